@@ -1,0 +1,139 @@
+//! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
+
+mod kernel;
+mod view;
+
+use bytesize::ByteSize;
+
+pub use kernel::{
+    Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Reduction,
+    Scalar, Step, Unary, Window,
+};
+pub use view::{DType, View};
+
+/// Every kernel argument starts at a multiple of this many bytes.
+pub const ALIGNMENT: usize = 256;
+
+/// A block of device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer(pub usize);
+
+/// A place in device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// The block.
+    pub buffer: Buffer,
+    /// Bytes from its start.
+    pub offset: usize,
+}
+
+/// A kernel that [`Device::prepare`] made ready to launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelId(pub usize);
+
+/// A list of commands that [`Device::capture`] made ready to replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Recording(pub usize);
+
+/// A queue whose commands run in order. When streams compete, the lower number goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stream(pub usize);
+
+impl Stream {
+    /// The stream that every list of commands starts from and ends on.
+    pub const MAIN: Stream = Stream(0);
+    /// How many streams a device has.
+    pub const COUNT: usize = 8;
+}
+
+/// A point in one stream that another can wait for. Its number holds within one list of commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Event(pub usize);
+
+/// One entry of a stream's queue.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command<Launch = KernelLaunch> {
+    /// The queue it joins.
+    pub stream: Stream,
+    /// What it does.
+    pub action: Action<Launch>,
+}
+
+/// What a [`Command`] does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action<Launch = KernelLaunch> {
+    /// Runs a kernel.
+    Launch(Launch),
+    /// Marks the point that the stream has reached.
+    Record(Event),
+    /// Holds the stream until the event, recorded earlier in the list, is reached.
+    Wait(Event),
+}
+
+/// A kernel with the memory it works on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelLaunch {
+    /// The kernel.
+    pub kernel: KernelId,
+    /// One address for each of the kernel's inputs, then one for each output.
+    pub arguments: Vec<Address>,
+}
+
+/// Why a device could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum DeviceError {
+    /// An allocation did not fit.
+    #[error("out of memory: needs {needed}, {free} free")]
+    OutOfMemory {
+        /// The size of the allocation.
+        needed: ByteSize,
+        /// What the device had left.
+        free: ByteSize,
+    },
+    /// The device cannot be used on this machine; the text says what to install.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A handle, address or kernel makes no sense.
+    #[error("invalid request: {0}")]
+    Invalid(String),
+    /// A driver or library reported a failure.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The result of a device call.
+pub type Result<T> = std::result::Result<T, DeviceError>;
+
+/// Something that holds memory and runs kernels.
+pub trait Device {
+    /// What the hardware is called.
+    fn name(&self) -> String;
+
+    /// Reserves `bytes` bytes, whose contents are unspecified.
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer>;
+
+    /// Copies bytes to the device, after all work submitted so far.
+    fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()>;
+
+    /// Copies bytes from the device, after all work submitted so far.
+    fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()>;
+
+    /// Compiles and tunes kernels. They come together so that this can be done in parallel.
+    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>>;
+
+    /// Queues commands; it may return before they have run. Any stream other than the main one
+    /// must first wait for the main one, and the main one must wait for it in the end.
+    fn submit(&mut self, commands: &[Command]) -> Result<()>;
+
+    /// Stores commands, without running them, in the form that is cheapest to run many times.
+    fn capture(&mut self, commands: &[Command]) -> Result<Recording>;
+
+    /// Queues captured commands.
+    fn replay(&mut self, recording: Recording) -> Result<()>;
+
+    /// Waits until everything queued has run.
+    fn synchronize(&mut self) -> Result<()>;
+
+    /// The most memory that buffers and the device's own workspace have held at once, in bytes.
+    fn peak_memory(&self) -> usize;
+}

@@ -1,6 +1,7 @@
 //! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
 
 mod kernel;
+mod validate;
 mod view;
 
 use bytesize::ByteSize;
@@ -36,7 +37,7 @@ pub struct KernelId(pub usize);
 pub struct Recording(pub usize);
 
 /// A queue whose commands run in order. When streams compete, the lower number goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Stream(pub usize);
 
 impl Stream {
@@ -57,6 +58,25 @@ pub struct Command<Launch = KernelLaunch> {
     pub stream: Stream,
     /// What it does.
     pub action: Action<Launch>,
+}
+
+impl<Launch> Command<Launch> {
+    /// What this command launches, if anything.
+    pub fn launch(&self) -> Option<&Launch> {
+        match &self.action {
+            Action::Launch(launch) => Some(launch),
+            Action::Record(_) | Action::Wait(_) => None,
+        }
+    }
+
+    pub(crate) fn map<Other>(&self, convert: impl FnOnce(&Launch) -> Other) -> Command<Other> {
+        let action = match self.action {
+            Action::Launch(ref launch) => Action::Launch(convert(launch)),
+            Action::Record(event) => Action::Record(event),
+            Action::Wait(event) => Action::Wait(event),
+        };
+        Command { stream: self.stream, action }
+    }
 }
 
 /// What a [`Command`] does.

@@ -1,0 +1,153 @@
+//! Host memory: buffers, and the spans of them that kernels work on.
+
+use bytemuck::Pod;
+use bytesize::ByteSize;
+use sysinfo::{MemoryRefreshKind, System};
+
+use crate::device::{ALIGNMENT, Address, Buffer, DeviceError, Result};
+
+/// Aligned memory that stays in one place.
+#[derive(Default)]
+pub struct Block {
+    storage: Vec<f32>,
+    start: usize,
+}
+
+impl Block {
+    /// Every page is written at once, so that the system's figure for free memory stays true.
+    pub fn new(bytes: usize) -> Result<Block> {
+        let (needed, free) = (ByteSize(bytes as u64), available());
+        let floats = bytes.div_ceil(size_of::<f32>());
+        let mut storage = Vec::<f32>::new();
+        let slack = ALIGNMENT / size_of::<f32>();
+        if needed > free || storage.try_reserve_exact(floats + slack).is_err() {
+            return Err(DeviceError::OutOfMemory { needed, free });
+        }
+        let start = storage.as_ptr().align_offset(ALIGNMENT);
+        storage.resize(start + floats, f32::NAN);
+        Ok(Block { storage, start })
+    }
+
+    pub fn floats(&mut self) -> &mut [f32] {
+        &mut self.storage[self.start..]
+    }
+}
+
+/// What can be taken without swapping or passing a container's limit.
+fn available() -> ByteSize {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    // A control group's own free figure counts the page cache as used.
+    let allowed = (system.cgroup_limits()).map_or(u64::MAX, |group| {
+        group.total_memory.saturating_sub(group.rss)
+    });
+    ByteSize(system.available_memory().min(allowed))
+}
+
+/// A device's buffers. None is freed before the device is, so spans of them stay valid.
+#[derive(Default)]
+pub struct Memory {
+    buffers: Vec<(Block, Span<u8>)>,
+}
+
+impl Memory {
+    pub fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        let mut block = Block::new(bytes)?;
+        let span = Span::of(&mut bytemuck::cast_slice_mut(block.floats())[..bytes]);
+        self.buffers.push((block, span));
+        Ok(Buffer(self.buffers.len() - 1))
+    }
+
+    pub fn held(&self) -> usize {
+        self.buffers.iter().map(|(_, span)| span.length).sum()
+    }
+
+    /// The `length` bytes at an address, if they lie inside its buffer.
+    pub fn span(&self, at: Address, length: usize) -> Result<Span<u8>> {
+        let Address { buffer, offset } = at;
+        let (_, whole) = (self.buffers.get(buffer.0))
+            .ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))?;
+        if offset.saturating_add(length) > whole.length {
+            return Err(DeviceError::Invalid(format!(
+                "{length} bytes at offset {offset} pass the end of {buffer:?}, which has {}",
+                whole.length
+            )));
+        }
+        Ok(whole.part(offset, length))
+    }
+
+    pub fn bytes(&mut self, at: Address, length: usize) -> Result<&mut [u8]> {
+        let span = self.span(at, length)?;
+        // SAFETY: kernels run only while the device, and so `self`, is borrowed by another call.
+        Ok(unsafe { span.slice_mut(0, length) })
+    }
+}
+
+/// Memory that several threads or operands work on at once, each on elements of its own. A slice
+/// cannot say this, because the rows of one view may lie in the gaps of another.
+#[derive(Clone, Copy)]
+pub struct Span<T = f32> {
+    start: *mut T,
+    length: usize,
+}
+
+// SAFETY: the elements are plain numbers, reached only through methods that rule out races.
+unsafe impl<T: Pod> Send for Span<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Pod> Sync for Span<T> {}
+
+impl<T: Pod> Span<T> {
+    pub fn of(slice: &mut [T]) -> Span<T> {
+        Span {
+            start: slice.as_mut_ptr(),
+            length: slice.len(),
+        }
+    }
+
+    pub fn len(self) -> usize {
+        self.length
+    }
+
+    pub fn pointer(self) -> *mut T {
+        self.start
+    }
+
+    #[inline(always)]
+    pub fn part(self, start: usize, length: usize) -> Span<T> {
+        assert!(start <= self.length && length <= self.length - start);
+        let start = self.start.wrapping_add(start);
+        Span { start, length }
+    }
+
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Span<T> {
+        self.part(count, self.length.wrapping_sub(count))
+    }
+
+    /// # Safety
+    /// While the slice is in use, the memory must live and nothing may write these elements.
+    #[inline(always)]
+    pub unsafe fn slice<'a>(self, start: usize, length: usize) -> &'a [T] {
+        // SAFETY: `part` checks the bounds, and the caller promises the rest.
+        unsafe { std::slice::from_raw_parts(self.part(start, length).start, length) }
+    }
+
+    /// # Safety
+    /// While the slice is in use, the memory must live and nothing else may touch these elements.
+    #[inline(always)]
+    pub unsafe fn slice_mut<'a>(self, start: usize, length: usize) -> &'a mut [T] {
+        // SAFETY: `part` checks the bounds, and the caller promises the rest.
+        unsafe { std::slice::from_raw_parts_mut(self.part(start, length).start, length) }
+    }
+}
+
+impl Span<u8> {
+    /// The same memory as elements of another type.
+    #[inline(always)]
+    pub fn cast<T: Pod>(self) -> Span<T> {
+        let start = self.start.cast::<T>();
+        assert!(start.is_aligned());
+        let length = self.length / size_of::<T>();
+        Span { start, length }
+    }
+}

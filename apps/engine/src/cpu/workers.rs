@@ -1,0 +1,194 @@
+//! The threads that compute, and their working memory.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use super::memory::Block;
+use crate::device::Result;
+
+/// Starts threads of the device's own, so that no caller's floating-point mode is changed.
+pub fn start_threads(count: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(count)
+        .thread_name(|number| format!("xrun-cpu-{number}"))
+        .start_handler(|_| flush_denormals())
+        .build()
+        .expect("the system should be able to start threads")
+}
+
+/// Makes this thread treat denormal numbers as zero; arithmetic on them can be 100 times slower.
+fn flush_denormals() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this is the default MXCSR plus its two flush bits. The thread runs only kernels,
+    // in which no address or length depends on a floating-point value.
+    unsafe {
+        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x9fc0_u32, options(nostack, readonly));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: this is the default FPCR plus its flush bit; otherwise as above.
+    unsafe {
+        std::arch::asm!("msr fpcr, {}", in(reg) 1_u64 << 24, options(nostack, nomem));
+    }
+}
+
+/// Amounts of working memory, in floats.
+#[derive(Clone, Copy, Default)]
+pub struct Scratch {
+    /// For the kernel as a whole.
+    pub shared: usize,
+    /// For each thread.
+    pub local: usize,
+}
+
+/// Working memory that every kernel reuses.
+pub struct Workers {
+    reserved: Scratch,
+    shared: Block,
+    team: Team,
+}
+
+impl Workers {
+    pub fn new(threads: usize) -> Workers {
+        Workers {
+            reserved: Scratch::default(),
+            shared: Block::default(),
+            team: Team((0..threads).map(|_| Mutex::default()).collect()),
+        }
+    }
+
+    pub fn reserve(&mut self, Scratch { shared, local }: Scratch) -> Result<()> {
+        let block = |floats: usize| Block::new(floats.saturating_mul(size_of::<f32>()));
+        if shared > self.reserved.shared {
+            self.shared = block(shared)?;
+            self.reserved.shared = shared;
+        }
+        if local > self.reserved.local {
+            let blocks = self.team.0.iter().map(|_| block(local).map(Mutex::new));
+            self.team = Team(blocks.collect::<Result<_>>()?);
+            self.reserved.local = local;
+        }
+        Ok(())
+    }
+
+    pub fn held(&self) -> usize {
+        (self.reserved.shared + self.reserved.local * self.team.0.len()) * size_of::<f32>()
+    }
+
+    /// The threads, and the working memory that they share.
+    pub fn split(&mut self) -> (&Team, &mut [f32]) {
+        (&self.team, self.shared.floats())
+    }
+}
+
+/// Hands tasks to threads, each with working memory of its own.
+pub struct Team(Vec<Mutex<Block>>);
+
+impl Team {
+    /// Runs `task` once for each number below `count`. A lone task stays on this thread.
+    pub fn each(&self, count: usize, task: impl Fn(usize, &mut [f32]) + Sync) {
+        let next = AtomicUsize::new(0);
+        share(&self.0[..count.min(self.0.len())], &|local| {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            for number in numbers.take_while(|&number| number < count) {
+                task(number, local);
+            }
+        });
+    }
+
+    /// Runs `task` on each piece of `length` floats, with the piece's number.
+    pub fn each_piece(
+        &self,
+        values: &mut [f32],
+        length: usize,
+        task: impl Fn(usize, &mut [f32], &mut [f32]) + Sync,
+    ) {
+        let count = values.len().div_ceil(length);
+        let pieces = Mutex::new(values.chunks_mut(length).enumerate());
+        self.each(count, |_, local| {
+            let next = pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
+            if let Some((number, piece)) = next {
+                task(number, piece, local);
+            }
+        });
+    }
+
+    /// Has `task` fill each piece of `length` floats, and returns their sum, taken in order.
+    pub fn sum_pieces<'a>(
+        &self,
+        values: &'a mut [f32],
+        length: usize,
+        task: impl Fn(usize, &mut [f32], &mut [f32]) + Sync,
+    ) -> &'a [f32] {
+        self.each_piece(values, length, task);
+        let (total, rest) = values.split_at_mut(length);
+        rest.chunks(length).for_each(|piece| add(total, piece));
+        total
+    }
+}
+
+/// Offers `work` to as many threads as there are blocks.
+fn share(blocks: &[Mutex<Block>], work: &(dyn Fn(&mut [f32]) + Sync)) {
+    match blocks {
+        [] => {}
+        [block] => work(
+            block
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .floats(),
+        ),
+        _ => {
+            let (left, right) = blocks.split_at(blocks.len() / 2);
+            rayon::join(|| share(left, work), || share(right, work));
+        }
+    }
+}
+
+/// Adds `values` to `totals`, element by element.
+#[inline(always)]
+pub fn add(totals: &mut [f32], values: &[f32]) {
+    for (total, value) in totals.iter_mut().zip(values) {
+        *total += value;
+    }
+}
+
+/// A range that starts at zero, cut into pieces of one size but for the last.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub length: usize,
+    pub piece: usize,
+}
+
+impl Cut {
+    /// At most `count` pieces, and at least one, whose size is a multiple of `unit`.
+    pub fn new(length: usize, count: usize, unit: usize) -> Cut {
+        let piece = length
+            .div_ceil(count.max(1))
+            .next_multiple_of(unit)
+            .min(length);
+        Cut { length, piece }
+    }
+
+    pub fn count(self) -> usize {
+        self.length.div_ceil(self.piece)
+    }
+
+    pub fn range(self, number: usize) -> Range<usize> {
+        number * self.piece..self.length.min((number + 1) * self.piece)
+    }
+}
+
+/// The consecutive parts of `range` that are at most `size` long.
+#[inline(always)]
+pub fn tiles(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range
+        .step_by(size)
+        .map(move |start| start..end.min(start + size))
+}
+
+/// How many tasks share `work` when one is worth handing out from `grain` upwards. It is a power
+/// of two, which spreads evenly over the usual numbers of cores.
+pub fn task_count(work: usize, grain: usize) -> usize {
+    1 << (work / grain).clamp(1, 64).ilog2()
+}

@@ -1,0 +1,73 @@
+//! Matrix products with every option and layout.
+
+use fastrand::Rng;
+use xrun_engine::device::{DType, Device, Operation, Product};
+
+use crate::case::{Case, Image, any_math, check, dense, generate, length, pitched, real};
+
+on_each_device!(
+    small_products_match_the_reference,
+    products_of_many_blocks_match_the_reference
+);
+
+fn small_products_match_the_reference(device: &mut dyn Device) {
+    check(
+        device,
+        &generate(11, 256, |rng, options| {
+            let sizes = [(); 3].map(|()| if rng.u8(..8) == 0 { 1 } else { length(rng, 40) });
+            any_product(rng, sizes, options)
+        }),
+    );
+}
+
+fn products_of_many_blocks_match_the_reference(device: &mut dyn Device) {
+    check(device, &large_products());
+}
+
+pub fn large_products() -> Vec<Case> {
+    let sizes = [
+        [2048, 24, 48],
+        [1001, 37, 19],
+        [48, 4096, 20],
+        [13, 5003, 21],
+        [32, 96, 1000],
+        [210, 200, 204],
+        [1, 700, 900],
+    ];
+    generate(12, 4 * sizes.len(), |rng, number| {
+        let options = rng.usize(..);
+        any_product(rng, sizes[number / 4], options)
+    })
+}
+
+/// The low six bits of `options` choose the transposes and the epilogue.
+fn any_product(rng: &mut Rng, [m, k, n]: [usize; 3], options: usize) -> Case {
+    let [flip_a, flip_b, bias, addend, relu, in_place] =
+        [0, 1, 2, 3, 4, 5].map(|bit| options >> bit & 1 == 1);
+    let mut matrix = |rows, columns, flip| match flip {
+        true => pitched(rng, DType::F32, &[columns, rows]).permute(&[1, 0]),
+        false => pitched(rng, DType::F32, &[rows, columns]),
+    };
+    let mut views = vec![matrix(m, k, flip_a), matrix(k, n, flip_b)];
+    let [term, c] = [(); 2].map(|()| matrix(m, n, false));
+    views.extend(bias.then(|| dense(rng, DType::F32, &[n])));
+    views.extend(addend.then_some(term));
+
+    let mut image = Image::default();
+    let inputs: Vec<_> = views
+        .into_iter()
+        .map(|view| image.input(view, || real(rng)))
+        .collect();
+    let output = if addend && in_place {
+        inputs[inputs.len() - 1].clone()
+    } else {
+        image.output(c)
+    };
+    let product = Product {
+        bias,
+        addend,
+        relu,
+        math: any_math(rng),
+    };
+    Case::new(Operation::Product(product), image, inputs, vec![output])
+}

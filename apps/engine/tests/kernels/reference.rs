@@ -1,0 +1,290 @@
+//! What each operation means, in f64 and with no thought for speed. Tensors are lists of their
+//! elements, last axis fastest.
+
+use std::collections::HashMap;
+
+use xrun_engine::device::{
+    Binary, ConvPass, Convolution, Kernel, Map, Math, Operation, Product, Reduction, Step, Unary,
+    View, Window,
+};
+
+use crate::case::offsets;
+
+/// The relative error allowed to one f32 operation, and to a long sum of them.
+const ROUNDING: f64 = 5e-7;
+const SUMMING: f64 = 1e-5;
+
+/// An exact value, and how far from it f32 arithmetic may land.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Expected {
+    value: f64,
+    error: f64,
+}
+
+impl Expected {
+    fn exactly(value: f64) -> Expected {
+        Expected { value, error: 0.0 }
+    }
+
+    fn rounded(value: f64, inherited: f64) -> Expected {
+        Expected {
+            value,
+            error: inherited + ROUNDING * value.abs(),
+        }
+    }
+
+    pub fn admits(self, found: f64) -> bool {
+        found == self.value
+            || (found - self.value).abs() <= self.error
+            || (found.is_nan() && self.value.is_nan())
+    }
+}
+
+pub fn math(kernel: &Kernel) -> Math {
+    match kernel.operation {
+        Operation::Product(Product { math, .. })
+        | Operation::Convolution(Convolution { math, .. }) => math,
+        _ => Math::default(),
+    }
+}
+
+pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    match &kernel.operation {
+        Operation::Map(operation) => map(operation, inputs, &kernel.outputs),
+        Operation::Product(operation) => vec![product(operation, inputs, &kernel.outputs[0])],
+        Operation::Convolution(operation) => vec![convolution(operation, inputs, kernel)],
+        Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
+        Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
+    }
+}
+
+fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
+    match function {
+        Unary::Copy => Expected { value: x, error },
+        Unary::Negate => Expected { value: -x, error },
+        Unary::Exp => Expected::rounded(x.exp(), x.exp() * (error + ROUNDING)),
+        Unary::Log => Expected::rounded(x.ln(), error / x + ROUNDING),
+        Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
+        Unary::Clamp(low, high) => Expected {
+            value: x.clamp(low.0.into(), high.0.into()),
+            error,
+        },
+        Unary::Between(low, high) => {
+            Expected::exactly(f64::from(f64::from(low.0) < x && x < f64::from(high.0)))
+        }
+    }
+}
+
+fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
+    let (a, b) = (left.value, right.value);
+    match function {
+        Binary::Add => Expected::rounded(a + b, left.error + right.error),
+        Binary::Subtract => Expected::rounded(a - b, left.error + right.error),
+        Binary::Multiply => Expected::rounded(
+            a * b,
+            left.error * (b.abs() + right.error) + right.error * a.abs(),
+        ),
+        Binary::Divide => {
+            Expected::rounded(a / b, (left.error + right.error * (a / b).abs()) / b.abs())
+        }
+        Binary::Equal => Expected::exactly(f64::from(a == b)),
+    }
+}
+
+fn map(map: &Map, inputs: &[Vec<f64>], outputs: &[View]) -> Vec<Vec<Expected>> {
+    let mut results = vec![Vec::new(); outputs.len()];
+    let mut values = Vec::new();
+    for element in 0..outputs[0].elements() {
+        values.clear();
+        for &step in &map.steps {
+            values.push(match step {
+                Step::Load(input) => Expected::exactly(inputs.get(input).unwrap()[element]),
+                Step::Constant(number) => Expected::exactly(number.0.into()),
+                Step::Unary(function, x) => unary(function, values[x]),
+                Step::Binary(function, a, b) => binary(function, values[a], values[b]),
+            });
+        }
+        for (list, result) in results.iter_mut().zip(&map.results) {
+            list.push(values[result.step]);
+        }
+    }
+    for ((list, result), output) in results.iter_mut().zip(&map.results).zip(outputs) {
+        if let Some(reduction) = result.reduction {
+            *list = reduce(reduction, list, &offsets(output));
+        }
+    }
+    results
+}
+
+/// Replaces each value by the combination of all that share its place in memory.
+fn reduce(reduction: Reduction, values: &[Expected], places: &[usize]) -> Vec<Expected> {
+    let mut totals = HashMap::new();
+    for (place, &next) in places.iter().zip(values) {
+        let combine = |total: &mut Expected| match reduction {
+            Reduction::Sum => {
+                total.value += next.value;
+                total.error += next.error + SUMMING * next.value.abs();
+            }
+            Reduction::Max => {
+                total.value = total.value.max(next.value);
+                total.error = total.error.max(next.error);
+            }
+        };
+        let first = if reduction == Reduction::Sum {
+            0.0
+        } else {
+            f64::NEG_INFINITY
+        };
+        combine(totals.entry(place).or_insert(Expected::exactly(first)));
+    }
+    places.iter().map(|place| totals[place]).collect()
+}
+
+/// Sums of products, with the sum of their terms' sizes.
+struct Sums(Vec<(f64, f64)>);
+
+impl Sums {
+    fn new(count: usize) -> Sums {
+        Sums(vec![(0.0, 0.0); count])
+    }
+
+    fn add(&mut self, index: usize, term: f64) {
+        self.0[index].0 += term;
+        self.0[index].1 += term.abs();
+    }
+
+    /// Fast algorithms mix neighbours' errors, so all are allowed that of the heaviest sum.
+    fn finish(self, math: Math) -> Vec<Expected> {
+        let heaviest = self.0.iter().map(|sum| sum.1).fold(0.0, f64::max);
+        let error = heaviest
+            * match math {
+                Math { tf32: true, .. } => 2e-3,
+                Math { tuned: true, .. } => 1e-4,
+                Math { .. } => SUMMING,
+            };
+        self.0
+            .iter()
+            .map(|&(value, _)| Expected { value, error })
+            .collect()
+    }
+}
+
+fn product(product: &Product, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
+    let (a, b, m, n) = (&inputs[0], &inputs[1], c.shape[0], c.shape[1]);
+    let k = a.len() / m;
+    let mut sums = Sums::new(m * n);
+    for index in 0..m * n {
+        let (row, column) = (index / n, index % n);
+        for inner in 0..k {
+            sums.add(index, a[row * k + inner] * b[inner * n + column]);
+        }
+        if product.bias {
+            sums.add(index, inputs[2][column]);
+        }
+        if product.addend {
+            sums.add(index, inputs[inputs.len() - 1][index]);
+        }
+    }
+    let floor = if product.relu { 0.0 } else { f64::NEG_INFINITY };
+    let sums = sums.finish(product.math).into_iter();
+    sums.map(|sum| Expected {
+        value: sum.value.max(floor),
+        ..sum
+    })
+    .collect()
+}
+
+/// Calls `visit` with a pixel of `x`, a place in the window and a pixel of `y`, for every place of
+/// every window that is not padding, in order.
+fn slide(window: Window, x: &View, y: &View, mut visit: impl FnMut(usize, usize, usize)) {
+    let Window {
+        size,
+        stride,
+        padding,
+    } = window;
+    let (height, width, rows, columns) = (x.shape[1], x.shape[2], y.shape[1], y.shape[2]);
+    for pixel in 0..y.shape[0] * rows * columns {
+        let (image, row, column) = (
+            pixel / columns / rows,
+            pixel / columns % rows,
+            pixel % columns,
+        );
+        for place in 0..size * size {
+            let down = (row * stride + place / size).wrapping_sub(padding);
+            let across = (column * stride + place % size).wrapping_sub(padding);
+            if down < height && across < width {
+                visit((image * height + down) * width + across, place, pixel);
+            }
+        }
+    }
+}
+
+fn convolution(convolution: &Convolution, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
+    let Convolution {
+        pass,
+        window,
+        depthwise,
+        math,
+    } = *convolution;
+    let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
+    let (first, second) = (&inputs[0], &inputs[1]);
+    let mut sums = Sums::new(kernel.outputs[0].elements());
+    slide(window, x, y, |x_pixel, place, y_pixel| {
+        for output in 0..y.shape[3] {
+            for input in 0..w.shape[3] {
+                let at_x = x_pixel * x.shape[3] + if depthwise { output } else { input };
+                let at_w = (output * window.size * window.size + place) * w.shape[3] + input;
+                let at_y = y_pixel * y.shape[3] + output;
+                match pass {
+                    ConvPass::Forward => sums.add(at_y, first[at_x] * second[at_w]),
+                    ConvPass::InputGradient => sums.add(at_x, first[at_y] * second[at_w]),
+                    ConvPass::WeightGradient => sums.add(at_w, first[at_x] * second[at_y]),
+                }
+            }
+        }
+    });
+    sums.finish(math)
+}
+
+/// Each window's maximum and its first place.
+pub fn maxima(window: Window, values: &[f64], x: &View, y: &View) -> Vec<(f64, usize)> {
+    let channels = x.shape[3];
+    let mut best = vec![None; y.elements()];
+    slide(window, x, y, |x_pixel, place, y_pixel| {
+        for channel in 0..channels {
+            let (value, best) = (
+                values[x_pixel * channels + channel],
+                &mut best[y_pixel * channels + channel],
+            );
+            if best.is_none_or(|(largest, _)| value > largest) {
+                *best = Some((value, place));
+            }
+        }
+    });
+    best.into_iter().map(Option::unwrap).collect()
+}
+
+fn max_pool(window: Window, x: &[f64], kernel: &Kernel) -> Vec<Vec<Expected>> {
+    let (y, winners) = maxima(window, x, &kernel.inputs[0], &kernel.outputs[0])
+        .into_iter()
+        .map(|(value, place)| (Expected::exactly(value), Expected::exactly(place as f64)))
+        .unzip();
+    vec![y, winners]
+}
+
+fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
+    let (dy, winners, x) = (&inputs[0], &inputs[1], &kernel.outputs[0]);
+    let channels = x.shape[3];
+    let mut sums = Sums::new(x.elements());
+    slide(window, x, &kernel.inputs[0], |x_pixel, place, y_pixel| {
+        for channel in 0..channels {
+            if winners[y_pixel * channels + channel] == place as f64 {
+                sums.add(
+                    x_pixel * channels + channel,
+                    dy[y_pixel * channels + channel],
+                );
+            }
+        }
+    });
+    sums.finish(Math::default())
+}

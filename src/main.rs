@@ -1,1 +1,5 @@
-fn main() {}
+//! The `xrun` command.
+
+fn main() -> std::process::ExitCode {
+    xrun::main()
+}

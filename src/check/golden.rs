@@ -1,0 +1,89 @@
+//! `[golden]`: selecting text from the output, and comparing it with a stored copy.
+
+use std::path::Path;
+
+use super::lines::Comparison;
+use super::output::{self, Output, Result};
+use crate::execute::Attempt;
+use crate::manifest::Pattern;
+use crate::paths::shown;
+use crate::plan::Golden;
+
+const REDACTED: &str = "[redacted]";
+
+/// The kept lines of the output, redacted: what `--bless` stores.
+pub(super) fn select(golden: &Golden, attempt: &Attempt) -> Result<Vec<String>> {
+    let output = Output::of(attempt, &golden.input)?;
+    let mut lines = Vec::new();
+    match &golden.keep {
+        Some(keep) if keep.spans_lines => lines = lines_touched(keep, &output.text()?),
+        keep => output.each_line(|line| {
+            if keep.as_ref().is_none_or(|keep| keep.regex.is_match(line)) {
+                lines.push(line.to_owned());
+            }
+        })?,
+    }
+    let mut lines = redact(golden, lines);
+    if lines
+        .iter()
+        .all(|line| line.replace(REDACTED, "").trim().is_empty())
+    {
+        return Err(format!("[golden] ({}) selects no text", golden.spec.place));
+    }
+    if golden.spec.unordered {
+        lines.sort();
+    }
+    Ok(lines)
+}
+
+/// The lines of a golden file, however it was saved.
+pub fn parse(stored: &[u8]) -> Vec<String> {
+    let mut lines = Vec::new();
+    output::each_line(stored, |line| lines.push(line.to_owned()))
+        .expect("reading from memory cannot fail");
+    lines
+}
+
+pub fn compare(golden: &Golden, path: &Path, expected: &[String], seen: &[String]) -> Result<()> {
+    let comparison = Comparison {
+        tolerance: golden.spec.tolerance,
+        unordered: golden.spec.unordered,
+    };
+    // Blessed text is redacted already, and a second pass might change it.
+    let diff = comparison
+        .diff(expected, seen, "line")
+        .and_then(|_| comparison.diff(&redact(golden, expected.to_vec()), seen, "line"));
+    diff.map_or(Ok(()), |diff| {
+        Err(format!(
+            "output differs from {}{} (- expected, + seen)\n{diff}",
+            shown(path),
+            comparison.margin()
+        ))
+    })
+}
+
+fn redact(golden: &Golden, lines: Vec<String>) -> Vec<String> {
+    golden.redact.iter().fold(lines, |lines, pattern| {
+        let blank = |text: &String| pattern.regex.replace_all(text, REDACTED).into_owned();
+        if pattern.spans_lines {
+            blank(&(lines.join("\n") + "\n"))
+                .lines()
+                .map(str::to_owned)
+                .collect()
+        } else {
+            lines.iter().map(blank).collect()
+        }
+    })
+}
+
+fn lines_touched(pattern: &Pattern, text: &str) -> Vec<String> {
+    let mut matches = pattern.regex.find_iter(text).peekable();
+    let mut end = 0;
+    let is_touched = |line: &&str| {
+        let start = end;
+        end += line.len() + 1;
+        while matches.next_if(|found| found.end() <= start).is_some() {}
+        matches.peek().is_some_and(|found| found.start() < end)
+    };
+    text.lines().filter(is_touched).map(str::to_owned).collect()
+}

@@ -1,0 +1,141 @@
+//! From the logs of one attempt to samples, selected text and failures.
+
+use super::output::{self, Result};
+use super::record::{Status, Tail};
+use super::{agree, expect, golden, metric};
+use crate::execute::{Attempt, Ending, signals};
+use crate::manifest::{self, Streams};
+use crate::plan::Job;
+
+pub struct Measurement<'m> {
+    pub status: Status,
+    pub reasons: Vec<String>,
+    /// The end of the output, if the attempt went wrong.
+    pub tail: Option<Tail>,
+    pub samples: Vec<(&'m manifest::Metric, f64)>,
+    /// The lines that `[golden]` selects.
+    pub golden: Option<Vec<String>>,
+    /// The values that each `[[agree]]` captures.
+    pub captured: Vec<Vec<String>>,
+}
+
+impl<'m> Measurement<'m> {
+    /// A warm-up only has to end as the manifest says.
+    pub fn of_warmup(job: &Job, attempt: &Attempt) -> Self {
+        Self::of_ending(job, attempt).with_tail(attempt)
+    }
+
+    pub fn of(job: &Job<'m>, attempt: &Attempt) -> Self {
+        let mut measurement = Self::of_ending(job, attempt);
+        let ended_well = measurement.status == Status::Passed;
+        if matches!(attempt.ending, Ending::Exited(_)) {
+            for rule in &job.checks.expect {
+                measurement.note(expect::check(rule, attempt));
+            }
+        }
+        if ended_well {
+            measurement.take_samples(job, attempt);
+            let golden = job.checks.golden.as_ref();
+            measurement.golden =
+                golden.and_then(|rule| measurement.note(golden::select(rule, attempt)));
+            let captured = job
+                .checks
+                .agree
+                .iter()
+                .filter_map(|rule| measurement.note(agree::capture(rule, attempt)));
+            measurement.captured = captured.collect();
+        }
+        measurement.with_tail(attempt)
+    }
+
+    pub fn without_results(status: Status, reasons: Vec<String>) -> Self {
+        Self {
+            status,
+            reasons,
+            tail: None,
+            samples: Vec::new(),
+            golden: None,
+            captured: Vec::new(),
+        }
+    }
+
+    fn of_ending(job: &Job, attempt: &Attempt) -> Self {
+        let (status, reason) = match &attempt.ending {
+            Ending::Exited(code) if job.exit.allows(*code) => {
+                return Self::without_results(Status::Passed, Vec::new());
+            }
+            Ending::Exited(code) => (Status::Failed, format!("expected {}, got {code}", job.exit)),
+            Ending::Signalled(signal) => (
+                Status::Failed,
+                format!(
+                    "expected {}, but it was killed by {}",
+                    job.exit,
+                    signals::name(*signal)
+                ),
+            ),
+            Ending::TimedOut => (
+                Status::TimedOut,
+                format!(
+                    "still running after {} (run.timeout)",
+                    humantime::format_duration(job.timeout)
+                ),
+            ),
+            Ending::TooMuchOutput => (
+                Status::Failed,
+                format!("printed more than {} (run.max_output)", job.max_output),
+            ),
+            Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
+            Ending::NotStarted(reason) => (Status::Failed, reason.clone()),
+        };
+        Self::without_results(status, vec![reason])
+    }
+
+    fn take_samples(&mut self, job: &Job<'m>, attempt: &Attempt) {
+        let mut scope = job.scope.clone();
+        let mut missing = Vec::<&str>::new();
+        for rule in &job.checks.metrics {
+            let name = &rule.spec.name;
+            let named = |problem| format!("{name}: {problem}");
+            // A formula over a missing value would only say the same again.
+            let is_possible = !missing.iter().any(|missing| rule.spec.uses(missing));
+            match is_possible
+                .then(|| self.note(metric::sample(rule, attempt, &scope).map_err(named)))
+                .flatten()
+            {
+                Some(sample) => {
+                    self.note(metric::check_bounds(rule, sample).map_err(named));
+                    scope.set(name, sample);
+                    self.samples.push((rule.spec, sample));
+                }
+                None => missing.push(name),
+            }
+        }
+    }
+
+    /// Keeps the failure of a check, or passes on what it found.
+    fn note<T>(&mut self, checked: Result<T>) -> Option<T> {
+        checked
+            .map_err(|reason| {
+                self.status = Status::Failed;
+                self.reasons.push(reason);
+            })
+            .ok()
+    }
+
+    fn with_tail(mut self, attempt: &Attempt) -> Self {
+        if self.status.is_failure() {
+            let logs = [
+                (Streams::Stderr, attempt.stderr()),
+                (Streams::Stdout, attempt.stdout()),
+            ];
+            let mut tails = logs.into_iter().filter_map(|(stream, log)| {
+                Some(Tail {
+                    stream,
+                    lines: output::tail(&log).ok()?,
+                })
+            });
+            self.tail = tails.find(|tail| !tail.lines.is_empty());
+        }
+        self
+    }
+}

@@ -1,0 +1,19 @@
+//! Verdicts. Nothing here starts a program or writes a file.
+//!
+//! Measuring turns one attempt's logs into samples and failures. Judging sets a case's samples
+//! against its baseline, its text against the golden output, and its values against its peers'.
+
+pub mod agree;
+mod expect;
+pub mod golden;
+mod judge;
+mod lines;
+mod measure;
+mod metric;
+mod number;
+mod output;
+mod record;
+
+pub use judge::{Baseline, Samples, judge};
+pub use measure::Measurement;
+pub use record::{CaseRecord, Gap, MetricRecord, Status};

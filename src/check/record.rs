@@ -1,0 +1,133 @@
+//! The result of a case. It is stored as it is, and holds all that a report needs.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::manifest::{Better, Streams, TableSpec};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    Failed,
+    Regressed,
+    TimedOut,
+    Skipped,
+    Interrupted,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] = [
+        Self::Passed,
+        Self::Failed,
+        Self::Regressed,
+        Self::TimedOut,
+        Self::Skipped,
+        Self::Interrupted,
+    ];
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Regressed | Self::TimedOut)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Regressed => "regressed",
+            Self::TimedOut => "timed out",
+            Self::Skipped => "skipped",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// A check that could not be made, which only `--strict` holds against a case.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gap {
+    NoBaseline,
+    NotCompared,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoBaseline => "no baseline",
+            Self::NotCompared => "not compared",
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CaseRecord {
+    pub name: String,
+    pub manifest: String,
+    pub profile: Option<String>,
+    /// With their templates filled in.
+    pub params: IndexMap<String, Value>,
+    pub status: Status,
+    pub reasons: Vec<String>,
+    /// The folder of the last attempt, or of the case if it had none.
+    pub dir: String,
+    pub metrics: IndexMap<String, MetricRecord>,
+    /// The unmet need because of which the profile was taken.
+    pub fallback: Option<String>,
+    pub gaps: Vec<Gap>,
+    pub root: String,
+    /// The command line of the last attempt.
+    pub command: Option<String>,
+    pub tail: Option<Tail>,
+    /// The xrun command that runs a failed case again.
+    pub rerun: Option<String>,
+    pub table: Option<TableSpec>,
+}
+
+impl CaseRecord {
+    /// Fails the case for one more reason. A timeout stays a timeout.
+    pub fn fail(&mut self, reason: String) {
+        if self.status != Status::TimedOut {
+            self.status = Status::Failed;
+        }
+        self.reasons.push(reason);
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        if !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MetricRecord {
+    pub value: f64,
+    pub samples: Vec<f64>,
+    pub unit: Option<String>,
+    pub baseline: Option<f64>,
+    pub better: Option<Better>,
+    pub regressed: bool,
+    /// The manifest names it, as it need not with the built-in metrics.
+    pub declared: bool,
+}
+
+impl MetricRecord {
+    /// How far the value is above the baseline, as a fraction of that, unless that is zero.
+    pub fn change(&self) -> Option<f64> {
+        self.baseline
+            .map(|baseline| (self.value - baseline) / baseline.abs())
+            .filter(|change| change.is_finite())
+    }
+}
+
+/// The last lines of a log.
+#[derive(Serialize, Deserialize)]
+pub struct Tail {
+    pub stream: Streams,
+    pub lines: Vec<String>,
+}

@@ -1,0 +1,73 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::plan::Selection;
+use crate::report::Format;
+
+const EXIT_STATUS: &str = "Exit status: 0 passed; 1 a case failed, regressed or timed out; \
+    2 bad manifest or usage; 3 no case ran; 130 interrupted.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXIT_STATUS)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run manifests (the default)
+    Run(RunOptions),
+    /// Check manifests and print every case with its command; runs and builds nothing
+    List(Selection),
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Cores to fill with cases [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Measured runs of each case, in place of run.repeat
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<NonZeroUsize>,
+    /// Start no more cases after one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Show the output of the cases as they run
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Take apps from beside xrun or from PATH, without building them
+    #[arg(long)]
+    pub no_build: bool,
+    /// Fail on a skip, a fallback profile, "no baseline" or "not compared"
+    #[arg(long)]
+    pub strict: bool,
+    /// Write golden files and baselines from the cases whose other checks pass
+    #[arg(long)]
+    pub bless: bool,
+    /// The name that baselines are kept under [default: the GPU and CPU model]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub machine: Option<String>,
+    /// The format of the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Write the report to this file instead of stdout
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl Cli {
+    pub fn into_command(self) -> Command {
+        self.command.unwrap_or(Command::Run(self.run))
+    }
+}

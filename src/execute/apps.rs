@@ -1,0 +1,148 @@
+//! Finding the program of a case, and building it first if it is an `app`.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{self, BufRead, BufReader, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::process::{Ending, supervise};
+use crate::manifest::{Manifest, Program};
+use crate::paths::shown;
+use crate::plan::Case;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error("cannot run cargo: {0}")]
+    Cargo(#[from] io::Error),
+    #[error(
+        "cargo could not build {apps} in {workspace}\n  help: see its messages above; --no-build takes apps from beside xrun or from PATH"
+    )]
+    Failed { apps: String, workspace: String },
+}
+
+/// The binaries for the apps of a run, by the manifest's folder and the app's name.
+pub struct Apps<'a>(HashMap<(&'a Path, &'a str), PathBuf>);
+
+impl<'a> Apps<'a> {
+    /// Builds the apps of all cases that will run, with one call of cargo for each workspace.
+    pub fn prepare(cases: &'a [Case], may_build: bool) -> Result<Self, BuildError> {
+        let running = cases.iter().filter(|case| case.skip.is_none());
+        let wanted = BTreeSet::from_iter(
+            running.filter_map(|case| Some((&*case.manifest().folder, case.app.as_deref()?))),
+        );
+        let cargo = if may_build && !wanted.is_empty() {
+            which::which("cargo").ok()
+        } else {
+            None
+        };
+
+        let mut found = HashMap::new();
+        let mut builds = BTreeMap::<_, Vec<_>>::new();
+        for key @ (folder, app) in wanted {
+            match cargo.as_ref().zip(workspace_above(folder)) {
+                Some(build) => builds.entry(build).or_default().push(key),
+                None => found.extend(installed(app).map(|path| (key, path))),
+            }
+        }
+        for ((cargo, workspace), keys) in builds {
+            let built = build(cargo, workspace, keys.iter().map(|(_, app)| *app).collect())?;
+            found.extend(
+                keys.into_iter()
+                    .filter_map(|key| Some((key, built.get(key.1)?.clone()))),
+            );
+        }
+        Ok(Self(found))
+    }
+
+    /// What to start, or why there is nothing.
+    pub fn locate<'p>(
+        &'p self,
+        manifest: &'p Manifest,
+        program: &'p Program,
+    ) -> Result<&'p Path, String> {
+        match program {
+            Program::Command(command) => Ok(Path::new(command)),
+            Program::App(app) => self
+                .0
+                .get(&(&*manifest.folder, app.as_str()))
+                .map(PathBuf::as_path)
+                .ok_or_else(|| {
+                    format!("the app {app} was not built, and is neither beside xrun nor on PATH")
+                }),
+        }
+    }
+}
+
+/// The nearest folder whose Cargo.toml declares a workspace, else the nearest with a package.
+fn workspace_above(folder: &Path) -> Option<&Path> {
+    let mut packages = folder
+        .ancestors()
+        .filter(|folder| folder.join("Cargo.toml").is_file());
+    let is_workspace = |folder: &&Path| {
+        let text = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+        text.parse::<toml::Table>()
+            .is_ok_and(|cargo| cargo.contains_key("workspace"))
+    };
+    packages
+        .clone()
+        .find(is_workspace)
+        .or_else(|| packages.next())
+}
+
+fn installed(app: &str) -> Option<PathBuf> {
+    let beside_xrun = std::env::current_exe()
+        .ok()
+        .map(|xrun| xrun.with_file_name(app));
+    beside_xrun
+        .filter(|path| path.is_file())
+        .or_else(|| std::path::absolute(which::which(app).ok()?).ok())
+}
+
+/// The part of a line of cargo's JSON that names a finished binary.
+#[derive(Deserialize)]
+struct Artifact {
+    target: Target,
+    executable: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+}
+
+fn build(
+    cargo: &Path,
+    workspace: &Path,
+    apps: BTreeSet<&str>,
+) -> Result<HashMap<String, PathBuf>, BuildError> {
+    let mut messages = tempfile::tempfile()?;
+    let mut command = Command::new(cargo);
+    command.args([
+        "build",
+        "--release",
+        "--workspace",
+        "--message-format=json-render-diagnostics",
+    ]);
+    command.args(apps.iter().map(|app| format!("--bin={app}")));
+    // In the workspace, its own toolchain file and cargo settings apply.
+    command.current_dir(workspace).stdout(messages.try_clone()?);
+    if let Some(target) = std::env::var_os("CARGO_TARGET_DIR").filter(|target| !target.is_empty()) {
+        command.env("CARGO_TARGET_DIR", std::path::absolute(target)?);
+    }
+    let (ending, _) = supervise(&mut command, Duration::MAX, None, || None)?;
+    if !matches!(ending, Ending::Exited(0) | Ending::Interrupted) {
+        return Err(BuildError::Failed {
+            apps: Vec::from_iter(apps).join(", "),
+            workspace: shown(workspace),
+        });
+    }
+    messages.rewind()?;
+    let lines = BufReader::new(messages).lines().map_while(Result::ok);
+    let artifacts = lines.filter_map(|line| serde_json::from_str::<Artifact>(&line).ok());
+    Ok(artifacts
+        .map(|artifact| (artifact.target.name, artifact.executable))
+        .collect())
+}

@@ -1,0 +1,192 @@
+//! One run of a case's program, in a fresh folder.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use super::echo::Echo;
+use super::pool::Lease;
+use super::process::{Ending, Usage, supervise};
+use crate::paths::shown;
+use crate::plan::Job;
+
+/// Holds the attempt's folder, by which its processes are recognised wherever they go.
+const MARK: &str = "XRUN_ATTEMPT";
+
+/// The clock that stamps files moves in steps shorter than this.
+const FILE_CLOCK_STEP: Duration = Duration::from_millis(20);
+
+pub struct Attempt {
+    pub dir: PathBuf,
+    pub ending: Ending,
+    pub usage: Usage,
+    /// Files that the checks read and that are left over from before.
+    pub stale_files: Vec<PathBuf>,
+}
+
+impl Attempt {
+    /// Runs the job with `program` in its place. With `echo_as`, its output is shown under that name.
+    pub fn run(
+        job: &Job,
+        program: Result<&Path, String>,
+        dir: &Path,
+        lease: &Lease,
+        echo_as: Option<&str>,
+    ) -> Self {
+        let mut attempt = Self {
+            dir: dir.to_owned(),
+            ending: Ending::Interrupted,
+            usage: Usage::default(),
+            stale_files: Vec::new(),
+        };
+        if let Err(error) = attempt.start(job, program, lease, echo_as) {
+            attempt.ending = Ending::NotStarted(format!("cannot write to {}: {error}", shown(dir)));
+        }
+        attempt
+    }
+
+    pub fn stdout(&self) -> PathBuf {
+        self.dir.join("stdout")
+    }
+
+    pub fn stderr(&self) -> PathBuf {
+        self.dir.join("stderr")
+    }
+
+    fn start(
+        &mut self,
+        job: &Job,
+        program: Result<&Path, String>,
+        lease: &Lease,
+        echo_as: Option<&str>,
+    ) -> io::Result<()> {
+        let earlier = Vec::from_iter(job.checks.files().map(|path| (path, modified(path))));
+        // Else the last attempt's file and this one's could bear the same time.
+        if earlier
+            .iter()
+            .filter_map(|(_, time)| time.as_ref()?.elapsed().ok())
+            .any(|age| age < FILE_CLOCK_STEP)
+        {
+            std::thread::sleep(FILE_CLOCK_STEP);
+        }
+        fs::create_dir_all(&self.dir)?;
+        let logs = [File::create(self.stdout())?, File::create(self.stderr())?];
+        let start = logs[0].metadata()?.modified()?;
+
+        let ran = match program {
+            Ok(program) => self.supervise(job, program, lease, &logs, echo_as)?,
+            Err(reason) => Err(reason),
+        };
+        (self.ending, self.usage) =
+            ran.unwrap_or_else(|reason| (Ending::NotStarted(reason), Usage::default()));
+
+        let is_stale = |(path, before): &(&Path, _)| {
+            modified(path).is_some_and(|now| now < start || Some(now) == *before)
+        };
+        self.stale_files = earlier
+            .into_iter()
+            .filter(is_stale)
+            .map(|(path, _)| path.to_owned())
+            .collect();
+        Ok(())
+    }
+
+    /// The inner error says why the program did not start.
+    fn supervise(
+        &self,
+        job: &Job,
+        program: &Path,
+        lease: &Lease,
+        logs: &[File; 2],
+        echo_as: Option<&str>,
+    ) -> io::Result<Result<(Ending, Usage), String>> {
+        let mut command = Command::new(program);
+        command
+            .args(&job.args)
+            .current_dir(&job.cwd)
+            .stdout(logs[0].try_clone()?)
+            .stderr(logs[1].try_clone()?);
+        command
+            .env("PYTHONUNBUFFERED", "1")
+            .envs(job.env.iter().cloned())
+            .env(MARK, &self.dir);
+        command.envs(
+            lease
+                .visible_devices()
+                .map(|devices| ("CUDA_VISIBLE_DEVICES", devices)),
+        );
+        let mark = [MARK.as_bytes(), b"=", self.dir.as_os_str().as_bytes()].concat();
+
+        let mut echoes = match echo_as {
+            Some(case) => vec![
+                Echo::follow(case, &self.stdout())?,
+                Echo::follow(case, &self.stderr())?,
+            ],
+            None => Vec::new(),
+        };
+        let overflow = || {
+            let printed: u64 = logs
+                .iter()
+                .filter_map(|log| Some(log.metadata().ok()?.len()))
+                .sum();
+            (printed > job.max_output.as_u64()).then_some(Ending::TooMuchOutput)
+        };
+        let ran = supervise(&mut command, job.timeout, Some(&mark), || {
+            echoes.iter_mut().for_each(Echo::catch_up);
+            overflow()
+        });
+        Ok(match ran {
+            Ok((ending @ (Ending::Exited(_) | Ending::Signalled(_)), usage)) => {
+                echoes.iter_mut().for_each(Echo::finish);
+                Ok((overflow().unwrap_or(ending), usage))
+            }
+            Ok(stopped) => Ok(stopped),
+            Err(error) => Err(why_not_started(job, program, &error)),
+        })
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
+}
+
+fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
+    let name = shown(program);
+    if !job.cwd.is_dir() {
+        return format!(
+            "cannot run {name}: run.cwd, {}, is not a folder",
+            shown(&job.cwd)
+        );
+    }
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if program.is_absolute() && program.exists() => {
+            "the interpreter on its #! line is missing".to_owned()
+        }
+        io::ErrorKind::NotFound if program.is_absolute() => "there is no such file".to_owned(),
+        io::ErrorKind::NotFound if name.contains(' ') => {
+            "no shell is involved, so its arguments go in run.args".to_owned()
+        }
+        io::ErrorKind::NotFound if job.cwd.join(program).is_file() => {
+            format!("it is not on PATH; did you mean ./{name}?")
+        }
+        io::ErrorKind::NotFound => {
+            let own = job
+                .env
+                .iter()
+                .find(|(name, _)| *name == "PATH")
+                .map(|(_, path)| path.clone());
+            format!(
+                "it is not on PATH ({})",
+                own.or_else(|| std::env::var("PATH").ok())
+                    .unwrap_or_default()
+            )
+        }
+        _ => error.to_string(),
+    };
+    format!("cannot run {name}: {cause}")
+}

@@ -1,0 +1,58 @@
+//! Live output. Programs write straight to their logs, and this follows the logs.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+
+pub(super) struct Echo<'a> {
+    case: &'a str,
+    log: BufReader<File>,
+    line: Vec<u8>,
+    position: u64,
+}
+
+impl<'a> Echo<'a> {
+    pub fn follow(case: &'a str, log: &Path) -> io::Result<Self> {
+        Ok(Self {
+            case,
+            log: BufReader::new(File::open(log)?),
+            line: Vec::new(),
+            position: 0,
+        })
+    }
+
+    /// Copies whole lines to stderr, but stops after a share of them so that a program which
+    /// prints without end still meets its timeout.
+    pub fn catch_up(&mut self) {
+        self.copy_until(self.position + (1 << 20));
+    }
+
+    pub fn finish(&mut self) {
+        self.copy_until(u64::MAX);
+        if !self.line.is_empty() {
+            self.show_line();
+        }
+    }
+
+    fn copy_until(&mut self, end: u64) {
+        while self.position < end
+            && let Ok(read @ 1..) = self.log.read_until(b'\n', &mut self.line)
+        {
+            self.position += read as u64;
+            if self.line.ends_with(b"\n") {
+                self.show_line();
+            }
+        }
+    }
+
+    fn show_line(&mut self) {
+        let line = format!(
+            "{} | {}\n",
+            self.case,
+            String::from_utf8_lossy(&self.line).trim_end()
+        );
+        // Nobody listening is no reason to fail the case.
+        let _ = io::stderr().write_all(line.as_bytes());
+        self.line.clear();
+    }
+}

@@ -1,0 +1,145 @@
+//! This machine: what it has, and the name that its baselines are kept under.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::gpus::Gpus;
+use super::linux;
+use super::process::{Ending, supervise};
+use crate::manifest::{Error, Result};
+use crate::plan::Host;
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Serialize, Deserialize)]
+pub struct Hardware {
+    pub name: String,
+    pub cpu: String,
+    pub gpus: Vec<String>,
+    pub driver: Option<String>,
+}
+
+/// Looks each thing up when it is first asked for, and only once.
+#[derive(Default)]
+pub struct Machine {
+    runs_probes: bool,
+    gpus: Option<Gpus>,
+    programs: HashMap<String, bool>,
+    probes: HashMap<(Vec<String>, PathBuf), bool>,
+}
+
+impl Machine {
+    pub fn for_running() -> Self {
+        Self {
+            runs_probes: true,
+            ..Self::default()
+        }
+    }
+
+    /// Starts nothing, and takes every `needs.succeeds` as met.
+    pub fn for_listing() -> Self {
+        Self::default()
+    }
+
+    /// Waking the driver can take a second, so this is left until GPUs matter.
+    pub fn look_for_gpus(&mut self) -> Result<()> {
+        if self.gpus.is_none() {
+            self.gpus = Some(Gpus::find().map_err(|error| {
+                Error::new(format!("the NVIDIA driver is installed but does not work: {error}"))
+                    .help("see what nvidia-smi says, or set CUDA_VISIBLE_DEVICES to the empty string to run without GPUs")
+            })?);
+        }
+        Ok(())
+    }
+
+    pub fn gpu_uuids(&self) -> Vec<String> {
+        self.gpus
+            .iter()
+            .flat_map(|gpus| &gpus.cards)
+            .map(|card| card.uuid.clone())
+            .collect()
+    }
+
+    pub fn hardware(&self, name: Option<&str>) -> Hardware {
+        let cpu = linux::cpu_model().unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+        let gpus = Vec::from_iter(
+            self.gpus
+                .iter()
+                .flat_map(|gpus| &gpus.cards)
+                .map(|card| card.model.clone()),
+        );
+        Hardware {
+            name: name.map_or_else(|| default_name(gpus.first(), &cpu), str::to_owned),
+            driver: self.gpus.as_ref().and_then(|gpus| gpus.driver.clone()),
+            cpu,
+            gpus,
+        }
+    }
+}
+
+fn default_name(gpu: Option<&String>, cpu: &str) -> String {
+    let slug = |model: &str| {
+        let model = model.to_lowercase().replace("(r)", "").replace("(tm)", "");
+        Vec::from_iter(
+            model
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .filter(|word| !word.is_empty()),
+        )
+        .join("-")
+    };
+    Vec::from_iter(gpu.map(String::as_str).into_iter().chain([cpu]).map(slug)).join("_")
+}
+
+impl Host for Machine {
+    fn gpu_count(&mut self) -> Result<usize> {
+        self.look_for_gpus()?;
+        Ok(self.gpus.as_ref().map_or(0, |gpus| gpus.cards.len()))
+    }
+
+    fn has_program(&mut self, program: &str) -> bool {
+        *self
+            .programs
+            .entry(program.to_owned())
+            .or_insert_with(|| which::which(program).is_ok())
+    }
+
+    fn succeeds(&mut self, words: &[String], cwd: &Path) -> bool {
+        let probe = || {
+            let mut command = Command::new(&words[0]);
+            command
+                .args(&words[1..])
+                .current_dir(cwd)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            // An interrupted probe says nothing about the machine.
+            matches!(
+                supervise(&mut command, PROBE_TIMEOUT, None, || None),
+                Ok((Ending::Exited(0) | Ending::Interrupted, _))
+            )
+        };
+        !self.runs_probes
+            || *self
+                .probes
+                .entry((words.to_vec(), cwd.to_owned()))
+                .or_insert_with(probe)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_machine_is_named_after_its_gpu_and_cpu() {
+        let cpu = "Intel(R) Xeon(R) Platinum 8480+";
+        assert_eq!(
+            default_name(Some(&"NVIDIA H200".into()), cpu),
+            "nvidia-h200_intel-xeon-platinum-8480"
+        );
+        assert_eq!(default_name(None, cpu), "intel-xeon-platinum-8480");
+    }
+}

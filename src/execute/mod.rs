@@ -1,0 +1,21 @@
+//! Starting programs, sharing out cores and GPUs, and ending whatever is left running.
+
+mod apps;
+mod attempt;
+mod echo;
+mod gpus;
+mod linux;
+mod machine;
+mod pool;
+mod process;
+mod scheduler;
+pub mod signals;
+mod tree;
+
+pub use apps::{Apps, BuildError};
+pub use attempt::Attempt;
+pub use machine::{Hardware, Machine};
+pub use pool::{Lease, Pool};
+pub use process::{Ending, Usage};
+pub use scheduler::{Source, schedule};
+pub use tree::Orphans;

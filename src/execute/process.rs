@@ -1,0 +1,97 @@
+//! Running one program in a process group of its own, to its end or to ours.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+
+use super::tree::Tree;
+use super::{linux, signals};
+
+/// How often a running program is looked in on. Its exit is noticed at once.
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, PartialEq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    TooMuchOutput,
+    Interrupted,
+    NotStarted(String),
+}
+
+/// What a program used, with the children that it waited for.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub wall_time: Duration,
+    pub cpu_time: Duration,
+    pub peak_memory: ByteSize,
+}
+
+/// Runs `command` until it exits, the time is up, xrun is interrupted or `watch` gives a reason
+/// to stop. `mark` is a `NAME=value` in its environment that no other program has.
+pub(super) fn supervise(
+    command: &mut Command,
+    timeout: Duration,
+    mark: Option<&[u8]>,
+    mut watch: impl FnMut() -> Option<Ending>,
+) -> io::Result<(Ending, Usage)> {
+    let start = Instant::now();
+    let leader = command.stdin(Stdio::null()).process_group(0).spawn()?.id() as libc::pid_t;
+    let tree = Tree { leader, mark };
+    let (sender, exit) = mpsc::channel();
+    std::thread::spawn(move || sender.send(wait(leader, start)));
+    let reason = loop {
+        match exit.recv_timeout(WATCH_INTERVAL.min(timeout.saturating_sub(start.elapsed()))) {
+            Ok(exited) => {
+                tree.end_leftovers();
+                return exited;
+            }
+            Err(error @ RecvTimeoutError::Disconnected) => return Err(io::Error::other(error)),
+            Err(_) if signals::interrupted() => break Ending::Interrupted,
+            Err(_) if start.elapsed() >= timeout => break Ending::TimedOut,
+            Err(_) => {}
+        }
+        if let Some(reason) = watch() {
+            break reason;
+        }
+    };
+    tree.end();
+    Ok((
+        reason,
+        Usage {
+            wall_time: start.elapsed(),
+            ..Usage::default()
+        },
+    ))
+}
+
+/// `Child::wait` would throw the resource usage away.
+fn wait(pid: libc::pid_t, start: Instant) -> io::Result<(Ending, Usage)> {
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, for which all zeros is valid.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are to locals that outlive the call.
+    while unsafe { libc::wait4(pid, &mut status, 0, &mut usage) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let usage = Usage {
+        wall_time: start.elapsed(),
+        cpu_time: time(usage.ru_utime) + time(usage.ru_stime),
+        peak_memory: ByteSize(usage.ru_maxrss as u64 * linux::MAXRSS_UNIT),
+    };
+    let status = ExitStatus::from_raw(status);
+    let ending = status.code().map_or_else(
+        || Ending::Signalled(status.signal().unwrap_or(0)),
+        Ending::Exited,
+    );
+    Ok((ending, usage))
+}

@@ -1,0 +1,167 @@
+//! Ending a program together with everything that it started.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use libc::{SIGCONT, SIGKILL, SIGTERM, c_int, pid_t};
+
+use super::linux::{self, Process};
+
+/// How long processes have between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// A process stuck in the kernel cannot be killed, and is not waited for longer than this.
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// The processes of one program: its group, orphans that carry its mark in their environment,
+/// and all descendants of those.
+pub(super) struct Tree<'a> {
+    pub leader: pid_t,
+    pub mark: Option<&'a [u8]>,
+}
+
+impl Tree<'_> {
+    /// Ends what the leader, which has exited, left behind. Mostly that is nothing, and cheap to tell.
+    pub fn end_leftovers(&self) {
+        if send(-self.leader, 0) || linux::has_adopted() {
+            self.end();
+        }
+    }
+
+    pub fn end(&self) {
+        let us = own_pid();
+        let is_marked = |process: &Process| {
+            process.parent == us
+                && self
+                    .mark
+                    .is_some_and(|mark| linux::has_variable(process.pid, mark))
+        };
+        end_all(Some(self.leader), |process| {
+            process.group == self.leader || is_marked(process)
+        });
+    }
+}
+
+/// While this lives, processes that lose their parent become ours. When it is dropped they are
+/// ended, even those that hid which case started them.
+pub struct Orphans {
+    /// A shell that turned into xrun may have left it children, such as the `tee` of its output.
+    inherited: HashSet<pid_t>,
+}
+
+impl Orphans {
+    pub fn adopt() -> Self {
+        linux::adopt_orphans();
+        let processes = if has_children() {
+            linux::processes()
+        } else {
+            Vec::new()
+        };
+        Self {
+            inherited: descendants(&processes, |process| process.parent == own_pid()),
+        }
+    }
+}
+
+impl Drop for Orphans {
+    fn drop(&mut self) {
+        if has_children() {
+            end_all(None, |process| {
+                process.parent == own_pid() && !self.inherited.contains(&process.pid)
+            });
+        }
+    }
+}
+
+/// Asks the processes chosen by `is_root` and their descendants to end, and then kills them.
+fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
+    let start = Instant::now();
+    let mut members = HashSet::new();
+    let mut signals: &[c_int] = &[SIGTERM, SIGCONT];
+    while start.elapsed() < PATIENCE {
+        let processes = linux::processes();
+        // A member stays one when the death of its parent cuts it off from the others.
+        members = descendants(&processes, |process| {
+            members.contains(&process.pid) || is_root(process)
+        });
+        let group = leader.map(|leader| -leader).filter(|group| send(*group, 0));
+        if members.is_empty() && group.is_none() {
+            return;
+        }
+        for process in processes
+            .iter()
+            .filter(|process| members.contains(&process.pid))
+        {
+            if Some(process.group) != leader {
+                send_each(process.pid, signals);
+            }
+            // The leader is waited for by whoever started it.
+            if process.parent == own_pid() && Some(process.pid) != leader {
+                reap(process.pid);
+            }
+        }
+        if let Some(group) = group {
+            send_each(group, signals);
+        }
+        std::thread::sleep(PAUSE);
+        signals = if start.elapsed() < GRACE {
+            &[]
+        } else {
+            &[SIGKILL]
+        };
+    }
+}
+
+/// The roots and all below them.
+fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<pid_t> {
+    let mut found = HashSet::from_iter(
+        processes
+            .iter()
+            .filter(|process| is_root(process))
+            .map(|process| process.pid),
+    );
+    loop {
+        let before = found.len();
+        for process in processes {
+            if found.contains(&process.parent) {
+                found.insert(process.pid);
+            }
+        }
+        if found.len() == before {
+            return found;
+        }
+    }
+}
+
+fn own_pid() -> pid_t {
+    std::process::id() as pid_t
+}
+
+/// Whether the process, or the group if `target` is negative, was there to take the signal.
+fn send(target: pid_t, signal: c_int) -> bool {
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(target, signal) == 0 }
+}
+
+fn send_each(target: pid_t, signals: &[c_int]) {
+    for signal in signals {
+        send(target, *signal);
+    }
+}
+
+fn reap(pid: pid_t) {
+    // SAFETY: the status pointer may be null.
+    unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) };
+}
+
+fn has_children() -> bool {
+    // SAFETY: all zeros is a valid `siginfo_t`, and it outlives the call.
+    unsafe {
+        libc::waitid(
+            libc::P_ALL,
+            0,
+            &mut std::mem::zeroed(),
+            libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
+        ) == 0
+    }
+}

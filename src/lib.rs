@@ -1,0 +1,33 @@
+//! Runs experiments from TOML manifests and checks them against baselines and golden output.
+//!
+//! Work flows one way, and each stage uses only the types of those before it:
+//! `manifest` → `plan` → `execute` → `check` → `store` → `report`. `session` drives them.
+
+mod check;
+mod cli;
+mod execute;
+mod manifest;
+mod paths;
+mod plan;
+mod report;
+mod session;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Does what the arguments of this process ask for, and gives its exit status.
+///
+/// It takes over the process's signal handlers and adopts orphaned descendants.
+pub fn main() -> ExitCode {
+    let outcome = match cli::Cli::parse().into_command() {
+        cli::Command::Run(options) => session::run(&options),
+        cli::Command::List(selection) => session::list(&selection),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        session::say(format_args!("error: {error}"));
+        error.exit()
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,134 @@
+//! `[[expect]]`, `[golden]` and `[[agree]]`.
+
+use super::error::{Place, Result};
+use super::expression::Expression;
+use super::fields::{Fields, FromNode, Names, reference};
+use super::node::Node;
+use super::params::Params;
+use super::pattern::PatternTemplate;
+use super::quantity::{Streams, Tolerance};
+use super::template::{Setting, Template};
+
+/// Where a check finds its text.
+pub enum Input {
+    Streams(Streams),
+    File(Template),
+}
+
+impl Input {
+    pub(super) fn read(fields: &Fields, default: Streams) -> Result<Self> {
+        Ok(match fields.one_of(&["from", "file"])? {
+            Some("file") => Self::File(fields.required("file")?),
+            _ => Self::Streams(fields.optional("from")?.unwrap_or(default)),
+        })
+    }
+}
+
+pub struct Expect {
+    pub pattern: PatternTemplate,
+    pub input: Input,
+    pub count: Option<Setting<usize>>,
+    pub min: Option<Setting<usize>>,
+    pub max: Option<Setting<usize>>,
+    pub captures: Option<Vec<Template>>,
+    pub when: Option<Expression>,
+}
+
+impl FromNode for Expect {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        let keys = [
+            "regex", "text", "count", "min", "max", "captures", "from", "file", "when",
+        ];
+        let fields = Fields::open(node, names, &keys)?;
+        fields.one_of(&["count", "min"])?;
+        fields.one_of(&["count", "max"])?;
+        if fields.one_of(&["regex", "text"])?.is_none() {
+            return Err(fields
+                .place
+                .error("nothing is expected here")
+                .help("add `regex` or `text`"));
+        }
+        Ok(Self {
+            pattern: match fields.node("text") {
+                Some(text) => PatternTemplate::literal(text, names)?,
+                None => fields.required("regex")?,
+            },
+            input: Input::read(&fields, Streams::Both)?,
+            count: fields.optional("count")?,
+            min: fields.optional("min")?,
+            max: fields.optional("max")?,
+            captures: fields
+                .node("captures")
+                .map(|_| fields.list("captures"))
+                .transpose()?,
+            when: fields.optional("when")?,
+        })
+    }
+}
+
+pub struct Golden {
+    pub place: Place,
+    pub input: Input,
+    pub keep: Option<PatternTemplate>,
+    pub redact: Vec<PatternTemplate>,
+    pub tolerance: Option<Tolerance>,
+    pub unordered: bool,
+    pub path: Option<Template>,
+}
+
+impl FromNode for Golden {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        let keys = [
+            "from",
+            "file",
+            "keep",
+            "redact",
+            "tolerance",
+            "unordered",
+            "path",
+        ];
+        let fields = Fields::open(node, names, &keys)?;
+        Ok(Self {
+            place: fields.place.clone(),
+            input: Input::read(&fields, Streams::Stdout)?,
+            keep: fields.optional("keep")?,
+            redact: fields.list("redact")?,
+            tolerance: fields.optional("tolerance")?,
+            unordered: fields.or_default("unordered")?,
+            path: fields.optional("path")?,
+        })
+    }
+}
+
+pub struct Agree {
+    pub place: Place,
+    pub across: String,
+    pub pattern: PatternTemplate,
+    pub input: Input,
+    pub tolerance: Option<Tolerance>,
+}
+
+impl Agree {
+    pub(super) fn read(node: &Node, names: &Names, params: &Params) -> Result<Self> {
+        let fields = Fields::open(
+            node,
+            names,
+            &["across", "regex", "from", "file", "tolerance"],
+        )?;
+        let across = fields.node("across").ok_or_else(|| {
+            fields
+                .place
+                .error("`across` is missing")
+                .help("name the param whose values must give the same results")
+        })?;
+        Ok(Self {
+            place: fields.place.clone(),
+            across: reference(across, "param", params.keys())?,
+            pattern: fields
+                .required::<PatternTemplate>("regex")?
+                .with_one_value()?,
+            input: Input::read(&fields, Streams::Both)?,
+            tolerance: fields.optional("tolerance")?,
+        })
+    }
+}

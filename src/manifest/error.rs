@@ -1,0 +1,120 @@
+//! Places in manifests, and the errors that point at them.
+
+use std::fmt;
+use std::sync::Arc;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The text of one manifest file.
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+/// Where something was written. Shown as `file:line`.
+#[derive(Clone)]
+pub struct Place {
+    pub file: Arc<SourceFile>,
+    pub offset: usize,
+}
+
+impl Place {
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error {
+            place: Some(self.clone()),
+            ..Error::new(message)
+        }
+    }
+
+    /// The text of the file before this place, and from it on.
+    pub(super) fn around(&self) -> (&str, &str) {
+        let text = &self.file.text;
+        text.split_at_checked(self.offset).unwrap_or((text, ""))
+    }
+
+    fn line(&self) -> usize {
+        self.around().0.matches('\n').count() + 1
+    }
+
+    fn write_excerpt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (before, after) = self.around();
+        let before = before.rsplit('\n').next().unwrap_or_default();
+        let after = after.lines().next().unwrap_or_default();
+        let indent: String = before
+            .chars()
+            .map(|c| if c == '\t' { c } else { ' ' })
+            .collect();
+        write!(f, "\n  --> {self}\n   | {before}{after}\n   | {indent}^")
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line())
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// What is wrong with a manifest, or with the way it was asked for.
+#[derive(Debug)]
+pub struct Error {
+    pub message: String,
+    place: Option<Place>,
+    help: Option<String>,
+    /// It might not arise with other environment variables.
+    pub depends_on_environment: bool,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            place: None,
+            help: None,
+            depends_on_environment: false,
+        }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
+    }
+
+    /// Offers the choice nearest to `given`, or all of them if none is near.
+    pub fn suggest<S: AsRef<str>>(self, given: &str, choices: impl IntoIterator<Item = S>) -> Self {
+        let choices: Vec<S> = choices.into_iter().collect();
+        let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();
+        let likeness = |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), choice);
+        match choices
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        {
+            None => self.help("none is declared"),
+            Some(nearest) if likeness(nearest) > 0.75 => {
+                self.help(format!("did you mean `{nearest}`?"))
+            }
+            Some(_) => self.help(format!("the choices are {}", choices.join(", "))),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)?;
+        if let Some(place) = &self.place {
+            place.write_excerpt(f)?;
+        }
+        self.help
+            .iter()
+            .try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}
+
+impl std::error::Error for Error {}

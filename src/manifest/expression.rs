@@ -1,0 +1,172 @@
+//! Expressions, and the values they see.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use minijinja::value::{Serde, ValueKind};
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::Value;
+
+use super::error::{Error, Place, Result};
+use super::fields::{FromNode, Names};
+use super::node::Node;
+
+static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut language = Environment::new();
+    language.set_undefined_behavior(UndefinedBehavior::Strict);
+    language
+});
+
+static ENV: LazyLock<minijinja::Value> = LazyLock::new(|| {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    minijinja::Value::from_pairs(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
+});
+
+/// The values of names. `env` is always there.
+#[derive(Clone, Default)]
+pub struct Scope<'m>(HashMap<&'m str, Value>);
+
+impl<'m> Scope<'m> {
+    pub fn set(&mut self, name: &'m str, value: impl Into<Value>) {
+        self.0.insert(name, value.into());
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+}
+
+pub struct Expression {
+    pub text: String,
+    pub place: Place,
+    /// The names it uses.
+    pub names: Vec<String>,
+    compiled: minijinja::Expression<'static, 'static>,
+}
+
+impl Expression {
+    pub fn compile(text: &str, place: &Place, known: &Names) -> Result<Self> {
+        let text = text.trim().to_owned();
+        let compiled = LANGUAGE
+            .compile_expression_owned(text.clone())
+            .map_err(|error| {
+                place
+                    .error(format!("`{text}` is not an expression: {}", detail(&error)))
+                    .help("for a literal {{ in a template, write {{ '{{' }}")
+            })?;
+        let mut names = Vec::from_iter(compiled.undeclared_variables(false));
+        names.sort();
+        let is_function = |name: &str| LANGUAGE.globals().any(|(global, _)| global == name);
+        if let Some(name) = names
+            .iter()
+            .find(|name| !known.contains(name) && !is_function(name))
+        {
+            return Err(place
+                .error(format!("unknown name `{name}`"))
+                .suggest(name, known));
+        }
+        Ok(Self {
+            text,
+            place: place.clone(),
+            names,
+            compiled,
+        })
+    }
+
+    pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
+        let context = minijinja::Value::from_pairs(self.names.iter().filter_map(|name| {
+            let value = if name == "env" {
+                ENV.clone()
+            } else {
+                Serde(scope.get(name)?).into()
+            };
+            Some((name.as_str(), value))
+        }));
+        let value = self.compiled.eval(context);
+        self.convert(&value.map_err(|error| self.error(&format!("failed: {}", detail(&error))))?)
+    }
+
+    /// Whether the condition is met.
+    pub fn holds(&self, scope: &Scope) -> Result<bool> {
+        Ok(minijinja::Value::from(Serde(self.evaluate(scope)?)).is_true())
+    }
+
+    fn convert(&self, value: &minijinja::Value) -> Result<Value> {
+        let items = || value.try_iter().into_iter().flatten();
+        match value.kind() {
+            ValueKind::Undefined => Err(self
+                .error("has no value")
+                .help("check the spelling, or give a value for this case with `| default(…)` or `else none`")),
+            ValueKind::None => Ok(Value::Null),
+            ValueKind::Bool => Ok(value.is_true().into()),
+            ValueKind::Number => self.convert_number(value),
+            ValueKind::Seq | ValueKind::Iterable => items().map(|item| self.convert(&item)).collect(),
+            ValueKind::Map => items()
+                .map(|key| Ok((key.to_string(), self.convert(&value.get_item(&key).unwrap_or_default())?)))
+                .collect(),
+            _ => Ok(value.to_string().into()),
+        }
+    }
+
+    /// `batch / 2` is 16, not 16.0, while a param written as 1.0 stays that.
+    fn convert_number(&self, value: &minijinja::Value) -> Result<Value> {
+        let is_lookup = self
+            .text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.".contains(c));
+        if let Some(whole) = value.as_i64().filter(|_| value.is_integer() || !is_lookup) {
+            return Ok(whole.into());
+        }
+        let number = f64::try_from(value.clone())
+            .ok()
+            .and_then(serde_json::Number::from_f64);
+        number
+            .map(Value::Number)
+            .ok_or_else(|| self.error(&format!("gives {value}, which is not finite")))
+    }
+
+    pub(super) fn error(&self, problem: &str) -> Error {
+        let mut error = self.place.error(format!("`{}` {problem}", self.text));
+        error.depends_on_environment = self.names.iter().any(|name| name == "env");
+        error
+    }
+}
+
+fn detail(error: &minijinja::Error) -> String {
+    error
+        .detail()
+        .map_or_else(|| error.kind().to_string(), str::to_owned)
+}
+
+/// A condition or a formula, which is written without braces.
+impl FromNode for Expression {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        let text = String::from_node(node, names)?;
+        if text.trim_start().starts_with("{{") {
+            return Err(node
+                .place
+                .error("this is an expression already")
+                .help("leave out the {{ }}"));
+        }
+        Self::compile(&text, &node.place, names)
+    }
+}
+
+/// Orders `pending` so that each item comes after those it `uses`, or gives the items that
+/// a cycle holds up.
+pub fn in_dependency_order<T>(
+    mut pending: Vec<T>,
+    uses: impl Fn(&T, &T) -> bool,
+) -> std::result::Result<Vec<T>, Vec<T>> {
+    let mut ordered = Vec::with_capacity(pending.len());
+    while !pending.is_empty() {
+        match pending
+            .iter()
+            .position(|item| !pending.iter().any(|other| uses(item, other)))
+        {
+            Some(ready) => ordered.push(pending.remove(ready)),
+            None => return Err(pending),
+        }
+    }
+    Ok(ordered)
+}

@@ -1,0 +1,104 @@
+//! Reading a manifest together with the files that it extends.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::error::{Error, Place, Result, SourceFile};
+use super::fields::{Fields, FromNode};
+use super::node::Node;
+use super::spec::KEYS;
+use crate::paths::shown;
+
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_DEPTH: usize = 16;
+
+/// The merged tree of the manifest at `path`, which is canonical.
+pub(super) fn read(path: &Path) -> Result<Node> {
+    let mut reader = Reader::default();
+    let own = reader.read_with_parents(path)?;
+    let place = own.place.clone();
+    let merged = reader
+        .parents
+        .into_iter()
+        .rev()
+        .fold(own, |over, mut under| {
+            under.merge(over);
+            under
+        });
+    Ok(Node { place, ..merged })
+}
+
+#[derive(Default)]
+struct Reader {
+    /// The files being read, each extended by the one before.
+    chain: Vec<PathBuf>,
+    /// A file that is reached along two ways counts once, where it is first reached.
+    seen: HashSet<PathBuf>,
+    parents: Vec<Node>,
+}
+
+impl Reader {
+    fn read_with_parents(&mut self, path: &Path) -> Result<Node> {
+        let mut node = read_file(path)?;
+        Fields::open(&node, &[], &KEYS)?;
+        self.chain.push(path.to_owned());
+        for parent in node.remove("extends").iter().flat_map(Node::items) {
+            let path = self.locate(path, &String::from_node(parent, &[])?, &parent.place)?;
+            if self.seen.insert(path.clone()) {
+                let parent = self.read_with_parents(&path)?;
+                self.parents.push(parent);
+            }
+        }
+        self.chain.pop();
+        Ok(node)
+    }
+
+    fn locate(&self, child: &Path, written: &str, place: &Place) -> Result<PathBuf> {
+        let path = child.with_file_name(written);
+        let parent = path
+            .canonicalize()
+            .ok()
+            .filter(|path| path.is_file())
+            .ok_or_else(|| {
+                place
+                    .error(format!("there is no file {}", shown(&path)))
+                    .help("`extends` is relative to the file that says it")
+            })?;
+        if let Some(start) = self.chain.iter().position(|path| *path == parent) {
+            let cycle = Vec::from_iter(
+                self.chain[start..]
+                    .iter()
+                    .chain([&parent])
+                    .map(|path| shown(path)),
+            );
+            return Err(place
+                .error(format!("`extends` forms a cycle: {}", cycle.join(" → ")))
+                .help("move what they share to a file of its own"));
+        }
+        if self.chain.len() > MAX_DEPTH {
+            return Err(place.error(format!(
+                "`extends` is past the limit of {MAX_DEPTH} files deep"
+            )));
+        }
+        Ok(parent)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Node> {
+    let name = shown(path);
+    let unreadable = |error: io::Error| Error::new(format!("cannot read {name}: {error}"));
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::new(format!(
+            "{name} is past the limit of 1 MiB for a manifest"
+        )));
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Error::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8"))?;
+    Node::parse_document(SourceFile { name, text })
+}

@@ -1,0 +1,186 @@
+//! `[metrics.NAME]`.
+
+use indexmap::IndexMap;
+
+use super::checks::Input;
+use super::error::{Place, Result};
+use super::expression::{Expression, in_dependency_order};
+use super::fields::{Fields, Names};
+use super::node::Node;
+use super::pattern::PatternTemplate;
+use super::quantity::{Better, Decimal, Streams, Take, Tolerance};
+use super::template::{Setting, Template};
+use super::units;
+
+const KEYS: [&str; 14] = [
+    "regex",
+    "json",
+    "formula",
+    "from",
+    "file",
+    "unit",
+    "take",
+    "decimal",
+    "better",
+    "tolerance",
+    "min",
+    "max",
+    "equals",
+    "when",
+];
+
+/// What is measured of every attempt.
+#[derive(Clone, Copy)]
+pub enum Builtin {
+    WallTime,
+    CpuTime,
+    PeakMemory,
+}
+
+impl Builtin {
+    const ALL: [(&str, Self); 3] = [
+        ("wall_time", Self::WallTime),
+        ("cpu_time", Self::CpuTime),
+        ("peak_memory", Self::PeakMemory),
+    ];
+
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::WallTime | Self::CpuTime => "s",
+            Self::PeakMemory => "MiB",
+        }
+    }
+}
+
+pub enum Origin {
+    Regex(PatternTemplate, Input),
+    Json(Template, Input),
+    Formula(Box<Expression>),
+    Builtin(Builtin),
+}
+
+pub struct Metric {
+    pub name: String,
+    /// `None` for a built-in metric that the manifest does not mention.
+    pub place: Option<Place>,
+    pub origin: Origin,
+    pub unit: Option<String>,
+    pub take: Take,
+    pub decimal: Option<Decimal>,
+    pub better: Option<Better>,
+    pub tolerance: Option<Tolerance>,
+    pub min: Option<Setting<f64>>,
+    pub max: Option<Setting<f64>>,
+    pub equals: Option<Setting<f64>>,
+    pub when: Option<Expression>,
+}
+
+/// The declared metrics and the built-in ones, each formula after the metrics that it uses.
+pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>> {
+    let none = IndexMap::new();
+    let declared = node.map_or(Ok(&none), Node::table)?;
+    let builtins = Builtin::ALL
+        .iter()
+        .filter(|(name, _)| !declared.contains_key(*name));
+    let builtins: Vec<Metric> = builtins
+        .map(|&(name, builtin)| Metric::builtin(name, builtin))
+        .collect();
+    let metric_names = declared
+        .keys()
+        .chain(builtins.iter().map(|metric| &metric.name));
+    let formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
+
+    let metrics = declared
+        .iter()
+        .map(|(name, node)| Metric::read(name, node, names, &formula_names));
+    let metrics = metrics
+        .chain(builtins.into_iter().map(Ok))
+        .collect::<Result<_>>()?;
+    // A formula that uses its own name means the param of that name.
+    let uses = |metric: &Metric, other: &Metric| {
+        metric.uses(&other.name) && !(metric.name == other.name && names.contains(&other.name))
+    };
+    in_dependency_order(metrics, uses).map_err(|cycle| {
+        let names = Vec::from_iter(cycle.iter().map(|metric| metric.name.as_str()));
+        declared[names[0]].key_place.error(format!(
+            "these formulas depend on themselves: {}",
+            names.join(", ")
+        ))
+    })
+}
+
+impl Metric {
+    fn builtin(name: &str, builtin: Builtin) -> Self {
+        Self {
+            name: name.to_owned(),
+            place: None,
+            origin: Origin::Builtin(builtin),
+            unit: Some(builtin.unit().to_owned()),
+            take: Take::default(),
+            decimal: None,
+            better: None,
+            tolerance: None,
+            min: None,
+            max: None,
+            equals: None,
+            when: None,
+        }
+    }
+
+    fn read(name: &str, node: &Node, names: &Names, formula_names: &Names) -> Result<Self> {
+        let fields = Fields::open(node, names, &KEYS)?;
+        let input = Input::read(&fields, Streams::Both)?;
+        let mut unit: Option<String> = fields.optional("unit")?;
+        let origin = match fields.one_of(&["regex", "json", "formula"])? {
+            Some("regex") => Origin::Regex(
+                fields
+                    .required::<PatternTemplate>("regex")?
+                    .with_one_value()?,
+                input,
+            ),
+            Some("json") => Origin::Json(fields.required("json")?, input),
+            Some(_) => Origin::Formula(Box::new(
+                Fields::open(node, formula_names, &KEYS)?.required("formula")?,
+            )),
+            None => Origin::Builtin(read_builtin(name, node, &mut unit)?),
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            place: Some(node.key_place.clone()),
+            origin,
+            unit,
+            take: fields.or_default("take")?,
+            decimal: fields.optional("decimal")?,
+            better: fields.optional("better")?,
+            tolerance: fields.optional("tolerance")?,
+            min: fields.optional("min")?,
+            max: fields.optional("max")?,
+            equals: fields.optional("equals")?,
+            when: fields.optional("when")?,
+        })
+    }
+
+    /// Whether this is a formula over `name`.
+    pub fn uses(&self, name: &str) -> bool {
+        matches!(&self.origin, Origin::Formula(formula) if formula.names.iter().any(|used| used == name))
+    }
+}
+
+fn read_builtin(name: &str, node: &Node, unit: &mut Option<String>) -> Result<Builtin> {
+    let Some(&(_, builtin)) = Builtin::ALL.iter().find(|(builtin, _)| *builtin == name) else {
+        let error = node
+            .key_place
+            .error(format!("the metric `{name}` has no source"));
+        return Err(error.help(
+            "add `regex`, `json` or `formula`; only wall_time, cpu_time and peak_memory need none",
+        ));
+    };
+    let unit = unit.get_or_insert_with(|| builtin.unit().to_owned());
+    match units::convert(1.0, builtin.unit(), unit) {
+        Some(_) => Ok(builtin),
+        None => Err(node.key_place.error(format!(
+            "{name} is measured in {}, which cannot be converted to {unit}",
+            builtin.unit()
+        ))),
+    }
+}

@@ -1,0 +1,104 @@
+//! From TOML files to types. Whatever is wrong is reported with its file and line.
+
+mod checks;
+mod discover;
+mod error;
+mod expression;
+mod extends;
+mod fields;
+mod metric;
+mod node;
+mod params;
+mod pattern;
+mod quantity;
+mod spec;
+mod table;
+mod template;
+pub mod units;
+
+use std::path::{Path, PathBuf};
+
+pub use checks::{Agree, Expect, Golden, Input};
+pub use discover::discover;
+pub use error::{Error, Result};
+pub use expression::{Expression, Scope, in_dependency_order};
+pub use metric::{Builtin, Metric, Origin};
+pub use params::{ParamValue, label, visible_names};
+pub use pattern::Pattern;
+pub use quantity::{Better, Decimal, ExpectedExit, Streams, Take, Tolerance};
+pub use spec::{Program, Spec};
+pub use table::TableSpec;
+pub use template::{Setting, Template};
+
+pub struct Manifest {
+    pub path: PathBuf,
+    /// What its relative paths start from.
+    pub folder: PathBuf,
+    pub root: PathBuf,
+    /// Where its baselines and golden files are.
+    pub reports: PathBuf,
+    /// Its path from the root, by which it is known.
+    pub id: String,
+    /// The file name without `.toml`.
+    pub stem: String,
+    /// What it says with no profile.
+    pub plain: Spec,
+    pub profiles: Vec<Spec>,
+}
+
+impl Manifest {
+    /// Reads and checks the manifest at a canonical `path`, with all its profiles.
+    pub fn load(path: &Path, reports: Option<&Path>) -> Result<Self> {
+        let mut tree = extends::read(path)?;
+        let stem = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let overlays = tree.remove("profile");
+        let overlays = Vec::from_iter(
+            overlays
+                .as_ref()
+                .map(node::Node::table)
+                .transpose()?
+                .into_iter()
+                .flatten(),
+        );
+        let names = Vec::from_iter(overlays.iter().map(|(name, _)| *name));
+        let plain = Spec::read(&tree, &stem, None, &names)?;
+        let profiles = overlays.into_iter().map(|(name, overlay)| {
+            fields::Fields::open(overlay, &[], &spec::KEYS[2..])?;
+            let mut tree = tree.clone();
+            tree.merge(overlay.clone());
+            Spec::read(&tree, &stem, Some(name), &names)
+        });
+        let profiles = profiles.collect::<Result<_>>()?;
+
+        let folder = path.parent().unwrap_or(path);
+        let root = discover::root(folder);
+        Ok(Self {
+            path: path.to_owned(),
+            folder: folder.to_owned(),
+            root: root.to_owned(),
+            reports: reports.map_or_else(|| root.join("reports"), Path::to_owned),
+            id: path
+                .strip_prefix(root)
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into_owned(),
+            stem,
+            plain,
+            profiles,
+        })
+    }
+
+    pub fn profile(&self, name: &str) -> Option<&Spec> {
+        self.profiles
+            .iter()
+            .find(|spec| spec.profile.as_deref() == Some(name))
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &Spec> {
+        std::iter::once(&self.plain).chain(&self.profiles)
+    }
+}

@@ -1,0 +1,189 @@
+//! A TOML tree in which every value remembers its file and line, through any merging.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::error::{Place, Result, SourceFile};
+
+/// The keys whose entries add up, however they are written.
+const ENTRY_LISTS: [&str; 2] = ["expect", "agree"];
+
+#[derive(Clone)]
+pub struct Node {
+    pub key_place: Place,
+    pub place: Place,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    Scalar(Value),
+    List(Vec<Node>),
+    Table(IndexMap<String, Node>),
+}
+
+impl Node {
+    pub fn parse_document(file: SourceFile) -> Result<Self> {
+        Self::parse(file, |text| {
+            DeTable::parse(text).map(|table| Spanned::new(0..0, DeValue::Table(table.into_inner())))
+        })
+    }
+
+    pub fn parse_value(file: SourceFile) -> Result<Self> {
+        Self::parse(file, |text| DeValue::parse(text))
+    }
+
+    fn parse(
+        file: SourceFile,
+        parser: fn(&str) -> std::result::Result<Spanned<DeValue<'_>>, toml::de::Error>,
+    ) -> Result<Self> {
+        let file = Arc::new(file);
+        let value = parser(&file.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let invalid = Place {
+                file: file.clone(),
+                offset,
+            }
+            .error(format!("not valid TOML: {}", error.message()));
+            if error.message().contains("escape") {
+                invalid.help("put text that holds backslashes in 'single quotes'")
+            } else {
+                invalid
+            }
+        })?;
+        Self::convert(&file, 0, &value)
+    }
+
+    fn convert(
+        file: &Arc<SourceFile>,
+        key_offset: usize,
+        value: &Spanned<DeValue>,
+    ) -> Result<Self> {
+        let at = |offset| Place {
+            file: file.clone(),
+            offset,
+        };
+        let place = at(value.span().start);
+        let out_of_range = || {
+            place
+                .error("this number is out of range")
+                .help("write it in quotes to pass it on as text")
+        };
+        let content = match value.get_ref() {
+            DeValue::String(text) => Content::Scalar(text.as_ref().into()),
+            DeValue::Boolean(flag) => Content::Scalar((*flag).into()),
+            DeValue::Datetime(date) => Content::Scalar(date.to_string().into()),
+            DeValue::Integer(digits) => {
+                let number = i64::from_str_radix(digits.as_str(), digits.radix());
+                Content::Scalar(number.map_err(|_| out_of_range())?.into())
+            }
+            DeValue::Float(digits) => {
+                let number = digits
+                    .as_str()
+                    .parse()
+                    .ok()
+                    .and_then(serde_json::Number::from_f64);
+                Content::Scalar(number.ok_or_else(out_of_range)?.into())
+            }
+            DeValue::Array(items) => {
+                let items = items
+                    .iter()
+                    .map(|item| Self::convert(file, item.span().start, item));
+                Content::List(items.collect::<Result<_>>()?)
+            }
+            DeValue::Table(table) => {
+                let entries = table.iter().map(|(key, value)| {
+                    Ok((
+                        key.get_ref().to_string(),
+                        Self::convert(file, key.span().start, value)?,
+                    ))
+                });
+                Content::Table(entries.collect::<Result<_>>()?)
+            }
+        };
+        Ok(Self {
+            key_place: at(key_offset),
+            place,
+            content,
+        })
+    }
+
+    /// Lays `over` on top: tables merge key by key, `[[...]]` entries add up, the rest is replaced.
+    pub fn merge(&mut self, over: Node) {
+        self.merge_under("", over);
+    }
+
+    fn merge_under(&mut self, key: &str, over: Node) {
+        let adds_up = over.is_entry_list(key);
+        match (&mut self.content, over.content) {
+            (Content::Table(table), Content::Table(overlay)) => {
+                for (key, node) in overlay {
+                    match table.get_mut(&key) {
+                        Some(earlier) => earlier.merge_under(&key, node),
+                        None => drop(table.insert(key, node)),
+                    }
+                }
+            }
+            (Content::List(entries), Content::List(more)) if adds_up => entries.extend(more),
+            (_, content) => *self = Node { content, ..over },
+        }
+    }
+
+    fn is_entry_list(&self, key: &str) -> bool {
+        let Content::List(items) = &self.content else {
+            return false;
+        };
+        items.iter().all(|item| {
+            let has_header = item.place.around().1.starts_with("[[");
+            matches!(item.content, Content::Table(_)) && (has_header || ENTRY_LISTS.contains(&key))
+        }) && (!items.is_empty() || ENTRY_LISTS.contains(&key))
+    }
+
+    /// Takes a key out of a table.
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        match &mut self.content {
+            Content::Table(table) => table.shift_remove(key),
+            _ => None,
+        }
+    }
+
+    pub fn table(&self) -> Result<&IndexMap<String, Node>> {
+        match &self.content {
+            Content::Table(table) => Ok(table),
+            _ => Err(self.mismatch("a table")),
+        }
+    }
+
+    /// The items of a list; any other value counts as a list of one.
+    pub fn items(&self) -> &[Node] {
+        match &self.content {
+            Content::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn mismatch(&self, wanted: &str) -> super::Error {
+        let found = match &self.content {
+            Content::Scalar(value) => value.to_string(),
+            Content::List(_) => "a list".to_owned(),
+            Content::Table(_) => "a table".to_owned(),
+        };
+        self.place
+            .error(format!("expected {wanted}, found {found}"))
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Node::to_value).collect(),
+            Content::Table(table) => table
+                .iter()
+                .map(|(key, node)| (key.clone(), node.to_value()))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Params, and the values that each takes.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::error::{Place, Result, SourceFile};
+use super::expression::Scope;
+use super::fields::{FromNode, Names};
+use super::node::{Content, Node};
+use super::template::Template;
+
+/// The names that every template sees besides the params.
+const GIVEN_NAMES: [&str; 3] = ["dir", "root", "env"];
+
+pub type Params = IndexMap<String, Vec<ParamValue>>;
+
+pub struct ParamValue {
+    /// As written, templates and all. This is what identifies a case.
+    pub written: Value,
+    pub place: Place,
+    /// The names that its templates use.
+    pub uses: Vec<String>,
+    shape: Shape,
+}
+
+enum Shape {
+    Fixed(Value),
+    Template(Template),
+    List(Vec<Shape>),
+    Table(Vec<(String, Shape)>),
+}
+
+/// The names that the templates of a manifest with these params see.
+pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    params
+        .into_iter()
+        .cloned()
+        .chain(GIVEN_NAMES.map(String::from))
+        .collect()
+}
+
+pub(super) fn read(node: &Node) -> Result<Params> {
+    let table = node.table()?;
+    let names = visible_names(table.keys());
+    let mut params = Params::new();
+    for (name, node) in table {
+        if GIVEN_NAMES.contains(&name.as_str()) || name == "number" {
+            return Err(node
+                .key_place
+                .error(format!("`{name}` already has a meaning in templates"))
+                .help("give this param another name"));
+        }
+        if node.items().is_empty() {
+            return Err(node
+                .place
+                .error("a sweep over no values has no cases")
+                .help("write [[]] for one value that is an empty list"));
+        }
+        let values = node
+            .items()
+            .iter()
+            .map(|item| ParamValue::from_node(item, &names));
+        params.insert(
+            name.clone(),
+            ParamValue::distinct(values.collect::<Result<_>>()?)?,
+        );
+    }
+    Ok(params)
+}
+
+impl ParamValue {
+    /// A value from the command line: TOML if it reads as that, otherwise text. With `as_text`,
+    /// only quotes and brackets have a meaning, so that a version `1.10` does not become 1.1.
+    pub fn from_argument(text: &str, as_text: bool, names: &Names) -> Result<Self> {
+        let parse = |text: String| {
+            Node::parse_value(SourceFile {
+                name: "-p".to_owned(),
+                text,
+            })
+        };
+        let is_marked = text.starts_with(['"', '\'', '[', '{']);
+        let node = match parse(text.to_owned()) {
+            Ok(node) if is_marked || !as_text => node,
+            _ => parse(Value::from(text).to_string())?,
+        };
+        Self::from_node(&node, names)
+    }
+
+    /// Refuses a sweep that would run one case twice.
+    pub fn distinct(values: Vec<Self>) -> Result<Vec<Self>> {
+        let mut seen = std::collections::HashSet::new();
+        if let Some(twice) = values
+            .iter()
+            .find(|value| !seen.insert(value.written.to_string()))
+        {
+            return Err(twice
+                .place
+                .error(format!("{} is in this sweep twice", twice.written))
+                .help("to run a case several times, set run.repeat"));
+        }
+        Ok(values)
+    }
+
+    pub fn render(&self, scope: &Scope) -> Result<Value> {
+        self.shape.render(scope)
+    }
+}
+
+impl FromNode for ParamValue {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        let mut uses = Vec::new();
+        let shape = Shape::read(node, names, &mut uses)?;
+        Ok(Self {
+            written: node.to_value(),
+            place: node.place.clone(),
+            uses,
+            shape,
+        })
+    }
+}
+
+impl Shape {
+    fn read(node: &Node, names: &Names, uses: &mut Vec<String>) -> Result<Self> {
+        Ok(match &node.content {
+            Content::Scalar(Value::String(text)) if text.contains("{{") => {
+                let template = Template::parse(text, &node.place, names)?;
+                uses.extend(
+                    template
+                        .expressions()
+                        .flat_map(|expression| expression.names.clone()),
+                );
+                Self::Template(template)
+            }
+            Content::Scalar(value) => Self::Fixed(value.clone()),
+            Content::List(items) => Self::List(
+                items
+                    .iter()
+                    .map(|item| Self::read(item, names, uses))
+                    .collect::<Result<_>>()?,
+            ),
+            Content::Table(table) => {
+                let entries = table
+                    .iter()
+                    .map(|(key, node)| Ok((key.clone(), Self::read(node, names, uses)?)));
+                Self::Table(entries.collect::<Result<_>>()?)
+            }
+        })
+    }
+
+    fn render(&self, scope: &Scope) -> Result<Value> {
+        match self {
+            Self::Fixed(value) => Ok(value.clone()),
+            Self::Template(template) => template.value(scope),
+            Self::List(items) => items.iter().map(|item| item.render(scope)).collect(),
+            Self::Table(entries) => entries
+                .iter()
+                .map(|(key, shape)| Ok((key.clone(), shape.render(scope)?)))
+                .collect(),
+        }
+    }
+}
+
+/// A value as it appears in case names and tables.
+pub fn label(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(label)).join(",")),
+        Value::Object(table) => {
+            let entries = table
+                .iter()
+                .map(|(key, value)| format!("{key}={}", label(value)));
+            format!("{{{}}}", Vec::from_iter(entries).join(","))
+        }
+        _ => value.to_string(),
+    }
+}

@@ -1,0 +1,184 @@
+//! Patterns: regular expressions or literal text, with values placed in them.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use regex::{Captures, Regex, RegexBuilder};
+
+use super::error::{Place, Result};
+use super::expression::Scope;
+use super::fields::{FromNode, Names};
+use super::node::Node;
+use super::template::{Piece, Template};
+
+/// What `{{ number }}` matches. It takes in the ambiguous spellings too, such as `12,5`, so that
+/// they are refused whole instead of being read in part.
+const NUMBER: &str = concat!(
+    r"[-+−]?(?:(?:",
+    r"[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3}){2,})",
+    r"|[0-9]+(?:[_,][0-9]+)*(?:\.[0-9]*)?",
+    r"|\.[0-9]+",
+    r")(?:[eEdD][-+]?[0-9]+)?|(?i-u:\b(?:nan|inf(?:inity)?)\b))",
+);
+
+/// Bounds the memory of a sweep in which every case has patterns of its own.
+const CACHED_PATTERNS: usize = 512;
+
+pub struct PatternTemplate {
+    template: Template,
+    is_literal: bool,
+}
+
+#[derive(Clone)]
+pub struct Pattern {
+    pub regex: Arc<Regex>,
+    pub place: Place,
+    /// It holds `\n`, so it sees the whole text instead of a line at a time.
+    pub spans_lines: bool,
+    written: String,
+}
+
+impl PatternTemplate {
+    pub fn literal(node: &Node, names: &Names) -> Result<Self> {
+        Self::read(node, names, true)
+    }
+
+    fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
+        let names = [names, &["number".to_owned()]].concat();
+        let pattern = Self {
+            template: Template::from_node(node, &names)?,
+            is_literal,
+        };
+        // Even a pattern that no case will use must be valid.
+        if pattern.template.expressions().count() == pattern.numbers() {
+            pattern.render(&Scope::default())?;
+        }
+        Ok(pattern)
+    }
+
+    fn numbers(&self) -> usize {
+        self.template
+            .expressions()
+            .filter(|expression| expression.text == "number")
+            .count()
+    }
+
+    /// Refuses to guess which of several numbers is the value.
+    pub fn with_one_value(self) -> Result<Self> {
+        if self.numbers() > 1 {
+            let error = self
+                .template
+                .place
+                .error("only one {{ number }} can be the value");
+            return Err(error.help(r"write \S+ for the others"));
+        }
+        Ok(self)
+    }
+
+    pub fn render(&self, scope: &Scope) -> Result<Pattern> {
+        let (mut regex, mut written) = (String::new(), String::new());
+        let mut group = "?P<value>";
+        for piece in &self.template.pieces {
+            let (text, is_literal) = match piece {
+                Piece::Expression(expression) if expression.text == "number" => {
+                    regex += &format!("({}{NUMBER})", std::mem::replace(&mut group, "?:"));
+                    written += "{{ number }}";
+                    continue;
+                }
+                Piece::Expression(expression) => {
+                    (expression.as_text(expression.evaluate(scope)?)?, true)
+                }
+                Piece::Text(text) => (text.clone(), self.is_literal),
+            };
+            // The lines of a manifest saved with CRLF end as those of the output do.
+            let text = text.replace("\r\n", "\n");
+            written += &text;
+            regex += &if is_literal {
+                regex::escape(&text)
+            } else {
+                text
+            };
+        }
+        let place = &self.template.place;
+        if regex.is_empty() {
+            return Err(place.error("this pattern is empty, so it would match anything"));
+        }
+        let spans_lines = regex.contains('\n') || regex.replace(r"\\", "").contains(r"\n");
+        let regex = compile(regex).map_err(|error| {
+            let error = error.to_string();
+            let cause = error
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            place
+                .error(format!("not a valid regular expression: {cause}"))
+                .help(r"put a \ before any of ( ) [ ] { } . * + ? | that stands for itself")
+        })?;
+        Ok(Pattern {
+            regex,
+            place: place.clone(),
+            spans_lines,
+            written,
+        })
+    }
+}
+
+fn compile(text: String) -> std::result::Result<Arc<Regex>, regex::Error> {
+    static CACHE: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(regex) = cache.get(&text) {
+        return Ok(regex.clone());
+    }
+    let regex = Arc::new(RegexBuilder::new(&text).multi_line(true).build()?);
+    if cache.len() == CACHED_PATTERNS {
+        cache.clear();
+    }
+    cache.insert(text, regex.clone());
+    Ok(regex)
+}
+
+impl FromNode for PatternTemplate {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        Self::read(node, names, false)
+    }
+}
+
+impl Pattern {
+    pub fn has_group(&self, name: &str) -> bool {
+        self.regex
+            .capture_names()
+            .flatten()
+            .any(|group| group == name)
+    }
+
+    /// Refuses a pattern with nothing to take a value from.
+    pub fn capturing(self) -> Result<Self> {
+        if self.regex.captures_len() == 1 {
+            let error = self.place.error("this pattern captures no value");
+            return Err(error
+                .help("write {{ number }} where the number stands, or put (…) around the value"));
+        }
+        Ok(self)
+    }
+
+    /// The group named `value`, else group 1.
+    pub fn value<'t>(found: &Captures<'t>) -> &'t str {
+        found
+            .name("value")
+            .or_else(|| found.get(1))
+            .map_or("", |group| group.as_str())
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "'{}' ({})",
+            self.written.replace('\n', r"\n"),
+            self.place
+        )
+    }
+}

@@ -1,0 +1,74 @@
+//! `[table]`.
+
+use serde::{Deserialize, Serialize};
+
+use super::error::Result;
+use super::fields::{Fields, reference};
+use super::metric::Metric;
+use super::node::{Content, Node};
+use super::params::{Params, label};
+
+/// How a case's results are laid out. It is stored with them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TableSpec {
+    pub title: String,
+    pub rows: Vec<String>,
+    pub columns: Option<String>,
+    /// Empty stands for the metrics that the manifest declares.
+    pub metrics: Vec<String>,
+    pub relative_to: Option<String>,
+}
+
+impl TableSpec {
+    pub(super) fn read(
+        node: &Node,
+        default_title: &str,
+        params: &Params,
+        metrics: &[Metric],
+    ) -> Result<Self> {
+        let fields = Fields::open(
+            node,
+            &[],
+            &["title", "rows", "columns", "metric", "relative_to"],
+        )?;
+        let items = |key| fields.node(key).map_or(&[][..], Node::items).iter();
+        let param = |node| reference(node, "param", params.keys());
+        let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
+        let columns = fields.node("columns").map(param).transpose()?;
+        let relative_to = fields
+            .node("relative_to")
+            .map(|node| match (&columns, &node.content) {
+                (None, _) => Err(node
+                    .key_place
+                    .error("there are no columns to compare")
+                    .help("add `columns`")),
+                (Some(columns), Content::Scalar(value)) => {
+                    column(node, label(value), &params[columns])
+                }
+                _ => Err(node.mismatch("one value of the `columns` param")),
+            });
+        Ok(Self {
+            title: fields
+                .optional("title")?
+                .unwrap_or_else(|| default_title.to_owned()),
+            rows: items("rows").map(param).collect::<Result<_>>()?,
+            metrics: items("metric").map(metric).collect::<Result<_>>()?,
+            relative_to: relative_to.transpose()?,
+            columns,
+        })
+    }
+}
+
+/// A manifest that sweeps the columns must hold the one it compares with. A manifest that fills
+/// a single column leaves that to the others in its table.
+fn column(node: &Node, name: String, values: &[super::ParamValue]) -> Result<String> {
+    let columns = Vec::from_iter(values.iter().map(|value| label(&value.written)));
+    let are_known = values.len() > 1 && values.iter().all(|value| value.uses.is_empty());
+    if are_known && !columns.contains(&name) {
+        return Err(node
+            .place
+            .error(format!("there is no column `{name}`"))
+            .suggest(&name, columns));
+    }
+    Ok(name)
+}

@@ -1,0 +1,59 @@
+//! Paths and command lines as people read them, and file names made from arbitrary text.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+const LONGEST_FILE_NAME: usize = 100;
+
+/// The path from the current folder, if it lies below that.
+pub fn shown(path: &Path) -> String {
+    static HERE: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
+    match path.strip_prefix(&*HERE) {
+        Ok(below) if below.as_os_str().is_empty() => ".".to_owned(),
+        Ok(below) => below.display().to_string(),
+        Err(_) => path.display().to_string(),
+    }
+}
+
+/// The word as a POSIX shell needs it typed.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    // shlex would also quote `batch=1,2`, which is harmless as an argument.
+    if !word.is_empty() && word.chars().all(|c| c == '/' || is_plain(c)) {
+        return word.into();
+    }
+    shlex::try_quote(word).unwrap_or(word.into())
+}
+
+/// A safe file name. Different texts give different names, and the same ones in every release.
+pub fn file_name(text: &str) -> String {
+    let plain = |(index, c)| {
+        if is_plain(c) && (index, c) != (0, '.') {
+            c
+        } else {
+            '_'
+        }
+    };
+    let name: String = text
+        .chars()
+        .enumerate()
+        .map(plain)
+        .take(LONGEST_FILE_NAME)
+        .collect();
+    if name == text {
+        name
+    } else {
+        format!("{name}-{:016x}", fnv1a(text))
+    }
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-+=,@".contains(c)
+}
+
+/// The standard library's hasher may change between releases.
+fn fnv1a(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}

@@ -1,0 +1,236 @@
+//! The checks that apply to one case, with their templates filled in.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use crate::manifest::{
+    self, Builtin, Expression, Manifest, Pattern, Result, Scope, Setting, Spec, Streams, Template,
+};
+
+pub struct Checks<'m> {
+    pub expect: Vec<Expect>,
+    pub metrics: Vec<Metric<'m>>,
+    pub golden: Option<Golden<'m>>,
+    pub agree: Vec<Agree>,
+}
+
+pub enum Input {
+    Streams(Streams),
+    File(PathBuf),
+}
+
+pub struct Expect {
+    pub pattern: Pattern,
+    pub input: Input,
+    pub count: RangeInclusive<usize>,
+    pub captures: Option<Vec<String>>,
+}
+
+pub struct Metric<'m> {
+    pub spec: &'m manifest::Metric,
+    pub origin: Origin<'m>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub equals: Option<f64>,
+}
+
+pub enum Origin<'m> {
+    Regex(Pattern, Input),
+    Json(String, Input),
+    Formula(&'m Expression),
+    Builtin(Builtin),
+}
+
+pub struct Golden<'m> {
+    pub spec: &'m manifest::Golden,
+    pub input: Input,
+    pub keep: Option<Pattern>,
+    pub redact: Vec<Pattern>,
+    pub path: Option<PathBuf>,
+}
+
+pub struct Agree {
+    pub pattern: Pattern,
+    pub input: Input,
+}
+
+impl<'m> Checks<'m> {
+    pub(super) fn render(manifest: &Manifest, spec: &'m Spec, scope: &Scope) -> Result<Self> {
+        let renderer = Renderer {
+            folder: &manifest.folder,
+            scope,
+        };
+        let mut expect = Vec::new();
+        for rule in &spec.expect {
+            if renderer.applies(&rule.when)? {
+                expect.push(renderer.expect(rule)?);
+            }
+        }
+        Ok(Self {
+            expect,
+            metrics: renderer.metrics(&spec.metrics)?,
+            golden: spec
+                .golden
+                .as_ref()
+                .map(|golden| renderer.golden(golden))
+                .transpose()?,
+            agree: spec
+                .agree
+                .iter()
+                .map(|agree| renderer.agree(agree))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    /// The files that the program is expected to write.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let metrics = self
+            .metrics
+            .iter()
+            .filter_map(|metric| match &metric.origin {
+                Origin::Regex(_, input) | Origin::Json(_, input) => Some(input),
+                Origin::Formula(_) | Origin::Builtin(_) => None,
+            });
+        let inputs = metrics
+            .chain(self.expect.iter().map(|expect| &expect.input))
+            .chain(self.golden.iter().map(|golden| &golden.input))
+            .chain(self.agree.iter().map(|agree| &agree.input));
+        inputs.filter_map(|input| match input {
+            Input::File(path) => Some(path.as_path()),
+            Input::Streams(_) => None,
+        })
+    }
+}
+
+struct Renderer<'a> {
+    folder: &'a Path,
+    scope: &'a Scope<'a>,
+}
+
+impl Renderer<'_> {
+    fn applies(&self, when: &Option<Expression>) -> Result<bool> {
+        when.as_ref()
+            .map_or(Ok(true), |when| when.holds(self.scope))
+    }
+
+    fn path(&self, template: &Template) -> Result<PathBuf> {
+        Ok(self.folder.join(template.text(self.scope)?))
+    }
+
+    fn input(&self, input: &manifest::Input) -> Result<Input> {
+        match input {
+            manifest::Input::Streams(streams) => Ok(Input::Streams(*streams)),
+            manifest::Input::File(path) => self.path(path).map(Input::File),
+        }
+    }
+
+    fn expect(&self, rule: &manifest::Expect) -> Result<Expect> {
+        let mut pattern = rule.pattern.render(self.scope)?;
+        let captures = rule
+            .captures
+            .as_ref()
+            .map(|captures| Template::words(captures, self.scope))
+            .transpose()?;
+        if captures.is_some() {
+            pattern = pattern.capturing()?;
+        }
+        let get = |setting| Setting::get_optional(setting, self.scope);
+        let count = match (get(&rule.count)?, get(&rule.min)?, get(&rule.max)?) {
+            (Some(count), ..) => count..=count,
+            (_, min, Some(max)) => min.unwrap_or(0)..=max,
+            (_, min, None) => min.unwrap_or(1)..=usize::MAX,
+        };
+        if count.is_empty() {
+            return Err(pattern
+                .place
+                .error("`min` is above `max`, so no output can pass"));
+        }
+        Ok(Expect {
+            pattern,
+            input: self.input(&rule.input)?,
+            count,
+            captures,
+        })
+    }
+
+    fn metrics<'m>(&self, specs: &'m [manifest::Metric]) -> Result<Vec<Metric<'m>>> {
+        let (mut metrics, mut left_out) = (Vec::new(), Vec::<&str>::new());
+        for spec in specs {
+            if !self.applies(&spec.when)? {
+                left_out.push(&spec.name);
+                continue;
+            }
+            if let (Some(missing), Some(place)) =
+                (left_out.iter().find(|name| spec.uses(name)), &spec.place)
+            {
+                let error = place.error(format!(
+                    "`{}` uses `{missing}`, which not every case has",
+                    spec.name
+                ));
+                return Err(error.help("give both the same `when`"));
+            }
+            let get = |setting| Setting::get_optional(setting, self.scope);
+            let origin = self.origin(spec)?;
+            metrics.push(Metric {
+                spec,
+                origin,
+                min: get(&spec.min)?,
+                max: get(&spec.max)?,
+                equals: get(&spec.equals)?,
+            });
+        }
+        Ok(metrics)
+    }
+
+    fn origin<'m>(&self, metric: &'m manifest::Metric) -> Result<Origin<'m>> {
+        Ok(match &metric.origin {
+            manifest::Origin::Regex(pattern, input) => {
+                let pattern = pattern.render(self.scope)?.capturing()?;
+                if pattern.has_group("unit") && metric.unit.is_none() {
+                    return Err(pattern
+                        .place
+                        .error("the group `unit` has nothing to convert to")
+                        .help("give the metric a `unit`"));
+                }
+                Origin::Regex(pattern, self.input(input)?)
+            }
+            manifest::Origin::Json(template, input) => {
+                let pointer = template.text(self.scope)?;
+                if !pointer.is_empty() && !pointer.starts_with('/') {
+                    let error = template.place.error("a JSON pointer starts with /");
+                    return Err(
+                        error.help(format!(r#"did you mean "/{}"?"#, pointer.replace('.', "/")))
+                    );
+                }
+                Origin::Json(pointer, self.input(input)?)
+            }
+            manifest::Origin::Formula(formula) => Origin::Formula(formula),
+            manifest::Origin::Builtin(builtin) => Origin::Builtin(*builtin),
+        })
+    }
+
+    fn golden<'m>(&self, spec: &'m manifest::Golden) -> Result<Golden<'m>> {
+        Ok(Golden {
+            spec,
+            input: self.input(&spec.input)?,
+            keep: spec
+                .keep
+                .as_ref()
+                .map(|keep| keep.render(self.scope))
+                .transpose()?,
+            redact: spec
+                .redact
+                .iter()
+                .map(|redact| redact.render(self.scope))
+                .collect::<Result<_>>()?,
+            path: spec.path.as_ref().map(|path| self.path(path)).transpose()?,
+        })
+    }
+
+    fn agree(&self, spec: &manifest::Agree) -> Result<Agree> {
+        Ok(Agree {
+            pattern: spec.pattern.render(self.scope)?.capturing()?,
+            input: self.input(&spec.input)?,
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! One attempt's command, with its templates filled in.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+
+use super::checks::Checks;
+use crate::manifest::{ExpectedExit, Manifest, Program, Result, Scope, Spec, Template};
+use crate::paths::quoted;
+
+pub struct Job<'m> {
+    pub program: Program,
+    pub args: Vec<String>,
+    pub env: Vec<(&'m str, String)>,
+    pub cwd: PathBuf,
+    pub timeout: Duration,
+    pub max_output: ByteSize,
+    pub exit: ExpectedExit,
+    pub checks: Checks<'m>,
+    pub scope: Scope<'m>,
+}
+
+impl<'m> Job<'m> {
+    pub(super) fn render(manifest: &'m Manifest, spec: &'m Spec, scope: Scope<'m>) -> Result<Self> {
+        let run = &spec.run;
+        let mut env = Vec::new();
+        for (name, value) in &run.env {
+            env.extend(
+                value
+                    .optional_text(&scope)?
+                    .map(|value| (name.as_str(), value)),
+            );
+        }
+        Ok(Self {
+            program: match &run.program {
+                Program::App(name) => Program::App(name.text(&scope)?),
+                Program::Command(name) => Program::Command(locate(manifest, name.text(&scope)?)),
+            },
+            args: Template::words(&run.args, &scope)?,
+            env,
+            cwd: match &run.cwd {
+                Some(cwd) => manifest.folder.join(cwd.text(&scope)?),
+                None => manifest.folder.clone(),
+            },
+            timeout: run.timeout.get(&scope)?,
+            max_output: run.max_output.get(&scope)?,
+            exit: run.exit.get(&scope)?,
+            checks: Checks::render(manifest, spec, &scope)?,
+            scope,
+        })
+    }
+
+    pub fn app(&self) -> Option<&str> {
+        match &self.program {
+            Program::App(name) => Some(name),
+            Program::Command(_) => None,
+        }
+    }
+
+    /// The command as one would type it into a shell.
+    pub fn command_line(&self) -> String {
+        let (Program::App(program) | Program::Command(program)) = &self.program;
+        let env = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("{name}={}", quoted(value)).into());
+        let words = std::iter::once(program)
+            .chain(&self.args)
+            .map(|word| quoted(word));
+        Vec::from_iter(env.chain(words)).join(" ")
+    }
+}
+
+/// A program named with a slash is a path from the manifest; a bare name is left for PATH.
+pub(super) fn locate(manifest: &Manifest, program: String) -> String {
+    if !program.contains('/') {
+        return program;
+    }
+    PathBuf::from_iter(manifest.folder.join(program).components())
+        .to_string_lossy()
+        .into_owned()
+}

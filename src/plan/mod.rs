@@ -1,0 +1,159 @@
+//! From manifests to the cases to run, each with a profile that this machine can serve.
+
+mod case;
+mod checks;
+mod job;
+mod needs;
+mod selection;
+mod sweep;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use case::{Case, Identity, SOME_DIR};
+pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
+pub use job::Job;
+pub use needs::{Demand, Host};
+pub use selection::Selection;
+pub use sweep::Sweep;
+
+use crate::manifest::{Error, Manifest, Result};
+
+const MAX_CASES: usize = 100_000;
+
+/// How many cases of a profile that is not in use are rendered to check it.
+const CHECKED_CASES: usize = 64;
+
+/// The cases in the order of their manifests. The host is asked only once all are known to be valid.
+pub fn plan<'m>(
+    manifests: &'m [Manifest],
+    selection: &Selection,
+    host: &mut dyn Host,
+) -> Result<Vec<Case<'m>>> {
+    let mut sweeps = Vec::new();
+    let mut size = 0;
+    for (manifest, name) in manifests.iter().zip(short_names(manifests)) {
+        let chosen = selection.spec(manifest);
+        for spec in manifest.specs() {
+            let sweep = Sweep::new(manifest, spec, &name, selection)?;
+            if chosen.is_some_and(|chosen| std::ptr::eq(chosen, spec)) {
+                size = within_limit(size, &sweep)?;
+                sweeps.push(sweep);
+            } else {
+                check_unused(&sweep)?;
+            }
+        }
+    }
+    let expanded: Vec<Vec<Case>> = sweeps.iter().map(expand).collect::<Result<_>>()?;
+    let mut planner = Planner {
+        selection,
+        host,
+        cases: Vec::new(),
+    };
+    for (sweep, cases) in sweeps.iter().zip(expanded) {
+        planner.admit(sweep, cases, Vec::new())?;
+    }
+    Ok(planner.cases)
+}
+
+/// Each manifest's file name, or its path where two have the same one.
+fn short_names(manifests: &[Manifest]) -> Vec<String> {
+    let mut uses = HashMap::<&str, usize>::new();
+    for manifest in manifests {
+        *uses.entry(&manifest.stem).or_default() += 1;
+    }
+    let name = |manifest: &Manifest| match uses[manifest.stem.as_str()] {
+        1 => manifest.stem.clone(),
+        _ => crate::paths::shown(&manifest.path.with_extension("")),
+    };
+    manifests.iter().map(name).collect()
+}
+
+fn within_limit(so_far: usize, sweep: &Sweep) -> Result<usize> {
+    Some(so_far.saturating_add(sweep.size()))
+        .filter(|size| *size <= MAX_CASES)
+        .ok_or_else(|| {
+            Error::new(format!(
+                "{} takes this run past the limit of 100,000 cases",
+                sweep.manifest.id
+            ))
+            .help("sweep fewer values, or run a part at a time with -p")
+        })
+}
+
+fn expand<'m>(sweep: &Arc<Sweep<'m>>) -> Result<Vec<Case<'m>>> {
+    (0..sweep.size())
+        .filter_map(|index| Case::new(sweep, index).transpose())
+        .collect()
+}
+
+/// A profile for another machine may use environment variables that are only set there.
+fn check_unused(sweep: &Arc<Sweep>) -> Result<()> {
+    (0..sweep.size().min(CHECKED_CASES)).try_for_each(|index| match Case::new(sweep, index) {
+        Err(error) if !error.depends_on_environment => Err(error),
+        _ => Ok(()),
+    })
+}
+
+struct Planner<'a, 'm> {
+    selection: &'a Selection,
+    host: &'a mut dyn Host,
+    cases: Vec<Case<'m>>,
+}
+
+impl<'m> Planner<'_, 'm> {
+    /// Takes in the cases of a sweep. One whose needs are not met gives way to those cases of the
+    /// fallback profile that match it in every param which that profile leaves alone.
+    fn admit(
+        &mut self,
+        sweep: &Sweep<'m>,
+        cases: Vec<Case<'m>>,
+        mut tried: Vec<&'m String>,
+    ) -> Result<()> {
+        let (manifest, spec) = (sweep.manifest, sweep.spec);
+        tried.extend(&spec.profile);
+        let otherwise = spec
+            .needs
+            .otherwise
+            .as_ref()
+            .filter(|name| !tried.contains(name));
+        let fallback = otherwise.and_then(|name| manifest.profile(name));
+        let mut unmet = Vec::new();
+        for mut case in cases {
+            let is_kept = self.selection.keeps(&case.name);
+            if is_kept || fallback.is_some() {
+                case.skip = needs::unmet(&case, self.host)?;
+            }
+            if case.skip.is_some() && fallback.is_some() {
+                unmet.push(case);
+            } else if is_kept {
+                self.cases.push(case);
+            }
+        }
+        let Some(fallback) = fallback.filter(|_| !unmet.is_empty()) else {
+            return Ok(());
+        };
+
+        let fallback = Sweep::new(manifest, fallback, &sweep.name, self.selection)?;
+        within_limit(self.cases.len(), &fallback)?;
+        let shared = sweep.shared_with(&fallback);
+        let key = |case: &Case| {
+            let identity = case.identity();
+            Vec::from_iter(shared.iter().map(|name| identity[*name].to_string()))
+        };
+        let mut stand_ins = expand(&fallback)?;
+        let reasons: HashMap<_, _> = unmet
+            .iter()
+            .map(|case| (key(case), case.skip.clone()))
+            .collect();
+        let covered: std::collections::HashSet<_> = stand_ins.iter().map(key).collect();
+        stand_ins.retain_mut(|case| {
+            case.fallback = reasons.get(&key(case)).cloned().flatten();
+            case.fallback.is_some()
+        });
+        // A case that the profile excludes has no stand-in, and is reported as skipped.
+        unmet.retain(|case| !covered.contains(&key(case)) && self.selection.keeps(&case.name));
+        self.cases.extend(unmet);
+        self.admit(&fallback, stand_ins, tried)
+    }
+}

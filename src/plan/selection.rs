@@ -1,0 +1,148 @@
+//! The part of the command line that says which cases are meant.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use regex::Regex;
+
+use crate::manifest::{self, Error, Manifest, Result, Spec};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Manifests, or folders that hold them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Override or sweep a declared param: -p batch=1,2,4
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUES")]
+    pub overrides: Vec<Override>,
+    /// Only the cases whose name matches
+    #[arg(short = 'k', long, value_name = "REGEX")]
+    pub filter: Option<Regex>,
+    /// Only the manifests with this tag, or with one of these
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Use this profile in the manifests that have it
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// The folder of runs, baselines and golden files [default: reports/ in the root]
+    #[arg(long, value_name = "DIR")]
+    pub reports: Option<PathBuf>,
+}
+
+impl Selection {
+    /// Reads the manifests, and checks that the options name things that they have.
+    pub fn load(&self) -> Result<Vec<Manifest>> {
+        let reports = self.reports.as_deref().map(std::path::absolute).transpose();
+        let reports = reports.map_err(|error| Error::new(format!("--reports: {error}")))?;
+        let paths = manifest::discover(&self.paths, reports.as_deref())?;
+        let manifests = paths
+            .iter()
+            .map(|path| Manifest::load(path, reports.as_deref()));
+        let manifests: Vec<Manifest> = manifests.collect::<Result<_>>()?;
+
+        let specs = || manifests.iter().flat_map(Manifest::specs);
+        if let Some(profile) = &self.profile {
+            require(
+                "--profile",
+                "profile",
+                profile,
+                specs().flat_map(|spec| &spec.profile),
+            )?;
+        }
+        for Override { name, .. } in &self.overrides {
+            require(
+                "-p",
+                "param",
+                name,
+                specs().flat_map(|spec| spec.params.keys()),
+            )?;
+        }
+        Ok(manifests)
+    }
+
+    /// The part of a manifest to run, unless its tags rule it out.
+    pub(super) fn spec<'m>(&self, manifest: &'m Manifest) -> Option<&'m Spec> {
+        let profile = self
+            .profile
+            .as_ref()
+            .and_then(|name| manifest.profile(name));
+        Some(profile.unwrap_or(&manifest.plain)).filter(|spec| {
+            self.tags.is_empty() || self.tags.iter().any(|tag| spec.tags.contains(tag))
+        })
+    }
+
+    pub(super) fn keeps(&self, case_name: &str) -> bool {
+        self.filter
+            .as_ref()
+            .is_none_or(|filter| filter.is_match(case_name))
+    }
+
+    /// The last `-p` for this param.
+    pub fn override_of(&self, param: &str) -> Option<&Override> {
+        self.overrides.iter().rfind(|given| given.name == param)
+    }
+}
+
+fn require<'a>(
+    option: &str,
+    kind: &str,
+    name: &str,
+    declared: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let declared = indexmap::IndexSet::<&str>::from_iter(declared.map(String::as_str));
+    if declared.contains(name) {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "{option}: no manifest here declares a {kind} `{name}`"
+    ))
+    .suggest(name, declared))
+}
+
+/// One `-p`.
+#[derive(Clone)]
+pub struct Override {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+impl FromStr for Override {
+    type Err = &'static str;
+
+    fn from_str(argument: &str) -> std::result::Result<Self, Self::Err> {
+        let (name, list) = argument
+            .split_once('=')
+            .ok_or("write NAME=VALUE, or NAME=A,B,C to sweep")?;
+        let mut values = Vec::new();
+        let (mut start, mut depth, mut quote) = (0, 0usize, None);
+        let mut characters = list.char_indices();
+        while let Some((offset, character)) = characters.next() {
+            match (quote, character) {
+                (Some('"'), '\\') => drop(characters.next()),
+                (Some(open), _) if open == character => quote = None,
+                // The apostrophe of `it's` opens nothing.
+                (None, '"' | '\'') if depth > 0 || list[start..offset].trim().is_empty() => {
+                    quote = Some(character)
+                }
+                (None, '[' | '{') => depth += 1,
+                (None, ']' | '}') => depth = depth.saturating_sub(1),
+                (None, ',') if depth == 0 => {
+                    values.push(list[start..offset].trim().to_owned());
+                    start = offset + 1;
+                }
+                _ => {}
+            }
+        }
+        if quote.is_some() || depth > 0 {
+            return Err("a quote or bracket is never closed");
+        }
+        values.push(list[start..].trim().to_owned());
+        if values.len() > 1 && values.iter().any(String::is_empty) {
+            return Err(r#"a value is missing between the commas; write "" for empty text"#);
+        }
+        Ok(Self {
+            name: name.trim().to_owned(),
+            values,
+        })
+    }
+}

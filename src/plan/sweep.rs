@@ -1,0 +1,119 @@
+//! The product of a manifest's params, with `-p` applied.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::selection::Selection;
+use crate::manifest::{Manifest, ParamValue, Result, Spec, visible_names};
+
+pub struct Sweep<'m> {
+    pub manifest: &'m Manifest,
+    pub spec: &'m Spec,
+    /// What the names of its cases start with.
+    pub name: String,
+    pub axes: Vec<Axis<'m>>,
+}
+
+/// A param and the values that it takes in this run.
+pub struct Axis<'m> {
+    pub name: &'m str,
+    pub declared: &'m [ParamValue],
+    /// From `-p`.
+    given: Option<Vec<ParamValue>>,
+    declared_texts: HashSet<String>,
+}
+
+impl Axis<'_> {
+    pub fn values(&self) -> &[ParamValue] {
+        self.given.as_deref().unwrap_or(self.declared)
+    }
+
+    /// Whether the manifest itself has this value.
+    pub fn declares(&self, value: &serde_json::Value) -> bool {
+        self.declared_texts.contains(&sorted_text(value))
+    }
+
+    /// Whether only `-p` gives the param this value.
+    pub fn is_override(&self, value: &ParamValue) -> bool {
+        self.given.is_some() && !self.declares(&value.written)
+    }
+}
+
+impl<'m> Sweep<'m> {
+    pub(super) fn new(
+        manifest: &'m Manifest,
+        spec: &'m Spec,
+        name: &str,
+        selection: &Selection,
+    ) -> Result<Arc<Self>> {
+        let names = visible_names(spec.params.keys());
+        let axes = spec.params.iter().map(|(name, declared)| {
+            let as_text = declared
+                .iter()
+                .all(|value| value.written.is_string() && value.uses.is_empty());
+            let given = selection.override_of(name).map(|given| {
+                let values = given
+                    .values
+                    .iter()
+                    .map(|text| ParamValue::from_argument(text, as_text, &names));
+                ParamValue::distinct(values.collect::<Result<_>>()?)
+            });
+            let declared_texts = declared
+                .iter()
+                .map(|value| sorted_text(&value.written))
+                .collect();
+            Ok(Axis {
+                name,
+                declared,
+                given: given.transpose()?,
+                declared_texts,
+            })
+        });
+        Ok(Arc::new(Self {
+            manifest,
+            spec,
+            name: name.to_owned(),
+            axes: axes.collect::<Result<_>>()?,
+        }))
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.axes
+            .iter()
+            .fold(1, |size, axis| size.saturating_mul(axis.values().len()))
+    }
+
+    /// The values at one point of the product, in which the last param changes fastest.
+    pub(super) fn point(&self, index: usize) -> impl Iterator<Item = (&Axis<'m>, &ParamValue)> {
+        let mut stride = self.size();
+        self.axes.iter().map(move |axis| {
+            let values = axis.values();
+            stride /= values.len();
+            (axis, &values[index / stride % values.len()])
+        })
+    }
+
+    /// The params that have the same values in both sweeps.
+    pub(super) fn shared_with(&self, other: &Self) -> Vec<&'m str> {
+        let written =
+            |axis: &Axis| Vec::from_iter(axis.values().iter().map(|value| value.written.clone()));
+        let is_shared = |axis: &&Axis| {
+            other
+                .axes
+                .iter()
+                .any(|twin| twin.name == axis.name && written(twin) == written(axis))
+        };
+        self.axes
+            .iter()
+            .filter(is_shared)
+            .map(|axis| axis.name)
+            .collect()
+    }
+}
+
+/// The same whatever order the keys of a table are in.
+fn sorted_text(value: &serde_json::Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value.to_string()
+}

@@ -1,0 +1,105 @@
+//! The words of a report: failures, skips, notices and the closing line.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::table::printable;
+use crate::check::{CaseRecord, Gap, Status};
+use crate::manifest::Streams;
+use crate::paths::shown;
+
+const NAMED_SKIPS: usize = 3;
+
+/// What was wanted, what was seen, and where to look, for each case that failed.
+pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
+    cases
+        .iter()
+        .filter(|case| case.status.is_failure())
+        .map(|case| {
+            let mut lines = Vec::from_iter(
+                case.reasons
+                    .iter()
+                    .flat_map(|reason| reason.lines())
+                    .map(str::to_owned),
+            );
+            if let Some(tail) = &case.tail {
+                let stream = if matches!(tail.stream, Streams::Stderr) {
+                    "stderr"
+                } else {
+                    "stdout"
+                };
+                lines.push(format!("{stream}, last lines:"));
+                lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
+            }
+            lines.extend(
+                case.command
+                    .is_some()
+                    .then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))),
+            );
+            lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
+            let heading = format!(
+                "{} {}\n",
+                case.status.to_string().to_uppercase(),
+                printable(&case.name)
+            );
+            lines
+                .iter()
+                .fold(heading, |text, line| text + "  " + &printable(line) + "\n")
+        })
+}
+
+/// One line for each reason for which cases were skipped.
+pub fn skips(cases: &[CaseRecord]) -> Vec<String> {
+    let mut names = IndexMap::<String, Vec<&str>>::new();
+    for case in cases.iter().filter(|case| case.status == Status::Skipped) {
+        names
+            .entry(case.reasons.join("; "))
+            .or_default()
+            .push(&case.name);
+    }
+    let line = |(reason, names): (String, Vec<&str>)| {
+        let (named, more) = names.split_at(names.len().min(NAMED_SKIPS));
+        let more = if more.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more", more.len())
+        };
+        printable(&format!("skipped {}{more}: {reason}", named.join(", ")))
+    };
+    names.into_iter().map(line).collect()
+}
+
+/// Says each fallback once, given every case's unmet need and profile.
+pub fn fallback_notices<'a>(
+    cases: impl Iterator<Item = (&'a Option<String>, &'a Option<String>)>,
+) -> Vec<String> {
+    let fallbacks: IndexSet<_> = cases
+        .filter_map(|(reason, profile)| reason.as_ref().zip(profile.as_ref()))
+        .collect();
+    fallbacks
+        .iter()
+        .map(|(reason, profile)| printable(&format!("{reason}: running profile {profile}")))
+        .collect()
+}
+
+/// Such as `20 passed, 2 failed; 20 no baseline; profile cpu`.
+pub fn closing_line(cases: &[CaseRecord]) -> String {
+    let count = |label: &dyn std::fmt::Display, applies: &dyn Fn(&CaseRecord) -> bool| {
+        let count = cases.iter().filter(|case| applies(case)).count();
+        (count > 0).then(|| format!("{count} {label}"))
+    };
+    let statuses = Status::ALL
+        .iter()
+        .filter_map(|status| count(status, &|case| case.status == *status));
+    let mut line = Vec::from_iter(statuses).join(", ");
+    let gaps = [Gap::NoBaseline, Gap::NotCompared]
+        .into_iter()
+        .filter_map(|gap| count(&gap, &|case| case.gaps.contains(&gap)));
+    let profiles = IndexSet::<_>::from_iter(cases.iter().filter_map(|case| case.profile.as_ref()));
+    for remark in gaps.chain(profiles.iter().map(|profile| format!("profile {profile}"))) {
+        let _ = write!(line, "; {remark}");
+    }
+    printable(&line)
+}

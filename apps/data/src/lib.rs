@@ -1,1 +1,3 @@
-//! Crate.
+//! Data sets for the suites.
+
+pub mod digits;

@@ -1,4 +1,36 @@
-//! A small compiler and runtime for training steps.
+//! A small compiler and runtime for one step of training or inference, on a CPU or a CUDA GPU.
+//!
+//! A model builds a [`Graph`]. An [`Engine`] takes its gradients, fuses it into kernels, plans
+//! their memory and streams, and runs the result on a [`device::Device`].
+//!
+//! ```
+//! use xrun_engine::{Axis, Engine, Graph, Init, Options, cpu::Cpu};
+//!
+//! let graph = Graph::new();
+//! let x = graph.variable("x", &[2], Init::Values(vec![3.0, -1.0]));
+//! let loss = (x * x).sum(&[Axis(0)]);
+//! x.assign(x - loss.gradient(x) * 0.25);
+//!
+//! let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+//! let step = engine.compile(&graph, &Options::default())?;
+//! engine.run(step)?;
+//! assert_eq!(engine.read::<f32>("x")?, [1.5, -0.5]);
+//! # Ok::<(), xrun_engine::Error>(())
+//! ```
 
 pub mod cpu;
+pub mod cuda;
 pub mod device;
+mod engine;
+mod graph;
+mod lower;
+mod plan;
+mod random;
+mod rewrite;
+
+pub use device::{DType, Math, Window};
+pub use engine::{Element, Engine, Error, Options, StepId};
+pub use graph::{Axis, Graph, GraphError, Init, Tensor};
+pub use plan::{Order, PlanError, Summary};
+pub use random::Random;
+pub use rewrite::Rewrites;

@@ -1,0 +1,37 @@
+// What every kernel here starts from: neighbouring elements that move in one memory access.
+//
+// WIDTH is 4 where the operands' alignment allows it, else 1.
+
+template <typename T> struct alignas(sizeof(T) * WIDTH) PackOf {
+    T lane[WIDTH];
+};
+using Pack = PackOf<float>;
+
+#define UNROLLED _Pragma("unroll")
+#define FOR_LANES(l) UNROLLED for (int l = 0; l < WIDTH; l++)
+#define INFINITY __int_as_float(0x7f800000)
+
+// What a stream lends to the kernel that is running on it.
+struct Scratch {
+    float *workspace;
+    // Zero between kernels.
+    unsigned *counters;
+};
+
+template <typename T> __device__ PackOf<T> load(const T *at) {
+    return *reinterpret_cast<const PackOf<T> *>(at);
+}
+
+template <typename T> __device__ void store(T *at, PackOf<T> pack) {
+    *reinterpret_cast<PackOf<T> *>(at) = pack;
+}
+
+__device__ Pack splat(float value) {
+    Pack pack;
+    FOR_LANES(l) pack.lane[l] = value;
+    return pack;
+}
+
+__device__ void multiply_add(Pack &sum, Pack a, Pack b) {
+    FOR_LANES(l) sum.lane[l] += a.lane[l] * b.lane[l];
+}

@@ -1,0 +1,70 @@
+//! GPU memory, counted.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use bytesize::ByteSize;
+use cudarc::driver::result as driver;
+use cudarc::driver::sys::{CUdeviceptr, CUresult};
+
+use crate::device::{DeviceError, Result};
+
+/// Hands out memory and remembers the most that was out at once.
+#[derive(Clone, Default)]
+pub struct Allocator {
+    held: Rc<Cell<usize>>,
+    peak: Rc<Cell<usize>>,
+}
+
+/// A block of GPU memory, freed when it is dropped.
+pub struct Allocation {
+    pub start: CUdeviceptr,
+    pub bytes: usize,
+    allocator: Allocator,
+}
+
+impl Allocator {
+    pub fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        // SAFETY: the memory is only ever touched by the GPU and by checked copies.
+        let start = match unsafe { driver::malloc_sync(bytes.max(1)) } {
+            Err(error) if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                let (free, _total) = driver::mem_get_info()?;
+                return Err(DeviceError::OutOfMemory {
+                    needed: ByteSize(bytes as u64),
+                    free: ByteSize(free as u64),
+                });
+            }
+            start => start?,
+        };
+        self.held.set(self.held.get() + bytes);
+        self.peak.set(self.peak.get().max(self.held.get()));
+        Ok(Allocation {
+            start,
+            bytes,
+            allocator: self.clone(),
+        })
+    }
+
+    pub fn peak(&self) -> usize {
+        self.peak.get()
+    }
+}
+
+impl Allocation {
+    /// Sets every byte, and waits for that, since no stream of ours follows the default one.
+    pub fn fill(&self, byte: u8) -> Result<()> {
+        // SAFETY: the range is this allocation.
+        unsafe { driver::memset_d8_sync(self.start, byte, self.bytes) }?;
+        Ok(driver::ctx::synchronize()?)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.allocator
+            .held
+            .set(self.allocator.held.get() - self.bytes);
+        // SAFETY: the block came from `malloc_sync`, and freeing waits for kernels that use it.
+        let _ = unsafe { driver::free_sync(self.start) };
+    }
+}

@@ -1,0 +1,286 @@
+//! Runs plans on a device, over a store of variables that they share.
+
+use std::collections::{HashMap, HashSet};
+
+use bytemuck::Pod;
+
+use crate::device::{
+    Address, Buffer, Command, DType, Device, DeviceError, KernelLaunch, Math, Recording,
+};
+use crate::graph::{Graph, GraphError, Variable};
+use crate::lower::{self, Storage};
+use crate::plan::{Commands, Order, Plan, PlanError, Summary};
+use crate::rewrite::{self, Rewrites};
+
+/// Why a step could not be compiled or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The graph is wrong.
+    #[error(transparent)]
+    Graph(#[from] GraphError),
+    /// The plan failed its proof.
+    #[error("the engine made an unsafe plan: {0}")]
+    Plan(#[from] PlanError),
+    /// The device failed.
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    /// A variable is unknown, or is not of the type and size it was used with.
+    #[error("variable `{0}` {1}")]
+    Variable(String, String),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// How a graph becomes a step. None of it changes what is computed, beyond rounding.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The optimisations to apply.
+    pub rewrites: Rewrites,
+    /// What products and convolutions may trade for speed.
+    pub math: Math,
+    /// How kernels are arranged.
+    pub order: Order,
+    /// Whether the step is captured and replayed, as a CUDA graph, rather than launched kernel by kernel.
+    pub replay: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            rewrites: Rewrites::ALL,
+            math: Math::default(),
+            order: Order::Usual,
+            replay: false,
+        }
+    }
+}
+
+/// A Rust type that a variable's elements can be read and written as.
+pub trait Element: Pod {
+    /// The engine's name for it.
+    const DTYPE: DType;
+}
+
+impl Element for f32 {
+    const DTYPE: DType = DType::F32;
+}
+
+impl Element for i32 {
+    const DTYPE: DType = DType::I32;
+}
+
+impl Element for u8 {
+    const DTYPE: DType = DType::U8;
+}
+
+/// A compiled graph, to be run by the engine that compiled it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StepId(usize);
+
+/// A device, the variables on it, and the steps that work on them.
+pub struct Engine {
+    device: Box<dyn Device>,
+    seed: u64,
+    store: HashMap<String, (Variable, Buffer)>,
+    steps: Vec<Loaded>,
+    /// The step that has put off work and not yet done it.
+    unfinished: Option<StepId>,
+}
+
+/// A plan with its memory and kernels on the device.
+struct Loaded {
+    prologue: Vec<Command>,
+    body: Vec<Command>,
+    recording: Option<Recording>,
+    drain: Vec<Command>,
+    /// The buffers that put-off work uses.
+    drain_uses: HashSet<Buffer>,
+    summary: Summary,
+}
+
+impl Engine {
+    /// An engine with no variables yet. The seed decides their random first values.
+    pub fn new(device: Box<dyn Device>, seed: u64) -> Engine {
+        Engine {
+            device,
+            seed,
+            store: HashMap::new(),
+            steps: Vec::new(),
+            unfinished: None,
+        }
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &dyn Device {
+        self.device.as_ref()
+    }
+
+    /// Compiles a graph, and creates those of its variables that no earlier graph had.
+    pub fn compile(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
+        self.load(&plan(graph, options)?, options.replay)
+    }
+
+    /// What became of a compiled graph.
+    pub fn summary(&self, id: StepId) -> Summary {
+        self.steps[id.0].summary
+    }
+
+    /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
+    pub fn run(&mut self, id: StepId) -> Result<()> {
+        if self.unfinished != Some(id) {
+            self.drain()?;
+        }
+        let step = &self.steps[id.0];
+        match step.recording {
+            _ if self.unfinished.is_none() && !step.drain.is_empty() => {
+                self.device.submit(&step.prologue)?
+            }
+            Some(recording) => self.device.replay(recording)?,
+            None => self.device.submit(&step.body)?,
+        }
+        self.unfinished = Some(id);
+        Ok(())
+    }
+
+    /// Waits for the steps started so far, apart from work that they put off to the next one.
+    pub fn synchronize(&mut self) -> Result<()> {
+        Ok(self.device.synchronize()?)
+    }
+
+    /// Waits for the steps started so far, and does the work that they put off.
+    pub fn finish(&mut self) -> Result<()> {
+        self.drain()?;
+        self.synchronize()
+    }
+
+    /// A variable's elements after the steps started so far.
+    pub fn read<T: Element>(&mut self, name: &str) -> Result<Vec<T>> {
+        let (address, count) = self.settle::<T>(name)?;
+        let mut values = vec![T::zeroed(); count];
+        self.device
+            .read(address, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// Sets a variable's elements for the steps to come.
+    pub fn write<T: Element>(&mut self, name: &str, values: &[T]) -> Result<()> {
+        let (address, count) = self.settle::<T>(name)?;
+        if values.len() != count {
+            return Err(Error::Variable(
+                name.into(),
+                format!("has {count} elements, not {}", values.len()),
+            ));
+        }
+        Ok(self.device.write(address, bytemuck::cast_slice(values))?)
+    }
+
+    /// Finishes any put-off work on a variable, and gives its address and length.
+    fn settle<T: Element>(&mut self, name: &str) -> Result<(Address, usize)> {
+        let problem = |text: String| Error::Variable(name.into(), text);
+        let &(ref variable, buffer) = self
+            .store
+            .get(name)
+            .ok_or_else(|| problem("is in no compiled graph".into()))?;
+        if variable.dtype != T::DTYPE {
+            return Err(problem(format!(
+                "holds {:?}, not {:?}",
+                variable.dtype,
+                T::DTYPE
+            )));
+        }
+        let count = variable.shape.iter().product();
+        if self
+            .unfinished
+            .is_some_and(|id| self.steps[id.0].drain_uses.contains(&buffer))
+        {
+            self.drain()?;
+        }
+        Ok((Address { buffer, offset: 0 }, count))
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        match self.unfinished.take() {
+            Some(id) => Ok(self.device.submit(&self.steps[id.0].drain)?),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn load(&mut self, plan: &Plan, replay: bool) -> Result<StepId> {
+        let tasks = &plan.program.tasks;
+        // Tuning borrows memory, so it goes first, while there is most to spare.
+        let kernels = self.device.prepare(
+            &tasks
+                .iter()
+                .map(|task| task.kernel.clone())
+                .collect::<Vec<_>>(),
+        )?;
+        let arena = self.device.allocate(plan.arena.bytes)?;
+        let variables = plan
+            .program
+            .variables
+            .iter()
+            .map(|variable| self.buffer_for(variable));
+        let variables = variables.collect::<Result<Vec<_>>>()?;
+
+        let address = |storage: &Storage| match *storage {
+            Storage::Variable(index) => Address {
+                buffer: variables[index],
+                offset: 0,
+            },
+            Storage::Temporary(index) => Address {
+                buffer: arena,
+                offset: plan.arena.offsets[index],
+            },
+        };
+        let launch = |&task: &usize| KernelLaunch {
+            kernel: kernels[task],
+            arguments: tasks[task].arguments.iter().map(address).collect(),
+        };
+        let bind = |commands: &Commands| -> Vec<Command> {
+            commands.iter().map(|command| command.map(launch)).collect()
+        };
+        let (prologue, body, drain) = (bind(&plan.prologue), bind(&plan.body), bind(&plan.drain));
+        let put_off = drain.iter().filter_map(Command::launch);
+        let drain_uses = put_off
+            .flat_map(|launch| &launch.arguments)
+            .map(|address| address.buffer)
+            .collect();
+        let recording = replay.then(|| self.device.capture(&body)).transpose()?;
+        self.steps.push(Loaded {
+            prologue,
+            body,
+            recording,
+            drain,
+            drain_uses,
+            summary: plan.summary(),
+        });
+        Ok(StepId(self.steps.len() - 1))
+    }
+
+    fn buffer_for(&mut self, variable: &Variable) -> Result<Buffer> {
+        if let Some((known, buffer)) = self.store.get(&variable.name) {
+            if (known.dtype, &known.shape) != (variable.dtype, &variable.shape) {
+                let problem = format!("is {:?} {:?} in an earlier graph", known.dtype, known.shape);
+                return Err(Error::Variable(variable.name.clone(), problem));
+            }
+            return Ok(*buffer);
+        }
+        let buffer = self.device.allocate(variable.bytes())?;
+        self.device.write(
+            Address { buffer, offset: 0 },
+            &variable.initial_bytes(self.seed),
+        )?;
+        self.store
+            .insert(variable.name.clone(), (variable.clone(), buffer));
+        Ok(buffer)
+    }
+}
+
+pub(crate) fn plan(graph: &Graph, options: &Options) -> Result<Plan> {
+    let ir = rewrite::prepare(graph, options.rewrites)?;
+    Ok(Plan::new(
+        lower::lower(&ir, options.rewrites, options.math),
+        &options.order,
+    )?)
+}

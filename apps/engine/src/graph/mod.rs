@@ -1,0 +1,160 @@
+//! One step of a computation, as a graph with static shapes.
+
+mod layers;
+pub(crate) mod node;
+mod tensor;
+mod variable;
+
+use std::cell::RefCell;
+
+use crate::device::DType;
+use node::{Assignment, Ir, Node, Op};
+pub use tensor::{Axis, Tensor};
+pub use variable::Init;
+pub(crate) use variable::Variable;
+
+/// A graph that cannot be computed, such as a sum of tensors whose shapes differ.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct GraphError(pub(crate) String);
+
+/// A step under construction: it reads variables, computes, and assigns to variables. Every read
+/// sees the value from before the step.
+///
+/// Building never fails, so that a model reads like its formulas. The first mistake is kept, and
+/// [`Engine::compile`](crate::Engine::compile) returns it.
+#[derive(Default)]
+pub struct Graph {
+    pub(crate) ir: RefCell<Ir>,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Graph {
+        Graph::default()
+    }
+
+    /// A variable that the caller writes before a step.
+    pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
+        self.declare(Variable {
+            name: name.into(),
+            dtype,
+            shape: shape.into(),
+            init: Init::Fill(0.0),
+        })
+    }
+
+    /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
+    pub fn variable(&self, name: &str, shape: &[usize], init: Init) -> Tensor<'_> {
+        self.declare(Variable {
+            name: name.into(),
+            dtype: DType::F32,
+            shape: shape.into(),
+            init,
+        })
+    }
+
+    /// Stores `value` in a new variable, for the caller to read after a step.
+    pub fn output<'g>(&'g self, name: &str, value: Tensor<'g>) {
+        self.variable(name, &value.shape(), Init::Fill(0.0))
+            .assign(value);
+    }
+
+    /// A number, as a tensor with no axes.
+    pub fn constant(&self, value: f32) -> Tensor<'_> {
+        self.push(Op::Constant(value.into()), &[], Vec::new())
+    }
+
+    fn declare(&self, variable: Variable) -> Tensor<'_> {
+        let (name, shape) = (&variable.name, &variable.shape);
+        let size = shape
+            .iter()
+            .try_fold(4usize, |bytes, &length| bytes.checked_mul(length));
+        if matches!(size, None | Some(0)) {
+            return self.fail(format!("`{name}` cannot have the shape {shape:?}"));
+        }
+        if matches!(&variable.init, Init::Values(values) if Some(4 * values.len()) != size) {
+            return self.fail(format!(
+                "the initial values of `{name}` do not fill {shape:?}"
+            ));
+        }
+        if self
+            .ir
+            .borrow()
+            .variables
+            .iter()
+            .any(|other| other.name == *name)
+        {
+            return self.fail(format!("`{name}` is declared twice"));
+        }
+        let op = Op::Variable(self.ir.borrow().variables.len());
+        let node = Node {
+            op,
+            inputs: Vec::new(),
+            shape: shape.clone(),
+            dtype: variable.dtype,
+        };
+        self.ir.borrow_mut().variables.push(variable);
+        self.insert(node)
+    }
+
+    fn assign(&self, target: Tensor, value: Tensor) {
+        let (node, shape) = (target.node(), value.shape());
+        let Op::Variable(variable) = node.op else {
+            self.fail("assign: the target is not a variable".into());
+            return;
+        };
+        let name = self.ir.borrow().variables[variable].name.clone();
+        if node.shape != shape || node.dtype != DType::F32 {
+            self.fail(format!(
+                "assign: `{name}` is {:?} {:?}, not F32 {shape:?}",
+                node.dtype, node.shape
+            ));
+        } else if self
+            .ir
+            .borrow()
+            .assignments
+            .iter()
+            .any(|other| other.variable == variable)
+        {
+            self.fail(format!("assign: `{name}` is assigned twice"));
+        } else {
+            self.ir.borrow_mut().assignments.push(Assignment {
+                variable,
+                value: value.id,
+            });
+        }
+    }
+
+    /// Adds an f32 node.
+    pub(crate) fn push(&self, op: Op, inputs: &[Tensor], shape: Vec<usize>) -> Tensor<'_> {
+        if inputs.iter().any(|input| !std::ptr::eq(input.graph, self)) {
+            return self.fail("tensors of two graphs cannot be combined".into());
+        }
+        let inputs = inputs.iter().map(|input| input.id).collect();
+        self.insert(Node {
+            op,
+            inputs,
+            shape,
+            dtype: DType::F32,
+        })
+    }
+
+    pub(crate) fn insert(&self, node: Node) -> Tensor<'_> {
+        let mut ir = self.ir.borrow_mut();
+        ir.nodes.push(node);
+        Tensor {
+            graph: self,
+            id: ir.nodes.len() - 1,
+        }
+    }
+
+    /// Keeps the first mistake, and gives the model something to carry on with.
+    pub(crate) fn fail(&self, message: String) -> Tensor<'_> {
+        self.ir
+            .borrow_mut()
+            .error
+            .get_or_insert(GraphError(message));
+        self.constant(f32::NAN)
+    }
+}

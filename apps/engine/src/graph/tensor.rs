@@ -1,0 +1,271 @@
+//! Arithmetic, reductions and changes of shape.
+
+use std::ops::{self, Range};
+
+use super::Graph;
+use super::node::{Node, NodeId, Op};
+use crate::device::{Binary, Reduction, Unary};
+
+/// An axis of a tensor; negative numbers count from the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis(pub isize);
+
+impl Axis {
+    /// The samples of a batch.
+    pub const BATCH: Axis = Axis(0);
+    /// The rows of an image.
+    pub const HEIGHT: Axis = Axis(1);
+    /// The columns of an image.
+    pub const WIDTH: Axis = Axis(2);
+    /// The channels of an image, or the features of a vector.
+    pub const CHANNEL: Axis = Axis(-1);
+
+    fn index(self, rank: usize) -> Option<usize> {
+        let index = if self.0 < 0 { rank } else { 0 }.checked_add_signed(self.0)?;
+        (index < rank).then_some(index)
+    }
+}
+
+/// A value in a [`Graph`]. Arithmetic is in f32 and broadcasts as in NumPy.
+#[derive(Clone, Copy)]
+pub struct Tensor<'g> {
+    pub(crate) graph: &'g Graph,
+    pub(crate) id: NodeId,
+}
+
+impl<'g> Tensor<'g> {
+    /// The graph that this tensor belongs to.
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
+    /// The length of each axis.
+    pub fn shape(self) -> Vec<usize> {
+        self.graph.ir.borrow().nodes[self.id].shape.clone()
+    }
+
+    /// The length of one axis; as in broadcasting, a missing axis has length one.
+    pub fn length(self, axis: Axis) -> usize {
+        let shape = self.shape();
+        axis.index(shape.len()).map_or(1, |index| shape[index])
+    }
+
+    /// The number of elements.
+    pub fn elements(self) -> usize {
+        self.shape().iter().product()
+    }
+
+    /// Makes `value` the value of this variable from the next step on.
+    pub fn assign(self, value: Tensor<'g>) {
+        self.graph.assign(self, value.expand(&value.shape()));
+    }
+
+    /// The gradient of this single number with respect to a variable.
+    pub fn gradient(self, variable: Tensor<'g>) -> Self {
+        if self.elements() != 1 {
+            return self
+                .graph
+                .fail(format!("gradient: {:?} is not one number", self.shape()));
+        }
+        if !matches!(variable.node().op, Op::Variable(_)) {
+            return self
+                .graph
+                .fail("gradient: it must be with respect to a variable".into());
+        }
+        self.graph
+            .push(Op::Gradient, &[self, variable], variable.shape())
+    }
+
+    /// `e^x`
+    pub fn exp(self) -> Self {
+        self.unary(Unary::Exp)
+    }
+
+    /// `ln x`
+    pub fn log(self) -> Self {
+        self.unary(Unary::Log)
+    }
+
+    /// `1 / sqrt(x)`
+    pub fn rsqrt(self) -> Self {
+        self.unary(Unary::Rsqrt)
+    }
+
+    /// `x` limited to the range from `low` to `high`.
+    pub fn clamp(self, low: f32, high: f32) -> Self {
+        self.unary(Unary::Clamp(low.into(), high.into()))
+    }
+
+    /// 1 where the elements are equal, else 0.
+    pub fn equals(self, other: Tensor<'g>) -> Self {
+        self.binary(Binary::Equal, other)
+    }
+
+    /// The sum along some axes, which are kept with length one.
+    pub fn sum(self, axes: &[Axis]) -> Self {
+        self.reduce(Reduction::Sum, axes)
+    }
+
+    /// The mean along some axes, which are kept with length one.
+    pub fn mean(self, axes: &[Axis]) -> Self {
+        let sum = self.sum(axes);
+        sum * (sum.elements() as f32 / self.elements() as f32)
+    }
+
+    /// The maximum along some axes, treated as a constant by gradients, as a softmax wants it.
+    pub fn detached_max(self, axes: &[Axis]) -> Self {
+        self.reduce(Reduction::Max, axes)
+    }
+
+    /// The same elements, in the same order, in another shape.
+    pub fn reshape(self, shape: &[usize]) -> Self {
+        if shape.iter().product::<usize>() != self.elements() {
+            return self.graph.fail(format!(
+                "reshape: {:?} does not fit {shape:?}",
+                self.shape()
+            ));
+        }
+        self.view(Op::Reshape, shape.to_vec())
+    }
+
+    /// The same elements with axis `order[i]` as axis `i`.
+    pub fn permute(self, order: &[usize]) -> Self {
+        let shape = self.shape();
+        if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
+            return self.graph.fail(format!(
+                "permute: {order:?} does not order the axes of {shape:?}"
+            ));
+        }
+        self.view(
+            Op::Permute(order.to_vec()),
+            order.iter().map(|&axis| shape[axis]).collect(),
+        )
+    }
+
+    /// Joins tensors that differ only in their length along `axis`.
+    pub fn concat<const N: usize>(parts: &[Tensor<'g>; N], axis: Axis) -> Self {
+        const { assert!(N > 0, "there is nothing to join") };
+        let (graph, shapes) = (parts[0].graph, parts.map(Tensor::shape));
+        let others =
+            |shape: &[usize], index: usize| [&shape[..index], &shape[index + 1..]].concat();
+        let rank = shapes[0].len();
+        let fits = |&index: &usize| {
+            shapes.iter().all(|shape| {
+                shape.len() == rank && others(shape, index) == others(&shapes[0], index)
+            })
+        };
+        let Some(index) = axis.index(rank).filter(fits) else {
+            return graph.fail(format!(
+                "concat: {shapes:?} cannot be joined along axis {}",
+                axis.0
+            ));
+        };
+        let mut shape = shapes[0].clone();
+        shape[index] = shapes.iter().map(|shape| shape[index]).sum();
+        graph.push(Op::Concat { axis: index }, parts, shape)
+    }
+
+    pub(crate) fn node(self) -> Node {
+        self.graph.ir.borrow().nodes[self.id].clone()
+    }
+
+    pub(crate) fn unary(self, op: Unary) -> Self {
+        self.graph.push(Op::Unary(op), &[self], self.shape())
+    }
+
+    /// A copy, broadcast to `shape`.
+    pub(crate) fn expand(self, shape: &[usize]) -> Self {
+        self.graph
+            .push(Op::Unary(Unary::Copy), &[self], shape.to_vec())
+    }
+
+    /// Undoes a broadcast from `shape` by adding up.
+    pub(crate) fn sum_to(self, shape: &[usize]) -> Self {
+        match shape {
+            _ if shape == self.shape() => self,
+            _ if shape.iter().product::<usize>() == self.elements() => self.reshape(shape),
+            _ => self
+                .graph
+                .push(Op::Reduce(Reduction::Sum), &[self], shape.to_vec()),
+        }
+    }
+
+    pub(crate) fn slice(self, axis: usize, range: Range<usize>) -> Self {
+        let mut shape = self.shape();
+        shape[axis] = range.len();
+        self.view(
+            Op::Slice {
+                axis,
+                start: range.start,
+            },
+            shape,
+        )
+    }
+
+    fn view(self, op: Op, shape: Vec<usize>) -> Self {
+        self.graph.insert(Node {
+            op,
+            inputs: vec![self.id],
+            shape,
+            dtype: self.node().dtype,
+        })
+    }
+
+    fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
+        let (left, right) = (self.shape(), other.shape());
+        let length =
+            |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
+        let shape = (0..left.len().max(right.len())).rev().map(|back| {
+            let (a, b) = (length(&left, back), length(&right, back));
+            (a == b || a == 1 || b == 1).then_some(a.max(b))
+        });
+        match shape.collect() {
+            Some(shape) => self.graph.push(Op::Binary(op), &[self, other], shape),
+            None => self
+                .graph
+                .fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
+        }
+    }
+
+    fn reduce(self, reduction: Reduction, axes: &[Axis]) -> Self {
+        let mut shape = self.shape();
+        for axis in axes {
+            let Some(index) = axis.index(shape.len()) else {
+                return self.graph.fail(format!(
+                    "{reduction:?}: {:?} has no axis {}",
+                    self.shape(),
+                    axis.0
+                ));
+            };
+            shape[index] = 1;
+        }
+        self.graph.push(Op::Reduce(reduction), &[self], shape)
+    }
+}
+
+macro_rules! arithmetic {
+    ($($trait:ident $method:ident $op:ident),*) => {$(
+        impl<'g> ops::$trait for Tensor<'g> {
+            type Output = Tensor<'g>;
+            fn $method(self, other: Tensor<'g>) -> Tensor<'g> {
+                self.binary(Binary::$op, other)
+            }
+        }
+
+        impl<'g> ops::$trait<f32> for Tensor<'g> {
+            type Output = Tensor<'g>;
+            fn $method(self, other: f32) -> Tensor<'g> {
+                self.binary(Binary::$op, self.graph.constant(other))
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide);
+
+impl<'g> ops::Neg for Tensor<'g> {
+    type Output = Tensor<'g>;
+    fn neg(self) -> Tensor<'g> {
+        self.unary(Unary::Negate)
+    }
+}

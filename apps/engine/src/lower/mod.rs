@@ -1,0 +1,24 @@
+//! From a graph to a program: a list of kernels that gives the right answer when run in order.
+
+mod fuse;
+mod kernels;
+mod program;
+mod storage;
+
+use crate::device::Math;
+use crate::graph::node::Ir;
+use crate::rewrite::Rewrites;
+pub use program::{Access, Dependency, Program, Storage, Task};
+
+pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
+    let groups = fuse::group(ir, rewrites.fuse);
+    let layout = storage::lay_out(ir, &groups, rewrites.in_place);
+    Program {
+        tasks: groups
+            .iter()
+            .map(|group| kernels::task(ir, group, &layout, math))
+            .collect(),
+        variables: ir.variables.clone(),
+        temporaries: layout.temporaries,
+    }
+}

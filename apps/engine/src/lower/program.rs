@@ -1,0 +1,103 @@
+//! A step as kernels in order, before it is given streams and addresses.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::device::{Kernel, View};
+use crate::graph::Variable;
+
+#[derive(Clone)]
+pub struct Program {
+    pub tasks: Vec<Task>,
+    pub variables: Vec<Variable>,
+    /// The size in bytes of each temporary.
+    pub temporaries: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub struct Task {
+    pub kernel: Kernel,
+    /// What the kernel's inputs, then its outputs, are views of.
+    pub arguments: Vec<Storage>,
+    pub is_weight_gradient: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    /// An index into [`Program::variables`].
+    Variable(usize),
+    /// An index into [`Program::temporaries`]: memory that lives within one step.
+    Temporary(usize),
+}
+
+/// A task's use of some bytes.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub storage: Storage,
+    pub bytes: Range<usize>,
+    pub writes: bool,
+}
+
+impl Access {
+    /// Whether the order of the two accesses matters.
+    pub fn conflicts_with(&self, other: &Access) -> bool {
+        let overlaps = self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end;
+        (self.writes || other.writes) && self.storage == other.storage && overlaps
+    }
+}
+
+impl Task {
+    /// What is read, then what is written.
+    pub fn accesses(&self) -> impl Iterator<Item = Access> {
+        let reads = self.kernel.inputs.iter().map(|view| (view, false));
+        let writes = self.kernel.outputs.iter().map(|view| (view, true));
+        let access = |((view, writes), &storage): ((&View, bool), &Storage)| Access {
+            storage,
+            bytes: view.byte_range(),
+            writes,
+        };
+        reads.chain(writes).zip(&self.arguments).map(access)
+    }
+
+    pub fn outputs(&self) -> &[Storage] {
+        &self.arguments[self.kernel.inputs.len()..]
+    }
+}
+
+/// An earlier task that must finish first.
+#[derive(Clone, Copy)]
+pub struct Dependency {
+    pub task: usize,
+    /// Whether its result is read, rather than its memory overwritten.
+    pub carries_data: bool,
+}
+
+impl Program {
+    /// For each task, the earlier ones that it conflicts with.
+    pub fn dependencies(&self) -> Vec<Vec<Dependency>> {
+        let mut history: HashMap<Storage, Vec<(usize, Access)>> = HashMap::new();
+        let of_task = |(index, task): (usize, &Task)| {
+            let mut dependencies = Vec::new();
+            for access in task.accesses() {
+                let earlier = history.entry(access.storage).or_default();
+                let conflicts = earlier
+                    .iter()
+                    .filter(|(task, other)| *task != index && access.conflicts_with(other));
+                dependencies.extend(conflicts.map(|&(task, _)| Dependency {
+                    task,
+                    carries_data: !access.writes,
+                }));
+                earlier.push((index, access));
+            }
+            dependencies
+        };
+        self.tasks.iter().enumerate().map(of_task).collect()
+    }
+
+    pub fn name(&self, storage: Storage) -> String {
+        match storage {
+            Storage::Variable(index) => format!("`{}`", self.variables[index].name),
+            Storage::Temporary(index) => format!("temporary {index}"),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Gives every stored node a view of a variable or a temporary.
+
+use super::Storage;
+use super::fuse::Group;
+use crate::device::View;
+use crate::graph::node::{Ir, NodeId, Op};
+
+pub struct Layout<'a> {
+    ir: &'a Ir,
+    /// The memory of each node that is not a view, a variable or a part.
+    own: Vec<Option<(Storage, View)>>,
+    /// For each part of a concatenation: the whole, the axis, and where the part starts.
+    part_of: Vec<Option<(NodeId, usize, usize)>>,
+    /// The size in bytes of each temporary.
+    pub temporaries: Vec<usize>,
+}
+
+pub fn lay_out<'a>(ir: &'a Ir, groups: &[Group], in_place: bool) -> Layout<'a> {
+    let count = ir.nodes.len();
+    let mut layout = Layout {
+        ir,
+        own: vec![None; count],
+        part_of: vec![None; count],
+        temporaries: Vec::new(),
+    };
+    for (id, node) in ir.nodes.iter().enumerate().rev() {
+        let Op::Concat { axis } = node.op else {
+            continue;
+        };
+        if layout.part_of[id].is_none() {
+            layout.allocate(id);
+        }
+        let mut start = 0;
+        for &part in &node.inputs {
+            layout.part_of[part] = Some((id, axis, start));
+            start += ir.nodes[part].shape[axis];
+        }
+    }
+
+    let (wanted_dense, last_read) = (ir.wanted_dense(), last_reads(ir, groups));
+    for (index, group) in groups.iter().enumerate() {
+        let mut spare = if in_place {
+            layout.overwritable(group)
+        } else {
+            Vec::new()
+        };
+        spare.retain(|&input| last_read[ir.source(input)] == index);
+        for output in group
+            .outputs
+            .iter()
+            .filter(|output| output.variable.is_none())
+        {
+            let (id, node) = (output.value, &ir.nodes[output.value]);
+            if layout.part_of[id].is_some() {
+                continue;
+            }
+            let suits = |&input: &NodeId| {
+                let view = layout.locate(input).1;
+                let usable = if wanted_dense[id] {
+                    view.is_dense()
+                } else {
+                    view.as_rows().is_some()
+                };
+                usable
+                    && view.shape == node.shape
+                    && view.dtype == node.dtype
+                    && !matches!(node.op, Op::Reduce(_))
+            };
+            match spare.iter().position(suits) {
+                Some(position) => layout.own[id] = Some(layout.locate(spare.swap_remove(position))),
+                None => layout.allocate(id),
+            }
+        }
+    }
+    layout
+}
+
+/// The last group that reads each node's memory. A weight gradient counts as reading for ever,
+/// since overwriting its input would make the backward pass wait for it.
+fn last_reads(ir: &Ir, groups: &[Group]) -> Vec<usize> {
+    let mut last = vec![0; ir.nodes.len()];
+    for (index, group) in groups.iter().enumerate() {
+        let until = if ir.nodes[group.outputs[0].value].op.is_weight_gradient() {
+            usize::MAX
+        } else {
+            index
+        };
+        for source in group.inputs.iter().map(|&input| ir.source(input)) {
+            last[source] = last[source].max(until);
+        }
+    }
+    last
+}
+
+impl Layout<'_> {
+    /// Where a stored node's elements are.
+    pub fn locate(&self, id: NodeId) -> (Storage, View) {
+        let node = &self.ir.nodes[id];
+        if let Some((whole, axis, start)) = self.part_of[id] {
+            let (storage, view) = self.locate(whole);
+            return (storage, view.slice(axis, start..start + node.shape[axis]));
+        }
+        if let Op::Variable(variable) = node.op {
+            return (
+                Storage::Variable(variable),
+                View::dense(node.dtype, &node.shape),
+            );
+        }
+        if !node.op.is_view() {
+            return self.own[id]
+                .clone()
+                .expect("a node is laid out before it is read");
+        }
+        let (storage, view) = self.locate(node.inputs[0]);
+        let view = match node.op {
+            Op::Permute(ref order) => view.permute(order),
+            Op::Slice { axis, start } => view.slice(axis, start..start + node.shape[axis]),
+            _ => View {
+                offset: view.offset,
+                ..View::dense(node.dtype, &node.shape)
+            },
+        };
+        (storage, view)
+    }
+
+    fn allocate(&mut self, id: NodeId) {
+        let view = View::dense(self.ir.nodes[id].dtype, &self.ir.nodes[id].shape);
+        self.temporaries.push(view.byte_range().end);
+        self.own[id] = Some((Storage::Temporary(self.temporaries.len() - 1), view));
+    }
+
+    /// The inputs that a kernel reads one element at a time, just before it writes that element,
+    /// and whose memory holds nothing else.
+    fn overwritable(&self, group: &Group) -> Vec<NodeId> {
+        let ir = self.ir;
+        let candidates = match ir.nodes[group.outputs[0].value].op {
+            _ if group.shape.is_some() => &group.inputs[..],
+            Op::Linear(linear) if linear.addend => &group.inputs[group.inputs.len() - 1..],
+            _ => &[],
+        };
+        let alone = |&input: &NodeId| {
+            let source = ir.source(input);
+            let read_once = group
+                .inputs
+                .iter()
+                .filter(|&&other| ir.source(other) == source)
+                .count()
+                == 1;
+            read_once
+                && self.own[source].is_some()
+                && !matches!(ir.nodes[source].op, Op::Concat { .. })
+        };
+        candidates.iter().copied().filter(alone).collect()
+    }
+}

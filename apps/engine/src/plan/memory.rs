@@ -1,0 +1,117 @@
+//! Packs the temporaries into one block, where those that are never live together share bytes.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::schedule::Schedule;
+use crate::device::{ALIGNMENT, Stream};
+use crate::lower::{Access, Program, Storage};
+
+/// For how many further slots a side stream's memory stays reserved. Reusing it sooner would still
+/// be right, as the main stream would wait, but the two streams would then take turns.
+const SIDE_STREAM_SLACK: usize = 48;
+
+#[derive(Clone)]
+pub struct Arena {
+    /// Where each temporary starts.
+    pub offsets: Vec<usize>,
+    pub bytes: usize,
+}
+
+impl Arena {
+    /// Places the largest temporaries first, each in the lowest gap that it fits.
+    pub(super) fn plan(program: &Program, schedule: &Schedule) -> Arena {
+        let lifetimes = lifetimes(program, schedule);
+        let period = schedule.slots.len();
+        let overlap = |a: &Range<usize>, b: &Range<usize>, shift: usize| {
+            a.start < b.end + shift && b.start + shift < a.end
+        };
+        let live_together =
+            |a, b| overlap(a, b, 0) || overlap(a, b, period) || overlap(b, a, period);
+
+        let size = |index: usize| program.temporaries[index].next_multiple_of(ALIGNMENT);
+        let mut by_size: Vec<usize> = (0..lifetimes.len()).collect();
+        by_size.sort_by_key(|&index| std::cmp::Reverse(size(index)));
+        let mut arena = Arena {
+            offsets: vec![0; lifetimes.len()],
+            bytes: 0,
+        };
+        let mut by_offset: Vec<usize> = Vec::new();
+        for index in by_size {
+            let mut offset = 0;
+            for &other in by_offset
+                .iter()
+                .filter(|&&other| live_together(&lifetimes[index], &lifetimes[other]))
+            {
+                if offset + size(index) <= arena.offsets[other] {
+                    break;
+                }
+                offset = offset.max(arena.offsets[other] + size(other));
+            }
+            by_offset.insert(
+                by_offset.partition_point(|&other| arena.offsets[other] < offset),
+                index,
+            );
+            arena.offsets[index] = offset;
+            arena.bytes = arena.bytes.max(offset + size(index));
+        }
+        arena
+    }
+
+    /// An access as the hardware sees it, with all temporaries in one block.
+    pub(super) fn physical(&self, access: &Access) -> Access {
+        let Storage::Temporary(index) = access.storage else {
+            return access.clone();
+        };
+        let offset = self.offsets[index];
+        let bytes = access.bytes.start + offset..access.bytes.end + offset;
+        Access {
+            storage: Storage::Temporary(0),
+            bytes,
+            writes: access.writes,
+        }
+    }
+}
+
+/// The slots during which each temporary is live. Slots of the next body count on from the last.
+fn lifetimes(program: &Program, schedule: &Schedule) -> Vec<Range<usize>> {
+    let (period, deadline) = (schedule.slots.len(), deadline(program, schedule));
+    let mut lifetimes: Vec<Option<Range<usize>>> = vec![None; program.temporaries.len()];
+    for (position, slot) in schedule.slots.iter().enumerate() {
+        let held = match slot.stream {
+            _ if position < schedule.put_off => period + position..period + deadline,
+            Stream::MAIN => position..position + 1,
+            _ => position..period.min(position + 1 + SIDE_STREAM_SLACK),
+        };
+        for &storage in &program.tasks[slot.task].arguments {
+            let Storage::Temporary(index) = storage else {
+                continue;
+            };
+            let lifetime = lifetimes[index].get_or_insert(held.clone());
+            *lifetime = lifetime.start.min(held.start)..lifetime.end.max(held.end);
+        }
+    }
+    lifetimes
+        .into_iter()
+        .map(Option::unwrap_or_default)
+        .collect()
+}
+
+/// The first slot that has to wait for the work put off from the step before.
+fn deadline(program: &Program, schedule: &Schedule) -> usize {
+    let (put_off, rest) = schedule.slots.split_at(schedule.put_off);
+    let accesses = put_off
+        .iter()
+        .flat_map(|slot| program.tasks[slot.task].accesses());
+    let held: HashSet<(Storage, bool)> = accesses
+        .map(|access| (access.storage, access.writes))
+        .collect();
+    let waits = |access: Access| {
+        held.contains(&(access.storage, true)) || held.contains(&(access.storage, !access.writes))
+    };
+    put_off.len()
+        + rest
+            .iter()
+            .take_while(|slot| !program.tasks[slot.task].accesses().any(waits))
+            .count()
+}

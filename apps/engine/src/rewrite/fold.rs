@@ -1,0 +1,41 @@
+//! `(x * scale + shift) · wᵀ` becomes `x · (w * scale)ᵀ + w · shift`.
+//!
+//! The scaled copy of `x` is never made. As this runs before gradients are taken, those of `scale`
+//! and `shift` also come from the small weight gradient rather than from a pass over `x`.
+
+use super::{Rebuild, rebuild};
+use crate::device::{Binary, ConvPass};
+use crate::graph::Axis;
+use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
+
+pub fn fold_affine_maps(ir: &Ir) -> Ir {
+    rebuild(ir, |pass, node| {
+        if node.op != Linear::plain(ConvPass::Forward) {
+            return None;
+        }
+        let (scaled, shift) = per_channel(pass, node.inputs[0], Binary::Add)?;
+        let (x, scale) = per_channel(pass, scaled, Binary::Multiply)?;
+        let [x, scale, shift, weight] = [x, scale, shift, node.inputs[1]].map(|id| pass.tensor(id));
+        if x.elements() <= weight.elements() {
+            return None;
+        }
+        let bias = (weight * shift)
+            .sum(&[Axis::CHANNEL])
+            .reshape(&[weight.length(Axis(0))]);
+        Some(x.linear(weight * scale) + bias)
+    })
+}
+
+/// The operands of `tensor op vector`, where the vector has one value per channel.
+fn per_channel(pass: &Rebuild, id: NodeId, op: Binary) -> Option<(NodeId, NodeId)> {
+    let node: &Node = &pass.old.nodes[id];
+    let &[tensor, vector] = &node.inputs[..] else {
+        return None;
+    };
+    let shape = |id: NodeId| &pass.old.nodes[id].shape;
+    let matches = node.op == Op::Binary(op)
+        && pass.uses[id] == 1
+        && *shape(tensor) == node.shape
+        && shape(vector)[..] == [*node.shape.last()?];
+    matches.then_some((tensor, vector))
+}

@@ -1,0 +1,157 @@
+//! Reverse-mode differentiation. A layer's input gradient and weight gradient are separate nodes,
+//! which is what lets a schedule pull them apart.
+
+use std::collections::HashMap;
+
+use super::rebuild;
+use crate::device::{Binary, ConvPass, DType, Reduction, Unary};
+use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
+use crate::graph::{Graph, Tensor};
+
+/// Replaces every `Gradient` node, with one backward pass for each loss.
+pub fn expand_gradients(ir: &Ir) -> Ir {
+    let mut passes: HashMap<NodeId, HashMap<NodeId, NodeId>> = HashMap::new();
+    rebuild(ir, |pass, node| {
+        let (Op::Gradient, &[loss, variable]) = (&node.op, &node.inputs[..]) else {
+            return None;
+        };
+        let gradients = passes.entry(loss).or_insert_with(|| {
+            let requests = ir
+                .nodes
+                .iter()
+                .filter(|node| node.op == Op::Gradient && node.inputs[0] == loss);
+            let variables: Vec<_> = requests.map(|node| pass.new[node.inputs[1]]).collect();
+            backward(pass.tensor(loss), &variables)
+        });
+        Some(match gradients.get(&pass.new[variable]) {
+            Some(&id) => Tensor {
+                graph: pass.graph,
+                id,
+            },
+            None => pass.graph.constant(0.0).expand(&node.shape),
+        })
+    })
+}
+
+/// The gradient of `loss` for each node between it and `variables`.
+fn backward(loss: Tensor, variables: &[NodeId]) -> HashMap<NodeId, NodeId> {
+    let graph = loss.graph;
+    let nodes = graph.ir.borrow().nodes[..=loss.id].to_vec();
+    let mut varies = vec![false; nodes.len()];
+    for (id, node) in nodes.iter().enumerate() {
+        varies[id] = variables.contains(&id) || node.inputs.iter().any(|&input| varies[input]);
+    }
+    let mut gradients = HashMap::from([(loss.id, graph.constant(1.0).expand(&loss.shape()))]);
+    for (id, node) in nodes.iter().enumerate().rev() {
+        let Some(&gradient) = gradients.get(&id) else {
+            continue;
+        };
+        for (index, &input) in node
+            .inputs
+            .iter()
+            .enumerate()
+            .filter(|&(_, &input)| varies[input])
+        {
+            if let Some(part) = chain_rule(graph, id, node, index, gradient) {
+                gradients
+                    .entry(input)
+                    .and_modify(|sum| *sum = *sum + part)
+                    .or_insert(part);
+            }
+        }
+    }
+    gradients
+        .into_iter()
+        .map(|(id, gradient)| (id, gradient.id))
+        .collect()
+}
+
+/// What a node with gradient `dy` passes to its input number `index`, if anything.
+fn chain_rule<'g>(
+    graph: &'g Graph,
+    id: NodeId,
+    node: &Node,
+    index: usize,
+    dy: Tensor<'g>,
+) -> Option<Tensor<'g>> {
+    let input = |index: usize| Tensor {
+        graph,
+        id: node.inputs[index],
+    };
+    let (x, y) = (input(index), Tensor { graph, id });
+    let shape = x.shape();
+    let (pass, operands) = match index {
+        0 => (ConvPass::InputGradient, [dy, input(node.inputs.len() - 1)]),
+        _ => (ConvPass::WeightGradient, [input(0), dy]),
+    };
+    Some(match node.op {
+        Op::Unary(op) => unary_rule(op, x, y, dy)?.sum_to(&shape),
+        Op::Binary(op) => match (op, index) {
+            (Binary::Add, _) | (Binary::Subtract, 0) => dy.sum_to(&shape),
+            (Binary::Subtract, _) => -dy.sum_to(&shape),
+            (Binary::Multiply, _) => (dy * input(1 - index)).sum_to(&shape),
+            (Binary::Divide, 0) => (dy / input(1)).sum_to(&shape),
+            (Binary::Divide, _) => -(dy * y).sum_to(&shape) / x,
+            (Binary::Equal, _) => return None,
+        },
+        Op::Reduce(Reduction::Sum) => dy.expand(&shape),
+        Op::Reduce(Reduction::Max) => return None,
+        Op::Reshape => dy.reshape(&shape),
+        Op::Permute(ref order) => {
+            let mut inverse = vec![0; order.len()];
+            order
+                .iter()
+                .enumerate()
+                .for_each(|(position, &axis)| inverse[axis] = position);
+            dy.permute(&inverse)
+        }
+        Op::Concat { axis } => {
+            let start: usize = (0..index).map(|earlier| input(earlier).shape()[axis]).sum();
+            dy.slice(axis, start..start + shape[axis])
+        }
+        Op::Linear(Linear {
+            pass: ConvPass::Forward,
+            ..
+        }) => graph.push(Linear::plain(pass), &operands, shape),
+        Op::Convolution {
+            pass: ConvPass::Forward,
+            window,
+            depthwise,
+        } => graph.push(
+            Op::Convolution {
+                pass,
+                window,
+                depthwise,
+            },
+            &operands,
+            shape,
+        ),
+        Op::MaxPool(window) => {
+            let winners = Node {
+                op: Op::Winners,
+                inputs: vec![id],
+                shape: y.shape(),
+                dtype: DType::U8,
+            };
+            graph.push(
+                Op::MaxPoolGradient(window),
+                &[dy, graph.insert(winners)],
+                shape,
+            )
+        }
+        _ => graph.fail("gradient: a gradient cannot be differentiated again".into()),
+    })
+}
+
+/// Rules use the result `y` rather than the input `x` where they can, as the next layer keeps `y`.
+fn unary_rule<'g>(op: Unary, x: Tensor<'g>, y: Tensor<'g>, dy: Tensor<'g>) -> Option<Tensor<'g>> {
+    Some(match op {
+        Unary::Copy => dy,
+        Unary::Negate => -dy,
+        Unary::Exp => dy * y,
+        Unary::Log => dy / x,
+        Unary::Rsqrt => dy * y * y * y * -0.5,
+        Unary::Clamp(low, high) => dy * y.unary(Unary::Between(low, high)),
+        Unary::Between(..) => return None,
+    })
+}

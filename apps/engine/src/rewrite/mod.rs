@@ -1,0 +1,123 @@
+//! Passes from graph to graph. Each builds a new graph, node by node, and drops dead code.
+
+mod copies;
+mod epilogue;
+mod fold;
+mod gradient;
+
+use crate::graph::node::{Assignment, Ir, Node, NodeId};
+use crate::graph::{Graph, GraphError, Tensor};
+
+/// The optimisations, each of which can be switched off to test it against the plain graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rewrites {
+    /// A per-channel scale and shift before a linear layer moves into the layer's weights.
+    pub fold: bool,
+    /// A bias, an added tensor and a ReLU after a linear layer become part of its kernel.
+    pub epilogues: bool,
+    /// Element-wise ops and reductions share kernels.
+    pub fuse: bool,
+    /// The parts of a concatenation are written straight into it, and a result overwrites an
+    /// operand that is no longer needed.
+    pub in_place: bool,
+}
+
+impl Rewrites {
+    /// Every optimisation.
+    pub const ALL: Rewrites = Rewrites {
+        fold: true,
+        epilogues: true,
+        fuse: true,
+        in_place: true,
+    };
+    /// One kernel for each op, as it was written.
+    pub const NONE: Rewrites = Rewrites {
+        fold: false,
+        epilogues: false,
+        fuse: false,
+        in_place: false,
+    };
+}
+
+/// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.
+pub(crate) fn prepare(graph: &Graph, rewrites: Rewrites) -> Result<Ir, GraphError> {
+    let mut ir = graph.ir.borrow().clone();
+    if let Some(error) = ir.error {
+        return Err(error);
+    }
+    if rewrites.fold {
+        ir = fold::fold_affine_maps(&ir);
+    }
+    ir = gradient::expand_gradients(&ir);
+    if rewrites.epilogues {
+        ir = epilogue::merge_epilogues(&ir);
+    }
+    ir = copies::insert_copies(&ir, rewrites.in_place);
+    ir.error.clone().map_or(Ok(ir), Err)
+}
+
+/// A pass under way.
+struct Rebuild<'a> {
+    old: &'a Ir,
+    uses: Vec<usize>,
+    graph: &'a Graph,
+    /// What each old node so far has become.
+    new: Vec<NodeId>,
+}
+
+impl<'a> Rebuild<'a> {
+    fn tensor(&self, old: NodeId) -> Tensor<'a> {
+        Tensor {
+            graph: self.graph,
+            id: self.new[old],
+        }
+    }
+
+    fn inputs(&self, node: &Node) -> Vec<Tensor<'a>> {
+        node.inputs
+            .iter()
+            .map(|&input| self.tensor(input))
+            .collect()
+    }
+}
+
+/// Copies a graph, putting in each live node's place whatever `rule` gives for it.
+fn rebuild(
+    old: &Ir,
+    mut rule: impl for<'a> FnMut(&Rebuild<'a>, &Node) -> Option<Tensor<'a>>,
+) -> Ir {
+    let start = Ir {
+        variables: old.variables.clone(),
+        error: old.error.clone(),
+        ..Ir::default()
+    };
+    let graph = Graph { ir: start.into() };
+    let mut pass = Rebuild {
+        old,
+        uses: old.uses(),
+        graph: &graph,
+        new: vec![NodeId::MAX; old.nodes.len()],
+    };
+    for (id, node) in old.nodes.iter().enumerate() {
+        if pass.uses[id] > 0 {
+            let inputs = node.inputs.iter().map(|&input| pass.new[input]).collect();
+            let copy = || {
+                graph.insert(Node {
+                    inputs,
+                    ..node.clone()
+                })
+            };
+            pass.new[id] = rule(&pass, node).unwrap_or_else(copy).id;
+        }
+    }
+    let renumber = |old: &Assignment| Assignment {
+        value: pass.new[old.value],
+        ..*old
+    };
+    let assignments = old.assignments.iter().map(renumber).collect();
+    Ir {
+        assignments,
+        ..graph.ir.into_inner()
+    }
+}

@@ -1,0 +1,143 @@
+//! Layers with weights, and the names of those weights.
+
+use xrun_engine::{Axis, Graph, Init, Tensor, Window};
+
+const NORM_EPSILON: f32 = 1e-3;
+const NORM_MOMENTUM: f32 = 0.1;
+
+/// Where a norm layer gets its mean and variance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    /// From its stored statistics, so that only its scale and shift are trained.
+    Frozen,
+    /// From the batch, which also updates the stored statistics.
+    Batch,
+}
+
+/// A trained tensor.
+#[derive(Clone)]
+pub struct Parameter<'g> {
+    /// Its variable's name, such as `block1.layer2.conv1.weight`.
+    pub name: String,
+    /// Its value at the start of a step.
+    pub tensor: Tensor<'g>,
+}
+
+/// A network under construction, and the place in it that layers are being added to.
+pub struct Scope<'g> {
+    graph: &'g Graph,
+    norm: Norm,
+    prefix: String,
+    parameters: Vec<Parameter<'g>>,
+}
+
+impl<'g> Scope<'g> {
+    /// The top of a network with no layers yet.
+    pub fn new(graph: &'g Graph, norm: Norm) -> Scope<'g> {
+        Scope {
+            graph,
+            norm,
+            prefix: String::new(),
+            parameters: Vec::new(),
+        }
+    }
+
+    /// The trained tensors so far, in the order of their layers.
+    pub fn parameters(&self) -> &[Parameter<'g>] {
+        &self.parameters
+    }
+
+    /// Builds a part whose weights' names start with `name`.
+    pub fn within<T>(&mut self, name: &str, build: impl FnOnce(&mut Scope<'g>) -> T) -> T {
+        let outer = self.prefix.len();
+        self.prefix.extend([name, "."]);
+        let part = build(self);
+        self.prefix.truncate(outer);
+        part
+    }
+
+    /// A convolution with no bias.
+    pub fn conv(
+        &mut self,
+        name: &str,
+        x: Tensor<'g>,
+        outputs: usize,
+        window: Window,
+    ) -> Tensor<'g> {
+        x.conv(
+            self.glorot(
+                name,
+                &[outputs, window.size, window.size, x.length(Axis::CHANNEL)],
+            ),
+            window,
+        )
+    }
+
+    /// A convolution of each channel by itself, with no bias.
+    pub fn depthwise_conv(&mut self, name: &str, x: Tensor<'g>, window: Window) -> Tensor<'g> {
+        x.depthwise_conv(
+            self.glorot(
+                name,
+                &[x.length(Axis::CHANNEL), window.size, window.size, 1],
+            ),
+            window,
+        )
+    }
+
+    /// A fully connected layer with a bias.
+    pub fn linear(&mut self, name: &str, x: Tensor<'g>, outputs: usize) -> Tensor<'g> {
+        let weight = self.glorot(name, &[outputs, x.length(Axis::CHANNEL)]);
+        x.linear(weight) + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
+    }
+
+    /// Batch normalisation of an image, with a trained scale and shift.
+    pub fn norm(&mut self, name: &str, x: Tensor<'g>) -> Tensor<'g> {
+        let shape = [x.length(Axis::CHANNEL)];
+        let scale = self.parameter(name, "weight", &shape, Init::Fill(1.0));
+        let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
+        let stored_mean =
+            self.graph
+                .variable(&self.name(name, "running_mean"), &shape, Init::Fill(0.0));
+        let stored_variance =
+            self.graph
+                .variable(&self.name(name, "running_var"), &shape, Init::Fill(1.0));
+        if self.norm == Norm::Frozen {
+            let gain = scale * (stored_variance + NORM_EPSILON).rsqrt();
+            return x * gain + (shift - stored_mean * gain);
+        }
+
+        let pixels = [Axis::BATCH, Axis::HEIGHT, Axis::WIDTH];
+        let mean = x.mean(&pixels);
+        let centred = x - mean;
+        let variance = (centred * centred).mean(&pixels);
+        let count = (x.elements() / shape[0]) as f32;
+        let unbiased = variance * (count / (count - 1.0).max(1.0));
+        for (stored, seen) in [(stored_mean, mean), (stored_variance, unbiased)] {
+            stored.assign(stored + (seen.reshape(&shape) - stored) * NORM_MOMENTUM);
+        }
+        centred * (variance + NORM_EPSILON).rsqrt() * scale + shift
+    }
+
+    /// A weight of `[outputs, …, inputs]`, with Glorot's uniform initialisation.
+    fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
+        let last = shape.len() - 1;
+        let fans = (shape[0] + shape[last]) * shape[1..last].iter().product::<usize>();
+        self.parameter(
+            layer,
+            "weight",
+            shape,
+            Init::Uniform((6.0 / fans as f32).sqrt()),
+        )
+    }
+
+    fn parameter(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {
+        let name = self.name(layer, part);
+        let tensor = self.graph.variable(&name, shape, init);
+        self.parameters.push(Parameter { name, tensor });
+        tensor
+    }
+
+    fn name(&self, layer: &str, part: &str) -> String {
+        format!("{}{layer}.{part}", self.prefix)
+    }
+}

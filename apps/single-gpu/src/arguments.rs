@@ -1,0 +1,124 @@
+//! The command line.
+
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
+
+/// Trains a network on one device, with ordinary or out-of-order backprop, and times it.
+#[derive(Parser)]
+#[command(version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub network: Network,
+
+    /// Where to train
+    #[arg(long, global = true, value_enum, default_value_t = DeviceKind::Cuda)]
+    pub device: DeviceKind,
+
+    /// How a step's kernels are arranged and launched
+    #[arg(long, global = true, value_enum, default_value_t = Schedule::Ooo)]
+    pub schedule: Schedule,
+
+    /// Images per step
+    #[arg(long, global = true, default_value_t = 32, value_parser = value_parser!(u32).range(1..=65_536))]
+    pub batch: u32,
+
+    /// The side of an image, in pixels
+    #[arg(long, global = true, default_value_t = 224, value_parser = value_parser!(u32).range(32..=4096))]
+    pub image: u32,
+
+    /// What to train on
+    #[arg(long, global = true, value_enum, default_value_t = Data::Random)]
+    pub data: Data,
+
+    /// Where norm layers get their mean and variance
+    #[arg(long, global = true, value_enum, default_value_t = Norm::Frozen)]
+    pub norm: Norm,
+
+    /// SGD's learning rate
+    #[arg(long, global = true, default_value_t = 1e-3, value_parser = between(0.0, 1e6))]
+    pub rate: f64,
+
+    /// Steps to train for
+    #[arg(long, global = true, default_value_t = 53, value_parser = value_parser!(u32).range(1..))]
+    pub steps: u32,
+
+    /// How many of the slowest steps the throughput leaves out
+    #[arg(long, global = true, default_value_t = 3)]
+    pub discard: u32,
+
+    /// Decides the first weights and the data
+    #[arg(long, global = true, default_value_t = 1)]
+    pub seed: u64,
+
+    /// Use full f32 rather than TF32, and kernels that give the same bits on every run
+    #[arg(long, global = true)]
+    pub exact: bool,
+}
+
+#[derive(Clone, Copy, Subcommand)]
+pub enum Network {
+    /// DenseNet-121
+    Densenet {
+        /// The channels that each layer adds
+        #[arg(long, default_value_t = 24, value_parser = value_parser!(u32).range(1..=1024))]
+        growth: u32,
+    },
+    /// MobileNetV3-Large
+    #[command(alias = "mobilenet")]
+    MobilenetV3 {
+        /// The factor on every layer's width
+        #[arg(long, default_value_t = 1.0, value_parser = between(0.01, 16.0))]
+        alpha: f64,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DeviceKind {
+    /// The first visible NVIDIA GPU
+    Cuda,
+    /// All cores, or RAYON_NUM_THREADS of them
+    Cpu,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Schedule {
+    /// The usual order on one stream, launched kernel by kernel
+    Base,
+    /// The same, replayed as one CUDA graph
+    Graph,
+    /// A CUDA graph with weight gradients on a second stream, some put off to the next step
+    Ooo,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Data {
+    /// One synthetic batch, used for every step
+    Random,
+    /// The embedded handwritten digits, enlarged
+    Digits,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Norm {
+    /// Fixed statistics, with a trained scale and shift
+    Frozen,
+    /// Each batch's own statistics
+    Batch,
+}
+
+fn between(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text
+            .parse()
+            .ok()
+            .filter(|number| (low..=high).contains(number));
+        number.ok_or_else(|| format!("expected a number from {low} to {high}"))
+    }
+}
+
+/// A choice as it is typed.
+pub fn name(choice: impl ValueEnum) -> String {
+    choice
+        .to_possible_value()
+        .map(|value| value.get_name().into())
+        .unwrap_or_default()
+}

@@ -1,0 +1,87 @@
+//! The images and labels of each step.
+
+use xrun_data::digits::{self, Digit};
+use xrun_engine::{Engine, Error, Random};
+
+use crate::arguments::{Arguments, Data};
+use crate::step::{CHANNELS, CLASSES, IMAGES, LABELS};
+
+pub struct Batches {
+    random: Random,
+    batch: usize,
+    side: usize,
+    source: Source,
+}
+
+enum Source {
+    Random {
+        written: bool,
+    },
+    /// Those that this epoch has not used yet.
+    Digits {
+        left: Vec<Digit>,
+    },
+}
+
+impl Batches {
+    pub fn new(arguments: &Arguments) -> Batches {
+        let source = match arguments.data {
+            Data::Random => Source::Random { written: false },
+            Data::Digits => Source::Digits { left: Vec::new() },
+        };
+        let (batch, side) = (arguments.batch as usize, arguments.image as usize);
+        Batches {
+            random: Random::new(arguments.seed, "data"),
+            batch,
+            side,
+            source,
+        }
+    }
+
+    pub fn description(&self) -> String {
+        let source = match self.source {
+            Source::Random { .. } => "synthetic (one random batch)",
+            Source::Digits { .. } => "UCI handwritten digits",
+        };
+        format!("{source}, {0} images of {1}x{1}", self.batch, self.side)
+    }
+
+    /// Puts the next step's batch on the device, unless it is there already.
+    pub fn advance(&mut self, engine: &mut Engine) -> Result<(), Error> {
+        let Batches {
+            random,
+            batch,
+            side,
+            source,
+        } = self;
+        let (images, labels): (Vec<f32>, Vec<i32>) = match source {
+            Source::Random { written: true } => return Ok(()),
+            Source::Random { written } => {
+                *written = true;
+                // Uniform, with variance one.
+                let pixels = (0..*batch * *side * *side * CHANNELS)
+                    .map(|_| (random.uniform() - 0.5) * 12f32.sqrt());
+                (
+                    pixels.collect(),
+                    (0..*batch).map(|_| random.below(CLASSES) as i32).collect(),
+                )
+            }
+            Source::Digits { left } => {
+                let draw = |_| {
+                    if left.is_empty() {
+                        *left = digits::load();
+                    }
+                    left.swap_remove(random.below(left.len()))
+                };
+                let drawn: Vec<Digit> = (0..*batch).map(draw).collect();
+                let pixels = drawn.iter().flat_map(|digit| digit.image(*side, CHANNELS));
+                (
+                    pixels.collect(),
+                    drawn.iter().map(|digit| i32::from(digit.label)).collect(),
+                )
+            }
+        };
+        engine.write(IMAGES, &images)?;
+        engine.write(LABELS, &labels)
+    }
+}

@@ -1,0 +1,75 @@
+//! One step of training: its graph, and how each schedule compiles it.
+
+use xrun_engine::{DType, Engine, Error, Graph, Init, Math, Options, Order, StepId};
+use xrun_models::{Scope, densenet, mobilenet_v3};
+
+use crate::arguments::{Arguments, Network, Norm, Schedule};
+
+pub const IMAGES: &str = "images";
+pub const LABELS: &str = "labels";
+pub const LOSS: &str = "loss";
+pub const CHANNELS: usize = 3;
+pub const CLASSES: usize = 1000;
+
+pub struct Step {
+    pub id: StepId,
+    /// The names of the trained tensors.
+    pub weights: Vec<String>,
+}
+
+pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error> {
+    let (batch, side) = (arguments.batch as usize, arguments.image as usize);
+    let graph = Graph::new();
+    let images = graph.input(IMAGES, DType::F32, &[batch, side, side, CHANNELS]);
+    let labels = graph.input(LABELS, DType::I32, &[batch]);
+    let norm = match arguments.norm {
+        Norm::Frozen => xrun_models::Norm::Frozen,
+        Norm::Batch => xrun_models::Norm::Batch,
+    };
+    let mut net = Scope::new(&graph, norm);
+    let logits = match arguments.network {
+        Network::Densenet { growth } => densenet(&mut net, images, growth as usize, CLASSES),
+        Network::MobilenetV3 { alpha } => mobilenet_v3(&mut net, images, alpha, CLASSES),
+    };
+    let loss = xrun_train::cross_entropy(logits, labels);
+    graph.output(LOSS, loss);
+    let rate = graph.variable("rate", &[], Init::Fill(arguments.rate as f32));
+    xrun_train::sgd(
+        loss,
+        net.parameters().iter().map(|parameter| parameter.tensor),
+        rate,
+    );
+
+    let weights: Vec<String> = net
+        .parameters()
+        .iter()
+        .map(|parameter| parameter.name.clone())
+        .collect();
+    let options = Options {
+        math: Math {
+            tf32: !arguments.exact,
+            tuned: !arguments.exact,
+        },
+        order: order(arguments, &weights),
+        replay: arguments.schedule != Schedule::Base,
+        ..Options::default()
+    };
+    Ok(Step {
+        id: engine.compile(&graph, &options)?,
+        weights,
+    })
+}
+
+/// The paper's order. DenseNet's fourth block is the first in the backward pass and the last in
+/// the forward pass, so its weight gradients can wait longest.
+fn order(arguments: &Arguments, weights: &[String]) -> Order {
+    let waits = |name: &&String| {
+        matches!(arguments.network, Network::Densenet { .. }) && name.starts_with("block4.")
+    };
+    match arguments.schedule {
+        Schedule::Base | Schedule::Graph => Order::Usual,
+        Schedule::Ooo => Order::TwoStreams {
+            put_off: weights.iter().filter(waits).cloned().collect(),
+        },
+    }
+}

@@ -9,8 +9,9 @@ use std::ops::Range;
 use super::launch::Routine;
 use super::matrix::{Matrix, product_tasks};
 use super::memory::Span;
+use super::rows::add;
 use super::window::Geometry;
-use super::workers::{Cut, Scratch, Workers, add, tiles};
+use super::workers::{Cut, Scratch, Workers, tiles};
 use crate::device::{ConvPass, Convolution, View, Window};
 
 /// Floats of patches that a thread holds at once, to stay in its second-level cache.

@@ -3,8 +3,9 @@
 
 use super::launch::Routine;
 use super::memory::Span;
-use super::window::{Geometry, Link, for_channel_blocks};
-use super::workers::{Cut, Scratch, Workers, add, task_count};
+use super::rows::{add, for_blocks, vectorized};
+use super::window::{Geometry, Link};
+use super::workers::{Cut, Scratch, Workers, task_count};
 use crate::device::{ConvPass, Convolution, View};
 
 /// What one axis adds to the offsets of two pixels that are multiplied.
@@ -66,11 +67,11 @@ impl Plan {
         columns: &[Vec<Pair>],
     ) {
         let channels = self.channels;
-        pulp::Arch::new().dispatch(
+        vectorized(
             #[inline(always)]
             || {
                 for (pixel, columns) in line.chunks_mut(channels).zip(columns) {
-                    for_channel_blocks!(channels, |start, WIDTH| {
+                    for_blocks!(channels, |start, WIDTH| {
                         let sums = dot::<WIDTH>(&a[start..], &b[start..], rows, columns);
                         let block = &mut pixel[start..][..WIDTH];
                         if ADD {

@@ -2,34 +2,35 @@
 
 use bytemuck::Pod;
 use bytesize::ByteSize;
+use memmap2::MmapMut;
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::device::{ALIGNMENT, Address, Buffer, DeviceError, Result};
 
-/// Aligned memory that stays in one place.
+/// Page-aligned memory that stays in one place.
 #[derive(Default)]
-pub struct Block {
-    storage: Vec<f32>,
-    start: usize,
-}
+pub struct Block(Option<MmapMut>);
 
 impl Block {
-    /// Every page is written at once, so that the system's figure for free memory stays true.
     pub fn new(bytes: usize) -> Result<Block> {
         let (needed, free) = (ByteSize(bytes as u64), available());
-        let floats = bytes.div_ceil(size_of::<f32>());
-        let mut storage = Vec::<f32>::new();
-        let slack = ALIGNMENT / size_of::<f32>();
-        if needed > free || storage.try_reserve_exact(floats + slack).is_err() {
-            return Err(DeviceError::OutOfMemory { needed, free });
-        }
-        let start = storage.as_ptr().align_offset(ALIGNMENT);
-        storage.resize(start + floats, f32::NAN);
-        Ok(Block { storage, start })
+        let mut pages = (needed <= free)
+            .then(|| MmapMut::map_anon(bytes.next_multiple_of(ALIGNMENT)).ok())
+            .flatten()
+            .ok_or(DeviceError::OutOfMemory { needed, free })?;
+        // Huge pages only save time, so a refusal does no harm.
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        // Writing every page now keeps the system's figure for free memory true. These bytes read
+        // as NaN, so a value that was never computed shows.
+        pages.fill(0xff);
+        Ok(Block(Some(pages)))
     }
 
     pub fn floats(&mut self) -> &mut [f32] {
-        &mut self.storage[self.start..]
+        self.0
+            .as_deref_mut()
+            .map_or(&mut [], bytemuck::cast_slice_mut)
     }
 }
 

@@ -9,6 +9,7 @@ mod matrix;
 mod memory;
 mod pool;
 mod product;
+mod rows;
 mod streams;
 mod window;
 mod workers;

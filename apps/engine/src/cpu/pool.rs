@@ -1,8 +1,11 @@
 //! Max pooling and its gradient. Both gather, so each task writes only pixels of its own.
 
+use std::hint::select_unpredictable;
+
 use super::launch::Routine;
 use super::memory::Span;
-use super::window::{Geometry, Link, for_channel_blocks};
+use super::rows::{block, for_blocks, vectorized};
+use super::window::{Geometry, Link};
 use super::workers::{Cut, Scratch, Workers, task_count};
 use crate::device::{View, Window};
 
@@ -75,14 +78,11 @@ impl Plan {
                 for column in columns {
                     // SAFETY: nothing writes an input's elements.
                     let x = unsafe { values.slice(at(0, origin + row.0 + column.0), WIDTH) };
+                    let (x, place) = (block::<f32, WIDTH>(x, 0), u32::from(row.1 + column.1));
                     for lane in 0..WIDTH {
                         let wins = (x[lane] > best[lane]) | x[lane].is_nan();
-                        best[lane] = if wins { x[lane] } else { best[lane] };
-                        winners[lane] = if wins {
-                            u32::from(row.1 + column.1)
-                        } else {
-                            winners[lane]
-                        };
+                        best[lane] = select_unpredictable(wins, x[lane], best[lane]);
+                        winners[lane] = select_unpredictable(wins, place, winners[lane]);
                     }
                 }
             }
@@ -137,14 +137,14 @@ impl Routine for Plan {
             (target, (source * [from[1], 1][axis], place as u8))
         });
         workers.split().0.each(self.tasks.count(), |task, _| {
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || {
                     for line in self.tasks.range(task) {
                         let (origin, rows) =
                             (line / to[0] * from[0] * from[1], &rows[line % to[0]]);
                         for (pixel, columns) in (line * to[1]..).zip(&columns) {
-                            for_channel_blocks!(self.channels, |start, WIDTH| {
+                            for_blocks!(self.channels, |start, WIDTH| {
                                 // SAFETY: each line of the output belongs to one task.
                                 unsafe {
                                     self.block::<WIDTH>(

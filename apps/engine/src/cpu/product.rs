@@ -5,8 +5,12 @@ use std::ops::Range;
 use super::launch::Routine;
 use super::matrix::{Matrix, product_tasks};
 use super::memory::Span;
-use super::workers::{Cut, Scratch, Workers, add};
+use super::rows::{add, block, for_blocks, vectorized};
+use super::workers::{Cut, Scratch, Workers, tiles};
 use crate::device::{Product, View};
+
+/// Floats of the output computed at once, so that the epilogue finds them in cache.
+const BLOCK_FLOATS: usize = 1 << 15;
 
 /// A product is cut either into blocks of the output or, if that is small, along the sum.
 pub struct Plan {
@@ -79,13 +83,16 @@ impl Routine for Plan {
 
         if self.k.count() == 1 {
             return team.each(self.m.count() * self.n.count(), |task, _| {
-                let rows = self.m.range(task / self.n.count());
                 let columns = self.n.range(task % self.n.count());
-                let block = c.rows(rows.clone()).columns(columns.clone());
-                // SAFETY: each task has its own block of `c`, which no other operand overlaps.
-                unsafe {
-                    block.multiply(a.rows(rows.clone()), b.columns(columns.clone()), in_place);
-                    epilogue.apply(rows, columns);
+                let (b, c) = (b.columns(columns.clone()), c.columns(columns.clone()));
+                let height = (BLOCK_FLOATS / columns.len()).max(256);
+                for rows in tiles(self.m.range(task / self.n.count()), height) {
+                    // SAFETY: each task has its own block of `c`, which no other operand overlaps.
+                    unsafe {
+                        c.rows(rows.clone())
+                            .multiply(a.rows(rows.clone()), b, in_place);
+                        epilogue.apply(rows, columns.clone());
+                    }
                 }
             });
         }
@@ -123,22 +130,33 @@ impl Epilogue {
         if !self.relu && self.terms.iter().all(Option::is_none) {
             return;
         }
-        let (start, length) = (columns.start, columns.len());
-        pulp::Arch::new().dispatch(
+        let (first, length) = (columns.start, columns.len());
+        let floor = if self.relu { 0.0 } else { f32::NEG_INFINITY };
+        vectorized(
             #[inline(always)]
             || {
-                for row in rows {
+                for row in rows.clone() {
                     // SAFETY: promised by the caller.
-                    let values = unsafe { self.c.row(row).slice_mut(start, length) };
-                    for term in self.terms.iter().flatten() {
-                        // SAFETY: promised by the caller.
-                        add(values, unsafe { term.row(row).slice(start, length) });
-                    }
-                    if self.relu {
-                        for value in values {
-                            *value = if *value < 0.0 { 0.0 } else { *value };
+                    let (line, bias, addend) = unsafe {
+                        let term = |term: Matrix| term.row(row).slice(first, length);
+                        (
+                            self.c.row(row).slice_mut(first, length),
+                            self.terms[0].map(term),
+                            self.terms[1].map(term),
+                        )
+                    };
+                    for_blocks!(length, |start, WIDTH| {
+                        let mut values = block::<f32, WIDTH>(line, start);
+                        if let Some(bias) = bias {
+                            add(&mut values, &bias[start..]);
                         }
-                    }
+                        if let Some(addend) = addend {
+                            add(&mut values, &addend[start..]);
+                        }
+                        for (target, value) in line[start..][..WIDTH].iter_mut().zip(values) {
+                            *target = if value < floor { floor } else { value };
+                        }
+                    });
                 }
             },
         );

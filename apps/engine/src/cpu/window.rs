@@ -68,20 +68,3 @@ impl Geometry {
         })
     }
 }
-
-/// Covers `0..$channels` with blocks that fit in vector registers, widest first. `$body` sees a
-/// block's first channel and its width, which is a constant.
-macro_rules! for_channel_blocks {
-    ($channels:expr, |$start:ident, $width:ident| $body:block) => {
-        let mut $start = 0;
-        for_channel_blocks!($channels, $start, $width, $body, 32 16 8 4 1);
-    };
-    ($channels:expr, $start:ident, $width:ident, $body:block, $($size:literal)*) => {$(
-        while $channels - $start >= $size {
-            const $width: usize = $size;
-            $body
-            $start += $width;
-        }
-    )*};
-}
-pub(super) use for_channel_blocks;

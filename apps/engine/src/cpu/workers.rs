@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::memory::Block;
+use super::rows::add;
 use crate::device::Result;
 
 /// Starts threads of the device's own, so that no caller's floating-point mode is changed.
@@ -141,14 +142,6 @@ fn share(blocks: &[Mutex<Block>], work: &(dyn Fn(&mut [f32]) + Sync)) {
             let (left, right) = blocks.split_at(blocks.len() / 2);
             rayon::join(|| share(left, work), || share(right, work));
         }
-    }
-}
-
-/// Adds `values` to `totals`, element by element.
-#[inline(always)]
-pub fn add(totals: &mut [f32], values: &[f32]) {
-    for (total, value) in totals.iter_mut().zip(values) {
-        *total += value;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Arithmetic on whole tiles, as plain loops. They are inlined into a function that is compiled
 //! for each instruction set, where the compiler turns them into vector code.
 
+use crate::cpu::rows::{for_blocks, update};
 use crate::device::{Binary, Reduction, Unary};
 
 #[inline(always)]
@@ -51,36 +52,40 @@ pub fn identity(reduction: Reduction) -> f32 {
     }
 }
 
-/// Combines `values` into `totals`, element by element.
+/// Combines all rows of `values` into `totals`, which is one row long.
 #[inline(always)]
-pub fn combine(reduction: Reduction, totals: &mut [f32], values: &[f32]) {
-    let pairs = totals.iter_mut().zip(values);
+pub fn fold(reduction: Reduction, totals: &mut [f32], values: &[f32]) {
     match reduction {
-        Reduction::Sum => pairs.for_each(|(total, value)| *total += value),
-        Reduction::Max => pairs.for_each(|(total, &value)| *total = total.max(value)),
+        Reduction::Sum => fold_with(totals, values, identity(reduction), |a, b| a + b),
+        Reduction::Max => fold_with(totals, values, identity(reduction), f32::max),
     }
 }
 
-/// Combines all rows of `values` into `totals`, which is one row long. Folding the rows in half
-/// again and again keeps the vectors long and the rounding error small.
 #[inline(always)]
-pub fn fold(reduction: Reduction, totals: &mut [f32], values: &[f32], spare: &mut [f32]) {
-    let width = totals.len();
-    let mut rows = values.len() / width;
-    if width >= 64 || rows <= 4 {
-        for row in values.chunks_exact(width) {
-            combine(reduction, totals, row);
+fn fold_with(
+    totals: &mut [f32],
+    values: &[f32],
+    identity: f32,
+    combine: impl Fn(f32, f32) -> f32 + Copy,
+) {
+    if let [total] = totals {
+        let (blocks, rest) = values.as_chunks::<16>();
+        let mut lanes = [identity; 16];
+        for block in blocks {
+            update(&mut lanes, block, combine);
         }
+        *total = combine(
+            *total,
+            lanes.iter().chain(rest).copied().fold(identity, combine),
+        );
         return;
     }
-    rows = rows.div_ceil(2);
-    let (front, back) = values.split_at(rows * width);
-    spare[..front.len()].copy_from_slice(front);
-    combine(reduction, spare, back);
-    while rows > 1 {
-        let (front, back) = spare[..rows * width].split_at_mut(rows.div_ceil(2) * width);
-        combine(reduction, front, back);
-        rows = rows.div_ceil(2);
-    }
-    combine(reduction, totals, spare);
+    let rows = values.chunks_exact(totals.len());
+    for_blocks!(totals.len(), |start, WIDTH| {
+        let mut lanes = [identity; WIDTH];
+        for row in rows.clone() {
+            update(&mut lanes, &row[start..], combine);
+        }
+        update(&mut totals[start..][..WIDTH], &lanes, combine);
+    });
 }

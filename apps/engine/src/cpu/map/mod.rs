@@ -7,6 +7,7 @@ mod tile;
 
 use super::launch::Routine;
 use super::memory::Span;
+use super::rows::vectorized;
 use super::workers::{Scratch, Workers, tiles};
 use crate::device::{DType, Map, MapResult, Reduction, Step, View};
 use nest::{COLUMNS, KEPT, Nest, ROWS, TILE};
@@ -71,7 +72,7 @@ impl Routine for Plan {
         let partials = self.reductions.len() * self.nest.parts();
         Scratch {
             shared: partials.saturating_mul(self.nest.kept_elements()),
-            local: (self.program.registers + 1) * REGISTER,
+            local: self.program.registers * REGISTER,
         }
     }
 
@@ -85,18 +86,16 @@ impl Routine for Plan {
         }
         let partials = Span::of(shared);
         team.each(self.nest.tasks(), |number, local| {
-            let (spare, registers) = local.split_at_mut(REGISTER);
-            let registers = Span::of(registers);
+            let registers = Span::of(local);
             let values = vec![registers; self.steps];
             let mut task = Task {
                 plan: self,
                 operands,
                 partials,
                 registers,
-                spare,
                 values,
             };
-            pulp::Arch::new().dispatch(
+            vectorized(
                 #[inline(always)]
                 || task.run(number),
             );
@@ -107,8 +106,9 @@ impl Routine for Plan {
             self.reductions.iter().zip(shared.chunks_mut(parts * kept))
         {
             let (totals, rest) = partials.split_at_mut(kept);
-            rest.chunks(kept)
-                .for_each(|part| lanes::combine(reduction, totals, part));
+            if parts > 1 {
+                lanes::fold(reduction, totals, rest);
+            }
             for (plane, totals) in totals.chunks(shape[0] * shape[1]).enumerate() {
                 let tile = self.tile(operand, [0, plane, 0, 0], shape);
                 // SAFETY: the tasks are over, so nothing else touches the output.
@@ -126,7 +126,6 @@ struct Task<'a> {
     /// Laid out as `[reduction, part, kept plane, row, column]`.
     partials: Span,
     registers: Span,
-    spare: &'a mut [f32],
     /// Where each step's value is: in its register, or still in a dense input.
     values: Vec<Span>,
 }
@@ -240,7 +239,7 @@ impl Task<'_> {
                 let start = start + row * columns.kept_length();
                 // SAFETY: tasks with the same part differ in a loop that is kept, and so in `start`.
                 let totals = unsafe { self.partials.slice_mut(start, width) };
-                lanes::fold(reduction, totals, values, self.spare);
+                lanes::fold(reduction, totals, values);
             }
         }
     }

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use crate::cpu::memory::Span;
+use crate::cpu::rows::update;
 
 /// Where a tile lies in an operand, in elements.
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ impl Tile {
             let line = &mut values[row * self.shape[1]..][..self.shape[1]];
             match self.strides[1] {
                 0 => line.fill(convert(read(start, 1)[0])),
-                1 => copy(line, read(start, self.shape[1]), &convert),
+                1 => update(line, read(start, self.shape[1]), |_, x| convert(x)),
                 stride => {
                     for (column, value) in line.iter_mut().enumerate() {
                         *value = convert(read(start + column * stride, 1)[0]);
@@ -59,19 +60,12 @@ impl Tile {
             let start = self.offset + row * self.strides[0];
             let line = &values[row * self.shape[1]..][..self.shape[1]];
             if self.strides[1] == 1 {
-                copy(write(start, line.len()), line, |value| value);
+                update(write(start, line.len()), line, |_, value| value);
             } else {
                 for (column, &value) in line.iter().enumerate() {
                     write(start + column * self.strides[1], 1)[0] = value;
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn copy<T: Pod>(to: &mut [f32], from: &[T], convert: impl Fn(T) -> f32) {
-    for (to, &from) in to.iter_mut().zip(from) {
-        *to = convert(from);
     }
 }

@@ -176,7 +176,7 @@ impl Task<'_> {
                     let (tile, operand) =
                         (self.plan.tile(input, corner, shape), self.operands[input]);
                     let dtype = self.plan.inputs[input];
-                    let borrow = rate == Rate::Tile && !instruction.result;
+                    let borrow = shape[0] == rows && !instruction.result;
                     if borrow && dtype == DType::F32 && tile.is_dense() {
                         self.values[instruction.number] = operand.cast().part(tile.offset, length);
                         continue;

@@ -12,6 +12,7 @@ pub struct Process {
     pub pid: pid_t,
     pub parent: pid_t,
     pub group: pid_t,
+    pub is_zombie: bool,
 }
 
 /// Makes descendants whose parent has died our children instead of init's.
@@ -41,16 +42,12 @@ fn process(pid: pid_t) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name in brackets may hold anything; the state, parent and group follow it.
     let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat
-        .rsplit_once(')')?
-        .1
-        .split_whitespace()
-        .skip(1)
-        .map(str::parse);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     Some(Process {
         pid,
-        parent: fields.next()?.ok()?,
-        group: fields.next()?.ok()?,
+        is_zombie: fields.next()? == "Z",
+        parent: fields.next()?.parse().ok()?,
+        group: fields.next()?.parse().ok()?,
     })
 }
 

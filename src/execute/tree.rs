@@ -79,13 +79,16 @@ fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
     let mut members = HashSet::new();
     let mut signals: &[c_int] = &[SIGTERM, SIGCONT];
     while start.elapsed() < PATIENCE {
-        let processes = linux::processes();
+        let mut processes = linux::processes();
+        // The dead children of others are theirs to collect, which some never do.
+        processes.retain(|process| !process.is_zombie || process.parent == own_pid());
         // A member stays one when the death of its parent cuts it off from the others.
         members = descendants(&processes, |process| {
             members.contains(&process.pid) || is_root(process)
         });
         let group = leader.map(|leader| -leader).filter(|group| send(*group, 0));
-        if members.is_empty() && group.is_none() {
+        // Where processes cannot be listed, the group is all there is to go by.
+        if members.is_empty() && (group.is_none() || !processes.is_empty()) {
             return;
         }
         for process in processes

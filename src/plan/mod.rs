@@ -127,6 +127,7 @@ impl<'m> Planner<'_, 'm> {
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);
             } else if is_kept {
+                case.fallback.take_if(|_| case.skip.is_some());
                 self.cases.push(case);
             }
         }

@@ -1,0 +1,19 @@
+//! Tests of the `xrun` binary, each with real programs in a folder of its own.
+
+mod agreement;
+mod apps;
+mod bad_manifests;
+mod baselines;
+mod expect;
+mod golden;
+#[cfg(target_os = "linux")]
+mod gpus;
+mod merging;
+mod metrics;
+mod needs;
+mod processes;
+mod project;
+mod reports;
+mod selection;
+mod tables;
+mod templates;

@@ -1,0 +1,213 @@
+use serde_json::{Value, json};
+
+use crate::project::{Project, Run, sh};
+
+fn measuring(output: &str, metric: &str) -> Project {
+    let project = Project::running(
+        "cat output",
+        &format!("params.batch = 8\n[metrics.x]\n{metric}"),
+    );
+    project.write("output", output);
+    project
+}
+
+#[track_caller]
+fn value(output: &str, metric: &str) -> Value {
+    measuring(output, metric)
+        .xrun("m.toml --format json")
+        .exits(0)
+        .cases()[0]["metrics"]["x"]["value"]
+        .clone()
+}
+
+#[track_caller]
+fn failure(output: &str, metric: &str) -> Run {
+    measuring(output, metric).run().exits(1)
+}
+
+const NUMBER: &str = "regex = 'x {{ number }}'";
+
+#[test]
+fn numbers_are_read_in_all_their_usual_spellings() {
+    let spellings = [
+        ("1e-3", 1e-3),
+        ("1.5D+03", 1500.0),
+        ("+4", 4.0),
+        ("-.5", -0.5),
+        ("−2", -2.0),
+        ("1_000", 1000.0),
+        ("1,234.5", 1234.5),
+        ("1,234,567", 1234567.0),
+        ("1.2e+03", 1200.0),
+        ("1.234", 1.234),
+        ("7.", 7.0),
+        ("0.5, y 2", 0.5),
+        ("3ms", 3.0),
+    ];
+    for (text, expected) in spellings {
+        assert_eq!(value(&format!("x {text}"), NUMBER), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_ambiguous_comma_needs_decimal_and_the_message_says_so() {
+    for text in ["x 12,5", "x 1,234", "x 1.234,5", "x 1.234.567"] {
+        failure(text, NUMBER).reports(r#"decimal = ",""#);
+    }
+    assert_eq!(value("x 12,5", &format!("{NUMBER}\ndecimal = ','")), 12.5);
+    assert_eq!(
+        value("x 1.234,5", &format!("{NUMBER}\ndecimal = ','")),
+        1234.5
+    );
+    assert_eq!(
+        value("x 1,234", &format!("{NUMBER}\ndecimal = '.'")),
+        1234.0
+    );
+    failure("x 12,5", &format!("{NUMBER}\ndecimal = '.'"));
+}
+
+#[test]
+fn the_value_is_the_group_named_value_or_else_group_one() {
+    assert_eq!(value("1 2", r"regex = '(\d) (?P<value>\d)'"), 2.0);
+    assert_eq!(value("1 2", r"regex = '(\d) (\d)'"), 1.0);
+}
+
+#[test]
+fn a_unit_group_converts_to_the_unit_of_the_metric() {
+    let metric = |unit| format!("regex = '{{{{ number }}}} (?P<unit>\\S+)'\nunit = '{unit}'");
+    for (text, unit, expected) in [
+        ("2 s", "ms", 2000.0),
+        ("500 us", "ms", 0.5),
+        ("2 GiB", "MiB", 2048.0),
+        ("3 kB", "B", 3000.0),
+        ("2 GB/s", "MB/ms", 2.0),
+    ] {
+        let seen = value(text, &metric(unit)).as_f64().unwrap();
+        assert!(
+            (seen / expected - 1.0).abs() < 1e-12,
+            "{text} is {seen} {unit}"
+        );
+    }
+    failure("2 MiB", &metric("ms")).reports("'MiB' cannot be converted to ms");
+}
+
+#[test]
+fn take_chooses_among_several_matches() {
+    let output = "x 4\nx 1\nx 9\nx 2\n";
+    assert_eq!(value(output, NUMBER), 2.0);
+    for (take, expected) in [
+        ("last", 2.0),
+        ("first", 4.0),
+        ("min", 1.0),
+        ("max", 9.0),
+        ("mean", 4.0),
+        ("median", 3.0),
+        ("sum", 16.0),
+    ] {
+        assert_eq!(
+            value(output, &format!("{NUMBER}\ntake = '{take}'")),
+            expected,
+            "{take}"
+        );
+    }
+}
+
+#[test]
+fn no_match_fails_and_so_does_any_match_that_is_not_finite() {
+    failure("y 1", NUMBER).reports("x: no match of 'x {{ number }}' (m.toml:3)");
+    failure("x nan\nx 1", NUMBER).reports("NaN is not finite");
+    failure("x -Inf\nx 1", NUMBER).reports("-inf is not finite");
+    failure("{\"a\": NaN}\n{\"a\": 1}", "json = '/a'").reports("not finite");
+    failure("", "formula = '1 / (batch - 8)'");
+}
+
+#[test]
+fn json_is_found_as_a_document_as_lines_and_among_other_output() {
+    assert_eq!(
+        value("{\n \"a\": [\n {\"b\": 1.5}]}", "json = '/a/0/b'"),
+        1.5
+    );
+    assert_eq!(
+        value(
+            "[info] go\n{\"a\": 1}\n{\"b\": 9}\n{\"a\": 2}\ndone",
+            "json = '/a'\ntake = 'sum'"
+        ),
+        3.0
+    );
+    failure("{\"a\": 1}", "json = '/b'").reports("no JSON with a value at /b");
+}
+
+#[test]
+fn a_formula_sees_params_and_other_metrics_wherever_they_stand() {
+    assert_eq!(
+        value(
+            "step 0.5",
+            "formula = 'batch / step'\n[metrics.step]\nregex = 'step {{ number }}'"
+        ),
+        16.0
+    );
+}
+
+#[test]
+fn bounds_hold_with_no_baseline() {
+    assert_eq!(
+        value(
+            "x 8",
+            &format!("{NUMBER}\nmin = 8\nmax = 8\nequals = '{{{{ batch }}}}'")
+        ),
+        8.0
+    );
+    failure("x 8", &format!("{NUMBER}\nmin = 9"))
+        .reports("x: expected at least 9 (m.toml:2), found 8");
+    failure("x 8", &format!("{NUMBER}\nmax = '{{{{ batch - 1 }}}}'")).reports("at most 7");
+    failure("x 8.01", &format!("{NUMBER}\nequals = 8")).reports("expected 8 ");
+    assert_eq!(
+        value("x 8.01", &format!("{NUMBER}\nequals = 8\ntolerance = '1%'")),
+        8.01
+    );
+}
+
+#[test]
+fn when_leaves_a_metric_out() {
+    assert_eq!(
+        value("", &format!("{NUMBER}\nwhen = 'batch > 8'")),
+        Value::Null
+    );
+}
+
+#[test]
+fn each_repeat_gives_a_sample_from_a_fresh_folder_and_warmups_give_none() {
+    let script =
+        "set -e; mkdir {{ dir }}/fresh; echo >> count; n=$(wc -l < count); echo x $((n * n))";
+    let project =
+        Project::with(&(sh(script, &format!("[metrics.x]\n{NUMBER}")) + "warmup = 2\nrepeat = 3"));
+    let metric = &project.cases("m.toml")[0]["metrics"]["x"];
+    assert_eq!(
+        (&metric["samples"], &metric["value"]),
+        (&json!([9.0, 16.0, 25.0]), &json!(16.0))
+    );
+    assert_eq!(
+        project.cases("m.toml --repeat 1")[0]["metrics"]["x"]["samples"],
+        json!([64.0])
+    );
+}
+
+#[test]
+fn every_case_gets_wall_time_cpu_time_and_peak_memory() {
+    let project = Project::running(
+        "sleep 0.2; dd if=/dev/zero of=/dev/null bs=200M count=1",
+        "metrics.wall_time.unit = 'ms'",
+    );
+    let metrics = &project.cases("m.toml")[0]["metrics"];
+    for (name, unit, least) in [
+        ("wall_time", "ms", 200.0),
+        ("cpu_time", "s", 1e-6),
+        ("peak_memory", "MiB", 200.0),
+    ] {
+        assert_eq!(metrics[name]["unit"], unit);
+        assert!(
+            metrics[name]["value"].as_f64().unwrap() >= least,
+            "{metrics}"
+        );
+    }
+}

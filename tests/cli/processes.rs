@@ -1,0 +1,163 @@
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::project::{Project, Run, sh};
+
+/// Starts a child that ignores SIGTERM, and an orphan that ignores it in a process group of its
+/// own, which is where `timeout` puts itself. Each notes its pid.
+#[cfg(target_os = "linux")]
+const STUBBORN: &str = r#"
+    sh -c 'trap "" TERM; echo $$ > child; exec sleep 600' &
+    (timeout 600 sh -c 'trap "" TERM; echo $$ > orphan; exec sleep 600' &)
+    until test -s child && test -s orphan; do sleep 0.01; done"#;
+
+fn kill(signal: &str, pid: &str) -> bool {
+    Run::of(Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")])).code == Some(0)
+}
+
+fn is_alive(project: &Project, pid_file: &str) -> bool {
+    kill("0", project.read(pid_file).trim())
+}
+
+fn exiting(script: &str, exit: &str) -> Run {
+    Project::with(&(sh(script, "") + exit)).run()
+}
+
+#[test]
+fn the_exit_code_must_be_one_that_the_manifest_allows() {
+    exiting("exit 3", "")
+        .exits(1)
+        .reports("expected exit code 0, got 3");
+    exiting("exit 3", "exit = 3").exits(0);
+    exiting("exit 3", "exit = [0, 3]").exits(0);
+    exiting("exit 3", "exit = 'nonzero'").exits(0);
+    exiting("exit 0", "exit = 'nonzero'").exits(1);
+    exiting("kill -KILL $$", "exit = 'nonzero'")
+        .exits(1)
+        .reports("killed by SIGKILL");
+    exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1")
+        .exits(1)
+        .reports("warmup-1/");
+}
+
+#[test]
+fn a_missing_program_fails_its_case_and_the_others_run() {
+    let project =
+        Project::with("params.p = ['no-such-tool', 'true', 'echo hi']\nrun.command = '{{ p }}'");
+    project
+        .run()
+        .exits(1)
+        .reports("no-such-tool: it is not on PATH (")
+        .reports("arguments go in run.args")
+        .reports("1 passed, 2 failed");
+}
+
+#[test]
+fn the_timeout_is_for_each_attempt() {
+    exiting("sleep 600", "timeout = '100ms'")
+        .exits(1)
+        .reports("TIMED OUT m\n  still running after 100ms");
+    let project = Project::with(
+        &(sh("test -e once && sleep 600; touch once", "") + "timeout = '2s'\nrepeat = 3"),
+    );
+    let case = &project.cases("m.toml")[0];
+    assert_eq!(case["status"], "timed-out");
+    assert_eq!(
+        case["metrics"]["wall_time"]["samples"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_case_that_prints_past_the_limit_is_stopped() {
+    exiting("while :; do echo 0123456789; done", "max_output = '10kB'")
+        .exits(1)
+        .reports("run.max_output");
+    exiting("echo 0123456789 >&2", "max_output = 10")
+        .exits(1)
+        .reports("run.max_output");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_timeout_ends_the_whole_tree_before_the_next_case_starts() {
+    let project = Project::with(&(sh(&format!("{STUBBORN}; wait"), "") + "timeout = '3s'"));
+    project.write(
+        "next.toml",
+        sh(
+            "test -s orphan && ! kill -0 $(cat child) && ! kill -0 $(cat orphan)",
+            "",
+        ),
+    );
+    assert_eq!(
+        project.each("m.toml next.toml -j1", "status"),
+        ["timed-out", "passed"]
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn nothing_outlives_the_run_even_with_its_environment_cleared() {
+    let hidden = "(env -i PATH=\"$PATH\" timeout 600 sh -c 'echo $$ > hidden; exec sleep 600' &); until test -s hidden; do sleep 0.01; done";
+    let project = Project::running(&format!("{STUBBORN}; {hidden}"), "");
+    project.run().exits(0);
+    assert!(
+        !["child", "orphan", "hidden"]
+            .iter()
+            .any(|file| is_alive(&project, file))
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
+    let interrupt = |signal| {
+        let project = Project::running(
+            &format!("test {{{{ n }}}} = 1 && exit; {STUBBORN}; touch ready; wait"),
+            "params.n = [1, 2, 3]",
+        );
+        let mut command = project.command("m.toml -j1 --format json");
+        let xrun = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        while !project.has("ready") {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        assert!(kill(signal, &xrun.id().to_string()));
+        let cases = Run::from(xrun.wait_with_output().unwrap())
+            .exits(130)
+            .cases();
+        assert_eq!(
+            Vec::from_iter(cases.iter().map(|case| &case["status"])),
+            ["passed", "interrupted", "interrupted"]
+        );
+        assert!(!is_alive(&project, "child") && !is_alive(&project, "orphan"));
+    };
+    // Under nohup, the tests hand an ignored SIGHUP down to xrun.
+    let takes_hangups = Run::of(Command::new("sh").args(["-c", "kill -HUP $$"]))
+        .code
+        .is_none();
+    std::thread::scope(|threads| {
+        for signal in ["INT", "TERM"]
+            .into_iter()
+            .chain(takes_hangups.then_some("HUP"))
+        {
+            threads.spawn(move || interrupt(signal));
+        }
+    });
+}
+
+#[test]
+fn verbose_shows_the_output_under_the_name_of_the_case() {
+    let project = Project::running("echo out; printf err >&2", "");
+    project
+        .xrun("m.toml -v")
+        .says("m | out\n")
+        .says("m | err\n");
+    assert!(!project.run().stderr.contains("out"));
+}

@@ -1,0 +1,188 @@
+//! A temporary folder of manifests, and what xrun says when it is run there.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+pub struct Project {
+    root: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let project = Self {
+            root: folder.path().canonicalize().unwrap(),
+            _folder: folder,
+        };
+        project.write("xrun.toml", "# the root\n");
+        project
+    }
+
+    /// With one manifest, `m.toml`.
+    pub fn with(manifest: &str) -> Self {
+        let project = Self::new();
+        project.write("m.toml", manifest);
+        project
+    }
+
+    /// With `m.toml`, which says `rest` and runs `script` in sh.
+    pub fn running(script: &str, rest: &str) -> Self {
+        Self::with(&sh(script, rest))
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path)
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), contents).unwrap();
+    }
+
+    /// Another process writes it: a file that this one has open for writing while a test beside
+    /// it forks cannot be executed.
+    pub fn write_program(&self, path: &str, script: &str) {
+        self.write("program.txt", format!("#!/bin/sh\n{script}\n"));
+        self.copy(self.path("program.txt"), path);
+    }
+
+    pub fn copy(&self, program: PathBuf, path: &str) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        assert!(
+            Command::new("cp")
+                .arg(program)
+                .arg(self.path(path))
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) {
+        assert!(self.read(path).contains(old), "{}", self.read(path));
+        self.write(path, self.read(path).replace(old, new));
+    }
+
+    /// xrun with these arguments, split as a shell would, on a machine without GPUs.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_xrun"));
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(&self.root)
+            .env("CUDA_VISIBLE_DEVICES", "");
+        command
+    }
+
+    pub fn xrun(&self, arguments: &str) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+
+    pub fn run(&self) -> Run {
+        self.xrun("m.toml")
+    }
+
+    /// The `cases` of the JSON report.
+    pub fn cases(&self, arguments: &str) -> Vec<Value> {
+        self.xrun(&format!("{arguments} --format json")).cases()
+    }
+
+    /// One field of every case.
+    pub fn each(&self, arguments: &str, field: &str) -> Vec<Value> {
+        self.cases(arguments)
+            .iter()
+            .map(|case| case[field].clone())
+            .collect()
+    }
+
+    /// What each case printed.
+    pub fn outputs(&self, arguments: &str) -> Vec<String> {
+        self.cases(arguments).iter().map(stdout_of).collect()
+    }
+}
+
+/// A manifest that says `rest` and runs `script` in sh. `[run]` comes last, so keys can be added to it.
+pub fn sh(script: &str, rest: &str) -> String {
+    format!("{rest}\n[run]\ncommand = 'sh'\nargs = ['-c', '''{script}\n''']\n")
+}
+
+pub fn stdout_of(case: &Value) -> String {
+    fs::read_to_string(format!("{}/stdout", case["dir"].as_str().unwrap())).unwrap()
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stderr, self.stdout);
+        self
+    }
+
+    /// The report holds `text`.
+    #[track_caller]
+    pub fn reports(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// stderr holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stderr.contains(text),
+            "no {text:?} in:\n{}",
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+
+    #[track_caller]
+    pub fn cases(&self) -> Vec<Value> {
+        self.json()["cases"].as_array().unwrap().clone()
+    }
+}

@@ -41,6 +41,8 @@ pub struct Expression {
     pub place: Place,
     /// The names it uses.
     pub names: Vec<String>,
+    /// The names and dotted paths that it multiplies or orders.
+    operands: Vec<String>,
     compiled: minijinja::Expression<'static, 'static>,
 }
 
@@ -65,7 +67,10 @@ impl Expression {
                 .error(format!("unknown name `{name}`"))
                 .suggest(name, known));
         }
+        let mut operands = Vec::from_iter(compiled.undeclared_variables(true));
+        operands.retain(|path| is_operand(&text, path));
         Ok(Self {
+            operands,
             text,
             place: place.clone(),
             names,
@@ -82,8 +87,32 @@ impl Expression {
             };
             Some((name.as_str(), value))
         }));
+        self.refuse_numbers_in_quotes(&context)?;
         let value = self.compiled.eval(context);
         self.convert(&value.map_err(|error| self.error(&format!("failed: {}", detail(&error))))?)
+    }
+
+    /// `"8" * 2` would be 88, and `"8" > 64` true.
+    fn refuse_numbers_in_quotes(&self, context: &minijinja::Value) -> Result<()> {
+        let is_quoted_number = |path: &&String| {
+            let value = path
+                .split('.')
+                .try_fold(context.clone(), |value, key| value.get_attr(key));
+            value.is_ok_and(|value| {
+                value
+                    .as_str()
+                    .is_some_and(|text| text.parse::<f64>().is_ok())
+            })
+        };
+        self.operands
+            .iter()
+            .find(is_quoted_number)
+            .map_or(Ok(()), |path| {
+                let error = self.error(&format!("uses `{path}` as a number, but it is text"));
+                Err(error.help(format!(
+                    "write the value without quotes, or use `{path} | float`"
+                )))
+            })
     }
 
     /// Whether the condition is met.
@@ -130,6 +159,20 @@ impl Expression {
         error.depends_on_environment = self.names.iter().any(|name| name == "env");
         error
     }
+}
+
+/// Whether `path` stands, whole and unfiltered, next to `*`, `<` or `>`.
+fn is_operand(expression: &str, path: &str) -> bool {
+    const OPERATORS: [char; 3] = ['*', '<', '>'];
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    expression.match_indices(path).any(|(start, _)| {
+        let (before, after) = (&expression[..start], &expression[start + path.len()..]);
+        let is_whole = !before.ends_with(is_in_name) && !after.starts_with(is_in_name);
+        let (before, after) = (before.trim_end().trim_end_matches('='), after.trim_start());
+        is_whole
+            && !after.starts_with('|')
+            && (before.ends_with(OPERATORS) || after.starts_with(OPERATORS))
+    })
 }
 
 fn detail(error: &minijinja::Error) -> String {

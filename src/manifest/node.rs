@@ -42,19 +42,7 @@ impl Node {
         parser: fn(&str) -> std::result::Result<Spanned<DeValue<'_>>, toml::de::Error>,
     ) -> Result<Self> {
         let file = Arc::new(file);
-        let value = parser(&file.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let invalid = Place {
-                file: file.clone(),
-                offset,
-            }
-            .error(format!("not valid TOML: {}", error.message()));
-            if error.message().contains("escape") {
-                invalid.help("put text that holds backslashes in 'single quotes'")
-            } else {
-                invalid
-            }
-        })?;
+        let value = parser(&file.text).map_err(|error| syntax_error(&file, &error))?;
         Self::convert(&file, 0, &value)
     }
 
@@ -185,5 +173,27 @@ impl Node {
                 .map(|(key, node)| (key.clone(), node.to_value()))
                 .collect(),
         }
+    }
+}
+
+fn syntax_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> super::Error {
+    let offset = error.span().map_or(0, |span| span.start);
+    let place = Place {
+        file: file.clone(),
+        offset,
+    };
+    let invalid = place.error(format!("not valid TOML: {}", error.message()));
+    let (before, after) = place.around();
+    let mut line = before
+        .chars()
+        .rev()
+        .take_while(|c| *c != '\n')
+        .chain(after.chars().take_while(|c| *c != '\n'));
+    if error.message().contains("escape") {
+        invalid.help("put text that holds backslashes in 'single quotes'")
+    } else if line.any(|c| c.is_whitespace() && !c.is_ascii()) {
+        invalid.help("this line holds a no-break or other special space; type a plain one")
+    } else {
+        invalid
     }
 }

@@ -257,3 +257,27 @@ fn a_manifest_that_is_missing_empty_or_not_utf8_is_named() {
     project.write("m.toml", b"\xff\xfe[\0");
     project.run().exits(2).says("m.toml is not UTF-8");
 }
+
+#[test]
+fn a_number_in_quotes_is_not_multiplied_or_ordered_as_text() {
+    refuses(
+        "params.a = '8'\nparams.b = '{{ 2 * a }}'",
+        2,
+        &["uses `a` as a number", "without quotes"],
+    );
+    refuses(
+        "params.a = { n = '8' }\nexclude = ['a.n >= 64']",
+        2,
+        &["`a.n | float`"],
+    );
+    let project = Project::running(
+        "echo {{ 2 * a | float }} {{ a == '8' and 2 > 1 }}",
+        "params.a = '8'",
+    );
+    assert_eq!(project.outputs("m.toml"), ["16 true\n"]);
+}
+
+#[test]
+fn an_invisible_special_space_is_named() {
+    refuses("tags\u{a0}= []", 1, &["no-break"]);
+}

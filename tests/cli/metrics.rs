@@ -211,3 +211,8 @@ fn every_case_gets_wall_time_cpu_time_and_peak_memory() {
         );
     }
 }
+
+#[test]
+fn a_piece_of_something_longer_is_not_taken_for_a_number() {
+    failure("1.2.3 ms", "regex = '{{ number }} ms'").reports("'1.2.3' is not a number");
+}

@@ -80,3 +80,35 @@ fn check(kernel: &Kernel) -> Result<()> {
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crate::{Axis, DType, Graph, Init, Options, Window};
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn our_kernels_compile_for_old_and_new_gpus() {
+        let graph = Graph::new();
+        let mut loss = graph.constant(0.0);
+        let weights = [(8, 5, 2), (3, 3, 1)].map(|(channels, size, stride)| {
+            let name = |part: &str| format!("{part}{channels}");
+            let window = Window::square(size).stride(stride);
+            let weight = graph.variable(&name("w"), &[channels, size, size, 1], Init::Fill(1.0));
+            let x = graph.input(&name("x"), DType::U8, &[2, 9, 9, channels]);
+            let y = x.depthwise_conv(weight, window).depthwise_conv(weight, window).hard_swish().max_pool(window);
+            loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
+            weight
+        });
+        weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
+
+        let tasks = crate::engine::plan(&graph, &Options::default()).unwrap().program.tasks;
+        let sources: BTreeSet<_> = tasks.iter().filter_map(|task| Some(super::recipe(&task.kernel, 100)?.source)).collect();
+        assert!(sources.len() > 10);
+        for (source, architecture) in sources.iter().flat_map(|source| [(source, "sm_75"), (source, "sm_90")]) {
+            let cubin = crate::cuda::compile::compile(source, architecture).unwrap_or_else(|error| panic!("{error}"));
+            assert!(cubin.starts_with(b"\x7fELF"));
+        }
+    }
+}

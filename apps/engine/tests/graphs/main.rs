@@ -1,0 +1,6 @@
+//! Graphs, compiled and run through the engine's public interface.
+
+mod mistakes;
+mod networks;
+mod random_networks;
+mod variables;

@@ -1,0 +1,88 @@
+//! Seeded networks of odd shapes, made of every kind of layer.
+
+use fastrand::Rng;
+use xrun_engine::{Axis, Graph, Init, Tensor, Window};
+
+pub struct Network<'g> {
+    pub loss: Tensor<'g>,
+    pub weights: Vec<(String, Tensor<'g>)>,
+}
+
+struct Builder<'g> {
+    graph: &'g Graph,
+    random: Rng,
+    weights: Vec<(String, Tensor<'g>)>,
+    /// Leaves out kinks, which finite differences cannot cross.
+    smooth: bool,
+}
+
+pub fn build(graph: &Graph, seed: u64, smooth: bool) -> Network<'_> {
+    let mut builder = Builder { graph, random: Rng::with_seed(seed), weights: Vec::new(), smooth };
+    let shape = [2..4, 4..9, 4..9, 1..9].map(|range| builder.random.usize(range));
+    let mut x = builder.weight(&shape, 1.0);
+    for _ in 0..builder.random.usize(3..10) {
+        x = builder.layer(x);
+    }
+    let features = x.flatten();
+    let target = graph.variable("target", &features.shape(), Init::Uniform(1.0));
+    let error = features - target;
+    let loss = ((error * error).mean(&[Axis::CHANNEL]) + 1.0).log().sum(&[Axis::BATCH]);
+    Network { loss, weights: builder.weights }
+}
+
+impl<'g> Builder<'g> {
+    fn weight(&mut self, shape: &[usize], bound: f32) -> Tensor<'g> {
+        let name = format!("w{}", self.weights.len());
+        let tensor = self.graph.variable(&name, shape, Init::Uniform(bound));
+        self.weights.push((name, tensor));
+        tensor
+    }
+
+    fn conv(&mut self, x: Tensor<'g>, outputs: usize, window: Window) -> Tensor<'g> {
+        let (size, inputs) = (window.size, x.length(Axis::CHANNEL));
+        x.conv(self.weight(&[outputs, size, size, inputs], (3.0 / (size * size * inputs) as f32).sqrt()), window)
+    }
+
+    fn affine(&mut self, x: Tensor<'g>) -> Tensor<'g> {
+        let shape = [x.length(Axis::CHANNEL)];
+        x * (self.weight(&shape, 0.5) + 1.0) + self.weight(&shape, 0.5)
+    }
+
+    fn activate(&mut self, x: Tensor<'g>) -> Tensor<'g> {
+        match if self.smooth { 0 } else { self.random.usize(0..4) } {
+            0 => x / ((-x).exp() + 1.0),
+            1 => x.hard_swish(),
+            _ => x.relu(),
+        }
+    }
+
+    fn layer(&mut self, x: Tensor<'g>) -> Tensor<'g> {
+        let (channels, outputs) = (x.length(Axis::CHANNEL), self.random.usize(1..9));
+        let window = Window::square(2 * self.random.usize(0..3) + 1);
+        let strided = window.stride(self.random.usize(1..3));
+        match self.random.usize(0..12) {
+            0 => self.conv(x, outputs, strided),
+            1 => x.depthwise_conv(self.weight(&[channels, window.size, window.size, 1], 0.5), strided),
+            2 => self.activate(x),
+            3 if !self.smooth => x.max_pool(strided),
+            4 => x + self.conv(x, channels, window),
+            5 => {
+                let centred = x - x.mean(&[Axis::BATCH, Axis::HEIGHT, Axis::WIDTH]);
+                let variance = (centred * centred).mean(&[Axis::BATCH, Axis::HEIGHT, Axis::WIDTH]);
+                self.affine(centred * (variance + 0.1).rsqrt())
+            }
+            6 => {
+                let gate = self.conv(x.mean(&[Axis::HEIGHT, Axis::WIDTH]), channels, Window::square(1));
+                x * self.activate(gate)
+            }
+            7 => x.permute(&[0, 2, 1, 3]),
+            8 => Tensor::concat(&[x, x], [Axis::HEIGHT, Axis::CHANNEL][self.random.usize(0..2)]),
+            _ => {
+                let scaled = self.affine(x);
+                let window = if self.random.bool() { window } else { Window::square(1) };
+                let y = self.conv(scaled, outputs, window);
+                Tensor::concat(&[x, self.activate(y)], Axis::CHANNEL)
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What steps see of variables, and what they leave in them.
+
+use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Order, cpu::Cpu};
+
+fn run(graph: &Graph) -> Engine {
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let step = engine.compile(graph, &Options::default()).unwrap();
+    engine.run(step).unwrap();
+    engine
+}
+
+#[test]
+fn two_variables_can_swap() {
+    let graph = Graph::new();
+    let (a, b) = (graph.variable("a", &[2], Init::Fill(1.0)), graph.variable("b", &[2], Init::Fill(2.0)));
+    a.assign(b);
+    b.assign(a);
+    let mut engine = run(&graph);
+    assert_eq!(["a", "b"].map(|name| engine.read::<f32>(name).unwrap()), [[2.0; 2], [1.0; 2]]);
+}
+
+#[test]
+fn a_variable_can_become_its_own_transpose() {
+    let graph = Graph::new();
+    let side = 100;
+    let a = graph.variable("a", &[side, side], Init::Values((0..side * side).map(|at| at as f32).collect()));
+    a.assign(a.permute(&[1, 0]));
+    let expected: Vec<f32> = (0..side * side).map(|at| (at % side * side + at / side) as f32).collect();
+    assert_eq!(run(&graph).read::<f32>("a").unwrap(), expected);
+}
+
+#[test]
+fn an_unused_weight_has_a_gradient_of_zero() {
+    let graph = Graph::new();
+    let (used, unused) = (graph.variable("used", &[3], Init::Fill(1.0)), graph.variable("unused", &[2], Init::Fill(1.0)));
+    graph.output("gradient", used.sum(&[Axis(0)]).gradient(unused));
+    assert_eq!(run(&graph).read::<f32>("gradient").unwrap(), [0.0; 2]);
+}
+
+/// `w -= x`, by way of a weight gradient that is put off.
+fn put_off_descent(engine: &mut Engine) -> xrun_engine::StepId {
+    let graph = Graph::new();
+    let w = graph.variable("w", &[1, 2], Init::Fill(0.0));
+    let loss = graph.input("x", DType::F32, &[1, 2]).linear(w);
+    w.assign(w - loss.gradient(w));
+    let options = Options { order: Order::TwoStreams { put_off: vec!["w".into()] }, ..Options::default() };
+    let step = engine.compile(&graph, &options).unwrap();
+    assert_eq!(engine.summary(step).put_off_gradients, 1);
+    step
+}
+
+#[test]
+fn put_off_work_sees_the_input_of_its_own_step() {
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let step = put_off_descent(&mut engine);
+    for x in [[1f32, 2.0], [10.0, 20.0]] {
+        engine.write("x", &x).unwrap();
+        engine.run(step).unwrap();
+    }
+    assert_eq!(engine.read::<f32>("w").unwrap(), [-11.0, -22.0]);
+}
+
+#[test]
+fn another_step_sees_the_weights_after_put_off_work() {
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let train = put_off_descent(&mut engine);
+    let graph = Graph::new();
+    graph.output("total", graph.variable("w", &[1, 2], Init::Fill(9.0)).sum(&[Axis(1)]));
+    let evaluate = engine.compile(&graph, &Options::default()).unwrap();
+    engine.write("x", &[1f32, 2.0]).unwrap();
+    engine.run(train).unwrap();
+    engine.run(evaluate).unwrap();
+    assert_eq!(engine.read::<f32>("total").unwrap(), [-3.0]);
+}

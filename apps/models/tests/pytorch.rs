@@ -1,0 +1,139 @@
+//! The networks' losses and gradients against PyTorch's, from `fixtures/make.py`.
+
+use std::collections::BTreeMap;
+
+use safetensors::SafeTensors;
+use xrun_engine::device::Device;
+use xrun_engine::{DType, Engine, Graph, Options, Order, Rewrites, Tensor, cpu::Cpu, cuda::Cuda};
+use xrun_models::{Norm, Scope, densenet, mobilenet_v3};
+
+const TOLERANCE: f64 = 1e-4;
+/// A gradient that is zero on paper is judged against this share of the typical one's size.
+const FLOOR: f64 = 0.1;
+
+type Network = for<'g> fn(&mut Scope<'g>, Tensor<'g>) -> Tensor<'g>;
+type Tensors = BTreeMap<String, Vec<f32>>;
+
+struct Fixture {
+    file: &'static [u8],
+    norm: Norm,
+    network: Network,
+}
+
+const FIXTURES: [Fixture; 3] = [
+    Fixture {
+        file: include_bytes!("fixtures/densenet_frozen.safetensors"),
+        norm: Norm::Frozen,
+        network: |net, images| densenet(net, images, 2, 10),
+    },
+    Fixture {
+        file: include_bytes!("fixtures/mobilenet_v3_frozen.safetensors"),
+        norm: Norm::Frozen,
+        network: |net, images| mobilenet_v3(net, images, 0.0625, 10),
+    },
+    Fixture {
+        file: include_bytes!("fixtures/mobilenet_v3_batch.safetensors"),
+        norm: Norm::Batch,
+        network: |net, images| mobilenet_v3(net, images, 0.0625, 10),
+    },
+];
+
+impl Fixture {
+    /// The f32 tensors whose names start with `prefix`, with filters turned channels-last.
+    fn tensors(&self, prefix: &str) -> Tensors {
+        let file = SafeTensors::deserialize(self.file).unwrap();
+        let convert = |(name, view): (String, safetensors::tensor::TensorView)| {
+            let values: Vec<f32> = bytemuck::pod_collect_to_vec(view.data());
+            let &[_, inputs, height, width] = view.shape() else { return (name, values) };
+            let (taps, filter) = (height * width, inputs * height * width);
+            let source = |at: usize| at / filter * filter + at % inputs * taps + at % filter / inputs;
+            (name, (0..values.len()).map(|at| values[source(at)]).collect())
+        };
+        file.tensors().into_iter().filter(|(name, _)| name.starts_with(prefix)).map(convert).collect()
+    }
+
+    /// The loss, every gradient, and the statistics that batch norms store.
+    fn expected(&self) -> Tensors {
+        ["loss", "gradient/", "after/"].into_iter().flat_map(|prefix| self.tensors(prefix)).collect()
+    }
+
+    fn compute(&self, device: impl Device + 'static, options: &Options) -> Tensors {
+        let file = SafeTensors::deserialize(self.file).unwrap();
+        let (pixels, labels) = (file.tensor("pixels").unwrap(), file.tensor("labels").unwrap());
+        let graph = Graph::new();
+        let mut net = Scope::new(&graph, self.norm);
+        let logits = (self.network)(&mut net, graph.input("pixels", DType::U8, pixels.shape()) / 64.0 - 2.0);
+        let loss = xrun_train::cross_entropy(logits, graph.input("labels", DType::I32, labels.shape()));
+        graph.output("loss", loss);
+        for parameter in net.parameters() {
+            graph.output(&format!("gradient/{}", parameter.name), loss.gradient(parameter.tensor));
+        }
+        assert_eq!(net.parameters().len(), self.tensors("gradient/").len());
+
+        let mut engine = Engine::new(Box::new(device), 0);
+        let step = engine.compile(&graph, options).unwrap();
+        engine.write("pixels", pixels.data()).unwrap();
+        engine.write::<i32>("labels", &bytemuck::pod_collect_to_vec(labels.data())).unwrap();
+        for (name, values) in self.tensors("before/") {
+            engine.write(name.trim_start_matches("before/"), &values).unwrap();
+        }
+        engine.run(step).unwrap();
+        let read = |name: String| (name.clone(), engine.read(name.trim_start_matches("after/")).unwrap());
+        self.expected().into_keys().map(read).collect()
+    }
+}
+
+fn assert_close(seen: &Tensors, expected: &Tensors) {
+    let length = |values: &mut dyn Iterator<Item = f32>| values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt();
+    let size = |name: &String| length(&mut expected[name].iter().copied());
+    let mut sizes: Vec<f64> = expected.keys().filter(|name| name.starts_with("gradient/")).map(size).collect();
+    sizes.sort_by(f64::total_cmp);
+    let floor = FLOOR * sizes[sizes.len() / 2];
+    assert!(floor > 1e-6, "the gradients have vanished");
+
+    let error = |name: &String| {
+        assert_eq!(seen[name].len(), expected[name].len(), "{name}");
+        length(&mut seen[name].iter().zip(&expected[name]).map(|(a, b)| a - b)) / size(name).max(floor)
+    };
+    let (name, worst) = expected.keys().map(|name| (name, error(name))).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap();
+    println!("worst of {} tensors: {name}, {worst:.1e}", expected.len());
+    assert!(worst < TOLERANCE, "{name} is off by {worst:.1e}");
+}
+
+#[test]
+fn losses_and_gradients_match_pytorch() {
+    for fixture in FIXTURES {
+        assert_close(&fixture.compute(Cpu::new(), &Options::default()), &fixture.expected());
+    }
+}
+
+#[test]
+fn they_match_pytorch_with_no_rewrites_too() {
+    let options = Options { rewrites: Rewrites::NONE, ..Options::default() };
+    for fixture in FIXTURES {
+        assert_close(&fixture.compute(Cpu::new(), &options), &fixture.expected());
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_matches_the_cpu_and_pytorch() {
+    let options = Options { order: Order::TwoStreams { put_off: Vec::new() }, replay: true, ..Options::default() };
+    for fixture in FIXTURES {
+        let on_gpu = fixture.compute(Cuda::open(0).unwrap(), &options);
+        assert_close(&on_gpu, &fixture.compute(Cpu::new(), &Options::default()));
+        assert_close(&on_gpu, &fixture.expected());
+    }
+}
+
+#[test]
+fn parameter_counts_are_those_of_the_paper_s_code() {
+    let count = |network: Network| {
+        let graph = Graph::new();
+        let mut net = Scope::new(&graph, Norm::Frozen);
+        assert_eq!(network(&mut net, graph.input("images", DType::F32, &[1, 224, 224, 3])).shape(), [1, 1000]);
+        net.parameters().iter().map(|parameter| parameter.tensor.elements()).sum::<usize>()
+    };
+    assert_eq!(count(|net, images| densenet(net, images, 24, 1000)), 10_840_360);
+    assert_eq!(count(|net, images| mobilenet_v3(net, images, 0.5, 1000)), 2_323_530);
+}

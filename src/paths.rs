@@ -28,23 +28,10 @@ pub fn quoted(word: &str) -> Cow<'_, str> {
 /// A safe file name. Different texts give different names, and the same ones in every release.
 pub fn file_name(text: &str) -> String {
     let plain = |(index, c)| {
-        if is_plain(c) && (index, c) != (0, '.') {
-            c
-        } else {
-            '_'
-        }
+        if is_plain(c) && (index, c) != (0, '.') { c } else { '_' }
     };
-    let name: String = text
-        .chars()
-        .enumerate()
-        .map(plain)
-        .take(LONGEST_FILE_NAME)
-        .collect();
-    if name == text {
-        name
-    } else {
-        format!("{name}-{:016x}", fnv1a(text))
-    }
+    let name: String = text.chars().enumerate().map(plain).take(LONGEST_FILE_NAME).collect();
+    if name == text { name } else { format!("{name}-{:016x}", fnv1a(text)) }
 }
 
 fn is_plain(c: char) -> bool {

@@ -15,9 +15,8 @@ pub struct Party<'a> {
 pub(super) fn capture(agree: &Agree, attempt: &Attempt) -> Result<Vec<String>> {
     let pattern = &agree.pattern;
     let mut values = Vec::new();
-    Output::of(attempt, &agree.input)?.each_match(pattern, |found| {
-        values.push(Pattern::value(found).to_owned())
-    })?;
+    Output::of(attempt, &agree.input)?
+        .each_match(pattern, |found| values.push(Pattern::value(found).to_owned()))?;
     if values.iter().all(|value| value.trim().is_empty()) {
         return Err(format!("[[agree]] captures no text with {pattern}"));
     }
@@ -27,22 +26,19 @@ pub(super) fn capture(agree: &Agree, attempt: &Attempt) -> Result<Vec<String>> {
         !value.contains(|c: char| c.is_ascii_digit()) && value.trim().parse::<f64>().is_ok()
     };
     match values.iter().find(is_not_finite) {
-        Some(value) => Err(format!(
-            "[[agree]] captured {value}, which is not finite, with {pattern}"
-        )),
+        Some(value) => {
+            Err(format!("[[agree]] captured {value}, which is not finite, with {pattern}"))
+        }
         None => Ok(values),
     }
 }
 
 pub fn compare(rule: &manifest::Agree, first: &Party, second: &Party) -> Result<()> {
-    let comparison = Comparison {
-        tolerance: rule.tolerance,
-        unordered: false,
-    };
+    let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
     let mut attempts = first.attempts.iter().zip(&second.attempts);
-    attempts
-        .find_map(|(expected, seen)| comparison.diff(expected, seen, "value"))
-        .map_or(Ok(()), |diff| {
+    attempts.find_map(|(expected, seen)| comparison.diff(expected, seen, "value")).map_or(
+        Ok(()),
+        |diff| {
             Err(format!(
                 "{} (-) and {} (+) disagree{} ({})\n{diff}",
                 first.name,
@@ -50,5 +46,6 @@ pub fn compare(rule: &manifest::Agree, first: &Party, second: &Party) -> Result<
                 comparison.margin(),
                 rule.place
             ))
-        })
+        },
+    )
 }

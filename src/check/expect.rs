@@ -5,12 +5,7 @@ use crate::execute::Attempt;
 use crate::plan::Expect;
 
 pub fn check(expect: &Expect, attempt: &Attempt) -> Result<()> {
-    let Expect {
-        pattern,
-        input,
-        count,
-        captures,
-    } = expect;
+    let Expect { pattern, input, count, captures } = expect;
     let (mut found, mut first, mut wrong_capture) = (0, None, None);
     Output::of(attempt, input)?.each_match(pattern, |groups| {
         first.get_or_insert_with(|| clipped(&groups[0]));
@@ -26,18 +21,12 @@ pub fn check(expect: &Expect, attempt: &Attempt) -> Result<()> {
     })?;
 
     let matches = |count: usize| {
-        if count == 1 {
-            "1 match".to_owned()
-        } else {
-            format!("{count} matches")
-        }
+        if count == 1 { "1 match".to_owned() } else { format!("{count} matches") }
     };
     let wanted = match (*count.start(), *count.end()) {
-        _ if count.contains(&found) => captures
-            .as_ref()
-            .map(Vec::len)
-            .filter(|listed| *listed != found)
-            .map(matches),
+        _ if count.contains(&found) => {
+            captures.as_ref().map(Vec::len).filter(|listed| *listed != found).map(matches)
+        }
         (0, 0) => {
             return Err(format!(
                 "expected no match of {pattern}, found {found}, first {:?}",

@@ -24,10 +24,7 @@ pub(super) fn select(golden: &Golden, attempt: &Attempt) -> Result<Vec<String>> 
         })?,
     }
     let mut lines = redact(golden, lines);
-    if lines
-        .iter()
-        .all(|line| line.replace(REDACTED, "").trim().is_empty())
-    {
+    if lines.iter().all(|line| line.replace(REDACTED, "").trim().is_empty()) {
         return Err(format!("[golden] ({}) selects no text", golden.spec.place));
     }
     if golden.spec.unordered {
@@ -45,10 +42,8 @@ pub fn parse(stored: &[u8]) -> Vec<String> {
 }
 
 pub fn compare(golden: &Golden, path: &Path, expected: &[String], seen: &[String]) -> Result<()> {
-    let comparison = Comparison {
-        tolerance: golden.spec.tolerance,
-        unordered: golden.spec.unordered,
-    };
+    let comparison =
+        Comparison { tolerance: golden.spec.tolerance, unordered: golden.spec.unordered };
     // Blessed text is redacted already, and a second pass might change it.
     let diff = comparison
         .diff(expected, seen, "line")
@@ -66,10 +61,7 @@ fn redact(golden: &Golden, lines: Vec<String>) -> Vec<String> {
     golden.redact.iter().fold(lines, |lines, pattern| {
         let blank = |text: &String| pattern.regex.replace_all(text, REDACTED).into_owned();
         if pattern.spans_lines {
-            blank(&(lines.join("\n") + "\n"))
-                .lines()
-                .map(str::to_owned)
-                .collect()
+            blank(&(lines.join("\n") + "\n")).lines().map(str::to_owned).collect()
         } else {
             lines.iter().map(blank).collect()
         }

@@ -56,10 +56,7 @@ pub fn judge(
         declared: metric.place.is_some(),
     };
     let regression = missed.map(|(_, baseline)| {
-        let unit = metric
-            .unit
-            .as_ref()
-            .map_or_else(String::new, |unit| format!(" {unit}"));
+        let unit = metric.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
         let change = record
             .change()
             .map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));

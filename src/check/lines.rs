@@ -45,27 +45,18 @@ impl Comparison {
         let mut diff = Vec::new();
         for difference in differences.iter().take(SHOWN_DIFFERENCES) {
             diff.push(format!("  {item} {}:", difference.at + 1));
-            diff.extend(
-                difference
-                    .expected
-                    .map(|line| format!("    - {}", quote(line))),
-            );
+            diff.extend(difference.expected.map(|line| format!("    - {}", quote(line))));
             diff.extend(difference.seen.map(|line| format!("    + {}", quote(line))));
         }
         if differences.len() > SHOWN_DIFFERENCES {
-            diff.push(format!(
-                "  and {} more",
-                differences.len() - SHOWN_DIFFERENCES
-            ));
+            diff.push(format!("  and {} more", differences.len() - SHOWN_DIFFERENCES));
         }
         (!diff.is_empty()).then(|| diff.join("\n"))
     }
 
     /// Goes after "differs" in a message.
     pub fn margin(self) -> String {
-        self.tolerance.map_or_else(String::new, |tolerance| {
-            format!(" by more than {tolerance}")
-        })
+        self.tolerance.map_or_else(String::new, |tolerance| format!(" by more than {tolerance}"))
     }
 
     fn is_same(self, expected: &str, seen: &str) -> bool {
@@ -80,11 +71,7 @@ impl Comparison {
 
     /// What lines must have in common to be the same.
     fn outline(self, line: &str) -> Cow<'_, str> {
-        if self.tolerance.is_some() {
-            NUMBER.replace_all(line, "0")
-        } else {
-            line.into()
-        }
+        if self.tolerance.is_some() { NUMBER.replace_all(line, "0") } else { line.into() }
     }
 
     fn differences<'a>(self, expected: &'a [String], seen: &'a [String]) -> Vec<Difference<'a>> {
@@ -128,11 +115,7 @@ impl Comparison {
         const REACH: usize = 256;
         let sorted = |lines: &'a [String]| {
             let mut lines = Vec::from_iter(lines.iter().enumerate().map(|(at, line)| {
-                (
-                    (self.outline(line), Vec::from_iter(numbers(line))),
-                    at,
-                    line.as_str(),
-                )
+                ((self.outline(line), Vec::from_iter(numbers(line))), at, line.as_str())
             }));
             lines.sort_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
             lines
@@ -140,30 +123,17 @@ impl Comparison {
         let mut unmatched = std::collections::VecDeque::from(sorted(seen));
         let (mut differences, mut extra) = (Vec::new(), Vec::new());
         for ((outline, _), at, line) in sorted(expected) {
-            while unmatched
-                .front()
-                .is_some_and(|((other, _), ..)| *other < outline)
-            {
+            while unmatched.front().is_some_and(|((other, _), ..)| *other < outline) {
                 extra.extend(unmatched.pop_front());
             }
-            match unmatched
-                .iter()
-                .take(REACH)
-                .position(|(.., other)| self.is_same(line, other))
-            {
+            match unmatched.iter().take(REACH).position(|(.., other)| self.is_same(line, other)) {
                 Some(twin) => drop(unmatched.remove(twin)),
-                None => differences.push(Difference {
-                    at,
-                    expected: Some(line),
-                    seen: None,
-                }),
+                None => differences.push(Difference { at, expected: Some(line), seen: None }),
             }
         }
         differences.sort_by_key(|difference| difference.at);
         let mut extra = extra.into_iter().chain(unmatched).map(|(.., line)| line);
-        differences
-            .iter_mut()
-            .for_each(|difference| difference.seen = extra.next());
+        differences.iter_mut().for_each(|difference| difference.seen = extra.next());
         differences.extend(extra.map(|line| Difference {
             at: expected.len(),
             expected: None,
@@ -174,9 +144,7 @@ impl Comparison {
 }
 
 fn numbers(line: &str) -> impl Iterator<Item = f64> {
-    NUMBER
-        .find_iter(line)
-        .filter_map(|found| number::parse(found.as_str(), None).ok())
+    NUMBER.find_iter(line).filter_map(|found| number::parse(found.as_str(), None).ok())
 }
 
 /// Quotes show a difference that is only white space.

@@ -67,11 +67,7 @@ impl<'m> Measurement<'m> {
             Ending::Exited(code) => (Status::Failed, format!("expected {}, got {code}", job.exit)),
             Ending::Signalled(signal) => (
                 Status::Failed,
-                format!(
-                    "expected {}, but it was killed by {}",
-                    job.exit,
-                    signals::name(*signal)
-                ),
+                format!("expected {}, but it was killed by {}", job.exit, signals::name(*signal)),
             ),
             Ending::TimedOut => (
                 Status::TimedOut,
@@ -80,10 +76,9 @@ impl<'m> Measurement<'m> {
                     humantime::format_duration(job.timeout)
                 ),
             ),
-            Ending::TooMuchOutput => (
-                Status::Failed,
-                format!("printed more than {} (run.max_output)", job.max_output),
-            ),
+            Ending::TooMuchOutput => {
+                (Status::Failed, format!("printed more than {} (run.max_output)", job.max_output))
+            }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
             Ending::NotStarted(reason) => (Status::Failed, reason.clone()),
         };
@@ -124,16 +119,10 @@ impl<'m> Measurement<'m> {
 
     fn with_tail(mut self, attempt: &Attempt) -> Self {
         if self.status.is_failure() {
-            let logs = [
-                (Streams::Stderr, attempt.stderr()),
-                (Streams::Stdout, attempt.stdout()),
-            ];
-            let mut tails = logs.into_iter().filter_map(|(stream, log)| {
-                Some(Tail {
-                    stream,
-                    lines: output::tail(&log).ok()?,
-                })
-            });
+            let logs = [(Streams::Stderr, attempt.stderr()), (Streams::Stdout, attempt.stdout())];
+            let mut tails = logs
+                .into_iter()
+                .filter_map(|(stream, log)| Some(Tail { stream, lines: output::tail(&log).ok()? }));
             self.tail = tails.find(|tail| !tail.lines.is_empty());
         }
         self

@@ -19,9 +19,8 @@ pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> 
         Origin::Regex(pattern, input) => {
             Output::of(attempt, input)?
                 .each_match(pattern, |found| values.add(from_match(spec, found)))?;
-            let sample = values
-                .sample()
-                .map_err(|problem| format!("{problem}, in a match of {pattern}"))?;
+            let sample =
+                values.sample().map_err(|problem| format!("{problem}, in a match of {pattern}"))?;
             sample.ok_or_else(|| format!("no match of {pattern}"))
         }
         Origin::Json(pointer, input) => {
@@ -31,9 +30,7 @@ pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> 
                     .into_iter()
                     .for_each(|value| values.add(from_json(spec, value)));
             }
-            let sample = values
-                .sample()
-                .map_err(|problem| format!("{problem}, at {pointer}"))?;
+            let sample = values.sample().map_err(|problem| format!("{problem}, at {pointer}"))?;
             sample.ok_or_else(|| format!("found no JSON with a value at {pointer}"))
         }
         Origin::Formula(formula) => {
@@ -41,10 +38,7 @@ pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> 
                 .evaluate(scope)
                 .map_err(|error| format!("{} ({})", error.message, formula.place))?;
             value.as_f64().ok_or_else(|| {
-                format!(
-                    "the formula gives {value}, not a number ({})",
-                    formula.place
-                )
+                format!("the formula gives {value}, not a number ({})", formula.place)
             })
         }
         Origin::Builtin(builtin) => {
@@ -55,28 +49,13 @@ pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> 
 
 pub fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
     // With `better`, the tolerance is the baseline's.
-    let tolerance = metric
-        .spec
-        .tolerance
-        .filter(|_| metric.spec.better.is_none());
-    let is_equal = |value: &f64| {
-        tolerance
-            .unwrap_or(Tolerance::Absolute(0.0))
-            .allows(*value, sample)
-    };
+    let tolerance = metric.spec.tolerance.filter(|_| metric.spec.better.is_none());
+    let is_equal =
+        |value: &f64| tolerance.unwrap_or(Tolerance::Absolute(0.0)).allows(*value, sample);
     let broken = None
-        .or(metric
-            .min
-            .filter(|min| sample < *min)
-            .map(|min| format!("at least {min}")))
-        .or(metric
-            .max
-            .filter(|max| sample > *max)
-            .map(|max| format!("at most {max}")))
-        .or(metric
-            .equals
-            .filter(|value| !is_equal(value))
-            .map(|value| value.to_string()));
+        .or(metric.min.filter(|min| sample < *min).map(|min| format!("at least {min}")))
+        .or(metric.max.filter(|max| sample > *max).map(|max| format!("at most {max}")))
+        .or(metric.equals.filter(|value| !is_equal(value)).map(|value| value.to_string()));
     match (broken, &metric.spec.place) {
         (Some(wanted), Some(place)) => Err(format!("expected {wanted} ({place}), found {sample}")),
         _ => Ok(()),
@@ -85,18 +64,16 @@ pub fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
 
 fn from_match(spec: &manifest::Metric, found: &Captures) -> Result<f64> {
     let value = number::parse(Pattern::value(found), spec.decimal)?;
-    found
-        .name("unit")
-        .map_or(Ok(value), |unit| in_unit(spec, value, unit.as_str().trim()))
+    found.name("unit").map_or(Ok(value), |unit| in_unit(spec, value, unit.as_str().trim()))
 }
 
 fn from_json(spec: &manifest::Metric, value: &Value) -> Result<f64> {
     match value {
         Value::String(text) => number::parse(text, spec.decimal),
         Value::Null => Err("the value is null or not finite".to_owned()),
-        _ => value
-            .as_f64()
-            .ok_or_else(|| format!("{} is not a number", clipped(&value.to_string()))),
+        _ => {
+            value.as_f64().ok_or_else(|| format!("{} is not a number", clipped(&value.to_string())))
+        }
     }
 }
 
@@ -130,9 +107,7 @@ fn json_documents(text: &str) -> Vec<Value> {
             documents.push(document);
             rest = &rest[values.byte_offset()..];
         }
-        rest = rest
-            .split_once('\n')
-            .map_or("", |(_, rest)| rest.trim_start());
+        rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
     }
     documents
 }
@@ -146,11 +121,7 @@ struct Values {
 
 impl Values {
     fn new(take: Take) -> Self {
-        Self {
-            take,
-            count: 0,
-            kept: Ok(Vec::new()),
-        }
+        Self { take, count: 0, kept: Ok(Vec::new()) }
     }
 
     fn add(&mut self, value: Result<f64>) {

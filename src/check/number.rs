@@ -17,16 +17,9 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
         .replace('_', "")
         .replace('−', "-")
         .replace(['d', 'D'], "e");
-    let (point, separator) = if decimal == Some(Decimal::Comma) {
-        (',', '.')
-    } else {
-        ('.', ',')
-    };
-    let whole = plain
-        .split([point, 'e', 'E'])
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches(['+', '-']);
+    let (point, separator) = if decimal == Some(Decimal::Comma) { (',', '.') } else { ('.', ',') };
+    let whole =
+        plain.split([point, 'e', 'E']).next().unwrap_or_default().trim_start_matches(['+', '-']);
     let groups = Vec::from_iter(whole.split(separator));
     let is_grouped =
         (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
@@ -35,17 +28,14 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
         || (is_grouped
             && separators == groups.len() - 1
             && (decimal.is_some() || separators > 1 || plain.contains(point)));
-    match (
-        plain.replace(separator, "").replace(point, ".").parse(),
-        decimal,
-    ) {
+    match (plain.replace(separator, "").replace(point, ".").parse(), decimal) {
         (Ok(number), _) if is_clear => Ok(number),
         (Ok(_), None) => Err(unreadable(
             r#"is ambiguous: set decimal = "," if the comma starts the fraction, or decimal = "." if it groups thousands"#,
         )),
-        (Ok(_), Some(_)) => Err(unreadable(&format!(
-            r#"is not a number with decimal = "{point}""#
-        ))),
+        (Ok(_), Some(_)) => {
+            Err(unreadable(&format!(r#"is not a number with decimal = "{point}""#)))
+        }
         (Err(_), None) if parse(text, Some(Decimal::Comma)).is_ok() => {
             Err(unreadable(r#"needs decimal = ",""#))
         }
@@ -54,11 +44,7 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
 }
 
 pub fn finite(number: f64) -> Result<f64> {
-    if number.is_finite() {
-        Ok(number)
-    } else {
-        Err(format!("{number} is not finite"))
-    }
+    if number.is_finite() { Ok(number) } else { Err(format!("{number} is not finite")) }
 }
 
 /// The middle of one or more values.

@@ -34,10 +34,7 @@ impl Output {
                 ));
             }
             Input::File(path) if !path.exists() => {
-                return Err(format!(
-                    "{} is missing: the program did not write it",
-                    shown(path)
-                ));
+                return Err(format!("{} is missing: the program did not write it", shown(path)));
             }
             Input::File(path) => vec![path.clone()],
         }))
@@ -62,10 +59,7 @@ impl Output {
         let mut search = |text: &str| {
             // Most lines do not match, and this finds that out without allocating.
             if pattern.regex.is_match(text) {
-                pattern
-                    .regex
-                    .captures_iter(text)
-                    .for_each(|found| visit(&found));
+                pattern.regex.captures_iter(text).for_each(|found| visit(&found));
             }
         };
         if pattern.spans_lines {
@@ -115,9 +109,7 @@ pub fn each_line(mut reader: impl BufRead, mut visit: impl FnMut(&str)) -> io::R
 /// The last few lines of a log that are not blank.
 pub fn tail(log: &Path) -> io::Result<Vec<String>> {
     let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(
-        file.metadata()?.len().saturating_sub(TAIL_BYTES),
-    ))?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     let mut lines = Vec::new();
     each_line(BufReader::new(file.take(TAIL_BYTES)), |line| {
         lines.extend((!line.trim().is_empty()).then(|| clipped(line)))

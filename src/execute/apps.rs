@@ -33,11 +33,7 @@ impl<'a> Apps<'a> {
         let wanted = BTreeSet::from_iter(
             running.filter_map(|case| Some((&*case.manifest().folder, case.app.as_deref()?))),
         );
-        let cargo = if may_build && !wanted.is_empty() {
-            which::which("cargo").ok()
-        } else {
-            None
-        };
+        let cargo = if may_build && !wanted.is_empty() { which::which("cargo").ok() } else { None };
 
         let mut found = HashMap::new();
         let mut builds = BTreeMap::<_, Vec<_>>::new();
@@ -49,10 +45,7 @@ impl<'a> Apps<'a> {
         }
         for ((cargo, workspace), keys) in builds {
             let built = build(cargo, workspace, keys.iter().map(|(_, app)| *app).collect())?;
-            found.extend(
-                keys.into_iter()
-                    .filter_map(|key| Some((key, built.get(key.1)?.clone()))),
-            );
+            found.extend(keys.into_iter().filter_map(|key| Some((key, built.get(key.1)?.clone()))));
         }
         Ok(Self(found))
     }
@@ -78,24 +71,16 @@ impl<'a> Apps<'a> {
 
 /// The nearest folder whose Cargo.toml declares a workspace, else the nearest with a package.
 fn workspace_above(folder: &Path) -> Option<&Path> {
-    let mut packages = folder
-        .ancestors()
-        .filter(|folder| folder.join("Cargo.toml").is_file());
+    let mut packages = folder.ancestors().filter(|folder| folder.join("Cargo.toml").is_file());
     let is_workspace = |folder: &&Path| {
         let text = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-        text.parse::<toml::Table>()
-            .is_ok_and(|cargo| cargo.contains_key("workspace"))
+        text.parse::<toml::Table>().is_ok_and(|cargo| cargo.contains_key("workspace"))
     };
-    packages
-        .clone()
-        .find(is_workspace)
-        .or_else(|| packages.next())
+    packages.clone().find(is_workspace).or_else(|| packages.next())
 }
 
 fn installed(app: &str) -> Option<PathBuf> {
-    let beside_xrun = std::env::current_exe()
-        .ok()
-        .map(|xrun| xrun.with_file_name(app));
+    let beside_xrun = std::env::current_exe().ok().map(|xrun| xrun.with_file_name(app));
     beside_xrun
         .filter(|path| path.is_file())
         .or_else(|| std::path::absolute(which::which(app).ok()?).ok())
@@ -120,12 +105,7 @@ fn build(
 ) -> Result<HashMap<String, PathBuf>, BuildError> {
     let mut messages = tempfile::tempfile()?;
     let mut command = Command::new(cargo);
-    command.args([
-        "build",
-        "--release",
-        "--workspace",
-        "--message-format=json-render-diagnostics",
-    ]);
+    command.args(["build", "--release", "--workspace", "--message-format=json-render-diagnostics"]);
     command.args(apps.iter().map(|app| format!("--bin={app}")));
     // In the workspace, its own toolchain file and cargo settings apply.
     command.current_dir(workspace).stdout(messages.try_clone()?);
@@ -142,7 +122,5 @@ fn build(
     messages.rewind()?;
     let lines = BufReader::new(messages).lines().map_while(Result::ok);
     let artifacts = lines.filter_map(|line| serde_json::from_str::<Artifact>(&line).ok());
-    Ok(artifacts
-        .map(|artifact| (artifact.target.name, artifact.executable))
-        .collect())
+    Ok(artifacts.map(|artifact| (artifact.target.name, artifact.executable)).collect())
 }

@@ -86,11 +86,8 @@ impl Attempt {
         let is_stale = |(path, before): &(&Path, _)| {
             modified(path).is_some_and(|now| now < start || Some(now) == *before)
         };
-        self.stale_files = earlier
-            .into_iter()
-            .filter(is_stale)
-            .map(|(path, _)| path.to_owned())
-            .collect();
+        self.stale_files =
+            earlier.into_iter().filter(is_stale).map(|(path, _)| path.to_owned()).collect();
         Ok(())
     }
 
@@ -109,29 +106,18 @@ impl Attempt {
             .current_dir(&job.cwd)
             .stdout(logs[0].try_clone()?)
             .stderr(logs[1].try_clone()?);
-        command
-            .env("PYTHONUNBUFFERED", "1")
-            .envs(job.env.iter().cloned())
-            .env(MARK, &self.dir);
-        command.envs(
-            lease
-                .visible_devices()
-                .map(|devices| ("CUDA_VISIBLE_DEVICES", devices)),
-        );
+        command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned()).env(MARK, &self.dir);
+        command.envs(lease.visible_devices().map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
         let mark = [MARK.as_bytes(), b"=", self.dir.as_os_str().as_bytes()].concat();
 
         let mut echoes = match echo_as {
-            Some(case) => vec![
-                Echo::follow(case, &self.stdout())?,
-                Echo::follow(case, &self.stderr())?,
-            ],
+            Some(case) => {
+                vec![Echo::follow(case, &self.stdout())?, Echo::follow(case, &self.stderr())?]
+            }
             None => Vec::new(),
         };
         let overflow = || {
-            let printed: u64 = logs
-                .iter()
-                .filter_map(|log| Some(log.metadata().ok()?.len()))
-                .sum();
+            let printed: u64 = logs.iter().filter_map(|log| Some(log.metadata().ok()?.len())).sum();
             (printed > job.max_output.as_u64()).then_some(Ending::TooMuchOutput)
         };
         let ran = supervise(&mut command, job.timeout, Some(&mark), || {
@@ -150,18 +136,13 @@ impl Attempt {
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata()
-        .and_then(|metadata| metadata.modified())
-        .ok()
+    path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
 fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
     let name = shown(program);
     if !job.cwd.is_dir() {
-        return format!(
-            "cannot run {name}: run.cwd, {}, is not a folder",
-            shown(&job.cwd)
-        );
+        return format!("cannot run {name}: run.cwd, {}, is not a folder", shown(&job.cwd));
     }
     let cause = match error.kind() {
         io::ErrorKind::NotFound if program.is_absolute() && program.exists() => {
@@ -175,15 +156,11 @@ fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
             format!("it is not on PATH; did you mean ./{name}?")
         }
         io::ErrorKind::NotFound => {
-            let own = job
-                .env
-                .iter()
-                .find(|(name, _)| *name == "PATH")
-                .map(|(_, path)| path.clone());
+            let own =
+                job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
             format!(
                 "it is not on PATH ({})",
-                own.or_else(|| std::env::var("PATH").ok())
-                    .unwrap_or_default()
+                own.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
             )
         }
         _ => error.to_string(),

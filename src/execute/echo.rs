@@ -13,12 +13,7 @@ pub(super) struct Echo<'a> {
 
 impl<'a> Echo<'a> {
     pub fn follow(case: &'a str, log: &Path) -> io::Result<Self> {
-        Ok(Self {
-            case,
-            log: BufReader::new(File::open(log)?),
-            line: Vec::new(),
-            position: 0,
-        })
+        Ok(Self { case, log: BufReader::new(File::open(log)?), line: Vec::new(), position: 0 })
     }
 
     /// Copies whole lines to stderr, but stops after a share of them so that a program which
@@ -46,11 +41,7 @@ impl<'a> Echo<'a> {
     }
 
     fn show_line(&mut self) {
-        let line = format!(
-            "{} | {}\n",
-            self.case,
-            String::from_utf8_lossy(&self.line).trim_end()
-        );
+        let line = format!("{} | {}\n", self.case, String::from_utf8_lossy(&self.line).trim_end());
         // Nobody listening is no reason to fail the case.
         let _ = io::stderr().write_all(line.as_bytes());
         self.line.clear();

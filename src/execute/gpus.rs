@@ -20,10 +20,7 @@ impl Gpus {
     /// No driver means no GPUs, but a driver that does not answer is an error.
     pub fn find() -> Result<Self, NvmlError> {
         let allowed = std::env::var("CUDA_VISIBLE_DEVICES").ok();
-        if allowed
-            .as_deref()
-            .is_some_and(|allowed| matches!(allowed.trim(), "" | "-1"))
-        {
+        if allowed.as_deref().is_some_and(|allowed| matches!(allowed.trim(), "" | "-1")) {
             return Ok(Self::default());
         }
         let nvml = match Nvml::init() {
@@ -37,20 +34,14 @@ impl Gpus {
                 Err(NvmlError::NoPermission) => {}
                 device => {
                     let device = device?;
-                    cards.push(Gpu {
-                        uuid: device.uuid()?,
-                        model: device.name()?,
-                    });
+                    cards.push(Gpu { uuid: device.uuid()?, model: device.name()? });
                 }
             }
         }
         if let Some(allowed) = allowed {
             cards = visible(&cards, &allowed);
         }
-        Ok(Self {
-            cards,
-            driver: Some(nvml.sys_driver_version()?),
-        })
+        Ok(Self { cards, driver: Some(nvml.sys_driver_version()?) })
     }
 }
 
@@ -59,10 +50,9 @@ impl Gpus {
 fn visible(cards: &[Gpu], allowed: &str) -> Vec<Gpu> {
     let card = |entry: &str| match entry.parse::<usize>() {
         Ok(index) => cards.get(index).cloned(),
-        Err(_) if entry.starts_with("MIG-") => Some(Gpu {
-            uuid: entry.to_owned(),
-            model: format!("{} MIG", cards.first()?.model),
-        }),
+        Err(_) if entry.starts_with("MIG-") => {
+            Some(Gpu { uuid: entry.to_owned(), model: format!("{} MIG", cards.first()?.model) })
+        }
         Err(_) => cards
             .iter()
             .find(|card| entry.starts_with("GPU-") && card.uuid.starts_with(entry))
@@ -82,14 +72,9 @@ mod tests {
     use super::*;
 
     fn visible_of_three(allowed: &str) -> Vec<String> {
-        let cards = ["GPU-aa11", "GPU-bb22", "GPU-cc33"].map(|uuid| Gpu {
-            uuid: uuid.into(),
-            model: "H100".into(),
-        });
-        visible(&cards, allowed)
-            .into_iter()
-            .map(|card| card.uuid)
-            .collect()
+        let cards = ["GPU-aa11", "GPU-bb22", "GPU-cc33"]
+            .map(|uuid| Gpu { uuid: uuid.into(), model: "H100".into() });
+        visible(&cards, allowed).into_iter().map(|card| card.uuid).collect()
     }
 
     #[test]

@@ -33,9 +33,7 @@ pub fn has_adopted() -> bool {
 
 pub fn processes() -> Vec<Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?))
-        .collect()
+    entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
 fn process(pid: pid_t) -> Option<Process> {
@@ -54,9 +52,7 @@ fn process(pid: pid_t) -> Option<Process> {
 /// Whether the process was started with this `NAME=value`.
 pub fn has_variable(pid: pid_t, variable: &[u8]) -> bool {
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment
-        .split(|byte| *byte == 0)
-        .any(|entry| entry == variable)
+    environment.split(|byte| *byte == 0).any(|entry| entry == variable)
 }
 
 pub fn cpu_model() -> Option<String> {

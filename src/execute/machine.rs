@@ -34,10 +34,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn for_running() -> Self {
-        Self {
-            runs_probes: true,
-            ..Self::default()
-        }
+        Self { runs_probes: true, ..Self::default() }
     }
 
     /// Starts nothing, and takes every `needs.succeeds` as met.
@@ -57,20 +54,13 @@ impl Machine {
     }
 
     pub fn gpu_uuids(&self) -> Vec<String> {
-        self.gpus
-            .iter()
-            .flat_map(|gpus| &gpus.cards)
-            .map(|card| card.uuid.clone())
-            .collect()
+        self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.uuid.clone()).collect()
     }
 
     pub fn hardware(&self, name: Option<&str>) -> Hardware {
         let cpu = linux::cpu_model().unwrap_or_else(|| std::env::consts::ARCH.to_owned());
         let gpus = Vec::from_iter(
-            self.gpus
-                .iter()
-                .flat_map(|gpus| &gpus.cards)
-                .map(|card| card.model.clone()),
+            self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.model.clone()),
         );
         Hardware {
             name: name.map_or_else(|| default_name(gpus.first(), &cpu), str::to_owned),
@@ -85,9 +75,7 @@ fn default_name(gpu: Option<&String>, cpu: &str) -> String {
     let slug = |model: &str| {
         let model = model.to_lowercase().replace("(r)", "").replace("(tm)", "");
         Vec::from_iter(
-            model
-                .split(|c: char| !c.is_ascii_alphanumeric())
-                .filter(|word| !word.is_empty()),
+            model.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()),
         )
         .join("-")
     };
@@ -101,20 +89,13 @@ impl Host for Machine {
     }
 
     fn has_program(&mut self, program: &str) -> bool {
-        *self
-            .programs
-            .entry(program.to_owned())
-            .or_insert_with(|| which::which(program).is_ok())
+        *self.programs.entry(program.to_owned()).or_insert_with(|| which::which(program).is_ok())
     }
 
     fn succeeds(&mut self, words: &[String], cwd: &Path) -> bool {
         let probe = || {
             let mut command = Command::new(&words[0]);
-            command
-                .args(&words[1..])
-                .current_dir(cwd)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
+            command.args(&words[1..]).current_dir(cwd).stdout(Stdio::null()).stderr(Stdio::null());
             // An interrupted probe says nothing about the machine.
             matches!(
                 supervise(&mut command, PROBE_TIMEOUT, None, || None),
@@ -122,10 +103,7 @@ impl Host for Machine {
             )
         };
         !self.runs_probes
-            || *self
-                .probes
-                .entry((words.to_vec(), cwd.to_owned()))
-                .or_insert_with(probe)
+            || *self.probes.entry((words.to_vec(), cwd.to_owned())).or_insert_with(probe)
     }
 }
 

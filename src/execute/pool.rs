@@ -28,16 +28,8 @@ impl Lease {
 
 impl Pool {
     pub fn new(cores: usize, gpu_uuids: Vec<String>) -> Self {
-        let cards = gpu_uuids.into_iter().map(|uuid| Card {
-            uuid,
-            users: 0,
-            is_reserved: false,
-        });
-        Self {
-            cores,
-            free_cores: cores,
-            cards: cards.collect(),
-        }
+        let cards = gpu_uuids.into_iter().map(|uuid| Card { uuid, users: 0, is_reserved: false });
+        Self { cores, free_cores: cores, cards: cards.collect() }
     }
 
     /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
@@ -49,11 +41,7 @@ impl Pool {
             demand.cores.min(self.cores)
         };
         let is_usable = |card: &&mut Card| {
-            if demand.exclusive {
-                card.users == 0
-            } else {
-                !card.is_reserved
-            }
+            if demand.exclusive { card.users == 0 } else { !card.is_reserved }
         };
         let mut cards = Vec::from_iter(self.cards.iter_mut().filter(is_usable));
         if cores > self.free_cores || cards.len() < demand.gpus {
@@ -66,19 +54,12 @@ impl Pool {
             card.is_reserved = demand.exclusive;
             card.uuid.clone()
         });
-        Some(Lease {
-            cores,
-            gpus: gpus.collect(),
-        })
+        Some(Lease { cores, gpus: gpus.collect() })
     }
 
     pub(super) fn give_back(&mut self, lease: Lease) {
         self.free_cores += lease.cores;
-        for card in self
-            .cards
-            .iter_mut()
-            .filter(|card| lease.gpus.contains(&card.uuid))
-        {
+        for card in self.cards.iter_mut().filter(|card| lease.gpus.contains(&card.uuid)) {
             card.users -= 1;
             card.is_reserved = false;
         }
@@ -94,19 +75,11 @@ mod tests {
     }
 
     fn shared(gpus: usize) -> Demand {
-        Demand {
-            cores: 1,
-            gpus,
-            exclusive: false,
-        }
+        Demand { cores: 1, gpus, exclusive: false }
     }
 
     fn exclusive(gpus: usize) -> Demand {
-        Demand {
-            cores: 1,
-            gpus,
-            exclusive: true,
-        }
+        Demand { cores: 1, gpus, exclusive: true }
     }
 
     fn devices(lease: Option<Lease>) -> Option<String> {

@@ -61,13 +61,7 @@ pub(super) fn supervise(
         }
     };
     tree.end();
-    Ok((
-        reason,
-        Usage {
-            wall_time: start.elapsed(),
-            ..Usage::default()
-        },
-    ))
+    Ok((reason, Usage { wall_time: start.elapsed(), ..Usage::default() }))
 }
 
 /// `Child::wait` would throw the resource usage away.
@@ -89,9 +83,8 @@ fn wait(pid: libc::pid_t, start: Instant) -> io::Result<(Ending, Usage)> {
         peak_memory: ByteSize(usage.ru_maxrss as u64 * linux::MAXRSS_UNIT),
     };
     let status = ExitStatus::from_raw(status);
-    let ending = status.code().map_or_else(
-        || Ending::Signalled(status.signal().unwrap_or(0)),
-        Ending::Exited,
-    );
+    let ending = status
+        .code()
+        .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
     Ok((ending, usage))
 }

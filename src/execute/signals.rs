@@ -10,9 +10,7 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn catch() -> io::Result<()> {
     // Under nohup, a hang-up is meant to change nothing.
-    let signals = [SIGINT, SIGTERM]
-        .into_iter()
-        .chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
+    let signals = [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
     for signal in signals {
         signal_hook::flag::register(signal, INTERRUPTED.clone())?;
     }

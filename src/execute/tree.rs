@@ -32,13 +32,9 @@ impl Tree<'_> {
         let us = own_pid();
         let is_marked = |process: &Process| {
             process.parent == us
-                && self
-                    .mark
-                    .is_some_and(|mark| linux::has_variable(process.pid, mark))
+                && self.mark.is_some_and(|mark| linux::has_variable(process.pid, mark))
         };
-        end_all(Some(self.leader), |process| {
-            process.group == self.leader || is_marked(process)
-        });
+        end_all(Some(self.leader), |process| process.group == self.leader || is_marked(process));
     }
 }
 
@@ -52,14 +48,8 @@ pub struct Orphans {
 impl Orphans {
     pub fn adopt() -> Self {
         linux::adopt_orphans();
-        let processes = if has_children() {
-            linux::processes()
-        } else {
-            Vec::new()
-        };
-        Self {
-            inherited: descendants(&processes, |process| process.parent == own_pid()),
-        }
+        let processes = if has_children() { linux::processes() } else { Vec::new() };
+        Self { inherited: descendants(&processes, |process| process.parent == own_pid()) }
     }
 }
 
@@ -83,18 +73,14 @@ fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
         // The dead children of others are theirs to collect, which some never do.
         processes.retain(|process| !process.is_zombie || process.parent == own_pid());
         // A member stays one when the death of its parent cuts it off from the others.
-        members = descendants(&processes, |process| {
-            members.contains(&process.pid) || is_root(process)
-        });
+        members =
+            descendants(&processes, |process| members.contains(&process.pid) || is_root(process));
         let group = leader.map(|leader| -leader).filter(|group| send(*group, 0));
         // Where processes cannot be listed, the group is all there is to go by.
         if members.is_empty() && (group.is_none() || !processes.is_empty()) {
             return;
         }
-        for process in processes
-            .iter()
-            .filter(|process| members.contains(&process.pid))
-        {
+        for process in processes.iter().filter(|process| members.contains(&process.pid)) {
             if Some(process.group) != leader {
                 send_each(process.pid, signals);
             }
@@ -107,21 +93,14 @@ fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
             send_each(group, signals);
         }
         std::thread::sleep(PAUSE);
-        signals = if start.elapsed() < GRACE {
-            &[]
-        } else {
-            &[SIGKILL]
-        };
+        signals = if start.elapsed() < GRACE { &[] } else { &[SIGKILL] };
     }
 }
 
 /// The roots and all below them.
 fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<pid_t> {
     let mut found = HashSet::from_iter(
-        processes
-            .iter()
-            .filter(|process| is_root(process))
-            .map(|process| process.pid),
+        processes.iter().filter(|process| is_root(process)).map(|process| process.pid),
     );
     loop {
         let before = found.len();

@@ -36,9 +36,7 @@ pub struct Expect {
 
 impl FromNode for Expect {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let keys = [
-            "regex", "text", "count", "min", "max", "captures", "from", "file", "when",
-        ];
+        let keys = ["regex", "text", "count", "min", "max", "captures", "from", "file", "when"];
         let fields = Fields::open(node, names, &keys)?;
         fields.one_of(&["count", "min"])?;
         fields.one_of(&["count", "max"])?;
@@ -57,10 +55,7 @@ impl FromNode for Expect {
             count: fields.optional("count")?,
             min: fields.optional("min")?,
             max: fields.optional("max")?,
-            captures: fields
-                .node("captures")
-                .map(|_| fields.list("captures"))
-                .transpose()?,
+            captures: fields.node("captures").map(|_| fields.list("captures")).transpose()?,
             when: fields.optional("when")?,
         })
     }
@@ -78,15 +73,7 @@ pub struct Golden {
 
 impl FromNode for Golden {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let keys = [
-            "from",
-            "file",
-            "keep",
-            "redact",
-            "tolerance",
-            "unordered",
-            "path",
-        ];
+        let keys = ["from", "file", "keep", "redact", "tolerance", "unordered", "path"];
         let fields = Fields::open(node, names, &keys)?;
         Ok(Self {
             place: fields.place.clone(),
@@ -110,11 +97,7 @@ pub struct Agree {
 
 impl Agree {
     pub(super) fn read(node: &Node, names: &Names, params: &Params) -> Result<Self> {
-        let fields = Fields::open(
-            node,
-            names,
-            &["across", "regex", "from", "file", "tolerance"],
-        )?;
+        let fields = Fields::open(node, names, &["across", "regex", "from", "file", "tolerance"])?;
         let across = fields.node("across").ok_or_else(|| {
             fields
                 .place
@@ -124,9 +107,7 @@ impl Agree {
         Ok(Self {
             place: fields.place.clone(),
             across: reference(across, "param", params.keys())?,
-            pattern: fields
-                .required::<PatternTemplate>("regex")?
-                .with_one_value()?,
+            pattern: fields.required::<PatternTemplate>("regex")?.with_one_value()?,
             input: Input::read(&fields, Streams::Both)?,
             tolerance: fields.optional("tolerance")?,
         })

@@ -25,18 +25,10 @@ pub fn discover(paths: &[PathBuf], reports: Option<&Path>) -> Result<IndexSet<Pa
             entry.depth() == 0 || !is_left_out(entry.path(), reports.as_deref())
         }) {
             let entry = entry.map_err(|error| unreadable(&error))?;
-            if entry
-                .path()
-                .extension()
-                .is_some_and(|extension| extension == "toml")
+            if entry.path().extension().is_some_and(|extension| extension == "toml")
                 && entry.path().is_file()
             {
-                found.insert(
-                    entry
-                        .path()
-                        .canonicalize()
-                        .map_err(|error| unreadable(&error))?,
-                );
+                found.insert(entry.path().canonicalize().map_err(|error| unreadable(&error))?);
             }
         }
     }

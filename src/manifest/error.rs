@@ -20,10 +20,7 @@ pub struct Place {
 
 impl Place {
     pub fn error(&self, message: impl Into<String>) -> Error {
-        Error {
-            place: Some(self.clone()),
-            ..Error::new(message)
-        }
+        Error { place: Some(self.clone()), ..Error::new(message) }
     }
 
     /// The text of the file before this place, and from it on.
@@ -40,10 +37,7 @@ impl Place {
         let (before, after) = self.around();
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.lines().next().unwrap_or_default();
-        let indent: String = before
-            .chars()
-            .map(|c| if c == '\t' { c } else { ' ' })
-            .collect();
+        let indent: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
         write!(f, "\n  --> {self}\n   | {before}{after}\n   | {indent}^")
     }
 }
@@ -72,19 +66,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            place: None,
-            help: None,
-            depends_on_environment: false,
-        }
+        Self { message: message.into(), place: None, help: None, depends_on_environment: false }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
+        Self { help: Some(help.into()), ..self }
     }
 
     /// Offers the choice nearest to `given`, or all of them if none is near.
@@ -92,10 +78,7 @@ impl Error {
         let choices: Vec<S> = choices.into_iter().collect();
         let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();
         let likeness = |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), choice);
-        match choices
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-        {
+        match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             None => self.help("none is declared"),
             Some(nearest) if likeness(nearest) > 0.75 => {
                 self.help(format!("did you mean `{nearest}`?"))
@@ -111,9 +94,7 @@ impl fmt::Display for Error {
         if let Some(place) = &self.place {
             place.write_excerpt(f)?;
         }
-        self.help
-            .iter()
-            .try_for_each(|help| write!(f, "\n  help: {help}"))
+        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
     }
 }
 

@@ -49,42 +49,25 @@ pub struct Expression {
 impl Expression {
     pub fn compile(text: &str, place: &Place, known: &Names) -> Result<Self> {
         let text = text.trim().to_owned();
-        let compiled = LANGUAGE
-            .compile_expression_owned(text.clone())
-            .map_err(|error| {
-                place
-                    .error(format!("`{text}` is not an expression: {}", detail(&error)))
-                    .help("for a literal {{ in a template, write {{ '{{' }}")
-            })?;
+        let compiled = LANGUAGE.compile_expression_owned(text.clone()).map_err(|error| {
+            place
+                .error(format!("`{text}` is not an expression: {}", detail(&error)))
+                .help("for a literal {{ in a template, write {{ '{{' }}")
+        })?;
         let mut names = Vec::from_iter(compiled.undeclared_variables(false));
         names.sort();
         let is_function = |name: &str| LANGUAGE.globals().any(|(global, _)| global == name);
-        if let Some(name) = names
-            .iter()
-            .find(|name| !known.contains(name) && !is_function(name))
-        {
-            return Err(place
-                .error(format!("unknown name `{name}`"))
-                .suggest(name, known));
+        if let Some(name) = names.iter().find(|name| !known.contains(name) && !is_function(name)) {
+            return Err(place.error(format!("unknown name `{name}`")).suggest(name, known));
         }
         let mut operands = Vec::from_iter(compiled.undeclared_variables(true));
         operands.retain(|path| is_operand(&text, path));
-        Ok(Self {
-            operands,
-            text,
-            place: place.clone(),
-            names,
-            compiled,
-        })
+        Ok(Self { operands, text, place: place.clone(), names, compiled })
     }
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
         let context = minijinja::Value::from_pairs(self.names.iter().filter_map(|name| {
-            let value = if name == "env" {
-                ENV.clone()
-            } else {
-                Serde(scope.get(name)?).into()
-            };
+            let value = if name == "env" { ENV.clone() } else { Serde(scope.get(name)?).into() };
             Some((name.as_str(), value))
         }));
         self.refuse_numbers_in_quotes(&context)?;
@@ -95,24 +78,13 @@ impl Expression {
     /// `"8" * 2` would be 88, and `"8" > 64` true.
     fn refuse_numbers_in_quotes(&self, context: &minijinja::Value) -> Result<()> {
         let is_quoted_number = |path: &&String| {
-            let value = path
-                .split('.')
-                .try_fold(context.clone(), |value, key| value.get_attr(key));
-            value.is_ok_and(|value| {
-                value
-                    .as_str()
-                    .is_some_and(|text| text.parse::<f64>().is_ok())
-            })
+            let value = path.split('.').try_fold(context.clone(), |value, key| value.get_attr(key));
+            value.is_ok_and(|value| value.as_str().is_some_and(|text| text.parse::<f64>().is_ok()))
         };
-        self.operands
-            .iter()
-            .find(is_quoted_number)
-            .map_or(Ok(()), |path| {
-                let error = self.error(&format!("uses `{path}` as a number, but it is text"));
-                Err(error.help(format!(
-                    "write the value without quotes, or use `{path} | float`"
-                )))
-            })
+        self.operands.iter().find(is_quoted_number).map_or(Ok(()), |path| {
+            let error = self.error(&format!("uses `{path}` as a number, but it is text"));
+            Err(error.help(format!("write the value without quotes, or use `{path} | float`")))
+        })
     }
 
     /// Whether the condition is met.
@@ -139,16 +111,11 @@ impl Expression {
 
     /// `batch / 2` is 16, not 16.0, while a param written as 1.0 stays that.
     fn convert_number(&self, value: &minijinja::Value) -> Result<Value> {
-        let is_lookup = self
-            .text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_.".contains(c));
+        let is_lookup = self.text.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         if let Some(whole) = value.as_i64().filter(|_| value.is_integer() || !is_lookup) {
             return Ok(whole.into());
         }
-        let number = f64::try_from(value.clone())
-            .ok()
-            .and_then(serde_json::Number::from_f64);
+        let number = f64::try_from(value.clone()).ok().and_then(serde_json::Number::from_f64);
         number
             .map(Value::Number)
             .ok_or_else(|| self.error(&format!("gives {value}, which is not finite")))
@@ -176,9 +143,7 @@ fn is_operand(expression: &str, path: &str) -> bool {
 }
 
 fn detail(error: &minijinja::Error) -> String {
-    error
-        .detail()
-        .map_or_else(|| error.kind().to_string(), str::to_owned)
+    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
 }
 
 /// A condition or a formula, which is written without braces.
@@ -203,10 +168,7 @@ pub fn in_dependency_order<T>(
 ) -> std::result::Result<Vec<T>, Vec<T>> {
     let mut ordered = Vec::with_capacity(pending.len());
     while !pending.is_empty() {
-        match pending
-            .iter()
-            .position(|item| !pending.iter().any(|other| uses(item, other)))
-        {
+        match pending.iter().position(|item| !pending.iter().any(|other| uses(item, other))) {
             Some(ready) => ordered.push(pending.remove(ready)),
             None => return Err(pending),
         }

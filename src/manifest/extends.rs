@@ -19,14 +19,10 @@ pub(super) fn read(path: &Path) -> Result<Node> {
     let mut reader = Reader::default();
     let own = reader.read_with_parents(path)?;
     let place = own.place.clone();
-    let merged = reader
-        .parents
-        .into_iter()
-        .rev()
-        .fold(own, |over, mut under| {
-            under.merge(over);
-            under
-        });
+    let merged = reader.parents.into_iter().rev().fold(own, |over, mut under| {
+        under.merge(over);
+        under
+    });
     Ok(Node { place, ..merged })
 }
 
@@ -57,30 +53,22 @@ impl Reader {
 
     fn locate(&self, child: &Path, written: &str, place: &Place) -> Result<PathBuf> {
         let path = child.with_file_name(written);
-        let parent = path
-            .canonicalize()
-            .ok()
-            .filter(|path| path.is_file())
-            .ok_or_else(|| {
-                place
-                    .error(format!("there is no file {}", shown(&path)))
-                    .help("`extends` is relative to the file that says it")
-            })?;
+        let parent = path.canonicalize().ok().filter(|path| path.is_file()).ok_or_else(|| {
+            place
+                .error(format!("there is no file {}", shown(&path)))
+                .help("`extends` is relative to the file that says it")
+        })?;
         if let Some(start) = self.chain.iter().position(|path| *path == parent) {
-            let cycle = Vec::from_iter(
-                self.chain[start..]
-                    .iter()
-                    .chain([&parent])
-                    .map(|path| shown(path)),
-            );
+            let cycle =
+                Vec::from_iter(self.chain[start..].iter().chain([&parent]).map(|path| shown(path)));
             return Err(place
                 .error(format!("`extends` forms a cycle: {}", cycle.join(" → ")))
                 .help("move what they share to a file of its own"));
         }
         if self.chain.len() > MAX_DEPTH {
-            return Err(place.error(format!(
-                "`extends` is past the limit of {MAX_DEPTH} files deep"
-            )));
+            return Err(
+                place.error(format!("`extends` is past the limit of {MAX_DEPTH} files deep"))
+            );
         }
         Ok(parent)
     }
@@ -94,9 +82,7 @@ fn read_file(path: &Path) -> Result<Node> {
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(unreadable)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::new(format!(
-            "{name} is past the limit of 1 MiB for a manifest"
-        )));
+        return Err(Error::new(format!("{name} is past the limit of 1 MiB for a manifest")));
     }
     let text = String::from_utf8(bytes)
         .map_err(|_| Error::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8"))?;

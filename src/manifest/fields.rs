@@ -30,16 +30,9 @@ impl<'a> Fields<'a> {
     pub fn open(node: &'a Node, names: &'a Names, keys: &[&str]) -> Result<Self> {
         let table = node.table()?;
         if let Some((key, node)) = table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
-            return Err(node
-                .key_place
-                .error(format!("unknown key `{key}`"))
-                .suggest(key, keys));
+            return Err(node.key_place.error(format!("unknown key `{key}`")).suggest(key, keys));
         }
-        Ok(Self {
-            place: &node.place,
-            table,
-            names,
-        })
+        Ok(Self { place: &node.place, table, names })
     }
 
     pub fn node(&self, key: &str) -> Option<&'a Node> {
@@ -47,9 +40,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn optional<T: FromNode>(&self, key: &str) -> Result<Option<T>> {
-        self.node(key)
-            .map(|node| T::from_node(node, self.names))
-            .transpose()
+        self.node(key).map(|node| T::from_node(node, self.names)).transpose()
     }
 
     pub fn or_default<T: FromNode + Default>(&self, key: &str) -> Result<T> {
@@ -57,42 +48,29 @@ impl<'a> Fields<'a> {
     }
 
     pub fn required<T: FromNode>(&self, key: &str) -> Result<T> {
-        self.optional(key)?
-            .ok_or_else(|| self.place.error(format!("`{key}` is missing")))
+        self.optional(key)?.ok_or_else(|| self.place.error(format!("`{key}` is missing")))
     }
 
     /// A list, of which a single item may be written bare.
     pub fn list<T: FromNode>(&self, key: &str) -> Result<Vec<T>> {
         let items = self.node(key).map_or(&[][..], Node::items);
-        items
-            .iter()
-            .map(|item| T::from_node(item, self.names))
-            .collect()
+        items.iter().map(|item| T::from_node(item, self.names)).collect()
     }
 
     /// The words of a command line. A bare string is refused, as nothing would split it.
     pub fn words<T: FromNode>(&self, key: &str) -> Result<Vec<T>> {
         match self.node(key) {
-            Some(node) if !matches!(node.content, Content::List(_)) => {
-                Err(node.mismatch("a list").help(format!(
-                    r#"write one item for each word: {key} = ["a", "b"]"#
-                )))
-            }
+            Some(node) if !matches!(node.content, Content::List(_)) => Err(node
+                .mismatch("a list")
+                .help(format!(r#"write one item for each word: {key} = ["a", "b"]"#))),
             _ => self.list(key),
         }
     }
 
     /// A table with keys of the user's choosing.
     pub fn map<T: FromNode>(&self, key: &str) -> Result<IndexMap<String, T>> {
-        let entries = self
-            .node(key)
-            .map(Node::table)
-            .transpose()?
-            .into_iter()
-            .flatten();
-        entries
-            .map(|(key, node)| Ok((key.clone(), T::from_node(node, self.names)?)))
-            .collect()
+        let entries = self.node(key).map(Node::table).transpose()?.into_iter().flatten();
+        entries.map(|(key, node)| Ok((key.clone(), T::from_node(node, self.names)?))).collect()
     }
 
     /// Which of several keys that rule each other out is given.
@@ -101,10 +79,7 @@ impl<'a> Fields<'a> {
         match (given.next(), given.next()) {
             (Some((first, earlier)), Some((second, node))) => Err(node
                 .key_place
-                .error(format!(
-                    "`{second}` cannot be used with `{first}` ({})",
-                    earlier.key_place
-                ))
+                .error(format!("`{second}` cannot be used with `{first}` ({})", earlier.key_place))
                 .help("keep one of them")),
             (first, _) => Ok(first.map(|(key, _)| key)),
         }
@@ -118,15 +93,8 @@ pub fn reference<S: AsRef<str>>(
     choices: impl IntoIterator<Item = S> + Clone,
 ) -> Result<String> {
     let name = String::from_node(node, &[])?;
-    if choices
-        .clone()
-        .into_iter()
-        .any(|choice| choice.as_ref() == name)
-    {
+    if choices.clone().into_iter().any(|choice| choice.as_ref() == name) {
         return Ok(name);
     }
-    Err(node
-        .place
-        .error(format!("there is no {kind} `{name}`"))
-        .suggest(&name, choices))
+    Err(node.place.error(format!("there is no {kind} `{name}`")).suggest(&name, choices))
 }

@@ -79,33 +79,24 @@ pub struct Metric {
 pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>> {
     let none = IndexMap::new();
     let declared = node.map_or(Ok(&none), Node::table)?;
-    let builtins = Builtin::ALL
-        .iter()
-        .filter(|(name, _)| !declared.contains_key(*name));
-    let builtins: Vec<Metric> = builtins
-        .map(|&(name, builtin)| Metric::builtin(name, builtin))
-        .collect();
-    let metric_names = declared
-        .keys()
-        .chain(builtins.iter().map(|metric| &metric.name));
+    let builtins = Builtin::ALL.iter().filter(|(name, _)| !declared.contains_key(*name));
+    let builtins: Vec<Metric> =
+        builtins.map(|&(name, builtin)| Metric::builtin(name, builtin)).collect();
+    let metric_names = declared.keys().chain(builtins.iter().map(|metric| &metric.name));
     let formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
 
-    let metrics = declared
-        .iter()
-        .map(|(name, node)| Metric::read(name, node, names, &formula_names));
-    let metrics = metrics
-        .chain(builtins.into_iter().map(Ok))
-        .collect::<Result<_>>()?;
+    let metrics =
+        declared.iter().map(|(name, node)| Metric::read(name, node, names, &formula_names));
+    let metrics = metrics.chain(builtins.into_iter().map(Ok)).collect::<Result<_>>()?;
     // A formula that uses its own name means the param of that name.
     let uses = |metric: &Metric, other: &Metric| {
         metric.uses(&other.name) && !(metric.name == other.name && names.contains(&other.name))
     };
     in_dependency_order(metrics, uses).map_err(|cycle| {
         let names = Vec::from_iter(cycle.iter().map(|metric| metric.name.as_str()));
-        declared[names[0]].key_place.error(format!(
-            "these formulas depend on themselves: {}",
-            names.join(", ")
-        ))
+        declared[names[0]]
+            .key_place
+            .error(format!("these formulas depend on themselves: {}", names.join(", ")))
     })
 }
 
@@ -132,12 +123,9 @@ impl Metric {
         let input = Input::read(&fields, Streams::Both)?;
         let mut unit: Option<String> = fields.optional("unit")?;
         let origin = match fields.one_of(&["regex", "json", "formula"])? {
-            Some("regex") => Origin::Regex(
-                fields
-                    .required::<PatternTemplate>("regex")?
-                    .with_one_value()?,
-                input,
-            ),
+            Some("regex") => {
+                Origin::Regex(fields.required::<PatternTemplate>("regex")?.with_one_value()?, input)
+            }
             Some("json") => Origin::Json(fields.required("json")?, input),
             Some(_) => Origin::Formula(Box::new(
                 Fields::open(node, formula_names, &KEYS)?.required("formula")?,
@@ -168,9 +156,7 @@ impl Metric {
 
 fn read_builtin(name: &str, node: &Node, unit: &mut Option<String>) -> Result<Builtin> {
     let Some(&(_, builtin)) = Builtin::ALL.iter().find(|(builtin, _)| *builtin == name) else {
-        let error = node
-            .key_place
-            .error(format!("the metric `{name}` has no source"));
+        let error = node.key_place.error(format!("the metric `{name}` has no source"));
         return Err(error.help(
             "add `regex`, `json` or `formula`; only wall_time, cpu_time and peak_memory need none",
         ));

@@ -50,19 +50,10 @@ impl Manifest {
     /// Reads and checks the manifest at a canonical `path`, with all its profiles.
     pub fn load(path: &Path, reports: Option<&Path>) -> Result<Self> {
         let mut tree = extends::read(path)?;
-        let stem = path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let overlays = tree.remove("profile");
         let overlays = Vec::from_iter(
-            overlays
-                .as_ref()
-                .map(node::Node::table)
-                .transpose()?
-                .into_iter()
-                .flatten(),
+            overlays.as_ref().map(node::Node::table).transpose()?.into_iter().flatten(),
         );
         let names = Vec::from_iter(overlays.iter().map(|(name, _)| *name));
         let plain = Spec::read(&tree, &stem, None, &names)?;
@@ -81,11 +72,7 @@ impl Manifest {
             folder: folder.to_owned(),
             root: root.to_owned(),
             reports: reports.map_or_else(|| root.join("reports"), Path::to_owned),
-            id: path
-                .strip_prefix(root)
-                .unwrap_or(path)
-                .to_string_lossy()
-                .into_owned(),
+            id: path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned(),
             stem,
             plain,
             profiles,
@@ -93,9 +80,7 @@ impl Manifest {
     }
 
     pub fn profile(&self, name: &str) -> Option<&Spec> {
-        self.profiles
-            .iter()
-            .find(|spec| spec.profile.as_deref() == Some(name))
+        self.profiles.iter().find(|spec| spec.profile.as_deref() == Some(name))
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {

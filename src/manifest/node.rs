@@ -51,10 +51,7 @@ impl Node {
         key_offset: usize,
         value: &Spanned<DeValue>,
     ) -> Result<Self> {
-        let at = |offset| Place {
-            file: file.clone(),
-            offset,
-        };
+        let at = |offset| Place { file: file.clone(), offset };
         let place = at(value.span().start);
         let out_of_range = || {
             place
@@ -70,34 +67,21 @@ impl Node {
                 Content::Scalar(number.map_err(|_| out_of_range())?.into())
             }
             DeValue::Float(digits) => {
-                let number = digits
-                    .as_str()
-                    .parse()
-                    .ok()
-                    .and_then(serde_json::Number::from_f64);
+                let number = digits.as_str().parse().ok().and_then(serde_json::Number::from_f64);
                 Content::Scalar(number.ok_or_else(out_of_range)?.into())
             }
             DeValue::Array(items) => {
-                let items = items
-                    .iter()
-                    .map(|item| Self::convert(file, item.span().start, item));
+                let items = items.iter().map(|item| Self::convert(file, item.span().start, item));
                 Content::List(items.collect::<Result<_>>()?)
             }
             DeValue::Table(table) => {
                 let entries = table.iter().map(|(key, value)| {
-                    Ok((
-                        key.get_ref().to_string(),
-                        Self::convert(file, key.span().start, value)?,
-                    ))
+                    Ok((key.get_ref().to_string(), Self::convert(file, key.span().start, value)?))
                 });
                 Content::Table(entries.collect::<Result<_>>()?)
             }
         };
-        Ok(Self {
-            key_place: at(key_offset),
-            place,
-            content,
-        })
+        Ok(Self { key_place: at(key_offset), place, content })
     }
 
     /// Lays `over` on top: tables merge key by key, `[[...]]` entries add up, the rest is replaced.
@@ -160,28 +144,23 @@ impl Node {
             Content::List(_) => "a list".to_owned(),
             Content::Table(_) => "a table".to_owned(),
         };
-        self.place
-            .error(format!("expected {wanted}, found {found}"))
+        self.place.error(format!("expected {wanted}, found {found}"))
     }
 
     pub fn to_value(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Node::to_value).collect(),
-            Content::Table(table) => table
-                .iter()
-                .map(|(key, node)| (key.clone(), node.to_value()))
-                .collect(),
+            Content::Table(table) => {
+                table.iter().map(|(key, node)| (key.clone(), node.to_value())).collect()
+            }
         }
     }
 }
 
 fn syntax_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> super::Error {
     let offset = error.span().map_or(0, |span| span.start);
-    let place = Place {
-        file: file.clone(),
-        offset,
-    };
+    let place = Place { file: file.clone(), offset };
     let invalid = place.error(format!("not valid TOML: {}", error.message()));
     let (before, after) = place.around();
     let mut line = before

@@ -32,11 +32,7 @@ enum Shape {
 
 /// The names that the templates of a manifest with these params see.
 pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    params
-        .into_iter()
-        .cloned()
-        .chain(GIVEN_NAMES.map(String::from))
-        .collect()
+    params.into_iter().cloned().chain(GIVEN_NAMES.map(String::from)).collect()
 }
 
 pub(super) fn read(node: &Node) -> Result<Params> {
@@ -56,14 +52,8 @@ pub(super) fn read(node: &Node) -> Result<Params> {
                 .error("a sweep over no values has no cases")
                 .help("write [[]] for one value that is an empty list"));
         }
-        let values = node
-            .items()
-            .iter()
-            .map(|item| ParamValue::from_node(item, &names));
-        params.insert(
-            name.clone(),
-            ParamValue::distinct(values.collect::<Result<_>>()?)?,
-        );
+        let values = node.items().iter().map(|item| ParamValue::from_node(item, &names));
+        params.insert(name.clone(), ParamValue::distinct(values.collect::<Result<_>>()?)?);
     }
     Ok(params)
 }
@@ -72,12 +62,7 @@ impl ParamValue {
     /// A value from the command line: TOML if it reads as that, otherwise text. With `as_text`,
     /// only quotes and brackets have a meaning, so that a version `1.10` does not become 1.1.
     pub fn from_argument(text: &str, as_text: bool, names: &Names) -> Result<Self> {
-        let parse = |text: String| {
-            Node::parse_value(SourceFile {
-                name: "-p".to_owned(),
-                text,
-            })
-        };
+        let parse = |text: String| Node::parse_value(SourceFile { name: "-p".to_owned(), text });
         let is_marked = text.starts_with(['"', '\'', '[', '{']);
         let node = match parse(text.to_owned()) {
             Ok(node) if is_marked || !as_text => node,
@@ -89,10 +74,7 @@ impl ParamValue {
     /// Refuses a sweep that would run one case twice.
     pub fn distinct(values: Vec<Self>) -> Result<Vec<Self>> {
         let mut seen = std::collections::HashSet::new();
-        if let Some(twice) = values
-            .iter()
-            .find(|value| !seen.insert(value.written.to_string()))
-        {
+        if let Some(twice) = values.iter().find(|value| !seen.insert(value.written.to_string())) {
             return Err(twice
                 .place
                 .error(format!("{} is in this sweep twice", twice.written))
@@ -110,12 +92,7 @@ impl FromNode for ParamValue {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
         let mut uses = Vec::new();
         let shape = Shape::read(node, names, &mut uses)?;
-        Ok(Self {
-            written: node.to_value(),
-            place: node.place.clone(),
-            uses,
-            shape,
-        })
+        Ok(Self { written: node.to_value(), place: node.place.clone(), uses, shape })
     }
 }
 
@@ -124,19 +101,12 @@ impl Shape {
         Ok(match &node.content {
             Content::Scalar(Value::String(text)) if text.contains("{{") => {
                 let template = Template::parse(text, &node.place, names)?;
-                uses.extend(
-                    template
-                        .expressions()
-                        .flat_map(|expression| expression.names.clone()),
-                );
+                uses.extend(template.expressions().flat_map(|expression| expression.names.clone()));
                 Self::Template(template)
             }
             Content::Scalar(value) => Self::Fixed(value.clone()),
             Content::List(items) => Self::List(
-                items
-                    .iter()
-                    .map(|item| Self::read(item, names, uses))
-                    .collect::<Result<_>>()?,
+                items.iter().map(|item| Self::read(item, names, uses)).collect::<Result<_>>()?,
             ),
             Content::Table(table) => {
                 let entries = table
@@ -152,10 +122,9 @@ impl Shape {
             Self::Fixed(value) => Ok(value.clone()),
             Self::Template(template) => template.value(scope),
             Self::List(items) => items.iter().map(|item| item.render(scope)).collect(),
-            Self::Table(entries) => entries
-                .iter()
-                .map(|(key, shape)| Ok((key.clone(), shape.render(scope)?)))
-                .collect(),
+            Self::Table(entries) => {
+                entries.iter().map(|(key, shape)| Ok((key.clone(), shape.render(scope)?))).collect()
+            }
         }
     }
 }
@@ -166,9 +135,7 @@ pub fn label(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(label)).join(",")),
         Value::Object(table) => {
-            let entries = table
-                .iter()
-                .map(|(key, value)| format!("{key}={}", label(value)));
+            let entries = table.iter().map(|(key, value)| format!("{key}={}", label(value)));
             format!("{{{}}}", Vec::from_iter(entries).join(","))
         }
         _ => value.to_string(),

@@ -46,10 +46,7 @@ impl PatternTemplate {
 
     fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
         let names = [names, &["number".to_owned()]].concat();
-        let pattern = Self {
-            template: Template::from_node(node, &names)?,
-            is_literal,
-        };
+        let pattern = Self { template: Template::from_node(node, &names)?, is_literal };
         // Even a pattern that no case will use must be valid.
         if pattern.template.expressions().count() == pattern.numbers() {
             pattern.render(&Scope::default())?;
@@ -58,19 +55,13 @@ impl PatternTemplate {
     }
 
     fn numbers(&self) -> usize {
-        self.template
-            .expressions()
-            .filter(|expression| expression.text == "number")
-            .count()
+        self.template.expressions().filter(|expression| expression.text == "number").count()
     }
 
     /// Refuses to guess which of several numbers is the value.
     pub fn with_one_value(self) -> Result<Self> {
         if self.numbers() > 1 {
-            let error = self
-                .template
-                .place
-                .error("only one {{ number }} can be the value");
+            let error = self.template.place.error("only one {{ number }} can be the value");
             return Err(error.help(r"write \S+ for the others"));
         }
         Ok(self)
@@ -94,11 +85,7 @@ impl PatternTemplate {
             // The lines of a manifest saved with CRLF end as those of the output do.
             let text = text.replace("\r\n", "\n");
             written += &text;
-            regex += &if is_literal {
-                regex::escape(&text)
-            } else {
-                text
-            };
+            regex += &if is_literal { regex::escape(&text) } else { text };
         }
         let place = &self.template.place;
         if regex.is_empty() {
@@ -107,21 +94,12 @@ impl PatternTemplate {
         let spans_lines = regex.contains('\n') || regex.replace(r"\\", "").contains(r"\n");
         let regex = compile(regex).map_err(|error| {
             let error = error.to_string();
-            let cause = error
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
             place
                 .error(format!("not a valid regular expression: {cause}"))
                 .help(r"put a \ before any of ( ) [ ] { } . * + ? | that stands for itself")
         })?;
-        Ok(Pattern {
-            regex,
-            place: place.clone(),
-            spans_lines,
-            written,
-        })
+        Ok(Pattern { regex, place: place.clone(), spans_lines, written })
     }
 }
 
@@ -147,10 +125,7 @@ impl FromNode for PatternTemplate {
 
 impl Pattern {
     pub fn has_group(&self, name: &str) -> bool {
-        self.regex
-            .capture_names()
-            .flatten()
-            .any(|group| group == name)
+        self.regex.capture_names().flatten().any(|group| group == name)
     }
 
     /// Refuses a pattern with nothing to take a value from.
@@ -165,20 +140,12 @@ impl Pattern {
 
     /// The group named `value`, else group 1.
     pub fn value<'t>(found: &Captures<'t>) -> &'t str {
-        found
-            .name("value")
-            .or_else(|| found.get(1))
-            .map_or("", |group| group.as_str())
+        found.name("value").or_else(|| found.get(1)).map_or("", |group| group.as_str())
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "'{}' ({})",
-            self.written.replace('\n', r"\n"),
-            self.place
-        )
+        write!(f, "'{}' ({})", self.written.replace('\n', r"\n"), self.place)
     }
 }

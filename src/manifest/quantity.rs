@@ -16,8 +16,7 @@ pub trait Quantity: Sized + Clone {
 
 macro_rules! quantity {
     ($kind:ty, $expected:literal) => {
-        quantity!($kind, $expected, |value| Deserialize::deserialize(value)
-            .ok());
+        quantity!($kind, $expected, |value| Deserialize::deserialize(value).ok());
     };
     ($kind:ty, $expected:literal, $parse:expr) => {
         impl Quantity for $kind {
@@ -37,20 +36,11 @@ quantity!(usize, "a whole number, 0 or more", whole_number);
 quantity!(NonZeroUsize, "a whole number, 1 or more", |value| {
     NonZeroUsize::new(whole_number(value)?)
 });
-quantity!(
-    Duration,
-    r#"a duration such as "90s", "10m" or "1h 30m""#,
-    |value| {
-        humantime::parse_duration(value.as_str()?)
-            .ok()
-            .filter(|duration| !duration.is_zero())
-    }
-);
+quantity!(Duration, r#"a duration such as "90s", "10m" or "1h 30m""#, |value| {
+    humantime::parse_duration(value.as_str()?).ok().filter(|duration| !duration.is_zero())
+});
 quantity!(ByteSize, r#"a size such as "500MB" or "4GiB""#, |value| {
-    value
-        .as_u64()
-        .map(ByteSize)
-        .or_else(|| value.as_str()?.parse().ok())
+    value.as_u64().map(ByteSize).or_else(|| value.as_str()?.parse().ok())
 });
 quantity!(
     Tolerance,
@@ -64,10 +54,7 @@ quantity!(
 );
 quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
-quantity!(
-    Take,
-    r#""last", "first", "min", "max", "mean", "median" or "sum""#
-);
+quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
 quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.
@@ -129,11 +116,9 @@ impl ExpectedExit {
         let code = |value: &Value| u8::try_from(whole_number(value)?).ok();
         match value {
             Value::String(word) if word == "nonzero" => Some(Self::Nonzero),
-            Value::Array(codes) if !codes.is_empty() => codes
-                .iter()
-                .map(code)
-                .collect::<Option<_>>()
-                .map(Self::OneOf),
+            Value::Array(codes) if !codes.is_empty() => {
+                codes.iter().map(code).collect::<Option<_>>().map(Self::OneOf)
+            }
             _ => Some(Self::OneOf(vec![code(value)?])),
         }
     }

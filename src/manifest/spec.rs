@@ -56,12 +56,7 @@ impl Spec {
         profile: Option<&String>,
         profiles: &[&String],
     ) -> Result<Self> {
-        let params = node
-            .table()?
-            .get("params")
-            .map(params::read)
-            .transpose()?
-            .unwrap_or_default();
+        let params = node.table()?.get("params").map(params::read).transpose()?.unwrap_or_default();
         let names = params::visible_names(params.keys());
         let fields = Fields::open(node, &names, &KEYS)?;
         let metrics = metric::read_all(fields.node("metrics"), &names)?;
@@ -83,9 +78,7 @@ impl Spec {
                 .unwrap_or_default(),
             expect: fields.list("expect")?,
             golden: fields.optional("golden")?,
-            agree: agree
-                .map(|node| Agree::read(node, &names, &params))
-                .collect::<Result<_>>()?,
+            agree: agree.map(|node| Agree::read(node, &names, &params)).collect::<Result<_>>()?,
             table: fields
                 .node("table")
                 .map(|node| TableSpec::read(node, stem, &params, &metrics))
@@ -148,15 +141,9 @@ impl FromNode for Run {
                 .optional("timeout")?
                 .unwrap_or(Setting::Fixed(Duration::from_secs(3600))),
             warmup: fields.optional("warmup")?.unwrap_or(Setting::Fixed(0)),
-            repeat: fields
-                .optional("repeat")?
-                .unwrap_or(Setting::Fixed(NonZeroUsize::MIN)),
-            exit: fields
-                .optional("exit")?
-                .unwrap_or(Setting::Fixed(ExpectedExit::OneOf(vec![0]))),
-            max_output: fields
-                .optional("max_output")?
-                .unwrap_or(Setting::Fixed(ByteSize::gib(4))),
+            repeat: fields.optional("repeat")?.unwrap_or(Setting::Fixed(NonZeroUsize::MIN)),
+            exit: fields.optional("exit")?.unwrap_or(Setting::Fixed(ExpectedExit::OneOf(vec![0]))),
+            max_output: fields.optional("max_output")?.unwrap_or(Setting::Fixed(ByteSize::gib(4))),
         })
     }
 }
@@ -174,15 +161,7 @@ pub struct Needs {
 
 impl Needs {
     fn read(node: &Node, names: &Names, profiles: &[&String]) -> Result<Self> {
-        let keys = [
-            "gpus",
-            "cores",
-            "exclusive",
-            "programs",
-            "succeeds",
-            "files",
-            "otherwise",
-        ];
+        let keys = ["gpus", "cores", "exclusive", "programs", "succeeds", "files", "otherwise"];
         let fields = Fields::open(node, names, &keys)?;
         Ok(Self {
             gpus: fields.optional("gpus")?,

@@ -26,31 +26,21 @@ impl TableSpec {
         params: &Params,
         metrics: &[Metric],
     ) -> Result<Self> {
-        let fields = Fields::open(
-            node,
-            &[],
-            &["title", "rows", "columns", "metric", "relative_to"],
-        )?;
+        let fields =
+            Fields::open(node, &[], &["title", "rows", "columns", "metric", "relative_to"])?;
         let items = |key| fields.node(key).map_or(&[][..], Node::items).iter();
         let param = |node| reference(node, "param", params.keys());
         let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
         let columns = fields.node("columns").map(param).transpose()?;
-        let relative_to = fields
-            .node("relative_to")
-            .map(|node| match (&columns, &node.content) {
-                (None, _) => Err(node
-                    .key_place
-                    .error("there are no columns to compare")
-                    .help("add `columns`")),
-                (Some(columns), Content::Scalar(value)) => {
-                    column(node, label(value), &params[columns])
-                }
-                _ => Err(node.mismatch("one value of the `columns` param")),
-            });
+        let relative_to = fields.node("relative_to").map(|node| match (&columns, &node.content) {
+            (None, _) => {
+                Err(node.key_place.error("there are no columns to compare").help("add `columns`"))
+            }
+            (Some(columns), Content::Scalar(value)) => column(node, label(value), &params[columns]),
+            _ => Err(node.mismatch("one value of the `columns` param")),
+        });
         Ok(Self {
-            title: fields
-                .optional("title")?
-                .unwrap_or_else(|| default_title.to_owned()),
+            title: fields.optional("title")?.unwrap_or_else(|| default_title.to_owned()),
             rows: items("rows").map(param).collect::<Result<_>>()?,
             metrics: items("metric").map(metric).collect::<Result<_>>()?,
             relative_to: relative_to.transpose()?,

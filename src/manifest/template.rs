@@ -45,10 +45,7 @@ impl Template {
         if !text.is_empty() {
             pieces.push(Piece::Text(text.to_owned()));
         }
-        Ok(Self {
-            place: place.clone(),
-            pieces,
-        })
+        Ok(Self { place: place.clone(), pieces })
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -111,12 +108,12 @@ impl Expression {
         match value {
             Value::String(text) => Ok(text),
             Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
-            Value::Null => Err(self
-                .error("gives none in the middle of text")
-                .help("give '' instead")),
-            Value::Array(_) => Err(self
-                .error("gives a list where text is needed")
-                .help("add `| join(',')`")),
+            Value::Null => {
+                Err(self.error("gives none in the middle of text").help("give '' instead"))
+            }
+            Value::Array(_) => {
+                Err(self.error("gives a list where text is needed").help("add `| join(',')`"))
+            }
             Value::Object(_) => Err(self
                 .error("gives a table where text is needed")
                 .help("pick one of its keys with a dot")),
@@ -174,10 +171,7 @@ impl<T: Quantity> Setting<T> {
     }
 
     pub fn get_optional(setting: &Option<Self>, scope: &Scope) -> Result<Option<T>> {
-        setting
-            .as_ref()
-            .map(|setting| setting.get(scope))
-            .transpose()
+        setting.as_ref().map(|setting| setting.get(scope)).transpose()
     }
 }
 

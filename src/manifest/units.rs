@@ -29,24 +29,20 @@ pub fn convert(value: f64, from: &str, to: &str) -> Option<f64> {
         return convert(convert(value, from, to)?, per_to, per_from);
     }
     let (from_size, to_size) = readings(from).find_map(|(kind, size)| {
-        readings(to)
-            .find(|(other, _)| *other == kind)
-            .map(|(_, to_size)| (size, to_size))
+        readings(to).find(|(other, _)| *other == kind).map(|(_, to_size)| (size, to_size))
     })?;
     Some(value * from_size / to_size)
 }
 
 /// Every way to read a unit as a base unit and a size in that.
 fn readings(unit: &str) -> impl Iterator<Item = (&str, f64)> {
-    PREFIXES
-        .iter()
-        .filter_map(move |&(prefix, size)| match unit.strip_prefix(prefix)? {
-            "" => None,
-            "s" | "sec" | "secs" | "second" | "seconds" => Some(("s", size)),
-            "min" | "mins" | "minute" | "minutes" => Some(("s", size * 60.0)),
-            "h" | "hour" | "hours" => Some(("s", size * 3600.0)),
-            "B" | "byte" | "bytes" => Some(("B", size)),
-            "bit" | "bits" => Some(("B", size / 8.0)),
-            base => Some((base, size)),
-        })
+    PREFIXES.iter().filter_map(move |&(prefix, size)| match unit.strip_prefix(prefix)? {
+        "" => None,
+        "s" | "sec" | "secs" | "second" | "seconds" => Some(("s", size)),
+        "min" | "mins" | "minute" | "minutes" => Some(("s", size * 60.0)),
+        "h" | "hour" | "hours" => Some(("s", size * 3600.0)),
+        "B" | "byte" | "bytes" => Some(("B", size)),
+        "bit" | "bits" => Some(("B", size / 8.0)),
+        base => Some((base, size)),
+    })
 }

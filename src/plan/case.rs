@@ -53,16 +53,9 @@ impl<'m> Case<'m> {
             params if params.is_empty() => sweep.name.clone(),
             params => format!("{}[{params}]", sweep.name),
         };
-        let (warmup, repeat) = (
-            spec.run.warmup.get(&scope)?,
-            spec.run.repeat.get(&scope)?.get(),
-        );
+        let (warmup, repeat) = (spec.run.warmup.get(&scope)?, spec.run.repeat.get(&scope)?.get());
         let job = Job::render(sweep.manifest, spec, scope)?;
-        let is_judged = job
-            .checks
-            .metrics
-            .iter()
-            .any(|metric| metric.spec.better.is_some());
+        let is_judged = job.checks.metrics.iter().any(|metric| metric.spec.better.is_some());
         Ok(Some(Self {
             name,
             sweep: sweep.clone(),
@@ -90,16 +83,12 @@ impl<'m> Case<'m> {
     }
 
     pub fn identity(&self) -> Identity {
-        self.params()
-            .map(|(axis, value)| (axis.name.to_owned(), value.written.clone()))
-            .collect()
+        self.params().map(|(axis, value)| (axis.name.to_owned(), value.written.clone())).collect()
     }
 
     /// The params to which `-p` gave a value that the manifest does not have.
     pub fn overridden(&self) -> Vec<String> {
-        let overridden = self
-            .params()
-            .filter(|(axis, value)| axis.is_override(value));
+        let overridden = self.params().filter(|(axis, value)| axis.is_override(value));
         overridden.map(|(axis, _)| axis.name.to_owned()).collect()
     }
 
@@ -115,14 +104,9 @@ impl<'m> Case<'m> {
     /// Where its golden output is kept if the manifest names no path.
     pub fn default_golden_path(&self) -> PathBuf {
         let manifest = self.manifest();
-        let mut path = manifest
-            .reports
-            .join("golden")
-            .join(Path::new(&manifest.id).with_extension(""));
-        let params = describe(
-            self.params()
-                .filter(|(axis, value)| tells_apart(axis, value)),
-        );
+        let mut path =
+            manifest.reports.join("golden").join(Path::new(&manifest.id).with_extension(""));
+        let params = describe(self.params().filter(|(axis, value)| tells_apart(axis, value)));
         let params = if params.is_empty() { "output" } else { &params };
         path.extend(self.spec().profile.as_deref().map(file_name));
         path.join(format!("{}.txt", file_name(params)))
@@ -149,10 +133,7 @@ fn scope<'m>(sweep: &Sweep<'m>, index: usize, dir: &Path) -> Result<Scope<'m>> {
     });
     let params = params.map_err(|cycle| {
         let names = Vec::from_iter(cycle.iter().map(|(axis, _)| axis.name));
-        cycle[0].1.place.error(format!(
-            "these params depend on themselves: {}",
-            names.join(", ")
-        ))
+        cycle[0].1.place.error(format!("these params depend on themselves: {}", names.join(", ")))
     })?;
     for (axis, value) in params {
         let value = value.render(&scope)?;

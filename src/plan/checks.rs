@@ -56,10 +56,7 @@ pub struct Agree {
 
 impl<'m> Checks<'m> {
     pub(super) fn render(manifest: &Manifest, spec: &'m Spec, scope: &Scope) -> Result<Self> {
-        let renderer = Renderer {
-            folder: &manifest.folder,
-            scope,
-        };
+        let renderer = Renderer { folder: &manifest.folder, scope };
         let mut expect = Vec::new();
         for rule in &spec.expect {
             if renderer.applies(&rule.when)? {
@@ -69,28 +66,17 @@ impl<'m> Checks<'m> {
         Ok(Self {
             expect,
             metrics: renderer.metrics(&spec.metrics)?,
-            golden: spec
-                .golden
-                .as_ref()
-                .map(|golden| renderer.golden(golden))
-                .transpose()?,
-            agree: spec
-                .agree
-                .iter()
-                .map(|agree| renderer.agree(agree))
-                .collect::<Result<_>>()?,
+            golden: spec.golden.as_ref().map(|golden| renderer.golden(golden)).transpose()?,
+            agree: spec.agree.iter().map(|agree| renderer.agree(agree)).collect::<Result<_>>()?,
         })
     }
 
     /// The files that the program is expected to write.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let metrics = self
-            .metrics
-            .iter()
-            .filter_map(|metric| match &metric.origin {
-                Origin::Regex(_, input) | Origin::Json(_, input) => Some(input),
-                Origin::Formula(_) | Origin::Builtin(_) => None,
-            });
+        let metrics = self.metrics.iter().filter_map(|metric| match &metric.origin {
+            Origin::Regex(_, input) | Origin::Json(_, input) => Some(input),
+            Origin::Formula(_) | Origin::Builtin(_) => None,
+        });
         let inputs = metrics
             .chain(self.expect.iter().map(|expect| &expect.input))
             .chain(self.golden.iter().map(|golden| &golden.input))
@@ -109,8 +95,7 @@ struct Renderer<'a> {
 
 impl Renderer<'_> {
     fn applies(&self, when: &Option<Expression>) -> Result<bool> {
-        when.as_ref()
-            .map_or(Ok(true), |when| when.holds(self.scope))
+        when.as_ref().map_or(Ok(true), |when| when.holds(self.scope))
     }
 
     fn path(&self, template: &Template) -> Result<PathBuf> {
@@ -141,16 +126,9 @@ impl Renderer<'_> {
             (_, min, None) => min.unwrap_or(1)..=usize::MAX,
         };
         if count.is_empty() {
-            return Err(pattern
-                .place
-                .error("`min` is above `max`, so no output can pass"));
+            return Err(pattern.place.error("`min` is above `max`, so no output can pass"));
         }
-        Ok(Expect {
-            pattern,
-            input: self.input(&rule.input)?,
-            count,
-            captures,
-        })
+        Ok(Expect { pattern, input: self.input(&rule.input)?, count, captures })
     }
 
     fn metrics<'m>(&self, specs: &'m [manifest::Metric]) -> Result<Vec<Metric<'m>>> {
@@ -163,10 +141,8 @@ impl Renderer<'_> {
             if let (Some(missing), Some(place)) =
                 (left_out.iter().find(|name| spec.uses(name)), &spec.place)
             {
-                let error = place.error(format!(
-                    "`{}` uses `{missing}`, which not every case has",
-                    spec.name
-                ));
+                let error = place
+                    .error(format!("`{}` uses `{missing}`, which not every case has", spec.name));
                 return Err(error.help("give both the same `when`"));
             }
             let get = |setting| Setting::get_optional(setting, self.scope);
@@ -213,11 +189,7 @@ impl Renderer<'_> {
         Ok(Golden {
             spec,
             input: self.input(&spec.input)?,
-            keep: spec
-                .keep
-                .as_ref()
-                .map(|keep| keep.render(self.scope))
-                .transpose()?,
+            keep: spec.keep.as_ref().map(|keep| keep.render(self.scope)).transpose()?,
             redact: spec
                 .redact
                 .iter()

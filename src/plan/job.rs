@@ -26,11 +26,7 @@ impl<'m> Job<'m> {
         let run = &spec.run;
         let mut env = Vec::new();
         for (name, value) in &run.env {
-            env.extend(
-                value
-                    .optional_text(&scope)?
-                    .map(|value| (name.as_str(), value)),
-            );
+            env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));
         }
         Ok(Self {
             program: match &run.program {
@@ -61,13 +57,8 @@ impl<'m> Job<'m> {
     /// The command as one would type it into a shell.
     pub fn command_line(&self) -> String {
         let (Program::App(program) | Program::Command(program)) = &self.program;
-        let env = self
-            .env
-            .iter()
-            .map(|(name, value)| format!("{name}={}", quoted(value)).into());
-        let words = std::iter::once(program)
-            .chain(&self.args)
-            .map(|word| quoted(word));
+        let env = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)).into());
+        let words = std::iter::once(program).chain(&self.args).map(|word| quoted(word));
         Vec::from_iter(env.chain(words)).join(" ")
     }
 }
@@ -77,7 +68,5 @@ pub(super) fn locate(manifest: &Manifest, program: String) -> String {
     if !program.contains('/') {
         return program;
     }
-    PathBuf::from_iter(manifest.folder.join(program).components())
-        .to_string_lossy()
-        .into_owned()
+    PathBuf::from_iter(manifest.folder.join(program).components()).to_string_lossy().into_owned()
 }

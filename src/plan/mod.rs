@@ -45,11 +45,7 @@ pub fn plan<'m>(
         }
     }
     let expanded: Vec<Vec<Case>> = sweeps.iter().map(expand).collect::<Result<_>>()?;
-    let mut planner = Planner {
-        selection,
-        host,
-        cases: Vec::new(),
-    };
+    let mut planner = Planner { selection, host, cases: Vec::new() };
     for (sweep, cases) in sweeps.iter().zip(expanded) {
         planner.admit(sweep, cases, Vec::new())?;
     }
@@ -70,21 +66,14 @@ fn short_names(manifests: &[Manifest]) -> Vec<String> {
 }
 
 fn within_limit(so_far: usize, sweep: &Sweep) -> Result<usize> {
-    Some(so_far.saturating_add(sweep.size()))
-        .filter(|size| *size <= MAX_CASES)
-        .ok_or_else(|| {
-            Error::new(format!(
-                "{} takes this run past the limit of 100,000 cases",
-                sweep.manifest.id
-            ))
+    Some(so_far.saturating_add(sweep.size())).filter(|size| *size <= MAX_CASES).ok_or_else(|| {
+        Error::new(format!("{} takes this run past the limit of 100,000 cases", sweep.manifest.id))
             .help("sweep fewer values, or run a part at a time with -p")
-        })
+    })
 }
 
 fn expand<'m>(sweep: &Arc<Sweep<'m>>) -> Result<Vec<Case<'m>>> {
-    (0..sweep.size())
-        .filter_map(|index| Case::new(sweep, index).transpose())
-        .collect()
+    (0..sweep.size()).filter_map(|index| Case::new(sweep, index).transpose()).collect()
 }
 
 /// A profile for another machine may use environment variables that are only set there.
@@ -112,11 +101,7 @@ impl<'m> Planner<'_, 'm> {
     ) -> Result<()> {
         let (manifest, spec) = (sweep.manifest, sweep.spec);
         tried.extend(&spec.profile);
-        let otherwise = spec
-            .needs
-            .otherwise
-            .as_ref()
-            .filter(|name| !tried.contains(name));
+        let otherwise = spec.needs.otherwise.as_ref().filter(|name| !tried.contains(name));
         let fallback = otherwise.and_then(|name| manifest.profile(name));
         let mut unmet = Vec::new();
         for mut case in cases {
@@ -143,10 +128,8 @@ impl<'m> Planner<'_, 'm> {
             Vec::from_iter(shared.iter().map(|name| identity[*name].to_string()))
         };
         let mut stand_ins = expand(&fallback)?;
-        let reasons: HashMap<_, _> = unmet
-            .iter()
-            .map(|case| (key(case), case.skip.clone()))
-            .collect();
+        let reasons: HashMap<_, _> =
+            unmet.iter().map(|case| (key(case), case.skip.clone())).collect();
         let covered: std::collections::HashSet<_> = stand_ins.iter().map(key).collect();
         stand_ins.retain_mut(|case| {
             case.fallback = reasons.get(&key(case)).cloned().flatten();

@@ -35,46 +35,29 @@ impl Selection {
         let reports = self.reports.as_deref().map(std::path::absolute).transpose();
         let reports = reports.map_err(|error| Error::new(format!("--reports: {error}")))?;
         let paths = manifest::discover(&self.paths, reports.as_deref())?;
-        let manifests = paths
-            .iter()
-            .map(|path| Manifest::load(path, reports.as_deref()));
+        let manifests = paths.iter().map(|path| Manifest::load(path, reports.as_deref()));
         let manifests: Vec<Manifest> = manifests.collect::<Result<_>>()?;
 
         let specs = || manifests.iter().flat_map(Manifest::specs);
         if let Some(profile) = &self.profile {
-            require(
-                "--profile",
-                "profile",
-                profile,
-                specs().flat_map(|spec| &spec.profile),
-            )?;
+            require("--profile", "profile", profile, specs().flat_map(|spec| &spec.profile))?;
         }
         for Override { name, .. } in &self.overrides {
-            require(
-                "-p",
-                "param",
-                name,
-                specs().flat_map(|spec| spec.params.keys()),
-            )?;
+            require("-p", "param", name, specs().flat_map(|spec| spec.params.keys()))?;
         }
         Ok(manifests)
     }
 
     /// The part of a manifest to run, unless its tags rule it out.
     pub(super) fn spec<'m>(&self, manifest: &'m Manifest) -> Option<&'m Spec> {
-        let profile = self
-            .profile
-            .as_ref()
-            .and_then(|name| manifest.profile(name));
+        let profile = self.profile.as_ref().and_then(|name| manifest.profile(name));
         Some(profile.unwrap_or(&manifest.plain)).filter(|spec| {
             self.tags.is_empty() || self.tags.iter().any(|tag| spec.tags.contains(tag))
         })
     }
 
     pub(super) fn keeps(&self, case_name: &str) -> bool {
-        self.filter
-            .as_ref()
-            .is_none_or(|filter| filter.is_match(case_name))
+        self.filter.as_ref().is_none_or(|filter| filter.is_match(case_name))
     }
 
     /// The last `-p` for this param.
@@ -93,10 +76,8 @@ fn require<'a>(
     if declared.contains(name) {
         return Ok(());
     }
-    Err(Error::new(format!(
-        "{option}: no manifest here declares a {kind} `{name}`"
-    ))
-    .suggest(name, declared))
+    Err(Error::new(format!("{option}: no manifest here declares a {kind} `{name}`"))
+        .suggest(name, declared))
 }
 
 /// One `-p`.
@@ -110,9 +91,8 @@ impl FromStr for Override {
     type Err = &'static str;
 
     fn from_str(argument: &str) -> std::result::Result<Self, Self::Err> {
-        let (name, list) = argument
-            .split_once('=')
-            .ok_or("write NAME=VALUE, or NAME=A,B,C to sweep")?;
+        let (name, list) =
+            argument.split_once('=').ok_or("write NAME=VALUE, or NAME=A,B,C to sweep")?;
         let mut values = Vec::new();
         let (mut start, mut depth, mut quote) = (0, 0usize, None);
         let mut characters = list.char_indices();
@@ -140,9 +120,6 @@ impl FromStr for Override {
         if values.len() > 1 && values.iter().any(String::is_empty) {
             return Err(r#"a value is missing between the commas; write "" for empty text"#);
         }
-        Ok(Self {
-            name: name.trim().to_owned(),
-            values,
-        })
+        Ok(Self { name: name.trim().to_owned(), values })
     }
 }

@@ -48,9 +48,8 @@ impl<'m> Sweep<'m> {
     ) -> Result<Arc<Self>> {
         let names = visible_names(spec.params.keys());
         let axes = spec.params.iter().map(|(name, declared)| {
-            let as_text = declared
-                .iter()
-                .all(|value| value.written.is_string() && value.uses.is_empty());
+            let as_text =
+                declared.iter().all(|value| value.written.is_string() && value.uses.is_empty());
             let given = selection.override_of(name).map(|given| {
                 let values = given
                     .values
@@ -58,16 +57,8 @@ impl<'m> Sweep<'m> {
                     .map(|text| ParamValue::from_argument(text, as_text, &names));
                 ParamValue::distinct(values.collect::<Result<_>>()?)
             });
-            let declared_texts = declared
-                .iter()
-                .map(|value| sorted_text(&value.written))
-                .collect();
-            Ok(Axis {
-                name,
-                declared,
-                given: given.transpose()?,
-                declared_texts,
-            })
+            let declared_texts = declared.iter().map(|value| sorted_text(&value.written)).collect();
+            Ok(Axis { name, declared, given: given.transpose()?, declared_texts })
         });
         Ok(Arc::new(Self {
             manifest,
@@ -78,9 +69,7 @@ impl<'m> Sweep<'m> {
     }
 
     pub(super) fn size(&self) -> usize {
-        self.axes
-            .iter()
-            .fold(1, |size, axis| size.saturating_mul(axis.values().len()))
+        self.axes.iter().fold(1, |size, axis| size.saturating_mul(axis.values().len()))
     }
 
     /// The values at one point of the product, in which the last param changes fastest.
@@ -98,16 +87,9 @@ impl<'m> Sweep<'m> {
         let written =
             |axis: &Axis| Vec::from_iter(axis.values().iter().map(|value| value.written.clone()));
         let is_shared = |axis: &&Axis| {
-            other
-                .axes
-                .iter()
-                .any(|twin| twin.name == axis.name && written(twin) == written(axis))
+            other.axes.iter().any(|twin| twin.name == axis.name && written(twin) == written(axis))
         };
-        self.axes
-            .iter()
-            .filter(is_shared)
-            .map(|axis| axis.name)
-            .collect()
+        self.axes.iter().filter(is_shared).map(|axis| axis.name).collect()
     }
 }
 

@@ -14,16 +14,9 @@ impl Digits {
             let decimals =
                 (SIGNIFICANT_DIGITS - 1 - value.abs().log10().floor() as i32).max(0) as usize;
             let text = format!("{value:.decimals$}");
-            text.split_once('.')
-                .map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len())
+            text.split_once('.').map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len())
         };
-        Self {
-            decimals: values
-                .filter(|value| is_ordinary(*value))
-                .map(needed)
-                .max()
-                .unwrap_or(0),
-        }
+        Self { decimals: values.filter(|value| is_ordinary(*value)).map(needed).max().unwrap_or(0) }
     }
 
     pub fn write(self, value: f64) -> String {

@@ -20,10 +20,8 @@ pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
     for case in cases.iter().filter(|case| case.table.is_none()) {
         by_manifest.entry(&case.manifest).or_default().push(case);
     }
-    let metrics: IndexMap<_, _> = by_manifest
-        .iter()
-        .map(|(manifest, cases)| (*manifest, declared_metrics(cases)))
-        .collect();
+    let metrics: IndexMap<_, _> =
+        by_manifest.iter().map(|(manifest, cases)| (*manifest, declared_metrics(cases))).collect();
 
     let mut groups = IndexMap::<Kind, Vec<&CaseRecord>>::new();
     for case in cases {
@@ -37,25 +35,15 @@ pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
         Kind::Titled(title) => pivot::table(title, &cases),
         Kind::Plain(metrics) => plain(&cases, &metrics),
     };
-    groups
-        .into_iter()
-        .map(table)
-        .filter(|table| !table.columns.is_empty())
-        .collect()
+    groups.into_iter().map(table).filter(|table| !table.columns.is_empty()).collect()
 }
 
 /// The metrics that the cases declare, or the wall time if they declare none.
 pub(super) fn declared_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
-    let declared = cases
-        .iter()
-        .flat_map(|case| &case.metrics)
-        .filter(|(_, metric)| metric.declared);
+    let declared =
+        cases.iter().flat_map(|case| &case.metrics).filter(|(_, metric)| metric.declared);
     let names: IndexSet<&str> = declared.map(|(name, _)| name.as_str()).collect();
-    if names.is_empty() {
-        vec!["wall_time"]
-    } else {
-        names.into_iter().collect()
-    }
+    if names.is_empty() { vec!["wall_time"] } else { names.into_iter().collect() }
 }
 
 fn plain(cases: &[&CaseRecord], metrics: &[&str]) -> Table {
@@ -73,27 +61,16 @@ fn plain(cases: &[&CaseRecord], metrics: &[&str]) -> Table {
     for name in metrics {
         let series = Series::new(name, cases);
         let cells = |cell: &dyn Fn(&MetricRecord) -> Option<String>| {
-            cases
-                .iter()
-                .map(|case| cell(case.metrics.get(*name)?))
-                .collect()
+            cases.iter().map(|case| cell(case.metrics.get(*name)?)).collect()
         };
-        columns.push(numbers(
-            "",
-            &series.heading,
-            cells(&|metric| Some(series.write(metric))),
-        ));
+        columns.push(numbers("", &series.heading, cells(&|metric| Some(series.write(metric)))));
         columns.push(numbers("", "vs baseline", cells(&change)));
     }
     Table::new(String::new(), columns)
 }
 
 fn status(case: &CaseRecord) -> String {
-    let gaps = case
-        .gaps
-        .iter()
-        .filter(|_| case.status == Status::Passed)
-        .map(ToString::to_string);
+    let gaps = case.gaps.iter().filter(|_| case.status == Status::Passed).map(ToString::to_string);
     Vec::from_iter(std::iter::once(case.status.to_string()).chain(gaps)).join(", ")
 }
 
@@ -131,24 +108,14 @@ impl Series {
 }
 
 pub(super) fn numbers(group: &str, heading: &str, cells: Vec<Option<String>>) -> Column {
-    Column {
-        group: group.to_owned(),
-        heading: heading.to_owned(),
-        align: Align::Right,
-        cells,
-    }
+    Column { group: group.to_owned(), heading: heading.to_owned(), align: Align::Right, cells }
 }
 
 /// The change against the baseline.
 pub(super) fn change(metric: &MetricRecord) -> Option<String> {
     let difference = metric.value - metric.baseline?;
-    let change = metric.change().map_or_else(
-        || format!("{difference:+}"),
-        |change| format!("{:+.1}%", change * 100.0),
-    );
-    Some(if metric.regressed {
-        format!("regressed {change}")
-    } else {
-        change
-    })
+    let change = metric
+        .change()
+        .map_or_else(|| format!("{difference:+}"), |change| format!("{:+.1}%", change * 100.0));
+    Some(if metric.regressed { format!("regressed {change}") } else { change })
 }

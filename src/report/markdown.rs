@@ -10,12 +10,7 @@ pub fn render(run: &RunRecord) -> String {
     let fallbacks =
         summary::fallback_notices(cases.iter().map(|case| (&case.fallback, &case.profile)));
     let mut sections = Vec::from_iter(summary::failures(cases).map(|failure| code_block(&failure)));
-    sections.extend(
-        fallbacks
-            .iter()
-            .chain(&summary::skips(cases))
-            .map(|line| escape(line) + "\n"),
-    );
+    sections.extend(fallbacks.iter().chain(&summary::skips(cases)).map(|line| escape(line) + "\n"));
     sections.extend(layout::tables(cases).iter().map(table));
     sections.push(escape(&summary::closing_line(cases)) + "\n");
     sections.push(hardware(&run.header.machine));
@@ -24,23 +19,14 @@ pub fn render(run: &RunRecord) -> String {
 }
 
 fn hardware(machine: &Hardware) -> String {
-    let gpus = machine
-        .gpus
-        .chunk_by(|a, b| a == b)
-        .map(|cards| match cards.len() {
-            1 => cards[0].clone(),
-            count => format!("{count} × {}", cards[0]),
-        });
-    let gpus = if machine.gpus.is_empty() {
-        "none".to_owned()
-    } else {
-        Vec::from_iter(gpus).join(", ")
-    };
-    let facts = [
-        ("GPU", Some(&gpus)),
-        ("Driver", machine.driver.as_ref()),
-        ("CPU", Some(&machine.cpu)),
-    ];
+    let gpus = machine.gpus.chunk_by(|a, b| a == b).map(|cards| match cards.len() {
+        1 => cards[0].clone(),
+        count => format!("{count} × {}", cards[0]),
+    });
+    let gpus =
+        if machine.gpus.is_empty() { "none".to_owned() } else { Vec::from_iter(gpus).join(", ") };
+    let facts =
+        [("GPU", Some(&gpus)), ("Driver", machine.driver.as_ref()), ("CPU", Some(&machine.cpu))];
     facts
         .iter()
         .filter_map(|(name, value)| Some(format!("- {name}: {}\n", escape((*value)?))))
@@ -53,14 +39,8 @@ fn table(table: &Table) -> String {
         "" => escape(&column.heading),
         group => format!("{}<br>{}", escape(group), escape(&column.heading)),
     };
-    let rule = |column: &Column| {
-        if column.align == Align::Right {
-            "--:"
-        } else {
-            ":--"
-        }
-        .to_owned()
-    };
+    let rule =
+        |column: &Column| if column.align == Align::Right { "--:" } else { ":--" }.to_owned();
 
     let mut text = if table.title.is_empty() {
         String::new()

@@ -42,9 +42,7 @@ impl<'a> Key<'a> {
     }
 
     fn varies(self, cases: &[&CaseRecord]) -> bool {
-        cases
-            .windows(2)
-            .any(|pair| self.of(pair[0]) != self.of(pair[1]))
+        cases.windows(2).any(|pair| self.of(pair[0]) != self.of(pair[1]))
     }
 }
 
@@ -60,39 +58,23 @@ pub fn table(title: &str, cases: &[&CaseRecord]) -> Table {
     let keys = row_keys(cases);
     let mut rows = IndexMap::<_, HashMap<_, _>>::new();
     for case in cases {
-        rows.entry(row_of(case, &keys))
-            .or_default()
-            .insert(column_of(case), *case);
+        rows.entry(row_of(case, &keys)).or_default().insert(column_of(case), *case);
     }
     let key_column = |(index, key): (usize, &Key)| {
         let cells = Vec::from_iter(rows.keys().map(|row| row[index].clone()));
-        let is_numeric = cells
-            .iter()
-            .flatten()
-            .all(|cell| cell.parse::<f64>().is_ok());
+        let is_numeric = cells.iter().flatten().all(|cell| cell.parse::<f64>().is_ok());
         Column {
             group: String::new(),
             heading: key.heading().to_owned(),
-            align: if is_numeric {
-                Align::Right
-            } else {
-                Align::Left
-            },
+            align: if is_numeric { Align::Right } else { Align::Left },
             cells,
         }
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
 
     let reference = specs().find_map(|spec| spec.relative_to.as_ref());
-    let names = reference
-        .cloned()
-        .into_iter()
-        .chain(cases.iter().map(|case| column_of(case)));
-    let grid = Grid {
-        columns: names.collect(),
-        rows: rows.into_values().collect(),
-        reference,
-    };
+    let names = reference.cloned().into_iter().chain(cases.iter().map(|case| column_of(case)));
+    let grid = Grid { columns: names.collect(), rows: rows.into_values().collect(), reference };
     let mut metrics =
         IndexSet::<&str>::from_iter(specs().flat_map(|spec| &spec.metrics).map(String::as_str));
     if metrics.is_empty() {
@@ -103,58 +85,40 @@ pub fn table(title: &str, cases: &[&CaseRecord]) -> Table {
         columns.extend(grid.ratios(name, &Series::new(name, cases)));
     }
     let judged = metrics.iter().filter(|name| {
-        cases.iter().any(|case| {
-            case.metrics
-                .get(**name)
-                .is_some_and(|metric| metric.baseline.is_some())
-        })
+        cases
+            .iter()
+            .any(|case| case.metrics.get(**name).is_some_and(|metric| metric.baseline.is_some()))
     });
     let judged = Vec::from_iter(judged);
     for name in &judged {
         columns.extend(grid.changes(name, metrics.len() > 1));
     }
 
-    let profile = cases[0]
-        .profile
-        .as_ref()
-        .filter(|_| !keys.contains(&Key::Profile));
+    let profile = cases[0].profile.as_ref().filter(|_| !keys.contains(&Key::Profile));
     Table::new(
-        profile.map_or_else(
-            || title.to_owned(),
-            |profile| format!("{title} (profile {profile})"),
-        ),
+        profile.map_or_else(|| title.to_owned(), |profile| format!("{title} (profile {profile})")),
         columns,
     )
 }
 
 /// The declared rows, and whatever else it takes to give each case a cell of its own.
 fn row_keys<'a>(cases: &[&'a CaseRecord]) -> IndexSet<Key<'a>> {
-    let declared = cases
-        .iter()
-        .filter_map(|case| case.table.as_ref())
-        .flat_map(|spec: &TableSpec| &spec.rows);
+    let declared =
+        cases.iter().filter_map(|case| case.table.as_ref()).flat_map(|spec: &TableSpec| &spec.rows);
     let mut keys = IndexSet::from_iter(declared.map(|name| Key::Param(name)));
     if Key::Profile.varies(cases) {
         keys.insert(Key::Profile);
     }
     let params = IndexSet::<_>::from_iter(
-        cases
-            .iter()
-            .flat_map(|case| case.params.keys())
-            .map(|name| Key::Param(name)),
+        cases.iter().flat_map(|case| case.params.keys()).map(|name| Key::Param(name)),
     );
     for candidates in [Vec::from_iter(params), vec![Key::Manifest], vec![Key::Case]] {
         let mut cells = HashMap::<_, Vec<_>>::new();
         for case in cases {
-            cells
-                .entry((row_of(case, &keys), column_of(case)))
-                .or_default()
-                .push(*case);
+            cells.entry((row_of(case, &keys), column_of(case))).or_default().push(*case);
         }
         keys.extend(
-            candidates
-                .into_iter()
-                .filter(|key| cells.values().any(|sharing| key.varies(sharing))),
+            candidates.into_iter().filter(|key| cells.values().any(|sharing| key.varies(sharing))),
         );
     }
     keys
@@ -167,9 +131,7 @@ fn row_of(case: &CaseRecord, keys: &IndexSet<Key>) -> Vec<Option<String>> {
 /// Empty in a table without `columns`.
 fn column_of(case: &CaseRecord) -> String {
     let param = case.table.as_ref().and_then(|spec| spec.columns.as_ref());
-    param
-        .and_then(|name| Key::Param(name).of(case))
-        .unwrap_or_default()
+    param.and_then(|name| Key::Param(name).of(case)).unwrap_or_default()
 }
 
 impl Grid<'_> {
@@ -177,11 +139,7 @@ impl Grid<'_> {
     fn across(&self, group: &str, cell: impl Fn(&CaseRecord) -> Option<String>) -> Vec<Column> {
         let column = |name: &String| {
             let cells = self.rows.iter().map(|row| cell(row.get(name)?)).collect();
-            if name.is_empty() {
-                numbers("", group, cells)
-            } else {
-                numbers(group, name, cells)
-            }
+            if name.is_empty() { numbers("", group, cells) } else { numbers(group, name, cells) }
         };
         self.columns.iter().map(column).collect()
     }
@@ -200,22 +158,11 @@ impl Grid<'_> {
         };
         let column = |other: &String| {
             let cells = self.rows.iter().map(|row| {
-                ratio(
-                    trusted(row.get(other)?, name)?,
-                    trusted(row.get(reference)?, name)?,
-                )
+                ratio(trusted(row.get(other)?, name)?, trusted(row.get(reference)?, name)?)
             });
-            numbers(
-                &series.heading,
-                &format!("{other} vs {reference}"),
-                cells.collect(),
-            )
+            numbers(&series.heading, &format!("{other} vs {reference}"), cells.collect())
         };
-        self.columns
-            .iter()
-            .filter(|other| *other != reference)
-            .map(column)
-            .collect()
+        self.columns.iter().filter(|other| *other != reference).map(column).collect()
     }
 
     fn changes(&self, name: &str, is_one_of_several: bool) -> Vec<Column> {

@@ -14,58 +14,35 @@ const NAMED_SKIPS: usize = 3;
 
 /// What was wanted, what was seen, and where to look, for each case that failed.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
-    cases
-        .iter()
-        .filter(|case| case.status.is_failure())
-        .map(|case| {
-            let mut lines = Vec::from_iter(
-                case.reasons
-                    .iter()
-                    .flat_map(|reason| reason.lines())
-                    .map(str::to_owned),
-            );
-            if let Some(tail) = &case.tail {
-                let stream = if matches!(tail.stream, Streams::Stderr) {
-                    "stderr"
-                } else {
-                    "stdout"
-                };
-                lines.push(format!("{stream}, last lines:"));
-                lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
-            }
-            lines.extend(
-                case.command
-                    .is_some()
-                    .then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))),
-            );
-            lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
-            let heading = format!(
-                "{} {}\n",
-                case.status.to_string().to_uppercase(),
-                printable(&case.name)
-            );
-            lines
-                .iter()
-                .fold(heading, |text, line| text + "  " + &printable(line) + "\n")
-        })
+    cases.iter().filter(|case| case.status.is_failure()).map(|case| {
+        let mut lines = Vec::from_iter(
+            case.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned),
+        );
+        if let Some(tail) = &case.tail {
+            let stream = if matches!(tail.stream, Streams::Stderr) { "stderr" } else { "stdout" };
+            lines.push(format!("{stream}, last lines:"));
+            lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
+        }
+        lines.extend(
+            case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))),
+        );
+        lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
+        let heading =
+            format!("{} {}\n", case.status.to_string().to_uppercase(), printable(&case.name));
+        lines.iter().fold(heading, |text, line| text + "  " + &printable(line) + "\n")
+    })
 }
 
 /// One line for each reason for which cases were skipped.
 pub fn skips(cases: &[CaseRecord]) -> Vec<String> {
     let mut names = IndexMap::<String, Vec<&str>>::new();
     for case in cases.iter().filter(|case| case.status == Status::Skipped) {
-        names
-            .entry(case.reasons.join("; "))
-            .or_default()
-            .push(&case.name);
+        names.entry(case.reasons.join("; ")).or_default().push(&case.name);
     }
     let line = |(reason, names): (String, Vec<&str>)| {
         let (named, more) = names.split_at(names.len().min(NAMED_SKIPS));
-        let more = if more.is_empty() {
-            String::new()
-        } else {
-            format!(" and {} more", more.len())
-        };
+        let more =
+            if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
         printable(&format!("skipped {}{more}: {reason}", named.join(", ")))
     };
     names.into_iter().map(line).collect()
@@ -75,9 +52,8 @@ pub fn skips(cases: &[CaseRecord]) -> Vec<String> {
 pub fn fallback_notices<'a>(
     cases: impl Iterator<Item = (&'a Option<String>, &'a Option<String>)>,
 ) -> Vec<String> {
-    let fallbacks: IndexSet<_> = cases
-        .filter_map(|(reason, profile)| reason.as_ref().zip(profile.as_ref()))
-        .collect();
+    let fallbacks: IndexSet<_> =
+        cases.filter_map(|(reason, profile)| reason.as_ref().zip(profile.as_ref())).collect();
     fallbacks
         .iter()
         .map(|(reason, profile)| printable(&format!("{reason}: running profile {profile}")))
@@ -90,9 +66,8 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
         let count = cases.iter().filter(|case| applies(case)).count();
         (count > 0).then(|| format!("{count} {label}"))
     };
-    let statuses = Status::ALL
-        .iter()
-        .filter_map(|status| count(status, &|case| case.status == *status));
+    let statuses =
+        Status::ALL.iter().filter_map(|status| count(status, &|case| case.status == *status));
     let mut line = Vec::from_iter(statuses).join(", ");
     let gaps = [Gap::NoBaseline, Gap::NotCompared]
         .into_iter()

@@ -30,9 +30,7 @@ impl Table {
     pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
         let height = self.columns.first().map_or(0, |column| column.cells.len());
         (0..height).map(|row| {
-            self.columns
-                .iter()
-                .map(move |column| column.cells[row].as_deref().unwrap_or("-"))
+            self.columns.iter().map(move |column| column.cells[row].as_deref().unwrap_or("-"))
         })
     }
 }

@@ -10,12 +10,7 @@ const GAP: &str = "  ";
 
 pub fn render(run: &RunRecord) -> String {
     let mut sections = Vec::from_iter(summary::failures(&run.cases));
-    sections.push(
-        summary::skips(&run.cases)
-            .into_iter()
-            .map(|line| line + "\n")
-            .collect(),
-    );
+    sections.push(summary::skips(&run.cases).into_iter().map(|line| line + "\n").collect());
     sections.extend(layout::tables(&run.cases).iter().map(table));
     sections.push(summary::closing_line(&run.cases) + "\n");
     sections.retain(|section| !section.is_empty());
@@ -24,23 +19,16 @@ pub fn render(run: &RunRecord) -> String {
 
 fn table(table: &Table) -> String {
     let text = |cell: &str| printable(cell).replace('\t', " ");
-    let mut rows = vec![Vec::from_iter(
-        table.columns.iter().map(|column| text(&column.heading)),
-    )];
+    let mut rows = vec![Vec::from_iter(table.columns.iter().map(|column| text(&column.heading)))];
     rows.extend(table.rows().map(|row| row.map(text).collect()));
-    let mut widths = Vec::from_iter((0..table.columns.len()).map(|column| {
-        rows.iter()
-            .map(|row| row[column].width())
-            .max()
-            .unwrap_or(0)
-    }));
+    let mut widths = Vec::from_iter(
+        (0..table.columns.len())
+            .map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0)),
+    );
 
     // A group's heading stands over its columns, which widen if it needs the room.
     let (mut groups, mut rules, mut first) = (Vec::new(), Vec::new(), 0);
-    for columns in table
-        .columns
-        .chunk_by(|a, b| !a.group.is_empty() && a.group == b.group)
-    {
+    for columns in table.columns.chunk_by(|a, b| !a.group.is_empty() && a.group == b.group) {
         let heading = text(&columns[0].group);
         let widths = &mut widths[first..first + columns.len()];
         let span = |widths: &[usize]| widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1);
@@ -57,12 +45,7 @@ fn table(table: &Table) -> String {
         Vec::from_iter(cells.map(|((cell, width), column)| pad(cell, *width, column.align)))
             .join(GAP)
     };
-    let mut lines = vec![
-        text(&table.title),
-        groups.join(GAP),
-        line(&rows[0]),
-        rules.join(GAP),
-    ];
+    let mut lines = vec![text(&table.title), groups.join(GAP), line(&rows[0]), rules.join(GAP)];
     lines.extend(rows[1..].iter().map(line));
     lines
         .iter()

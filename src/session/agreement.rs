@@ -12,44 +12,30 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
     for (index, one) in finished.iter().enumerate() {
         let (manifest, spec) = (one.case.manifest(), one.case.spec());
         // A case that failed another check may still have its values, and they help to explain it.
-        if one
-            .measurements
-            .iter()
-            .any(|measurement| measurement.captured.len() < spec.agree.len())
+        if one.measurements.iter().any(|measurement| measurement.captured.len() < spec.agree.len())
         {
             continue;
         }
         for (number, rule) in spec.agree.iter().enumerate() {
             let mut others = one.case.identity();
             others.remove(&rule.across);
-            groups
-                .entry((&manifest.path, &spec.profile, number, others))
-                .or_default()
-                .push(index);
+            groups.entry((&manifest.path, &spec.profile, number, others)).or_default().push(index);
         }
     }
     for ((.., number, _), members) in groups {
         let (first, others) = (members[0], &members[1..]);
         let rule = &finished[first].case.spec().agree[number];
         if others.is_empty()
-            && matches!(
-                finished[first].record.status,
-                Status::Passed | Status::Regressed
-            )
+            && matches!(finished[first].record.status, Status::Passed | Status::Regressed)
         {
-            let why = format!(
-                "no case with another {} gave values to agree with",
-                rule.across
-            );
+            let why = format!("no case with another {} gave values to agree with", rule.across);
             finished[first].add_gap(Gap::NotCompared, &why, options.strict);
         }
         for &other in others {
             // Either may be the wrong one, so neither passes or is blessed.
-            if let Err(reason) = compare(
-                rule,
-                &party(&finished[first], number),
-                &party(&finished[other], number),
-            ) {
+            if let Err(reason) =
+                compare(rule, &party(&finished[first], number), &party(&finished[other], number))
+            {
                 let heading = reason.lines().next().unwrap_or_default().to_owned();
                 finished[first].fail(format!(
                     "{heading}; the values are under {}",
@@ -62,12 +48,6 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
 }
 
 fn party<'a>(finished: &'a Finished, rule: usize) -> Party<'a> {
-    let attempts = finished
-        .measurements
-        .iter()
-        .map(|measurement| &measurement.captured[rule][..]);
-    Party {
-        name: &finished.record.name,
-        attempts: attempts.collect(),
-    }
+    let attempts = finished.measurements.iter().map(|measurement| &measurement.captured[rule][..]);
+    Party { name: &finished.record.name, attempts: attempts.collect() }
 }

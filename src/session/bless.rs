@@ -31,28 +31,19 @@ fn has_passed(finished: &Finished) -> bool {
 
 fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
     let mut files = IndexMap::<PathBuf, Vec<usize>>::new();
-    for (index, one) in finished
-        .iter()
-        .enumerate()
-        .filter(|(_, one)| has_passed(one))
-    {
+    for (index, one) in finished.iter().enumerate().filter(|(_, one)| has_passed(one)) {
         if let Some(path) = one.golden_path() {
             files.entry(resolved(&path)).or_default().push(index);
         }
     }
     let mut written = 0;
     for (path, sharing) in files {
-        match common_text(
-            &path,
-            Vec::from_iter(sharing.iter().map(|index| &finished[*index])),
-        ) {
+        match common_text(&path, Vec::from_iter(sharing.iter().map(|index| &finished[*index]))) {
             Ok(text) => {
                 store::write(&path, text.as_bytes())?;
                 written += 1;
             }
-            Err(reason) => sharing
-                .iter()
-                .for_each(|index| finished[*index].fail(reason.clone())),
+            Err(reason) => sharing.iter().for_each(|index| finished[*index].fail(reason.clone())),
         }
     }
     Ok(written)
@@ -60,14 +51,12 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
 
 /// Manifests in different folders may reach one file along different ways, before it exists.
 fn resolved(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |so_far, component| {
-        match so_far.join(component) {
-            path if path.exists() => path.canonicalize().unwrap_or(path),
-            _ if component == std::path::Component::ParentDir => {
-                so_far.parent().unwrap_or(&so_far).to_owned()
-            }
-            path => path,
+    path.components().fold(PathBuf::new(), |so_far, component| match so_far.join(component) {
+        path if path.exists() => path.canonicalize().unwrap_or(path),
+        _ if component == std::path::Component::ParentDir => {
+            so_far.parent().unwrap_or(&so_far).to_owned()
         }
+        path => path,
     })
 }
 
@@ -101,31 +90,18 @@ fn bless_baselines(
 ) -> store::Result<usize> {
     let mut sweeps = IndexMap::<_, Vec<&Finished>>::new();
     for one in finished.iter().filter(|one| one.case.is_judged) {
-        sweeps
-            .entry((&one.case.manifest().path, &one.case.spec().profile))
-            .or_default()
-            .push(one);
+        sweeps.entry((&one.case.manifest().path, &one.case.spec().profile)).or_default().push(one);
     }
     let mut written = 0;
-    for cases in sweeps
-        .values()
-        .filter(|cases| cases.iter().any(|one| has_passed(one)))
-    {
+    for cases in sweeps.values().filter(|cases| cases.iter().any(|one| has_passed(one))) {
         let sweep = &cases[0].case.sweep;
         let mut baselines = Baselines::load(sweep.manifest, machine)?;
         for one in cases.iter().filter(|one| has_passed(one)) {
-            let judged = one
-                .record
-                .metrics
-                .iter()
-                .filter(|(_, metric)| metric.better.is_some());
+            let judged = one.record.metrics.iter().filter(|(_, metric)| metric.better.is_some());
             let metrics = judged.map(|(name, metric)| {
                 (
                     name.clone(),
-                    Samples {
-                        unit: metric.unit.clone(),
-                        samples: metric.samples.clone(),
-                    },
+                    Samples { unit: metric.unit.clone(), samples: metric.samples.clone() },
                 )
             });
             baselines.insert(Entry::new(one.case, metrics.collect()));
@@ -133,10 +109,7 @@ fn bless_baselines(
         }
         // Unmatched entries keep the cases that are not yet blessed again from passing unjudged.
         let is_whole = selection.filter.is_none()
-            && sweep
-                .axes
-                .iter()
-                .all(|axis| selection.override_of(axis.name).is_none());
+            && sweep.axes.iter().all(|axis| selection.override_of(axis.name).is_none());
         if is_whole && cases.iter().all(|one| has_passed(one)) {
             baselines.drop_unmatched(sweep);
         }

@@ -60,22 +60,12 @@ pub fn attempt<'m>(context: &Context, task: &Task<'_, 'm>, lease: &Lease) -> Out
         Ok(job) => job,
         Err(error) => {
             let measurement = Measurement::without_results(Status::Failed, vec![error.to_string()]);
-            return Outcome {
-                measurement,
-                last: None,
-                golden: None,
-                time: Duration::ZERO,
-            };
+            return Outcome { measurement, last: None, golden: None, time: Duration::ZERO };
         }
     };
     let program = context.apps.locate(case.manifest(), &job.program);
-    let attempt = Attempt::run(
-        &job,
-        program,
-        &dir,
-        lease,
-        context.options.verbose.then_some(&case.name),
-    );
+    let attempt =
+        Attempt::run(&job, program, &dir, lease, context.options.verbose.then_some(&case.name));
     Outcome {
         measurement: if task.is_warmup {
             Measurement::of_warmup(&job, &attempt)
@@ -126,22 +116,15 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     pub fn wants_attempt(&self) -> bool {
         self.measurements.len() < self.repeat
-            && self
-                .measurements
-                .last()
-                .is_none_or(|last| last.status == Status::Passed)
+            && self.measurements.last().is_none_or(|last| last.status == Status::Passed)
     }
 
     pub fn next_task(self) -> Task<'a, 'm> {
-        Task {
-            is_warmup: self.warmups_done < self.case.warmup,
-            run: self,
-        }
+        Task { is_warmup: self.warmups_done < self.case.warmup, run: self }
     }
 
     pub fn stop(&mut self, status: Status, reason: String) {
-        self.measurements
-            .push(Measurement::without_results(status, vec![reason]));
+        self.measurements.push(Measurement::without_results(status, vec![reason]));
     }
 
     pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
@@ -153,10 +136,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let params = case
             .params()
             .filter_map(|(axis, _)| Some((axis.name.to_owned(), scope.get(axis.name)?.clone())));
-        let last = self
-            .measurements
-            .last_mut()
-            .expect("a case ends with an attempt or is stopped");
+        let last = self.measurements.last_mut().expect("a case ends with an attempt or is stopped");
         let record = CaseRecord {
             name: case.name.clone(),
             manifest: manifest.id.clone(),
@@ -203,12 +183,9 @@ impl Finished<'_, '_> {
     }
 
     pub fn golden_path(&self) -> Option<PathBuf> {
-        self.golden.as_ref().map(|golden| {
-            golden
-                .path
-                .clone()
-                .unwrap_or_else(|| self.case.default_golden_path())
-        })
+        self.golden
+            .as_ref()
+            .map(|golden| golden.path.clone().unwrap_or_else(|| self.case.default_golden_path()))
     }
 
     /// Writes the record, if it has changed.

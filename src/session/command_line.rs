@@ -11,9 +11,8 @@ use crate::plan::Case;
 
 /// The command as it could be typed in `root` on any machine.
 pub fn of_this_run(root: &Path) -> String {
-    let arguments = std::env::args_os()
-        .skip(1)
-        .map(|argument| portable(&argument.to_string_lossy(), root));
+    let arguments =
+        std::env::args_os().skip(1).map(|argument| portable(&argument.to_string_lossy(), root));
     let arguments = Vec::from_iter(arguments);
     let mut words = vec!["xrun".to_owned()];
     let is_manifest = |word: &String| word.ends_with(".toml");
@@ -35,53 +34,35 @@ pub fn of_this_run(root: &Path) -> String {
 
 /// A path is given from the root; of one outside it, only the last name is kept.
 fn portable(argument: &str, root: &Path) -> String {
-    if let Some((option, value)) = argument
-        .split_once('=')
-        .filter(|(option, _)| !option.contains('/'))
+    if let Some((option, value)) =
+        argument.split_once('=').filter(|(option, _)| !option.contains('/'))
     {
         return format!(
             "{option}={}",
-            if value.starts_with('/') {
-                portable(value, root)
-            } else {
-                value.to_owned()
-            }
+            if value.starts_with('/') { portable(value, root) } else { value.to_owned() }
         );
     }
     let path = Path::new(argument);
     let is_path = argument.contains('/') || argument.ends_with(".toml");
-    let whole = path
-        .canonicalize()
-        .ok()
-        .filter(|_| is_path)
-        .unwrap_or_else(|| PathBuf::from(path));
+    let whole = path.canonicalize().ok().filter(|_| is_path).unwrap_or_else(|| PathBuf::from(path));
     match whole.strip_prefix(root) {
         Ok(below) if below.as_os_str().is_empty() => ".".to_owned(),
         Ok(below) => below.display().to_string(),
-        Err(_) if path.is_absolute() => path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        Err(_) if path.is_absolute() => {
+            path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        }
         Err(_) => argument.to_owned(),
     }
 }
 
 /// Whether the shell made these paths from `*.toml`.
 fn is_whole_folder(folder: &Path, paths: &[String]) -> bool {
-    let names = std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name());
-    let present: HashSet<_> = names
-        .filter(|name| name.to_string_lossy().ends_with(".toml"))
-        .collect();
+    let names =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let present: HashSet<_> =
+        names.filter(|name| name.to_string_lossy().ends_with(".toml")).collect();
     present
-        == paths
-            .iter()
-            .filter_map(|path| Some(Path::new(path).file_name()?.to_owned()))
-            .collect()
+        == paths.iter().filter_map(|path| Some(Path::new(path).file_name()?.to_owned())).collect()
 }
 
 pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
@@ -99,15 +80,8 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
     );
     for (axis, value) in case.params() {
         // The cases that it must agree with run again too.
-        let values = if case
-            .spec()
-            .agree
-            .iter()
-            .any(|rule| rule.across == axis.name)
-        {
-            selection
-                .override_of(axis.name)
-                .map(|given| given.values.join(","))
+        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name) {
+            selection.override_of(axis.name).map(|given| given.values.join(","))
         } else {
             (axis.declared.len() > 1 || axis.is_override(value))
                 .then(|| as_argument(&value.written))
@@ -117,16 +91,8 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
     option("--repeat", options.repeat.map(|repeat| repeat.to_string()));
     option("--machine", options.machine.clone());
     option("--reports", selection.reports.as_deref().map(shown));
-    let flags = [
-        ("--no-build", options.no_build),
-        ("--strict", options.strict),
-    ];
-    words.extend(
-        flags
-            .iter()
-            .filter(|(_, is_set)| *is_set)
-            .map(|(flag, _)| (*flag).to_owned()),
-    );
+    let flags = [("--no-build", options.no_build), ("--strict", options.strict)];
+    words.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
     Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ")
 }
 
@@ -134,9 +100,7 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
 fn as_argument(value: &Value) -> String {
     let is_word = |text: &str| {
         text.starts_with(char::is_alphabetic)
-            && text
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-./".contains(c))
+            && text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
             && !matches!(text, "true" | "false")
     };
     match value {

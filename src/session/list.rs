@@ -18,16 +18,8 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
     for case in &cases {
         let spec = case.spec();
         text += &case.name;
-        text.extend(
-            spec.profile
-                .iter()
-                .map(|profile| format!(" (profile {profile})")),
-        );
-        text.extend(
-            case.skip
-                .iter()
-                .map(|reason| format!(" (skipped: {reason})")),
-        );
+        text.extend(spec.profile.iter().map(|profile| format!(" (profile {profile})")));
+        text.extend(case.skip.iter().map(|reason| format!(" (skipped: {reason})")));
         text.extend(
             spec.description
                 .iter()
@@ -40,11 +32,7 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
 }
 
 pub(super) fn announce_fallbacks(cases: &[Case]) {
-    fallback_notices(
-        cases
-            .iter()
-            .map(|case| (&case.fallback, &case.spec().profile)),
-    )
-    .iter()
-    .for_each(say);
+    fallback_notices(cases.iter().map(|case| (&case.fallback, &case.spec().profile)))
+        .iter()
+        .for_each(say);
 }

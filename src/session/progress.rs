@@ -28,13 +28,7 @@ impl Progress {
             bar.set_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(250));
         });
-        Self {
-            bar,
-            start: Instant::now(),
-            total,
-            ended: 0,
-            ran: 0,
-        }
+        Self { bar, start: Instant::now(), total, ended: 0, ran: 0 }
     }
 
     pub fn started(&self, name: &str) {
@@ -47,11 +41,7 @@ impl Progress {
         let has_run = record.command.is_some();
         self.ended += 1;
         self.ran += usize::from(has_run);
-        let took = if has_run {
-            format!(" in {:.1}s", time.as_secs_f64())
-        } else {
-            String::new()
-        };
+        let took = if has_run { format!(" in {:.1}s", time.as_secs_f64()) } else { String::new() };
         let line = format!("{} {}{took}", record.status, record.name);
         let left = self.time_left().map_or_else(String::new, |left| {
             format!(", about {} left", humantime::format_duration(left))

@@ -45,15 +45,9 @@ impl<'a, 'm> Queue<'a, 'm> {
         if let Some(need) = &run.case.skip {
             Some((Status::Skipped, need.clone()))
         } else if signals::interrupted() {
-            Some((
-                Status::Interrupted,
-                "interrupted before it could finish".to_owned(),
-            ))
+            Some((Status::Interrupted, "interrupted before it could finish".to_owned()))
         } else if self.has_failure && self.context.options.fail_fast && !run.has_started() {
-            Some((
-                Status::Skipped,
-                "another case failed (--fail-fast)".to_owned(),
-            ))
+            Some((Status::Skipped, "another case failed (--fail-fast)".to_owned()))
         } else {
             None
         }
@@ -91,10 +85,6 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
 
     fn ended(&mut self, task: Self::Task, outcome: Self::Outcome) {
         let run = task.end(outcome);
-        if run.wants_attempt() {
-            self.waiting.push_front(run)
-        } else {
-            self.finish(run)
-        }
+        if run.wants_attempt() { self.waiting.push_front(run) } else { self.finish(run) }
     }
 }

@@ -39,28 +39,15 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         prepare_output(output)?;
     }
     let apps = Apps::prepare(&cases, !options.no_build)?;
-    let (folder, header) = RunFolder::create(
-        &first.reports,
-        hardware,
-        command_line::of_this_run(&first.root),
-    )?;
-    let context = Context {
-        options,
-        apps,
-        folder,
-        gates,
-    };
+    let (folder, header) =
+        RunFolder::create(&first.reports, hardware, command_line::of_this_run(&first.root))?;
+    let context = Context { options, apps, folder, gates };
 
     announce_fallbacks(&cases);
     let mut finished = execute(&context, &cases, &machine);
     let mut is_kept = conclude(&context, &mut finished, &machine_name);
-    let run = RunRecord {
-        header,
-        cases: finished
-            .into_iter()
-            .map(|finished| finished.record)
-            .collect(),
-    };
+    let run =
+        RunRecord { header, cases: finished.into_iter().map(|finished| finished.record).collect() };
     is_kept &= deliver(&run, options);
     Ok(exit(&run.cases, is_kept))
 }
@@ -95,16 +82,11 @@ fn execute<'a, 'm>(
     cases: &'a [Case<'m>],
     machine: &Machine,
 ) -> Vec<Finished<'a, 'm>> {
-    let cores = context
-        .options
-        .jobs
-        .or_else(|| std::thread::available_parallelism().ok());
+    let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
     let pool = Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
     let _orphans = Orphans::adopt();
     let mut queue = Queue::new(context, cases);
-    schedule(&mut queue, pool, |task, lease| {
-        attempt(context, task, lease)
-    });
+    schedule(&mut queue, pool, |task, lease| attempt(context, task, lease));
     queue.into_finished()
 }
 
@@ -117,13 +99,9 @@ fn conclude(context: &Context, finished: &mut [Finished], machine: &str) -> bool
         (true, false) => blessed = bless::bless(finished, &context.options.selection, machine),
         (false, _) => {}
     }
-    let stored = finished
-        .iter_mut()
-        .try_for_each(|finished| finished.store(context));
+    let stored = finished.iter_mut().try_for_each(|finished| finished.store(context));
     let errors = Vec::from_iter([blessed, stored].into_iter().filter_map(Result::err));
-    errors
-        .iter()
-        .for_each(|error| say(format_args!("error: {error}")));
+    errors.iter().for_each(|error| say(format_args!("error: {error}")));
     errors.is_empty()
 }
 
@@ -136,10 +114,7 @@ fn deliver(run: &RunRecord, options: &RunOptions) -> bool {
         Some(path) => {
             say(report::render(run, Format::Table).trim_end());
             // A pipe, a device or a link must be written to, not replaced.
-            if path
-                .symlink_metadata()
-                .is_ok_and(|metadata| !metadata.is_file())
-            {
+            if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
                 std::fs::write(path, report)
                     .map_err(|error| store::Error::Write(path.clone(), error))
             } else {
@@ -147,9 +122,7 @@ fn deliver(run: &RunRecord, options: &RunOptions) -> bool {
             }
         }
     };
-    written
-        .map_err(|error| say(format_args!("error: {error}")))
-        .is_ok()
+    written.map_err(|error| say(format_args!("error: {error}"))).is_ok()
 }
 
 fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {

@@ -46,17 +46,11 @@ impl Gate {
 pub fn reach(finished: &mut Finished, context: &Context) {
     let (case, options) = (finished.case, context.options);
     let is_complete = finished.record.status == Status::Passed;
-    let gate = context
-        .gates
-        .get(&Gate::key(case))
-        .filter(|_| is_complete && !options.bless);
+    let gate = context.gates.get(&Gate::key(case)).filter(|_| is_complete && !options.bless);
     summarise_metrics(finished, gate, options.strict);
     if !options.bless && finished.record.status != Status::Interrupted {
         compare_golden(finished, options.strict);
-        finished
-            .measurements
-            .iter_mut()
-            .for_each(|measurement| measurement.golden = None);
+        finished.measurements.iter_mut().for_each(|measurement| measurement.golden = None);
     }
     if options.strict {
         if case.skip.is_some() {
@@ -69,36 +63,23 @@ pub fn reach(finished: &mut Finished, context: &Context) {
 
 fn summarise_metrics(finished: &mut Finished, gate: Option<&Gate>, is_strict: bool) {
     let mut samples = IndexMap::<&str, (&Metric, Vec<f64>)>::new();
-    for &(metric, sample) in finished
-        .measurements
-        .iter()
-        .flat_map(|measurement| &measurement.samples)
+    for &(metric, sample) in
+        finished.measurements.iter().flat_map(|measurement| &measurement.samples)
     {
-        samples
-            .entry(&metric.name)
-            .or_insert((metric, Vec::new()))
-            .1
-            .push(sample);
+        samples.entry(&metric.name).or_insert((metric, Vec::new())).1.push(sample);
     }
     let entry = gate.and_then(|gate| gate.baselines.of(finished.case));
-    let path = gate
-        .map(|gate| shown(&gate.baselines.path))
-        .unwrap_or_default();
+    let path = gate.map(|gate| shown(&gate.baselines.path)).unwrap_or_default();
     let mut lacks_baseline = false;
     for (name, (metric, samples)) in samples {
-        let stored = entry
-            .and_then(|entry| entry.get(name))
-            .filter(|_| metric.better.is_some());
+        let stored = entry.and_then(|entry| entry.get(name)).filter(|_| metric.better.is_some());
         let baseline = stored.and_then(|stored| stored.median_in(metric.unit.as_deref()));
         lacks_baseline |= metric.better.is_some() && baseline.is_none();
         let (record, regression) = judge(metric, samples, baseline);
         finished.record.metrics.insert(name.to_owned(), record);
         if let Some(regression) = regression {
             finished.record.status = Status::Regressed;
-            finished
-                .record
-                .reasons
-                .push(format!("{regression}\nbaseline: {path}"));
+            finished.record.reasons.push(format!("{regression}\nbaseline: {path}"));
         }
     }
     let Some(gate) = gate.filter(|_| lacks_baseline) else {
@@ -106,22 +87,12 @@ fn summarise_metrics(finished: &mut Finished, gate: Option<&Gate>, is_strict: bo
     };
     // A renamed metric, or one in a unit of another kind, is an edit of the manifest too.
     let is_unused = |name: &String| {
-        finished
-            .record
-            .metrics
-            .get(name)
-            .is_none_or(|metric| metric.baseline.is_none())
+        finished.record.metrics.get(name).is_none_or(|metric| metric.baseline.is_none())
     };
-    if entry.map_or(gate.has_unmatched, |entry: &Baseline| {
-        entry.keys().any(is_unused)
-    }) {
+    if entry.map_or(gate.has_unmatched, |entry: &Baseline| entry.keys().any(is_unused)) {
         finished.fail(format!("the manifest has changed since {path} was blessed, and no baseline there fits; run with --bless"));
     } else {
-        finished.add_gap(
-            Gap::NoBaseline,
-            &format!("--bless would write one to {path}"),
-            is_strict,
-        );
+        finished.add_gap(Gap::NoBaseline, &format!("--bless would write one to {path}"), is_strict);
     }
 }
 

@@ -73,27 +73,17 @@ pub struct Baselines {
 
 impl Baselines {
     pub fn load(manifest: &Manifest, machine: &str) -> Result<Self> {
-        let path = manifest
-            .reports
-            .join("baselines")
-            .join(file_name(machine))
-            .join(&manifest.id);
+        let path = manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id);
         let entries = read(&path)?.map(|bytes| parse(&bytes)).transpose();
         let entries = entries.map_err(|problem| Error::Invalid(path.clone(), problem))?;
         Ok(Self {
             path,
-            entries: entries
-                .into_iter()
-                .flatten()
-                .map(|entry| (entry.key(), entry))
-                .collect(),
+            entries: entries.into_iter().flatten().map(|entry| (entry.key(), entry)).collect(),
         })
     }
 
     pub fn of(&self, case: &Case) -> Option<&Baseline> {
-        self.entries
-            .get(&Entry::new(case, Baseline::new()).key())
-            .map(|entry| &entry.metrics)
+        self.entries.get(&Entry::new(case, Baseline::new()).key()).map(|entry| &entry.metrics)
     }
 
     /// Whether an edit of the manifest has left entries of this profile without a case.
@@ -110,10 +100,7 @@ impl Baselines {
     }
 
     pub fn save(self) -> Result<()> {
-        let file = File {
-            format: FORMAT,
-            case: self.entries.into_values().collect(),
-        };
+        let file = File { format: FORMAT, case: self.entries.into_values().collect() };
         let text = toml::to_string(&file)
             .map_err(|error| Error::Invalid(self.path.clone(), error.to_string()))?;
         write(&self.path, text.as_bytes())
@@ -140,9 +127,9 @@ fn parse(bytes: &[u8]) -> std::result::Result<Vec<Entry>, String> {
     match metrics.find(|(_, metric)| {
         metric.samples.is_empty() || metric.samples.iter().any(|sample| !sample.is_finite())
     }) {
-        Some((name, _)) => Err(damaged(&format!(
-            "the samples of {name} must be one or more finite numbers"
-        ))),
+        Some((name, _)) => {
+            Err(damaged(&format!("the samples of {name} must be one or more finite numbers")))
+        }
         None => Ok(file.case),
     }
 }

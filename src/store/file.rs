@@ -23,9 +23,7 @@ pub enum Error {
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read
-            .map(Some)
-            .map_err(|error| Error::Read(path.to_owned(), error)),
+        read => read.map(Some).map_err(|error| Error::Read(path.to_owned(), error)),
     }
 }
 

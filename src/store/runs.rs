@@ -54,15 +54,8 @@ impl RunFolder {
             number += 1;
             id = format!("{time}.{number:03}");
         }
-        let folder = Self {
-            path: runs.join(&id),
-        };
-        let header = RunHeader {
-            format: FORMAT,
-            run: id,
-            machine,
-            command,
-        };
+        let folder = Self { path: runs.join(&id) };
+        let header = RunHeader { format: FORMAT, run: id, machine, command };
         write_json(&folder.path.join("run.json"), &header)?;
         Ok((folder, header))
     }
@@ -70,18 +63,11 @@ impl RunFolder {
     /// The number keeps the folders in the order of the plan, and apart whatever the names are.
     pub fn case_dir(&self, index: usize, name: &str) -> PathBuf {
         let readable = name.replacen('[', "-", 1);
-        self.path.join(format!(
-            "{}-{}",
-            index + 1,
-            file_name(readable.trim_end_matches(']'))
-        ))
+        self.path.join(format!("{}-{}", index + 1, file_name(readable.trim_end_matches(']'))))
     }
 
     pub fn store(&self, index: usize, record: &CaseRecord) -> Result<()> {
-        write_json(
-            &self.case_dir(index, &record.name).join("result.json"),
-            record,
-        )
+        write_json(&self.case_dir(index, &record.name).join("result.json"), record)
     }
 }
 

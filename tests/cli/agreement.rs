@@ -20,10 +20,7 @@ fn cases_that_disagree_both_fail_and_neither_is_blessed() {
         "echo loss 5; echo loss {{ 100.5 if s == 'ooo' and n == 2 else 100 }}",
         "[golden]",
     );
-    assert_eq!(
-        project.each("m.toml --bless", "status"),
-        ["passed", "failed", "passed", "failed"]
-    );
+    assert_eq!(project.each("m.toml --bless", "status"), ["passed", "failed", "passed", "failed"]);
     assert!(!project.has("reports/golden/m/s=base,n=2.txt"));
     project
         .run()
@@ -34,38 +31,19 @@ fn cases_that_disagree_both_fail_and_neither_is_blessed() {
 
 #[test]
 fn a_tolerance_allows_close_values_but_not_extra_ones() {
-    agreeing(
-        "echo loss {{ 100.5 if s == 'ooo' else 100 }}",
-        "tolerance = '1%'",
-    )
-    .run()
-    .exits(0);
-    agreeing(
-        "echo loss 1; test {{ s }} = base || echo loss 1",
-        "tolerance = '1%'",
-    )
-    .run()
-    .exits(1);
+    agreeing("echo loss {{ 100.5 if s == 'ooo' else 100 }}", "tolerance = '1%'").run().exits(0);
+    agreeing("echo loss 1; test {{ s }} = base || echo loss 1", "tolerance = '1%'").run().exits(1);
 }
 
 #[test]
 fn capturing_nothing_or_nan_is_no_agreement() {
-    agreeing("true", "")
-        .run()
-        .exits(1)
-        .reports("captures no text");
-    agreeing("echo loss nan", "")
-        .run()
-        .exits(1)
-        .reports("not finite");
+    agreeing("true", "").run().exits(1).reports("captures no text");
+    agreeing("echo loss nan", "").run().exits(1).reports("not finite");
 }
 
 #[test]
 fn a_case_with_nobody_to_agree_with_is_not_compared() {
     let project = agreeing("echo loss 1", "");
-    project
-        .xrun("m.toml -p s=base")
-        .exits(0)
-        .reports("2 passed; 2 not compared");
+    project.xrun("m.toml -p s=base").exits(0).reports("2 passed; 2 not compared");
     project.xrun("m.toml -p s=base --strict").exits(1);
 }

@@ -18,36 +18,21 @@ fn workspace() -> Project {
             &format!("ws/{name}/src/main.rs"),
             format!(r#"fn main() {{ println!("{name} {{}}", cfg!(debug_assertions)) }}"#),
         );
-        project.write(
-            &format!("ws/suite/{name}.toml"),
-            format!("run.app = 'tool-{name}'"),
-        );
+        project.write(&format!("ws/suite/{name}.toml"), format!("run.app = 'tool-{name}'"));
     }
     project
 }
 
 fn outputs(command: &mut Command) -> Vec<String> {
-    Run::of(command)
-        .exits(0)
-        .cases()
-        .iter()
-        .map(stdout_of)
-        .collect()
+    Run::of(command).exits(0).cases().iter().map(stdout_of).collect()
 }
 
 #[test]
 fn apps_are_built_once_for_release_in_the_workspace_above_the_manifest() {
     let project = workspace();
-    let run = Run::of(
-        project
-            .command("ws/suite --format json")
-            .env("CARGO_TARGET_DIR", "out"),
-    )
-    .exits(0);
-    assert_eq!(
-        Vec::from_iter(run.cases().iter().map(stdout_of)),
-        ["a false\n", "b false\n"]
-    );
+    let run =
+        Run::of(project.command("ws/suite --format json").env("CARGO_TARGET_DIR", "out")).exits(0);
+    assert_eq!(Vec::from_iter(run.cases().iter().map(stdout_of)), ["a false\n", "b false\n"]);
     assert_eq!(run.stderr.matches("Finished").count(), 1);
     assert!(project.has("out/release/tool-b"));
 }
@@ -71,9 +56,7 @@ fn without_cargo_an_app_is_taken_from_beside_xrun_and_then_from_path() {
     project.write_program("bin/tool-a", "echo path");
     project.write_program("bin/tool-b", "echo path");
     let mut xrun = Command::new(project.path("installed/xrun"));
-    xrun.arg(project.path("ws/suite"))
-        .args(["--format", "json"])
-        .env("PATH", project.path("bin"));
+    xrun.arg(project.path("ws/suite")).args(["--format", "json"]).env("PATH", project.path("bin"));
     assert_eq!(outputs(&mut xrun), ["beside\n", "path\n"]);
 }
 
@@ -83,17 +66,11 @@ fn with_no_build_or_no_workspace_cargo_is_not_called() {
     project.write("m.toml", "run.app = 'tool-a'");
     project.write_program("bin/cargo", "exit 1");
     project.write_program("bin/tool-a", "echo path");
-    for arguments in [
-        "ws/suite/a.toml --no-build --format json",
-        "m.toml --format json",
-    ] {
+    for arguments in ["ws/suite/a.toml --no-build --format json", "m.toml --format json"] {
         assert_eq!(
             outputs(project.command(arguments).env("PATH", project.path("bin"))),
             ["path\n"]
         );
     }
-    project
-        .xrun("ws/suite/b.toml --no-build")
-        .exits(1)
-        .reports("neither beside xrun nor on PATH");
+    project.xrun("ws/suite/b.toml --no-build").exits(1).reports("neither beside xrun nor on PATH");
 }

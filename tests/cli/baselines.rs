@@ -37,23 +37,14 @@ fn a_metric_regresses_when_it_is_worse_by_more_than_five_percent() {
 #[test]
 fn a_bare_tolerance_is_absolute() {
     let project = blessed("1000", "better = 'higher'\ntolerance = 2");
-    assert_eq!(
-        ["998", "997"].map(|speed| status(&project, speed)),
-        ["passed", "regressed"]
-    );
+    assert_eq!(["998", "997"].map(|speed| status(&project, speed)), ["passed", "regressed"]);
 }
 
 #[test]
 fn a_zero_or_negative_baseline_is_still_enforced() {
-    assert_eq!(
-        status(&blessed("0", "better = 'lower'"), "0.1"),
-        "regressed"
-    );
+    assert_eq!(status(&blessed("0", "better = 'lower'"), "0.1"), "regressed");
     let negative = blessed("-100", "better = 'higher'");
-    assert_eq!(
-        ["-104", "-106"].map(|speed| status(&negative, speed)),
-        ["passed", "regressed"]
-    );
+    assert_eq!(["-104", "-106"].map(|speed| status(&negative, speed)), ["passed", "regressed"]);
 }
 
 #[test]
@@ -63,23 +54,15 @@ fn a_baseline_changed_by_hand_is_judged_by_its_median_and_named() {
     let reason = format!(
         "REGRESSED m[n=1]\n  speed: expected 200 it/s within 5%, found 100 it/s (-50.0%)\n  baseline: {FILE}\n"
     );
-    project
-        .xrun("m.toml --machine lab")
-        .exits(1)
-        .reports(&reason);
-    assert_eq!(
-        project.cases("m.toml --machine lab")[0]["metrics"]["speed"]["baseline"],
-        200.0
-    );
+    project.xrun("m.toml --machine lab").exits(1).reports(&reason);
+    assert_eq!(project.cases("m.toml --machine lab")[0]["metrics"]["speed"]["baseline"], 200.0);
 }
 
 #[test]
 fn bless_keeps_samples_in_a_sorted_file_and_leaves_other_entries_alone() {
     let project = blessed("100", "better = 'higher'");
     project.write("speed", "7");
-    project
-        .xrun("m.toml --machine lab --bless -p n=1 --repeat 2")
-        .exits(0);
+    project.xrun("m.toml --machine lab --bless -p n=1 --repeat 2").exits(0);
     let entry = |n, samples| {
         format!(
             "\n[[case]]\n\n[case.params]\nn = {n}\n\n[case.metrics.speed]\nsamples = [{samples}]\n"
@@ -96,10 +79,7 @@ fn an_entry_belongs_to_one_machine_profile_and_set_of_params() {
     let project = blessed("100", "better = 'higher'");
     project.write("speed", "1");
     for other in ["", "--machine lab --profile cpu", "--machine lab -p n=3,4"] {
-        project
-            .xrun(&format!("m.toml {other}"))
-            .exits(0)
-            .reports("2 passed; 2 no baseline");
+        project.xrun(&format!("m.toml {other}")).exits(0).reports("2 passed; 2 no baseline");
         project.xrun(&format!("m.toml {other} --strict")).exits(1);
     }
 }
@@ -108,15 +88,9 @@ fn an_entry_belongs_to_one_machine_profile_and_set_of_params() {
 fn an_edit_that_leaves_entries_unmatched_fails_until_every_case_is_blessed_again() {
     let project = blessed("100", "better = 'higher'");
     project.edit("m.toml", "params.n", "params.steps = 5\nparams.n");
-    project
-        .xrun("m.toml --machine lab")
-        .exits(1)
-        .reports("run with --bless");
+    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
     project.xrun("m.toml --machine lab --bless -k n=1").exits(0);
-    assert_eq!(
-        project.each("m.toml --machine lab", "status"),
-        ["passed", "failed"]
-    );
+    assert_eq!(project.each("m.toml --machine lab", "status"), ["passed", "failed"]);
     project.xrun("m.toml --machine lab --bless").exits(0);
     assert_eq!(project.read(FILE).matches("[[case]]").count(), 2);
 }
@@ -125,10 +99,7 @@ fn an_edit_that_leaves_entries_unmatched_fails_until_every_case_is_blessed_again
 fn a_renamed_metric_does_not_switch_the_gate_off() {
     let project = blessed("100", "better = 'higher'");
     project.edit("m.toml", "metrics.speed", "metrics.rate");
-    project
-        .xrun("m.toml --machine lab")
-        .exits(1)
-        .reports("run with --bless");
+    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
 }
 
 #[test]
@@ -136,20 +107,14 @@ fn a_new_case_beside_matched_entries_has_no_baseline_even_after_blessing_with_p(
     let project = blessed("100", "better = 'higher'");
     project.xrun("m.toml --machine lab --bless -p n=9").exits(0);
     project.edit("m.toml", "[1, 2]", "[1, 2, 3]");
-    project
-        .xrun("m.toml --machine lab")
-        .exits(0)
-        .reports("3 passed; 1 no baseline");
+    project.xrun("m.toml --machine lab").exits(0).reports("3 passed; 1 no baseline");
 }
 
 #[test]
 fn a_baseline_follows_a_change_of_unit() {
     let project = blessed("2", "better = 'lower'\nunit = 's'");
     project.edit("m.toml", "unit = 's'", "unit = 'ms'");
-    assert_eq!(
-        ["2050", "2200"].map(|speed| status(&project, speed)),
-        ["passed", "regressed"]
-    );
+    assert_eq!(["2050", "2200"].map(|speed| status(&project, speed)), ["passed", "regressed"]);
 }
 
 #[test]
@@ -159,13 +124,7 @@ fn wall_time_can_be_judged_under_the_name_of_this_machine() {
     let file = format!("reports/baselines/{}/m.toml", machine.as_str().unwrap());
     project.write(
         &file,
-        project
-            .read(&file)
-            .split("samples")
-            .next()
-            .unwrap()
-            .to_owned()
-            + "samples = [1e-9]",
+        project.read(&file).split("samples").next().unwrap().to_owned() + "samples = [1e-9]",
     );
     project.run().exits(1).reports("REGRESSED m\n  wall_time");
 }
@@ -179,11 +138,7 @@ fn a_damaged_or_newer_baseline_file_is_named_and_left_as_it_is() {
         ("format = 1\n[[case]]\nmetrics.speed.samples = []", "finite"),
     ] {
         project.write(FILE, text);
-        project
-            .xrun("m.toml --machine lab --bless")
-            .exits(2)
-            .says(FILE)
-            .says(message);
+        project.xrun("m.toml --machine lab --bless").exits(2).says(FILE).says(message);
         assert_eq!(project.read(FILE), text);
     }
 }

@@ -21,15 +21,9 @@ fn matches_are_counted_within_lines_too() {
     expecting(script, "text = 'a'\ncount = 2")
         .exits(1)
         .reports("expected 2 matches of 'a' (m.toml:3), found 3");
-    expecting(script, "text = 'a'\nmin = 4")
-        .exits(1)
-        .reports("at least 4 matches");
-    expecting(script, "text = 'a'\nmax = 2")
-        .exits(1)
-        .reports("at most 2 matches");
-    expecting(script, "text = 'a'\ncount = 0")
-        .exits(1)
-        .reports("expected no match");
+    expecting(script, "text = 'a'\nmin = 4").exits(1).reports("at least 4 matches");
+    expecting(script, "text = 'a'\nmax = 2").exits(1).reports("at most 2 matches");
+    expecting(script, "text = 'a'\ncount = 0").exits(1).reports("expected no match");
 }
 
 #[test]
@@ -39,38 +33,22 @@ fn captures_are_group_one_of_every_match_with_stdout_before_stderr() {
     expecting(script, "regex = 'e (.*)'\ncaptures = ['1', '2']")
         .exits(1)
         .reports(r#"to capture "1", found " 1""#);
-    expecting(script, "regex = 'e (.*)'\ncaptures = [' 1']")
-        .exits(1)
-        .reports("expected 1 match");
+    expecting(script, "regex = 'e (.*)'\ncaptures = [' 1']").exits(1).reports("expected 1 match");
 }
 
 #[test]
 fn from_and_file_choose_the_text() {
     let script = "echo out; echo err >&2; echo log > {{ dir }}/f";
     expecting(script, "regex = '^...$'\ncount = 2").exits(0);
-    expecting(
-        script,
-        "regex = '(.+)'\nfrom = 'stdout'\ncaptures = ['out']",
-    )
-    .exits(0);
-    expecting(
-        script,
-        "regex = '(.+)'\nfrom = 'stderr'\ncaptures = ['err']",
-    )
-    .exits(0);
-    expecting(
-        script,
-        "regex = '(.+)'\nfile = '{{ dir }}/f'\ncaptures = ['log']",
-    )
-    .exits(0);
+    expecting(script, "regex = '(.+)'\nfrom = 'stdout'\ncaptures = ['out']").exits(0);
+    expecting(script, "regex = '(.+)'\nfrom = 'stderr'\ncaptures = ['err']").exits(0);
+    expecting(script, "regex = '(.+)'\nfile = '{{ dir }}/f'\ncaptures = ['log']").exits(0);
 }
 
 #[test]
 fn when_limits_a_check_to_some_cases() {
-    let project = Project::running(
-        "true",
-        "params.n = [1, 2]\n[[expect]]\ntext = 'x'\nwhen = 'n > 1'",
-    );
+    let project =
+        Project::running("true", "params.n = [1, 2]\n[[expect]]\ntext = 'x'\nwhen = 'n > 1'");
     assert_eq!(project.each("m.toml", "status"), ["passed", "failed"]);
 }
 
@@ -92,24 +70,16 @@ fn a_pattern_spans_lines_only_if_it_holds_a_newline() {
 
 #[test]
 fn a_missing_or_stale_file_fails_even_under_count_zero() {
-    let project = Project::running(
-        "true",
-        "[[expect]]\ntext = 'error'\ncount = 0\nfile = 'log'",
-    );
+    let project = Project::running("true", "[[expect]]\ntext = 'error'\ncount = 0\nfile = 'log'");
     project.run().exits(1).reports("log is missing");
     project.write("log", "fine");
-    project
-        .run()
-        .exits(1)
-        .reports("log is older than this attempt");
+    project.run().exits(1).reports("log is older than this attempt");
 }
 
 #[test]
 fn a_file_must_be_written_again_by_every_repeat() {
     let rule = "[[expect]]\ntext = 'ok'\nfile = 'log'";
-    Project::running("echo ok > log", rule)
-        .xrun("m.toml --repeat 5")
-        .exits(0);
+    Project::running("echo ok > log", rule).xrun("m.toml --repeat 5").exits(0);
     Project::running("test -e log || echo ok > log", rule)
         .xrun("m.toml --repeat 2")
         .exits(1)

@@ -2,10 +2,8 @@ use crate::project::{Project, Run};
 
 /// Compares `seen` with a golden file that holds `expected`.
 fn comparing(expected: &str, seen: &str, rules: &str) -> Run {
-    let project = Project::running(
-        "cat seen; echo noise >&2",
-        &format!("[golden]\npath = 'g.txt'\n{rules}"),
-    );
+    let project =
+        Project::running("cat seen; echo noise >&2", &format!("[golden]\npath = 'g.txt'\n{rules}"));
     project.write("g.txt", expected);
     project.write("seen", seen);
     project.run()
@@ -14,28 +12,17 @@ fn comparing(expected: &str, seen: &str, rules: &str) -> Run {
 #[test]
 fn a_missing_golden_file_fails_and_blessed_output_passes() {
     let project = Project::running("echo {{ n }}", "params.n = [1, 2]\n[golden]\n[profile.cpu]");
-    project
-        .run()
-        .exits(1)
-        .reports("reports/golden/m/n=1.txt is missing; run with --bless");
-    project
-        .xrun("m.toml --bless")
-        .exits(0)
-        .says("blessed 2 golden files");
+    project.run().exits(1).reports("reports/golden/m/n=1.txt is missing; run with --bless");
+    project.xrun("m.toml --bless").exits(0).says("blessed 2 golden files");
     project.run().exits(0);
     assert_eq!(project.read("reports/golden/m/n=2.txt"), "2\n");
-    project
-        .xrun("m.toml --profile cpu")
-        .exits(1)
-        .reports("reports/golden/m/cpu/n=1.txt");
+    project.xrun("m.toml --profile cpu").exits(1).reports("reports/golden/m/cpu/n=1.txt");
 }
 
 #[test]
 fn a_changed_line_gives_a_diff_with_the_file() {
     let diff = "  output differs from g.txt (- expected, + seen)\n    line 2:\n      - b\n      + B\n    line 4:\n      + d\n";
-    comparing("a\nb\nc\n", "a\nB\nc\nd\n", "")
-        .exits(1)
-        .reports(diff);
+    comparing("a\nb\nc\n", "a\nB\nc\nd\n", "").exits(1).reports(diff);
 }
 
 #[test]
@@ -47,26 +34,14 @@ fn a_golden_file_may_have_a_bom_crlf_and_no_last_newline() {
 fn keep_selects_lines_and_selecting_none_fails() {
     comparing("loss 1\n", "start\nloss 1\nend\n", "keep = '^loss'").exits(0);
     comparing("x a\nb y\n", "0\nx a\nb y\nb\n", r"keep = 'a\nb'").exits(0);
-    comparing("", "start\n", "keep = '^loss'")
-        .exits(1)
-        .reports("selects no text");
+    comparing("", "start\n", "keep = '^loss'").exits(1).reports("selects no text");
     comparing("", "", "").exits(1).reports("selects no text");
 }
 
 #[test]
 fn redact_blanks_both_sides() {
-    comparing(
-        "done in 1.5 s\n",
-        "done in 22 s\n",
-        r"redact = ['in [\d.]+ s']",
-    )
-    .exits(0);
-    comparing(
-        "done in 1.5 s\n",
-        "lost in 22 s\n",
-        r"redact = ['in [\d.]+ s']",
-    )
-    .exits(1);
+    comparing("done in 1.5 s\n", "done in 22 s\n", r"redact = ['in [\d.]+ s']").exits(0);
+    comparing("done in 1.5 s\n", "lost in 22 s\n", r"redact = ['in [\d.]+ s']").exits(1);
 }
 
 #[test]
@@ -83,44 +58,33 @@ fn tolerance_applies_to_the_numbers_and_the_diff_shows_only_those_beyond_it() {
     comparing("loss 1.0\n", "loss 1.1\n", "tolerance = 0.1").exits(0);
     comparing("loss 100.0\n", "lost 100.0\n", "tolerance = '1%'").exits(1);
     comparing("loss 100.0\n", "loss nan\n", "tolerance = '1%'").exits(1);
-    comparing("a 100\na 200\n", "a 100.5\na 205\n", "tolerance = '1%'")
-        .exits(1)
-        .reports("by more than 1% (- expected, + seen)\n    line 2:\n      - a 200\n      + a 205\n  logs:");
+    comparing("a 100\na 200\n", "a 100.5\na 205\n", "tolerance = '1%'").exits(1).reports(
+        "by more than 1% (- expected, + seen)\n    line 2:\n      - a 200\n      + a 205\n  logs:",
+    );
 }
 
 #[test]
 fn unordered_compares_lines_as_a_multiset() {
     comparing("a\nb\na\n", "b\na\na\n", "unordered = true").exits(0);
     comparing("a\nb\na\n", "b\nb\na\n", "unordered = true").exits(1);
-    comparing(
-        "1.00 r 1\n1.01 r 2\n",
-        "1.00 r 2\n1.01 r 1\n",
-        "unordered = true\ntolerance = '2%'",
-    )
-    .exits(0);
+    comparing("1.00 r 1\n1.01 r 2\n", "1.00 r 2\n1.01 r 1\n", "unordered = true\ntolerance = '2%'")
+        .exits(0);
 }
 
 #[test]
 fn golden_output_can_come_from_stderr_or_a_file() {
     comparing("noise\n", "x", "from = 'stderr'").exits(0);
-    comparing("x\n", "x", "file = 'seen'")
-        .exits(1)
-        .reports("seen is older");
+    comparing("x\n", "x", "file = 'seen'").exits(1).reports("seen is older");
 }
 
 #[test]
 fn bless_takes_only_cases_whose_other_checks_passed() {
-    let project = Project::running(
-        "echo {{ n }}",
-        "params.n = [1, 2]\n[golden]\n[[expect]]\ntext = '1'",
-    );
+    let project =
+        Project::running("echo {{ n }}", "params.n = [1, 2]\n[golden]\n[[expect]]\ntext = '1'");
     project.write("reports/golden/m/n=2.txt", "old\n");
     project.xrun("m.toml --bless").exits(1);
     assert_eq!(
-        [
-            project.read("reports/golden/m/n=1.txt"),
-            project.read("reports/golden/m/n=2.txt")
-        ],
+        [project.read("reports/golden/m/n=1.txt"), project.read("reports/golden/m/n=2.txt")],
         ["1\n", "old\n"]
     );
 }
@@ -145,9 +109,6 @@ fn bless_refuses_when_cases_that_share_a_file_differ() {
 fn a_case_made_by_p_with_no_golden_file_is_not_compared() {
     let project = Project::running("echo {{ n }}", "params.n = 1\n[golden]");
     project.xrun("m.toml -p n=1").exits(1);
-    project
-        .xrun("m.toml -p n=2")
-        .exits(0)
-        .reports("1 passed; 1 not compared");
+    project.xrun("m.toml -p n=2").exits(0).reports("1 passed; 1 not compared");
     project.xrun("m.toml -p n=2 --strict").exits(1);
 }

@@ -20,23 +20,16 @@ static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn with_two_gpus(project: &Project, arguments: &str) -> Command {
     let mut command = project.command(arguments);
-    command
-        .env_remove("CUDA_VISIBLE_DEVICES")
-        .env("LD_LIBRARY_PATH", &*DRIVER);
+    command.env_remove("CUDA_VISIBLE_DEVICES").env("LD_LIBRARY_PATH", &*DRIVER);
     command
 }
 
 #[test]
 fn gpus_are_handed_out_by_uuid_from_those_that_xrun_may_use() {
-    let project = Project::running(
-        "echo $CUDA_VISIBLE_DEVICES",
-        "params.n = 2\nneeds.gpus = '{{ n }}'",
-    );
+    let project =
+        Project::running("echo $CUDA_VISIBLE_DEVICES", "params.n = 2\nneeds.gpus = '{{ n }}'");
     let given = |command: &mut Command| stdout_of(&Run::of(command).cases()[0]);
-    assert_eq!(
-        given(&mut with_two_gpus(&project, "m.toml --format json")),
-        "GPU-0,GPU-1\n"
-    );
+    assert_eq!(given(&mut with_two_gpus(&project, "m.toml --format json")), "GPU-0,GPU-1\n");
     assert_eq!(
         given(
             with_two_gpus(&project, "m.toml --format json -p n=1").env("CUDA_VISIBLE_DEVICES", "1")

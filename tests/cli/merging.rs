@@ -16,10 +16,7 @@ fn later_layers_win_in_the_order_extends_file_profile_override() {
     );
     project.write(
         "one.toml",
-        sh(
-            "echo {{ a }}{{ b }}{{ c }}{{ d }}{{ e }}",
-            "params = { a = 1, b = 1 }",
-        ),
+        sh("echo {{ a }}{{ b }}{{ c }}{{ d }}{{ e }}", "params = { a = 1, b = 1 }"),
     );
     project.write("two.toml", "params = { b = 2, c = 2 }");
     assert_eq!(project.outputs("m.toml --profile p -p e=5"), ["12345\n"]);
@@ -32,27 +29,16 @@ fn entries_add_up_while_other_lists_are_replaced() {
     );
     project.write(
         "base.toml",
-        sh(
-            "true",
-            "params.s = [{ n = 1 }, { n = 2 }]\n[[expect]]\ntext = 'base'",
-        ),
+        sh("true", "params.s = [{ n = 1 }, { n = 2 }]\n[[expect]]\ntext = 'base'"),
     );
-    let run = project
-        .xrun("m.toml --profile p")
-        .exits(1)
-        .reports("\n1 failed");
-    run.reports("'base' (base.toml:3)")
-        .reports("'own' (m.toml:4)")
-        .reports("'profile' (m.toml:6)");
+    let run = project.xrun("m.toml --profile p").exits(1).reports("\n1 failed");
+    run.reports("'base' (base.toml:3)").reports("'own' (m.toml:4)").reports("'profile' (m.toml:6)");
 }
 
 #[test]
 fn a_file_reached_along_two_ways_counts_once() {
     let project = Project::with("extends = ['left.toml', 'right.toml']");
-    project.write(
-        "base.toml",
-        sh("echo {{ a }}", "params.a = 'base'\n[[expect]]\ntext = 'x'"),
-    );
+    project.write("base.toml", sh("echo {{ a }}", "params.a = 'base'\n[[expect]]\ntext = 'x'"));
     project.write("left.toml", "extends = 'base.toml'\nparams.a = 'left'");
     project.write("right.toml", "extends = 'base.toml'");
     let run = project.run().reports("    left\n");

@@ -3,10 +3,8 @@ use serde_json::{Value, json};
 use crate::project::{Project, Run, sh};
 
 fn measuring(output: &str, metric: &str) -> Project {
-    let project = Project::running(
-        "cat output",
-        &format!("params.batch = 8\n[metrics.x]\n{metric}"),
-    );
+    let project =
+        Project::running("cat output", &format!("params.batch = 8\n[metrics.x]\n{metric}"));
     project.write("output", output);
     project
 }
@@ -55,14 +53,8 @@ fn an_ambiguous_comma_needs_decimal_and_the_message_says_so() {
         failure(text, NUMBER).reports(r#"decimal = ",""#);
     }
     assert_eq!(value("x 12,5", &format!("{NUMBER}\ndecimal = ','")), 12.5);
-    assert_eq!(
-        value("x 1.234,5", &format!("{NUMBER}\ndecimal = ','")),
-        1234.5
-    );
-    assert_eq!(
-        value("x 1,234", &format!("{NUMBER}\ndecimal = '.'")),
-        1234.0
-    );
+    assert_eq!(value("x 1.234,5", &format!("{NUMBER}\ndecimal = ','")), 1234.5);
+    assert_eq!(value("x 1,234", &format!("{NUMBER}\ndecimal = '.'")), 1234.0);
     failure("x 12,5", &format!("{NUMBER}\ndecimal = '.'"));
 }
 
@@ -83,10 +75,7 @@ fn a_unit_group_converts_to_the_unit_of_the_metric() {
         ("2 GB/s", "MB/ms", 2.0),
     ] {
         let seen = value(text, &metric(unit)).as_f64().unwrap();
-        assert!(
-            (seen / expected - 1.0).abs() < 1e-12,
-            "{text} is {seen} {unit}"
-        );
+        assert!((seen / expected - 1.0).abs() < 1e-12, "{text} is {seen} {unit}");
     }
     failure("2 MiB", &metric("ms")).reports("'MiB' cannot be converted to ms");
 }
@@ -104,11 +93,7 @@ fn take_chooses_among_several_matches() {
         ("median", 3.0),
         ("sum", 16.0),
     ] {
-        assert_eq!(
-            value(output, &format!("{NUMBER}\ntake = '{take}'")),
-            expected,
-            "{take}"
-        );
+        assert_eq!(value(output, &format!("{NUMBER}\ntake = '{take}'")), expected, "{take}");
     }
 }
 
@@ -123,15 +108,9 @@ fn no_match_fails_and_so_does_any_match_that_is_not_finite() {
 
 #[test]
 fn json_is_found_as_a_document_as_lines_and_among_other_output() {
+    assert_eq!(value("{\n \"a\": [\n {\"b\": 1.5}]}", "json = '/a/0/b'"), 1.5);
     assert_eq!(
-        value("{\n \"a\": [\n {\"b\": 1.5}]}", "json = '/a/0/b'"),
-        1.5
-    );
-    assert_eq!(
-        value(
-            "[info] go\n{\"a\": 1}\n{\"b\": 9}\n{\"a\": 2}\ndone",
-            "json = '/a'\ntake = 'sum'"
-        ),
+        value("[info] go\n{\"a\": 1}\n{\"b\": 9}\n{\"a\": 2}\ndone", "json = '/a'\ntake = 'sum'"),
         3.0
     );
     failure("{\"a\": 1}", "json = '/b'").reports("no JSON with a value at /b");
@@ -140,10 +119,7 @@ fn json_is_found_as_a_document_as_lines_and_among_other_output() {
 #[test]
 fn a_formula_sees_params_and_other_metrics_wherever_they_stand() {
     assert_eq!(
-        value(
-            "step 0.5",
-            "formula = 'batch / step'\n[metrics.step]\nregex = 'step {{ number }}'"
-        ),
+        value("step 0.5", "formula = 'batch / step'\n[metrics.step]\nregex = 'step {{ number }}'"),
         16.0
     );
 }
@@ -151,28 +127,19 @@ fn a_formula_sees_params_and_other_metrics_wherever_they_stand() {
 #[test]
 fn bounds_hold_with_no_baseline() {
     assert_eq!(
-        value(
-            "x 8",
-            &format!("{NUMBER}\nmin = 8\nmax = 8\nequals = '{{{{ batch }}}}'")
-        ),
+        value("x 8", &format!("{NUMBER}\nmin = 8\nmax = 8\nequals = '{{{{ batch }}}}'")),
         8.0
     );
     failure("x 8", &format!("{NUMBER}\nmin = 9"))
         .reports("x: expected at least 9 (m.toml:2), found 8");
     failure("x 8", &format!("{NUMBER}\nmax = '{{{{ batch - 1 }}}}'")).reports("at most 7");
     failure("x 8.01", &format!("{NUMBER}\nequals = 8")).reports("expected 8 ");
-    assert_eq!(
-        value("x 8.01", &format!("{NUMBER}\nequals = 8\ntolerance = '1%'")),
-        8.01
-    );
+    assert_eq!(value("x 8.01", &format!("{NUMBER}\nequals = 8\ntolerance = '1%'")), 8.01);
 }
 
 #[test]
 fn when_leaves_a_metric_out() {
-    assert_eq!(
-        value("", &format!("{NUMBER}\nwhen = 'batch > 8'")),
-        Value::Null
-    );
+    assert_eq!(value("", &format!("{NUMBER}\nwhen = 'batch > 8'")), Value::Null);
 }
 
 #[test]
@@ -182,14 +149,8 @@ fn each_repeat_gives_a_sample_from_a_fresh_folder_and_warmups_give_none() {
     let project =
         Project::with(&(sh(script, &format!("[metrics.x]\n{NUMBER}")) + "warmup = 2\nrepeat = 3"));
     let metric = &project.cases("m.toml")[0]["metrics"]["x"];
-    assert_eq!(
-        (&metric["samples"], &metric["value"]),
-        (&json!([9.0, 16.0, 25.0]), &json!(16.0))
-    );
-    assert_eq!(
-        project.cases("m.toml --repeat 1")[0]["metrics"]["x"]["samples"],
-        json!([64.0])
-    );
+    assert_eq!((&metric["samples"], &metric["value"]), (&json!([9.0, 16.0, 25.0]), &json!(16.0)));
+    assert_eq!(project.cases("m.toml --repeat 1")[0]["metrics"]["x"]["samples"], json!([64.0]));
 }
 
 #[test]
@@ -199,16 +160,11 @@ fn every_case_gets_wall_time_cpu_time_and_peak_memory() {
         "metrics.wall_time.unit = 'ms'",
     );
     let metrics = &project.cases("m.toml")[0]["metrics"];
-    for (name, unit, least) in [
-        ("wall_time", "ms", 200.0),
-        ("cpu_time", "s", 1e-6),
-        ("peak_memory", "MiB", 200.0),
-    ] {
+    for (name, unit, least) in
+        [("wall_time", "ms", 200.0), ("cpu_time", "s", 1e-6), ("peak_memory", "MiB", 200.0)]
+    {
         assert_eq!(metrics[name]["unit"], unit);
-        assert!(
-            metrics[name]["value"].as_f64().unwrap() >= least,
-            "{metrics}"
-        );
+        assert!(metrics[name]["value"].as_f64().unwrap() >= least, "{metrics}");
     }
 }
 

@@ -6,22 +6,13 @@ use crate::project::Project;
 fn an_unmet_need_skips_the_case_with_the_reason() {
     let needs = [
         ("gpus = 1", "no GPU found"),
-        (
-            "programs = ['sh', 'no-such-tool']",
-            "program no-such-tool not found",
-        ),
+        ("programs = ['sh', 'no-such-tool']", "program no-such-tool not found"),
         ("files = ['{{ root }}/data']", "file data not found"),
-        (
-            "succeeds = ['sh', '-c', 'exit 1']",
-            "`sh -c 'exit 1'` did not succeed",
-        ),
+        ("succeeds = ['sh', '-c', 'exit 1']", "`sh -c 'exit 1'` did not succeed"),
     ];
     for (need, reason) in needs {
         let project = Project::running("touch ran", &format!("needs.{need}"));
-        project
-            .run()
-            .exits(3)
-            .reports(&format!("skipped m: {reason}"));
+        project.run().exits(3).reports(&format!("skipped m: {reason}"));
         project.xrun("m.toml --strict").exits(1);
         assert!(!project.has("ran"));
     }
@@ -31,10 +22,8 @@ fn an_unmet_need_skips_the_case_with_the_reason() {
 fn needs_are_per_case_and_succeeds_is_tried_once() {
     let needs =
         "[needs]\nprograms = ['sh']\nfiles = ['{{ f }}']\nsucceeds = ['sh', '-c', 'echo >> tried']";
-    let project = Project::running(
-        "true",
-        &format!("params.f = ['m.toml', 'nope', 'xrun.toml']\n{needs}"),
-    );
+    let project =
+        Project::running("true", &format!("params.f = ['m.toml', 'nope', 'xrun.toml']\n{needs}"));
     project.run().exits(0).reports("2 passed, 1 skipped");
     assert_eq!(project.read("tried"), "\n");
 }
@@ -45,15 +34,8 @@ fn a_fallback_profile_runs_instead_and_is_announced_once() {
     let project = Project::running("echo {{ device }} {{ n }}", rest);
     assert_eq!(project.outputs("m.toml"), ["cpu 1\n", "cpu 2\n"]);
     let run = project.run().exits(0).reports("2 passed; profile cpu");
-    assert_eq!(
-        (run.stderr + &run.stdout)
-            .matches("no GPU found: running profile cpu")
-            .count(),
-        1
-    );
-    project
-        .xrun("m.toml --format markdown")
-        .reports("no GPU found: running profile cpu");
+    assert_eq!((run.stderr + &run.stdout).matches("no GPU found: running profile cpu").count(), 1);
+    project.xrun("m.toml --format markdown").reports("no GPU found: running profile cpu");
     project.xrun("list m.toml").reports("m[n=1] (profile cpu)");
     project.xrun("m.toml --strict").exits(1);
     project.xrun("m.toml --strict --profile cpu").exits(0);
@@ -65,18 +47,13 @@ fn only_the_cases_with_an_unmet_need_fall_back_and_the_profile_may_sweep_differe
                 [profile.small]\nneeds.gpus = 0\nparams.batch = 1";
     let project = Project::running("echo {{ gpus }} {{ batch }}", rest);
     assert_eq!(project.outputs("m.toml"), ["0 8\n", "0 16\n", "1 1\n"]);
-    assert_eq!(
-        project.each("m.toml", "profile"),
-        [json!(null), json!(null), json!("small")]
-    );
+    assert_eq!(project.each("m.toml", "profile"), [json!(null), json!(null), json!("small")]);
 }
 
 #[test]
 fn a_fallback_whose_own_needs_are_not_met_is_skipped() {
-    let project = Project::running(
-        "true",
-        "needs = { gpus = 1, otherwise = 'cpu' }\n[profile.cpu]",
-    );
+    let project =
+        Project::running("true", "needs = { gpus = 1, otherwise = 'cpu' }\n[profile.cpu]");
     let run = project.run().exits(3).reports("skipped m: no GPU found");
     assert!(!run.stderr.contains("running profile"), "{run:?}");
 }
@@ -88,9 +65,7 @@ fn cases_run_side_by_side() {
         .xrun("m.toml -j2 --profile p")
         .exits(0);
     let shared = "params.n = [1, 2]\nmetrics.wall_time.better = 'lower'\nneeds.exclusive = false\nprofile.p.run.timeout = '1m'";
-    Project::running(script, shared)
-        .xrun("m.toml -j2 --profile p")
-        .exits(0);
+    Project::running(script, shared).xrun("m.toml -j2 --profile p").exits(0);
 }
 
 #[test]

@@ -25,19 +25,13 @@ fn exiting(script: &str, exit: &str) -> Run {
 
 #[test]
 fn the_exit_code_must_be_one_that_the_manifest_allows() {
-    exiting("exit 3", "")
-        .exits(1)
-        .reports("expected exit code 0, got 3");
+    exiting("exit 3", "").exits(1).reports("expected exit code 0, got 3");
     exiting("exit 3", "exit = 3").exits(0);
     exiting("exit 3", "exit = [0, 3]").exits(0);
     exiting("exit 3", "exit = 'nonzero'").exits(0);
     exiting("exit 0", "exit = 'nonzero'").exits(1);
-    exiting("kill -KILL $$", "exit = 'nonzero'")
-        .exits(1)
-        .reports("killed by SIGKILL");
-    exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1")
-        .exits(1)
-        .reports("warmup-1/");
+    exiting("kill -KILL $$", "exit = 'nonzero'").exits(1).reports("killed by SIGKILL");
+    exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1").exits(1).reports("warmup-1/");
 }
 
 #[test]
@@ -62,13 +56,7 @@ fn the_timeout_is_for_each_attempt() {
     );
     let case = &project.cases("m.toml")[0];
     assert_eq!(case["status"], "timed-out");
-    assert_eq!(
-        case["metrics"]["wall_time"]["samples"]
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_eq!(case["metrics"]["wall_time"]["samples"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -76,9 +64,7 @@ fn a_case_that_prints_past_the_limit_is_stopped() {
     exiting("while :; do echo 0123456789; done", "max_output = '10kB'")
         .exits(1)
         .reports("run.max_output");
-    exiting("echo 0123456789 >&2", "max_output = 10")
-        .exits(1)
-        .reports("run.max_output");
+    exiting("echo 0123456789 >&2", "max_output = 10").exits(1).reports("run.max_output");
 }
 
 #[test]
@@ -87,15 +73,9 @@ fn a_timeout_ends_the_whole_tree_before_the_next_case_starts() {
     let project = Project::with(&(sh(&format!("{STUBBORN}; wait"), "") + "timeout = '3s'"));
     project.write(
         "next.toml",
-        sh(
-            "test -s orphan && ! kill -0 $(cat child) && ! kill -0 $(cat orphan)",
-            "",
-        ),
+        sh("test -s orphan && ! kill -0 $(cat child) && ! kill -0 $(cat orphan)", ""),
     );
-    assert_eq!(
-        project.each("m.toml next.toml -j1", "status"),
-        ["timed-out", "passed"]
-    );
+    assert_eq!(project.each("m.toml next.toml -j1", "status"), ["timed-out", "passed"]);
 }
 
 #[test]
@@ -104,11 +84,7 @@ fn nothing_outlives_the_run_even_with_its_environment_cleared() {
     let hidden = "(env -i PATH=\"$PATH\" timeout 600 sh -c 'echo $$ > hidden; exec sleep 600' &); until test -s hidden; do sleep 0.01; done";
     let project = Project::running(&format!("{STUBBORN}; {hidden}"), "");
     project.run().exits(0);
-    assert!(
-        !["child", "orphan", "hidden"]
-            .iter()
-            .any(|file| is_alive(&project, file))
-    );
+    assert!(!["child", "orphan", "hidden"].iter().any(|file| is_alive(&project, file)));
 }
 
 #[test]
@@ -120,18 +96,12 @@ fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
             "params.n = [1, 2, 3]",
         );
         let mut command = project.command("m.toml -j1 --format json");
-        let xrun = command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let xrun = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         while !project.has("ready") {
             std::thread::sleep(Duration::from_millis(10));
         }
         assert!(kill(signal, &xrun.id().to_string()));
-        let cases = Run::from(xrun.wait_with_output().unwrap())
-            .exits(130)
-            .cases();
+        let cases = Run::from(xrun.wait_with_output().unwrap()).exits(130).cases();
         assert_eq!(
             Vec::from_iter(cases.iter().map(|case| &case["status"])),
             ["passed", "interrupted", "interrupted"]
@@ -139,14 +109,9 @@ fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
         assert!(!is_alive(&project, "child") && !is_alive(&project, "orphan"));
     };
     // Under nohup, the tests hand an ignored SIGHUP down to xrun.
-    let takes_hangups = Run::of(Command::new("sh").args(["-c", "kill -HUP $$"]))
-        .code
-        .is_none();
+    let takes_hangups = Run::of(Command::new("sh").args(["-c", "kill -HUP $$"])).code.is_none();
     std::thread::scope(|threads| {
-        for signal in ["INT", "TERM"]
-            .into_iter()
-            .chain(takes_hangups.then_some("HUP"))
-        {
+        for signal in ["INT", "TERM"].into_iter().chain(takes_hangups.then_some("HUP")) {
             threads.spawn(move || interrupt(signal));
         }
     });
@@ -155,9 +120,6 @@ fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
 #[test]
 fn verbose_shows_the_output_under_the_name_of_the_case() {
     let project = Project::running("echo out; printf err >&2", "");
-    project
-        .xrun("m.toml -v")
-        .says("m | out\n")
-        .says("m | err\n");
+    project.xrun("m.toml -v").says("m | out\n").says("m | err\n");
     assert!(!project.run().stderr.contains("out"));
 }

@@ -15,10 +15,7 @@ pub struct Project {
 impl Project {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let project = Self {
-            root: folder.path().canonicalize().unwrap(),
-            _folder: folder,
-        };
+        let project = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
         project.write("xrun.toml", "# the root\n");
         project
     }
@@ -53,14 +50,7 @@ impl Project {
 
     pub fn copy(&self, program: PathBuf, path: &str) {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        assert!(
-            Command::new("cp")
-                .arg(program)
-                .arg(self.path(path))
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("cp").arg(program).arg(self.path(path)).status().unwrap().success());
         fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -103,10 +93,7 @@ impl Project {
 
     /// One field of every case.
     pub fn each(&self, arguments: &str, field: &str) -> Vec<Value> {
-        self.cases(arguments)
-            .iter()
-            .map(|case| case[field].clone())
-            .collect()
+        self.cases(arguments).iter().map(|case| case[field].clone()).collect()
     }
 
     /// What each case printed.
@@ -156,23 +143,14 @@ impl Run {
     /// The report holds `text`.
     #[track_caller]
     pub fn reports(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text),
-            "no {text:?} in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
+        assert!(self.stdout.contains(text), "no {text:?} in:\n{}{}", self.stdout, self.stderr);
         self
     }
 
     /// stderr holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "no {text:?} in:\n{}",
-            self.stderr
-        );
+        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
         self
     }
 

@@ -9,19 +9,11 @@ fn json_has_the_documented_shape() {
     let project = Project::new();
     let rest = "params.batch = [32, 64]\nmetrics.throughput = { regex = '{{ number }}', unit = 'images/s' }";
     project.write("suite/densenet.toml", sh("echo 1.5", rest));
-    let report = project
-        .xrun("suite --format json --machine lab")
-        .exits(0)
-        .json();
-    assert_eq!(
-        (&report["format"], &report["machine"]["name"]),
-        (&json!(1), &json!("lab"))
-    );
+    let report = project.xrun("suite --format json --machine lab").exits(0).json();
+    assert_eq!((&report["format"], &report["machine"]["name"]), (&json!(1), &json!("lab")));
     let case = &report["cases"][0];
-    let dir = project.path(&format!(
-        "reports/runs/{}/1-densenet-batch=32/1",
-        report["run"].as_str().unwrap()
-    ));
+    let dir = project
+        .path(&format!("reports/runs/{}/1-densenet-batch=32/1", report["run"].as_str().unwrap()));
     let expected = json!({
         "name": "densenet[batch=32]", "manifest": "suite/densenet.toml", "profile": null, "params": { "batch": 32 },
         "status": "passed", "reasons": [], "dir": dir,
@@ -44,13 +36,7 @@ fn a_failure_says_what_was_wanted_what_was_seen_and_where_to_look() {
         "params.n = [1, 2]\n[[expect]]\ntext = 'loss'\ncount = '{{ n }}'",
     );
     let report = project.run().exits(1).stdout;
-    let id = report
-        .split("reports/runs/")
-        .nth(1)
-        .unwrap()
-        .split('/')
-        .next()
-        .unwrap();
+    let id = report.split("reports/runs/").nth(1).unwrap().split('/').next().unwrap();
     let expected = format!(
         "FAILED m[n=2]\n  expected 2 matches of 'loss' (m.toml:3), found 1\n  stderr, last lines:\n    out of memory\n  \
          logs:  reports/runs/{id}/2-m-n=2/1/\n  rerun: xrun m.toml -p n=2\n\n"
@@ -65,11 +51,7 @@ fn the_rerun_line_runs_just_that_case() {
         r#"params = { s = ["it's, 1", "2"], t = [{ m = 1, f = ["a"] }, { m = 2 }], d = ["{{ root }}", true] }"#,
     );
     for case in project.cases("m.toml") {
-        let rerun = case["rerun"]
-            .as_str()
-            .unwrap()
-            .strip_prefix("xrun ")
-            .unwrap();
+        let rerun = case["rerun"].as_str().unwrap().strip_prefix("xrun ").unwrap();
         assert_eq!(project.each(rerun, "name"), [case["name"].clone()]);
     }
 }
@@ -82,10 +64,7 @@ fn each_result_is_stored_as_its_case_ends() {
     );
     let stored: serde_json::Value =
         serde_json::from_str(&project.outputs("m.toml -j1")[1]).unwrap();
-    assert_eq!(
-        (&stored["name"], &stored["status"]),
-        (&json!("m[n=1]"), &json!("passed"))
-    );
+    assert_eq!((&stored["name"], &stored["status"]), (&json!("m[n=1]"), &json!("passed")));
 }
 
 #[test]
@@ -96,28 +75,17 @@ fn runs_go_under_the_nearest_root_and_are_ignored_by_git() {
     assert_eq!(project.each("repo/a/m.toml", "manifest"), ["a/m.toml"]);
     project.xrun("repo/a/m.toml").exits(0);
     assert_eq!(project.read("repo/reports/runs/.gitignore"), "*\n");
-    assert_eq!(
-        std::fs::read_dir(project.path("repo/reports/runs"))
-            .unwrap()
-            .count(),
-        3
-    );
+    assert_eq!(std::fs::read_dir(project.path("repo/reports/runs")).unwrap().count(), 3);
 }
 
 #[test]
 fn reports_moves_runs_baselines_and_golden_files() {
     let project = Project::running("echo a", "metrics.wall_time.better = 'lower'\n[golden]");
-    project
-        .xrun("m.toml --reports out --bless --machine lab")
-        .exits(0);
+    project.xrun("m.toml --reports out --bless --machine lab").exits(0);
     assert!(
-        [
-            "out/runs",
-            "out/baselines/lab/m.toml",
-            "out/golden/m/output.txt"
-        ]
-        .iter()
-        .all(|path| project.has(path))
+        ["out/runs", "out/baselines/lab/m.toml", "out/golden/m/output.txt"]
+            .iter()
+            .all(|path| project.has(path))
     );
     assert!(!project.has("reports"));
 }
@@ -137,28 +105,19 @@ fn markdown_states_the_hardware_and_the_command_without_absolute_paths() {
     for name in ["a", "b"] {
         project.write(
             &format!("suite/{name}.toml"),
-            sh(
-                "true",
-                "params.data = '{{ root }}/data'\ntable.rows = ['data']",
-            ),
+            sh("true", "params.data = '{{ root }}/data'\ntable.rows = ['data']"),
         );
     }
     let mut command = project.command("--format markdown --output");
     command.args(["out/r.md", "suite/a.toml", "suite/b.toml"].map(|path| project.path(path)));
     assert_eq!(Run::of(&mut command).exits(0).says("2 passed").stdout, "");
     let report = project.read("out/r.md");
-    assert!(
-        report.contains("- GPU: none\n- CPU: ") && report.contains("| data |"),
-        "{report}"
-    );
+    assert!(report.contains("- GPU: none\n- CPU: ") && report.contains("| data |"), "{report}");
     assert!(
         report.ends_with("```\nxrun --format markdown --output out/r.md suite/*.toml\n```\n"),
         "{report}"
     );
-    assert!(
-        !report.contains(project.path("").to_str().unwrap()),
-        "{report}"
-    );
+    assert!(!report.contains(project.path("").to_str().unwrap()), "{report}");
 }
 
 #[test]
@@ -180,9 +139,7 @@ fn a_closed_stdout_is_no_error() {
     drop(reader);
     let project = Project::running("true", "");
     assert_eq!(
-        Run::of(project.command("list m.toml").stdout(Stdio::from(writer)))
-            .exits(0)
-            .stderr,
+        Run::of(project.command("list m.toml").stdout(Stdio::from(writer))).exits(0).stderr,
         ""
     );
 }

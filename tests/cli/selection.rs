@@ -13,10 +13,7 @@ fn a_folder_stands_for_its_manifests_at_any_depth_apart_from_common_and_results(
     }
     project.write("a/common/part.toml", "tags = []");
     project.xrun(". --bless").exits(0);
-    assert_eq!(
-        project.each(". b.toml xrun.toml", "manifest"),
-        ["a/deep/c.toml", "b.toml"]
-    );
+    assert_eq!(project.each(". b.toml xrun.toml", "manifest"), ["a/deep/c.toml", "b.toml"]);
 }
 
 #[test]
@@ -54,14 +51,8 @@ fn p_and_profile_apply_to_the_manifests_that_declare_them_and_one_must() {
         project.each(". -p batch=2,3 --profile cpu", "profile"),
         [json!("cpu"), json!("cpu"), json!(null)]
     );
-    project
-        .xrun(". -p bacth=2")
-        .exits(2)
-        .says("did you mean `batch`?");
-    project
-        .xrun(". --profile cpus")
-        .exits(2)
-        .says("did you mean `cpu`?");
+    project.xrun(". -p bacth=2").exits(2).says("did you mean `batch`?");
+    project.xrun(". --profile cpus").exits(2).says("did you mean `cpu`?");
 }
 
 #[test]
@@ -94,14 +85,8 @@ fn k_and_tag_choose_cases_and_choosing_none_exits_3() {
 #[test]
 fn fail_fast_starts_no_case_after_a_failure() {
     let project = Project::running("exit {{ n % 2 }}", "params.n = [0, 1, 2]");
-    assert_eq!(
-        project.each("m.toml -j1 --fail-fast", "status"),
-        ["passed", "failed", "skipped"]
-    );
-    assert_eq!(
-        project.each("m.toml -j1", "status"),
-        ["passed", "failed", "passed"]
-    );
+    assert_eq!(project.each("m.toml -j1 --fail-fast", "status"), ["passed", "failed", "skipped"]);
+    assert_eq!(project.each("m.toml -j1", "status"), ["passed", "failed", "passed"]);
 }
 
 #[test]

@@ -17,20 +17,11 @@ fn suite() -> Project {
     let project = Project::new();
     project.write(
         "common/training.toml",
-        sh(
-            "echo {{ batch * (30.25 if schedule == 'ooo' else 20) }} images",
-            TRAINING,
-        ),
+        sh("echo {{ batch * (30.25 if schedule == 'ooo' else 20) }} images", TRAINING),
     );
     for (name, params) in [
-        (
-            "dense",
-            "growth = 24, batch = 64, model = 'DenseNet k{{ growth }}'",
-        ),
-        (
-            "mobile",
-            "alpha = 1.0, batch = 8, model = 'MobileNet {{ alpha }}'",
-        ),
+        ("dense", "growth = 24, batch = 64, model = 'DenseNet k{{ growth }}'"),
+        ("mobile", "alpha = 1.0, batch = 8, model = 'MobileNet {{ alpha }}'"),
     ] {
         for schedule in ["base", "ooo"] {
             let manifest = format!(
@@ -72,10 +63,7 @@ DenseNet k24     64                   1936
 
 1 passed; 1 no baseline; profile cpu
 ";
-    assert_eq!(
-        suite().xrun("dense_ooo.toml --profile cpu").stdout,
-        expected
-    );
+    assert_eq!(suite().xrun("dense_ooo.toml --profile cpu").stdout, expected);
 }
 
 fn markdown(project: &Project, arguments: &str) -> Run {
@@ -97,9 +85,7 @@ fn what_would_put_two_cases_in_one_cell_is_added_to_the_row() {
     markdown(&project, "m.toml")
         .reports("| a | b | x |\n| --: | --: | --: |\n| 1 | 1 | 1 |\n| 1 | 2 | 2 |\n");
     project.write("twin.toml", "extends = 'm.toml'");
-    markdown(&project, ". -p b=1")
-        .reports("| a | manifest | x |")
-        .reports("| 1 | twin.toml | 1 |");
+    markdown(&project, ". -p b=1").reports("| a | manifest | x |").reports("| 1 | twin.toml | 1 |");
     project.write("twin.toml", "extends = 'm.toml'\n[profile.p]");
     markdown(&project, ". -p b=1 --profile p").reports("| a | profile | x |");
 }
@@ -130,15 +116,10 @@ m[n=25]        passed  25.0000
 #[test]
 fn tables_come_in_order_after_the_failures_and_before_the_summary() {
     let project = Project::new();
-    for (name, title, script) in [
-        ("a", "Zebra", "true"),
-        ("b", "Ant", "false"),
-        ("c", "Zebra", "true"),
-    ] {
-        project.write(
-            &format!("{name}.toml"),
-            sh(script, &format!("table.title = '{title}'")),
-        );
+    for (name, title, script) in
+        [("a", "Zebra", "true"), ("b", "Ant", "false"), ("c", "Zebra", "true")]
+    {
+        project.write(&format!("{name}.toml"), sh(script, &format!("table.title = '{title}'")));
     }
     let report = project.xrun(".").stdout;
     let places =

@@ -22,29 +22,20 @@ fn the_cases_are_the_product_of_the_lists() {
 #[test]
 fn the_values_of_a_table_vary_together() {
     assert_eq!(
-        arguments(
-            "shape = [{ m = 1, n = 2 }, { m = 3, n = 4 }]",
-            "'{{ shape.m }}x{{ shape.n }}'"
-        ),
+        arguments("shape = [{ m = 1, n = 2 }, { m = 3, n = 4 }]", "'{{ shape.m }}x{{ shape.n }}'"),
         ["<1x2>", "<3x4>"]
     );
 }
 
 #[test]
 fn an_argument_stays_one_argument_whatever_it_holds() {
-    assert_eq!(
-        arguments(r#"a = "x y; $HOME * 'q'""#, "'{{ a }}', ''"),
-        ["<x y; $HOME * 'q'><>"]
-    );
+    assert_eq!(arguments(r#"a = "x y; $HOME * 'q'""#, "'{{ a }}', ''"), ["<x y; $HOME * 'q'><>"]);
 }
 
 #[test]
 fn a_lone_list_gives_many_arguments_and_none_gives_none() {
     assert_eq!(
-        arguments(
-            "flags = [['--fast', '-r']]",
-            "'{{ flags }}', '{{ none }}', 7"
-        ),
+        arguments("flags = [['--fast', '-r']]", "'{{ flags }}', '{{ none }}', 7"),
         ["<--fast><-r><7>"]
     );
 }
@@ -52,19 +43,13 @@ fn a_lone_list_gives_many_arguments_and_none_gives_none() {
 #[test]
 fn only_double_braces_are_special() {
     let args = r#"'${#x} \d{2} {% if %} {# c #}', "{{ '{{' }}a{{ '}}' }}", '{{{ n }}}'"#;
-    assert_eq!(
-        arguments("n = 2", args),
-        [r"<${#x} \d{2} {% if %} {# c #}><{{a}}><{2}>"]
-    );
+    assert_eq!(arguments("n = 2", args), [r"<${#x} \d{2} {% if %} {# c #}><{{a}}><{2}>"]);
 }
 
 #[test]
 fn numbers_are_written_as_programs_expect_them() {
     let args = "'{{ batch / 2 }}', '{{ batch / 64 }}', '{{ alpha }}', '{{ batch > 1 }}'";
-    assert_eq!(
-        arguments("batch = 32\nalpha = 1.0", args),
-        ["<16><0.5><1.0><true>"]
-    );
+    assert_eq!(arguments("batch = 32\nalpha = 1.0", args), ["<16><0.5><1.0><true>"]);
 }
 
 #[test]
@@ -75,20 +60,14 @@ fn params_can_be_templates_in_any_order_and_names_keep_the_unrendered_text() {
     );
     let case = &project.cases("m.toml")[0];
     assert_eq!(case["name"], "m[b={{ a * 2 }}]");
-    assert_eq!(
-        case["params"],
-        json!({ "c": 9, "b": 8, "a": 4, "data": project.path("d") })
-    );
+    assert_eq!(case["params"], json!({ "c": 9, "b": 8, "a": 4, "data": project.path("d") }));
 }
 
 #[test]
 fn dir_is_the_folder_of_the_attempt() {
     let project = Project::running("echo {{ out }}", "params.out = '{{ dir }}/x'");
     let case = &project.cases("m.toml")[0];
-    assert_eq!(
-        stdout_of(case),
-        format!("{}/x\n", case["dir"].as_str().unwrap())
-    );
+    assert_eq!(stdout_of(case), format!("{}/x\n", case["dir"].as_str().unwrap()));
 }
 
 #[test]
@@ -98,12 +77,7 @@ fn the_environment_is_inherited_and_added_to_and_stdin_is_empty() {
         &(sh(script, "") + "env = { A = '{{ env.OUTER }}!', B = '{{ none }}', N = 2 }"),
     );
     let stdin = std::fs::File::open(project.path("m.toml")).unwrap();
-    let run = Run::of(
-        project
-            .command("m.toml --format json")
-            .env("OUTER", "o")
-            .stdin(stdin),
-    );
+    let run = Run::of(project.command("m.toml --format json").env("OUTER", "o").stdin(stdin));
     assert_eq!(stdout_of(&run.cases()[0]), "o o! unset 2 1\n");
 }
 
@@ -120,11 +94,7 @@ fn exclude_drops_cases() {
     let names = Project::running("true", rest).each("m.toml", "name");
     assert_eq!(
         names,
-        [
-            "m[device=cpu,batch=64]",
-            "m[device=gpu,batch=64]",
-            "m[device=gpu,batch=128]"
-        ]
+        ["m[device=cpu,batch=64]", "m[device=gpu,batch=64]", "m[device=gpu,batch=128]"]
     );
 }
 
@@ -137,10 +107,5 @@ fn awkward_values_get_folders_and_golden_files_of_their_own() {
     );
     project.xrun("m.toml --bless").exits(0);
     project.run().exits(0);
-    assert_eq!(
-        std::fs::read_dir(project.path("reports/golden/m"))
-            .unwrap()
-            .count(),
-        4
-    );
+    assert_eq!(std::fs::read_dir(project.path("reports/golden/m")).unwrap().count(), 4);
 }

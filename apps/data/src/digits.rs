@@ -23,13 +23,9 @@ pub struct Digit {
 pub fn load() -> Vec<Digit> {
     let mut bytes = Vec::new();
     let mut file = flate2::read::GzDecoder::new(&include_bytes!("digits.bin.gz")[..]);
-    file.read_to_end(&mut bytes)
-        .expect("the embedded file is whole");
+    file.read_to_end(&mut bytes).expect("the embedded file is whole");
     let (records, _) = bytes.as_chunks::<{ SIDE * SIDE + 1 }>();
-    records
-        .iter()
-        .map(|&[pixels @ .., label]| Digit { pixels, label })
-        .collect()
+    records.iter().map(|&[pixels @ .., label]| Digit { pixels, label }).collect()
 }
 
 impl Digit {
@@ -61,19 +57,11 @@ mod tests {
 
     #[test]
     fn enlarged_images_have_mean_zero_and_variance_one() {
-        let values: Vec<f64> = load()
-            .iter()
-            .flat_map(|digit| digit.image(16, 3))
-            .map(f64::from)
-            .collect();
+        let values: Vec<f64> =
+            load().iter().flat_map(|digit| digit.image(16, 3)).map(f64::from).collect();
         assert_eq!(values.len(), 1797 * 16 * 16 * 3);
         let mean =
             |power| values.iter().map(|value| value.powi(power)).sum::<f64>() / values.len() as f64;
-        assert!(
-            mean(1).abs() < 1e-3 && (mean(2) - 1.0).abs() < 1e-3,
-            "{} {}",
-            mean(1),
-            mean(2)
-        );
+        assert!(mean(1).abs() < 1e-3 && (mean(2) - 1.0).abs() < 1e-3, "{} {}", mean(1), mean(2));
     }
 }

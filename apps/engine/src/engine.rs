@@ -102,13 +102,7 @@ struct Loaded {
 impl Engine {
     /// An engine with no variables yet. The seed decides their random first values.
     pub fn new(device: Box<dyn Device>, seed: u64) -> Engine {
-        Engine {
-            device,
-            seed,
-            store: HashMap::new(),
-            steps: Vec::new(),
-            unfinished: None,
-        }
+        Engine { device, seed, store: HashMap::new(), steps: Vec::new(), unfinished: None }
     }
 
     /// The device that it runs on.
@@ -158,8 +152,7 @@ impl Engine {
     pub fn read<T: Element>(&mut self, name: &str) -> Result<Vec<T>> {
         let (address, count) = self.settle::<T>(name)?;
         let mut values = vec![T::zeroed(); count];
-        self.device
-            .read(address, bytemuck::cast_slice_mut(&mut values))?;
+        self.device.read(address, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
     }
 
@@ -178,22 +171,13 @@ impl Engine {
     /// Finishes any put-off work on a variable, and gives its address and length.
     fn settle<T: Element>(&mut self, name: &str) -> Result<(Address, usize)> {
         let problem = |text: String| Error::Variable(name.into(), text);
-        let &(ref variable, buffer) = self
-            .store
-            .get(name)
-            .ok_or_else(|| problem("is in no compiled graph".into()))?;
+        let &(ref variable, buffer) =
+            self.store.get(name).ok_or_else(|| problem("is in no compiled graph".into()))?;
         if variable.dtype != T::DTYPE {
-            return Err(problem(format!(
-                "holds {:?}, not {:?}",
-                variable.dtype,
-                T::DTYPE
-            )));
+            return Err(problem(format!("holds {:?}, not {:?}", variable.dtype, T::DTYPE)));
         }
         let count = variable.shape.iter().product();
-        if self
-            .unfinished
-            .is_some_and(|id| self.steps[id.0].drain_uses.contains(&buffer))
-        {
+        if self.unfinished.is_some_and(|id| self.steps[id.0].drain_uses.contains(&buffer)) {
             self.drain()?;
         }
         Ok((Address { buffer, offset: 0 }, count))
@@ -209,29 +193,18 @@ impl Engine {
     pub(crate) fn load(&mut self, plan: &Plan, replay: bool) -> Result<StepId> {
         let tasks = &plan.program.tasks;
         // Tuning borrows memory, so it goes first, while there is most to spare.
-        let kernels = self.device.prepare(
-            &tasks
-                .iter()
-                .map(|task| task.kernel.clone())
-                .collect::<Vec<_>>(),
-        )?;
+        let kernels = self
+            .device
+            .prepare(&tasks.iter().map(|task| task.kernel.clone()).collect::<Vec<_>>())?;
         let arena = self.device.allocate(plan.arena.bytes)?;
-        let variables = plan
-            .program
-            .variables
-            .iter()
-            .map(|variable| self.buffer_for(variable));
+        let variables = plan.program.variables.iter().map(|variable| self.buffer_for(variable));
         let variables = variables.collect::<Result<Vec<_>>>()?;
 
         let address = |storage: &Storage| match *storage {
-            Storage::Variable(index) => Address {
-                buffer: variables[index],
-                offset: 0,
-            },
-            Storage::Temporary(index) => Address {
-                buffer: arena,
-                offset: plan.arena.offsets[index],
-            },
+            Storage::Variable(index) => Address { buffer: variables[index], offset: 0 },
+            Storage::Temporary(index) => {
+                Address { buffer: arena, offset: plan.arena.offsets[index] }
+            }
         };
         let launch = |&task: &usize| KernelLaunch {
             kernel: kernels[task],
@@ -242,10 +215,8 @@ impl Engine {
         };
         let (prologue, body, drain) = (bind(&plan.prologue), bind(&plan.body), bind(&plan.drain));
         let put_off = drain.iter().filter_map(Command::launch);
-        let drain_uses = put_off
-            .flat_map(|launch| &launch.arguments)
-            .map(|address| address.buffer)
-            .collect();
+        let drain_uses =
+            put_off.flat_map(|launch| &launch.arguments).map(|address| address.buffer).collect();
         let recording = replay.then(|| self.device.capture(&body)).transpose()?;
         self.steps.push(Loaded {
             prologue,
@@ -267,20 +238,13 @@ impl Engine {
             return Ok(*buffer);
         }
         let buffer = self.device.allocate(variable.bytes())?;
-        self.device.write(
-            Address { buffer, offset: 0 },
-            &variable.initial_bytes(self.seed),
-        )?;
-        self.store
-            .insert(variable.name.clone(), (variable.clone(), buffer));
+        self.device.write(Address { buffer, offset: 0 }, &variable.initial_bytes(self.seed))?;
+        self.store.insert(variable.name.clone(), (variable.clone(), buffer));
         Ok(buffer)
     }
 }
 
 pub(crate) fn plan(graph: &Graph, options: &Options) -> Result<Plan> {
     let ir = rewrite::prepare(graph, options.rewrites)?;
-    Ok(Plan::new(
-        lower::lower(&ir, options.rewrites, options.math),
-        &options.order,
-    )?)
+    Ok(Plan::new(lower::lower(&ir, options.rewrites, options.math), &options.order)?)
 }

@@ -8,9 +8,9 @@ pub struct Random(u64);
 impl Random {
     /// The sequence that a seed gives for one named purpose.
     pub fn new(seed: u64, purpose: &str) -> Random {
-        purpose.bytes().fold(Random(seed), |mut random, byte| {
-            Random(random.bits() ^ u64::from(byte))
-        })
+        purpose
+            .bytes()
+            .fold(Random(seed), |mut random, byte| Random(random.bits() ^ u64::from(byte)))
     }
 
     /// A number from 0 up to, but not including, 1.

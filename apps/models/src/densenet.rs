@@ -14,15 +14,12 @@ pub fn densenet<'g>(
     growth: usize,
     classes: usize,
 ) -> Tensor<'g> {
-    let mut x = net
-        .conv("stem", images, 2 * growth, Window::square(7).stride(2))
-        .relu();
+    let mut x = net.conv("stem", images, 2 * growth, Window::square(7).stride(2)).relu();
     x = x.max_pool(Window::square(3).stride(2));
     for (block, layers) in (1..).zip(LAYERS_PER_BLOCK) {
         for layer in 1..=layers {
-            x = net.within(&format!("block{block}.layer{layer}"), |net| {
-                dense_layer(net, x, growth)
-            });
+            x = net
+                .within(&format!("block{block}.layer{layer}"), |net| dense_layer(net, x, growth));
         }
         if block < LAYERS_PER_BLOCK.len() {
             x = net.within(&format!("transition{block}"), |net| transition(net, x));
@@ -46,8 +43,6 @@ fn dense_layer<'g>(net: &mut Scope<'g>, x: Tensor<'g>, growth: usize) -> Tensor<
 /// Halves the channels, the height and the width.
 fn transition<'g>(net: &mut Scope<'g>, x: Tensor<'g>) -> Tensor<'g> {
     let y = net.norm("norm", x).relu();
-    let y = net
-        .conv("conv", y, x.length(Axis::CHANNEL) / 2, Window::square(1))
-        .relu();
+    let y = net.conv("conv", y, x.length(Axis::CHANNEL) / 2, Window::square(1)).relu();
     y.max_pool(Window::square(2).stride(2).unpadded())
 }

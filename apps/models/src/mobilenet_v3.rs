@@ -40,26 +40,14 @@ pub fn mobilenet_v3<'g>(
     alpha: f64,
     classes: usize,
 ) -> Tensor<'g> {
-    let x = net.conv(
-        "stem",
-        images,
-        width(16, alpha),
-        Window::square(3).stride(2),
-    );
+    let x = net.conv("stem", images, width(16, alpha), Window::square(3).stride(2));
     let mut x = net.norm("stem_norm", x).hard_swish();
     for (number, block) in (1..).zip(BLOCKS) {
-        x = net.within(&format!("block{number}"), |net| {
-            inverted_residual(net, x, block, alpha)
-        });
+        x = net.within(&format!("block{number}"), |net| inverted_residual(net, x, block, alpha));
     }
     let x = net.conv("head", x, width(960, alpha), Window::square(1));
-    let x = net
-        .norm("head_norm", x)
-        .hard_swish()
-        .mean(&[Axis::HEIGHT, Axis::WIDTH]);
-    let x = net
-        .linear("hidden", x.flatten(), width(1280, alpha))
-        .hard_swish();
+    let x = net.norm("head_norm", x).hard_swish().mean(&[Axis::HEIGHT, Axis::WIDTH]);
+    let x = net.linear("hidden", x.flatten(), width(1280, alpha)).hard_swish();
     net.linear("classifier", x, classes)
 }
 
@@ -80,30 +68,16 @@ fn inverted_residual<'g>(
     let y = net.depthwise_conv("depthwise", y, Window::square(size).stride(stride));
     let y = net.conv("mix", y, expanded, Window::square(1));
     let y = activate(net.norm("mix_norm", y));
-    let y = if excite {
-        squeeze_and_excite(net, y)
-    } else {
-        y
-    };
+    let y = if excite { squeeze_and_excite(net, y) } else { y };
     let y = net.conv("project", y, outputs, Window::square(1));
     let y = net.norm("project_norm", y);
-    if stride == 1 && outputs == x.length(Axis::CHANNEL) {
-        x + y
-    } else {
-        y
-    }
+    if stride == 1 && outputs == x.length(Axis::CHANNEL) { x + y } else { y }
 }
 
 /// Scales each channel by a gate computed from the means of all channels.
 fn squeeze_and_excite<'g>(net: &mut Scope<'g>, x: Tensor<'g>) -> Tensor<'g> {
     let channels = x.length(Axis::CHANNEL);
-    let gate = net
-        .linear(
-            "squeeze",
-            x.mean(&[Axis::HEIGHT, Axis::WIDTH]),
-            channels / 4,
-        )
-        .relu6();
+    let gate = net.linear("squeeze", x.mean(&[Axis::HEIGHT, Axis::WIDTH]), channels / 4).relu6();
     x * net.linear("excite", gate, channels).hard_sigmoid()
 }
 
@@ -111,9 +85,5 @@ fn squeeze_and_excite<'g>(net: &mut Scope<'g>, x: Tensor<'g>) -> Tensor<'g> {
 fn width(channels: usize, alpha: f64) -> usize {
     let exact = channels as f64 * alpha;
     let rounded = ((exact + 4.0) as usize / 8 * 8).max(8);
-    if (rounded as f64) < 0.9 * exact {
-        rounded + 8
-    } else {
-        rounded
-    }
+    if (rounded as f64) < 0.9 * exact { rounded + 8 } else { rounded }
 }

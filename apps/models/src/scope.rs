@@ -34,12 +34,7 @@ pub struct Scope<'g> {
 impl<'g> Scope<'g> {
     /// The top of a network with no layers yet.
     pub fn new(graph: &'g Graph, norm: Norm) -> Scope<'g> {
-        Scope {
-            graph,
-            norm,
-            prefix: String::new(),
-            parameters: Vec::new(),
-        }
+        Scope { graph, norm, prefix: String::new(), parameters: Vec::new() }
     }
 
     /// The trained tensors so far, in the order of their layers.
@@ -65,10 +60,7 @@ impl<'g> Scope<'g> {
         window: Window,
     ) -> Tensor<'g> {
         x.conv(
-            self.glorot(
-                name,
-                &[outputs, window.size, window.size, x.length(Axis::CHANNEL)],
-            ),
+            self.glorot(name, &[outputs, window.size, window.size, x.length(Axis::CHANNEL)]),
             window,
         )
     }
@@ -76,10 +68,7 @@ impl<'g> Scope<'g> {
     /// A convolution of each channel by itself, with no bias.
     pub fn depthwise_conv(&mut self, name: &str, x: Tensor<'g>, window: Window) -> Tensor<'g> {
         x.depthwise_conv(
-            self.glorot(
-                name,
-                &[x.length(Axis::CHANNEL), window.size, window.size, 1],
-            ),
+            self.glorot(name, &[x.length(Axis::CHANNEL), window.size, window.size, 1]),
             window,
         )
     }
@@ -96,11 +85,9 @@ impl<'g> Scope<'g> {
         let scale = self.parameter(name, "weight", &shape, Init::Fill(1.0));
         let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
         let stored_mean =
-            self.graph
-                .variable(&self.name(name, "running_mean"), &shape, Init::Fill(0.0));
+            self.graph.variable(&self.name(name, "running_mean"), &shape, Init::Fill(0.0));
         let stored_variance =
-            self.graph
-                .variable(&self.name(name, "running_var"), &shape, Init::Fill(1.0));
+            self.graph.variable(&self.name(name, "running_var"), &shape, Init::Fill(1.0));
         if self.norm == Norm::Frozen {
             let gain = scale * (stored_variance + NORM_EPSILON).rsqrt();
             return x * gain + (shift - stored_mean * gain);
@@ -122,12 +109,7 @@ impl<'g> Scope<'g> {
     fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
         let last = shape.len() - 1;
         let fans = (shape[0] + shape[last]) * shape[1..last].iter().product::<usize>();
-        self.parameter(
-            layer,
-            "weight",
-            shape,
-            Init::Uniform((6.0 / fans as f32).sqrt()),
-        )
+        self.parameter(layer, "weight", shape, Init::Uniform((6.0 / fans as f32).sqrt()))
     }
 
     fn parameter(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {

@@ -46,15 +46,23 @@ impl Fixture {
             let values: Vec<f32> = bytemuck::pod_collect_to_vec(view.data());
             let &[_, inputs, height, width] = view.shape() else { return (name, values) };
             let (taps, filter) = (height * width, inputs * height * width);
-            let source = |at: usize| at / filter * filter + at % inputs * taps + at % filter / inputs;
+            let source =
+                |at: usize| at / filter * filter + at % inputs * taps + at % filter / inputs;
             (name, (0..values.len()).map(|at| values[source(at)]).collect())
         };
-        file.tensors().into_iter().filter(|(name, _)| name.starts_with(prefix)).map(convert).collect()
+        file.tensors()
+            .into_iter()
+            .filter(|(name, _)| name.starts_with(prefix))
+            .map(convert)
+            .collect()
     }
 
     /// The loss, every gradient, and the statistics that batch norms store.
     fn expected(&self) -> Tensors {
-        ["loss", "gradient/", "after/"].into_iter().flat_map(|prefix| self.tensors(prefix)).collect()
+        ["loss", "gradient/", "after/"]
+            .into_iter()
+            .flat_map(|prefix| self.tensors(prefix))
+            .collect()
     }
 
     fn compute(&self, device: impl Device + 'static, options: &Options) -> Tensors {
@@ -62,8 +70,10 @@ impl Fixture {
         let (pixels, labels) = (file.tensor("pixels").unwrap(), file.tensor("labels").unwrap());
         let graph = Graph::new();
         let mut net = Scope::new(&graph, self.norm);
-        let logits = (self.network)(&mut net, graph.input("pixels", DType::U8, pixels.shape()) / 64.0 - 2.0);
-        let loss = xrun_train::cross_entropy(logits, graph.input("labels", DType::I32, labels.shape()));
+        let logits =
+            (self.network)(&mut net, graph.input("pixels", DType::U8, pixels.shape()) / 64.0 - 2.0);
+        let loss =
+            xrun_train::cross_entropy(logits, graph.input("labels", DType::I32, labels.shape()));
         graph.output("loss", loss);
         for parameter in net.parameters() {
             graph.output(&format!("gradient/{}", parameter.name), loss.gradient(parameter.tensor));
@@ -78,24 +88,33 @@ impl Fixture {
             engine.write(name.trim_start_matches("before/"), &values).unwrap();
         }
         engine.run(step).unwrap();
-        let read = |name: String| (name.clone(), engine.read(name.trim_start_matches("after/")).unwrap());
+        let read =
+            |name: String| (name.clone(), engine.read(name.trim_start_matches("after/")).unwrap());
         self.expected().into_keys().map(read).collect()
     }
 }
 
 fn assert_close(seen: &Tensors, expected: &Tensors) {
-    let length = |values: &mut dyn Iterator<Item = f32>| values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt();
+    let length = |values: &mut dyn Iterator<Item = f32>| {
+        values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
+    };
     let size = |name: &String| length(&mut expected[name].iter().copied());
-    let mut sizes: Vec<f64> = expected.keys().filter(|name| name.starts_with("gradient/")).map(size).collect();
+    let mut sizes: Vec<f64> =
+        expected.keys().filter(|name| name.starts_with("gradient/")).map(size).collect();
     sizes.sort_by(f64::total_cmp);
     let floor = FLOOR * sizes[sizes.len() / 2];
     assert!(floor > 1e-6, "the gradients have vanished");
 
     let error = |name: &String| {
         assert_eq!(seen[name].len(), expected[name].len(), "{name}");
-        length(&mut seen[name].iter().zip(&expected[name]).map(|(a, b)| a - b)) / size(name).max(floor)
+        length(&mut seen[name].iter().zip(&expected[name]).map(|(a, b)| a - b))
+            / size(name).max(floor)
     };
-    let (name, worst) = expected.keys().map(|name| (name, error(name))).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap();
+    let (name, worst) = expected
+        .keys()
+        .map(|name| (name, error(name)))
+        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
+        .unwrap();
     println!("worst of {} tensors: {name}, {worst:.1e}", expected.len());
     assert!(worst < TOLERANCE, "{name} is off by {worst:.1e}");
 }
@@ -118,7 +137,11 @@ fn they_match_pytorch_with_no_rewrites_too() {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn cuda_matches_the_cpu_and_pytorch() {
-    let options = Options { order: Order::TwoStreams { put_off: Vec::new() }, replay: true, ..Options::default() };
+    let options = Options {
+        order: Order::TwoStreams { put_off: Vec::new() },
+        replay: true,
+        ..Options::default()
+    };
     for fixture in FIXTURES {
         let on_gpu = fixture.compute(Cuda::open(0).unwrap(), &options);
         assert_close(&on_gpu, &fixture.compute(Cpu::new(), &Options::default()));
@@ -131,7 +154,10 @@ fn parameter_counts_are_those_of_the_paper_s_code() {
     let count = |network: Network| {
         let graph = Graph::new();
         let mut net = Scope::new(&graph, Norm::Frozen);
-        assert_eq!(network(&mut net, graph.input("images", DType::F32, &[1, 224, 224, 3])).shape(), [1, 1000]);
+        assert_eq!(
+            network(&mut net, graph.input("images", DType::F32, &[1, 224, 224, 3])).shape(),
+            [1, 1000]
+        );
         net.parameters().iter().map(|parameter| parameter.tensor.elements()).sum::<usize>()
     };
     assert_eq!(count(|net, images| densenet(net, images, 24, 1000)), 10_840_360);

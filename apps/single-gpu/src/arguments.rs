@@ -107,18 +107,12 @@ pub enum Norm {
 
 fn between(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
-        let number = text
-            .parse()
-            .ok()
-            .filter(|number| (low..=high).contains(number));
+        let number = text.parse().ok().filter(|number| (low..=high).contains(number));
         number.ok_or_else(|| format!("expected a number from {low} to {high}"))
     }
 }
 
 /// A choice as it is typed.
 pub fn name(choice: impl ValueEnum) -> String {
-    choice
-        .to_possible_value()
-        .map(|value| value.get_name().into())
-        .unwrap_or_default()
+    choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }

@@ -30,12 +30,7 @@ impl Batches {
             Data::Digits => Source::Digits { left: Vec::new() },
         };
         let (batch, side) = (arguments.batch as usize, arguments.image as usize);
-        Batches {
-            random: Random::new(arguments.seed, "data"),
-            batch,
-            side,
-            source,
-        }
+        Batches { random: Random::new(arguments.seed, "data"), batch, side, source }
     }
 
     pub fn description(&self) -> String {
@@ -48,12 +43,7 @@ impl Batches {
 
     /// Puts the next step's batch on the device, unless it is there already.
     pub fn advance(&mut self, engine: &mut Engine) -> Result<(), Error> {
-        let Batches {
-            random,
-            batch,
-            side,
-            source,
-        } = self;
+        let Batches { random, batch, side, source } = self;
         let (images, labels): (Vec<f32>, Vec<i32>) = match source {
             Source::Random { written: true } => return Ok(()),
             Source::Random { written } => {
@@ -61,10 +51,7 @@ impl Batches {
                 // Uniform, with variance one.
                 let pixels = (0..*batch * *side * *side * CHANNELS)
                     .map(|_| (random.uniform() - 0.5) * 12f32.sqrt());
-                (
-                    pixels.collect(),
-                    (0..*batch).map(|_| random.below(CLASSES) as i32).collect(),
-                )
+                (pixels.collect(), (0..*batch).map(|_| random.below(CLASSES) as i32).collect())
             }
             Source::Digits { left } => {
                 let draw = |_| {
@@ -75,10 +62,7 @@ impl Batches {
                 };
                 let drawn: Vec<Digit> = (0..*batch).map(draw).collect();
                 let pixels = drawn.iter().flat_map(|digit| digit.image(*side, CHANNELS));
-                (
-                    pixels.collect(),
-                    drawn.iter().map(|digit| i32::from(digit.label)).collect(),
-                )
+                (pixels.collect(), drawn.iter().map(|digit| i32::from(digit.label)).collect())
             }
         };
         engine.write(IMAGES, &images)?;

@@ -29,12 +29,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
-    let Arguments {
-        steps,
-        discard,
-        batch,
-        ..
-    } = *arguments;
+    let Arguments { steps, discard, batch, .. } = *arguments;
     ensure!(
         discard < steps,
         "--discard {discard} leaves none of --steps {steps} to time; lower it"
@@ -58,11 +53,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         out,
         "device: {}, {}",
         engine.device().name(),
-        if on_gpu && !arguments.exact {
-            "TF32"
-        } else {
-            "f32"
-        }
+        if on_gpu && !arguments.exact { "TF32" } else { "f32" }
     )?;
     writeln!(
         out,
@@ -77,11 +68,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let mut times = train(&mut engine, step.id, &mut batches, steps, out)?;
     times.sort();
     let kept = steps - discard;
-    let seconds = times[..kept as usize]
-        .iter()
-        .sum::<Duration>()
-        .as_secs_f64()
-        / f64::from(kept);
+    let seconds = times[..kept as usize].iter().sum::<Duration>().as_secs_f64() / f64::from(kept);
 
     let after = Snapshot::take(&mut engine, &step.weights)?;
     let (moved, tensors) = (after.moved_since(&before), step.weights.len());
@@ -95,17 +82,9 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         "time: {:.3} ms per step, the mean of the fastest {kept} of {steps}",
         seconds * 1e3
     )?;
-    writeln!(
-        out,
-        "throughput: {:.1} images/sec",
-        f64::from(batch) / seconds
-    )?;
+    writeln!(out, "throughput: {:.1} images/sec", f64::from(batch) / seconds)?;
     let mebibytes = engine.device().peak_memory() as f64 / f64::from(1 << 20);
-    writeln!(
-        out,
-        "peak {} memory: {mebibytes:.1} MiB",
-        if on_gpu { "GPU" } else { "tensor" }
-    )?;
+    writeln!(out, "peak {} memory: {mebibytes:.1} MiB", if on_gpu { "GPU" } else { "tensor" })?;
     Ok(())
 }
 
@@ -139,10 +118,7 @@ fn train(
 
         let loss = engine.read::<f32>(step::LOSS)?[0];
         writeln!(out, "step {number}: loss {loss:.6}")?;
-        ensure!(
-            loss.is_finite(),
-            "training diverged at step {number}; lower --rate"
-        );
+        ensure!(loss.is_finite(), "training diverged at step {number}; lower --rate");
     }
     // The first step had no put-off work to do, so it is charged with the last step's.
     let start = Instant::now();

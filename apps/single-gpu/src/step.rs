@@ -34,30 +34,17 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error
     let loss = xrun_train::cross_entropy(logits, labels);
     graph.output(LOSS, loss);
     let rate = graph.variable("rate", &[], Init::Fill(arguments.rate as f32));
-    xrun_train::sgd(
-        loss,
-        net.parameters().iter().map(|parameter| parameter.tensor),
-        rate,
-    );
+    xrun_train::sgd(loss, net.parameters().iter().map(|parameter| parameter.tensor), rate);
 
-    let weights: Vec<String> = net
-        .parameters()
-        .iter()
-        .map(|parameter| parameter.name.clone())
-        .collect();
+    let weights: Vec<String> =
+        net.parameters().iter().map(|parameter| parameter.name.clone()).collect();
     let options = Options {
-        math: Math {
-            tf32: !arguments.exact,
-            tuned: !arguments.exact,
-        },
+        math: Math { tf32: !arguments.exact, tuned: !arguments.exact },
         order: order(arguments, &weights),
         replay: arguments.schedule != Schedule::Base,
         ..Options::default()
     };
-    Ok(Step {
-        id: engine.compile(&graph, &options)?,
-        weights,
-    })
+    Ok(Step { id: engine.compile(&graph, &options)?, weights })
 }
 
 /// The paper's order. DenseNet's fourth block is the first in the backward pass and the last in
@@ -68,8 +55,8 @@ fn order(arguments: &Arguments, weights: &[String]) -> Order {
     };
     match arguments.schedule {
         Schedule::Base | Schedule::Graph => Order::Usual,
-        Schedule::Ooo => Order::TwoStreams {
-            put_off: weights.iter().filter(waits).cloned().collect(),
-        },
+        Schedule::Ooo => {
+            Order::TwoStreams { put_off: weights.iter().filter(waits).cloned().collect() }
+        }
     }
 }

@@ -25,7 +25,9 @@ const SMALL: &str = "--device cpu --image 32 --batch 4 --steps 4 --data digits -
 #[test]
 fn every_schedule_reaches_the_same_losses_and_weights() {
     for network in ["densenet --growth 4", "mobilenet-v3 --alpha 0.25 --norm batch"] {
-        let train = |schedule| lines(&format!("{network} {SMALL} --schedule {schedule}"), &["step ", "weights"]);
+        let train = |schedule| {
+            lines(&format!("{network} {SMALL} --schedule {schedule}"), &["step ", "weights"])
+        };
         let base = train("base");
         assert_eq!(base.len(), 5);
         assert_eq!(train("graph"), base);
@@ -35,7 +37,10 @@ fn every_schedule_reaches_the_same_losses_and_weights() {
 
 #[test]
 fn densenet_puts_off_the_weight_gradients_of_its_fourth_block() {
-    let plan = |schedule| lines(&format!("densenet --growth 4 {SMALL} --schedule {schedule}"), &["schedule"]).remove(0);
+    let plan = |schedule| {
+        lines(&format!("densenet --growth 4 {SMALL} --schedule {schedule}"), &["schedule"])
+            .remove(0)
+    };
     assert!(plan("ooo").ends_with(" 32 weight gradients put off"));
     assert!(plan("base").ends_with(" 0 beside the main stream, 0 weight gradients put off"));
 }
@@ -48,7 +53,10 @@ fn another_seed_gives_other_weights() {
 
 #[test]
 fn divergence_is_a_failure() {
-    assert!(failure("densenet --growth 2 --device cpu --image 32 --batch 2 --rate 1e6").contains("lower --rate"));
+    assert!(
+        failure("densenet --growth 2 --device cpu --image 32 --batch 2 --rate 1e6")
+            .contains("lower --rate")
+    );
 }
 
 #[test]

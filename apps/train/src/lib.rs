@@ -6,9 +6,7 @@ use xrun_engine::{Axis, Init, Tensor};
 pub fn cross_entropy<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Tensor<'g> {
     let classes = logits.length(Axis::CHANNEL);
     let numbers = Init::Values((0..classes).map(|class| class as f32).collect());
-    let numbers = logits
-        .graph()
-        .variable("cross_entropy.classes", &[classes], numbers);
+    let numbers = logits.graph().variable("cross_entropy.classes", &[classes], numbers);
     let one_hot = labels.reshape(&[labels.elements(), 1]).equals(numbers);
 
     let shifted = logits - logits.detached_max(&[Axis::CHANNEL]);

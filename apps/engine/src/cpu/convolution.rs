@@ -34,11 +34,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(convolution: &Convolution, views: &[&View]) -> Plan {
-        let Convolution {
-            mut pass,
-            mut window,
-            ..
-        } = *convolution;
+        let Convolution { mut pass, mut window, .. } = *convolution;
         let [mut x, w, mut y] = pass.roles([0, 1, 2]);
         let mirrored = window.stride == 1 && views[y].shape[3] < views[x].shape[3];
         if mirrored {
@@ -63,16 +59,7 @@ impl Plan {
         };
         let most = (PATCH_FLOATS / (geometry.taps() * inputs)).max(64);
         let tile = Cut::new(tasks.piece, tasks.piece.div_ceil(most), 4).piece;
-        Plan {
-            mirrored,
-            pass,
-            roles: [x, w, y],
-            geometry,
-            inputs,
-            outputs,
-            tasks,
-            tile,
-        }
+        Plan { mirrored, pass, roles: [x, w, y], geometry, inputs, outputs, tasks, tile }
     }
 
     fn patch_length(&self) -> usize {
@@ -83,17 +70,8 @@ impl Plan {
     /// the offset in `x` and the length of the part that is not padding.
     #[inline(always)]
     fn runs(&self, pixels: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
-        let Geometry {
-            window,
-            x: [height, width],
-            y,
-            ..
-        } = self.geometry;
-        let Window {
-            size,
-            stride,
-            padding,
-        } = window;
+        let Geometry { window, x: [height, width], y, .. } = self.geometry;
+        let Window { size, stride, padding } = window;
         let taps = |position: usize, length: usize| {
             padding.saturating_sub(position * stride)
                 ..size.min(length + padding - position * stride)
@@ -106,11 +84,7 @@ impl Plan {
                 line = image * height + row * stride + down - padding;
                 let pixel = line * width + column * stride + across.start - padding;
                 let tap = (patch * size + down) * size + across.start;
-                visit(
-                    tap * self.inputs,
-                    pixel * self.inputs,
-                    across.len() * self.inputs,
-                );
+                visit(tap * self.inputs, pixel * self.inputs, across.len() * self.inputs);
             }
             column += 1;
             if column == y[1] {
@@ -213,10 +187,7 @@ impl Routine for Plan {
                             )
                         }
                         self.runs(pixels, |from, to, run| {
-                            add(
-                                &mut dx[to - task * length..][..run],
-                                &patches[from..][..run],
-                            );
+                            add(&mut dx[to - task * length..][..run], &patches[from..][..run]);
                         });
                     }
                 });

@@ -29,12 +29,7 @@ impl Plan {
             _ => geometry.batch * views[2].shape[1],
         };
         let count = task_count(y.elements().saturating_mul(geometry.taps()), 1 << 18);
-        Plan {
-            pass,
-            geometry,
-            channels: x.shape[3],
-            tasks: Cut::new(units, count, 1),
-        }
+        Plan { pass, geometry, channels: x.shape[3], tasks: Cut::new(units, count, 1) }
     }
 
     /// For each row and each column of the output, the pairs to multiply. The filter counts as an
@@ -74,11 +69,7 @@ impl Plan {
                     for_blocks!(channels, |start, WIDTH| {
                         let sums = dot::<WIDTH>(&a[start..], &b[start..], rows, columns);
                         let block = &mut pixel[start..][..WIDTH];
-                        if ADD {
-                            add(block, &sums)
-                        } else {
-                            block.copy_from_slice(&sums)
-                        }
+                        if ADD { add(block, &sums) } else { block.copy_from_slice(&sums) }
                     });
                 }
             },
@@ -117,10 +108,7 @@ impl Routine for Plan {
             ConvPass::WeightGradient => self.tasks.count(),
             _ => 1,
         };
-        Scratch {
-            shared: filters * self.geometry.taps() * self.channels,
-            local: 0,
-        }
+        Scratch { shared: filters * self.geometry.taps() * self.channels, local: 0 }
     }
 
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {

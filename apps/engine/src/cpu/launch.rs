@@ -70,14 +70,9 @@ impl Launch {
         let prepared = (kernels.get(kernel.0))
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {kernel:?}")))?;
         let invalid = |fault: String| {
-            DeviceError::Invalid(format!(
-                "{fault}, in {:?} at {arguments:?}",
-                prepared.kernel
-            ))
+            DeviceError::Invalid(format!("{fault}, in {:?} at {arguments:?}", prepared.kernel))
         };
-        let Kernel {
-            inputs, outputs, ..
-        } = &prepared.kernel;
+        let Kernel { inputs, outputs, .. } = &prepared.kernel;
         let views: Vec<_> = inputs.iter().chain(outputs).collect();
         if arguments.len() != views.len() {
             return Err(invalid(format!("{} arguments are needed", views.len())));
@@ -111,11 +106,7 @@ pub fn run(launches: &[Launch], kernels: &[Prepared], workers: &mut Workers) {
     for launch in launches {
         // SAFETY: `bind` checked the operands, buffers live as long as the device, and the
         // exclusive borrow of its workers shows that the device is doing nothing else.
-        unsafe {
-            kernels[launch.kernel]
-                .routine
-                .run(&launch.operands, workers)
-        }
+        unsafe { kernels[launch.kernel].routine.run(&launch.operands, workers) }
     }
 }
 
@@ -158,9 +149,7 @@ impl Placed<'_> {
 
     /// The bytes that the view spans when addresses are taken modulo `pitch`.
     fn width(self, pitch: usize) -> usize {
-        let reach = self
-            .axes()
-            .map(|(length, stride)| (length - 1) * (stride % pitch));
+        let reach = self.axes().map(|(length, stride)| (length - 1) * (stride % pitch));
         reach.sum::<usize>() + self.0.dtype.size()
     }
 }

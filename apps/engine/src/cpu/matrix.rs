@@ -16,11 +16,7 @@ pub struct Matrix {
 impl Matrix {
     pub fn new(span: Span, shape: [usize; 2], strides: [usize; 2]) -> Matrix {
         assert!((shape[0] - 1) * strides[0] + (shape[1] - 1) * strides[1] < span.len());
-        Matrix {
-            span,
-            shape,
-            strides,
-        }
+        Matrix { span, shape, strides }
     }
 
     /// The whole span, as rows of `columns` with no gaps.
@@ -78,7 +74,5 @@ impl Matrix {
 /// How many tasks share this many multiplications. Each packs its operands anew, so beyond the
 /// first few they are made larger.
 pub fn product_tasks(multiplications: usize) -> usize {
-    task_count(multiplications, 1 << 18)
-        .min(2)
-        .max(task_count(multiplications, 1 << 22))
+    task_count(multiplications, 1 << 18).min(2).max(task_count(multiplications, 1 << 22))
 }

@@ -28,9 +28,7 @@ impl Block {
     }
 
     pub fn floats(&mut self) -> &mut [f32] {
-        self.0
-            .as_deref_mut()
-            .map_or(&mut [], bytemuck::cast_slice_mut)
+        self.0.as_deref_mut().map_or(&mut [], bytemuck::cast_slice_mut)
     }
 }
 
@@ -39,9 +37,8 @@ fn available() -> ByteSize {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     // A control group's own free figure counts the page cache as used.
-    let allowed = (system.cgroup_limits()).map_or(u64::MAX, |group| {
-        group.total_memory.saturating_sub(group.rss)
-    });
+    let allowed = (system.cgroup_limits())
+        .map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
     ByteSize(system.available_memory().min(allowed))
 }
 
@@ -99,10 +96,7 @@ unsafe impl<T: Pod> Sync for Span<T> {}
 
 impl<T: Pod> Span<T> {
     pub fn of(slice: &mut [T]) -> Span<T> {
-        Span {
-            start: slice.as_mut_ptr(),
-            length: slice.len(),
-        }
+        Span { start: slice.as_mut_ptr(), length: slice.len() }
     }
 
     pub fn len(self) -> usize {

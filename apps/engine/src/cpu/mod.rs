@@ -100,8 +100,7 @@ impl Device for Cpu {
 
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
         let launches = self.bind(commands)?;
-        self.threads
-            .install(|| launch::run(&launches, &self.kernels, &mut self.workers));
+        self.threads.install(|| launch::run(&launches, &self.kernels, &mut self.workers));
         Ok(())
     }
 
@@ -113,8 +112,7 @@ impl Device for Cpu {
     fn replay(&mut self, recording: Recording) -> Result<()> {
         let launches = (self.recordings.get(recording.0))
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {recording:?}")))?;
-        self.threads
-            .install(|| launch::run(launches, &self.kernels, &mut self.workers));
+        self.threads.install(|| launch::run(launches, &self.kernels, &mut self.workers));
         Ok(())
     }
 

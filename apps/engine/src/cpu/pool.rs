@@ -30,19 +30,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn forward(window: Window, views: &[&View]) -> Plan {
-        Plan::new(
-            Pass::Forward,
-            Geometry::new(window, views[0], views[1]),
-            views,
-        )
+        Plan::new(Pass::Forward, Geometry::new(window, views[0], views[1]), views)
     }
 
     pub fn gradient(window: Window, views: &[&View]) -> Plan {
-        Plan::new(
-            Pass::Gradient,
-            Geometry::new(window, views[2], views[0]),
-            views,
-        )
+        Plan::new(Pass::Gradient, Geometry::new(window, views[2], views[0]), views)
     }
 
     fn new(pass: Pass, geometry: Geometry, views: &[&View]) -> Plan {

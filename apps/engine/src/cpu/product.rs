@@ -64,9 +64,7 @@ impl Routine for Plan {
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
         let (team, shared) = workers.split();
         let (m, n, k) = (self.m.length, self.n.length, self.k.length);
-        let Product {
-            bias, addend, relu, ..
-        } = self.product;
+        let Product { bias, addend, relu, .. } = self.product;
         let last = operands.len() - 1;
         let a = Matrix::new(operands[0].cast(), [m, k], self.strides[0]);
         let b = Matrix::new(operands[1].cast(), [k, n], self.strides[1]);
@@ -75,11 +73,7 @@ impl Routine for Plan {
         let addend = (addend && !in_place)
             .then(|| Matrix::new(operands[last - 1].cast(), [m, n], self.strides[2]));
         let bias = bias.then(|| Matrix::new(operands[2].cast(), [m, n], [0, 1]));
-        let epilogue = Epilogue {
-            c,
-            terms: [bias, addend],
-            relu,
-        };
+        let epilogue = Epilogue { c, terms: [bias, addend], relu };
 
         if self.k.count() == 1 {
             return team.each(self.m.count() * self.n.count(), |task, _| {
@@ -89,8 +83,7 @@ impl Routine for Plan {
                 for rows in tiles(self.m.range(task / self.n.count()), height) {
                     // SAFETY: each task has its own block of `c`, which no other operand overlaps.
                     unsafe {
-                        c.rows(rows.clone())
-                            .multiply(a.rows(rows.clone()), b, in_place);
+                        c.rows(rows.clone()).multiply(a.rows(rows.clone()), b, in_place);
                         epilogue.apply(rows, columns.clone());
                     }
                 }
@@ -105,11 +98,7 @@ impl Routine for Plan {
         for (row, sums) in sums.chunks(n).enumerate() {
             // SAFETY: the tasks are over, and this is the only reference into `c`.
             let row = unsafe { c.row(row).slice_mut(0, n) };
-            if in_place {
-                add(row, sums)
-            } else {
-                row.copy_from_slice(sums)
-            }
+            if in_place { add(row, sums) } else { row.copy_from_slice(sums) }
         }
         // SAFETY: as above.
         unsafe { epilogue.apply(0..m, 0..n) }

@@ -39,9 +39,7 @@ pub(super) use for_blocks;
 /// A copy of `WIDTH` values, which the compiler can keep in registers.
 #[inline(always)]
 pub fn block<T: Copy, const WIDTH: usize>(values: &[T], start: usize) -> [T; WIDTH] {
-    *values[start..]
-        .first_chunk()
-        .expect("the block lies in the row")
+    *values[start..].first_chunk().expect("the block lies in the row")
 }
 
 /// Sets each of `targets` to a function of itself and the value in the same place.

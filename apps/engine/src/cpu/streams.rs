@@ -62,10 +62,9 @@ fn match_events(commands: &[Command]) -> Result<Vec<Option<usize>>> {
         }
     }
     match (0..Stream::COUNT).find(|&side| seen[Stream::MAIN.0][side] < seen[side][side]) {
-        Some(side) => invalid(format!(
-            "the main stream must wait for {:?} in the end",
-            Stream(side)
-        )),
+        Some(side) => {
+            invalid(format!("the main stream must wait for {:?} in the end", Stream(side)))
+        }
         None => Ok(awaited),
     }
 }

@@ -50,11 +50,7 @@ impl Geometry {
         groups: [usize; 2],
         entry: impl Fn(usize, Link) -> (usize, T),
     ) -> [Vec<Vec<T>>; 2] {
-        let Window {
-            size,
-            stride,
-            padding,
-        } = self.window;
+        let Window { size, stride, padding } = self.window;
         [0, 1].map(|axis| {
             let mut lists: Vec<_> = (0..groups[axis]).map(|_| Vec::new()).collect();
             for (y, tap) in (0..self.y[axis]).flat_map(|y| (0..size).map(move |tap| (y, tap))) {

@@ -132,12 +132,7 @@ impl Team {
 fn share(blocks: &[Mutex<Block>], work: &(dyn Fn(&mut [f32]) + Sync)) {
     match blocks {
         [] => {}
-        [block] => work(
-            block
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .floats(),
-        ),
+        [block] => work(block.lock().unwrap_or_else(PoisonError::into_inner).floats()),
         _ => {
             let (left, right) = blocks.split_at(blocks.len() / 2);
             rayon::join(|| share(left, work), || share(right, work));
@@ -155,10 +150,7 @@ pub struct Cut {
 impl Cut {
     /// At most `count` pieces, and at least one, whose size is a multiple of `unit`.
     pub fn new(length: usize, count: usize, unit: usize) -> Cut {
-        let piece = length
-            .div_ceil(count.max(1))
-            .next_multiple_of(unit)
-            .min(length);
+        let piece = length.div_ceil(count.max(1)).next_multiple_of(unit).min(length);
         Cut { length, piece }
     }
 
@@ -175,9 +167,7 @@ impl Cut {
 #[inline(always)]
 pub fn tiles(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let end = range.end;
-    range
-        .step_by(size)
-        .map(move |start| start..end.min(start + size))
+    range.step_by(size).map(move |start| start..end.min(start + size))
 }
 
 /// How many tasks share `work` when one is worth handing out from `grain` upwards. It is a power

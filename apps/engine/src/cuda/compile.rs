@@ -20,25 +20,18 @@ pub struct Modules {
 
 impl Modules {
     pub fn new(architecture: String, nvrtc_version: Option<usize>) -> Modules {
-        Modules {
-            architecture,
-            nvrtc_version,
-            loaded: HashMap::new(),
-        }
+        Modules { architecture, nvrtc_version, loaded: HashMap::new() }
     }
 
     /// Compiles, in parallel, and loads those sources that are new.
     pub fn load<'a>(&mut self, sources: impl Iterator<Item = &'a str>) -> Result<()> {
-        let new: BTreeSet<&str> = sources
-            .filter(|&source| !self.loaded.contains_key(source))
-            .collect();
+        let new: BTreeSet<&str> =
+            sources.filter(|&source| !self.loaded.contains_key(source)).collect();
         let (architecture, version) = (&self.architecture, self.nvrtc_version);
         let build = |source: &'a str| {
             Ok((
                 source,
-                cached("cubin", (source, architecture, version), || {
-                    compile(source, architecture)
-                })?,
+                cached("cubin", (source, architecture, version), || compile(source, architecture))?,
             ))
         };
         for (source, cubin) in new.into_par_iter().map(build).collect::<Result<Vec<_>>>()? {
@@ -64,16 +57,10 @@ impl Modules {
 /// Machine code rather than PTX, which a driver older than NVRTC would refuse.
 pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
     let source = c_string(source);
-    let options = [
-        format!("--gpu-architecture={architecture}"),
-        "--std=c++17".into(),
-    ];
+    let options = [format!("--gpu-architecture={architecture}"), "--std=c++17".into()];
     // SAFETY: the program lives to the end of the block, and each buffer has the size NVRTC asked for.
     unsafe {
-        let program = Owned::new(
-            nvrtc::create_program(&source, None)?,
-            nvrtc::destroy_program,
-        );
+        let program = Owned::new(nvrtc::create_program(&source, None)?, nvrtc::destroy_program);
         if nvrtc::compile_program(program.raw, &options).is_err() {
             let log = nvrtc::get_program_log(program.raw)?;
             let log = CStr::from_ptr(log.as_ptr()).to_string_lossy();

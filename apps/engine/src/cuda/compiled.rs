@@ -21,11 +21,8 @@ impl Compiled {
             .passes
             .into_iter()
             .map(|pass| Ok((modules.function(&recipe.source, pass.function)?, pass)));
-        let word = |pair: &[usize]| {
-            pair.iter()
-                .rev()
-                .fold(0, |word, &number| word << 32 | number as u64)
-        };
+        let word =
+            |pair: &[usize]| pair.iter().rev().fold(0, |word, &number| word << 32 | number as u64);
         Ok(Compiled {
             passes: passes.collect::<Result<_>>()?,
             numbers: recipe.numbers.chunks(2).map(word).collect(),
@@ -39,20 +36,11 @@ impl Routine for Compiled {
         self.workspace_bytes
     }
 
-    unsafe fn launch(
-        &self,
-        Launch {
-            lane,
-            workspace,
-            operands,
-        }: Launch,
-    ) -> Result<()> {
+    unsafe fn launch(&self, Launch { lane, workspace, operands }: Launch) -> Result<()> {
         let mut arguments = [operands, &[workspace.start, lane.counters()], &self.numbers].concat();
         for (function, pass) in &self.passes {
-            let ([x, y, z], [across, down]) = (
-                pass.grid.map(|length| length as u32),
-                pass.block.map(|length| length as u32),
-            );
+            let ([x, y, z], [across, down]) =
+                (pass.grid.map(|length| length as u32), pass.block.map(|length| length as u32));
             let parameters = &mut [arguments.as_mut_ptr().cast()];
             // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.
             unsafe {

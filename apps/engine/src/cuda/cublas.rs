@@ -35,11 +35,7 @@ struct Algorithm {
 /// cuBLAS's algorithms for a product, the most promising first. All are deterministic.
 pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<Box<dyn Routine>>> {
     let c = &kernel.outputs[0];
-    let addend = if product.addend {
-        &kernel.inputs[kernel.inputs.len() - 1]
-    } else {
-        c
-    };
+    let addend = if product.addend { &kernel.inputs[kernel.inputs.len() - 1] } else { c };
     let matrices = [&kernel.inputs[1], &kernel.inputs[0], addend, c].map(Matrix::new);
     let compute = if product.math.tf32 {
         Compute::CUBLAS_COMPUTE_32F_FAST_TF32
@@ -57,12 +53,7 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
     // value of its documented type, and the results are plain data that cuBLAS fills in.
     unsafe {
         let layout = |index: usize| -> Result<_> {
-            let Matrix {
-                rows,
-                columns,
-                pitch,
-                ..
-            } = matrices[index];
+            let Matrix { rows, columns, pitch, .. } = matrices[index];
             let layout = cublas::create_matrix_layout(
                 CUDA_R_32F,
                 columns as u64,
@@ -80,18 +71,12 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
             description,
             layouts: [layout(0)?, layout(1)?, layout(2)?, layout(3)?],
         };
-        problem.set(
-            Attribute::CUBLASLT_MATMUL_DESC_TRANSA,
-            i32::from(matrices[0].transposed),
-        )?;
-        problem.set(
-            Attribute::CUBLASLT_MATMUL_DESC_TRANSB,
-            i32::from(matrices[1].transposed),
-        )?;
+        problem.set(Attribute::CUBLASLT_MATMUL_DESC_TRANSA, i32::from(matrices[0].transposed))?;
+        problem.set(Attribute::CUBLASLT_MATMUL_DESC_TRANSB, i32::from(matrices[1].transposed))?;
         problem.set(Attribute::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;
         if product.bias {
             // The search looks only at how the bias is aligned.
-            let stand_in = lane.counters() + u64::from(alignment(&kernel.inputs[2]));
+            let stand_in = lane.counters() + kernel.inputs[2].alignment() as u64;
             problem.set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, stand_in)?;
         }
 
@@ -131,12 +116,8 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
         )
         .result()?;
         let problem = Rc::new(problem);
-        let routine = |&choice| {
-            Box::new(Algorithm {
-                problem: problem.clone(),
-                choice,
-            }) as Box<dyn Routine>
-        };
+        let routine =
+            |&choice| Box::new(Algorithm { problem: problem.clone(), choice }) as Box<dyn Routine>;
         Ok(found[..count as usize].iter().map(routine).collect())
     }
 }
@@ -154,26 +135,11 @@ struct Matrix {
 impl Matrix {
     fn new(view: &View) -> Matrix {
         let transposed = view.as_rows().is_none();
-        let stored = if transposed {
-            view.permute(&[1, 0])
-        } else {
-            view.clone()
-        };
+        let stored = if transposed { view.permute(&[1, 0]) } else { view.clone() };
         let stored = stored.as_rows().expect("the kernel was validated");
         let (rows, columns, pitch) = (stored.shape[0], stored.shape[1], stored.strides[0]);
-        Matrix {
-            rows,
-            columns,
-            pitch,
-            transposed,
-            alignment: alignment(view),
-        }
+        Matrix { rows, columns, pitch, transposed, alignment: view.alignment() as u32 }
     }
-}
-
-/// The largest power of two, in bytes, that a view's address is sure to be a multiple of.
-fn alignment(view: &View) -> u32 {
-    1 << (view.byte_range().start | crate::device::ALIGNMENT).trailing_zeros()
 }
 
 fn pointer<T>(value: &T) -> *const c_void {
@@ -201,30 +167,15 @@ impl Routine for Algorithm {
         self.choice.workspaceSize
     }
 
-    unsafe fn launch(
-        &self,
-        Launch {
-            lane,
-            workspace,
-            operands,
-        }: Launch,
-    ) -> Result<()> {
-        let Problem {
-            product,
-            description,
-            layouts,
-        } = self.problem.as_ref();
+    unsafe fn launch(&self, Launch { lane, workspace, operands }: Launch) -> Result<()> {
+        let Problem { product, description, layouts } = self.problem.as_ref();
         let c = operands[operands.len() - 1];
-        let (beta, addend) = if product.addend {
-            (1f32, operands[operands.len() - 2])
-        } else {
-            (0f32, c)
-        };
+        let (beta, addend) =
+            if product.addend { (1f32, operands[operands.len() - 2]) } else { (0f32, c) };
         // SAFETY: the layouts describe the operands, whose memory the caller vouches for.
         unsafe {
             if product.bias {
-                self.problem
-                    .set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands[2])?;
+                self.problem.set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands[2])?;
             }
             Ok(cublas::matmul(
                 lane.cublas.raw,

@@ -1,238 +1,194 @@
-//! Dense convolutions through cuDNN.
+//! Dense convolutions through cuDNN's graph API. The older API hides most of its engines, and
+//! leaves narrow convolutions off the tensor cores.
 
 use std::rc::Rc;
 
-use cudarc::cudnn::result as cudnn;
 use cudarc::cudnn::sys::{
-    self, cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION, cudnnDataType_t::CUDNN_DATA_FLOAT,
-    cudnnDeterminism_t::CUDNN_DETERMINISTIC, cudnnMathType_t as MathType,
-    cudnnStatus_t::CUDNN_STATUS_SUCCESS, cudnnTensorFormat_t::CUDNN_TENSOR_NHWC,
+    self, cudnnBackendAttributeName_t::*,
+    cudnnBackendBehaviorNote_t::CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION,
+    cudnnBackendDescriptorType_t::*, cudnnBackendHeurMode_t::*, cudnnBackendNumericalNote_t::*,
+    cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION, cudnnDataType_t::CUDNN_DATA_FLOAT,
 };
 
+use super::descriptor::{BehaviorNote, Descriptor, NumericalNote, Pointer};
 use super::lane::{Lane, Launch, Routine};
-use super::owned::Owned;
-use crate::device::{ConvPass, Convolution, Kernel, Result, View};
+use crate::device::{ConvPass, Convolution, Kernel, Math, Result, View};
 
-const MOST_CANDIDATES: usize = 16;
-/// Algorithms that want more than this, such as those by FFT, do not win on the sizes run here.
-const MOST_WORKSPACE_BYTES: usize = 512 << 20;
+const MOST_CONFIGURATIONS: usize = 48;
+/// How many plans to build, which takes milliseconds each, with and without tuning.
+const MOST_TUNED: usize = 16;
+const MOST_UNTUNED: usize = 2;
+/// Engines that want more than this, such as those by FFT, do not win on the sizes run here.
+const MOST_WORKSPACE_BYTES: usize = 256 << 20;
+/// The numbers by which cuDNN knows the two inputs and the output.
+const OPERAND_IDS: [i64; 3] = [1, 2, 3];
 
-struct Problem {
-    pass: ConvPass,
-    x: Owned<sys::cudnnTensorDescriptor_t>,
-    w: Owned<sys::cudnnFilterDescriptor_t>,
-    y: Owned<sys::cudnnTensorDescriptor_t>,
-    convolution: Owned<sys::cudnnConvolutionDescriptor_t>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Choice {
-    Forward(sys::cudnnConvolutionFwdAlgo_t),
-    InputGradient(sys::cudnnConvolutionBwdDataAlgo_t),
-    WeightGradient(sys::cudnnConvolutionBwdFilterAlgo_t),
-}
-
-struct Algorithm {
-    problem: Rc<Problem>,
-    choice: Choice,
+struct Plan {
+    plan: Descriptor,
     workspace_bytes: usize,
+    _configuration: Descriptor,
+    _problem: Rc<Vec<Descriptor>>,
 }
 
-/// cuDNN's algorithms for a convolution, the most promising first.
+/// cuDNN's ways to run a convolution, the most promising first.
 pub fn candidates(
     convolution: Convolution,
     kernel: &Kernel,
     lane: &Lane,
 ) -> Result<Vec<Box<dyn Routine>>> {
-    let problem = Rc::new(Problem::new(convolution, kernel)?);
-    let (handle, x, w, y, window) = (
-        lane.cudnn.raw,
-        problem.x.raw,
-        problem.w.raw,
-        problem.y.raw,
-        problem.convolution.raw,
-    );
-    let mut usable: Vec<(Choice, usize)> = Vec::new();
-    // The three passes have functions and types of their own, all used in the same way.
-    macro_rules! search {
-        ($choice:path, $result:ty, $rank:path, $workspace:path, $($descriptor:expr),*) => {
-            // SAFETY: the descriptors are alive, and the results are plain data that cuDNN fills in.
-            unsafe {
-                let (mut found, mut count) = (std::mem::zeroed::<[$result; MOST_CANDIDATES]>(), 0);
-                $rank(handle, $($descriptor),*, MOST_CANDIDATES as i32, &mut count, found.as_mut_ptr())?;
-                for result in &found[..count as usize] {
-                    let allowed = convolution.math.tuned || result.determinism == CUDNN_DETERMINISTIC;
-                    if result.status == CUDNN_STATUS_SUCCESS
-                        && allowed
-                        && let Ok(bytes) = $workspace(handle, $($descriptor),*, result.algo)
-                        && bytes <= MOST_WORKSPACE_BYTES
-                        && !usable.contains(&($choice(result.algo), bytes))
-                    {
-                        usable.push(($choice(result.algo), bytes));
-                    }
-                }
-            }
-        };
+    let problem = Rc::new(describe(convolution, kernel, lane)?);
+    let mut configurations = Vec::new();
+    for mode in [CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK] {
+        let ranking = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
+            .set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &[problem[0].raw()])?
+            .set(CUDNN_ATTR_ENGINEHEUR_MODE, &[mode])?
+            .finalize()?;
+        configurations.extend(ranking.children(
+            CUDNN_ATTR_ENGINEHEUR_RESULTS,
+            CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+            MOST_CONFIGURATIONS,
+        )?);
     }
-    match convolution.pass {
-        ConvPass::Forward => search!(
-            Choice::Forward,
-            sys::cudnnConvolutionFwdAlgoPerf_t,
-            cudnn::get_convolution_forward_algorithm,
-            cudnn::get_convolution_forward_workspace_size,
-            x,
-            w,
-            window,
-            y
-        ),
-        ConvPass::InputGradient => search!(
-            Choice::InputGradient,
-            sys::cudnnConvolutionBwdDataAlgoPerf_t,
-            cudnn::get_convolution_backward_data_algorithm,
-            cudnn::get_convolution_backward_data_workspace_size,
-            w,
-            y,
-            window,
-            x
-        ),
-        ConvPass::WeightGradient => search!(
-            Choice::WeightGradient,
-            sys::cudnnConvolutionBwdFilterAlgoPerf_t,
-            cudnn::get_convolution_backward_filter_algorithm,
-            cudnn::get_convolution_backward_filter_workspace_size,
-            x,
-            y,
-            window,
-            w
-        ),
-    }
-    let routine = |(choice, workspace_bytes)| {
-        Box::new(Algorithm {
-            problem: problem.clone(),
-            choice,
+    // The ranking includes engines that then turn out not to support the problem.
+    let build = |configuration: Descriptor| -> Option<Box<dyn Routine>> {
+        allowed(&configuration, convolution.math).ok()?.then_some(())?;
+        let (plan, workspace_bytes) =
+            plan(&configuration, lane).ok().filter(|&(_, bytes)| bytes <= MOST_WORKSPACE_BYTES)?;
+        Some(Box::new(Plan {
+            plan,
             workspace_bytes,
-        }) as Box<dyn Routine>
+            _configuration: configuration,
+            _problem: problem.clone(),
+        }))
     };
-    Ok(usable.into_iter().map(routine).collect())
+    let most = if convolution.math.tuned { MOST_TUNED } else { MOST_UNTUNED };
+    Ok(configurations.into_iter().filter_map(build).take(most).collect())
 }
 
-impl Problem {
-    fn new(
-        Convolution {
-            pass, window, math, ..
-        }: Convolution,
-        kernel: &Kernel,
-    ) -> Result<Problem> {
-        let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
-        let nchw = |view: &View| [0, 3, 1, 2].map(|axis| view.shape[axis] as i32);
-        let (padding, stride) = (window.padding as i32, window.stride as i32);
-        // SAFETY: each descriptor is new, and paired with the function that frees it.
-        unsafe {
-            let tensor = |view: &View| -> Result<_> {
-                let tensor = Owned::new(
-                    cudnn::create_tensor_descriptor()?,
-                    cudnn::destroy_tensor_descriptor,
-                );
-                cudnn::set_tensor4d_descriptor(
-                    tensor.raw,
-                    CUDNN_TENSOR_NHWC,
-                    CUDNN_DATA_FLOAT,
-                    nchw(view),
-                )?;
-                Ok(tensor)
-            };
-            let filter = Owned::new(
-                cudnn::create_filter_descriptor()?,
-                cudnn::destroy_filter_descriptor,
-            );
-            cudnn::set_filter4d_descriptor(
-                filter.raw,
-                CUDNN_DATA_FLOAT,
-                CUDNN_TENSOR_NHWC,
-                nchw(w),
-            )?;
-            let convolution = Owned::new(
-                cudnn::create_convolution_descriptor()?,
-                cudnn::destroy_convolution_descriptor,
-            );
-            cudnn::set_convolution2d_descriptor(
-                convolution.raw,
-                padding,
-                padding,
-                stride,
-                stride,
-                1,
-                1,
-                CUDNN_CROSS_CORRELATION,
-                CUDNN_DATA_FLOAT,
-            )?;
-            // cuDNN's default allows TF32; only this setting forbids it.
-            let math = if math.tf32 {
-                MathType::CUDNN_DEFAULT_MATH
-            } else {
-                MathType::CUDNN_FMA_MATH
-            };
-            cudnn::set_convolution_math_type(convolution.raw, math)?;
-            Ok(Problem {
-                pass,
-                x: tensor(x)?,
-                w: filter,
-                y: tensor(y)?,
-                convolution,
-            })
-        }
-    }
+/// The operation graph, followed by the descriptors that it refers to.
+fn describe(
+    Convolution { pass, window, .. }: Convolution,
+    kernel: &Kernel,
+    lane: &Lane,
+) -> Result<Vec<Descriptor>> {
+    let [first, second, output] = OPERAND_IDS;
+    let [x, w, y] = pass.roles([
+        tensor(&kernel.inputs[0], first)?,
+        tensor(&kernel.inputs[1], second)?,
+        tensor(&kernel.outputs[0], output)?,
+    ]);
+    let movement = Descriptor::new(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)?
+        .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, &[CUDNN_DATA_FLOAT])?
+        .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, &[CUDNN_CROSS_CORRELATION])?
+        .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, &[2i64])?
+        .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, &[window.padding as i64; 2])?
+        .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, &[window.padding as i64; 2])?
+        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, &[1i64; 2])?
+        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, &[window.stride as i64; 2])?
+        .finalize()?;
+    let (kind, [x_name, w_name, y_name, movement_name, alpha, beta]) = match pass {
+        ConvPass::Forward => (
+            CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+            [
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA,
+            ],
+        ),
+        ConvPass::InputGradient => (
+            CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+            [
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA,
+            ],
+        ),
+        ConvPass::WeightGradient => (
+            CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+            [
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA,
+            ],
+        ),
+    };
+    let operation = Descriptor::new(kind)?
+        .set(x_name, &[x.raw()])?
+        .set(w_name, &[w.raw()])?
+        .set(y_name, &[y.raw()])?
+        .set(movement_name, &[movement.raw()])?
+        .set(alpha, &[1f32])?
+        .set(beta, &[0f32])?
+        .finalize()?;
+    let graph = Descriptor::new(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)?
+        .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, &[operation.raw()])?
+        .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, &[lane.cudnn()?])?
+        .finalize()?;
+    Ok(vec![graph, operation, movement, x, w, y])
 }
 
-impl Routine for Algorithm {
+fn tensor(view: &View, id: i64) -> Result<Descriptor> {
+    let dense = View::dense(view.dtype, &view.shape);
+    let nchw = |values: &[usize]| [0, 3, 1, 2].map(|axis| values[axis] as i64);
+    Descriptor::new(CUDNN_BACKEND_TENSOR_DESCRIPTOR)?
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, &[CUDNN_DATA_FLOAT])?
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, &nchw(&dense.shape))?
+        .set(CUDNN_ATTR_TENSOR_STRIDES, &nchw(&dense.strides))?
+        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, &[id])?
+        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, &[view.alignment().min(32) as i64])?
+        .finalize()
+}
+
+/// Whether an engine keeps to the arithmetic asked for, and is ready without being compiled.
+fn allowed(configuration: &Descriptor, math: Math) -> Result<bool> {
+    let engines =
+        configuration.children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)?;
+    let Some(engine) = engines.first() else { return Ok(false) };
+    let notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, 32)?;
+    let has = |note| notes.contains(&NumericalNote(note as u32));
+    let compiles = engine
+        .get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, 32)?
+        .contains(&BehaviorNote(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION as u32));
+    Ok(!compiles
+        && !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS)
+        && (math.tf32 || !has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE))
+        && (math.tuned || !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)))
+}
+
+fn plan(configuration: &Descriptor, lane: &Lane) -> Result<(Descriptor, usize)> {
+    let plan = Descriptor::new(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)?
+        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, &[lane.cudnn()?])?
+        .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, &[configuration.raw()])?
+        .finalize()?;
+    let bytes: i64 = plan.get::<i64>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 1)?.iter().sum();
+    Ok((plan, bytes as usize))
+}
+
+impl Routine for Plan {
     fn workspace_bytes(&self) -> usize {
         self.workspace_bytes
     }
 
-    unsafe fn launch(
-        &self,
-        Launch {
-            lane,
-            workspace,
-            operands,
-        }: Launch,
-    ) -> Result<()> {
-        let problem = self.problem.as_ref();
-        let [x, w, y] = problem
-            .pass
-            .roles([operands[0], operands[1], operands[2]])
-            .map(|address| address as *mut _);
-        let (x_form, w_form, y_form, window) = (
-            problem.x.raw,
-            problem.w.raw,
-            problem.y.raw,
-            problem.convolution.raw,
-        );
-        let (one, zero) = (
-            std::ptr::from_ref(&1f32).cast(),
-            std::ptr::from_ref(&0f32).cast(),
-        );
-        let (handle, space, bytes) = (
-            lane.cudnn.raw,
-            workspace.start as *mut _,
-            self.workspace_bytes,
-        );
-        // SAFETY: the descriptors describe the operands, whose memory the caller vouches for.
-        Ok(unsafe {
-            match self.choice {
-                Choice::Forward(choice) => cudnn::convolution_forward(
-                    handle, one, x_form, x, w_form, w, window, choice, space, bytes, zero, y_form,
-                    y,
-                ),
-                Choice::InputGradient(choice) => cudnn::convolution_backward_data(
-                    handle, one, w_form, w, y_form, y, window, choice, space, bytes, zero, x_form,
-                    x,
-                ),
-                Choice::WeightGradient(choice) => cudnn::convolution_backward_filter(
-                    handle, one, x_form, x, y_form, y, window, choice, space, bytes, zero, w_form,
-                    w,
-                ),
-            }
-        }?)
+    unsafe fn launch(&self, Launch { lane, workspace, operands }: Launch) -> Result<()> {
+        let arguments = Descriptor::new(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)?
+            .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, &OPERAND_IDS)?
+            .set(
+                CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
+                &[0, 1, 2].map(|index| Pointer(operands[index])),
+            )?
+            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, &[Pointer(workspace.start)])?
+            .finalize()?;
+        // SAFETY: the plan describes the operands, whose memory the caller vouches for.
+        Ok(unsafe { sys::cudnnBackendExecute(lane.cudnn()?, self.plan.raw(), arguments.raw()) }
+            .result()?)
     }
 }

@@ -1,9 +1,14 @@
 //! A stream, with everything that kernels on different streams must not share.
 
+use std::rc::Rc;
+
 use cudarc::cublaslt::{result as cublas, sys::cublasLtHandle_t};
 use cudarc::cudnn::{result as cudnn, sys::cudnnHandle_t};
+use cudarc::driver::result::graph;
 use cudarc::driver::result::stream::{self, StreamKind};
-use cudarc::driver::sys::{CUdeviceptr, CUstream};
+use cudarc::driver::sys::{
+    CUdeviceptr, CUgraphExec, CUgraphInstantiate_flags, CUstream, CUstreamCaptureMode,
+};
 
 use super::memory::{Allocation, Allocator};
 use super::owned::Owned;
@@ -13,7 +18,8 @@ use crate::device::{Result, Stream};
 const COUNTER_BYTES: usize = 64 << 10;
 
 pub struct Lane {
-    pub cudnn: Owned<cudnnHandle_t>,
+    /// Shared by all lanes, as a cuDNN plan belongs to the handle that made it.
+    cudnn: Rc<Owned<cudnnHandle_t>>,
     pub cublas: Owned<cublasLtHandle_t>,
     pub stream: Owned<CUstream>,
     counters: Allocation,
@@ -42,7 +48,17 @@ pub trait Routine {
 }
 
 impl Lane {
-    pub fn new(stream: Stream, allocator: &Allocator) -> Result<Lane> {
+    pub fn main(allocator: &Allocator) -> Result<Lane> {
+        // SAFETY: the handle is new, and paired with the function that frees it.
+        let cudnn = unsafe { Owned::new(cudnn::create_handle()?, cudnn::destroy_handle) };
+        Lane::new(Stream::MAIN, Rc::new(cudnn), allocator)
+    }
+
+    pub fn beside(&self, stream: Stream, allocator: &Allocator) -> Result<Lane> {
+        Lane::new(stream, self.cudnn.clone(), allocator)
+    }
+
+    fn new(stream: Stream, cudnn: Rc<Owned<cudnnHandle_t>>, allocator: &Allocator) -> Result<Lane> {
         // In CUDA too, a lower number is a higher priority.
         let (least, greatest) = stream::get_priority_range()?;
         let priority = least.min(greatest + stream.0 as i32);
@@ -54,17 +70,16 @@ impl Lane {
                 stream::create_with_priority(StreamKind::NonBlocking, priority)?,
                 stream::destroy,
             );
-            let cudnn = Owned::new(cudnn::create_handle()?, cudnn::destroy_handle);
-            cudnn::set_stream(cudnn.raw, stream.raw.cast())?;
             let cublas = Owned::new(cublas::create_handle()?, cublas::destroy_handle);
-            Ok(Lane {
-                cudnn,
-                cublas,
-                stream,
-                counters,
-                workspaces: vec![allocator.allocate(0)?],
-            })
+            Ok(Lane { cudnn, cublas, stream, counters, workspaces: vec![allocator.allocate(0)?] })
         }
+    }
+
+    /// The cuDNN handle, pointed at this lane's stream.
+    pub fn cudnn(&self) -> Result<cudnnHandle_t> {
+        // SAFETY: the handle and the stream are alive.
+        unsafe { cudnn::set_stream(self.cudnn.raw, self.stream.raw.cast()) }?;
+        Ok(self.cudnn.raw)
     }
 
     pub fn reserve_workspace(&mut self, bytes: usize, allocator: &Allocator) -> Result<()> {
@@ -80,6 +95,32 @@ impl Lane {
 
     pub fn counters(&self) -> CUdeviceptr {
         self.counters.start
+    }
+
+    /// What `issue` queues here, and on lanes that fork from here, as a graph that has not run.
+    pub fn capture(&self, issue: impl FnOnce() -> Result<()>) -> Result<Owned<CUgraphExec>> {
+        // SAFETY: the stream is alive, the capture is ended even after a failure, and each graph is
+        // paired with the function that frees it.
+        unsafe {
+            stream::begin_capture(
+                self.stream.raw,
+                CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+            )?;
+            let issued = issue();
+            let captured = stream::end_capture(self.stream.raw)
+                .map(|captured| Owned::new(captured, graph::destroy));
+            issued?;
+            // Without this flag a graph forgets the priorities of its streams.
+            let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+            Ok(Owned::new(graph::instantiate(captured?.raw, flags)?, graph::exec_destroy))
+        }
+    }
+
+    /// # Safety
+    /// The memory that the graph uses must still be allocated.
+    pub unsafe fn replay(&self, graph: &Owned<CUgraphExec>) -> Result<()> {
+        // SAFETY: the graph and the stream are alive, and the caller vouches for the memory.
+        Ok(unsafe { graph::launch(graph.raw, self.stream.raw) }?)
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -43,9 +43,7 @@ impl Versions {
     /// Says which libraries are missing or too old, and how to get them.
     pub fn check(self) -> Result<()> {
         let problem = |name: &str, found: Option<usize>, oldest: usize, wanted: &str| match found {
-            None => Some(format!(
-                "\n  {name} was not found; {wanted} or later is needed"
-            )),
+            None => Some(format!("\n  {name} was not found; {wanted} or later is needed")),
             Some(found) if found < oldest => Some(format!(
                 "\n  {name} is too old (it reports {found}); {wanted} or later is needed"
             )),
@@ -62,11 +60,8 @@ impl Versions {
             problem("NVRTC (libnvrtc)", self.nvrtc, OLDEST_NVRTC, "12.8"),
             problem("cuDNN (libcudnn)", self.cudnn, OLDEST_CUDNN, "9.0"),
         ];
-        let mut problems: String = driver
-            .iter()
-            .chain(libraries.iter().flatten())
-            .cloned()
-            .collect();
+        let mut problems: String =
+            driver.iter().chain(libraries.iter().flatten()).cloned().collect();
         if driver.is_some() {
             problems +=
                 "\nThe driver comes from your distribution or https://www.nvidia.com/drivers.";
@@ -85,9 +80,7 @@ impl Versions {
         if problems.is_empty() {
             Ok(())
         } else {
-            Err(DeviceError::Unavailable(format!(
-                "CUDA cannot be used:{problems}"
-            )))
+            Err(DeviceError::Unavailable(format!("CUDA cannot be used:{problems}")))
         }
     }
 }
@@ -127,38 +120,19 @@ mod tests {
 
     #[test]
     fn a_missing_library_is_named_with_the_packages_that_suit_the_driver() {
-        let message = Versions {
-            cudnn: None,
-            driver: Some(12_080),
-            ..WORKING
-        }
-        .check()
-        .unwrap_err()
-        .to_string();
-        assert!(
-            message.contains("cuDNN (libcudnn) was not found"),
-            "{message}"
-        );
+        let message = Versions { cudnn: None, driver: Some(12_080), ..WORKING }
+            .check()
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("cuDNN (libcudnn) was not found"), "{message}");
         assert!(message.contains("nvidia-cudnn-cu12"), "{message}");
-        assert!(
-            !message.contains("cuBLAS") && !message.contains("driver"),
-            "{message}"
-        );
+        assert!(!message.contains("cuBLAS") && !message.contains("driver"), "{message}");
     }
 
     #[test]
     fn an_old_driver_is_named_with_the_release_that_works() {
-        let message = Versions {
-            driver: Some(12_020),
-            ..WORKING
-        }
-        .check()
-        .unwrap_err()
-        .to_string();
-        assert!(
-            message.contains("too old (it reports 12020); release 570"),
-            "{message}"
-        );
+        let message = Versions { driver: Some(12_020), ..WORKING }.check().unwrap_err().to_string();
+        assert!(message.contains("too old (it reports 12020); release 570"), "{message}");
         assert!(!message.contains("pip"), "{message}");
     }
 }

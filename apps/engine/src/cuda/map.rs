@@ -16,17 +16,9 @@ pub fn recipe(map: &Map, kernel: &Kernel, processors: usize) -> Recipe {
         shape[..outer_rank].iter().product::<usize>(),
         shape[outer_rank..last].iter().product::<usize>(),
     );
-    let reductions = map
-        .results
-        .iter()
-        .filter(|result| result.reduction.is_some())
-        .count();
+    let reductions = map.results.iter().filter(|result| result.reduction.is_some()).count();
     // Each reduction takes a block's worth of packs in shared memory, of which there are 48 KiB.
-    let width = if reductions < 12 {
-        pack_width(&views)
-    } else {
-        1
-    };
+    let width = if reductions < 12 { pack_width(&views) } else { 1 };
     let packs = shape[last] / width;
 
     // Narrow blocks leave a reduction fewer partial results to combine.
@@ -41,26 +33,15 @@ pub fn recipe(map: &Map, kernel: &Kernel, processors: usize) -> Recipe {
     let letters = |letter: &dyn Fn(usize, &View) -> char| {
         format!(
             "{:?}",
-            views
-                .iter()
-                .enumerate()
-                .map(|(index, view)| letter(index, view))
-                .collect::<String>()
+            views.iter().enumerate().map(|(index, view)| letter(index, view)).collect::<String>()
         )
     };
     let along_rows = |index: usize, view: &View| {
-        let result = index
-            .checked_sub(kernel.inputs.len())
-            .map(|output| map.results[output]);
+        let result = index.checked_sub(kernel.inputs.len()).map(|output| map.results[output]);
         match result.and_then(|result| result.reduction) {
             Some(Reduction::Sum) => '+',
             Some(Reduction::Max) => '>',
-            None if view.strides[outer_rank..last]
-                .iter()
-                .all(|&stride| stride == 0) =>
-            {
-                'c'
-            }
+            None if view.strides[outer_rank..last].iter().all(|&stride| stride == 0) => 'c',
             None => 'v',
         }
     };
@@ -77,26 +58,14 @@ pub fn recipe(map: &Map, kernel: &Kernel, processors: usize) -> Recipe {
         .with("OUTER_RANK", outer_rank)
         .with("UNROLL", UNROLL)
         .with("TYPES", letters(&types))
-        .with(
-            "COLUMNS",
-            letters(&|_, view| ['b', 'p', 's'][view.strides[last].min(2)]),
-        )
+        .with("COLUMNS", letters(&|_, view| ['b', 'p', 's'][view.strides[last].min(2)]))
         .with("ROWS", letters(&along_rows))
         .with("EXPRESSION", expression(map));
     let strides = views.iter().flat_map(|view| &view.strides);
     Recipe {
         source: defines.source(include_str!("kernels/map.cu")),
-        passes: vec![Pass {
-            function: "map",
-            grid: [tiles, splits, 1],
-            block: [across, down],
-        }],
-        numbers: shape
-            .iter()
-            .chain(strides)
-            .copied()
-            .chain([rows, column_tiles])
-            .collect(),
+        passes: vec![Pass { function: "map", grid: [tiles, splits, 1], block: [across, down] }],
+        numbers: shape.iter().chain(strides).copied().chain([rows, column_tiles]).collect(),
         workspace_bytes: if splits > 1 {
             tiles * splits * reductions * across * width * 4
         } else {
@@ -107,16 +76,8 @@ pub fn recipe(map: &Map, kernel: &Kernel, processors: usize) -> Recipe {
 
 /// The operands with their axes as kept ones, rows, and one column axis, and how many are kept.
 fn arrange(map: &Map, kernel: &Kernel) -> (Vec<View>, usize) {
-    let mut views: Vec<View> = kernel
-        .inputs
-        .iter()
-        .chain(&kernel.outputs)
-        .cloned()
-        .collect();
-    let reduced = map
-        .results
-        .iter()
-        .position(|result| result.reduction.is_some());
+    let mut views: Vec<View> = kernel.inputs.iter().chain(&kernel.outputs).cloned().collect();
+    let reduced = map.results.iter().position(|result| result.reduction.is_some());
     let Some(reduced) = reduced.map(|output| kernel.inputs.len() + output) else {
         return (views, 0);
     };
@@ -131,10 +92,7 @@ fn arrange(map: &Map, kernel: &Kernel) -> (Vec<View>, usize) {
     let last = strides.len() - 1;
     let (kept, rows): (Vec<usize>, Vec<usize>) = (0..last).partition(|&axis| strides[axis] != 0);
     let order = [&kept[..], &rows, &[last]].concat();
-    (
-        views.iter().map(|view| view.permute(&order)).collect(),
-        kept.len(),
-    )
+    (views.iter().map(|view| view.permute(&order)).collect(), kept.len())
 }
 
 fn expression(map: &Map) -> String {

@@ -38,11 +38,7 @@ impl Allocator {
         };
         self.held.set(self.held.get() + bytes);
         self.peak.set(self.peak.get().max(self.held.get()));
-        Ok(Allocation {
-            start,
-            bytes,
-            allocator: self.clone(),
-        })
+        Ok(Allocation { start, bytes, allocator: self.clone() })
     }
 
     pub fn peak(&self) -> usize {
@@ -61,9 +57,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.allocator
-            .held
-            .set(self.allocator.held.get() - self.bytes);
+        self.allocator.held.set(self.allocator.held.get() - self.bytes);
         // SAFETY: the block came from `malloc_sync`, and freeing waits for kernels that use it.
         let _ = unsafe { driver::free_sync(self.start) };
     }

@@ -6,6 +6,7 @@ mod compiled;
 mod cublas;
 mod cudnn;
 mod depthwise;
+mod descriptor;
 mod lane;
 mod libraries;
 mod map;
@@ -19,10 +20,10 @@ mod tune;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use cudarc::driver::result::{self as driver, graph, stream};
+use cudarc::driver::result::{self as driver, stream};
 use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUevent_flags,
-    CUevent_wait_flags, CUgraphExec, CUgraphInstantiate_flags, CUstreamCaptureMode,
+    CUevent_wait_flags, CUgraphExec,
 };
 
 use crate::device::{
@@ -91,7 +92,7 @@ impl Cuda {
                 known: HashMap::new(),
                 modules: Modules::new(format!("sm_{major}{minor}"), versions.nvrtc),
                 events: HashMap::new(),
-                lanes: vec![Lane::new(Stream::MAIN, &allocator)?],
+                lanes: vec![Lane::main(&allocator)?],
                 buffers: Vec::new(),
                 allocator,
                 context,
@@ -120,10 +121,7 @@ impl Cuda {
     }
 
     fn prepared(&self, launch: &KernelLaunch) -> Result<&Prepared> {
-        let aligned = launch
-            .arguments
-            .iter()
-            .all(|address| address.offset % ALIGNMENT == 0);
+        let aligned = launch.arguments.iter().all(|address| address.offset % ALIGNMENT == 0);
         let prepared = self
             .kernels
             .get(launch.kernel.0)
@@ -142,8 +140,7 @@ impl Cuda {
                 .get_mut(stream.0)
                 .ok_or_else(|| DeviceError::Invalid(format!("there is no {stream:?}")))?;
             while self.lanes.len() <= stream.0 {
-                self.lanes
-                    .push(Lane::new(Stream(self.lanes.len()), &self.allocator)?);
+                self.lanes.push(self.lanes[0].beside(Stream(self.lanes.len()), &self.allocator)?);
             }
             match action {
                 Action::Launch(launch) => {
@@ -194,11 +191,7 @@ impl Cuda {
                             .zip(extents)
                             .map(|(&address, bytes)| self.resolve(address, bytes));
                         let operands = &operands.collect::<Result<Vec<_>>>()?;
-                        routine.launch(Launch {
-                            lane,
-                            workspace: lane.workspace(),
-                            operands,
-                        })?;
+                        routine.launch(Launch { lane, workspace: lane.workspace(), operands })?;
                     }
                 }
             }
@@ -247,14 +240,9 @@ impl Device for Cuda {
             processors: self.processors,
         };
         for (routine, kernel) in workshop.prepare(&new)?.into_iter().zip(new) {
-            let extents = kernel
-                .inputs
-                .iter()
-                .chain(&kernel.outputs)
-                .map(|view| view.byte_range())
-                .collect();
-            self.known
-                .insert(kernel.clone(), KernelId(self.kernels.len()));
+            let extents =
+                kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
+            self.known.insert(kernel.clone(), KernelId(self.kernels.len()));
             self.kernels.push(Prepared { routine, extents });
         }
         Ok(kernels.iter().map(|kernel| self.known[kernel]).collect())
@@ -269,25 +257,7 @@ impl Device for Cuda {
     fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
         self.enter()?;
         self.provide_for(commands)?;
-        let main = self.lanes[Stream::MAIN.0].stream.raw;
-        // SAFETY: the stream is alive, the capture is ended even after a failure, and each graph is
-        // paired with the function that frees it.
-        unsafe {
-            stream::begin_capture(
-                main,
-                CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-            )?;
-            let issued = self.issue(commands);
-            let captured =
-                stream::end_capture(main).map(|captured| Owned::new(captured, graph::destroy));
-            issued?;
-            // Without this flag a graph forgets the priorities of its streams.
-            let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
-            self.recordings.push(Owned::new(
-                graph::instantiate(captured?.raw, flags)?,
-                graph::exec_destroy,
-            ));
-        }
+        self.recordings.push(self.enter()?.capture(|| self.issue(commands))?);
         Ok(Recording(self.recordings.len() - 1))
     }
 
@@ -297,7 +267,7 @@ impl Device for Cuda {
             .get(recording.0)
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {recording:?}")))?;
         // SAFETY: the graph, and all the memory that it uses, live as long as `self`.
-        Ok(unsafe { graph::launch(graph.raw, self.enter()?.stream.raw) }?)
+        unsafe { self.enter()?.replay(graph) }
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -11,10 +11,7 @@ impl<T: Copy + 'static> Owned<T> {
     /// `destroy` must be the way to free `raw`, and nothing else may free it.
     pub unsafe fn new<Status: 'static>(raw: T, destroy: unsafe fn(T) -> Status) -> Self {
         // SAFETY: promised by the caller, and `drop` calls this once.
-        Owned {
-            raw,
-            destroy: Box::new(move |raw| drop(unsafe { destroy(raw) })),
-        }
+        Owned { raw, destroy: Box::new(move |raw| drop(unsafe { destroy(raw) })) }
     }
 }
 

@@ -9,36 +9,19 @@ pub fn recipe(window: Window, kernel: &Kernel) -> Recipe {
         Operation::MaxPool(_) => ("max_pool", input, output),
         _ => ("max_pool_gradient", output, input),
     };
-    let rows: Vec<View> = kernel
-        .inputs
-        .iter()
-        .chain(&kernel.outputs)
-        .filter_map(View::as_rows)
-        .collect();
+    let rows: Vec<View> =
+        kernel.inputs.iter().chain(&kernel.outputs).filter_map(View::as_rows).collect();
     let width = pack_width(&rows);
     let threads = kernel.outputs[0].elements() / width;
-    let geometry = [
-        threads,
-        image[3] / width,
-        image[1],
-        image[2],
-        pooled[1],
-        pooled[2],
-    ];
+    let geometry = [threads, image[3] / width, image[1], image[2], pooled[1], pooled[2]];
     Recipe {
-        source: Defines::new(width)
-            .window(window)
-            .source(include_str!("kernels/pool.cu")),
+        source: Defines::new(width).window(window).source(include_str!("kernels/pool.cu")),
         passes: vec![Pass {
             function,
             grid: [threads.div_ceil(THREADS), 1, 1],
             block: [THREADS, 1],
         }],
-        numbers: rows
-            .iter()
-            .map(|view| view.strides[0])
-            .chain(geometry)
-            .collect(),
+        numbers: rows.iter().map(|view| view.strides[0]).chain(geometry).collect(),
         workspace_bytes: 0,
     }
 }

@@ -21,25 +21,17 @@ pub struct Workshop<'a> {
 impl Workshop<'_> {
     pub fn prepare(&mut self, kernels: &[&Kernel]) -> Result<Vec<Box<dyn Routine>>> {
         kernels.iter().try_for_each(|kernel| check(kernel))?;
-        let recipes: Vec<_> = kernels
-            .iter()
-            .map(|kernel| recipe(kernel, self.processors))
-            .collect();
-        self.modules.load(
-            recipes
-                .iter()
-                .flatten()
-                .map(|recipe| recipe.source.as_str()),
-        )?;
+        let recipes: Vec<_> =
+            kernels.iter().map(|kernel| recipe(kernel, self.processors)).collect();
+        self.modules.load(recipes.iter().flatten().map(|recipe| recipe.source.as_str()))?;
         let routine = |(&kernel, recipe): (&&Kernel, Option<Recipe>)| {
             let (candidates, math) = match (recipe, &kernel.operation) {
                 (Some(recipe), _) => {
                     return Ok(Box::new(Compiled::new(recipe, self.modules)?) as Box<dyn Routine>);
                 }
-                (None, &Operation::Product(product)) => (
-                    cublas::candidates(product, kernel, self.lane)?,
-                    product.math,
-                ),
+                (None, &Operation::Product(product)) => {
+                    (cublas::candidates(product, kernel, self.lane)?, product.math)
+                }
                 (None, &Operation::Convolution(conv)) => {
                     (cudnn::candidates(conv, kernel, self.lane)?, conv.math)
                 }
@@ -68,11 +60,9 @@ pub fn recipe(kernel: &Kernel, processors: usize) -> Option<Recipe> {
 fn check(kernel: &Kernel) -> Result<()> {
     kernel.validate()?;
     let mut views = kernel.inputs.iter().chain(&kernel.outputs);
-    match views.find(|view| {
-        view.elements()
-            .max(view.byte_range().end / view.dtype.size())
-            > MOST_ELEMENTS
-    }) {
+    match views
+        .find(|view| view.elements().max(view.byte_range().end / view.dtype.size()) > MOST_ELEMENTS)
+    {
         Some(view) => Err(DeviceError::Invalid(format!(
             "a tensor of {:?} is past the limit of 2^31 elements on a GPU",
             view.shape
@@ -97,17 +87,28 @@ mod tests {
             let window = Window::square(size).stride(stride);
             let weight = graph.variable(&name("w"), &[channels, size, size, 1], Init::Fill(1.0));
             let x = graph.input(&name("x"), DType::U8, &[2, 9, 9, channels]);
-            let y = x.depthwise_conv(weight, window).depthwise_conv(weight, window).hard_swish().max_pool(window);
-            loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
+            let y = x
+                .depthwise_conv(weight, window)
+                .depthwise_conv(weight, window)
+                .hard_swish()
+                .max_pool(window);
+            loss =
+                loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
             weight
         });
         weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
 
         let tasks = crate::engine::plan(&graph, &Options::default()).unwrap().program.tasks;
-        let sources: BTreeSet<_> = tasks.iter().filter_map(|task| Some(super::recipe(&task.kernel, 100)?.source)).collect();
+        let sources: BTreeSet<_> = tasks
+            .iter()
+            .filter_map(|task| Some(super::recipe(&task.kernel, 100)?.source))
+            .collect();
         assert!(sources.len() > 10);
-        for (source, architecture) in sources.iter().flat_map(|source| [(source, "sm_75"), (source, "sm_90")]) {
-            let cubin = crate::cuda::compile::compile(source, architecture).unwrap_or_else(|error| panic!("{error}"));
+        for (source, architecture) in
+            sources.iter().flat_map(|source| [(source, "sm_75"), (source, "sm_90")])
+        {
+            let cubin = crate::cuda::compile::compile(source, architecture)
+                .unwrap_or_else(|error| panic!("{error}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         }
     }

@@ -37,9 +37,7 @@ impl Defines {
     }
 
     pub fn window(self, window: Window) -> Defines {
-        self.with("SIZE", window.size)
-            .with("STRIDE", window.stride)
-            .with("PADDING", window.padding)
+        self.with("SIZE", window.size).with("STRIDE", window.stride).with("PADDING", window.padding)
     }
 
     pub fn source(self, file: &str) -> String {

@@ -8,7 +8,7 @@ use super::memory::Allocator;
 use super::owned::Owned;
 use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
 
-const TIMED_RUNS: usize = 4;
+const TIMED_RUNS: usize = 5;
 /// As every byte of an f32 this gives 0.0115. Zeros can run faster than real data.
 const FILLER: u8 = 0x3c;
 
@@ -31,30 +31,14 @@ pub fn choose(
         next += size(bytes.end) as u64;
     }
     let workspace = allocator.allocate(
-        candidates
-            .iter()
-            .map(|candidate| candidate.workspace_bytes())
-            .max()
-            .unwrap_or(0),
+        candidates.iter().map(|candidate| candidate.workspace_bytes()).max().unwrap_or(0),
     )?;
-    let launch = Launch {
-        lane,
-        workspace: &workspace,
-        operands: &operands,
-    };
+    let launch = Launch { lane, workspace: &workspace, operands: &operands };
 
-    let mut best = Err(DeviceError::Failed(format!(
-        "no algorithm can run {kernel:?}"
-    )));
+    let mut best = Err(DeviceError::Failed(format!("no algorithm can run {kernel:?}")));
     for candidate in candidates {
         // SAFETY: the operands and the workspace were sized above.
-        match unsafe {
-            time(
-                candidate.as_ref(),
-                launch,
-                if timed { TIMED_RUNS } else { 0 },
-            )
-        } {
+        match unsafe { time(candidate.as_ref(), launch, if timed { TIMED_RUNS } else { 0 }) } {
             Ok(_) if !timed => return Ok(candidate),
             Ok(time) if best.as_ref().is_ok_and(|&(fastest, _)| fastest <= time) => {}
             Ok(time) => best = Ok((time, candidate)),
@@ -74,15 +58,16 @@ pub fn new_event(flags: CUevent_flags) -> Result<Owned<CUevent>> {
 /// # Safety
 /// As for [`Routine::launch`].
 unsafe fn time(routine: &dyn Routine, launch: Launch, runs: usize) -> Result<f32> {
-    let (start, end) = (
-        new_event(CUevent_flags::CU_EVENT_DEFAULT)?,
-        new_event(CUevent_flags::CU_EVENT_DEFAULT)?,
-    );
+    let (start, end) =
+        (new_event(CUevent_flags::CU_EVENT_DEFAULT)?, new_event(CUevent_flags::CU_EVENT_DEFAULT)?);
     // SAFETY: the events and the stream are alive, and the caller vouches for the launch.
     unsafe {
         routine.launch(launch)?;
+        // Replayed as a graph, since launching a short kernel can take longer than running it.
+        let graph = launch.lane.capture(|| (0..runs).try_for_each(|_| routine.launch(launch)))?;
+        launch.lane.replay(&graph)?;
         event::record(start.raw, launch.lane.stream.raw)?;
-        (0..runs).try_for_each(|_| routine.launch(launch))?;
+        launch.lane.replay(&graph)?;
         event::record(end.raw, launch.lane.stream.raw)?;
         launch.lane.synchronize()?;
         Ok(event::elapsed(start.raw, end.raw)?)

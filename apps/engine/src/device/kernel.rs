@@ -180,11 +180,7 @@ pub struct Window {
 impl Window {
     /// A window that moves one pixel at a time, padded so that an odd one keeps the image's size.
     pub fn square(size: usize) -> Window {
-        Window {
-            size,
-            stride: 1,
-            padding: size / 2,
-        }
+        Window { size, stride: 1, padding: size / 2 }
     }
 
     /// The same window with another stride.

@@ -14,8 +14,7 @@ const MOST_ELEMENTS: usize = isize::MAX as usize / 1024;
 impl Kernel {
     /// Checks that the operands have the number, types, shapes and layouts that the operation needs.
     pub fn validate(&self) -> Result<()> {
-        self.check()
-            .map_err(|rule| DeviceError::Invalid(format!("{rule}, in {self:?}")))
+        self.check().map_err(|rule| DeviceError::Invalid(format!("{rule}, in {self:?}")))
     }
 
     fn check(&self) -> Check {
@@ -60,20 +59,14 @@ fn check_view(view: &View) -> Check {
         elements = elements.saturating_mul(length);
         last = last.saturating_add((length - 1).saturating_mul(stride));
     }
-    let largest = view
-        .strides
-        .iter()
-        .fold(elements.max(last), |a, &b| a.max(b));
+    let largest = view.strides.iter().fold(elements.max(last), |a, &b| a.max(b));
     require(largest <= MOST_ELEMENTS, "a view is too large to address")
 }
 
 fn check_map(map: &Map, inputs: &[View], outputs: &[View]) -> Check {
     let shape = &outputs[0].shape;
     require(!shape.is_empty(), "a map needs at least one axis")?;
-    let alike = inputs
-        .iter()
-        .chain(outputs)
-        .all(|view| view.shape == *shape);
+    let alike = inputs.iter().chain(outputs).all(|view| view.shape == *shape);
     require(alike, "a map's operands must have one shape")?;
     require_floats(outputs)?;
     for (number, &step) in map.steps.iter().enumerate() {
@@ -93,10 +86,7 @@ fn check_map(map: &Map, inputs: &[View], outputs: &[View]) -> Check {
     require(paired, "a map needs one result for each output")?;
     let mut reduced_axes = None;
     for (result, output) in map.results.iter().zip(outputs) {
-        require(
-            result.step < map.steps.len(),
-            "a result names a missing step",
-        )?;
+        require(result.step < map.steps.len(), "a result names a missing step")?;
         let long = (0..shape.len()).filter(|&axis| shape[axis] > 1);
         let (repeated, kept): (Vec<_>, _) = long.partition(|&axis| output.strides[axis] == 0);
         let distinct = nests(output, kept) && (result.reduction.is_some() || repeated.is_empty());
@@ -165,20 +155,14 @@ fn check_pool(window: Window, [x, y, winners]: [&View; 3]) -> Check {
     require(window.size <= 16, "a pool's window is at most 16 by 16")?;
     check_window(window, x, y)?;
     let fit = winners.shape == y.shape && x.shape[3] == y.shape[3];
-    require(
-        fit,
-        "a pool has one winner for each result and keeps the channels",
-    )?;
+    require(fit, "a pool has one winner for each result and keeps the channels")?;
     let rows = [x, y, winners].iter().all(|view| view.as_rows().is_some());
     require(rows, "a pool's operands must have rows")
 }
 
 fn check_window(window: Window, x: &View, y: &View) -> Check {
     let moves = window.padding < window.size && (1..=MOST_ELEMENTS).contains(&window.stride);
-    require(
-        moves,
-        "a window needs a stride, and less padding than its size",
-    )?;
+    require(moves, "a window needs a stride, and less padding than its size")?;
     let ([batch, height, width, _], [images, rows, columns, _]) = (shape(x)?, shape(y)?);
     let positions = [height, width].map(|length| window.positions(length));
     let fit = images == batch && positions == [Some(rows), Some(columns)];

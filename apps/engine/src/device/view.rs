@@ -40,12 +40,7 @@ impl View {
     /// A view with no gaps whose last axis varies fastest.
     pub fn dense(dtype: DType, shape: &[usize]) -> View {
         let strides = (1..=shape.len()).map(|axis| shape[axis..].iter().product());
-        View {
-            dtype,
-            offset: 0,
-            shape: shape.to_vec(),
-            strides: strides.collect(),
-        }
+        View { dtype, offset: 0, shape: shape.to_vec(), strides: strides.collect() }
     }
 
     /// The number of elements.
@@ -60,11 +55,14 @@ impl View {
 
     /// The bytes from the first element to the end of the last, gaps included.
     pub fn byte_range(&self) -> Range<usize> {
-        let last: usize = self
-            .axes()
-            .map(|(length, stride)| (length - 1) * stride)
-            .sum();
+        let last: usize = self.axes().map(|(length, stride)| (length - 1) * stride).sum();
         self.offset * self.dtype.size()..(self.offset + last + 1) * self.dtype.size()
+    }
+
+    /// The largest power of two, in bytes, that the first element's address is sure to be a
+    /// multiple of.
+    pub fn alignment(&self) -> usize {
+        1 << ((self.offset * self.dtype.size()) | super::ALIGNMENT).trailing_zeros()
     }
 
     /// The part of this view whose index along `axis` is in `range`.
@@ -78,42 +76,23 @@ impl View {
     /// The same elements with axis `order[i]` as axis `i`.
     pub fn permute(&self, order: &[usize]) -> View {
         let pick = |values: &[usize]| order.iter().map(|&axis| values[axis]).collect();
-        View {
-            shape: pick(&self.shape),
-            strides: pick(&self.strides),
-            ..*self
-        }
+        View { shape: pick(&self.shape), strides: pick(&self.strides), ..*self }
     }
 
     /// Repeats this view to fill `shape`, with the last axes aligned as in NumPy.
     pub fn broadcast(&self, shape: &[usize]) -> View {
         let mut strides = vec![0; shape.len() - self.shape.len()];
-        strides.extend(
-            self.axes()
-                .map(|(length, stride)| if length == 1 { 0 } else { stride }),
-        );
-        View {
-            shape: shape.to_vec(),
-            strides,
-            ..*self
-        }
+        strides.extend(self.axes().map(|(length, stride)| if length == 1 { 0 } else { stride }));
+        View { shape: shape.to_vec(), strides, ..*self }
     }
 
     /// The view with all axes but the last merged into rows, if each row is then dense.
     pub fn as_rows(&self) -> Option<View> {
         let last = self.shape.len().checked_sub(1)?;
         let (rows, columns) = (self.elements() / self.shape[last], self.shape[last]);
-        let pitch = if rows == 1 {
-            columns
-        } else {
-            self.flat_stride(0..last)?
-        };
+        let pitch = if rows == 1 { columns } else { self.flat_stride(0..last)? };
         let fits = self.flat_stride(last..last + 1) == Some(1) && pitch >= columns;
-        fits.then(|| View {
-            shape: vec![rows, columns],
-            strides: vec![pitch, 1],
-            ..*self
-        })
+        fits.then(|| View { shape: vec![rows, columns], strides: vec![pitch, 1], ..*self })
     }
 
     fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
@@ -127,9 +106,7 @@ impl View {
         let Some((length, stride)) = long.next() else {
             return Some(1);
         };
-        long.try_fold(length * stride, |span, (length, next)| {
-            (next == span).then(|| span * length)
-        })
-        .map(|_| stride)
+        long.try_fold(length * stride, |span, (length, next)| (next == span).then(|| span * length))
+            .map(|_| stride)
     }
 }

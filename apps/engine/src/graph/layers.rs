@@ -39,11 +39,7 @@ impl<'g> Tensor<'g> {
             Some(last) if fits => *last = outputs,
             _ => return self.mismatch("linear", weight),
         }
-        self.graph.push(
-            Linear::plain(ConvPass::Forward),
-            &[self.float(), weight.float()],
-            shape,
-        )
+        self.graph.push(Linear::plain(ConvPass::Forward), &[self.float(), weight.float()], shape)
     }
 
     /// A convolution with a weight of `[outputs, size, size, inputs]`.
@@ -65,40 +61,27 @@ impl<'g> Tensor<'g> {
             Some(shape) if window.size <= LARGEST_POOL => {
                 self.graph.push(Op::MaxPool(window), &[self.float()], shape)
             }
-            _ => self.graph.fail(format!(
-                "max_pool: {window:?} does not fit {:?}",
-                self.shape()
-            )),
+            _ => self.graph.fail(format!("max_pool: {window:?} does not fit {:?}", self.shape())),
         }
     }
 
     /// Each image as one vector, channel after channel, which is PyTorch's order.
     pub fn flatten(self) -> Self {
         let batch = self.length(Axis::BATCH);
-        self.permute(&[0, 3, 1, 2])
-            .reshape(&[batch, self.elements() / batch])
+        self.permute(&[0, 3, 1, 2]).reshape(&[batch, self.elements() / batch])
     }
 
     fn convolution(self, weight: Tensor<'g>, window: Window, depthwise: bool) -> Self {
         let (channels, size) = (self.length(Axis::CHANNEL), window.size);
-        let (outputs, inputs) = if depthwise {
-            (channels, 1)
-        } else {
-            (weight.length(Axis(0)), channels)
-        };
+        let (outputs, inputs) =
+            if depthwise { (channels, 1) } else { (weight.length(Axis(0)), channels) };
         if weight.shape() != [outputs, size, size, inputs] {
             return self.mismatch("conv", weight);
         }
         let Some(shape) = self.slide(window, outputs) else {
-            return self
-                .graph
-                .fail(format!("conv: {window:?} does not fit {:?}", self.shape()));
+            return self.graph.fail(format!("conv: {window:?} does not fit {:?}", self.shape()));
         };
-        let op = Op::Convolution {
-            pass: ConvPass::Forward,
-            window,
-            depthwise,
-        };
+        let op = Op::Convolution { pass: ConvPass::Forward, window, depthwise };
         self.graph.push(op, &[self.float(), weight.float()], shape)
     }
 
@@ -107,28 +90,17 @@ impl<'g> Tensor<'g> {
         let [batch, height, width, _] = self.shape()[..] else {
             return None;
         };
-        let shape = vec![
-            batch,
-            window.positions(height)?,
-            window.positions(width)?,
-            channels,
-        ];
+        let shape = vec![batch, window.positions(height)?, window.positions(width)?, channels];
         (window.padding < window.size).then_some(shape)
     }
 
     /// Only element-wise kernels read other types than f32.
     fn float(self) -> Self {
-        if self.node().dtype == DType::F32 {
-            self
-        } else {
-            self.expand(&self.shape())
-        }
+        if self.node().dtype == DType::F32 { self } else { self.expand(&self.shape()) }
     }
 
     fn mismatch(self, op: &str, weight: Tensor) -> Self {
         let (input, weight) = (self.shape(), weight.shape());
-        self.graph.fail(format!(
-            "{op}: a weight of {weight:?} does not fit an input of {input:?}"
-        ))
+        self.graph.fail(format!("{op}: a weight of {weight:?} does not fit an input of {input:?}"))
     }
 }

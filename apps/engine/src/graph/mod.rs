@@ -46,18 +46,12 @@ impl Graph {
 
     /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
     pub fn variable(&self, name: &str, shape: &[usize], init: Init) -> Tensor<'_> {
-        self.declare(Variable {
-            name: name.into(),
-            dtype: DType::F32,
-            shape: shape.into(),
-            init,
-        })
+        self.declare(Variable { name: name.into(), dtype: DType::F32, shape: shape.into(), init })
     }
 
     /// Stores `value` in a new variable, for the caller to read after a step.
     pub fn output<'g>(&'g self, name: &str, value: Tensor<'g>) {
-        self.variable(name, &value.shape(), Init::Fill(0.0))
-            .assign(value);
+        self.variable(name, &value.shape(), Init::Fill(0.0)).assign(value);
     }
 
     /// A number, as a tensor with no axes.
@@ -67,33 +61,18 @@ impl Graph {
 
     fn declare(&self, variable: Variable) -> Tensor<'_> {
         let (name, shape) = (&variable.name, &variable.shape);
-        let size = shape
-            .iter()
-            .try_fold(4usize, |bytes, &length| bytes.checked_mul(length));
+        let size = shape.iter().try_fold(4usize, |bytes, &length| bytes.checked_mul(length));
         if matches!(size, None | Some(0)) {
             return self.fail(format!("`{name}` cannot have the shape {shape:?}"));
         }
         if matches!(&variable.init, Init::Values(values) if Some(4 * values.len()) != size) {
-            return self.fail(format!(
-                "the initial values of `{name}` do not fill {shape:?}"
-            ));
+            return self.fail(format!("the initial values of `{name}` do not fill {shape:?}"));
         }
-        if self
-            .ir
-            .borrow()
-            .variables
-            .iter()
-            .any(|other| other.name == *name)
-        {
+        if self.ir.borrow().variables.iter().any(|other| other.name == *name) {
             return self.fail(format!("`{name}` is declared twice"));
         }
         let op = Op::Variable(self.ir.borrow().variables.len());
-        let node = Node {
-            op,
-            inputs: Vec::new(),
-            shape: shape.clone(),
-            dtype: variable.dtype,
-        };
+        let node = Node { op, inputs: Vec::new(), shape: shape.clone(), dtype: variable.dtype };
         self.ir.borrow_mut().variables.push(variable);
         self.insert(node)
     }
@@ -110,19 +89,10 @@ impl Graph {
                 "assign: `{name}` is {:?} {:?}, not F32 {shape:?}",
                 node.dtype, node.shape
             ));
-        } else if self
-            .ir
-            .borrow()
-            .assignments
-            .iter()
-            .any(|other| other.variable == variable)
-        {
+        } else if self.ir.borrow().assignments.iter().any(|other| other.variable == variable) {
             self.fail(format!("assign: `{name}` is assigned twice"));
         } else {
-            self.ir.borrow_mut().assignments.push(Assignment {
-                variable,
-                value: value.id,
-            });
+            self.ir.borrow_mut().assignments.push(Assignment { variable, value: value.id });
         }
     }
 
@@ -132,29 +102,18 @@ impl Graph {
             return self.fail("tensors of two graphs cannot be combined".into());
         }
         let inputs = inputs.iter().map(|input| input.id).collect();
-        self.insert(Node {
-            op,
-            inputs,
-            shape,
-            dtype: DType::F32,
-        })
+        self.insert(Node { op, inputs, shape, dtype: DType::F32 })
     }
 
     pub(crate) fn insert(&self, node: Node) -> Tensor<'_> {
         let mut ir = self.ir.borrow_mut();
         ir.nodes.push(node);
-        Tensor {
-            graph: self,
-            id: ir.nodes.len() - 1,
-        }
+        Tensor { graph: self, id: ir.nodes.len() - 1 }
     }
 
     /// Keeps the first mistake, and gives the model something to carry on with.
     pub(crate) fn fail(&self, message: String) -> Tensor<'_> {
-        self.ir
-            .borrow_mut()
-            .error
-            .get_or_insert(GraphError(message));
+        self.ir.borrow_mut().error.get_or_insert(GraphError(message));
         self.constant(f32::NAN)
     }
 }

@@ -74,12 +74,7 @@ pub struct Linear {
 
 impl Linear {
     pub const fn plain(pass: ConvPass) -> Op {
-        Op::Linear(Linear {
-            pass,
-            bias: false,
-            addend: false,
-            relu: false,
-        })
+        Op::Linear(Linear { pass, bias: false, addend: false, relu: false })
     }
 }
 
@@ -120,9 +115,7 @@ impl Ir {
     /// How often each node is used on the way to an assignment; zero for dead code.
     pub fn uses(&self) -> Vec<usize> {
         let mut uses = vec![0; self.nodes.len()];
-        self.assignments
-            .iter()
-            .for_each(|assignment| uses[assignment.value] += 1);
+        self.assignments.iter().for_each(|assignment| uses[assignment.value] += 1);
         for (id, node) in self.nodes.iter().enumerate().rev() {
             if uses[id] > 0 {
                 node.inputs.iter().for_each(|&input| uses[input] += 1);

@@ -63,17 +63,12 @@ impl<'g> Tensor<'g> {
     /// The gradient of this single number with respect to a variable.
     pub fn gradient(self, variable: Tensor<'g>) -> Self {
         if self.elements() != 1 {
-            return self
-                .graph
-                .fail(format!("gradient: {:?} is not one number", self.shape()));
+            return self.graph.fail(format!("gradient: {:?} is not one number", self.shape()));
         }
         if !matches!(variable.node().op, Op::Variable(_)) {
-            return self
-                .graph
-                .fail("gradient: it must be with respect to a variable".into());
+            return self.graph.fail("gradient: it must be with respect to a variable".into());
         }
-        self.graph
-            .push(Op::Gradient, &[self, variable], variable.shape())
+        self.graph.push(Op::Gradient, &[self, variable], variable.shape())
     }
 
     /// `e^x`
@@ -120,10 +115,7 @@ impl<'g> Tensor<'g> {
     /// The same elements, in the same order, in another shape.
     pub fn reshape(self, shape: &[usize]) -> Self {
         if shape.iter().product::<usize>() != self.elements() {
-            return self.graph.fail(format!(
-                "reshape: {:?} does not fit {shape:?}",
-                self.shape()
-            ));
+            return self.graph.fail(format!("reshape: {:?} does not fit {shape:?}", self.shape()));
         }
         self.view(Op::Reshape, shape.to_vec())
     }
@@ -132,14 +124,11 @@ impl<'g> Tensor<'g> {
     pub fn permute(self, order: &[usize]) -> Self {
         let shape = self.shape();
         if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
-            return self.graph.fail(format!(
-                "permute: {order:?} does not order the axes of {shape:?}"
-            ));
+            return self
+                .graph
+                .fail(format!("permute: {order:?} does not order the axes of {shape:?}"));
         }
-        self.view(
-            Op::Permute(order.to_vec()),
-            order.iter().map(|&axis| shape[axis]).collect(),
-        )
+        self.view(Op::Permute(order.to_vec()), order.iter().map(|&axis| shape[axis]).collect())
     }
 
     /// Joins tensors that differ only in their length along `axis`.
@@ -155,10 +144,8 @@ impl<'g> Tensor<'g> {
             })
         };
         let Some(index) = axis.index(rank).filter(fits) else {
-            return graph.fail(format!(
-                "concat: {shapes:?} cannot be joined along axis {}",
-                axis.0
-            ));
+            return graph
+                .fail(format!("concat: {shapes:?} cannot be joined along axis {}", axis.0));
         };
         let mut shape = shapes[0].clone();
         shape[index] = shapes.iter().map(|shape| shape[index]).sum();
@@ -175,8 +162,7 @@ impl<'g> Tensor<'g> {
 
     /// A copy, broadcast to `shape`.
     pub(crate) fn expand(self, shape: &[usize]) -> Self {
-        self.graph
-            .push(Op::Unary(Unary::Copy), &[self], shape.to_vec())
+        self.graph.push(Op::Unary(Unary::Copy), &[self], shape.to_vec())
     }
 
     /// Undoes a broadcast from `shape` by adding up.
@@ -184,31 +170,18 @@ impl<'g> Tensor<'g> {
         match shape {
             _ if shape == self.shape() => self,
             _ if shape.iter().product::<usize>() == self.elements() => self.reshape(shape),
-            _ => self
-                .graph
-                .push(Op::Reduce(Reduction::Sum), &[self], shape.to_vec()),
+            _ => self.graph.push(Op::Reduce(Reduction::Sum), &[self], shape.to_vec()),
         }
     }
 
     pub(crate) fn slice(self, axis: usize, range: Range<usize>) -> Self {
         let mut shape = self.shape();
         shape[axis] = range.len();
-        self.view(
-            Op::Slice {
-                axis,
-                start: range.start,
-            },
-            shape,
-        )
+        self.view(Op::Slice { axis, start: range.start }, shape)
     }
 
     fn view(self, op: Op, shape: Vec<usize>) -> Self {
-        self.graph.insert(Node {
-            op,
-            inputs: vec![self.id],
-            shape,
-            dtype: self.node().dtype,
-        })
+        self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype: self.node().dtype })
     }
 
     fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
@@ -221,9 +194,7 @@ impl<'g> Tensor<'g> {
         });
         match shape.collect() {
             Some(shape) => self.graph.push(Op::Binary(op), &[self, other], shape),
-            None => self
-                .graph
-                .fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
+            None => self.graph.fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
         }
     }
 

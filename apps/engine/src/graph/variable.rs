@@ -36,9 +36,7 @@ impl Variable {
             Init::Values(values) => values.clone(),
             Init::Uniform(bound) => {
                 let mut random = Random::new(seed, &self.name);
-                (0..count)
-                    .map(|_| (2.0 * random.uniform() - 1.0) * bound)
-                    .collect()
+                (0..count).map(|_| (2.0 * random.uniform() - 1.0) * bound).collect()
             }
         };
         bytemuck::cast_slice(&values)[..self.bytes()].to_vec()

@@ -41,43 +41,27 @@ pub fn group(ir: &Ir, fuse: bool) -> Vec<Group> {
         writable_from: vec![0; ir.variables.len()],
     };
     let uses = ir.uses();
-    (0..ir.nodes.len())
-        .filter(|&id| uses[id] > 0)
-        .for_each(|id| fuser.add_node(id));
+    (0..ir.nodes.len()).filter(|&id| uses[id] > 0).for_each(|id| fuser.add_node(id));
     fuser.add_assignments();
     fuser.groups
 }
 
 fn stored_nodes(ir: &Ir, fuse: bool) -> Vec<bool> {
     let inlines = |op: &Op| op.is_elementwise() || matches!(op, Op::Reduce(_));
-    let mut stored: Vec<bool> = ir
-        .nodes
-        .iter()
-        .map(|node| !node.op.is_elementwise())
-        .collect();
+    let mut stored: Vec<bool> = ir.nodes.iter().map(|node| !node.op.is_elementwise()).collect();
     for node in ir.nodes.iter().filter(|node| !inlines(&node.op)) {
         node.inputs.iter().for_each(|&input| stored[input] = true);
     }
     let uses = ir.uses();
     let mut reads: Vec<BTreeSet<NodeId>> = Vec::new();
     for (id, node) in ir.nodes.iter().enumerate() {
-        let own: BTreeSet<_> = node
-            .inputs
-            .iter()
-            .flat_map(|&input| &reads[input])
-            .copied()
-            .collect();
-        let large = own
-            .iter()
-            .filter(|&&read| ir.nodes[read].elements() == node.elements())
-            .count();
+        let own: BTreeSet<_> =
+            node.inputs.iter().flat_map(|&input| &reads[input]).copied().collect();
+        let large =
+            own.iter().filter(|&&read| ir.nodes[read].elements() == node.elements()).count();
         let costly = uses[id] > 1 && large > MOST_READS_TO_RECOMPUTE && node.shape.len() > 1;
         stored[id] |= costly || own.len() > MOST_OPERANDS || (!fuse && !node.inputs.is_empty());
-        reads.push(if stored[id] {
-            BTreeSet::from([id])
-        } else {
-            own
-        });
+        reads.push(if stored[id] { BTreeSet::from([id]) } else { own });
     }
     stored
 }
@@ -98,15 +82,8 @@ struct Fuser<'a> {
 impl Fuser<'_> {
     fn add_node(&mut self, id: NodeId) {
         let node = &self.ir.nodes[id];
-        let output = Output {
-            value: id,
-            variable: None,
-        };
-        let after_inputs = node
-            .inputs
-            .iter()
-            .filter_map(|&input| self.producer[input])
-            .max();
+        let output = Output { value: id, variable: None };
+        let after_inputs = node.inputs.iter().filter_map(|&input| self.producer[input]).max();
         self.producer[id] = match node.op {
             _ if !self.stored[id] => None,
             Op::Variable(_)
@@ -162,13 +139,7 @@ impl Fuser<'_> {
                     .for_each(|(_, reads)| *reads = vec![value]);
             }
             for (Assignment { variable, value }, reads) in free {
-                self.add_fused(
-                    Output {
-                        value,
-                        variable: Some(variable),
-                    },
-                    reads,
-                );
+                self.add_fused(Output { value, variable: Some(variable) }, reads);
             }
         }
     }
@@ -181,9 +152,7 @@ impl Fuser<'_> {
         } else {
             &node.shape
         };
-        let large = reads
-            .iter()
-            .filter(|&&read| self.ir.nodes[read].shape == *shape);
+        let large = reads.iter().filter(|&&read| self.ir.nodes[read].shape == *shape);
         let neighbours = large.flat_map(|&read| &self.touched_by[read]).copied();
         let host = neighbours
             .filter(|&index| self.fuse && self.can_join(index, output, shape, &reads))
@@ -218,20 +187,12 @@ impl Fuser<'_> {
             let ones = std::iter::repeat_n(&1, shape.len().saturating_sub(node.shape.len()));
             matches!(node.op, Op::Reduce(_)).then(|| ones.chain(&node.shape).collect::<Vec<_>>())
         };
-        let same_axes = |own| {
-            group
-                .outputs
-                .iter()
-                .filter_map(reduces_to)
-                .all(|other| other == own)
-        };
+        let same_axes = |own| group.outputs.iter().filter_map(reduces_to).all(|other| other == own);
         group.shape.as_deref() == Some(shape)
             && group.outputs.len() < MOST_OPERANDS
             && reads.iter().all(available)
             && reduces_to(&output).is_none_or(same_axes)
-            && output
-                .variable
-                .is_none_or(|variable| self.writable_from[variable] <= index)
+            && output.variable.is_none_or(|variable| self.writable_from[variable] <= index)
     }
 
     fn note_reads(&mut self, index: usize, reads: &[NodeId]) {

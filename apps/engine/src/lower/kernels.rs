@@ -13,16 +13,14 @@ use crate::graph::node::{Ir, Linear, NodeId, Op};
 
 pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
     let locate_output = |output: &Output| match output.variable {
-        Some(variable) => (
-            Storage::Variable(variable),
-            View::dense(DType::F32, &ir.variables[variable].shape),
-        ),
+        Some(variable) => {
+            (Storage::Variable(variable), View::dense(DType::F32, &ir.variables[variable].shape))
+        }
         None => layout.locate(output.value),
     };
     let inputs = group.inputs.iter().map(|&input| layout.locate(input));
-    let (mut arguments, mut views): (Vec<_>, Vec<_>) = inputs
-        .chain(group.outputs.iter().map(locate_output))
-        .unzip();
+    let (mut arguments, mut views): (Vec<_>, Vec<_>) =
+        inputs.chain(group.outputs.iter().map(locate_output)).unzip();
 
     let op = &ir.nodes[group.outputs[0].value].op;
     let operation = match (&group.shape, op) {
@@ -33,56 +31,27 @@ pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
         (None, &Op::Linear(linear)) => {
             Operation::Product(product(linear, &mut views, &mut arguments, math))
         }
-        (
-            None,
-            &Op::Convolution {
-                pass,
-                window,
-                depthwise,
-            },
-        ) => Operation::Convolution(Convolution {
-            pass,
-            window,
-            depthwise,
-            math,
-        }),
+        (None, &Op::Convolution { pass, window, depthwise }) => {
+            Operation::Convolution(Convolution { pass, window, depthwise, math })
+        }
         (None, &Op::MaxPool(window)) => Operation::MaxPool(window),
         (None, &Op::MaxPoolGradient(window)) => Operation::MaxPoolGradient(window),
         (None, op) => unreachable!("{op:?} has no kernel of its own"),
     };
     let outputs = views.split_off(group.inputs.len());
-    let kernel = Kernel {
-        operation,
-        inputs: views,
-        outputs,
-    };
-    Task {
-        kernel,
-        arguments,
-        is_weight_gradient: op.is_weight_gradient(),
-    }
+    let kernel = Kernel { operation, inputs: views, outputs };
+    Task { kernel, arguments, is_weight_gradient: op.is_weight_gradient() }
 }
 
 /// Turns a linear layer's operands into the matrices of a product.
 fn product(
-    Linear {
-        pass,
-        bias,
-        addend,
-        relu,
-    }: Linear,
+    Linear { pass, bias, addend, relu }: Linear,
     views: &mut [View],
     arguments: &mut [Storage],
     math: Math,
 ) -> Product {
-    for (_, view) in views
-        .iter_mut()
-        .enumerate()
-        .filter(|&(index, _)| !(bias && index == 2))
-    {
-        *view = view
-            .as_rows()
-            .expect("copies were inserted where an operand has no rows");
+    for (_, view) in views.iter_mut().enumerate().filter(|&(index, _)| !(bias && index == 2)) {
+        *view = view.as_rows().expect("copies were inserted where an operand has no rows");
     }
     match pass {
         ConvPass::Forward => views[1] = views[1].permute(&[1, 0]),
@@ -93,12 +62,7 @@ fn product(
             views[0] = views[0].permute(&[1, 0]);
         }
     }
-    Product {
-        bias,
-        addend,
-        relu,
-        math,
-    }
+    Product { bias, addend, relu, math }
 }
 
 fn expression(ir: &Ir, group: &Group) -> Map {
@@ -110,10 +74,7 @@ fn expression(ir: &Ir, group: &Group) -> Map {
             Op::Reduce(reduction) => (node.inputs[0], Some(reduction)),
             _ => (output.value, None),
         };
-        MapResult {
-            step: step_for(ir, value, &mut steps, &mut known),
-            reduction,
-        }
+        MapResult { step: step_for(ir, value, &mut steps, &mut known), reduction }
     };
     let results = group.outputs.iter().map(result).collect();
     Map { steps, results }
@@ -129,11 +90,8 @@ fn step_for(
         return step;
     }
     let node = &ir.nodes[id];
-    let operands: Vec<_> = node
-        .inputs
-        .iter()
-        .map(|&input| step_for(ir, input, steps, known))
-        .collect();
+    let operands: Vec<_> =
+        node.inputs.iter().map(|&input| step_for(ir, input, steps, known)).collect();
     let step = match node.op {
         Op::Unary(Unary::Copy) => return operands[0],
         Op::Constant(value) => Step::Constant(value),
@@ -141,13 +99,10 @@ fn step_for(
         Op::Binary(op) => Step::Binary(op, operands[0], operands[1]),
         ref op => unreachable!("{op:?} is stored, so it is loaded"),
     };
-    let index = steps
-        .iter()
-        .position(|other| *other == step)
-        .unwrap_or_else(|| {
-            steps.push(step);
-            steps.len() - 1
-        });
+    let index = steps.iter().position(|other| *other == step).unwrap_or_else(|| {
+        steps.push(step);
+        steps.len() - 1
+    });
     known.insert(id, index);
     index
 }
@@ -158,9 +113,7 @@ fn merge_axes(views: Vec<View>) -> Vec<View> {
     let mut merged: Vec<(usize, usize)> = Vec::new();
     for (axis, &length) in shape.iter().enumerate().filter(|&(_, &length)| length > 1) {
         let continues = |outer: usize| {
-            views
-                .iter()
-                .all(|view| view.strides[outer] == view.strides[axis] * length)
+            views.iter().all(|view| view.strides[outer] == view.strides[axis] * length)
         };
         match merged.last_mut() {
             Some(last) if continues(last.0) => *last = (axis, last.1 * length),
@@ -168,11 +121,7 @@ fn merge_axes(views: Vec<View>) -> Vec<View> {
         }
     }
     let merge = |view: &View| match merged[..] {
-        [] => View {
-            shape: vec![1],
-            strides: vec![1],
-            ..*view
-        },
+        [] => View { shape: vec![1], strides: vec![1], ..*view },
         _ => View {
             shape: merged.iter().map(|&(_, length)| length).collect(),
             strides: merged.iter().map(|&(axis, _)| view.strides[axis]).collect(),

@@ -14,10 +14,7 @@ pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
     let groups = fuse::group(ir, rewrites.fuse);
     let layout = storage::lay_out(ir, &groups, rewrites.in_place);
     Program {
-        tasks: groups
-            .iter()
-            .map(|group| kernels::task(ir, group, &layout, math))
-            .collect(),
+        tasks: groups.iter().map(|group| kernels::task(ir, group, &layout, math)).collect(),
         variables: ir.variables.clone(),
         temporaries: layout.temporaries,
     }

@@ -83,10 +83,9 @@ impl Program {
                 let conflicts = earlier
                     .iter()
                     .filter(|(task, other)| *task != index && access.conflicts_with(other));
-                dependencies.extend(conflicts.map(|&(task, _)| Dependency {
-                    task,
-                    carries_data: !access.writes,
-                }));
+                dependencies.extend(
+                    conflicts.map(|&(task, _)| Dependency { task, carries_data: !access.writes }),
+                );
                 earlier.push((index, access));
             }
             dependencies

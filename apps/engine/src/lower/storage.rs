@@ -17,12 +17,8 @@ pub struct Layout<'a> {
 
 pub fn lay_out<'a>(ir: &'a Ir, groups: &[Group], in_place: bool) -> Layout<'a> {
     let count = ir.nodes.len();
-    let mut layout = Layout {
-        ir,
-        own: vec![None; count],
-        part_of: vec![None; count],
-        temporaries: Vec::new(),
-    };
+    let mut layout =
+        Layout { ir, own: vec![None; count], part_of: vec![None; count], temporaries: Vec::new() };
     for (id, node) in ir.nodes.iter().enumerate().rev() {
         let Op::Concat { axis } = node.op else {
             continue;
@@ -39,28 +35,17 @@ pub fn lay_out<'a>(ir: &'a Ir, groups: &[Group], in_place: bool) -> Layout<'a> {
 
     let (wanted_dense, last_read) = (ir.wanted_dense(), last_reads(ir, groups));
     for (index, group) in groups.iter().enumerate() {
-        let mut spare = if in_place {
-            layout.overwritable(group)
-        } else {
-            Vec::new()
-        };
+        let mut spare = if in_place { layout.overwritable(group) } else { Vec::new() };
         spare.retain(|&input| last_read[ir.source(input)] == index);
-        for output in group
-            .outputs
-            .iter()
-            .filter(|output| output.variable.is_none())
-        {
+        for output in group.outputs.iter().filter(|output| output.variable.is_none()) {
             let (id, node) = (output.value, &ir.nodes[output.value]);
             if layout.part_of[id].is_some() {
                 continue;
             }
             let suits = |&input: &NodeId| {
                 let view = layout.locate(input).1;
-                let usable = if wanted_dense[id] {
-                    view.is_dense()
-                } else {
-                    view.as_rows().is_some()
-                };
+                let usable =
+                    if wanted_dense[id] { view.is_dense() } else { view.as_rows().is_some() };
                 usable
                     && view.shape == node.shape
                     && view.dtype == node.dtype
@@ -101,24 +86,16 @@ impl Layout<'_> {
             return (storage, view.slice(axis, start..start + node.shape[axis]));
         }
         if let Op::Variable(variable) = node.op {
-            return (
-                Storage::Variable(variable),
-                View::dense(node.dtype, &node.shape),
-            );
+            return (Storage::Variable(variable), View::dense(node.dtype, &node.shape));
         }
         if !node.op.is_view() {
-            return self.own[id]
-                .clone()
-                .expect("a node is laid out before it is read");
+            return self.own[id].clone().expect("a node is laid out before it is read");
         }
         let (storage, view) = self.locate(node.inputs[0]);
         let view = match node.op {
             Op::Permute(ref order) => view.permute(order),
             Op::Slice { axis, start } => view.slice(axis, start..start + node.shape[axis]),
-            _ => View {
-                offset: view.offset,
-                ..View::dense(node.dtype, &node.shape)
-            },
+            _ => View { offset: view.offset, ..View::dense(node.dtype, &node.shape) },
         };
         (storage, view)
     }
@@ -140,12 +117,8 @@ impl Layout<'_> {
         };
         let alone = |&input: &NodeId| {
             let source = ir.source(input);
-            let read_once = group
-                .inputs
-                .iter()
-                .filter(|&&other| ir.source(other) == source)
-                .count()
-                == 1;
+            let read_once =
+                group.inputs.iter().filter(|&&other| ir.source(other) == source).count() == 1;
             read_once
                 && self.own[source].is_some()
                 && !matches!(ir.nodes[source].op, Op::Concat { .. })

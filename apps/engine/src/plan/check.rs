@@ -36,14 +36,7 @@ pub(super) fn check(plan: &Plan) -> Result<(), PlanError> {
     // lists that can follow each other.
     check_order(
         plan,
-        &[
-            &plan.prologue,
-            &plan.drain,
-            &plan.prologue,
-            &plan.body,
-            &plan.body,
-            &plan.drain,
-        ],
+        &[&plan.prologue, &plan.drain, &plan.prologue, &plan.body, &plan.body, &plan.drain],
         4,
     )
 }
@@ -72,10 +65,7 @@ fn check_races(plan: &Plan, commands: &Commands) -> Result<(), PlanError> {
                 for access in plan.program.tasks[task].accesses() {
                     let physical = plan.arena.physical(&access);
                     let mut running = history.iter().zip(*clock).flat_map(|(earlier, finished)| {
-                        earlier
-                            .iter()
-                            .rev()
-                            .take_while(move |(time, ..)| *time > finished)
+                        earlier.iter().rev().take_while(move |(time, ..)| *time > finished)
                     });
                     if let Some(&(_, other, _)) =
                         running.find(|(.., other)| other.conflicts_with(&physical))

@@ -32,10 +32,7 @@ impl Arena {
         let size = |index: usize| program.temporaries[index].next_multiple_of(ALIGNMENT);
         let mut by_size: Vec<usize> = (0..lifetimes.len()).collect();
         by_size.sort_by_key(|&index| std::cmp::Reverse(size(index)));
-        let mut arena = Arena {
-            offsets: vec![0; lifetimes.len()],
-            bytes: 0,
-        };
+        let mut arena = Arena { offsets: vec![0; lifetimes.len()], bytes: 0 };
         let mut by_offset: Vec<usize> = Vec::new();
         for index in by_size {
             let mut offset = 0;
@@ -48,10 +45,8 @@ impl Arena {
                 }
                 offset = offset.max(arena.offsets[other] + size(other));
             }
-            by_offset.insert(
-                by_offset.partition_point(|&other| arena.offsets[other] < offset),
-                index,
-            );
+            by_offset
+                .insert(by_offset.partition_point(|&other| arena.offsets[other] < offset), index);
             arena.offsets[index] = offset;
             arena.bytes = arena.bytes.max(offset + size(index));
         }
@@ -65,11 +60,7 @@ impl Arena {
         };
         let offset = self.offsets[index];
         let bytes = access.bytes.start + offset..access.bytes.end + offset;
-        Access {
-            storage: Storage::Temporary(0),
-            bytes,
-            writes: access.writes,
-        }
+        Access { storage: Storage::Temporary(0), bytes, writes: access.writes }
     }
 }
 
@@ -91,27 +82,18 @@ fn lifetimes(program: &Program, schedule: &Schedule) -> Vec<Range<usize>> {
             *lifetime = lifetime.start.min(held.start)..lifetime.end.max(held.end);
         }
     }
-    lifetimes
-        .into_iter()
-        .map(Option::unwrap_or_default)
-        .collect()
+    lifetimes.into_iter().map(Option::unwrap_or_default).collect()
 }
 
 /// The first slot that has to wait for the work put off from the step before.
 fn deadline(program: &Program, schedule: &Schedule) -> usize {
     let (put_off, rest) = schedule.slots.split_at(schedule.put_off);
-    let accesses = put_off
-        .iter()
-        .flat_map(|slot| program.tasks[slot.task].accesses());
-    let held: HashSet<(Storage, bool)> = accesses
-        .map(|access| (access.storage, access.writes))
-        .collect();
+    let accesses = put_off.iter().flat_map(|slot| program.tasks[slot.task].accesses());
+    let held: HashSet<(Storage, bool)> =
+        accesses.map(|access| (access.storage, access.writes)).collect();
     let waits = |access: Access| {
         held.contains(&(access.storage, true)) || held.contains(&(access.storage, !access.writes))
     };
     put_off.len()
-        + rest
-            .iter()
-            .take_while(|slot| !program.tasks[slot.task].accesses().any(waits))
-            .count()
+        + rest.iter().take_while(|slot| !program.tasks[slot.task].accesses().any(waits)).count()
 }

@@ -50,22 +50,13 @@ impl Plan {
         let commands = |slots| sync::commands(&program, &arena, slots);
         let (prologue, body, drain) =
             (commands(rest), commands(&schedule.slots), commands(put_off));
-        let plan = Plan {
-            program,
-            arena,
-            prologue,
-            body,
-            drain,
-        };
+        let plan = Plan { program, arena, prologue, body, drain };
         check::check(&plan)?;
         Ok(plan)
     }
 
     pub fn summary(&self) -> Summary {
-        let beside = self
-            .body
-            .iter()
-            .filter(|command| command.stream != Stream::MAIN);
+        let beside = self.body.iter().filter(|command| command.stream != Stream::MAIN);
         let put_off = self.drain.iter().filter_map(Command::launch);
         Summary {
             kernels: self.program.tasks.len(),

@@ -41,12 +41,7 @@ pub fn schedule(program: &Program, order: &Order) -> Schedule {
     let count = program.tasks.len();
     let Order::TwoStreams { put_off } = order else {
         return Schedule {
-            slots: (0..count)
-                .map(|task| Slot {
-                    task,
-                    stream: Stream::MAIN,
-                })
-                .collect(),
+            slots: (0..count).map(|task| Slot { task, stream: Stream::MAIN }).collect(),
             put_off: 0,
         };
     };
@@ -57,18 +52,12 @@ pub fn schedule(program: &Program, order: &Order) -> Schedule {
     // The task on the main stream that each task follows.
     let mut anchor: Vec<usize> = Vec::new();
     for task in 0..count {
-        let ready = dependencies[task]
-            .iter()
-            .map(|earlier| anchor[earlier.task])
-            .max();
+        let ready = dependencies[task].iter().map(|earlier| anchor[earlier.task]).max();
         anchor.push(ready.filter(|_| side[task]).unwrap_or(task));
     }
     let mut tasks: Vec<usize> = (0..count).collect();
     tasks.sort_by_key(|&task| (!late[task], anchor[task]));
-    let slot = |task: usize| Slot {
-        task,
-        stream: if side[task] { SIDE } else { Stream::MAIN },
-    };
+    let slot = |task: usize| Slot { task, stream: if side[task] { SIDE } else { Stream::MAIN } };
     Schedule {
         slots: tasks.into_iter().map(slot).collect(),
         put_off: late.iter().filter(|&&late| late).count(),
@@ -79,13 +68,8 @@ pub fn schedule(program: &Program, order: &Order) -> Schedule {
 fn off_the_chain(program: &Program, dependencies: &[Vec<Dependency>]) -> Vec<bool> {
     let mut side: Vec<bool> = Vec::new();
     for (task, dependencies) in program.tasks.iter().zip(dependencies) {
-        let assigns = task
-            .outputs()
-            .iter()
-            .all(|output| matches!(output, Storage::Variable(_)));
-        let follows = dependencies
-            .iter()
-            .any(|earlier| earlier.carries_data && side[earlier.task]);
+        let assigns = task.outputs().iter().all(|output| matches!(output, Storage::Variable(_)));
+        let follows = dependencies.iter().any(|earlier| earlier.carries_data && side[earlier.task]);
         side.push(task.is_weight_gradient || assigns || follows);
     }
     side
@@ -99,11 +83,8 @@ fn late_tasks(
     names: &[String],
 ) -> Vec<bool> {
     let named = |storage: &Storage| matches!(*storage, Storage::Variable(index) if names.contains(&program.variables[index].name));
-    let mut late: Vec<bool> = program
-        .tasks
-        .iter()
-        .map(|task| task.outputs().iter().any(named))
-        .collect();
+    let mut late: Vec<bool> =
+        program.tasks.iter().map(|task| task.outputs().iter().any(named)).collect();
     let mut may_wait = side.to_vec();
     for task in (0..late.len()).rev() {
         for earlier in &dependencies[task] {

@@ -11,11 +11,8 @@ use crate::lower::{Access, Program, Storage};
 pub fn commands(program: &Program, arena: &Arena, slots: &[Slot]) -> Commands {
     let waits = waits(program, arena, slots);
     let awaited: BTreeSet<usize> = waits.iter().flatten().copied().collect();
-    let sides: BTreeSet<Stream> = slots
-        .iter()
-        .map(|slot| slot.stream)
-        .filter(|&stream| stream != Stream::MAIN)
-        .collect();
+    let sides: BTreeSet<Stream> =
+        slots.iter().map(|slot| slot.stream).filter(|&stream| stream != Stream::MAIN).collect();
 
     // An event has the number of the slot that it follows; forks and joins come after those.
     let mut commands = Vec::new();
@@ -26,9 +23,7 @@ pub fn commands(program: &Program, arena: &Arena, slots: &[Slot]) -> Commands {
         push(side, Action::Wait(fork));
     }
     for (position, slot) in slots.iter().enumerate() {
-        waits[position]
-            .iter()
-            .for_each(|&earlier| push(slot.stream, Action::Wait(Event(earlier))));
+        waits[position].iter().for_each(|&earlier| push(slot.stream, Action::Wait(Event(earlier))));
         push(slot.stream, Action::Launch(slot.task));
         if awaited.contains(&position) {
             push(slot.stream, Action::Record(Event(position)));
@@ -49,10 +44,8 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
     let mut done_after: Vec<[Option<usize>; Stream::COUNT]> = Vec::new();
     let mut done = [[None; Stream::COUNT]; Stream::COUNT];
     let of_slot = |(position, slot): (usize, &Slot)| {
-        let accesses: Vec<_> = program.tasks[slot.task]
-            .accesses()
-            .map(|access| arena.physical(&access))
-            .collect();
+        let accesses: Vec<_> =
+            program.tasks[slot.task].accesses().map(|access| arena.physical(&access)).collect();
         let done = &mut done[slot.stream.0];
         let mut waits = Vec::new();
         for other in (0..Stream::COUNT).filter(|&other| other != slot.stream.0) {
@@ -71,10 +64,7 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
         done[slot.stream.0] = Some(position);
         done_after.push(*done);
         for access in accesses {
-            history
-                .entry((slot.stream, access.storage))
-                .or_default()
-                .push((position, access));
+            history.entry((slot.stream, access.storage)).or_default().push((position, access));
         }
         waits
     };

@@ -35,8 +35,10 @@ fn train(plan: &Plan) -> [Vec<f32>; 3] {
 
 /// Where the body updates a weight.
 fn update_of(plan: &Plan, name: &str) -> usize {
-    let variable = plan.program.variables.iter().position(|variable| variable.name == name).unwrap();
-    let updates = |&task: &usize| plan.program.tasks[task].outputs().contains(&Storage::Variable(variable));
+    let variable =
+        plan.program.variables.iter().position(|variable| variable.name == name).unwrap();
+    let updates =
+        |&task: &usize| plan.program.tasks[task].outputs().contains(&Storage::Variable(variable));
     plan.body.iter().position(|command| command.launch().is_some_and(updates)).unwrap()
 }
 
@@ -56,7 +58,10 @@ fn a_plan_lacking_any_one_dependency_is_refused() {
     for index in waits {
         let mut broken = whole.clone();
         let wait = broken.body.remove(index);
-        assert!(matches!(check(&broken), Err(PlanError::Race(..) | PlanError::Detached(_))), "{wait:?}");
+        assert!(
+            matches!(check(&broken), Err(PlanError::Race(..) | PlanError::Detached(_))),
+            "{wait:?}"
+        );
     }
 }
 
@@ -64,7 +69,9 @@ fn a_plan_lacking_any_one_dependency_is_refused() {
 fn a_forward_pass_that_does_not_wait_for_put_off_work_gives_other_weights() {
     let mut broken = out_of_order();
     let join = broken.body.len() - 1;
-    let waits = |command: &Command<usize>| command.stream == Stream::MAIN && matches!(command.action, Action::Wait(_));
+    let waits = |command: &Command<usize>| {
+        command.stream == Stream::MAIN && matches!(command.action, Action::Wait(_))
+    };
     let first = broken.body[..join].iter().position(waits).unwrap();
     broken.body.remove(first);
     assert!(matches!(check(&broken), Err(PlanError::Race(..))));

@@ -30,11 +30,8 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
         };
         let mut copied = node.clone();
         for (index, input) in pass.inputs(node).into_iter().enumerate() {
-            let usable = if fits(index, node.inputs[index]) {
-                input
-            } else {
-                input.expand(&input.shape())
-            };
+            let usable =
+                if fits(index, node.inputs[index]) { input } else { input.expand(&input.shape()) };
             copied.inputs[index] = usable.id;
         }
         Some(pass.graph.insert(copied))

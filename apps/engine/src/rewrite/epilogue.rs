@@ -12,13 +12,10 @@ pub fn merge_epilogues(ir: &Ir) -> Ir {
         }
         (&Op::Unary(Unary::Clamp(low, high)), &[input]) if low == 0.0 && high == f32::INFINITY => {
             let (linear, product) = open_product(pass, node, input)?;
-            Some(pass.graph.insert(Node {
-                op: Op::Linear(Linear {
-                    relu: true,
-                    ..linear
-                }),
-                ..product
-            }))
+            Some(
+                pass.graph
+                    .insert(Node { op: Op::Linear(Linear { relu: true, ..linear }), ..product }),
+            )
         }
         _ => None,
     })
@@ -39,10 +36,7 @@ fn add<'a>(pass: &Rebuild<'a>, sum: &Node, product: NodeId, term: NodeId) -> Opt
         return None;
     }
     product.inputs.push(term.id);
-    Some(pass.graph.insert(Node {
-        op: Op::Linear(linear),
-        ..product
-    }))
+    Some(pass.graph.insert(Node { op: Op::Linear(linear), ..product }))
 }
 
 /// The new form of `id`, if that is a product with no ReLU yet whose only user is `user`.

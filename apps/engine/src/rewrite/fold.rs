@@ -19,9 +19,7 @@ pub fn fold_affine_maps(ir: &Ir) -> Ir {
         if x.elements() <= weight.elements() {
             return None;
         }
-        let bias = (weight * shift)
-            .sum(&[Axis::CHANNEL])
-            .reshape(&[weight.length(Axis(0))]);
+        let bias = (weight * shift).sum(&[Axis::CHANNEL]).reshape(&[weight.length(Axis(0))]);
         Some(x.linear(weight * scale) + bias)
     })
 }

@@ -16,18 +16,13 @@ pub fn expand_gradients(ir: &Ir) -> Ir {
             return None;
         };
         let gradients = passes.entry(loss).or_insert_with(|| {
-            let requests = ir
-                .nodes
-                .iter()
-                .filter(|node| node.op == Op::Gradient && node.inputs[0] == loss);
+            let requests =
+                ir.nodes.iter().filter(|node| node.op == Op::Gradient && node.inputs[0] == loss);
             let variables: Vec<_> = requests.map(|node| pass.new[node.inputs[1]]).collect();
             backward(pass.tensor(loss), &variables)
         });
         Some(match gradients.get(&pass.new[variable]) {
-            Some(&id) => Tensor {
-                graph: pass.graph,
-                id,
-            },
+            Some(&id) => Tensor { graph: pass.graph, id },
             None => pass.graph.constant(0.0).expand(&node.shape),
         })
     })
@@ -46,24 +41,13 @@ fn backward(loss: Tensor, variables: &[NodeId]) -> HashMap<NodeId, NodeId> {
         let Some(&gradient) = gradients.get(&id) else {
             continue;
         };
-        for (index, &input) in node
-            .inputs
-            .iter()
-            .enumerate()
-            .filter(|&(_, &input)| varies[input])
-        {
+        for (index, &input) in node.inputs.iter().enumerate().filter(|&(_, &input)| varies[input]) {
             if let Some(part) = chain_rule(graph, id, node, index, gradient) {
-                gradients
-                    .entry(input)
-                    .and_modify(|sum| *sum = *sum + part)
-                    .or_insert(part);
+                gradients.entry(input).and_modify(|sum| *sum = *sum + part).or_insert(part);
             }
         }
     }
-    gradients
-        .into_iter()
-        .map(|(id, gradient)| (id, gradient.id))
-        .collect()
+    gradients.into_iter().map(|(id, gradient)| (id, gradient.id)).collect()
 }
 
 /// What a node with gradient `dy` passes to its input number `index`, if anything.
@@ -74,10 +58,7 @@ fn chain_rule<'g>(
     index: usize,
     dy: Tensor<'g>,
 ) -> Option<Tensor<'g>> {
-    let input = |index: usize| Tensor {
-        graph,
-        id: node.inputs[index],
-    };
+    let input = |index: usize| Tensor { graph, id: node.inputs[index] };
     let (x, y) = (input(index), Tensor { graph, id });
     let shape = x.shape();
     let (pass, operands) = match index {
@@ -99,45 +80,23 @@ fn chain_rule<'g>(
         Op::Reshape => dy.reshape(&shape),
         Op::Permute(ref order) => {
             let mut inverse = vec![0; order.len()];
-            order
-                .iter()
-                .enumerate()
-                .for_each(|(position, &axis)| inverse[axis] = position);
+            order.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
             dy.permute(&inverse)
         }
         Op::Concat { axis } => {
             let start: usize = (0..index).map(|earlier| input(earlier).shape()[axis]).sum();
             dy.slice(axis, start..start + shape[axis])
         }
-        Op::Linear(Linear {
-            pass: ConvPass::Forward,
-            ..
-        }) => graph.push(Linear::plain(pass), &operands, shape),
-        Op::Convolution {
-            pass: ConvPass::Forward,
-            window,
-            depthwise,
-        } => graph.push(
-            Op::Convolution {
-                pass,
-                window,
-                depthwise,
-            },
-            &operands,
-            shape,
-        ),
+        Op::Linear(Linear { pass: ConvPass::Forward, .. }) => {
+            graph.push(Linear::plain(pass), &operands, shape)
+        }
+        Op::Convolution { pass: ConvPass::Forward, window, depthwise } => {
+            graph.push(Op::Convolution { pass, window, depthwise }, &operands, shape)
+        }
         Op::MaxPool(window) => {
-            let winners = Node {
-                op: Op::Winners,
-                inputs: vec![id],
-                shape: y.shape(),
-                dtype: DType::U8,
-            };
-            graph.push(
-                Op::MaxPoolGradient(window),
-                &[dy, graph.insert(winners)],
-                shape,
-            )
+            let winners =
+                Node { op: Op::Winners, inputs: vec![id], shape: y.shape(), dtype: DType::U8 };
+            graph.push(Op::MaxPoolGradient(window), &[dy, graph.insert(winners)], shape)
         }
         _ => graph.fail("gradient: a gradient cannot be differentiated again".into()),
     })

@@ -25,19 +25,10 @@ pub struct Rewrites {
 
 impl Rewrites {
     /// Every optimisation.
-    pub const ALL: Rewrites = Rewrites {
-        fold: true,
-        epilogues: true,
-        fuse: true,
-        in_place: true,
-    };
+    pub const ALL: Rewrites = Rewrites { fold: true, epilogues: true, fuse: true, in_place: true };
     /// One kernel for each op, as it was written.
-    pub const NONE: Rewrites = Rewrites {
-        fold: false,
-        epilogues: false,
-        fuse: false,
-        in_place: false,
-    };
+    pub const NONE: Rewrites =
+        Rewrites { fold: false, epilogues: false, fuse: false, in_place: false };
 }
 
 /// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.
@@ -68,17 +59,11 @@ struct Rebuild<'a> {
 
 impl<'a> Rebuild<'a> {
     fn tensor(&self, old: NodeId) -> Tensor<'a> {
-        Tensor {
-            graph: self.graph,
-            id: self.new[old],
-        }
+        Tensor { graph: self.graph, id: self.new[old] }
     }
 
     fn inputs(&self, node: &Node) -> Vec<Tensor<'a>> {
-        node.inputs
-            .iter()
-            .map(|&input| self.tensor(input))
-            .collect()
+        node.inputs.iter().map(|&input| self.tensor(input)).collect()
     }
 }
 
@@ -87,37 +72,18 @@ fn rebuild(
     old: &Ir,
     mut rule: impl for<'a> FnMut(&Rebuild<'a>, &Node) -> Option<Tensor<'a>>,
 ) -> Ir {
-    let start = Ir {
-        variables: old.variables.clone(),
-        error: old.error.clone(),
-        ..Ir::default()
-    };
+    let start = Ir { variables: old.variables.clone(), error: old.error.clone(), ..Ir::default() };
     let graph = Graph { ir: start.into() };
-    let mut pass = Rebuild {
-        old,
-        uses: old.uses(),
-        graph: &graph,
-        new: vec![NodeId::MAX; old.nodes.len()],
-    };
+    let mut pass =
+        Rebuild { old, uses: old.uses(), graph: &graph, new: vec![NodeId::MAX; old.nodes.len()] };
     for (id, node) in old.nodes.iter().enumerate() {
         if pass.uses[id] > 0 {
             let inputs = node.inputs.iter().map(|&input| pass.new[input]).collect();
-            let copy = || {
-                graph.insert(Node {
-                    inputs,
-                    ..node.clone()
-                })
-            };
+            let copy = || graph.insert(Node { inputs, ..node.clone() });
             pass.new[id] = rule(&pass, node).unwrap_or_else(copy).id;
         }
     }
-    let renumber = |old: &Assignment| Assignment {
-        value: pass.new[old.value],
-        ..*old
-    };
+    let renumber = |old: &Assignment| Assignment { value: pass.new[old.value], ..*old };
     let assignments = old.assignments.iter().map(renumber).collect();
-    Ir {
-        assignments,
-        ..graph.ir.into_inner()
-    }
+    Ir { assignments, ..graph.ir.into_inner() }
 }

@@ -4,22 +4,46 @@ use xrun_engine::{Axis, DType, Engine, Graph, Options, Tensor, Window, cpu::Cpu}
 
 fn error(build: impl for<'g> Fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>) -> String {
     let graph = Graph::new();
-    let result = build(graph.input("image", DType::F32, &[2, 4, 4, 3]), graph.input("matrix", DType::F32, &[5, 7]));
+    let result = build(
+        graph.input("image", DType::F32, &[2, 4, 4, 3]),
+        graph.input("matrix", DType::F32, &[5, 7]),
+    );
     // A model carries on after its mistake, which must not hide it.
     graph.output("result", result.relu().max_pool(Window::square(3)).flatten());
-    Engine::new(Box::new(Cpu::new()), 0).compile(&graph, &Options::default()).unwrap_err().to_string()
+    Engine::new(Box::new(Cpu::new()), 0)
+        .compile(&graph, &Options::default())
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
 fn the_first_shape_error_names_the_op_and_both_shapes() {
-    assert_eq!(error(|image, matrix| image + matrix), "Add: [2, 4, 4, 3] and [5, 7] do not broadcast");
-    assert_eq!(error(|image, matrix| image.linear(matrix)), "linear: a weight of [5, 7] does not fit an input of [2, 4, 4, 3]");
-    assert_eq!(error(|image, matrix| image.conv(matrix, Window::square(3))), "conv: a weight of [5, 7] does not fit an input of [2, 4, 4, 3]");
-    assert_eq!(error(|image, matrix| Tensor::concat(&[image, matrix], Axis::CHANNEL)), "concat: [[2, 4, 4, 3], [5, 7]] cannot be joined along axis -1");
+    assert_eq!(
+        error(|image, matrix| image + matrix),
+        "Add: [2, 4, 4, 3] and [5, 7] do not broadcast"
+    );
+    assert_eq!(
+        error(|image, matrix| image.linear(matrix)),
+        "linear: a weight of [5, 7] does not fit an input of [2, 4, 4, 3]"
+    );
+    assert_eq!(
+        error(|image, matrix| image.conv(matrix, Window::square(3))),
+        "conv: a weight of [5, 7] does not fit an input of [2, 4, 4, 3]"
+    );
+    assert_eq!(
+        error(|image, matrix| Tensor::concat(&[image, matrix], Axis::CHANNEL)),
+        "concat: [[2, 4, 4, 3], [5, 7]] cannot be joined along axis -1"
+    );
     assert_eq!(error(|_, matrix| matrix.reshape(&[6, 6])), "reshape: [5, 7] does not fit [6, 6]");
     assert_eq!(error(|_, matrix| matrix.sum(&[Axis(2)])), "Sum: [5, 7] has no axis 2");
-    assert_eq!(error(|image, matrix| image.gradient(matrix)), "gradient: [2, 4, 4, 3] is not one number");
-    assert!(error(|image, _| image.max_pool(Window::square(5).unpadded())).ends_with("does not fit [2, 4, 4, 3]"));
+    assert_eq!(
+        error(|image, matrix| image.gradient(matrix)),
+        "gradient: [2, 4, 4, 3] is not one number"
+    );
+    assert!(
+        error(|image, _| image.max_pool(Window::square(5).unpadded()))
+            .ends_with("does not fit [2, 4, 4, 3]")
+    );
 }
 
 #[test]
@@ -28,7 +52,16 @@ fn a_variable_is_used_only_with_its_own_type_and_length() {
     graph.input("labels", DType::I32, &[2]);
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
     engine.compile(&graph, &Options::default()).unwrap();
-    assert_eq!(engine.read::<f32>("labels").unwrap_err().to_string(), "variable `labels` holds I32, not F32");
-    assert_eq!(engine.write("labels", &[1, 2, 3]).unwrap_err().to_string(), "variable `labels` has 2 elements, not 3");
-    assert_eq!(engine.read::<f32>("label").unwrap_err().to_string(), "variable `label` is in no compiled graph");
+    assert_eq!(
+        engine.read::<f32>("labels").unwrap_err().to_string(),
+        "variable `labels` holds I32, not F32"
+    );
+    assert_eq!(
+        engine.write("labels", &[1, 2, 3]).unwrap_err().to_string(),
+        "variable `labels` has 2 elements, not 3"
+    );
+    assert_eq!(
+        engine.read::<f32>("label").unwrap_err().to_string(),
+        "variable `label` is in no compiled graph"
+    );
 }

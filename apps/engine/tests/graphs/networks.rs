@@ -40,7 +40,13 @@ impl<'g> Builder<'g> {
 
     fn conv(&mut self, x: Tensor<'g>, outputs: usize, window: Window) -> Tensor<'g> {
         let (size, inputs) = (window.size, x.length(Axis::CHANNEL));
-        x.conv(self.weight(&[outputs, size, size, inputs], (3.0 / (size * size * inputs) as f32).sqrt()), window)
+        x.conv(
+            self.weight(
+                &[outputs, size, size, inputs],
+                (3.0 / (size * size * inputs) as f32).sqrt(),
+            ),
+            window,
+        )
     }
 
     fn affine(&mut self, x: Tensor<'g>) -> Tensor<'g> {
@@ -62,7 +68,10 @@ impl<'g> Builder<'g> {
         let strided = window.stride(self.random.usize(1..3));
         match self.random.usize(0..12) {
             0 => self.conv(x, outputs, strided),
-            1 => x.depthwise_conv(self.weight(&[channels, window.size, window.size, 1], 0.5), strided),
+            1 => x.depthwise_conv(
+                self.weight(&[channels, window.size, window.size, 1], 0.5),
+                strided,
+            ),
             2 => self.activate(x),
             3 if !self.smooth => x.max_pool(strided),
             4 => x + self.conv(x, channels, window),
@@ -72,7 +81,8 @@ impl<'g> Builder<'g> {
                 self.affine(centred * (variance + 0.1).rsqrt())
             }
             6 => {
-                let gate = self.conv(x.mean(&[Axis::HEIGHT, Axis::WIDTH]), channels, Window::square(1));
+                let gate =
+                    self.conv(x.mean(&[Axis::HEIGHT, Axis::WIDTH]), channels, Window::square(1));
                 x * self.activate(gate)
             }
             7 => x.permute(&[0, 2, 1, 3]),

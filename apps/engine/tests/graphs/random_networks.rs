@@ -12,14 +12,18 @@ fn train(device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32
     let graph = Graph::new();
     let Network { loss, weights } = networks::build(&graph, seed, false);
     for (name, weight) in &weights {
-        let velocity = graph.variable(&format!("{name}.velocity"), &weight.shape(), Init::Fill(0.0));
+        let velocity =
+            graph.variable(&format!("{name}.velocity"), &weight.shape(), Init::Fill(0.0));
         let faster = velocity * 0.9 + loss.gradient(*weight) + *weight * 1e-3;
         velocity.assign(faster);
         weight.assign(*weight - faster * 0.05);
     }
     let mut engine = Engine::new(Box::new(device), seed);
-    let step = engine.compile(&graph, options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    let all = |engine: &mut Engine| weights.iter().flat_map(|(name, _)| engine.read(name).unwrap()).collect::<Vec<f32>>();
+    let step =
+        engine.compile(&graph, options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let all = |engine: &mut Engine| {
+        weights.iter().flat_map(|(name, _)| engine.read(name).unwrap()).collect::<Vec<f32>>()
+    };
     let before = all(&mut engine);
     (0..3).for_each(|_| engine.run(step).unwrap());
     all(&mut engine).iter().zip(before).map(|(after, before)| after - before).collect()
@@ -39,11 +43,16 @@ fn reordered(seed: u64) -> Options {
 #[test]
 fn no_combination_of_rewrites_changes_what_is_learnt() {
     for seed in 0..SEEDS {
-        let plain = train(Cpu::new(), seed, &Options { rewrites: Rewrites::NONE, ..Options::default() });
+        let plain =
+            train(Cpu::new(), seed, &Options { rewrites: Rewrites::NONE, ..Options::default() });
         let mut some = Rewrites::ALL;
-        [some.fold, some.epilogues, some.fuse, some.in_place] = [1, 2, 4, 8].map(|bit| seed & bit != 0);
+        [some.fold, some.epilogues, some.fuse, some.in_place] =
+            [1, 2, 4, 8].map(|bit| seed & bit != 0);
         for rewrites in [Rewrites::ALL, some] {
-            let error = relative_error(&train(Cpu::new(), seed, &Options { rewrites, ..Options::default() }), &plain);
+            let error = relative_error(
+                &train(Cpu::new(), seed, &Options { rewrites, ..Options::default() }),
+                &plain,
+            );
             assert!(error < 1e-4, "seed {seed}, {rewrites:?}: {error}");
         }
     }
@@ -52,7 +61,11 @@ fn no_combination_of_rewrites_changes_what_is_learnt() {
 #[test]
 fn reordering_changes_no_bit() {
     for seed in 0..SEEDS {
-        assert_eq!(train(Cpu::new(), seed, &reordered(seed)), train(Cpu::new(), seed, &Options::default()), "seed {seed}");
+        assert_eq!(
+            train(Cpu::new(), seed, &reordered(seed)),
+            train(Cpu::new(), seed, &Options::default()),
+            "seed {seed}"
+        );
     }
 }
 
@@ -76,23 +89,38 @@ fn gradients_match_finite_differences() {
         let graph = Graph::new();
         let Network { loss, weights } = networks::build(&graph, seed, true);
         graph.output("loss", loss);
-        weights.iter().for_each(|(name, weight)| graph.output(&format!("{name}.gradient"), loss.gradient(*weight)));
+        weights.iter().for_each(|(name, weight)| {
+            graph.output(&format!("{name}.gradient"), loss.gradient(*weight))
+        });
         let mut engine = Engine::new(Box::new(Cpu::new()), seed);
         let step = engine.compile(&graph, &Options::default()).unwrap();
         let mut random = fastrand::Rng::with_seed(seed);
         for (name, _) in &weights {
             engine.run(step).unwrap();
-            let (weight, gradient): (Vec<f32>, Vec<f32>) = (engine.read(name).unwrap(), engine.read(&format!("{name}.gradient")).unwrap());
+            let (weight, gradient): (Vec<f32>, Vec<f32>) =
+                (engine.read(name).unwrap(), engine.read(&format!("{name}.gradient")).unwrap());
             let direction: Vec<f32> = weight.iter().map(|_| random.f32() - 0.5).collect();
             let mut loss_at = |distance: f32| {
-                engine.write(name, &weight.iter().zip(&direction).map(|(w, d)| w + distance * d).collect::<Vec<_>>()).unwrap();
+                engine
+                    .write(
+                        name,
+                        &weight
+                            .iter()
+                            .zip(&direction)
+                            .map(|(w, d)| w + distance * d)
+                            .collect::<Vec<_>>(),
+                    )
+                    .unwrap();
                 engine.run(step).unwrap();
                 engine.read::<f32>("loss").unwrap()[0]
             };
             let measured = (loss_at(NUDGE) - loss_at(-NUDGE)) / (2.0 * NUDGE);
             engine.write(name, &weight).unwrap();
             let predicted: f32 = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
-            assert!((measured - predicted).abs() < 1e-4 + 1e-2 * predicted.abs(), "seed {seed}, {name}: {measured} against {predicted}");
+            assert!(
+                (measured - predicted).abs() < 1e-4 + 1e-2 * predicted.abs(),
+                "seed {seed}, {name}: {measured} against {predicted}"
+            );
         }
     }
 }

@@ -12,7 +12,8 @@ fn run(graph: &Graph) -> Engine {
 #[test]
 fn two_variables_can_swap() {
     let graph = Graph::new();
-    let (a, b) = (graph.variable("a", &[2], Init::Fill(1.0)), graph.variable("b", &[2], Init::Fill(2.0)));
+    let (a, b) =
+        (graph.variable("a", &[2], Init::Fill(1.0)), graph.variable("b", &[2], Init::Fill(2.0)));
     a.assign(b);
     b.assign(a);
     let mut engine = run(&graph);
@@ -23,16 +24,24 @@ fn two_variables_can_swap() {
 fn a_variable_can_become_its_own_transpose() {
     let graph = Graph::new();
     let side = 100;
-    let a = graph.variable("a", &[side, side], Init::Values((0..side * side).map(|at| at as f32).collect()));
+    let a = graph.variable(
+        "a",
+        &[side, side],
+        Init::Values((0..side * side).map(|at| at as f32).collect()),
+    );
     a.assign(a.permute(&[1, 0]));
-    let expected: Vec<f32> = (0..side * side).map(|at| (at % side * side + at / side) as f32).collect();
+    let expected: Vec<f32> =
+        (0..side * side).map(|at| (at % side * side + at / side) as f32).collect();
     assert_eq!(run(&graph).read::<f32>("a").unwrap(), expected);
 }
 
 #[test]
 fn an_unused_weight_has_a_gradient_of_zero() {
     let graph = Graph::new();
-    let (used, unused) = (graph.variable("used", &[3], Init::Fill(1.0)), graph.variable("unused", &[2], Init::Fill(1.0)));
+    let (used, unused) = (
+        graph.variable("used", &[3], Init::Fill(1.0)),
+        graph.variable("unused", &[2], Init::Fill(1.0)),
+    );
     graph.output("gradient", used.sum(&[Axis(0)]).gradient(unused));
     assert_eq!(run(&graph).read::<f32>("gradient").unwrap(), [0.0; 2]);
 }
@@ -43,7 +52,8 @@ fn put_off_descent(engine: &mut Engine) -> xrun_engine::StepId {
     let w = graph.variable("w", &[1, 2], Init::Fill(0.0));
     let loss = graph.input("x", DType::F32, &[1, 2]).linear(w);
     w.assign(w - loss.gradient(w));
-    let options = Options { order: Order::TwoStreams { put_off: vec!["w".into()] }, ..Options::default() };
+    let options =
+        Options { order: Order::TwoStreams { put_off: vec!["w".into()] }, ..Options::default() };
     let step = engine.compile(&graph, &options).unwrap();
     assert_eq!(engine.summary(step).put_off_gradients, 1);
     step

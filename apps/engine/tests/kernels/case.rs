@@ -83,17 +83,8 @@ impl Case {
     ) -> Case {
         let views =
             |operands: &[Operand]| operands.iter().map(|operand| operand.0.clone()).collect();
-        let kernel = Kernel {
-            operation,
-            inputs: views(&inputs),
-            outputs: views(&outputs),
-        };
-        Case {
-            kernel,
-            image,
-            inputs,
-            outputs,
-        }
+        let kernel = Kernel { operation, inputs: views(&inputs), outputs: views(&outputs) };
+        Case { kernel, image, inputs, outputs }
     }
 
     /// The memory after one launch.
@@ -104,21 +95,14 @@ impl Case {
         let action = Action::Launch(KernelLaunch { kernel, arguments });
         let mut after = self.image.clone();
         device.write(at(0), &self.image.0)?;
-        device.submit(&[Command {
-            stream: Stream::MAIN,
-            action,
-        }])?;
+        device.submit(&[Command { stream: Stream::MAIN, action }])?;
         device.read(at(0), &mut after.0)?;
         Ok(after)
     }
 
     /// What is wrong with the memory after each of two launches, if anything.
     fn fault(&self, runs: &[Image; 2]) -> Option<String> {
-        let inputs: Vec<_> = self
-            .inputs
-            .iter()
-            .map(|input| self.image.values(input))
-            .collect();
+        let inputs: Vec<_> = self.inputs.iter().map(|input| self.image.values(input)).collect();
         let expected = reference::evaluate(&self.kernel, &inputs);
         for (run, after) in runs.iter().enumerate() {
             let mut untouched = after.0.clone();
@@ -137,25 +121,15 @@ impl Case {
                     ));
                 }
                 let size = output.0.dtype.size();
-                for start in offsets(&output.0)
-                    .iter()
-                    .map(|offset| output.1 + offset * size)
-                {
+                for start in offsets(&output.0).iter().map(|offset| output.1 + offset * size) {
                     untouched[start..start + size]
                         .copy_from_slice(&self.image.0[start..start + size]);
                 }
             }
             if untouched != self.image.0 {
-                let byte = untouched
-                    .iter()
-                    .zip(&self.image.0)
-                    .position(|(a, b)| a != b)?;
-                let starts: Vec<_> = self
-                    .inputs
-                    .iter()
-                    .chain(&self.outputs)
-                    .map(|operand| operand.1)
-                    .collect();
+                let byte = untouched.iter().zip(&self.image.0).position(|(a, b)| a != b)?;
+                let starts: Vec<_> =
+                    self.inputs.iter().chain(&self.outputs).map(|operand| operand.1).collect();
                 return Some(format!(
                     "run {run} changed byte {byte}, which is in no output; the arguments are at {starts:?}"
                 ));
@@ -169,16 +143,11 @@ impl Case {
 /// Prepares all the cases at once and launches each twice, from the same memory.
 pub fn run_all(device: &mut dyn Device, cases: &[Case]) -> Vec<Result<[Image; 2]>> {
     let kernels: Vec<_> = cases.iter().map(|case| case.kernel.clone()).collect();
-    let kernels = device
-        .prepare(&kernels)
-        .unwrap_or_else(|error| panic!("{error}"));
+    let kernels = device.prepare(&kernels).unwrap_or_else(|error| panic!("{error}"));
     let largest = cases.iter().map(|case| case.image.0.len()).max().unwrap();
     let buffer = device.allocate(largest).unwrap();
     let twice = |(case, kernel): (&Case, KernelId)| {
-        Ok([
-            case.run(device, kernel, buffer)?,
-            case.run(device, kernel, buffer)?,
-        ])
+        Ok([case.run(device, kernel, buffer)?, case.run(device, kernel, buffer)?])
     };
     cases.iter().zip(kernels).map(twice).collect()
 }
@@ -190,10 +159,7 @@ pub fn check(device: &mut dyn Device, cases: &[Case]) {
         if let Some(fault) =
             runs.map_or_else(|error| Some(error.to_string()), |runs| case.fault(&runs))
         {
-            faults.push((
-                number,
-                format!("case {number}: {fault}\n  {:?}", case.kernel),
-            ));
+            faults.push((number, format!("case {number}: {fault}\n  {:?}", case.kernel)));
         }
     }
     let (numbers, reports): (Vec<_>, Vec<_>) = faults.into_iter().unzip();
@@ -232,41 +198,23 @@ pub fn coarse(rng: &mut Rng) -> f32 {
 
 /// A length of at most about `most`, as often a multiple of 4 as not.
 pub fn length(rng: &mut Rng, most: usize) -> usize {
-    rng.usize(1..=most)
-        .next_multiple_of(pick(rng, &[1, 1, 1, 4, 8]))
+    rng.usize(1..=most).next_multiple_of(pick(rng, &[1, 1, 1, 4, 8]))
 }
 
 pub fn any_math(rng: &mut Rng) -> Math {
-    Math {
-        tf32: rng.u8(..4) == 0,
-        tuned: rng.u8(..4) == 0,
-    }
+    Math { tf32: rng.u8(..4) == 0, tuned: rng.u8(..4) == 0 }
 }
 
 /// A dense view, now and then with an offset.
 pub fn dense(rng: &mut Rng, dtype: DType, shape: &[usize]) -> View {
-    View {
-        offset: pick(rng, &[0, 0, 0, 0, 1, 2, 4, 12]),
-        ..View::dense(dtype, shape)
-    }
+    View { offset: pick(rng, &[0, 0, 0, 0, 1, 2, 4, 12]), ..View::dense(dtype, shape) }
 }
 
 /// A view with rows, which are often a slice of wider ones.
 pub fn pitched(rng: &mut Rng, dtype: DType, shape: &[usize]) -> View {
     let last = shape.len() - 1;
-    let (before, after) = pick(
-        rng,
-        &[
-            (0, 0),
-            (0, 0),
-            (0, 4),
-            (8, 4),
-            (4, 0),
-            (0, 1),
-            (3, 2),
-            (2, 2),
-        ],
-    );
+    let (before, after) =
+        pick(rng, &[(0, 0), (0, 0), (0, 4), (8, 4), (4, 0), (0, 1), (3, 2), (2, 2)]);
     let mut wider = shape.to_vec();
     wider[last] += before + after;
     View::dense(dtype, &wider).slice(last, before..before + shape[last])

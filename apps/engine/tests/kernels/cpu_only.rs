@@ -14,12 +14,7 @@ use crate::windows::{large_convolutions, large_pools};
 
 #[test]
 fn results_do_not_depend_on_the_number_of_threads() {
-    for cases in [
-        large_maps(),
-        large_products(),
-        large_convolutions(),
-        large_pools(),
-    ] {
+    for cases in [large_maps(), large_products(), large_convolutions(), large_pools()] {
         let [one, five] = [1, 5].map(|count| run_all(&mut Cpu::with_threads(count), &cases));
         for ((case, one), five) in cases.iter().zip(one).zip(five) {
             assert!(one.unwrap()[0].0 == five.unwrap()[0].0, "{:?}", case.kernel);
@@ -60,34 +55,13 @@ fn a_list_with_a_stream_that_does_not_fork_and_join_is_refused_whole() {
     let adder = Adder::new(cpu, [1.0]);
     let double = |stream| adder.add(stream, [0, 0, 0]);
     assert_refused([
-        (
-            "no fork",
-            cpu.submit(&[double(0), double(1), record(1, 0), wait(0, 0)]),
-        ),
-        (
-            "no join",
-            cpu.submit(&[double(0), record(0, 0), wait(1, 0), double(1)]),
-        ),
+        ("no fork", cpu.submit(&[double(0), double(1), record(1, 0), wait(0, 0)])),
+        ("no join", cpu.submit(&[double(0), record(0, 0), wait(1, 0), double(1)])),
         (
             "an early join",
-            cpu.submit(&[
-                record(0, 0),
-                wait(1, 0),
-                record(1, 1),
-                double(1),
-                wait(0, 1),
-            ]),
+            cpu.submit(&[record(0, 0), wait(1, 0), record(1, 1), double(1), wait(0, 1)]),
         ),
-        (
-            "a cycle",
-            cpu.submit(&[
-                double(0),
-                wait(0, 1),
-                record(0, 0),
-                wait(1, 0),
-                record(1, 1),
-            ]),
-        ),
+        ("a cycle", cpu.submit(&[double(0), wait(0, 1), record(0, 0), wait(1, 0), record(1, 1)])),
     ]);
     assert_eq!(adder.values(cpu), [1.0]);
 }
@@ -100,40 +74,21 @@ fn an_output_that_partly_overlaps_another_operand_is_refused() {
     let columns = |range| square.slice(1, range);
     let copies = [
         ("shifted", square.clone(), vec![square.clone()], ALIGNMENT),
-        (
-            "transposed",
-            square.permute(&[1, 0]),
-            vec![square.clone()],
-            0,
-        ),
+        ("transposed", square.permute(&[1, 0]), vec![square.clone()], 0),
         ("one shared column", columns(0..8), vec![columns(7..15)], 0),
         (
             "wrapping into the next row",
             columns(0..8),
-            vec![View {
-                offset: 57,
-                ..columns(0..8)
-            }],
+            vec![View { offset: 57, ..columns(0..8) }],
             0,
         ),
-        (
-            "two outputs in one place",
-            columns(0..8),
-            vec![columns(8..16); 2],
-            0,
-        ),
+        ("two outputs in one place", columns(0..8), vec![columns(8..16); 2], 0),
     ];
     assert_refused(copies.map(|(name, input, outputs, offset)| {
         let mut arguments = vec![Address { buffer, offset: 0 }];
         arguments.resize(1 + outputs.len(), Address { buffer, offset });
         let operation = stores(vec![Step::Load(0)], &vec![0; outputs.len()]);
-        let kernels = cpu
-            .prepare(&[Kernel {
-                operation,
-                inputs: vec![input],
-                outputs,
-            }])
-            .unwrap();
+        let kernels = cpu.prepare(&[Kernel { operation, inputs: vec![input], outputs }]).unwrap();
         (name, cpu.submit(&[launch(0, kernels[0], &arguments)]))
     }));
 }

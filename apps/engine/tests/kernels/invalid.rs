@@ -18,54 +18,27 @@ on_each_device!(
 /// Fails unless every request was refused as invalid.
 pub fn assert_refused<'a>(results: impl IntoIterator<Item = (&'a str, Result<()>)>) {
     let refused = |result: &Result<()>| matches!(result, Err(DeviceError::Invalid(_)));
-    let others: Vec<_> = results
-        .into_iter()
-        .filter(|(_, result)| !refused(result))
-        .collect();
+    let others: Vec<_> = results.into_iter().filter(|(_, result)| !refused(result)).collect();
     assert!(others.is_empty(), "not refused as invalid: {others:?}");
 }
 
 fn kernel(operation: Operation, inputs: &[&[usize]], outputs: &[&[usize]]) -> Kernel {
-    let views = |shapes: &[&[usize]]| {
-        shapes
-            .iter()
-            .map(|shape| View::dense(DType::F32, shape))
-            .collect()
-    };
-    Kernel {
-        operation,
-        inputs: views(inputs),
-        outputs: views(outputs),
-    }
+    let views =
+        |shapes: &[&[usize]]| shapes.iter().map(|shape| View::dense(DType::F32, shape)).collect();
+    Kernel { operation, inputs: views(inputs), outputs: views(outputs) }
 }
 
 fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Device) {
     let math = Math::default();
     let copy = kernel(stores(vec![Step::Load(0)], &[0]), &[&[4, 6]], &[&[4, 6]]);
-    let results = vec![
-        MapResult {
-            step: 0,
-            reduction: Some(Reduction::Sum)
-        };
-        2
-    ];
+    let results = vec![MapResult { step: 0, reduction: Some(Reduction::Sum) }; 2];
     let mut sums = kernel(
-        Operation::Map(Map {
-            steps: vec![Step::Load(0)],
-            results,
-        }),
+        Operation::Map(Map { steps: vec![Step::Load(0)], results }),
         &[&[4, 6]],
         &[&[4, 6], &[4, 6]],
     );
-    sums.outputs
-        .iter_mut()
-        .for_each(|output| output.strides = vec![0, 1]);
-    let product = Operation::Product(Product {
-        bias: true,
-        addend: true,
-        relu: false,
-        math,
-    });
+    sums.outputs.iter_mut().for_each(|output| output.strides = vec![0, 1]);
+    let product = Operation::Product(Product { bias: true, addend: true, relu: false, math });
     let product = kernel(product, &[&[2, 3], &[3, 4], &[4], &[2, 4]], &[&[2, 4]]);
     let forward = |window| {
         Operation::Convolution(Convolution {
@@ -76,20 +49,11 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         })
     };
     let window = Window::square(3);
-    let convolution = kernel(
-        forward(window),
-        &[&[1, 5, 5, 2], &[4, 3, 3, 2]],
-        &[&[1, 5, 5, 4]],
-    );
-    let mut pool = kernel(
-        Operation::MaxPool(window),
-        &[&[1, 5, 5, 2]],
-        &[&[1, 5, 5, 2], &[1, 5, 5, 2]],
-    );
+    let convolution = kernel(forward(window), &[&[1, 5, 5, 2], &[4, 3, 3, 2]], &[&[1, 5, 5, 4]]);
+    let mut pool =
+        kernel(Operation::MaxPool(window), &[&[1, 5, 5, 2]], &[&[1, 5, 5, 2], &[1, 5, 5, 2]]);
     pool.outputs[1].dtype = DType::U8;
-    device
-        .prepare(&[&copy, &sums, &product, &convolution, &pool].map(Kernel::clone))
-        .unwrap();
+    device.prepare(&[&copy, &sums, &product, &convolution, &pool].map(Kernel::clone)).unwrap();
 
     let backwards = Step::Unary(Unary::Clamp(1.0.into(), 0.0.into()), 0);
     type Change<'a> = &'a dyn Fn(&mut Kernel);
@@ -97,84 +61,41 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         ("no output", &copy, &|k| k.outputs.clear()),
         ("no input", &copy, &|k| k.inputs.clear()),
         ("an empty axis", &copy, &|k| k.inputs[0].shape[0] = 0),
-        ("a missing stride", &copy, &|k| {
-            k.inputs[0].strides.truncate(1)
-        }),
-        ("a huge stride", &copy, &|k| {
-            k.inputs[0].strides[0] = usize::MAX
-        }),
-        ("a huge offset", &copy, &|k| {
-            k.outputs[0].offset = usize::MAX
-        }),
+        ("a missing stride", &copy, &|k| k.inputs[0].strides.truncate(1)),
+        ("a huge stride", &copy, &|k| k.inputs[0].strides[0] = usize::MAX),
+        ("a huge offset", &copy, &|k| k.outputs[0].offset = usize::MAX),
         ("two shapes", &copy, &|k| k.inputs[0].shape[1] = 5),
-        ("no axes", &copy, &|k| {
-            *k = kernel(k.operation.clone(), &[&[]], &[&[]])
-        }),
-        ("an integer output", &copy, &|k| {
-            k.outputs[0].dtype = DType::I32
-        }),
-        ("a repeating output", &copy, &|k| {
-            k.outputs[0].strides[0] = 0
-        }),
+        ("no axes", &copy, &|k| *k = kernel(k.operation.clone(), &[&[]], &[&[]])),
+        ("an integer output", &copy, &|k| k.outputs[0].dtype = DType::I32),
+        ("a repeating output", &copy, &|k| k.outputs[0].strides[0] = 0),
         ("overlapping rows", &copy, &|k| k.outputs[0].strides[0] = 5),
         ("a step using itself", &copy, &|k| {
             k.operation = stores(vec![Step::Unary(Unary::Exp, 0)], &[0])
         }),
-        ("a missing step", &copy, &|k| {
-            k.operation = stores(vec![Step::Load(0)], &[1])
-        }),
-        ("a spare result", &copy, &|k| {
-            k.operation = stores(vec![Step::Load(0)], &[0, 0])
-        }),
+        ("a missing step", &copy, &|k| k.operation = stores(vec![Step::Load(0)], &[1])),
+        ("a spare result", &copy, &|k| k.operation = stores(vec![Step::Load(0)], &[0, 0])),
         ("a backwards clamp", &copy, &|k| {
             k.operation = stores(vec![Step::Load(0), backwards], &[1])
         }),
-        ("two sets of axes", &sums, &|k| {
-            k.outputs[1].strides = vec![1, 0]
-        }),
+        ("two sets of axes", &sums, &|k| k.outputs[1].strides = vec![1, 0]),
         ("no addend", &product, &|k| k.inputs.truncate(3)),
         ("two inner lengths", &product, &|k| k.inputs[1].shape[0] = 2),
-        ("a factor with no rows", &product, &|k| {
-            k.inputs[0].strides = vec![6, 2]
-        }),
-        ("a factor of bytes", &product, &|k| {
-            k.inputs[0].dtype = DType::U8
-        }),
+        ("a factor with no rows", &product, &|k| k.inputs[0].strides = vec![6, 2]),
+        ("a factor of bytes", &product, &|k| k.inputs[0].dtype = DType::U8),
         ("a short bias", &product, &|k| k.inputs[2].shape[0] = 3),
-        ("a broadcast addend", &product, &|k| {
-            k.inputs[3].strides[0] = 0
-        }),
-        ("a transposed output", &product, &|k| {
-            k.outputs[0].strides = vec![1, 2]
-        }),
-        ("no stride", &convolution, &|k| {
-            k.operation = forward(window.stride(0))
-        }),
-        ("the wrong stride", &convolution, &|k| {
-            k.operation = forward(window.stride(2))
-        }),
+        ("a broadcast addend", &product, &|k| k.inputs[3].strides[0] = 0),
+        ("a transposed output", &product, &|k| k.outputs[0].strides = vec![1, 2]),
+        ("no stride", &convolution, &|k| k.operation = forward(window.stride(0))),
+        ("the wrong stride", &convolution, &|k| k.operation = forward(window.stride(2))),
         ("huge padding", &convolution, &|k| {
-            k.operation = forward(Window {
-                padding: usize::MAX,
-                ..window
-            })
+            k.operation = forward(Window { padding: usize::MAX, ..window })
         }),
-        ("other weights", &convolution, &|k| {
-            k.inputs[1] = View::dense(DType::F32, &[4, 3, 3, 1])
-        }),
-        ("an image with gaps", &convolution, &|k| {
-            k.inputs[0].strides[1] = 12
-        }),
-        ("three axes", &convolution, &|k| {
-            k.inputs[0] = View::dense(DType::F32, &[5, 5, 2])
-        }),
+        ("other weights", &convolution, &|k| k.inputs[1] = View::dense(DType::F32, &[4, 3, 3, 1])),
+        ("an image with gaps", &convolution, &|k| k.inputs[0].strides[1] = 12),
+        ("three axes", &convolution, &|k| k.inputs[0] = View::dense(DType::F32, &[5, 5, 2])),
         ("f32 winners", &pool, &|k| k.outputs[1].dtype = DType::F32),
-        ("places beyond a byte", &pool, &|k| {
-            k.operation = Operation::MaxPool(Window::square(17))
-        }),
-        ("an image with no rows", &pool, &|k| {
-            k.inputs[0].strides[1] = 12
-        }),
+        ("places beyond a byte", &pool, &|k| k.operation = Operation::MaxPool(Window::square(17))),
+        ("an image with no rows", &pool, &|k| k.inputs[0].strides[1] = 12),
     ];
     assert_refused(changes.iter().map(|&(name, valid, change)| {
         let mut kernel = valid.clone();
@@ -192,10 +113,7 @@ fn copies_outside_a_buffer_are_refused(device: &mut dyn Device) {
     ];
     assert_refused(places.into_iter().flat_map(|(name, buffer, offset)| {
         let address = Address { buffer, offset };
-        [
-            (name, device.write(address, &[0; 4])),
-            (name, device.read(address, &mut [0; 4])),
-        ]
+        [(name, device.write(address, &[0; 4])), (name, device.read(address, &mut [0; 4]))]
     }));
 }
 
@@ -211,19 +129,13 @@ fn commands_with_bad_handles_or_addresses_are_refused(device: &mut dyn Device) {
         ("no buffer", add_into(Buffer(99), 0)),
         ("misaligned", add_into(roomy, 4)),
         ("past the end", add_into(roomy, 4 * LENGTH + ALIGNMENT)),
-        (
-            "a huge offset",
-            add_into(roomy, usize::MAX - (ALIGNMENT - 1)),
-        ),
+        ("a huge offset", add_into(roomy, usize::MAX - (ALIGNMENT - 1))),
         ("no stream", adder.add(Stream::COUNT, [0, 1, 1])),
         ("an event never recorded", wait(0, 5)),
     ];
     assert_refused(commands.into_iter().flat_map(|(name, command)| {
         let list = [command];
-        [
-            (name, device.submit(&list)),
-            (name, device.capture(&list).map(drop)),
-        ]
+        [(name, device.submit(&list)), (name, device.capture(&list).map(drop))]
     }));
     assert_refused([("no recording", device.replay(Recording(99)))]);
     device.submit(&[adder.add(0, [0, 1, 0])]).unwrap();

@@ -27,9 +27,8 @@ fn small_maps_match_the_reference(device: &mut dyn Device) {
 }
 
 fn reductions_match_the_reference_along_every_set_of_axes(device: &mut dyn Device) {
-    let patterns: Vec<_> = (1..=4)
-        .flat_map(|rank| (0..1 << rank).map(move |axes| (rank, axes)))
-        .collect();
+    let patterns: Vec<_> =
+        (1..=4).flat_map(|rank| (0..1 << rank).map(move |axes| (rank, axes))).collect();
     check(
         device,
         &generate(2, 5 * patterns.len(), |rng, number| {
@@ -86,13 +85,10 @@ fn a_map_may_write_one_slice_of_a_tensor_while_it_reads_another(device: &mut dyn
         &generate(5, 4, |rng, number| {
             let mut image = Image::default();
             let Operand(whole, start) = image.output(View::dense(DType::F32, &[6, 300, 24]));
-            let (axis, from, to) = [
-                (2, 0..12, 12..24),
-                (2, 19..24, 1..6),
-                (1, 150..300, 0..150),
-                (0, 0..3, 3..6),
-            ][number]
-                .clone();
+            let (axis, from, to) =
+                [(2, 0..12, 12..24), (2, 19..24, 1..6), (1, 150..300, 0..150), (0, 0..3, 3..6)]
+                    [number]
+                    .clone();
             let [from, to] = [from, to].map(|range| Operand(whole.slice(axis, range), start));
             image.fill(&from, || coarse(rng));
             let negate = stores(vec![Step::Load(0), Step::Unary(Unary::Negate, 0)], &[1]);
@@ -103,9 +99,7 @@ fn a_map_may_write_one_slice_of_a_tensor_while_it_reads_another(device: &mut dyn
 
 fn clamps_keep_nan_and_take_infinite_bounds(device: &mut dyn Device) {
     const INFINITY: f32 = f32::INFINITY;
-    let mut values = [f32::NAN, -INFINITY, -1.0, 0.0, 3.0, 6.0, 7.0, INFINITY]
-        .into_iter()
-        .cycle();
+    let mut values = [f32::NAN, -INFINITY, -1.0, 0.0, 3.0, 6.0, 7.0, INFINITY].into_iter().cycle();
     let mut image = Image::default();
     let view = View::dense(DType::F32, &[72]);
     let x = image.input(view.clone(), || values.next().unwrap());
@@ -117,33 +111,17 @@ fn clamps_keep_nan_and_take_infinite_bounds(device: &mut dyn Device) {
         );
     }
     let outputs = (0..6).map(|_| image.output(view.clone())).collect();
-    check(
-        device,
-        &[Case::new(
-            stores(steps, &[1, 2, 3, 4, 5, 6]),
-            image,
-            vec![x],
-            outputs,
-        )],
-    );
+    check(device, &[Case::new(stores(steps, &[1, 2, 3, 4, 5, 6]), image, vec![x], outputs)]);
 }
 
 /// A map that writes these steps element by element.
 pub fn stores(steps: Vec<Step>, results: &[usize]) -> Operation {
-    let results = results
-        .iter()
-        .map(|&step| MapResult {
-            step,
-            reduction: None,
-        })
-        .collect();
+    let results = results.iter().map(|&step| MapResult { step, reduction: None }).collect();
     Operation::Map(Map { steps, results })
 }
 
 fn small_shape(rng: &mut Rng, rank: usize) -> Vec<usize> {
-    let mut shape: Vec<_> = (1..rank)
-        .map(|_| rng.usize(1..=[70, 12, 6][rank - 2]))
-        .collect();
+    let mut shape: Vec<_> = (1..rank).map(|_| rng.usize(1..=[70, 12, 6][rank - 2])).collect();
     shape.push(length(rng, if rank == 1 { 1500 } else { 40 }));
     shape
 }
@@ -175,19 +153,9 @@ fn layout(rng: &mut Rng, plain: bool, dtype: DType, shape: &[usize]) -> View {
 /// A view of `shape` whose stride is zero along the axes whose bits are set.
 fn repeated(rng: &mut Rng, plain: bool, dtype: DType, shape: &[usize], axes: usize) -> View {
     let own = |axis: usize| {
-        if axes >> axis & 1 == 1 {
-            1
-        } else {
-            shape[axis]
-        }
+        if axes >> axis & 1 == 1 { 1 } else { shape[axis] }
     };
-    layout(
-        rng,
-        plain,
-        dtype,
-        &(0..shape.len()).map(own).collect::<Vec<_>>(),
-    )
-    .broadcast(shape)
+    layout(rng, plain, dtype, &(0..shape.len()).map(own).collect::<Vec<_>>()).broadcast(shape)
 }
 
 /// A random map; the bits of `reduced` are the axes of its reductions.
@@ -195,17 +163,10 @@ fn any_map(rng: &mut Rng, shape: &[usize], reduced: Option<usize>) -> Case {
     let (plain, mut image) = (rng.bool(), Image::default());
     let (mut inputs, mut overwritable) = (Vec::new(), Vec::new());
     for number in 0..rng.usize(1..=5) {
-        let dtype = if rng.u8(..6) == 0 {
-            pick(rng, &[DType::I32, DType::U8])
-        } else {
-            DType::F32
-        };
+        let dtype = if rng.u8(..6) == 0 { pick(rng, &[DType::I32, DType::U8]) } else { DType::F32 };
         let (per_channel, any) = ((1 << (shape.len() - 1)) - 1, rng.usize(..1 << shape.len()));
-        let axes = if number == 0 && rng.u8(..8) > 0 {
-            0
-        } else {
-            pick(rng, &[0, per_channel, any])
-        };
+        let axes =
+            if number == 0 && rng.u8(..8) > 0 { 0 } else { pick(rng, &[0, per_channel, any]) };
         let view = repeated(rng, plain, dtype, shape, axes);
         inputs.push(image.input(view, || match dtype {
             DType::F32 => coarse(rng),
@@ -220,27 +181,16 @@ fn any_map(rng: &mut Rng, shape: &[usize], reduced: Option<usize>) -> Case {
     let steps = Program::random(rng, &inputs);
     let (mut results, mut outputs) = (Vec::new(), Vec::new());
     for number in 0..rng.usize(1..=3) {
-        let step = if number == 0 {
-            steps.len() - 1
-        } else {
-            rng.usize(..steps.len())
-        };
+        let step = if number == 0 { steps.len() - 1 } else { rng.usize(..steps.len()) };
         let axes = reduced.filter(|_| number == 0 || rng.bool());
         let reduction = axes.map(|_| pick(rng, &[Reduction::Sum, Reduction::Sum, Reduction::Max]));
         results.push(MapResult { step, reduction });
-        outputs.push(
-            match overwritable.pop_if(|_| axes.is_none() && rng.bool()) {
-                Some(input) => input,
-                None => image.output(repeated(rng, plain, DType::F32, shape, axes.unwrap_or(0))),
-            },
-        );
+        outputs.push(match overwritable.pop_if(|_| axes.is_none() && rng.bool()) {
+            Some(input) => input,
+            None => image.output(repeated(rng, plain, DType::F32, shape, axes.unwrap_or(0))),
+        });
     }
-    Case::new(
-        Operation::Map(Map { steps, results }),
-        image,
-        inputs,
-        outputs,
-    )
+    Case::new(Operation::Map(Map { steps, results }), image, inputs, outputs)
 }
 
 /// Steps whose values stay moderate. Only loads and constants are compared, since they alone are
@@ -260,10 +210,7 @@ impl Program {
                 1 => Step::Unary(Unary::Exp, program.clamp(a, -3.0, 1.5)),
                 2 => Step::Unary(Unary::Log, program.clamp(a, 0.25, 4.0)),
                 3 => Step::Unary(Unary::Rsqrt, program.clamp(a, 0.25, f32::INFINITY)),
-                4 => Step::Unary(
-                    Unary::Between((-1.0).into(), 1.25.into()),
-                    rng.usize(..exact),
-                ),
+                4 => Step::Unary(Unary::Between((-1.0).into(), 1.25.into()), rng.usize(..exact)),
                 5 => Step::Binary(Binary::Equal, rng.usize(..exact), rng.usize(..exact)),
                 6 => Step::Binary(Binary::Divide, a, program.clamp(b, 0.5, 4.0)),
                 7 => Step::Constant(0.1.into()),

@@ -5,10 +5,7 @@ use xrun_engine::device::{DType, Device, Operation, Product};
 
 use crate::case::{Case, Image, any_math, check, dense, generate, length, pitched, real};
 
-on_each_device!(
-    small_products_match_the_reference,
-    products_of_many_blocks_match_the_reference
-);
+on_each_device!(small_products_match_the_reference, products_of_many_blocks_match_the_reference);
 
 fn small_products_match_the_reference(device: &mut dyn Device) {
     check(
@@ -54,20 +51,9 @@ fn any_product(rng: &mut Rng, [m, k, n]: [usize; 3], options: usize) -> Case {
     views.extend(addend.then_some(term));
 
     let mut image = Image::default();
-    let inputs: Vec<_> = views
-        .into_iter()
-        .map(|view| image.input(view, || real(rng)))
-        .collect();
-    let output = if addend && in_place {
-        inputs[inputs.len() - 1].clone()
-    } else {
-        image.output(c)
-    };
-    let product = Product {
-        bias,
-        addend,
-        relu,
-        math: any_math(rng),
-    };
+    let inputs: Vec<_> = views.into_iter().map(|view| image.input(view, || real(rng))).collect();
+    let output =
+        if addend && in_place { inputs[inputs.len() - 1].clone() } else { image.output(c) };
+    let product = Product { bias, addend, relu, math: any_math(rng) };
     Case::new(Operation::Product(product), image, inputs, vec![output])
 }

@@ -27,10 +27,7 @@ impl Expected {
     }
 
     fn rounded(value: f64, inherited: f64) -> Expected {
-        Expected {
-            value,
-            error: inherited + ROUNDING * value.abs(),
-        }
+        Expected { value, error: inherited + ROUNDING * value.abs() }
     }
 
     pub fn admits(self, found: f64) -> bool {
@@ -65,10 +62,7 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Exp => Expected::rounded(x.exp(), x.exp() * (error + ROUNDING)),
         Unary::Log => Expected::rounded(x.ln(), error / x + ROUNDING),
         Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
-        Unary::Clamp(low, high) => Expected {
-            value: x.clamp(low.0.into(), high.0.into()),
-            error,
-        },
+        Unary::Clamp(low, high) => Expected { value: x.clamp(low.0.into(), high.0.into()), error },
         Unary::Between(low, high) => {
             Expected::exactly(f64::from(f64::from(low.0) < x && x < f64::from(high.0)))
         }
@@ -80,10 +74,9 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
     match function {
         Binary::Add => Expected::rounded(a + b, left.error + right.error),
         Binary::Subtract => Expected::rounded(a - b, left.error + right.error),
-        Binary::Multiply => Expected::rounded(
-            a * b,
-            left.error * (b.abs() + right.error) + right.error * a.abs(),
-        ),
+        Binary::Multiply => {
+            Expected::rounded(a * b, left.error * (b.abs() + right.error) + right.error * a.abs())
+        }
         Binary::Divide => {
             Expected::rounded(a / b, (left.error + right.error * (a / b).abs()) / b.abs())
         }
@@ -130,11 +123,7 @@ fn reduce(reduction: Reduction, values: &[Expected], places: &[usize]) -> Vec<Ex
                 total.error = total.error.max(next.error);
             }
         };
-        let first = if reduction == Reduction::Sum {
-            0.0
-        } else {
-            f64::NEG_INFINITY
-        };
+        let first = if reduction == Reduction::Sum { 0.0 } else { f64::NEG_INFINITY };
         combine(totals.entry(place).or_insert(Expected::exactly(first)));
     }
     places.iter().map(|place| totals[place]).collect()
@@ -162,10 +151,7 @@ impl Sums {
                 Math { tuned: true, .. } => 1e-4,
                 Math { .. } => SUMMING,
             };
-        self.0
-            .iter()
-            .map(|&(value, _)| Expected { value, error })
-            .collect()
+        self.0.iter().map(|&(value, _)| Expected { value, error }).collect()
     }
 }
 
@@ -187,28 +173,17 @@ fn product(product: &Product, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
     }
     let floor = if product.relu { 0.0 } else { f64::NEG_INFINITY };
     let sums = sums.finish(product.math).into_iter();
-    sums.map(|sum| Expected {
-        value: sum.value.max(floor),
-        ..sum
-    })
-    .collect()
+    sums.map(|sum| Expected { value: sum.value.max(floor), ..sum }).collect()
 }
 
 /// Calls `visit` with a pixel of `x`, a place in the window and a pixel of `y`, for every place of
 /// every window that is not padding, in order.
 fn slide(window: Window, x: &View, y: &View, mut visit: impl FnMut(usize, usize, usize)) {
-    let Window {
-        size,
-        stride,
-        padding,
-    } = window;
+    let Window { size, stride, padding } = window;
     let (height, width, rows, columns) = (x.shape[1], x.shape[2], y.shape[1], y.shape[2]);
     for pixel in 0..y.shape[0] * rows * columns {
-        let (image, row, column) = (
-            pixel / columns / rows,
-            pixel / columns % rows,
-            pixel % columns,
-        );
+        let (image, row, column) =
+            (pixel / columns / rows, pixel / columns % rows, pixel % columns);
         for place in 0..size * size {
             let down = (row * stride + place / size).wrapping_sub(padding);
             let across = (column * stride + place % size).wrapping_sub(padding);
@@ -220,12 +195,7 @@ fn slide(window: Window, x: &View, y: &View, mut visit: impl FnMut(usize, usize,
 }
 
 fn convolution(convolution: &Convolution, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
-    let Convolution {
-        pass,
-        window,
-        depthwise,
-        math,
-    } = *convolution;
+    let Convolution { pass, window, depthwise, math } = *convolution;
     let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
     let (first, second) = (&inputs[0], &inputs[1]);
     let mut sums = Sums::new(kernel.outputs[0].elements());
@@ -252,10 +222,8 @@ pub fn maxima(window: Window, values: &[f64], x: &View, y: &View) -> Vec<(f64, u
     let mut best = vec![None; y.elements()];
     slide(window, x, y, |x_pixel, place, y_pixel| {
         for channel in 0..channels {
-            let (value, best) = (
-                values[x_pixel * channels + channel],
-                &mut best[y_pixel * channels + channel],
-            );
+            let (value, best) =
+                (values[x_pixel * channels + channel], &mut best[y_pixel * channels + channel]);
             if best.is_none_or(|(largest, _)| value > largest) {
                 *best = Some((value, place));
             }
@@ -279,10 +247,7 @@ fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Ve
     slide(window, x, &kernel.inputs[0], |x_pixel, place, y_pixel| {
         for channel in 0..channels {
             if winners[y_pixel * channels + channel] == place as f64 {
-                sums.add(
-                    x_pixel * channels + channel,
-                    dy[y_pixel * channels + channel],
-                );
+                sums.add(x_pixel * channels + channel, dy[y_pixel * channels + channel]);
             }
         }
     });

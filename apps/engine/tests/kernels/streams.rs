@@ -27,47 +27,29 @@ pub struct Adder<const COUNT: usize> {
 impl<const COUNT: usize> Adder<COUNT> {
     pub fn new(device: &mut dyn Device, values: [f32; COUNT]) -> Self {
         let view = View::dense(DType::F32, &[LENGTH]);
-        let steps = vec![
-            Step::Load(0),
-            Step::Load(1),
-            Step::Binary(Binary::Add, 0, 1),
-        ];
+        let steps = vec![Step::Load(0), Step::Load(1), Step::Binary(Binary::Add, 0, 1)];
         let add = Kernel {
             operation: stores(steps, &[2]),
             inputs: vec![view.clone(); 2],
             outputs: vec![view],
         };
         let vectors = values.map(|value| {
-            let address = Address {
-                buffer: device.allocate(4 * LENGTH).unwrap(),
-                offset: 0,
-            };
-            device
-                .write(address, bytemuck::cast_slice(&vec![value; LENGTH]))
-                .unwrap();
+            let address = Address { buffer: device.allocate(4 * LENGTH).unwrap(), offset: 0 };
+            device.write(address, bytemuck::cast_slice(&vec![value; LENGTH])).unwrap();
             address
         });
-        Adder {
-            kernel: device.prepare(&[add]).unwrap()[0],
-            vectors,
-        }
+        Adder { kernel: device.prepare(&[add]).unwrap()[0], vectors }
     }
 
     /// Sets the third of these vectors to the sum of the first two.
     pub fn add(&self, stream: usize, vectors: [usize; 3]) -> Command {
-        launch(
-            stream,
-            self.kernel,
-            &vectors.map(|number| self.vectors[number]),
-        )
+        launch(stream, self.kernel, &vectors.map(|number| self.vectors[number]))
     }
 
     pub fn values(&self, device: &mut dyn Device) -> [f32; COUNT] {
         self.vectors.map(|address| {
             let mut values = vec![0.0_f32; LENGTH];
-            device
-                .read(address, bytemuck::cast_slice_mut(&mut values))
-                .unwrap();
+            device.read(address, bytemuck::cast_slice_mut(&mut values)).unwrap();
             assert!(values.iter().all(|&value| value == values[0]));
             values[0]
         })
@@ -75,28 +57,16 @@ impl<const COUNT: usize> Adder<COUNT> {
 }
 
 pub fn launch(stream: usize, kernel: KernelId, arguments: &[Address]) -> Command {
-    let action = Action::Launch(KernelLaunch {
-        kernel,
-        arguments: arguments.to_vec(),
-    });
-    Command {
-        stream: Stream(stream),
-        action,
-    }
+    let action = Action::Launch(KernelLaunch { kernel, arguments: arguments.to_vec() });
+    Command { stream: Stream(stream), action }
 }
 
 pub fn record(stream: usize, event: usize) -> Command {
-    Command {
-        stream: Stream(stream),
-        action: Action::Record(Event(event)),
-    }
+    Command { stream: Stream(stream), action: Action::Record(Event(event)) }
 }
 
 pub fn wait(stream: usize, event: usize) -> Command {
-    Command {
-        stream: Stream(stream),
-        action: Action::Wait(Event(event)),
-    }
+    Command { stream: Stream(stream), action: Action::Wait(Event(event)) }
 }
 
 fn events_order_work_across_streams(device: &mut dyn Device) {
@@ -149,14 +119,10 @@ fn a_recording_runs_once_for_each_replay_and_not_before(device: &mut dyn Device)
 
 fn bytes_come_back_from_any_offset(device: &mut dyn Device) {
     let buffer = device.allocate(7).unwrap();
-    device
-        .write(Address { buffer, offset: 0 }, b"abcdefg")
-        .unwrap();
+    device.write(Address { buffer, offset: 0 }, b"abcdefg").unwrap();
     device.write(Address { buffer, offset: 3 }, b"XY").unwrap();
     let mut bytes = [0; 6];
-    device
-        .read(Address { buffer, offset: 1 }, &mut bytes)
-        .unwrap();
+    device.read(Address { buffer, offset: 1 }, &mut bytes).unwrap();
     assert_eq!(&bytes, b"bcXYfg");
 }
 

@@ -16,11 +16,8 @@ on_each_device!(
     pools_like_a_network_s_match_the_reference,
 );
 
-const PASSES: [ConvPass; 3] = [
-    ConvPass::Forward,
-    ConvPass::InputGradient,
-    ConvPass::WeightGradient,
-];
+const PASSES: [ConvPass; 3] =
+    [ConvPass::Forward, ConvPass::InputGradient, ConvPass::WeightGradient];
 
 fn small_dense_convolutions_match_the_reference(device: &mut dyn Device) {
     check(
@@ -96,22 +93,11 @@ pub fn large_pools() -> Vec<Case> {
 /// A window, and the shape of an image that it fits.
 fn small_image(rng: &mut Rng, most_channels: usize) -> (Window, [usize; 4]) {
     let size = pick(rng, &[1, 2, 3, 3, 3, 4, 5, 5, 7]);
-    let padding = if rng.bool() {
-        size / 2
-    } else {
-        rng.usize(..size)
-    };
-    let window = Window {
-        size,
-        stride: pick(rng, &[1, 1, 2, 2, 3]),
-        padding,
-    };
+    let padding = if rng.bool() { size / 2 } else { rng.usize(..size) };
+    let window = Window { size, stride: pick(rng, &[1, 1, 2, 2, 3]), padding };
     let least = size.saturating_sub(2 * padding).max(1);
     let [height, width] = [(); 2].map(|()| rng.usize(least..least + 9));
-    (
-        window,
-        [rng.usize(1..=3), height, width, length(rng, most_channels)],
-    )
+    (window, [rng.usize(1..=3), height, width, length(rng, most_channels)])
 }
 
 fn positions(window: Window, [batch, height, width, _]: [usize; 4], channels: usize) -> [usize; 4] {
@@ -138,18 +124,9 @@ fn convolution(
     let mut image = Image::default();
     let inputs = [first, second].map(|view| image.input(view, || real(rng)));
     let output = image.output(output);
-    let convolution = Convolution {
-        pass,
-        window,
-        depthwise: outputs.is_none(),
-        math: any_math(rng),
-    };
-    Case::new(
-        Operation::Convolution(convolution),
-        image,
-        inputs.into(),
-        vec![output],
-    )
+    let convolution =
+        Convolution { pass, window, depthwise: outputs.is_none(), math: any_math(rng) };
+    Case::new(Operation::Convolution(convolution), image, inputs.into(), vec![output])
 }
 
 fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
@@ -158,11 +135,7 @@ fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
         .map(|(dtype, shape)| pitched(rng, dtype, &shape));
     // Padding must lose even to minus infinity.
     let value = |rng: &mut Rng| {
-        if rng.u8(..8) == 0 {
-            f32::NEG_INFINITY
-        } else {
-            coarse(rng) - 1.0
-        }
+        if rng.u8(..8) == 0 { f32::NEG_INFINITY } else { coarse(rng) - 1.0 }
     };
     let mut image = Image::default();
     if !gradient {
@@ -174,10 +147,5 @@ fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
     let mut places = maxima(window, &values, &x, &y).into_iter();
     let winners = image.input(winners, || places.next().unwrap().1 as f32);
     let (dy, dx) = (image.input(y, || real(rng)), image.output(x));
-    Case::new(
-        Operation::MaxPoolGradient(window),
-        image,
-        vec![dy, winners],
-        vec![dx],
-    )
+    Case::new(Operation::MaxPoolGradient(window), image, vec![dy, winners], vec![dx])
 }

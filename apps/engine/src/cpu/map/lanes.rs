@@ -74,10 +74,7 @@ fn fold_with(
         for block in blocks {
             update(&mut lanes, block, combine);
         }
-        *total = combine(
-            *total,
-            lanes.iter().chain(rest).copied().fold(identity, combine),
-        );
+        *total = combine(*total, lanes.iter().chain(rest).copied().fold(identity, combine));
         return;
     }
     let rows = values.chunks_exact(totals.len());

@@ -59,11 +59,7 @@ impl Plan {
             offset += each.offset(operand, index);
         }
         let strides = [loops[ROWS].stride(operand), loops[COLUMNS].stride(operand)];
-        Tile {
-            offset,
-            shape,
-            strides,
-        }
+        Tile { offset, shape, strides }
     }
 }
 
@@ -88,13 +84,7 @@ impl Routine for Plan {
         team.each(self.nest.tasks(), |number, local| {
             let registers = Span::of(local);
             let values = vec![registers; self.steps];
-            let mut task = Task {
-                plan: self,
-                operands,
-                partials,
-                registers,
-                values,
-            };
+            let mut task = Task { plan: self, operands, partials, registers, values };
             vectorized(
                 #[inline(always)]
                 || task.run(number),
@@ -163,9 +153,7 @@ impl Task<'_> {
         let shape = [if rate == Rate::Tile { rows } else { 1 }, columns];
         let length = shape[0] * columns;
         for instruction in self.plan.program.stage(rate) {
-            let register = self
-                .registers
-                .part(instruction.register * REGISTER, rows * columns);
+            let register = self.registers.part(instruction.register * REGISTER, rows * columns);
             // SAFETY: registers are this thread's, and a step's own is none of its sources'.
             let whole = unsafe { register.slice_mut(0, register.len()) };
             // SAFETY: as above; and an input's tile is overwritten only by this task, in `write`.
@@ -205,12 +193,7 @@ impl Task<'_> {
 
     #[inline(always)]
     fn write(&mut self, part: usize, corner: [usize; 4], shape: [usize; 2]) {
-        let Plan {
-            nest,
-            stores,
-            reductions,
-            ..
-        } = self.plan;
+        let Plan { nest, stores, reductions, .. } = self.plan;
         // SAFETY: results are in this thread's registers, which stay as they are until the next tile.
         let value = |step: usize| unsafe { self.values[step].slice(0, shape[0] * shape[1]) };
         for &(operand, step) in stores {
@@ -222,19 +205,11 @@ impl Task<'_> {
         for (number, &(_, step, reduction)) in reductions.iter().enumerate() {
             let mut start = number * nest.parts() + part;
             for each in [KEPT, ROWS, COLUMNS] {
-                let index = if nest.0[each].reduced {
-                    0
-                } else {
-                    corner[each]
-                };
+                let index = if nest.0[each].reduced { 0 } else { corner[each] };
                 start = start * nest.0[each].kept_length() + index;
             }
             let width = if columns.reduced { 1 } else { shape[1] };
-            let run = if rows.reduced {
-                shape[0] * shape[1]
-            } else {
-                shape[1]
-            };
+            let run = if rows.reduced { shape[0] * shape[1] } else { shape[1] };
             for (row, values) in value(step).chunks(run).enumerate() {
                 let start = start + row * columns.kept_length();
                 // SAFETY: tasks with the same part differ in a loop that is kept, and so in `start`.

@@ -40,17 +40,12 @@ impl Program {
             rates.push(match step {
                 Step::Load(input) if nest.0[ROWS].moves(input) => Rate::Tile,
                 Step::Load(input)
-                    if nest.0[KEPT..=COMBINED]
-                        .iter()
-                        .any(|outer| outer.moves(input)) =>
+                    if nest.0[KEPT..=COMBINED].iter().any(|outer| outer.moves(input)) =>
                 {
                     Rate::Plane
                 }
                 Step::Load(input) if nest.0[COLUMNS].moves(input) => Rate::Columns,
-                _ => sources(step)
-                    .map(|source| rates[source])
-                    .max()
-                    .unwrap_or(Rate::Task),
+                _ => sources(step).map(|source| rates[source]).max().unwrap_or(Rate::Task),
             });
         }
         // The last step at the rate of tiles that reads each value; results are read after all.
@@ -63,10 +58,7 @@ impl Program {
             last_reader[result.step] = Some(end);
         }
 
-        let mut program = Program {
-            stages: Default::default(),
-            registers: 0,
-        };
+        let mut program = Program { stages: Default::default(), registers: 0 };
         let (mut assigned, mut free) = (Vec::new(), Vec::new());
         for (number, &step) in map.steps.iter().enumerate() {
             let per_tile = rates[number] == Rate::Tile;

@@ -16,6 +16,17 @@ pub fn shown(path: &Path) -> String {
     }
 }
 
+/// Manifests in different folders may reach one file along different ways, before it exists.
+pub fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |so_far, component| match so_far.join(component) {
+        path if path.exists() => path.canonicalize().unwrap_or(path),
+        _ if component == std::path::Component::ParentDir => {
+            so_far.parent().unwrap_or(&so_far).to_owned()
+        }
+        path => path,
+    })
+}
+
 /// The word as a POSIX shell needs it typed.
 pub fn quoted(word: &str) -> Cow<'_, str> {
     // shlex would also quote `batch=1,2`, which is harmless as an argument.

@@ -35,7 +35,10 @@ pub(super) fn capture(agree: &Agree, attempt: &Attempt) -> Result<Vec<String>> {
 
 pub fn compare(rule: &manifest::Agree, first: &Party, second: &Party) -> Result<()> {
     let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
-    let mut attempts = first.attempts.iter().zip(&second.attempts);
+    // The case with fewer repeats starts over, so that none of the other's goes unchecked.
+    let pairs = first.attempts.len().max(second.attempts.len());
+    let mut attempts =
+        first.attempts.iter().cycle().zip(second.attempts.iter().cycle()).take(pairs);
     attempts.find_map(|(expected, seen)| comparison.diff(expected, seen, "value")).map_or(
         Ok(()),
         |diff| {

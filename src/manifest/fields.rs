@@ -30,7 +30,13 @@ impl<'a> Fields<'a> {
     pub fn open(node: &'a Node, names: &'a Names, keys: &[&str]) -> Result<Self> {
         let table = node.table()?;
         if let Some((key, node)) = table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
-            return Err(node.key_place.error(format!("unknown key `{key}`")).suggest(key, keys));
+            let error = node.key_place.error(format!("unknown key `{key}`"));
+            // TOML puts a key into the table above it, however many blank lines lie between.
+            return Err(if ["description", "extends", "tags", "exclude"].contains(&key.as_str()) {
+                error.help(format!("`{key}` belongs at the top of the file, before any [table]"))
+            } else {
+                error.suggest(key, keys)
+            });
         }
         Ok(Self { place: &node.place, table, names })
     }

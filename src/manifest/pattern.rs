@@ -22,6 +22,12 @@ const NUMBER: &str = concat!(
     r")(?:[eEdD][-+]?[0-9]+)?|(?i-u:\b(?:nan|inf(?:inity)?)\b))",
 );
 
+/// Ends a pattern that can take digits, and would leave only the last one to a number after it.
+static GREEDY_END: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:^|[^\\])(?:\\\\)*((?:\.|\\[Sw])[*+])(?:(?:\\s| )[*?])?$")
+        .expect("the pattern is valid")
+});
+
 /// Bounds the memory of a sweep in which every case has patterns of its own.
 const CACHED_PATTERNS: usize = 512;
 
@@ -58,11 +64,23 @@ impl PatternTemplate {
         self.template.expressions().filter(|expression| expression.text == "number").count()
     }
 
-    /// Refuses to guess which of several numbers is the value.
+    /// Refuses to guess which of several numbers is the value, or to read only the end of one.
     pub fn with_one_value(self) -> Result<Self> {
         if self.numbers() > 1 {
             let error = self.template.place.error("only one {{ number }} can be the value");
             return Err(error.help(r"write \S+ for the others"));
+        }
+        for pair in self.template.pieces.windows(2) {
+            if let [Piece::Text(before), Piece::Expression(expression)] = pair
+                && expression.text == "number"
+                && let Some(found) = GREEDY_END.captures(before)
+            {
+                let greedy = &found[1];
+                let problem = format!("`{greedy}` would take all of the number but its last digit");
+                return Err(self.template.place.error(problem).help(format!(
+                    r"write `{greedy}?` to stop at the first number, or `{greedy}\s` to stop at a space"
+                )));
+            }
         }
         Ok(self)
     }

@@ -27,6 +27,8 @@ pub struct Case<'m> {
     pub repeat: usize,
     /// It has a performance metric.
     pub is_judged: bool,
+    /// The files that its checks read outside `dir`, which other cases may write too.
+    pub(super) files: Vec<PathBuf>,
     /// The name of the workspace binary that it runs.
     pub app: Option<String>,
     /// The unmet need because of which its profile was taken.
@@ -40,7 +42,7 @@ impl<'m> Case<'m> {
     /// so that none fails after something has run.
     pub(super) fn new(sweep: &Arc<Sweep<'m>>, index: usize) -> Result<Option<Self>> {
         let spec = sweep.spec;
-        let scope = scope(sweep, index, Path::new(SOME_DIR))?;
+        let scope = scope(sweep.manifest, sweep.point(index).collect(), Path::new(SOME_DIR))?;
         for condition in &spec.exclude {
             if condition.holds(&scope)? {
                 return Ok(None);
@@ -56,6 +58,7 @@ impl<'m> Case<'m> {
         let (warmup, repeat) = (spec.run.warmup.get(&scope)?, spec.run.repeat.get(&scope)?.get());
         let job = Job::render(sweep.manifest, spec, scope)?;
         let is_judged = job.checks.metrics.iter().any(|metric| metric.spec.better.is_some());
+        let files = job.checks.files().filter(|path| !path.to_string_lossy().contains(SOME_DIR));
         Ok(Some(Self {
             name,
             sweep: sweep.clone(),
@@ -64,6 +67,7 @@ impl<'m> Case<'m> {
             warmup,
             repeat,
             is_judged,
+            files: files.map(Path::to_owned).collect(),
             app: job.app().map(str::to_owned),
             fallback: None,
             skip: None,
@@ -93,7 +97,7 @@ impl<'m> Case<'m> {
     }
 
     pub fn scope(&self, dir: &Path) -> Result<Scope<'m>> {
-        scope(&self.sweep, self.index, dir)
+        scope(self.manifest(), self.params().collect(), dir)
     }
 
     /// What to run and check in an attempt whose folder is `dir`.
@@ -123,11 +127,14 @@ fn describe<'a>(params: impl Iterator<Item = (&'a Axis<'a>, &'a ParamValue)>) ->
     Vec::from_iter(params).join(",")
 }
 
-fn scope<'m>(sweep: &Sweep<'m>, index: usize, dir: &Path) -> Result<Scope<'m>> {
+pub(super) fn scope<'m>(
+    manifest: &Manifest,
+    params: Vec<(&Axis<'m>, &ParamValue)>,
+    dir: &Path,
+) -> Result<Scope<'m>> {
     let mut scope = Scope::default();
     scope.set("dir", dir.to_string_lossy());
-    scope.set("root", sweep.manifest.root.to_string_lossy());
-    let params = Vec::from_iter(sweep.point(index));
+    scope.set("root", manifest.root.to_string_lossy());
     let params = in_dependency_order(params, |(_, value), (other, _)| {
         value.uses.iter().any(|name| name == other.name)
     });

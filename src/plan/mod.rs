@@ -7,7 +7,8 @@ mod needs;
 mod selection;
 mod sweep;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use case::{Case, Identity, SOME_DIR};
@@ -49,7 +50,22 @@ pub fn plan<'m>(
     for (sweep, cases) in sweeps.iter().zip(expanded) {
         planner.admit(sweep, cases, Vec::new())?;
     }
+    keep_writers_apart(&mut planner.cases);
     Ok(planner.cases)
+}
+
+/// Side by side, cases that write one file would be judged on each other's output.
+fn keep_writers_apart(cases: &mut [Case]) {
+    let mut writers = HashMap::<PathBuf, HashSet<usize>>::new();
+    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.skip.is_none()) {
+        for file in &case.files {
+            writers.entry(crate::paths::resolved(file)).or_default().insert(index);
+        }
+    }
+    for index in writers.into_values().filter(|sharing| sharing.len() > 1).flatten() {
+        // A case that wants more cores than there are runs alone.
+        cases[index].demand.cores = usize::MAX;
+    }
 }
 
 /// Each manifest's file name, or its path where two have the same one.
@@ -130,7 +146,7 @@ impl<'m> Planner<'_, 'm> {
         let mut stand_ins = expand(&fallback)?;
         let reasons: HashMap<_, _> =
             unmet.iter().map(|case| (key(case), case.skip.clone())).collect();
-        let covered: std::collections::HashSet<_> = stand_ins.iter().map(key).collect();
+        let covered: HashSet<_> = stand_ins.iter().map(key).collect();
         stand_ins.retain_mut(|case| {
             case.fallback = reasons.get(&key(case)).cloned().flatten();
             case.fallback.is_some()

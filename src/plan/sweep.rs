@@ -1,8 +1,10 @@
 //! The product of a manifest's params, with `-p` applied.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
+use super::case::{Identity, SOME_DIR, scope};
 use super::selection::Selection;
 use crate::manifest::{Manifest, ParamValue, Result, Spec, visible_names};
 
@@ -79,6 +81,26 @@ impl<'m> Sweep<'m> {
             let values = axis.values();
             stride /= values.len();
             (axis, &values[index / stride % values.len()])
+        })
+    }
+
+    /// Whether `exclude` drops the case with these params, whatever the environment holds.
+    pub fn excludes(&self, params: &Identity) -> bool {
+        if self.spec.exclude.is_empty() {
+            return false;
+        }
+        let point = self.axes.iter().map(|axis| {
+            let written = params.get(axis.name)?;
+            Some((axis, axis.declared.iter().find(|value| value.written == *written)?))
+        });
+        let point: Option<Vec<_>> = point.collect();
+        let Some(Ok(scope)) = point.map(|point| scope(self.manifest, point, Path::new(SOME_DIR)))
+        else {
+            return false;
+        };
+        self.spec.exclude.iter().any(|condition| {
+            !condition.names.iter().any(|name| name == "env")
+                && condition.holds(&scope).unwrap_or(false)
         })
     }
 

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::case_run::Finished;
 use super::say;
 use crate::check::{Samples, Status, golden};
-use crate::paths::shown;
+use crate::paths::{resolved, shown};
 use crate::plan::Selection;
 use crate::store::{self, Baselines, Entry};
 
@@ -47,17 +47,6 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
         }
     }
     Ok(written)
-}
-
-/// Manifests in different folders may reach one file along different ways, before it exists.
-fn resolved(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |so_far, component| match so_far.join(component) {
-        path if path.exists() => path.canonicalize().unwrap_or(path),
-        _ if component == std::path::Component::ParentDir => {
-            so_far.parent().unwrap_or(&so_far).to_owned()
-        }
-        path => path,
-    })
 }
 
 /// The first case's text, if every attempt of every case would pass against it.

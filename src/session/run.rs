@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use super::case_run::{Finished, attempt};
-use super::list::announce_fallbacks;
+use super::list::{announce_fallbacks, warn_of_idle_settings};
 use super::queue::Queue;
 use super::verdict::Gate;
 use super::{Error, Exit, agreement, bless, command_line, print, say};
@@ -43,6 +43,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         RunFolder::create(&first.reports, hardware, command_line::of_this_run(&first.root))?;
     let context = Context { options, apps, folder, gates };
 
+    warn_of_idle_settings(&cases, &options.selection);
     announce_fallbacks(&cases);
     let mut finished = execute(&context, &cases, &machine);
     let mut is_kept = conclude(&context, &mut finished, &machine_name);

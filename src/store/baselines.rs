@@ -1,6 +1,6 @@
 //! The baselines of one manifest on one machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ impl Entry {
                     .get(axis.name)
                     .is_some_and(|value| is_overridden || axis.declares(value))
             });
-        self.profile == sweep.spec.profile && !is_matched
+        self.profile == sweep.spec.profile && (!is_matched || sweep.excludes(&self.params))
     }
 }
 
@@ -123,6 +123,14 @@ fn parse(bytes: &[u8]) -> std::result::Result<Vec<Entry>, String> {
         return Err(format!("it has format {format}, which needs a newer xrun"));
     }
     let file: File = toml::from_slice(bytes).map_err(|error| damaged(&error))?;
+    // A merge of two branches can leave both, and neither may win unseen.
+    let mut keys = BTreeSet::new();
+    if let Some(twice) = file.case.iter().position(|entry| !keys.insert(entry.key())) {
+        let number = twice + 1;
+        return Err(damaged(&format!(
+            "[[case]] {number} has the profile and params of an earlier one"
+        )));
+    }
     let mut metrics = file.case.iter().flat_map(|entry| &entry.metrics);
     match metrics.find(|(_, metric)| {
         metric.samples.is_empty() || metric.samples.iter().any(|sample| !sample.is_finite())

@@ -47,3 +47,15 @@ fn a_case_with_nobody_to_agree_with_is_not_compared() {
     project.xrun("m.toml -p s=base").exits(0).reports("2 passed; 2 not compared");
     project.xrun("m.toml -p s=base --strict").exits(1);
 }
+
+#[test]
+fn every_repeat_is_compared_when_one_case_has_more_of_them() {
+    let project = Project::with(
+        r#"
+        params.repeats = [1, 2]
+        run = { command = "basename", args = ["{{ dir }}"], repeat = "{{ repeats }}" }
+        agree = [{ across = "repeats", regex = '{{ number }}' }]
+        "#,
+    );
+    project.run().exits(1).reports("disagree").reports("+ 2");
+}

@@ -169,3 +169,8 @@ fn a_number_in_quotes_is_not_multiplied_or_ordered_as_text() {
 fn an_invisible_special_space_is_named() {
     refuses("tags\u{a0}= []", 1, &["no-break"]);
 }
+
+#[test]
+fn a_top_level_key_below_a_table_is_sent_to_the_top() {
+    refuses("[needs]\ncores = 1\n\ntags = ['a']", 4, &["`tags` belongs at the top of the file"]);
+}

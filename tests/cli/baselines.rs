@@ -142,3 +142,27 @@ fn a_damaged_or_newer_baseline_file_is_named_and_left_as_it_is() {
         assert_eq!(project.read(FILE), text);
     }
 }
+
+#[test]
+fn two_entries_for_one_case_are_refused() {
+    let project = blessed("100", "better = 'higher'");
+    project.edit(FILE, "n = 2", "n = 1");
+    project
+        .xrun("m.toml --machine lab")
+        .exits(2)
+        .says("[[case]] 2 has the profile and params of an earlier one");
+}
+
+#[test]
+fn an_edit_of_exclude_does_not_switch_the_gate_off() {
+    let project = Project::running(
+        "echo 100",
+        "exclude = ['n == 2']\nparams.n = [1, 2]\n[metrics.speed]\nregex = '{{ number }}'\nbetter = 'higher'",
+    );
+    project.xrun("m.toml --machine lab --bless").exits(0);
+    project.edit("m.toml", "n == 2", "n == 1");
+    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
+    project.xrun("m.toml --machine lab --bless").exits(0);
+    project.xrun("m.toml --machine lab --strict").exits(0);
+    assert!(!project.read(FILE).contains("n = 1"));
+}

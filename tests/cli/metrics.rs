@@ -172,3 +172,35 @@ fn every_case_gets_wall_time_cpu_time_and_peak_memory() {
 fn a_piece_of_something_longer_is_not_taken_for_a_number() {
     failure("1.2.3 ms", "regex = '{{ number }} ms'").reports("'1.2.3' is not a number");
 }
+
+#[test]
+fn a_greedy_pattern_may_not_eat_into_the_number() {
+    let output = "speed of run 2: 123.4 images";
+    for greedy in [".*", ".+", r"\S*", r"\w+", r".*\s*", ".* ?"] {
+        measuring(output, &format!("regex = 'speed{greedy}{{{{ number }}}} images'"))
+            .run()
+            .exits(2)
+            .says("would take all of the number but its last digit");
+    }
+    assert_eq!(value(output, "regex = 'speed.*?{{ number }} images'"), json!(123.4));
+    assert_eq!(value(output, r"regex = 'speed.*\s{{ number }}'"), json!(123.4));
+    assert_eq!(value("speed...123", r"regex = 'speed\.+{{ number }}'"), json!(123.0));
+}
+
+#[test]
+fn cases_that_write_one_file_each_read_their_own_output() {
+    let project = Project::running(
+        "echo {{ n }} > out.log; sleep 0.3",
+        "params.n = [1, 2]\n[metrics.x]\nfile = 'out.log'\nregex = '{{ number }}'",
+    );
+    let metrics = project.each("m.toml -j 2", "metrics");
+    assert_eq!([&metrics[0]["x"]["value"], &metrics[1]["x"]["value"]], [&json!(1.0), &json!(2.0)]);
+}
+
+#[test]
+fn a_tolerance_that_judges_nothing_is_pointed_out() {
+    measuring("1", "regex = '{{ number }}'\ntolerance = '5%'")
+        .run()
+        .exits(0)
+        .says("warning: the tolerance of x (m.toml:2) has no effect");
+}

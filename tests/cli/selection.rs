@@ -105,3 +105,10 @@ fn list_prints_every_command_and_runs_and_builds_nothing() {
     project.write("m.toml", sh("{{ nope }}", ""));
     project.xrun("list m.toml").exits(2);
 }
+
+#[test]
+fn p_for_a_param_of_a_profile_that_does_not_run_is_pointed_out() {
+    let project = Project::running("true", "[profile.cpu]\nparams.steps = 1");
+    project.xrun("m.toml -p steps=2").exits(0).says("warning: -p steps has no effect");
+    project.xrun("list m.toml -p steps=2").exits(0).says("warning: -p steps has no effect");
+}

@@ -12,6 +12,7 @@ use cudarc::cudnn::sys::{
 
 use super::descriptor::{BehaviorNote, Descriptor, NumericalNote, Pointer};
 use super::lane::{Lane, Launch, Routine};
+use super::realign::{LEAST_ALIGNMENT, realigned};
 use crate::device::{ConvPass, Convolution, Kernel, Math, Result, View};
 
 const MOST_CONFIGURATIONS: usize = 48;
@@ -62,7 +63,8 @@ pub fn candidates(
         }))
     };
     let most = if convolution.math.tuned { MOST_TUNED } else { MOST_UNTUNED };
-    Ok(configurations.into_iter().filter_map(build).take(most).collect())
+    let plans = configurations.into_iter().filter_map(build).take(most);
+    Ok(plans.map(|plan| realigned(plan, kernel)).collect())
 }
 
 /// The operation graph, followed by the descriptors that it refers to.
@@ -144,7 +146,10 @@ fn tensor(view: &View, id: i64) -> Result<Descriptor> {
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, &nchw(&dense.shape))?
         .set(CUDNN_ATTR_TENSOR_STRIDES, &nchw(&dense.strides))?
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, &[id])?
-        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, &[view.alignment().min(32) as i64])?
+        .set(
+            CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT,
+            &[view.alignment().clamp(LEAST_ALIGNMENT, 32) as i64],
+        )?
         .finalize()
 }
 

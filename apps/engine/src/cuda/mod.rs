@@ -14,6 +14,7 @@ mod memory;
 mod owned;
 mod pool;
 mod prepare;
+mod realign;
 mod recipe;
 mod tune;
 

@@ -28,6 +28,10 @@ pub enum Command {
     Run(RunOptions),
     /// Check manifests and print every case with its command; runs and builds nothing
     List(Selection),
+    #[command(flatten)]
+    Archive(crate::archive::Command),
+    #[command(flatten)]
+    Guide(crate::guide::Command),
 }
 
 #[derive(Args)]

@@ -3,9 +3,11 @@
 //! Work flows one way, and each stage uses only the types of those before it:
 //! `manifest` → `plan` → `execute` → `check` → `store` → `report`. `session` drives them.
 
+mod archive;
 mod check;
 mod cli;
 mod execute;
+mod guide;
 mod manifest;
 mod paths;
 mod plan;
@@ -24,6 +26,8 @@ pub fn main() -> ExitCode {
     let outcome = match cli::Cli::parse().into_command() {
         cli::Command::Run(options) => session::run(&options),
         cli::Command::List(selection) => session::list(&selection),
+        cli::Command::Archive(command) => command.run(),
+        cli::Command::Guide(command) => command.run(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         session::say(format_args!("error: {error}"));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::number::{brief, median};
 use super::record::MetricRecord;
-use crate::manifest::{self, Better, Tolerance, units};
+use crate::manifest::{self, Better, Summary, Tolerance, units};
 
 const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
 
@@ -54,6 +54,11 @@ pub fn judge(
         better: metric.better,
         regressed: missed.is_some(),
         declared: metric.place.is_some(),
+        summary: Summary::Median,
+        interval: None,
+        improved: false,
+        tolerance: metric.better.map(|_| tolerance),
+        point: None,
     };
     let regression = missed.map(|(_, baseline)| {
         let unit = metric.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));

@@ -16,4 +16,4 @@ mod record;
 
 pub use judge::{Baseline, Samples, judge};
 pub use measure::Measurement;
-pub use record::{CaseRecord, Gap, MetricRecord, Status};
+pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status};

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{Better, Streams, TableSpec};
+use crate::manifest::{Better, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -82,6 +82,8 @@ pub struct CaseRecord {
     pub root: String,
     /// The command line of the last attempt.
     pub command: Option<String>,
+    /// The file that the command ran.
+    pub program: Option<ProgramRecord>,
     pub tail: Option<Tail>,
     /// The xrun command that runs a failed case again.
     pub rerun: Option<String>,
@@ -114,6 +116,23 @@ pub struct MetricRecord {
     pub regressed: bool,
     /// The manifest names it, as it need not with the built-in metrics.
     pub declared: bool,
+    /// How `value` is made from `samples`.
+    pub summary: Summary,
+    /// A 95% confidence interval of `value`, given enough samples.
+    pub interval: Option<[f64; 2]>,
+    /// Better than the baseline by more than the tolerance.
+    pub improved: bool,
+    /// How far a metric with `better` may be from its baseline.
+    pub tolerance: Option<Tolerance>,
+    /// For one point of a metric with `by`, which is then filed as `bandwidth[size=64]`.
+    pub point: Option<Point>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Point {
+    pub metric: String,
+    /// The values of the `by` groups, as numbers where they read as numbers.
+    pub by: IndexMap<String, Value>,
 }
 
 impl MetricRecord {
@@ -123,6 +142,12 @@ impl MetricRecord {
             .map(|baseline| (self.value - baseline) / baseline.abs())
             .filter(|change| change.is_finite())
     }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProgramRecord {
+    pub path: String,
+    pub sha256: String,
 }
 
 /// The last lines of a log.

@@ -25,7 +25,7 @@ pub use expression::{Expression, Scope, in_dependency_order};
 pub use metric::{Builtin, Metric, Origin};
 pub use params::{ParamValue, label, visible_names};
 pub use pattern::Pattern;
-pub use quantity::{Better, Decimal, ExpectedExit, Streams, Take, Tolerance};
+pub use quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
 pub use spec::{Program, Spec};
 pub use table::TableSpec;
 pub use template::{Setting, Template};

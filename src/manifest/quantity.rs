@@ -71,7 +71,17 @@ fn whole_number(value: &Value) -> Option<usize> {
         .map(|number| number as usize)
 }
 
-#[derive(Clone, Copy)]
+/// How a metric's samples become one value.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Summary {
+    #[default]
+    Median,
+    Mean,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tolerance {
     Percent(f64),
     Absolute(f64),

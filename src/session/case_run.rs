@@ -150,6 +150,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             gaps: Vec::new(),
             root: manifest.root.to_string_lossy().into_owned(),
             command,
+            program: None,
             tail: last.tail.take(),
             rerun: None,
             table: case.spec().table.clone(),

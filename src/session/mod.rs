@@ -39,6 +39,9 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("no case to run\n  help: check the paths, -k, --tag and `exclude`")]
     NoCases,
+    /// A request that cannot be met; the text says what to do instead.
+    #[error("{0}")]
+    Usage(String),
 }
 
 impl Error {
@@ -56,7 +59,7 @@ pub fn say(message: impl fmt::Display) {
 }
 
 /// Writes to stdout. A reader that has left, as `head` does, is no error.
-fn print(text: &str) -> io::Result<()> {
+pub fn print(text: &str) -> io::Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,

@@ -2,8 +2,10 @@
 
 mod baselines;
 mod file;
+mod past;
 mod runs;
 
 pub use baselines::{Baselines, Entry};
 pub use file::{Error, Result, read, write};
-pub use runs::{RunFolder, RunRecord};
+pub use past::{is_running, load_run, run_folders};
+pub use runs::{RunFolder, RunHeader, RunRecord};

@@ -23,6 +23,14 @@ pub struct RunHeader {
     pub machine: Hardware,
     /// The xrun command, with paths from the root.
     pub command: String,
+    /// Absent where the root is in no git repository.
+    pub git: Option<Revision>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: String,
+    pub dirty: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,7 +63,7 @@ impl RunFolder {
             id = format!("{time}.{number:03}");
         }
         let folder = Self { path: runs.join(&id) };
-        let header = RunHeader { format: FORMAT, run: id, machine, command };
+        let header = RunHeader { format: FORMAT, run: id, machine, command, git: None };
         write_json(&folder.path.join("run.json"), &header)?;
         Ok((folder, header))
     }

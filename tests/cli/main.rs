@@ -2,18 +2,22 @@
 
 mod agreement;
 mod apps;
+mod archive;
 mod bad_manifests;
 mod baselines;
 mod expect;
+mod experiments;
 mod golden;
 #[cfg(target_os = "linux")]
 mod gpus;
+mod guide;
 mod merging;
 mod metrics;
 mod needs;
 mod processes;
 mod project;
 mod reports;
+mod rough;
 mod selection;
 mod tables;
 mod templates;

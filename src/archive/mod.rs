@@ -1,0 +1,12 @@
+//! The commands that work on stored runs.
+
+use crate::session::{Error, Exit};
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> Result<Exit, Error> {
+        match self {}
+    }
+}

@@ -1,0 +1,1 @@
+//! Stored runs: reports, comparison and history.

@@ -1,0 +1,1 @@
+//! Experiments of several steps, noisy verdicts, and resuming.

@@ -1,5 +1,9 @@
 //! The commands that work on stored runs.
 
+mod deliver;
+
+pub use deliver::deliver;
+
 use crate::session::{Error, Exit};
 
 #[derive(clap::Subcommand)]

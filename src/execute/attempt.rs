@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -10,11 +9,9 @@ use std::time::{Duration, SystemTime};
 use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
+use super::tree::MARK;
 use crate::paths::shown;
 use crate::plan::Job;
-
-/// Holds the attempt's folder, by which its processes are recognised wherever they go.
-const MARK: &str = "XRUN_ATTEMPT";
 
 /// The clock that stamps files moves in steps shorter than this.
 const FILE_CLOCK_STEP: Duration = Duration::from_millis(20);
@@ -108,7 +105,6 @@ impl Attempt {
             .stderr(logs[1].try_clone()?);
         command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned()).env(MARK, &self.dir);
         command.envs(lease.visible_devices().map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
-        let mark = [MARK.as_bytes(), b"=", self.dir.as_os_str().as_bytes()].concat();
 
         let mut echoes = match echo_as {
             Some(case) => {
@@ -120,7 +116,7 @@ impl Attempt {
             let printed: u64 = logs.iter().filter_map(|log| Some(log.metadata().ok()?.len())).sum();
             (printed > job.max_output.as_u64()).then_some(Ending::TooMuchOutput)
         };
-        let ran = supervise(&mut command, job.timeout, Some(&mark), || {
+        let ran = supervise(&mut command, job.timeout, Some(&self.dir), || {
             echoes.iter_mut().for_each(Echo::catch_up);
             overflow()
         });

@@ -1,7 +1,10 @@
 //! The calls that only Linux has. Elsewhere there is no /proc, so each of them finds nothing,
 //! and a case's processes are known by their group alone.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use libc::pid_t;
 
@@ -49,10 +52,18 @@ fn process(pid: pid_t) -> Option<Process> {
     })
 }
 
-/// Whether the process was started with this `NAME=value`.
-pub fn has_variable(pid: pid_t, variable: &[u8]) -> bool {
-    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|entry| entry == variable)
+/// The value that a variable had when the process started.
+pub fn variable(pid: pid_t, name: &str) -> Option<OsString> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let mut entries = environment.split(|byte| *byte == 0);
+    let value =
+        entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(OsStr::from_bytes(value).to_owned())
+}
+
+/// Where the stdout and the stderr of a process go.
+pub fn outputs(pid: pid_t) -> impl Iterator<Item = PathBuf> {
+    [1, 2].into_iter().filter_map(move |fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
 }
 
 pub fn cpu_model() -> Option<String> {

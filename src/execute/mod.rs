@@ -18,4 +18,4 @@ pub use machine::{Hardware, Machine};
 pub use pool::{Lease, Pool};
 pub use process::{Ending, Usage};
 pub use scheduler::{Source, schedule};
-pub use tree::Orphans;
+pub use tree::{Orphans, end_leftovers};

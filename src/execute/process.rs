@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -33,16 +34,16 @@ pub struct Usage {
 }
 
 /// Runs `command` until it exits, the time is up, xrun is interrupted or `watch` gives a reason
-/// to stop. `mark` is a `NAME=value` in its environment that no other program has.
+/// to stop. `attempt` is the folder by which its processes are recognised.
 pub(super) fn supervise(
     command: &mut Command,
     timeout: Duration,
-    mark: Option<&[u8]>,
+    attempt: Option<&Path>,
     mut watch: impl FnMut() -> Option<Ending>,
 ) -> io::Result<(Ending, Usage)> {
     let start = Instant::now();
     let leader = command.stdin(Stdio::null()).process_group(0).spawn()?.id() as libc::pid_t;
-    let tree = Tree { leader, mark };
+    let tree = Tree { leader, attempt };
     let (sender, exit) = mpsc::channel();
     std::thread::spawn(move || sender.send(wait(leader, start)));
     let reason = loop {

@@ -1,11 +1,15 @@
 //! Ending a program together with everything that it started.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCONT, SIGKILL, SIGTERM, c_int, pid_t};
 
 use super::linux::{self, Process};
+
+/// Holds the attempt's folder, by which its processes are recognised wherever they go.
+pub(super) const MARK: &str = "XRUN_ATTEMPT";
 
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -13,11 +17,11 @@ const GRACE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// The processes of one program: its group, orphans that carry its mark in their environment,
-/// and all descendants of those.
+/// The processes of one program: its group, orphans that belong to its attempt, and all
+/// descendants of those.
 pub(super) struct Tree<'a> {
     pub leader: pid_t,
-    pub mark: Option<&'a [u8]>,
+    pub attempt: Option<&'a Path>,
 }
 
 impl Tree<'_> {
@@ -31,11 +35,38 @@ impl Tree<'_> {
     pub fn end(&self) {
         let us = own_pid();
         let is_marked = |process: &Process| {
-            process.parent == us
-                && self.mark.is_some_and(|mark| linux::has_variable(process.pid, mark))
+            process.parent == us && self.attempt.is_some_and(|attempt| belongs_to(process, attempt))
         };
         end_all(Some(self.leader), |process| process.group == self.leader || is_marked(process));
     }
+}
+
+/// Ends what an xrun that was killed left running for the run in this folder. The run must not
+/// be live. Processes are known by what they carry now, as a stored pid may be another's by then.
+pub fn end_leftovers(run_folder: &Path) {
+    let processes = linux::processes();
+    let is_of_run = |process: &Process| belongs_to(process, run_folder);
+    let marked = Vec::from_iter(processes.iter().filter(|process| is_of_run(process)));
+    // A group is the run's unless a stranger leads it.
+    let is_stranger = |pid| {
+        processes.iter().any(|process| process.pid == pid && !process.is_zombie)
+            && !marked.iter().any(|process| process.pid == pid)
+    };
+    let groups = marked.iter().map(|process| process.group).filter(|group| !is_stranger(*group));
+    let groups = HashSet::<pid_t>::from_iter(groups);
+    if !marked.is_empty() {
+        end_all(None, |process| groups.contains(&process.group) || is_of_run(process));
+    }
+}
+
+/// Whether the process comes from an attempt in or below `folder`. One that has cleared its
+/// environment mostly still writes to the attempt's logs.
+fn belongs_to(process: &Process, folder: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = real(folder);
+    let is_log = |path: &PathBuf| path.ends_with("stdout") || path.ends_with("stderr");
+    linux::variable(process.pid, MARK).is_some_and(|dir| real(dir.as_ref()).starts_with(&folder))
+        || linux::outputs(process.pid).any(|path| is_log(&path) && path.starts_with(&folder))
 }
 
 /// While this lives, processes that lose their parent become ours. When it is dropped they are
@@ -72,6 +103,7 @@ fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
         let mut processes = linux::processes();
         // The dead children of others are theirs to collect, which some never do.
         processes.retain(|process| !process.is_zombie || process.parent == own_pid());
+        processes.retain(|process| process.pid != own_pid());
         // A member stays one when the death of its parent cuts it off from the others.
         members =
             descendants(&processes, |process| members.contains(&process.pid) || is_root(process));

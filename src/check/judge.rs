@@ -74,3 +74,14 @@ pub fn judge(
     });
     (record, regression)
 }
+
+/// `new` as it would be judged with `old` for its baseline.
+pub fn rejudge(new: &MetricRecord, old: &MetricRecord) -> MetricRecord {
+    let old = Samples { unit: old.unit.clone(), samples: old.samples.clone() };
+    let baseline = old.median_in(new.unit.as_deref());
+    let tolerance = new.tolerance.unwrap_or(DEFAULT_TOLERANCE);
+    let moved = new.better.zip(baseline).filter(|(_, old)| !tolerance.allows(*old, new.value));
+    let improved = moved.map(|(better, old)| (new.value > old) == (better == Better::Higher));
+    let (regressed, improved) = (improved == Some(false), improved == Some(true));
+    MetricRecord { baseline, regressed, improved, ..new.clone() }
+}

@@ -9,7 +9,30 @@ use super::number::{self, finite, median};
 use super::output::{Output, Result, clipped};
 use crate::execute::{Attempt, Usage};
 use crate::manifest::{self, Builtin, Pattern, Scope, Take, Tolerance, units};
-use crate::plan::{Metric, Origin};
+use crate::plan::{Job, Metric, Origin};
+
+pub type Sample<'m> = (&'m manifest::Metric, f64);
+
+/// The samples of all metrics, and the reasons for which they fail the attempt.
+pub fn sample_all<'m>(job: &Job<'m>, attempt: &Attempt) -> (Vec<Sample<'m>>, Vec<String>) {
+    let (mut samples, mut problems, mut missing) = (Vec::new(), Vec::new(), Vec::<&str>::new());
+    let mut scope = job.scope.clone();
+    for rule in &job.checks.metrics {
+        let name = &rule.spec.name;
+        if missing.iter().any(|missing| rule.spec.uses(missing)) {
+            missing.push(name);
+            continue;
+        }
+        let taken = sample(rule, attempt, &scope).inspect_err(|_| missing.push(name));
+        let checked = taken.and_then(|value| {
+            scope.set(name, value);
+            samples.push((rule.spec, value));
+            check_bounds(rule, value)
+        });
+        problems.extend(checked.err().map(|problem| format!("{name}: {problem}")));
+    }
+    (samples, problems)
+}
 
 /// `scope` holds the params and the samples taken so far.
 pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> {

@@ -14,6 +14,6 @@ mod number;
 mod output;
 mod record;
 
-pub use judge::{Baseline, Samples, judge};
+pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
 pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status};

@@ -106,7 +106,7 @@ impl CaseRecord {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct MetricRecord {
     pub value: f64,
     pub samples: Vec<f64>,

@@ -74,6 +74,11 @@ impl<'m> Case<'m> {
         }))
     }
 
+    /// The names of the workspace binaries that it runs.
+    pub fn apps(&self) -> impl Iterator<Item = &str> {
+        self.app.as_deref().into_iter()
+    }
+
     pub fn manifest(&self) -> &'m Manifest {
         self.sweep.manifest
     }

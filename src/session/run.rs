@@ -8,12 +8,12 @@ use super::case_run::{Finished, attempt};
 use super::list::{announce_fallbacks, warn_of_idle_settings};
 use super::queue::Queue;
 use super::verdict::Gate;
-use super::{Error, Exit, agreement, bless, command_line, print, say};
+use super::{Error, Exit, agreement, bless, command_line, say};
 use crate::check::{CaseRecord, Status};
 use crate::cli::RunOptions;
 use crate::execute::{Apps, Machine, Orphans, Pool, schedule, signals};
 use crate::plan::{self, Case};
-use crate::report::{self, Format};
+use crate::report::Format;
 use crate::store::{self, RunFolder, RunRecord};
 
 /// What all the cases of a run share.
@@ -49,7 +49,10 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let mut is_kept = conclude(&context, &mut finished, &machine_name);
     let run =
         RunRecord { header, cases: finished.into_iter().map(|finished| finished.record).collect() };
-    is_kept &= deliver(&run, options);
+    say("");
+    let delivered =
+        crate::archive::deliver(&run, &first.reports, options.format, options.output.as_deref());
+    is_kept &= delivered.map_err(|error| say(format_args!("error: {error}"))).is_ok();
     Ok(exit(&run.cases, is_kept))
 }
 
@@ -104,26 +107,6 @@ fn conclude(context: &Context, finished: &mut [Finished], machine: &str) -> bool
     let errors = Vec::from_iter([blessed, stored].into_iter().filter_map(Result::err));
     errors.iter().for_each(|error| say(format_args!("error: {error}")));
     errors.is_empty()
-}
-
-/// False if the report could not be written.
-fn deliver(run: &RunRecord, options: &RunOptions) -> bool {
-    let report = report::render(run, options.format);
-    say("");
-    let written = match &options.output {
-        None => print(&report).map_err(|error| store::Error::Write("stdout".into(), error)),
-        Some(path) => {
-            say(report::render(run, Format::Table).trim_end());
-            // A pipe, a device or a link must be written to, not replaced.
-            if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-                std::fs::write(path, report)
-                    .map_err(|error| store::Error::Write(path.clone(), error))
-            } else {
-                store::write(&Path::new(".").join(path), report.as_bytes())
-            }
-        }
-    };
-    written.map_err(|error| say(format_args!("error: {error}"))).is_ok()
 }
 
 fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {

@@ -1,13 +1,12 @@
 //! `[[expect]]`: how often a pattern matches, and what it captures.
 
-use super::output::{Output, Result, clipped};
-use crate::execute::Attempt;
+use super::output::{Logs, Output, Result, clipped};
 use crate::plan::Expect;
 
-pub fn check(expect: &Expect, attempt: &Attempt) -> Result<()> {
+pub fn check(expect: &Expect, logs: &Logs) -> Result<()> {
     let Expect { pattern, input, count, captures } = expect;
     let (mut found, mut first, mut wrong_capture) = (0, None, None);
-    Output::of(attempt, input)?.each_match(pattern, |groups| {
+    Output::of(logs, input)?.each_match(pattern, |groups| {
         first.get_or_insert_with(|| clipped(&groups[0]));
         let wanted = captures.as_ref().and_then(|captures| captures.get(found));
         found += 1;

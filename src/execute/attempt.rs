@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use super::echo::Echo;
+use super::locks;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
 use super::tree::MARK;
@@ -73,7 +74,7 @@ impl Attempt {
         let logs = [File::create(self.stdout())?, File::create(self.stderr())?];
         let start = logs[0].metadata()?.modified()?;
 
-        let ran = match program {
+        let ran = match lease.problem().map_or(program, Err) {
             Ok(program) => self.supervise(job, program, lease, &logs, echo_as)?,
             Err(reason) => Err(reason),
         };
@@ -104,7 +105,10 @@ impl Attempt {
             .stdout(logs[0].try_clone()?)
             .stderr(logs[1].try_clone()?);
         command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned()).env(MARK, &self.dir);
-        command.envs(lease.visible_devices().map(|devices| ("CUDA_VISIBLE_DEVICES", devices)));
+        if let Some(devices) = lease.visible_devices() {
+            // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
+            command.env("CUDA_VISIBLE_DEVICES", devices).env(locks::FOLDER_VARIABLE, &self.dir);
+        }
 
         let mut echoes = match echo_as {
             Some(case) => {

@@ -1,8 +1,11 @@
 //! Live output. Programs write straight to their logs, and this follows the logs.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
+
+/// A longer line is shown as several.
+const LONGEST_LINE: usize = 64 << 10;
 
 pub(super) struct Echo<'a> {
     case: &'a str,
@@ -31,10 +34,10 @@ impl<'a> Echo<'a> {
 
     fn copy_until(&mut self, end: u64) {
         while self.position < end
-            && let Ok(read @ 1..) = self.log.read_until(b'\n', &mut self.line)
+            && let Ok(read @ 1..) = (&mut self.log).take(LONGEST_LINE as u64).read_until(b'\n', &mut self.line)
         {
             self.position += read as u64;
-            if self.line.ends_with(b"\n") {
+            if self.line.ends_with(b"\n") || self.line.len() >= LONGEST_LINE {
                 self.show_line();
             }
         }

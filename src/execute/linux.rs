@@ -1,6 +1,7 @@
 //! The calls that only Linux has. Elsewhere there is no /proc, so each of them finds nothing,
 //! and a case's processes are known by their group alone.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -64,6 +65,16 @@ pub fn variable(pid: pid_t, name: &str) -> Option<OsString> {
 /// Where the stdout and the stderr of a process go.
 pub fn outputs(pid: pid_t) -> impl Iterator<Item = PathBuf> {
     [1, 2].into_iter().filter_map(move |fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
+}
+
+/// The processes that hold a lock on the file with this inode.
+pub fn lock_holders(inode: u64) -> BTreeSet<u32> {
+    // A line reads `1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF`.
+    let holder = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
+        [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&format!(":{inode}")) => pid.parse().ok(),
+        _ => None,
+    };
+    fs::read_to_string("/proc/locks").unwrap_or_default().lines().filter_map(holder).collect()
 }
 
 pub fn cpu_model() -> Option<String> {

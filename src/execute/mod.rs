@@ -5,6 +5,7 @@ mod attempt;
 mod echo;
 mod gpus;
 mod linux;
+mod locks;
 mod machine;
 mod pool;
 mod process;

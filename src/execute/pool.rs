@@ -1,11 +1,13 @@
 //! The cores and GPUs of a run, and who holds them.
 
+use super::locks::{self, Lock, Locks};
 use crate::plan::Demand;
 
 pub struct Pool {
     cores: usize,
     free_cores: usize,
     cards: Vec<Card>,
+    locks: Locks,
 }
 
 struct Card {
@@ -17,6 +19,17 @@ struct Card {
 pub struct Lease {
     cores: usize,
     gpus: Vec<String>,
+    /// A GPU that cannot be locked fails the case that was to use it.
+    locks: Vec<Result<Lock, locks::Error>>,
+}
+
+/// Why a demand cannot be met now.
+#[derive(Debug)]
+pub(super) enum Busy {
+    /// It can once a case of this run has ended.
+    Here,
+    /// It could but for other xruns, which hold the GPUs described.
+    Elsewhere(String),
 }
 
 impl Lease {
@@ -24,16 +37,20 @@ impl Lease {
     pub fn visible_devices(&self) -> Option<String> {
         (!self.gpus.is_empty()).then(|| self.gpus.join(","))
     }
+
+    pub(super) fn problem(&self) -> Option<String> {
+        self.locks.iter().find_map(|lock| Some(lock.as_ref().err()?.to_string()))
+    }
 }
 
 impl Pool {
     pub fn new(cores: usize, gpu_uuids: Vec<String>) -> Self {
         let cards = gpu_uuids.into_iter().map(|uuid| Card { uuid, users: 0, is_reserved: false });
-        Self { cores, free_cores: cores, cards: cards.collect() }
+        Self { cores, free_cores: cores, cards: cards.collect(), locks: Locks::of_this_machine() }
     }
 
     /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
-    pub(super) fn take(&mut self, demand: Demand) -> Option<Lease> {
+    pub(super) fn take(&mut self, demand: Demand) -> Result<Lease, Busy> {
         // Every lease holds a core, so one that holds them all is alone.
         let cores = if demand.exclusive && demand.gpus == 0 {
             self.cores
@@ -45,16 +62,34 @@ impl Pool {
         };
         let mut cards = Vec::from_iter(self.cards.iter_mut().filter(is_usable));
         if cores > self.free_cores || cards.len() < demand.gpus {
-            return None;
+            return Err(Busy::Here);
         }
-        self.free_cores -= cores;
         cards.sort_by_key(|card| card.users);
-        let gpus = cards.into_iter().take(demand.gpus).map(|card| {
+
+        // All or none, so that two xruns never each hold what the other waits for.
+        let (mut locked, mut taken) = (Vec::new(), Vec::new());
+        for card in cards {
+            if locked.len() < demand.gpus {
+                match self.locks.try_lock(&card.uuid, demand.exclusive).transpose() {
+                    Some(lock) => locked.push((card, lock)),
+                    None => taken.push(card),
+                }
+            }
+        }
+        if locked.len() < demand.gpus {
+            drop(locked);
+            let taken = Vec::from_iter(taken.iter().map(|card| self.locks.describe(&card.uuid)));
+            return Err(Busy::Elsewhere(taken.join("; ")));
+        }
+
+        self.free_cores -= cores;
+        let held = locked.into_iter().map(|(card, lock)| {
             card.users += 1;
             card.is_reserved = demand.exclusive;
-            card.uuid.clone()
+            (card.uuid.clone(), lock)
         });
-        Some(Lease { cores, gpus: gpus.collect() })
+        let (gpus, locks) = held.unzip();
+        Ok(Lease { cores, gpus, locks })
     }
 
     pub(super) fn give_back(&mut self, lease: Lease) {
@@ -70,8 +105,10 @@ impl Pool {
 mod tests {
     use super::*;
 
-    fn pool(cores: usize) -> Pool {
-        Pool::new(cores, vec!["GPU-a".into(), "GPU-b".into()])
+    fn pool(cores: usize) -> (Pool, tempfile::TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        let locks = Locks { folder: folder.path().to_owned() };
+        (Pool { locks, ..Pool::new(cores, vec!["GPU-a".into(), "GPU-b".into()]) }, folder)
     }
 
     fn shared(gpus: usize) -> Demand {
@@ -82,37 +119,37 @@ mod tests {
         Demand { cores: 1, gpus, exclusive: true }
     }
 
-    fn devices(lease: Option<Lease>) -> Option<String> {
-        lease?.visible_devices()
+    fn devices(lease: Result<Lease, Busy>) -> Option<String> {
+        lease.ok()?.visible_devices()
     }
 
     #[test]
     fn exclusive_cases_each_get_a_gpu_of_their_own_and_wait_for_one() {
-        let mut pool = pool(8);
+        let (mut pool, _locks) = pool(8);
         let first = pool.take(exclusive(1)).unwrap();
         assert_eq!(devices(pool.take(exclusive(1))).unwrap(), "GPU-b");
-        assert!(pool.take(exclusive(1)).is_none());
-        assert!(pool.take(shared(1)).is_none());
-        assert!(pool.take(shared(0)).is_some());
+        assert!(pool.take(exclusive(1)).is_err());
+        assert!(pool.take(shared(1)).is_err());
+        assert!(pool.take(shared(0)).is_ok());
         pool.give_back(first);
         assert_eq!(devices(pool.take(exclusive(1))).unwrap(), "GPU-a");
     }
 
     #[test]
     fn other_cases_share_gpus_evenly_and_keep_exclusive_ones_off_them() {
-        let mut pool = pool(8);
+        let (mut pool, _locks) = pool(8);
         let given = [1, 1, 1, 2].map(|gpus| devices(pool.take(shared(gpus))).unwrap());
         assert_eq!(given, ["GPU-a", "GPU-b", "GPU-a", "GPU-b,GPU-a"]);
-        assert!(pool.take(exclusive(1)).is_none());
+        assert!(pool.take(exclusive(1)).is_err());
     }
 
     #[test]
     fn an_exclusive_case_without_gpus_has_the_whole_machine() {
-        let mut pool = pool(8);
+        let (mut pool, _locks) = pool(8);
         let other = pool.take(shared(1)).unwrap();
-        assert!(pool.take(exclusive(0)).is_none());
+        assert!(pool.take(exclusive(0)).is_err());
         pool.give_back(other);
         assert_eq!(pool.take(exclusive(0)).unwrap().visible_devices(), None);
-        assert!(pool.take(shared(1)).is_none());
+        assert!(pool.take(shared(1)).is_err());
     }
 }

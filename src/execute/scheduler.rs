@@ -1,10 +1,15 @@
 //! Running tasks side by side, as far as the pool allows.
 
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
+use std::time::Duration;
 
-use super::pool::{Lease, Pool};
+use super::pool::{Busy, Lease, Pool};
 use crate::plan::Demand;
+
+/// How often GPUs that another xrun holds are asked for again.
+const RETRY: Duration = Duration::from_millis(100);
 
 /// Decides what runs next, in the light of what has ended. Only one thread calls it.
 pub trait Source {
@@ -15,6 +20,11 @@ pub trait Source {
     fn peek(&mut self) -> Option<Demand>;
     fn pop(&mut self) -> Option<Self::Task>;
     fn ended(&mut self, task: Self::Task, outcome: Self::Outcome);
+
+    /// Tells the user why nothing starts.
+    fn say(&mut self, message: &str) {
+        let _ = writeln!(io::stderr(), "{message}");
+    }
 }
 
 /// Starts tasks strictly in the source's order, so that small ones never starve a large one.
@@ -26,11 +36,25 @@ pub fn schedule<S: Source>(
 ) {
     let (sender, ended) = mpsc::channel();
     std::thread::scope(|threads| {
-        let mut running = 0;
+        let (mut running, mut last_awaited) = (0, None);
         loop {
-            while let Some(lease) = source.peek().and_then(|demand| pool.take(demand))
-                && let Some(task) = source.pop()
-            {
+            let mut patience = Duration::MAX;
+            while let Some(demand) = source.peek() {
+                let lease = match pool.take(demand) {
+                    Ok(lease) => lease,
+                    Err(Busy::Here) => break,
+                    Err(Busy::Elsewhere(gpus)) => {
+                        if last_awaited.as_ref() != Some(&gpus) {
+                            source.say(&format!("waiting for {gpus}"));
+                        }
+                        (patience, last_awaited) = (RETRY, Some(gpus));
+                        break;
+                    }
+                };
+                let Some(task) = source.pop() else {
+                    pool.give_back(lease);
+                    break;
+                };
                 let (sender, work) = (sender.clone(), &work);
                 running += 1;
                 threads.spawn(move || {
@@ -39,10 +63,10 @@ pub fn schedule<S: Source>(
                     sender.send((task, lease, outcome)).ok();
                 });
             }
-            let Some((task, lease, outcome)) = (running > 0).then(|| ended.recv().ok()).flatten()
-            else {
+            if running == 0 && patience != RETRY {
                 return;
-            };
+            }
+            let Ok((task, lease, outcome)) = ended.recv_timeout(patience) else { continue };
             running -= 1;
             pool.give_back(lease);
             source.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));

@@ -18,9 +18,10 @@ static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
-fn with_two_gpus(project: &Project, arguments: &str) -> Command {
+pub fn with_two_gpus(project: &Project, arguments: &str) -> Command {
     let mut command = project.command(arguments);
     command.env_remove("CUDA_VISIBLE_DEVICES").env("LD_LIBRARY_PATH", &*DRIVER);
+    command.env("XRUN_LOCK_DIR", project.path("locks"));
     command
 }
 

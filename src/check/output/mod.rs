@@ -1,0 +1,157 @@
+//! A program's output as patterns see it: lines of text, without colours.
+
+mod blocks;
+mod logs;
+mod search;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use regex::Captures;
+
+use self::blocks::{Block, Kind, SIZES, each_block};
+pub use self::logs::Logs;
+use self::search::{LongLine, REACH, Search};
+use crate::execute::Attempt;
+use crate::manifest::Pattern;
+use crate::paths::shown;
+use crate::plan::Input;
+
+const TAIL_BYTES: u64 = 4096;
+const TAIL_LINES: usize = 8;
+const LONGEST_QUOTE: usize = 240;
+
+/// Errors are the reasons for which a case fails.
+pub type Result<T> = std::result::Result<T, String>;
+
+/// The files that one check reads.
+pub struct Output<'a> {
+    files: Vec<PathBuf>,
+    logs: Option<&'a Logs<'a>>,
+}
+
+pub trait Source {
+    fn split(&self) -> (&Attempt, Option<&Logs<'_>>);
+}
+
+impl Source for Attempt {
+    fn split(&self) -> (&Attempt, Option<&Logs<'_>>) {
+        (self, None)
+    }
+}
+
+impl Source for Logs<'_> {
+    fn split(&self) -> (&Attempt, Option<&Logs<'_>>) {
+        (self, Some(self))
+    }
+}
+
+impl<'a> Output<'a> {
+    pub fn of(source: &'a impl Source, input: &Input) -> Result<Self> {
+        let (attempt, logs) = source.split();
+        match input {
+            Input::File(path) if attempt.stale_files.contains(path) => Err(format!(
+                "{} is older than this attempt: the program did not write it",
+                shown(path)
+            )),
+            Input::File(path) if !path.exists() => {
+                Err(format!("{} is missing: the program did not write it", shown(path)))
+            }
+            _ => Ok(Self { files: logs::files(attempt, input), logs }),
+        }
+    }
+
+    /// Holds each line in memory, however long it is.
+    pub fn each_line(&self, mut visit: impl FnMut(&str)) -> Result<()> {
+        self.each_file(|_, file| each_line(file, &mut visit))
+    }
+
+    pub fn text(&self) -> Result<String> {
+        let mut text = String::new();
+        self.each_line(|line| text.extend([line, "\n"]))?;
+        Ok(text)
+    }
+
+    /// Only a pattern that spans lines has the whole text in memory.
+    pub fn each_match(&self, pattern: &Pattern, mut visit: impl FnMut(&Captures)) -> Result<()> {
+        let regex = &pattern.regex;
+        if pattern.spans_lines {
+            return self.text().map(|text| regex.captures_iter(&text).for_each(|at| visit(&at)));
+        }
+        let mut long_line = LongLine::new(REACH);
+        self.each_block_for(pattern, |search, block| match block.kind {
+            Kind::Lines => search.each_line(block.text, |line| {
+                regex.captures_iter(line).for_each(|found| visit(&found));
+            }),
+            Kind::Piece { is_last } => long_line.add(search, block.text, is_last, &mut visit),
+        })?;
+        if long_line.is_undecided {
+            return Err(format!(
+                "a match of {pattern} runs on for more than {} without reaching the end of its line; match less of the line",
+                ByteSize(REACH as u64)
+            ));
+        }
+        Ok(())
+    }
+
+    /// Leaves out blocks that are known to hold no match.
+    fn each_block_for(
+        &self,
+        pattern: &Pattern,
+        mut visit: impl FnMut(&Search, Block),
+    ) -> Result<()> {
+        self.each_file(|path, mut file| {
+            let is_large = logs::is_large(file.metadata()?.len());
+            let search = if is_large { Search::studied } else { Search::plain }(&pattern.regex);
+            let Some(parts) = self.logs.and_then(|logs| logs.parts(path, pattern)) else {
+                return each_block(file, SIZES, |block| visit(&search, block));
+            };
+            parts.iter().try_for_each(|part| {
+                file.seek(SeekFrom::Start(part.start))?;
+                each_block(file.take(part.end - part.start), SIZES, |block| visit(&search, block))
+            })
+        })
+    }
+
+    fn each_file(&self, mut read: impl FnMut(&Path, &File) -> io::Result<()>) -> Result<()> {
+        self.files.iter().try_for_each(|path| {
+            let read = File::open(path).and_then(|file| read(path, &file));
+            read.map_err(|error| format!("cannot read {}: {error}", shown(path)))
+        })
+    }
+}
+
+/// Lines end at `\n`, `\r\n` or `\r`.
+pub fn each_line(reader: impl Read, mut visit: impl FnMut(&str)) -> io::Result<()> {
+    let mut long_line = String::new();
+    each_block(reader, SIZES, |block| match block.kind {
+        Kind::Lines => block.text.split_terminator('\n').for_each(&mut visit),
+        Kind::Piece { is_last } => {
+            long_line += block.text;
+            if is_last {
+                visit(&std::mem::take(&mut long_line));
+            }
+        }
+    })
+}
+
+/// The last few lines of a log that are not blank.
+pub fn tail(log: &Path) -> io::Result<Vec<String>> {
+    let mut file = File::open(log)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    let mut lines = Vec::new();
+    each_line(file.take(TAIL_BYTES), |line| {
+        lines.extend((!line.trim().is_empty()).then(|| clipped(line)))
+    })?;
+    Ok(lines.split_off(lines.len().saturating_sub(TAIL_LINES)))
+}
+
+/// Short enough to quote in a message.
+pub fn clipped(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

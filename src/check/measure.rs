@@ -1,6 +1,6 @@
 //! From the logs of one attempt to samples, selected text and failures.
 
-use super::output::{self, Result};
+use super::output::{self, Logs, Result};
 use super::record::{Status, Tail};
 use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, signals};
@@ -28,21 +28,23 @@ impl<'m> Measurement<'m> {
     pub fn of(job: &Job<'m>, attempt: &Attempt) -> Self {
         let mut measurement = Self::of_ending(job, attempt);
         let ended_well = measurement.status == Status::Passed;
-        if matches!(attempt.ending, Ending::Exited(_)) {
-            for rule in &job.checks.expect {
-                measurement.note(expect::check(rule, attempt));
-            }
+        if !matches!(attempt.ending, Ending::Exited(_)) {
+            return measurement.with_tail(attempt);
+        }
+        let logs = &Logs::sift(job, attempt);
+        for rule in &job.checks.expect {
+            measurement.note(expect::check(rule, logs));
         }
         if ended_well {
-            measurement.take_samples(job, attempt);
+            measurement.take_samples(job, logs);
             let golden = job.checks.golden.as_ref();
             measurement.golden =
-                golden.and_then(|rule| measurement.note(golden::select(rule, attempt)));
+                golden.and_then(|rule| measurement.note(golden::select(rule, logs)));
             let captured = job
                 .checks
                 .agree
                 .iter()
-                .filter_map(|rule| measurement.note(agree::capture(rule, attempt)));
+                .filter_map(|rule| measurement.note(agree::capture(rule, logs)));
             measurement.captured = captured.collect();
         }
         measurement.with_tail(attempt)
@@ -85,7 +87,7 @@ impl<'m> Measurement<'m> {
         Self::without_results(status, vec![reason])
     }
 
-    fn take_samples(&mut self, job: &Job<'m>, attempt: &Attempt) {
+    fn take_samples(&mut self, job: &Job<'m>, logs: &Logs) {
         let mut scope = job.scope.clone();
         let mut missing = Vec::<&str>::new();
         for rule in &job.checks.metrics {
@@ -94,7 +96,7 @@ impl<'m> Measurement<'m> {
             // A formula over a missing value would only say the same again.
             let is_possible = !missing.iter().any(|missing| rule.spec.uses(missing));
             match is_possible
-                .then(|| self.note(metric::sample(rule, attempt, &scope).map_err(named)))
+                .then(|| self.note(metric::sample(rule, logs, &scope).map_err(named)))
                 .flatten()
             {
                 Some(sample) => {

@@ -1,7 +1,7 @@
 //! One run of a case's program, in a fresh folder.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -139,12 +139,23 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
+fn has_crlf(script: &Path) -> bool {
+    let first_line = File::open(script).map(|file| BufReader::new(file).split(b'\n').next());
+    matches!(first_line, Ok(Some(Ok(line))) if line.starts_with(b"#!") && line.ends_with(b"\r"))
+}
+
 fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
     let name = shown(program);
     if !job.cwd.is_dir() {
         return format!("cannot run {name}: run.cwd, {}, is not a folder", shown(&job.cwd));
     }
     let cause = match error.kind() {
+        io::ErrorKind::NotFound if program.is_absolute() && has_crlf(program) => {
+            "its #! line ends in CRLF; save it with LF line ends".to_owned()
+        }
+        io::ErrorKind::PermissionDenied if program.is_absolute() && program.is_file() => {
+            "it is not executable; try chmod +x".to_owned()
+        }
         io::ErrorKind::NotFound if program.is_absolute() && program.exists() => {
             "the interpreter on its #! line is missing".to_owned()
         }

@@ -34,7 +34,8 @@ impl<'a> Echo<'a> {
 
     fn copy_until(&mut self, end: u64) {
         while self.position < end
-            && let Ok(read @ 1..) = (&mut self.log).take(LONGEST_LINE as u64).read_until(b'\n', &mut self.line)
+            && let Ok(read @ 1..) =
+                (&mut self.log).take(LONGEST_LINE as u64).read_until(b'\n', &mut self.line)
         {
             self.position += read as u64;
             if self.line.ends_with(b"\n") || self.line.len() >= LONGEST_LINE {

@@ -71,7 +71,9 @@ pub fn outputs(pid: pid_t) -> impl Iterator<Item = PathBuf> {
 pub fn lock_holders(inode: u64) -> BTreeSet<u32> {
     // A line reads `1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF`.
     let holder = |line: &str| match Vec::from_iter(line.split_whitespace())[..] {
-        [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&format!(":{inode}")) => pid.parse().ok(),
+        [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&format!(":{inode}")) => {
+            pid.parse().ok()
+        }
         _ => None,
     };
     fs::read_to_string("/proc/locks").unwrap_or_default().lines().filter_map(holder).collect()

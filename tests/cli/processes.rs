@@ -11,11 +11,11 @@ const STUBBORN: &str = r#"
     (timeout 600 sh -c 'trap "" TERM; echo $$ > orphan; exec sleep 600' &)
     until test -s child && test -s orphan; do sleep 0.01; done"#;
 
-fn kill(signal: &str, pid: &str) -> bool {
+pub fn kill(signal: &str, pid: &str) -> bool {
     Run::of(Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")])).code == Some(0)
 }
 
-fn is_alive(project: &Project, pid_file: &str) -> bool {
+pub fn is_alive(project: &Project, pid_file: &str) -> bool {
     kill("0", project.read(pid_file).trim())
 }
 
@@ -32,18 +32,6 @@ fn the_exit_code_must_be_one_that_the_manifest_allows() {
     exiting("exit 0", "exit = 'nonzero'").exits(1);
     exiting("kill -KILL $$", "exit = 'nonzero'").exits(1).reports("killed by SIGKILL");
     exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1").exits(1).reports("warmup-1/");
-}
-
-#[test]
-fn a_missing_program_fails_its_case_and_the_others_run() {
-    let project =
-        Project::with("params.p = ['no-such-tool', 'true', 'echo hi']\nrun.command = '{{ p }}'");
-    project
-        .run()
-        .exits(1)
-        .reports("no-such-tool: it is not on PATH (")
-        .reports("arguments go in run.args")
-        .reports("1 passed, 2 failed");
 }
 
 #[test]

@@ -46,9 +46,11 @@ pub fn each_block(
     loop {
         // What is left from the last round holds no line end.
         let searched = raw.len();
-        let is_at_end = reader.by_ref().take(sizes.block as u64).read_to_end(&mut raw)? < sizes.block;
+        let is_at_end =
+            reader.by_ref().take(sizes.block as u64).read_to_end(&mut raw)? < sizes.block;
         let mut used = usize::from(is_after_return && raw.first() == Some(&b'\n'));
-        if is_at_end && (is_in_long_line || raw.len() > used) && !raw.last().is_some_and(ends_line) {
+        if is_at_end && (is_in_long_line || raw.len() > used) && !raw.last().is_some_and(ends_line)
+        {
             raw.push(b'\n');
         }
         let mut emit = |kind, content: Range<usize>, end: usize| {

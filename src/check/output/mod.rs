@@ -96,6 +96,22 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
+    /// The lines in which a pattern that does not span lines matches.
+    pub fn matching_lines(&self, pattern: &Pattern) -> Result<Vec<String>> {
+        let (mut lines, mut long_line, mut is_too_long) = (Vec::new(), LongLine::new(REACH), false);
+        self.each_block_for(pattern, |search, block| match block.kind {
+            Kind::Lines => search.each_line(block.text, |line| lines.push(line.to_owned())),
+            Kind::Piece { is_last } => {
+                long_line.add(search, block.text, is_last, |_| is_too_long = true)
+            }
+        })?;
+        if is_too_long {
+            let limit = ByteSize(SIZES.line as u64);
+            return Err(format!("{pattern} selects a line of more than {limit}"));
+        }
+        Ok(lines)
+    }
+
     /// Leaves out blocks that are known to hold no match.
     fn each_block_for(
         &self,

@@ -1,0 +1,113 @@
+//! What xrun itself costs, beside the shell and beside lit. Prints the table of
+//! docs/runner-speed.md, and fails if a target is missed.
+//!
+//! `cargo bench -p xrun --bench speed -- TEXT` keeps the rows whose name holds the text.
+
+mod timing;
+mod work;
+
+use std::process::ExitCode;
+
+use timing::{Cost, race};
+use work::{Field, Work};
+
+#[derive(Clone, Copy)]
+enum Target {
+    TimesFloor(f64),
+    TimesLit(f64),
+    /// Against the same work with a tenth of the cases.
+    TimesTenth(f64),
+    Mib(f64),
+}
+
+const MEMORY: Target = Target::Mib(64.0);
+const SCALING: Target = Target::TimesTenth(12.0);
+
+const ROWS: [(&str, Work, &[Target]); 8] = [
+    ("1 case", Work::Run(1), &[Target::TimesLit(0.2)]),
+    ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesFloor(2.0)]),
+    ("10,000 `echo` cases", Work::Run(10_000), &[SCALING]),
+    ("List 10,000 cases", Work::List(10_000), &[Target::TimesLit(1.0)]),
+    ("List 100,000 cases", Work::List(100_000), &[SCALING]),
+    ("200 MB of output", Work::Log { forbidden: 0 }, &[Target::TimesFloor(3.0), MEMORY]),
+    ("200 MB, ten patterns", Work::Log { forbidden: 8 }, &[MEMORY]),
+    ("200 MB in one line", Work::Line, &[MEMORY]),
+];
+
+struct Costs {
+    xrun: Cost,
+    floor: Option<Cost>,
+    lit: Option<Cost>,
+    tenth: Option<Cost>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    // `cargo test --all-targets` starts this too, with an xrun that is not optimised.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let wanted = arguments.iter().find(|argument| !argument.starts_with('-'));
+    let has_lit = which::which("lit").is_ok();
+    if !has_lit {
+        eprintln!("lit is not on PATH, so it is left out; `pip install lit` adds it");
+    }
+
+    println!("| Work | xrun | Its CPU time | Its memory | Floor | lit | Result |");
+    println!("|---|--:|--:|--:|--:|--:|---|");
+    let mut exit = ExitCode::SUCCESS;
+    for (name, work, targets) in ROWS {
+        if wanted.is_some_and(|wanted| !name.contains(wanted)) {
+            continue;
+        }
+        let costs = measure(work, targets, has_lit);
+        let (verdicts, missed): (Vec<_>, Vec<_>) =
+            targets.iter().map(|target| judge(*target, &costs)).unzip();
+        if missed.contains(&true) {
+            exit = ExitCode::FAILURE;
+        }
+        let other = |cost: Option<Cost>| {
+            cost.map_or_else(String::new, |cost| {
+                format!("{:.3} s, {:.0} MiB", cost.seconds, cost.peak_mib)
+            })
+        };
+        let Cost { seconds, cpu_seconds, peak_mib } = costs.xrun;
+        println!(
+            "| {name} | {seconds:.3} s | {cpu_seconds:.3} s | {peak_mib:.0} MiB | {} | {} | {} |",
+            other(costs.floor),
+            other(costs.lit),
+            verdicts.join("; ")
+        );
+    }
+    exit
+}
+
+fn measure(work: Work, targets: &[Target], has_lit: bool) -> Costs {
+    let new_folder = || tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (folder, small_folder) = (new_folder(), new_folder());
+    let Field { xrun, floor, lit } = work.prepare(folder.path());
+    let is_scaling = matches!(targets, [Target::TimesTenth(_)]);
+    let tenth = is_scaling.then(|| work.tenth().prepare(small_folder.path()).xrun);
+    let entrants =
+        [Some(xrun), floor.filter(|_| !is_scaling), (has_lit && !is_scaling).then_some(lit), tenth];
+    let [xrun, floor, lit, tenth] = race(entrants);
+    Costs { xrun: xrun.expect("xrun always takes part"), floor, lit, tenth }
+}
+
+/// The result in words, and whether it misses the target.
+fn judge(target: Target, costs: &Costs) -> (String, bool) {
+    let ratio = |other: Option<Cost>, name: &str, limit: f64| match other {
+        Some(other) => {
+            let ratio = costs.xrun.seconds / other.seconds;
+            (format!("{ratio:.2}× {name} (at most {limit}×)"), ratio > limit)
+        }
+        None => (format!("not compared with {name}"), false),
+    };
+    let (result, is_missed) = match target {
+        Target::TimesFloor(limit) => ratio(costs.floor, "the floor", limit),
+        Target::TimesLit(limit) => ratio(costs.lit, "lit", limit),
+        Target::TimesTenth(limit) => ratio(costs.tenth, "a tenth of the cases", limit),
+        Target::Mib(limit) => (format!("under {limit} MiB"), costs.xrun.peak_mib >= limit),
+    };
+    (if is_missed { format!("**missed:** {result}") } else { result }, is_missed)
+}

@@ -1,0 +1,153 @@
+//! Each piece of work, written out for xrun, for the shell and for lit.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::Command;
+
+use crate::timing::Contender;
+
+const LOG_BYTES: usize = 200_000_000;
+const RESULT: &str = "finished at 812.5 images/sec";
+const GREP: &str = "grep -E 'finished at [0-9.]+ images/sec'";
+const CHECKS: &str = "
+[[expect]]
+regex = 'finished at \\S+'
+
+[metrics.throughput]
+regex = '{{ number }} images/sec'
+";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    Run(usize),
+    List(usize),
+    /// One case prints a training log, which must not hold this many further patterns.
+    Log {
+        forbidden: usize,
+    },
+    /// One case prints as much again, with no line end.
+    Line,
+}
+
+pub struct Field {
+    pub xrun: Contender,
+    pub floor: Option<Contender>,
+    pub lit: Contender,
+}
+
+impl Work {
+    pub fn tenth(self) -> Self {
+        match self {
+            Self::Run(cases) => Self::Run(cases / 10),
+            Self::List(cases) => Self::List(cases / 10),
+            Self::Log { .. } | Self::Line => self,
+        }
+    }
+
+    pub fn prepare(self, folder: &Path) -> Field {
+        fs::write(folder.join("xrun.toml"), "").unwrap();
+        match self {
+            Self::Run(cases) => {
+                write_echoes(folder, cases);
+                let floor = format!("seq {cases} | xargs -P2 -n1 echo {RESULT} | {GREP}");
+                Field {
+                    xrun: xrun(folder, &["m.toml", "-j2"], format!("{cases} passed")),
+                    floor: Some(shell(folder, &floor, format!("{RESULT} {cases}\n"))),
+                    lit: lit(folder, &["-j2"], format!("Passed: {cases} ")),
+                }
+            }
+            Self::List(cases) => {
+                write_echoes(folder, cases);
+                Field {
+                    xrun: xrun(folder, &["list", "m.toml"], format!("{RESULT}' {cases}")),
+                    floor: None,
+                    lit: lit(folder, &["--show-tests"], format!(" {cases}.test")),
+                }
+            }
+            Self::Log { forbidden } => printing(folder, '\n', forbidden),
+            Self::Line => printing(folder, ' ', 0),
+        }
+    }
+}
+
+fn write_echoes(folder: &Path, cases: usize) {
+    let numbers = Vec::from_iter(1..=cases);
+    let run = format!("[run]\ncommand = 'echo'\nargs = ['{RESULT}', '{{{{ n }}}}']");
+    fs::write(folder.join("m.toml"), format!("params.n = {numbers:?}\n{run}{CHECKS}")).unwrap();
+    write_lit_suite(folder, numbers.iter().map(|n| format!("/bin/echo {RESULT} {n} | {GREP}")));
+}
+
+fn printing(folder: &Path, separator: char, forbidden: usize) -> Field {
+    let mut log = BufWriter::new(File::create(folder.join("log")).unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut step, mut written) = (0, 0);
+    while written < LOG_BYTES {
+        let (loss, time) = (random.f64(), 40.0 + random.f64());
+        let line = format!("step {step}: loss {loss:.6}, lr 1e-3, took {time:.2} ms{separator}");
+        log.write_all(line.as_bytes()).unwrap();
+        (step, written) = (step + 1, written + line.len());
+    }
+    writeln!(log, "{RESULT}").unwrap();
+    log.into_inner().unwrap().sync_all().unwrap();
+
+    let faults = [
+        "Traceback",
+        "out of memory",
+        "loss nan",
+        r"rank \d+ died",
+        "(?i)warning",
+        "NCCL|CUDA",
+        "Killed",
+        r"\bError\b",
+    ];
+    let faults = faults[..forbidden].iter();
+    let faults = String::from_iter(
+        faults.map(|fault| format!("[[expect]]\nregex = '{fault}'\ncount = 0\n")),
+    );
+    let manifest = format!("[run]\ncommand = 'cat'\nargs = ['log']{CHECKS}{faults}");
+    fs::write(folder.join("m.toml"), manifest).unwrap();
+    let pipeline = format!("cat log | {GREP} -c");
+    write_lit_suite(folder, [pipeline.clone()]);
+    Field {
+        xrun: xrun(folder, &["m.toml"], "812.5".to_owned()),
+        floor: Some(shell(folder, &pipeline, "1\n".to_owned())),
+        lit: lit(folder, &[], "Passed: 1 ".to_owned()),
+    }
+}
+
+fn write_lit_suite(folder: &Path, commands: impl IntoIterator<Item = String>) {
+    let suite = folder.join("suite");
+    fs::create_dir(&suite).unwrap();
+    let config = format!(
+        "import lit.formats
+config.name = 'speed'
+config.suffixes = ['.test']
+config.test_format = lit.formats.ShTest()
+config.test_exec_root = {folder:?}
+"
+    );
+    fs::write(suite.join("lit.cfg"), config).unwrap();
+    for (index, command) in commands.into_iter().enumerate() {
+        fs::write(suite.join(format!("{}.test", index + 1)), format!("RUN: {command}\n")).unwrap();
+    }
+}
+
+fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
+    contender(folder, env!("CARGO_BIN_EXE_xrun"), arguments, proof)
+}
+
+fn shell(folder: &Path, script: &str, proof: String) -> Contender {
+    contender(folder, "sh", &["-c", script], proof)
+}
+
+fn lit(folder: &Path, arguments: &[&str], proof: String) -> Contender {
+    contender(folder, "lit", &[arguments, &["suite"]].concat(), proof)
+}
+
+fn contender(folder: &Path, program: &str, arguments: &[&str], proof: String) -> Contender {
+    let mut command = Command::new(program);
+    // Cargo's library path would slow the start of every program.
+    command.args(arguments).env_remove("LD_LIBRARY_PATH");
+    Contender { command, folder: folder.to_owned(), proof }
+}

@@ -1,0 +1,65 @@
+use crate::processes::is_alive;
+use crate::project::{Project, sh};
+
+/// Runs `script`, which leaves a process whose pid it writes to `pid`, and then a case that
+/// passes only if that process is gone.
+fn leaves_nothing(script: &str) {
+    let script = format!("{script}\nuntil test -s pid; do sleep 0.01; done");
+    let project = Project::running(&script, "");
+    project.write("next.toml", sh("test -s pid && ! kill -0 $(cat pid)", ""));
+    assert_eq!(project.each("m.toml next.toml -j1", "status"), ["passed", "passed"]);
+}
+
+#[test]
+fn a_child_that_ignores_sigterm_is_killed() {
+    let script = "trap '' TERM; echo $$ > pid; while :; do sleep 1; done";
+    let project = Project::with(&(sh(script, "") + "timeout = '2s'"));
+    project.run().exits(1).reports("still running after 2s");
+    assert!(!is_alive(&project, "pid"));
+}
+
+#[test]
+fn a_child_that_has_stopped_itself_still_gets_to_clean_up() {
+    let script = "trap 'touch cleaned; exit' TERM; kill -STOP $$";
+    let project = Project::with(&(sh(script, "") + "timeout = '2s'"));
+    project.run().exits(1).reports("still running after 2s");
+    assert!(project.has("cleaned"));
+}
+
+#[test]
+fn a_grandchild_that_outlives_the_case_is_ended_with_it() {
+    leaves_nothing("(sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &)");
+}
+
+/// `timeout` starts a process group of its own.
+#[test]
+fn a_grandchild_that_leaves_the_process_group_is_ended_with_the_case() {
+    leaves_nothing("(timeout 600 sh -c 'echo $$ > pid; exec sleep 600' > /dev/null 2>&1 &)");
+}
+
+#[test]
+fn a_grandchild_that_also_clears_its_environment_is_known_by_the_logs_that_it_holds() {
+    leaves_nothing("(env -i PATH=\"$PATH\" timeout 600 sh -c 'echo $$ > pid; exec sleep 600' &)");
+}
+
+#[test]
+fn a_grandchild_that_holds_the_output_open_is_not_waited_for() {
+    let script = "(sleep 60; echo late) & echo early";
+    assert_eq!(Project::running(script, "").outputs("m.toml"), ["early\n"]);
+}
+
+#[test]
+fn a_program_that_signals_its_whole_group_does_not_reach_xrun_or_other_cases() {
+    let project = Project::running("test {{ n }} = 1 && kill 0; sleep 0.2", "params.n = [1, 2]");
+    assert_eq!(project.each("m.toml -j2", "status"), ["failed", "passed"]);
+}
+
+#[test]
+fn death_by_a_signal_is_named() {
+    for signal in ["SEGV", "ABRT", "KILL", "PIPE"] {
+        Project::running(&format!("ulimit -c 0; kill -{signal} $$"), "")
+            .run()
+            .exits(1)
+            .reports(&format!("killed by SIG{signal}"));
+    }
+}

@@ -4,7 +4,7 @@ use super::output::{self, Logs, Result};
 use super::record::{Status, Tail};
 use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, signals};
-use crate::manifest::{self, Streams};
+use crate::manifest::Streams;
 use crate::plan::Job;
 
 pub struct Measurement<'m> {
@@ -12,7 +12,7 @@ pub struct Measurement<'m> {
     pub reasons: Vec<String>,
     /// The end of the output, if the attempt went wrong.
     pub tail: Option<Tail>,
-    pub samples: Vec<(&'m manifest::Metric, f64)>,
+    pub samples: Vec<metric::Sample<'m>>,
     /// The lines that `[golden]` selects.
     pub golden: Option<Vec<String>>,
     /// The values that each `[[agree]]` captures.
@@ -88,24 +88,10 @@ impl<'m> Measurement<'m> {
     }
 
     fn take_samples(&mut self, job: &Job<'m>, logs: &Logs) {
-        let mut scope = job.scope.clone();
-        let mut missing = Vec::<&str>::new();
-        for rule in &job.checks.metrics {
-            let name = &rule.spec.name;
-            let named = |problem| format!("{name}: {problem}");
-            // A formula over a missing value would only say the same again.
-            let is_possible = !missing.iter().any(|missing| rule.spec.uses(missing));
-            match is_possible
-                .then(|| self.note(metric::sample(rule, logs, &scope).map_err(named)))
-                .flatten()
-            {
-                Some(sample) => {
-                    self.note(metric::check_bounds(rule, sample).map_err(named));
-                    scope.set(name, sample);
-                    self.samples.push((rule.spec, sample));
-                }
-                None => missing.push(name),
-            }
+        let (samples, problems) = metric::sample_all(job, logs);
+        self.samples = samples;
+        for problem in problems {
+            self.note::<()>(Err(problem));
         }
     }
 

@@ -31,7 +31,7 @@ impl<'a> Apps<'a> {
     pub fn prepare(cases: &'a [Case], may_build: bool) -> Result<Self, BuildError> {
         let running = cases.iter().filter(|case| case.skip.is_none());
         let wanted = BTreeSet::from_iter(
-            running.filter_map(|case| Some((&*case.manifest().folder, case.app.as_deref()?))),
+            running.flat_map(|case| case.apps().map(|app| (&*case.manifest().folder, app))),
         );
         let cargo = if may_build && !wanted.is_empty() { which::which("cargo").ok() } else { None };
 

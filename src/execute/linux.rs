@@ -79,6 +79,11 @@ pub fn lock_holders(inode: u64) -> BTreeSet<u32> {
     fs::read_to_string("/proc/locks").unwrap_or_default().lines().filter_map(holder).collect()
 }
 
+/// The version of the loaded driver, which is read without waking it.
+pub fn nvidia_driver() -> Option<String> {
+    Some(fs::read_to_string("/sys/module/nvidia/version").ok()?.trim().to_owned())
+}
+
 pub fn cpu_model() -> Option<String> {
     use std::io::BufRead;
     let mut lines = std::io::BufReader::new(fs::File::open("/proc/cpuinfo").ok()?)

@@ -64,7 +64,10 @@ impl Machine {
         );
         Hardware {
             name: name.map_or_else(|| default_name(gpus.first(), &cpu), str::to_owned),
-            driver: self.gpus.as_ref().and_then(|gpus| gpus.driver.clone()),
+            driver: self
+                .gpus
+                .as_ref()
+                .map_or_else(linux::nvidia_driver, |gpus| gpus.driver.clone()),
             cpu,
             gpus,
         }

@@ -17,6 +17,6 @@ pub use apps::{Apps, BuildError};
 pub use attempt::Attempt;
 pub use machine::{Hardware, Machine};
 pub use pool::{Lease, Pool};
-pub use process::{Ending, Usage};
+pub use process::{Ending, Usage, supervise};
 pub use scheduler::{Source, schedule};
 pub use tree::{Orphans, end_leftovers};

@@ -35,7 +35,7 @@ pub struct Usage {
 
 /// Runs `command` until it exits, the time is up, xrun is interrupted or `watch` gives a reason
 /// to stop. `attempt` is the folder by which its processes are recognised.
-pub(super) fn supervise(
+pub fn supervise(
     command: &mut Command,
     timeout: Duration,
     attempt: Option<&Path>,

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
+use libc::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int};
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -14,6 +14,8 @@ pub fn catch() -> io::Result<()> {
     for signal in signals {
         signal_hook::flag::register(signal, INTERRUPTED.clone())?;
     }
+    // Caught, it turns a write past `ulimit -f` into an error. Ignoring it would be inherited.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
 }
 

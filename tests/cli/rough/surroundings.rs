@@ -25,12 +25,12 @@ fn a_missing_program_is_said_once_with_the_path_and_the_other_cases_run() {
 #[test]
 fn a_program_that_cannot_start_is_given_its_cause() {
     let project = Project::with("params.p = ''\nrun.command = '{{ p }}'");
-    project.write_program("script", "true");
+    project.write_program("my-tool", "true");
     project.write("crlf.txt", "#!/bin/sh\r\ntrue\r\n");
     project.copy(project.path("crlf.txt"), "crlf");
     for (program, cause) in [
         ("echo hi", "arguments go in run.args"),
-        ("script", "did you mean ./script?"),
+        ("my-tool", "did you mean ./my-tool?"),
         ("./nope", "there is no such file"),
         ("./crlf", "its #! line ends in CRLF"),
         ("./crlf.txt", "chmod +x"),

@@ -88,8 +88,10 @@ fn measure(work: Work, targets: &[Target], has_lit: bool) -> Costs {
     let Field { xrun, floor, lit } = work.prepare(folder.path());
     let is_scaling = matches!(targets, [Target::TimesTenth(_)]);
     let tenth = is_scaling.then(|| work.tenth().prepare(small_folder.path()).xrun);
+    // grep takes many seconds over one long line from a pipe, which makes it no floor.
+    let has_peers = !is_scaling && work != Work::Line;
     let entrants =
-        [Some(xrun), floor.filter(|_| !is_scaling), (has_lit && !is_scaling).then_some(lit), tenth];
+        [Some(xrun), floor.filter(|_| has_peers), (has_lit && has_peers).then_some(lit), tenth];
     let [xrun, floor, lit, tenth] = race(entrants);
     Costs { xrun: xrun.expect("xrun always takes part"), floor, lit, tenth }
 }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
+/// Removed after each run. Gigabytes of old logs would slow the writing of new ones.
+pub const SCRATCH: &str = "scratch";
 const MAXRSS_PER_MIB: f64 = if cfg!(target_os = "macos") { 1048576.0 } else { 1024.0 };
 
 /// A command, and text in its stdout which shows that it did the work.
@@ -47,6 +49,7 @@ pub fn race<const N: usize>(mut contenders: [Option<Contender>; N]) -> [Option<C
     costs.map(|costs| (!costs.is_empty()).then(|| summary(&costs)))
 }
 
+#[expect(clippy::zombie_processes, reason = "wait4 collects it, with its resource usage")]
 fn time(Contender { command, folder, proof }: &mut Contender) -> Cost {
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
     command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
@@ -60,6 +63,7 @@ fn time(Contender { command, folder, proof }: &mut Contender) -> Cost {
         usage
     };
     let seconds = start.elapsed().as_secs_f64();
+    let _ = fs::remove_dir_all(folder.join(SCRATCH));
 
     let printed = fs::read_to_string(stdout).unwrap();
     assert!(

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
-use crate::timing::Contender;
+use crate::timing::{Contender, SCRATCH};
 
 const LOG_BYTES: usize = 200_000_000;
 const RESULT: &str = "finished at 812.5 images/sec";
@@ -110,7 +110,7 @@ fn printing(folder: &Path, separator: char, forbidden: usize) -> Field {
     let pipeline = format!("cat log | {GREP} -c");
     write_lit_suite(folder, [pipeline.clone()]);
     Field {
-        xrun: xrun(folder, &["m.toml"], "812.5".to_owned()),
+        xrun: xrun(folder, &["m.toml", "--reports", SCRATCH], "812.5".to_owned()),
         floor: Some(shell(folder, &pipeline, "1\n".to_owned())),
         lit: lit(folder, &[], "Passed: 1 ".to_owned()),
     }

@@ -47,6 +47,9 @@ pub struct RunOptions {
     /// Start no more cases after one has failed
     #[arg(long)]
     pub fail_fast: bool,
+    /// Keep the results of the last run, and run only what is unfinished, failed or changed
+    #[arg(long)]
+    pub resume: bool,
     /// Show the output of the cases as they run
     #[arg(short, long)]
     pub verbose: bool,
@@ -60,7 +63,7 @@ pub struct RunOptions {
     #[arg(long)]
     pub bless: bool,
     /// The name that baselines are kept under [default: the GPU and CPU model]
-    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", value_parser = machine_name)]
     pub machine: Option<String>,
     /// The format of the report
     #[arg(long, value_enum, default_value_t)]
@@ -68,6 +71,14 @@ pub struct RunOptions {
     /// Write the report to this file instead of stdout
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+fn machine_name(name: &str) -> Result<String, &'static str> {
+    match name {
+        "" => Err("a machine needs a name"),
+        crate::store::PORTABLE => Err("that name is kept for the baselines of portable metrics"),
+        _ => Ok(name.to_owned()),
+    }
 }
 
 impl Cli {

@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::number::{brief, median};
-use super::record::MetricRecord;
-use crate::manifest::{self, Better, Summary, Tolerance, units};
+use super::number::brief;
+use super::record::{MetricRecord, Point};
+use super::statistics::{interval, summarise};
+use crate::manifest::{self, Better, Tolerance, units};
 
 const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
+
+/// The share of the tolerance past which a value is measured again. Noise hides regressions as
+/// often as it makes them up, so doubt starts well inside the tolerance.
+const DOUBT: f64 = 0.4;
 
 /// A case's blessed samples, by the name of the metric.
 pub type Baseline = BTreeMap<String, Samples>;
@@ -20,68 +25,70 @@ pub struct Samples {
     pub samples: Vec<f64>,
 }
 
-impl Samples {
-    /// The median in today's unit; `None` if the unit has changed to one of another kind.
-    pub fn median_in(&self, unit: Option<&str>) -> Option<f64> {
-        let median = median(&self.samples);
-        self.unit
-            .as_deref()
-            .zip(unit)
-            .map_or(Some(median), |(from, to)| units::convert(median, from, to))
-    }
-}
-
-/// Summarises one or more samples, and says why they are a regression if they are one.
+/// Summarises one or more samples, and sets them against the baseline if there is one.
 pub fn judge(
     metric: &manifest::Metric,
+    point: Option<Point>,
     samples: Vec<f64>,
-    baseline: Option<f64>,
-) -> (MetricRecord, Option<String>) {
-    let value = median(&samples);
-    let tolerance = metric.tolerance.unwrap_or(DEFAULT_TOLERANCE);
-    let missed = metric.better.zip(baseline).filter(|&(better, baseline)| {
-        let is_worse = match better {
-            Better::Higher => value < baseline,
-            Better::Lower => value > baseline,
-        };
-        is_worse && !tolerance.allows(baseline, value)
-    });
+    baseline: Option<&Samples>,
+) -> MetricRecord {
     let record = MetricRecord {
-        value,
+        value: summarise(metric.summary, &samples),
+        interval: interval(metric.summary, &samples),
         samples,
         unit: metric.unit.clone(),
-        baseline,
+        baseline: None,
         better: metric.better,
-        regressed: missed.is_some(),
+        regressed: false,
         declared: metric.place.is_some(),
-        summary: Summary::Median,
-        interval: None,
+        summary: metric.summary,
         improved: false,
-        tolerance: metric.better.map(|_| tolerance),
-        point: None,
+        tolerance: metric.better.map(|_| metric.tolerance.unwrap_or(DEFAULT_TOLERANCE)),
+        point,
     };
-    let regression = missed.map(|(_, baseline)| {
-        let unit = metric.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
-        let change = record
-            .change()
-            .map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
-        format!(
-            "{}: expected {}{unit} within {tolerance}, found {}{unit}{change}",
-            metric.name,
-            brief(baseline),
-            brief(value)
-        )
-    });
-    (record, regression)
+    match baseline {
+        Some(old) => record.against(&old.samples, old.unit.as_deref()),
+        None => record,
+    }
 }
 
 /// `new` as it would be judged with `old` for its baseline.
 pub fn rejudge(new: &MetricRecord, old: &MetricRecord) -> MetricRecord {
-    let old = Samples { unit: old.unit.clone(), samples: old.samples.clone() };
-    let baseline = old.median_in(new.unit.as_deref());
-    let tolerance = new.tolerance.unwrap_or(DEFAULT_TOLERANCE);
-    let moved = new.better.zip(baseline).filter(|(_, old)| !tolerance.allows(*old, new.value));
-    let improved = moved.map(|(better, old)| (new.value > old) == (better == Better::Higher));
-    let (regressed, improved) = (improved == Some(false), improved == Some(true));
-    MetricRecord { baseline, regressed, improved, ..new.clone() }
+    new.clone().against(&old.samples, old.unit.as_deref())
+}
+
+impl MetricRecord {
+    /// There is no baseline if the unit has changed to one of another kind.
+    fn against(mut self, samples: &[f64], unit: Option<&str>) -> Self {
+        let old = (!samples.is_empty()).then(|| summarise(self.summary, samples));
+        let units = unit.zip(self.unit.as_deref());
+        self.baseline = units.map_or(old, |(from, to)| units::convert(old?, from, to));
+        self.regressed = self.is_worse_past(1.0) == Some(true);
+        self.improved = self.is_worse_past(1.0) == Some(false);
+        self
+    }
+
+    /// Whether the value is on the worse side, if it is past this share of the tolerance.
+    fn is_worse_past(&self, share: f64) -> Option<bool> {
+        let (better, baseline) = self.better.zip(self.baseline)?;
+        let margin = match self.tolerance.unwrap_or(DEFAULT_TOLERANCE) {
+            Tolerance::Percent(percent) => Tolerance::Percent(percent * share),
+            Tolerance::Absolute(amount) => Tolerance::Absolute(amount * share),
+        };
+        (!margin.allows(baseline, self.value)).then_some((self.value < baseline) == (better == Better::Higher))
+    }
+
+    /// Whether it is near enough to a regression, or far enough into one, to be measured again.
+    pub fn is_suspect(&self) -> bool {
+        self.is_worse_past(DOUBT) == Some(true)
+    }
+
+    /// What was wanted and what was seen, if it has regressed.
+    pub fn regression(&self) -> Option<String> {
+        let (baseline, tolerance) = self.baseline.zip(self.tolerance).filter(|_| self.regressed)?;
+        let unit = self.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
+        let change = self.change().map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
+        let (baseline, value) = (brief(baseline), brief(self.value));
+        Some(format!("expected {baseline}{unit} within {tolerance}, found {value}{unit}{change}"))
+    }
 }

@@ -1,76 +1,157 @@
-//! One sample of a metric from one attempt.
+//! The samples of the metrics from one attempt.
 
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::number::{self, finite, median};
+use super::number;
 use super::output::{Output, Result, clipped};
+use super::record::Point;
+use super::values::Values;
 use crate::execute::{Attempt, Usage};
-use crate::manifest::{self, Builtin, Pattern, Scope, Take, Tolerance, units};
-use crate::plan::{Job, Metric, Origin};
+use crate::manifest::{self, Builtin, Expression, Pattern, Scope, Tolerance, units};
+use crate::plan::{Input, Job, Metric, Origin};
 
-pub type Sample<'m> = (&'m manifest::Metric, f64);
+const MAX_POINTS: usize = 100_000;
+
+/// What the `by` groups of a metric captured; empty for a metric without them.
+type Groups = Vec<String>;
+
+pub struct Sample<'m> {
+    pub metric: &'m manifest::Metric,
+    groups: Groups,
+    pub value: f64,
+}
+
+impl Sample<'_> {
+    /// What it is filed under, such as `bandwidth[size=64]`.
+    pub fn name(&self) -> String {
+        let groups = self.metric.by.iter().zip(&self.groups);
+        match Vec::from_iter(groups.map(|(name, text)| format!("{name}={text}"))).join(",") {
+            groups if groups.is_empty() => self.metric.name.clone(),
+            groups => format!("{}[{groups}]", self.metric.name),
+        }
+    }
+
+    pub fn point(&self) -> Option<Point> {
+        let by = self.metric.by.iter().cloned().zip(self.groups.iter().map(|text| typed(text)));
+        (!self.groups.is_empty()).then(|| Point { metric: self.metric.name.clone(), by: by.collect() })
+    }
+}
+
+fn typed(text: &str) -> Value {
+    let fraction = || serde_json::Number::from_f64(text.parse().ok()?).map(Value::Number);
+    text.parse::<i64>().ok().map(Value::from).or_else(fraction).unwrap_or_else(|| text.into())
+}
+
+/// The values of one metric in one attempt.
+type Curve = IndexMap<Groups, f64>;
 
 /// The samples of all metrics, and the reasons for which they fail the attempt.
 pub fn sample_all<'m>(job: &Job<'m>, attempt: &Attempt) -> (Vec<Sample<'m>>, Vec<String>) {
-    let (mut samples, mut problems, mut missing) = (Vec::new(), Vec::new(), Vec::<&str>::new());
-    let mut scope = job.scope.clone();
+    let (mut samples, mut problems) = (Vec::new(), Vec::new());
+    let mut taken = Vec::<(&manifest::Metric, Curve)>::new();
     for rule in &job.checks.metrics {
-        let name = &rule.spec.name;
-        if missing.iter().any(|missing| rule.spec.uses(missing)) {
-            missing.push(name);
-            continue;
-        }
-        let taken = sample(rule, attempt, &scope).inspect_err(|_| missing.push(name));
-        let checked = taken.and_then(|value| {
-            scope.set(name, value);
-            samples.push((rule.spec, value));
-            check_bounds(rule, value)
-        });
-        problems.extend(checked.err().map(|problem| format!("{name}: {problem}")));
+        let metric = rule.spec;
+        let curve = match &rule.origin {
+            Origin::Regex(pattern, input) => from_matches(metric, pattern, attempt, input),
+            Origin::Json(pointer, input) => from_documents(metric, pointer, attempt, input),
+            Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
+            Origin::Builtin(builtin) => in_unit(metric, from_usage(*builtin, attempt.usage), builtin.unit())
+                .map(|value| Curve::from([(Groups::new(), value)])),
+        };
+        let curve = curve.map_err(|problem| problems.push(format!("{}: {problem}", metric.name)));
+        let (curve, start) = (curve.unwrap_or_default(), samples.len());
+        samples.extend(curve.iter().map(|(groups, &value)| Sample { metric, groups: groups.clone(), value }));
+        problems.extend(samples[start..].iter().find_map(|sample| {
+            check_bounds(rule, sample.value).err().map(|problem| format!("{}: {problem}", sample.name()))
+        }));
+        taken.push((metric, curve));
     }
     (samples, problems)
 }
 
-/// `scope` holds the params and the samples taken so far.
-pub fn sample(metric: &Metric, attempt: &Attempt, scope: &Scope) -> Result<f64> {
-    let spec = metric.spec;
-    let mut values = Values::new(spec.take);
-    match &metric.origin {
-        Origin::Regex(pattern, input) => {
-            Output::of(attempt, input)?
-                .each_match(pattern, |found| values.add(from_match(spec, found)))?;
-            let sample =
-                values.sample().map_err(|problem| format!("{problem}, in a match of {pattern}"))?;
-            sample.ok_or_else(|| format!("no match of {pattern}"))
-        }
-        Origin::Json(pointer, input) => {
-            for document in json_documents(&Output::of(attempt, input)?.text()?) {
-                document
-                    .pointer(pointer)
-                    .into_iter()
-                    .for_each(|value| values.add(from_json(spec, value)));
-            }
-            let sample = values.sample().map_err(|problem| format!("{problem}, at {pointer}"))?;
-            sample.ok_or_else(|| format!("found no JSON with a value at {pointer}"))
-        }
-        Origin::Formula(formula) => {
-            let value = formula
-                .evaluate(scope)
-                .map_err(|error| format!("{} ({})", error.message, formula.place))?;
-            value.as_f64().ok_or_else(|| {
-                format!("the formula gives {value}, not a number ({})", formula.place)
-            })
-        }
-        Origin::Builtin(builtin) => {
-            in_unit(spec, from_usage(*builtin, attempt.usage), builtin.unit())
-        }
+/// What a metric without a value comes to.
+fn missing(metric: &manifest::Metric, why: String) -> Result<Curve> {
+    if metric.optional { Ok(Curve::new()) } else { Err(why) }
+}
+
+fn from_matches(metric: &manifest::Metric, pattern: &Pattern, attempt: &Attempt, input: &Input) -> Result<Curve> {
+    let output = match Output::of(attempt, input) {
+        Ok(output) => output,
+        Err(why) => return missing(metric, why),
+    };
+    let mut points = IndexMap::<Groups, Values>::new();
+    output.each_match(pattern, |found| {
+        let text = |name: &String| found.name(name).map_or("", |group| group.as_str().trim()).to_owned();
+        let values = match points.len() {
+            // Most metrics have one point, and a log may match millions of times.
+            1 if metric.by.is_empty() => &mut points[0],
+            ..=MAX_POINTS => points.entry(metric.by.iter().map(text).collect()).or_insert_with(|| Values::new(metric.take)),
+            _ => return,
+        };
+        values.add(from_match(metric, found));
+    })?;
+    match points.len() {
+        0 => return missing(metric, format!("no match of {pattern}")),
+        1..=MAX_POINTS => {}
+        _ => return Err(format!("{pattern} is past the limit of 100,000 points for a metric")),
+    }
+    let samples = points.into_iter().filter_map(|(groups, values)| {
+        values.sample().transpose().map(|sample| Ok((groups, sample?)))
+    });
+    samples.collect::<Result<_>>().map_err(|problem| format!("{problem}, in a match of {pattern}"))
+}
+
+fn from_documents(metric: &manifest::Metric, pointer: &str, attempt: &Attempt, input: &Input) -> Result<Curve> {
+    let output = match Output::of(attempt, input) {
+        Ok(output) => output,
+        Err(why) => return missing(metric, why),
+    };
+    let mut values = Values::new(metric.take);
+    for document in json_documents(&output.text()?) {
+        document.pointer(pointer).into_iter().for_each(|value| values.add(from_json(metric, value)));
+    }
+    match values.sample().map_err(|problem| format!("{problem}, at {pointer}"))? {
+        Some(value) => Ok(Curve::from([(Groups::new(), value)])),
+        None => missing(metric, format!("found no JSON with a value at {pointer}")),
     }
 }
 
-pub fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
+/// A value at each point at which all of its inputs have one.
+fn from_formula<'m>(
+    metric: &'m manifest::Metric,
+    formula: &Expression,
+    params: &Scope<'m>,
+    taken: &[(&'m manifest::Metric, Curve)],
+) -> Result<Curve> {
+    let inputs = Vec::from_iter(taken.iter().filter(|(input, _)| metric.uses(&input.name)));
+    let whole = Groups::new();
+    let points = inputs.iter().find(|(input, _)| !input.by.is_empty());
+    let points = points.map_or_else(|| vec![&whole], |(_, curve)| curve.keys().collect());
+    let (mut curve, mut scope) = (Curve::new(), params.clone());
+    'points: for groups in points {
+        for (input, values) in &inputs {
+            match values.get(if input.by.is_empty() { &whole } else { groups }) {
+                Some(value) => scope.set(&input.name, *value),
+                None => continue 'points,
+            }
+        }
+        metric.by.iter().zip(groups).for_each(|(name, text)| scope.set(name, typed(text)));
+        let place = &formula.place;
+        let value = formula.evaluate(&scope).map_err(|error| format!("{} ({place})", error.message))?;
+        let number = value.as_f64().ok_or_else(|| format!("the formula gives {value}, not a number ({place})"))?;
+        curve.insert(groups.clone(), number);
+    }
+    if curve.is_empty() && inputs.iter().all(|(_, values)| !values.is_empty()) {
+        return missing(metric, format!("the metrics of the formula ({}) share no point", formula.place));
+    }
+    Ok(curve)
+}
+
+fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
     // With `better`, the tolerance is the baseline's.
     let tolerance = metric.spec.tolerance.filter(|_| metric.spec.better.is_none());
     let is_equal =
@@ -135,42 +216,3 @@ fn json_documents(text: &str) -> Vec<Value> {
     documents
 }
 
-/// Folds matches into a sample as they come. Only a median needs them all.
-struct Values {
-    take: Take,
-    count: usize,
-    kept: Result<Vec<f64>>,
-}
-
-impl Values {
-    fn new(take: Take) -> Self {
-        Self { take, count: 0, kept: Ok(Vec::new()) }
-    }
-
-    fn add(&mut self, value: Result<f64>) {
-        let Ok(kept) = &mut self.kept else { return };
-        let value = match value.and_then(finite) {
-            Ok(value) => value,
-            Err(problem) => return self.kept = Err(problem),
-        };
-        self.count += 1;
-        match (kept.first_mut(), self.take) {
-            (None, _) | (_, Take::Median) => kept.push(value),
-            (Some(_), Take::First) => {}
-            (Some(so_far), Take::Last) => *so_far = value,
-            (Some(so_far), Take::Min) => *so_far = so_far.min(value),
-            (Some(so_far), Take::Max) => *so_far = so_far.max(value),
-            (Some(so_far), Take::Sum | Take::Mean) => *so_far += value,
-        }
-    }
-
-    fn sample(self) -> Result<Option<f64>> {
-        let kept = self.kept?;
-        let sample = kept.first().map(|first| match self.take {
-            Take::Median => median(&kept),
-            Take::Mean => first / self.count as f64,
-            _ => *first,
-        });
-        sample.map(finite).transpose()
-    }
-}

@@ -13,7 +13,13 @@ mod metric;
 mod number;
 mod output;
 mod record;
+mod rounds;
+#[cfg(test)]
+mod simulation;
+mod statistics;
+mod values;
 
 pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
-pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status};
+pub use rounds::Rounds;
+pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status, Tail};

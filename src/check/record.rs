@@ -29,6 +29,11 @@ impl Status {
         Self::Interrupted,
     ];
 
+    /// Whether the case ran to its end and all that it printed was right.
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Passed | Self::Regressed)
+    }
+
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Regressed | Self::TimedOut)
     }
@@ -64,7 +69,7 @@ impl fmt::Display for Gap {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CaseRecord {
     pub name: String,
     pub manifest: String,
@@ -84,6 +89,10 @@ pub struct CaseRecord {
     pub command: Option<String>,
     /// The file that the command ran.
     pub program: Option<ProgramRecord>,
+    /// The command line of its `[setup]`.
+    pub setup: Option<String>,
+    /// The run that measured it, if `--resume` kept it.
+    pub kept_from: Option<String>,
     pub tail: Option<Tail>,
     /// The xrun command that runs a failed case again.
     pub rerun: Option<String>,
@@ -151,7 +160,7 @@ pub struct ProgramRecord {
 }
 
 /// The last lines of a log.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Tail {
     pub stream: Streams,
     pub lines: Vec<String>,

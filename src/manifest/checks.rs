@@ -2,11 +2,11 @@
 
 use super::error::{Place, Result};
 use super::expression::Expression;
-use super::fields::{Fields, FromNode, Names, reference};
+use super::fields::{Fields, FromNode, Names};
 use super::node::Node;
-use super::params::Params;
 use super::pattern::PatternTemplate;
 use super::quantity::{Streams, Tolerance};
+use super::spec::Axes;
 use super::template::{Setting, Template};
 
 /// Where a check finds its text.
@@ -96,7 +96,7 @@ pub struct Agree {
 }
 
 impl Agree {
-    pub(super) fn read(node: &Node, names: &Names, params: &Params) -> Result<Self> {
+    pub(super) fn read(node: &Node, names: &Names, axes: &Axes) -> Result<Self> {
         let fields = Fields::open(node, names, &["across", "regex", "from", "file", "tolerance"])?;
         let across = fields.node("across").ok_or_else(|| {
             fields
@@ -106,7 +106,7 @@ impl Agree {
         })?;
         Ok(Self {
             place: fields.place.clone(),
-            across: reference(across, "param", params.keys())?,
+            across: axes.reference(across, &[])?,
             pattern: fields.required::<PatternTemplate>("regex")?.with_one_value()?,
             input: Input::read(&fields, Streams::Both)?,
             tolerance: fields.optional("tolerance")?,

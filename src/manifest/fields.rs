@@ -32,7 +32,8 @@ impl<'a> Fields<'a> {
         if let Some((key, node)) = table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             let error = node.key_place.error(format!("unknown key `{key}`"));
             // TOML puts a key into the table above it, however many blank lines lie between.
-            return Err(if ["description", "extends", "tags", "exclude"].contains(&key.as_str()) {
+            let top_level = ["description", "extends", "tags", "exclude", "after"];
+            return Err(if top_level.contains(&key.as_str()) {
                 error.help(format!("`{key}` belongs at the top of the file, before any [table]"))
             } else {
                 error.suggest(key, keys)

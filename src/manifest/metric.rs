@@ -5,14 +5,14 @@ use indexmap::IndexMap;
 use super::checks::Input;
 use super::error::{Place, Result};
 use super::expression::{Expression, in_dependency_order};
-use super::fields::{Fields, Names};
+use super::fields::{Fields, FromNode, Names};
 use super::node::Node;
 use super::pattern::PatternTemplate;
-use super::quantity::{Better, Decimal, Streams, Take, Tolerance};
+use super::quantity::{Better, Decimal, Streams, Summary, Take, Tolerance};
 use super::template::{Setting, Template};
 use super::units;
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 18] = [
     "regex",
     "json",
     "formula",
@@ -27,6 +27,10 @@ const KEYS: [&str; 14] = [
     "max",
     "equals",
     "when",
+    "by",
+    "summary",
+    "portable",
+    "optional",
 ];
 
 /// What is measured of every attempt.
@@ -73,6 +77,11 @@ pub struct Metric {
     pub max: Option<Setting<f64>>,
     pub equals: Option<Setting<f64>>,
     pub when: Option<Expression>,
+    /// The groups of the pattern that tell its points apart. A formula has those of its inputs.
+    pub by: Vec<String>,
+    pub summary: Summary,
+    pub portable: bool,
+    pub optional: bool,
 }
 
 /// The declared metrics and the built-in ones, each formula after the metrics that it uses.
@@ -83,7 +92,14 @@ pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>
     let builtins: Vec<Metric> =
         builtins.map(|&(name, builtin)| Metric::builtin(name, builtin)).collect();
     let metric_names = declared.keys().chain(builtins.iter().map(|metric| &metric.name));
-    let formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
+    let mut formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
+    let mut groups = Vec::new();
+    for node in declared.values() {
+        for item in Fields::open(node, names, &KEYS)?.node("by").into_iter().flat_map(Node::items) {
+            groups.push(read_group(item, &formula_names)?);
+        }
+    }
+    formula_names.extend(groups.iter().cloned());
 
     let metrics =
         declared.iter().map(|(name, node)| Metric::read(name, node, names, &formula_names));
@@ -92,12 +108,42 @@ pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>
     let uses = |metric: &Metric, other: &Metric| {
         metric.uses(&other.name) && !(metric.name == other.name && names.contains(&other.name))
     };
-    in_dependency_order(metrics, uses).map_err(|cycle| {
+    let mut metrics = in_dependency_order(metrics, uses).map_err(|cycle| {
         let names = Vec::from_iter(cycle.iter().map(|metric| metric.name.as_str()));
         declared[names[0]]
             .key_place
             .error(format!("these formulas depend on themselves: {}", names.join(", ")))
-    })
+    })?;
+    for index in 0..metrics.len() {
+        metrics[index].by = groups_of(&metrics[index], &metrics[..index], &groups)?;
+    }
+    Ok(metrics)
+}
+
+fn read_group(node: &Node, taken: &Names) -> Result<String> {
+    let name = String::from_node(node, &[])?;
+    if taken.contains(&name) || name == "value" || name == "unit" {
+        let error = node.place.error(format!("`{name}` already has a meaning in this manifest"));
+        return Err(error.help("give the group another name, here and in the pattern"));
+    }
+    Ok(name)
+}
+
+/// A formula is worked out at each point of the metrics that it uses.
+fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<String>> {
+    let Origin::Formula(formula) = &metric.origin else {
+        return Ok(metric.by.clone());
+    };
+    let mut curves = earlier.iter().filter(|other| metric.uses(&other.name) && !other.by.is_empty());
+    let by = curves.next().map(|first| first.by.clone()).unwrap_or_default();
+    if let Some(other) = curves.chain([metric]).find(|other| !other.by.is_empty() && other.by != by) {
+        let problem = format!("`{}` is by {:?}, but this formula is by {by:?}", other.name, other.by);
+        return Err(formula.place.error(problem).help("a formula has the `by` of the metrics that it uses, so those must be the same"));
+    }
+    match groups.iter().find(|group| metric.uses(group) && !by.contains(group)) {
+        Some(group) => Err(formula.place.error(format!("this formula uses `{group}`, but no metric that is by it"))),
+        None => Ok(by),
+    }
 }
 
 impl Metric {
@@ -115,6 +161,10 @@ impl Metric {
             max: None,
             equals: None,
             when: None,
+            by: Vec::new(),
+            summary: Summary::default(),
+            portable: false,
+            optional: false,
         }
     }
 
@@ -132,6 +182,9 @@ impl Metric {
             )),
             None => Origin::Builtin(read_builtin(name, node, &mut unit)?),
         };
+        if let (Some(by), Origin::Json(..) | Origin::Builtin(_)) = (fields.node("by"), &origin) {
+            return Err(by.key_place.error("`by` names groups of a `regex`, and there is none"));
+        }
         Ok(Self {
             name: name.to_owned(),
             place: Some(node.key_place.clone()),
@@ -145,6 +198,10 @@ impl Metric {
             max: fields.optional("max")?,
             equals: fields.optional("equals")?,
             when: fields.optional("when")?,
+            by: fields.list("by")?,
+            summary: fields.or_default("summary")?,
+            portable: fields.or_default("portable")?,
+            optional: fields.or_default("optional")?,
         })
     }
 

@@ -1,5 +1,6 @@
 //! From TOML files to types. Whatever is wrong is reported with its file and line.
 
+mod after;
 mod checks;
 mod discover;
 mod error;
@@ -18,15 +19,16 @@ pub mod units;
 
 use std::path::{Path, PathBuf};
 
+pub use after::{After, load_all};
 pub use checks::{Agree, Expect, Golden, Input};
 pub use discover::discover;
 pub use error::{Error, Result};
 pub use expression::{Expression, Scope, in_dependency_order};
 pub use metric::{Builtin, Metric, Origin};
-pub use params::{ParamValue, label, visible_names};
+pub use params::{ParamValue, label};
 pub use pattern::Pattern;
 pub use quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
-pub use spec::{Program, Spec};
+pub use spec::{Program, Run, Spec};
 pub use table::TableSpec;
 pub use template::{Setting, Template};
 
@@ -41,6 +43,8 @@ pub struct Manifest {
     pub id: String,
     /// The file name without `.toml`.
     pub stem: String,
+    /// False if it is in the run only because another runs after it.
+    pub is_named: bool,
     /// What it says with no profile.
     pub plain: Spec,
     pub profiles: Vec<Spec>,
@@ -56,12 +60,12 @@ impl Manifest {
             overlays.as_ref().map(node::Node::table).transpose()?.into_iter().flatten(),
         );
         let names = Vec::from_iter(overlays.iter().map(|(name, _)| *name));
-        let plain = Spec::read(&tree, &stem, None, &names)?;
+        let plain = Spec::read(&tree, path, None, &names)?;
         let profiles = overlays.into_iter().map(|(name, overlay)| {
             fields::Fields::open(overlay, &[], &spec::KEYS[2..])?;
             let mut tree = tree.clone();
             tree.merge(overlay.clone());
-            Spec::read(&tree, &stem, Some(name), &names)
+            Spec::read(&tree, path, Some(name), &names)
         });
         let profiles = profiles.collect::<Result<_>>()?;
 
@@ -74,6 +78,7 @@ impl Manifest {
             reports: reports.map_or_else(|| root.join("reports"), Path::to_owned),
             id: path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned(),
             stem,
+            is_named: true,
             plain,
             profiles,
         })

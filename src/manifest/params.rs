@@ -35,12 +35,13 @@ pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<St
     params.into_iter().cloned().chain(GIVEN_NAMES.map(String::from)).collect()
 }
 
-pub(super) fn read(node: &Node) -> Result<Params> {
+/// `given` are the names that this manifest has besides those of every template.
+pub(super) fn read(node: &Node, given: &Names) -> Result<Params> {
     let table = node.table()?;
-    let names = visible_names(table.keys());
+    let names = visible_names(table.keys().chain(given));
     let mut params = Params::new();
     for (name, node) in table {
-        if GIVEN_NAMES.contains(&name.as_str()) || name == "number" {
+        if GIVEN_NAMES.contains(&name.as_str()) || given.contains(name) || name == "number" {
             return Err(node
                 .key_place
                 .error(format!("`{name}` already has a meaning in templates"))
@@ -81,6 +82,16 @@ impl ParamValue {
                 .help("to run a case several times, set run.repeat"));
         }
         Ok(values)
+    }
+
+    /// The values of the param that `repeat_over` names, as the one list that they are to a case.
+    pub fn together(values: Vec<Self>) -> Vec<Self> {
+        vec![Self {
+            written: values.iter().map(|value| value.written.clone()).collect(),
+            place: values[0].place.clone(),
+            uses: values.iter().flat_map(|value| value.uses.clone()).collect(),
+            shape: Shape::List(values.into_iter().map(|value| value.shape).collect()),
+        }]
     }
 
     pub fn render(&self, scope: &Scope) -> Result<Value> {

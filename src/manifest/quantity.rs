@@ -55,6 +55,7 @@ quantity!(
 quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
+quantity!(Summary, r#""median" or "mean""#);
 quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.

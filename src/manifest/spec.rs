@@ -1,30 +1,34 @@
 //! What a manifest says once its parents and one profile are merged in.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use indexmap::IndexMap;
 
+use super::after::{self, After};
 use super::checks::{Agree, Expect, Golden};
 use super::error::Result;
 use super::expression::Expression;
 use super::fields::{Fields, FromNode, Names, reference};
 use super::metric::{self, Metric};
 use super::node::Node;
-use super::params::{self, Params};
+use super::params::{self, ParamValue, Params};
 use super::quantity::ExpectedExit;
 use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 13] = [
+pub(super) const KEYS: [&str; 15] = [
     "extends",
     "profile",
     "description",
     "tags",
     "params",
     "exclude",
+    "after",
+    "setup",
     "run",
     "needs",
     "expect",
@@ -40,24 +44,47 @@ pub struct Spec {
     pub tags: Vec<String>,
     pub params: Params,
     pub exclude: Vec<Expression>,
+    pub after: Vec<After>,
+    pub setup: Option<Run>,
     pub run: Run,
+    /// The param whose values are the repeats of a case. `params` holds them as one list.
+    pub repeat_over: Option<String>,
     pub needs: Needs,
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric>,
     pub golden: Option<Golden>,
     pub agree: Vec<Agree>,
     pub table: Option<TableSpec>,
+    /// The names that its templates see.
+    pub names: Vec<String>,
+    /// All that it says apart from its params, whatever the files, comments and layout.
+    pub text: String,
 }
 
 impl Spec {
     pub(super) fn read(
         node: &Node,
-        stem: &str,
+        path: &Path,
         profile: Option<&String>,
         profiles: &[&String],
     ) -> Result<Self> {
-        let params = node.table()?.get("params").map(params::read).transpose()?.unwrap_or_default();
-        let names = params::visible_names(params.keys());
+        let table = node.table()?;
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let after = after::read(table.get("after"), path)?;
+        let given = Vec::from_iter(after.first().map(|_| "after".to_owned()));
+        let params = table.get("params").map(|node| params::read(node, &given));
+        let mut params = params.transpose()?.unwrap_or_default();
+        let names = params::visible_names(params.keys().chain(&given));
+        let repeat_over = table.get("run").map(Node::table).transpose()?;
+        let repeat_over = repeat_over.and_then(|run| run.get("repeat_over"));
+        let repeat_over = repeat_over.map(|node| reference(node, "param", params.keys()));
+        let repeat_over = repeat_over.transpose()?;
+        if let Some(values) = repeat_over.as_ref().and_then(|name| params.get_mut(name)) {
+            *values = ParamValue::together(std::mem::take(values));
+        }
+        let axes = Axes { params: &params, repeat_over: repeat_over.as_deref() };
+        let mut said = node.clone();
+        said.remove("params");
         let fields = Fields::open(node, &names, &KEYS)?;
         let metrics = metric::read_all(fields.node("metrics"), &names)?;
         let agree = fields.node("agree").map_or(&[][..], Node::items).iter();
@@ -78,15 +105,48 @@ impl Spec {
                 .unwrap_or_default(),
             expect: fields.list("expect")?,
             golden: fields.optional("golden")?,
-            agree: agree.map(|node| Agree::read(node, &names, &params)).collect::<Result<_>>()?,
+            agree: agree.map(|node| Agree::read(node, &names, &axes)).collect::<Result<_>>()?,
             table: fields
                 .node("table")
-                .map(|node| TableSpec::read(node, stem, &params, &metrics))
+                .map(|node| TableSpec::read(node, &stem, &axes, &metrics))
                 .transpose()?,
+            setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
+            text: said.to_value().to_string(),
+            after,
+            repeat_over,
             metrics,
             params,
+            names,
         })
     }
+}
+
+/// The params by which cases can be told apart.
+pub(super) struct Axes<'a> {
+    pub params: &'a Params,
+    repeat_over: Option<&'a str>,
+}
+
+impl Axes<'_> {
+    /// The text of `node`, which must name one of them or one of `others`.
+    pub fn reference(&self, node: &Node, others: &[&String]) -> Result<String> {
+        let name = reference(node, "param", self.params.keys().chain(others.iter().copied()))?;
+        if self.repeat_over == Some(&name) {
+            let problem = format!("the values of `{name}` are repeats of one case, not cases");
+            return Err(node.place.error(problem).help("name another, or drop run.repeat_over"));
+        }
+        Ok(name)
+    }
+}
+
+/// A setup runs before all cases, so it does not see `after`.
+fn read_setup(node: &Node, params: &Params) -> Result<Run> {
+    let names = params::visible_names(params.keys());
+    let keys = ["app", "command", "args", "env", "cwd", "timeout", "exit", "max_output"];
+    if Fields::open(node, &names, &keys)?.one_of(&["app", "command"])?.is_none() {
+        return Err(node.place.error("[setup] names no program").help("add `command` or `app`"));
+    }
+    Run::from_node(node, &names)
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -104,6 +164,8 @@ pub struct Run {
     pub timeout: Setting<Duration>,
     pub warmup: Setting<usize>,
     pub repeat: Setting<NonZeroUsize>,
+    /// The most further rounds of repeats that a suspected regression gets.
+    pub remeasure: Setting<usize>,
     pub exit: Setting<ExpectedExit>,
     pub max_output: Setting<ByteSize>,
 }
@@ -119,6 +181,8 @@ impl FromNode for Run {
             "timeout",
             "warmup",
             "repeat",
+            "repeat_over",
+            "remeasure",
             "exit",
             "max_output",
         ];
@@ -142,6 +206,7 @@ impl FromNode for Run {
                 .unwrap_or(Setting::Fixed(Duration::from_secs(3600))),
             warmup: fields.optional("warmup")?.unwrap_or(Setting::Fixed(0)),
             repeat: fields.optional("repeat")?.unwrap_or(Setting::Fixed(NonZeroUsize::MIN)),
+            remeasure: fields.optional("remeasure")?.unwrap_or(Setting::Fixed(3)),
             exit: fields.optional("exit")?.unwrap_or(Setting::Fixed(ExpectedExit::OneOf(vec![0]))),
             max_output: fields.optional("max_output")?.unwrap_or(Setting::Fixed(ByteSize::gib(4))),
         })

@@ -6,7 +6,8 @@ use super::error::Result;
 use super::fields::{Fields, reference};
 use super::metric::Metric;
 use super::node::{Content, Node};
-use super::params::{Params, label};
+use super::params::label;
+use super::spec::Axes;
 
 /// How a case's results are laid out. It is stored with them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,20 +24,21 @@ impl TableSpec {
     pub(super) fn read(
         node: &Node,
         default_title: &str,
-        params: &Params,
+        axes: &Axes,
         metrics: &[Metric],
     ) -> Result<Self> {
         let fields =
             Fields::open(node, &[], &["title", "rows", "columns", "metric", "relative_to"])?;
         let items = |key| fields.node(key).map_or(&[][..], Node::items).iter();
-        let param = |node| reference(node, "param", params.keys());
+        let groups = Vec::from_iter(metrics.iter().flat_map(|metric| &metric.by));
+        let param = |node| axes.reference(node, &groups);
         let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
         let columns = fields.node("columns").map(param).transpose()?;
         let relative_to = fields.node("relative_to").map(|node| match (&columns, &node.content) {
             (None, _) => {
                 Err(node.key_place.error("there are no columns to compare").help("add `columns`"))
             }
-            (Some(columns), Content::Scalar(value)) => column(node, label(value), &params[columns]),
+            (Some(columns), Content::Scalar(value)) => column(node, label(value), axes.params.get(columns).map_or(&[], Vec::as_slice)),
             _ => Err(node.mismatch("one value of the `columns` param")),
         });
         Ok(Self {

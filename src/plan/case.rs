@@ -1,15 +1,17 @@
 //! One point of a sweep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::after::{Link, Target};
 use super::job::Job;
 use super::needs::Demand;
+use super::scope::{scope, stand_ins};
 use super::sweep::{Axis, Sweep};
-use crate::manifest::{Manifest, ParamValue, Result, Scope, Spec, in_dependency_order, label};
+use crate::manifest::{Manifest, ParamValue, Result, Scope, Spec, label};
 use crate::paths::file_name;
 
 /// Stands for `dir` until an attempt has a folder.
@@ -22,15 +24,20 @@ pub struct Case<'m> {
     pub name: String,
     pub sweep: Arc<Sweep<'m>>,
     index: usize,
+    /// For each attempt of a round, which value of `repeat_over` it has.
+    pub(super) turns: Vec<usize>,
     pub demand: Demand,
     pub warmup: usize,
+    /// How often it goes through its turns.
     pub repeat: usize,
+    pub remeasure: usize,
     /// It has a performance metric.
     pub is_judged: bool,
     /// The files that its checks read outside `dir`, which other cases may write too.
     pub(super) files: Vec<PathBuf>,
-    /// The name of the workspace binary that it runs.
-    pub app: Option<String>,
+    apps: Vec<String>,
+    /// For each turn, what each entry of `after` means.
+    pub(super) links: Vec<Vec<Link>>,
     /// The unmet need because of which its profile was taken.
     pub fallback: Option<String>,
     /// The unmet need because of which it will not run.
@@ -42,33 +49,50 @@ impl<'m> Case<'m> {
     /// so that none fails after something has run.
     pub(super) fn new(sweep: &Arc<Sweep<'m>>, index: usize) -> Result<Option<Self>> {
         let spec = sweep.spec;
-        let scope = scope(sweep.manifest, sweep.point(index).collect(), Path::new(SOME_DIR))?;
-        for condition in &spec.exclude {
-            if condition.holds(&scope)? {
-                return Ok(None);
+        let (mut turns, mut jobs) = (Vec::new(), Vec::new());
+        'repeats: for repeat in 0..sweep.repeats().map_or(1, <[Value]>::len) {
+            let params = sweep.point(index).collect();
+            let scope = scope(sweep, params, repeat, Path::new(SOME_DIR), stand_ins(spec))?;
+            for condition in &spec.exclude {
+                if condition.holds(&scope)? {
+                    continue 'repeats;
+                }
             }
+            turns.push(repeat);
+            jobs.push(Job::render(sweep.manifest, spec, scope)?);
         }
+        let Some(Job { scope, .. }) = jobs.first() else {
+            return Ok(None);
+        };
         let is_named = |(axis, value): &(&Axis, &ParamValue)| {
             axis.values().len() > 1 || tells_apart(axis, value)
         };
-        let name = match describe(sweep.point(index).filter(is_named)) {
+        let name = match describe(sweep.point(index).filter(is_named).map(written)) {
             params if params.is_empty() => sweep.name.clone(),
             params => format!("{}[{params}]", sweep.name),
         };
-        let (warmup, repeat) = (spec.run.warmup.get(&scope)?, spec.run.repeat.get(&scope)?.get());
-        let job = Job::render(sweep.manifest, spec, scope)?;
-        let is_judged = job.checks.metrics.iter().any(|metric| metric.spec.better.is_some());
-        let files = job.checks.files().filter(|path| !path.to_string_lossy().contains(SOME_DIR));
+        let metrics = jobs.iter().flat_map(|job| &job.checks.metrics);
+        let mut judged = metrics.filter(|metric| metric.spec.better.is_some()).peekable();
+        let files = jobs.iter().flat_map(|job| job.checks.files());
+        let files = files.filter(|path| !path.to_string_lossy().contains(SOME_DIR));
+        let mut apps = Vec::from_iter(jobs.iter().filter_map(Job::app).map(str::to_owned));
+        for job in &jobs {
+            let setup = Job::render_setup(sweep.manifest, spec, &job.scope)?;
+            apps.extend(setup.as_ref().and_then(Job::app).map(str::to_owned));
+        }
         Ok(Some(Self {
             name,
             sweep: sweep.clone(),
             index,
-            demand: Demand::render(spec, &job.scope, is_judged)?,
-            warmup,
-            repeat,
-            is_judged,
+            turns,
+            is_judged: judged.peek().is_some(),
+            demand: Demand::render(spec, scope, judged.any(|metric| !metric.spec.portable))?,
+            warmup: spec.run.warmup.get(scope)?,
+            repeat: spec.run.repeat.get(scope)?.get(),
+            remeasure: spec.run.remeasure.get(scope)?,
             files: files.map(Path::to_owned).collect(),
-            app: job.app().map(str::to_owned),
+            apps,
+            links: Vec::new(),
             fallback: None,
             skip: None,
         }))
@@ -76,7 +100,22 @@ impl<'m> Case<'m> {
 
     /// The names of the workspace binaries that it runs.
     pub fn apps(&self) -> impl Iterator<Item = &str> {
-        self.app.as_deref().into_iter()
+        self.apps.iter().map(String::as_str)
+    }
+
+    /// How many attempts it takes to give each value of `repeat_over` its turn.
+    pub fn turns(&self) -> usize {
+        self.turns.len()
+    }
+
+    /// The value of `repeat_over` in a turn, as written.
+    pub fn repeat_value(&self, turn: usize) -> Option<(&'m str, &Value)> {
+        Some((self.spec().repeat_over.as_deref()?, &self.sweep.repeats()?[self.turns[turn]]))
+    }
+
+    /// The places in the plan of the cases that it runs after, all of which are before its own.
+    pub fn prerequisites(&self) -> BTreeSet<usize> {
+        self.links.iter().flatten().flatten().map(|target| target.case).collect()
     }
 
     pub fn manifest(&self) -> &'m Manifest {
@@ -101,24 +140,55 @@ impl<'m> Case<'m> {
         overridden.map(|(axis, _)| axis.name.to_owned()).collect()
     }
 
+    /// What templates see in the first turn, before any folder is known.
     pub fn scope(&self, dir: &Path) -> Result<Scope<'m>> {
-        scope(self.manifest(), self.params().collect(), dir)
+        self.scope_in(0, dir, stand_ins(self.spec()))
     }
 
-    /// What to run and check in an attempt whose folder is `dir`.
-    pub fn job(&self, dir: &Path) -> Result<Job<'m>> {
-        Job::render(self.manifest(), self.spec(), self.scope(dir)?)
+    fn scope_in(&self, turn: usize, dir: &Path, after: Value) -> Result<Scope<'m>> {
+        scope(&self.sweep, self.params().collect(), self.turns[turn], dir, after)
     }
 
-    /// Where its golden output is kept if the manifest names no path.
-    pub fn default_golden_path(&self) -> PathBuf {
+    /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
+    pub fn job(&self, turn: usize, dir: &Path, folder: &dyn Fn(Target) -> String) -> Result<Job<'m>> {
+        let folders = |link: &Link| match link[..] {
+            [only] => Value::from(folder(only)),
+            _ => link.iter().map(|target| folder(*target)).collect(),
+        };
+        let names = self.spec().after.iter().map(|after| &after.name);
+        let after = match self.links.get(turn) {
+            Some(links) => names.zip(links.iter().map(folders)).collect(),
+            None => stand_ins(self.spec()),
+        };
+        Job::render(self.manifest(), self.spec(), self.scope_in(turn, dir, after)?)
+    }
+
+    /// The job with words in place of its folders. `plan` holds the cases that it runs after.
+    pub fn planned_job(&self, turn: usize, plan: &[Case]) -> Result<Job<'m>> {
+        self.job(turn, Path::new(SOME_DIR), &|target| format!("<{}>", plan[target.case].name))
+    }
+
+    pub fn setup(&self, turn: usize, dir: &Path) -> Result<Option<Job<'m>>> {
+        if self.spec().setup.is_none() {
+            return Ok(None);
+        }
+        let scope = self.scope_in(turn, dir, stand_ins(self.spec()))?;
+        Job::render_setup(self.manifest(), self.spec(), &scope)
+    }
+
+    /// Where the golden output of a turn is kept if the manifest names no path.
+    pub fn default_golden_path(&self, turn: usize) -> PathBuf {
         let manifest = self.manifest();
-        let mut path =
-            manifest.reports.join("golden").join(Path::new(&manifest.id).with_extension(""));
-        let params = describe(self.params().filter(|(axis, value)| tells_apart(axis, value)));
-        let params = if params.is_empty() { "output" } else { &params };
-        path.extend(self.spec().profile.as_deref().map(file_name));
-        path.join(format!("{}.txt", file_name(params)))
+        let repeat = self.repeat_value(turn);
+        let params = self.params().filter(|(axis, value)| {
+            tells_apart(axis, value) && repeat.is_none_or(|(name, _)| name != axis.name)
+        });
+        let params = describe(params.map(written).chain(repeat));
+        let mut name = file_name(if params.is_empty() { "output" } else { &params });
+        // A folder for the profile could be another manifest's, and `file_name` gives no `~`.
+        name.extend(self.spec().profile.iter().map(|profile| format!("~{}", file_name(profile))));
+        let folder = Path::new(&manifest.id).with_extension("");
+        manifest.reports.join("golden").join(folder).join(name + ".txt")
     }
 }
 
@@ -127,29 +197,10 @@ fn tells_apart(axis: &Axis, value: &ParamValue) -> bool {
     axis.declared.len() > 1 || axis.is_override(value)
 }
 
-fn describe<'a>(params: impl Iterator<Item = (&'a Axis<'a>, &'a ParamValue)>) -> String {
-    let params = params.map(|(axis, value)| format!("{}={}", axis.name, label(&value.written)));
-    Vec::from_iter(params).join(",")
+fn written<'a>((axis, value): (&'a Axis<'a>, &'a ParamValue)) -> (&'a str, &'a Value) {
+    (axis.name, &value.written)
 }
 
-pub(super) fn scope<'m>(
-    manifest: &Manifest,
-    params: Vec<(&Axis<'m>, &ParamValue)>,
-    dir: &Path,
-) -> Result<Scope<'m>> {
-    let mut scope = Scope::default();
-    scope.set("dir", dir.to_string_lossy());
-    scope.set("root", manifest.root.to_string_lossy());
-    let params = in_dependency_order(params, |(_, value), (other, _)| {
-        value.uses.iter().any(|name| name == other.name)
-    });
-    let params = params.map_err(|cycle| {
-        let names = Vec::from_iter(cycle.iter().map(|(axis, _)| axis.name));
-        cycle[0].1.place.error(format!("these params depend on themselves: {}", names.join(", ")))
-    })?;
-    for (axis, value) in params {
-        let value = value.render(&scope)?;
-        scope.set(axis.name, value);
-    }
-    Ok(scope)
+fn describe<'a>(params: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
+    Vec::from_iter(params.map(|(name, value)| format!("{name}={}", label(value)))).join(",")
 }

@@ -7,6 +7,7 @@ use crate::manifest::{
     self, Builtin, Expression, Manifest, Pattern, Result, Scope, Setting, Spec, Streams, Template,
 };
 
+#[derive(Default)]
 pub struct Checks<'m> {
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric<'m>>,
@@ -161,7 +162,7 @@ impl Renderer<'_> {
     fn origin<'m>(&self, metric: &'m manifest::Metric) -> Result<Origin<'m>> {
         Ok(match &metric.origin {
             manifest::Origin::Regex(pattern, input) => {
-                let pattern = pattern.render(self.scope)?.capturing()?;
+                let pattern = pattern.render(self.scope)?.capturing()?.grouped_by(&metric.by)?;
                 if pattern.has_group("unit") && metric.unit.is_none() {
                     return Err(pattern
                         .place

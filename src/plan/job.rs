@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::checks::Checks;
-use crate::manifest::{ExpectedExit, Manifest, Program, Result, Scope, Spec, Template};
+use crate::manifest::{ExpectedExit, Manifest, Program, Result, Run, Scope, Spec, Template};
 use crate::paths::quoted;
 
 pub struct Job<'m> {
@@ -23,7 +23,15 @@ pub struct Job<'m> {
 
 impl<'m> Job<'m> {
     pub(super) fn render(manifest: &'m Manifest, spec: &'m Spec, scope: Scope<'m>) -> Result<Self> {
-        let run = &spec.run;
+        let job = Self::of(manifest, &spec.run, scope)?;
+        Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, ..job })
+    }
+
+    pub(super) fn render_setup(manifest: &Manifest, spec: &'m Spec, scope: &Scope<'m>) -> Result<Option<Self>> {
+        spec.setup.as_ref().map(|setup| Self::of(manifest, setup, scope.clone())).transpose()
+    }
+
+    fn of(manifest: &Manifest, run: &'m Run, scope: Scope<'m>) -> Result<Self> {
         let mut env = Vec::new();
         for (name, value) in &run.env {
             env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));
@@ -42,7 +50,7 @@ impl<'m> Job<'m> {
             timeout: run.timeout.get(&scope)?,
             max_output: run.max_output.get(&scope)?,
             exit: run.exit.get(&scope)?,
-            checks: Checks::render(manifest, spec, &scope)?,
+            checks: Checks::default(),
             scope,
         })
     }

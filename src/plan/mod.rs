@@ -1,16 +1,19 @@
 //! From manifests to the cases to run, each with a profile that this machine can serve.
 
+mod after;
 mod case;
 mod checks;
 mod job;
 mod needs;
+mod scope;
 mod selection;
 mod sweep;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use after::Target;
 pub use case::{Case, Identity, SOME_DIR};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use job::Job;
@@ -33,11 +36,13 @@ pub fn plan<'m>(
 ) -> Result<Vec<Case<'m>>> {
     let mut sweeps = Vec::new();
     let mut size = 0;
+    let awaited = manifests.iter().flat_map(Manifest::specs).flat_map(|spec| &spec.after);
+    let awaited = HashSet::from_iter(awaited.map(|after| &*after.path));
     for (manifest, name) in manifests.iter().zip(short_names(manifests)) {
-        let chosen = selection.spec(manifest);
+        let is_needed = selection.wants(manifest) || awaited.contains(&*manifest.path);
         for spec in manifest.specs() {
             let sweep = Sweep::new(manifest, spec, &name, selection)?;
-            if chosen.is_some_and(|chosen| std::ptr::eq(chosen, spec)) {
+            if is_needed && std::ptr::eq(selection.spec(manifest), spec) {
                 size = within_limit(size, &sweep)?;
                 sweeps.push(sweep);
             } else {
@@ -46,12 +51,13 @@ pub fn plan<'m>(
         }
     }
     let expanded: Vec<Vec<Case>> = sweeps.iter().map(expand).collect::<Result<_>>()?;
-    let mut planner = Planner { selection, host, cases: Vec::new() };
+    let mut planner = Planner { selection, host, awaited, cases: Vec::new() };
     for (sweep, cases) in sweeps.iter().zip(expanded) {
         planner.admit(sweep, cases, Vec::new())?;
     }
-    keep_writers_apart(&mut planner.cases);
-    Ok(planner.cases)
+    let mut cases = after::link(planner.cases, selection)?;
+    keep_writers_apart(&mut cases);
+    Ok(cases)
 }
 
 /// Side by side, cases that write one file would be judged on each other's output.
@@ -103,10 +109,16 @@ fn check_unused(sweep: &Arc<Sweep>) -> Result<()> {
 struct Planner<'a, 'm> {
     selection: &'a Selection,
     host: &'a mut dyn Host,
+    /// The manifests that others run after.
+    awaited: HashSet<&'m Path>,
     cases: Vec<Case<'m>>,
 }
 
 impl<'m> Planner<'_, 'm> {
+    fn may_run(&self, case: &Case) -> bool {
+        self.selection.keeps(case) || self.awaited.contains(&*case.manifest().path)
+    }
+
     /// Takes in the cases of a sweep. One whose needs are not met gives way to those cases of the
     /// fallback profile that match it in every param which that profile leaves alone.
     fn admit(
@@ -121,7 +133,7 @@ impl<'m> Planner<'_, 'm> {
         let fallback = otherwise.and_then(|name| manifest.profile(name));
         let mut unmet = Vec::new();
         for mut case in cases {
-            let is_kept = self.selection.keeps(&case.name);
+            let is_kept = self.may_run(&case);
             if is_kept || fallback.is_some() {
                 case.skip = needs::unmet(&case, self.host)?;
             }
@@ -152,7 +164,7 @@ impl<'m> Planner<'_, 'm> {
             case.fallback.is_some()
         });
         // A case that the profile excludes has no stand-in, and is reported as skipped.
-        unmet.retain(|case| !covered.contains(&key(case)) && self.selection.keeps(&case.name));
+        unmet.retain(|case| !covered.contains(&key(case)) && self.may_run(case));
         self.cases.extend(unmet);
         self.admit(&fallback, stand_ins, tried)
     }

@@ -24,7 +24,7 @@ pub struct Demand {
 }
 
 impl Demand {
-    pub(super) fn render(spec: &Spec, scope: &Scope, is_judged: bool) -> Result<Self> {
+    pub(super) fn render(spec: &Spec, scope: &Scope, is_timed: bool) -> Result<Self> {
         let needs = &spec.needs;
         for templates in [&needs.programs, &needs.files, &needs.succeeds] {
             Template::words(templates, scope)?;
@@ -32,7 +32,7 @@ impl Demand {
         Ok(Self {
             cores: Setting::get_optional(&needs.cores, scope)?.map_or(1, NonZeroUsize::get),
             gpus: Setting::get_optional(&needs.gpus, scope)?.unwrap_or(0),
-            exclusive: Setting::get_optional(&needs.exclusive, scope)?.unwrap_or(is_judged),
+            exclusive: Setting::get_optional(&needs.exclusive, scope)?.unwrap_or(is_timed),
         })
     }
 }

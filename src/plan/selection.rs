@@ -1,11 +1,14 @@
 //! The part of the command line that says which cases are meant.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use regex::Regex;
 
+use super::case::Case;
 use crate::manifest::{self, Error, Manifest, Result, Spec};
+use crate::paths::shown;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -35,8 +38,8 @@ impl Selection {
         let reports = self.reports.as_deref().map(std::path::absolute).transpose();
         let reports = reports.map_err(|error| Error::new(format!("--reports: {error}")))?;
         let paths = manifest::discover(&self.paths, reports.as_deref())?;
-        let manifests = paths.iter().map(|path| Manifest::load(path, reports.as_deref()));
-        let manifests: Vec<Manifest> = manifests.collect::<Result<_>>()?;
+        let manifests = manifest::load_all(&paths, reports.as_deref())?;
+        refuse_shared_files(&manifests)?;
 
         let specs = || manifests.iter().flat_map(Manifest::specs);
         if let Some(profile) = &self.profile {
@@ -48,22 +51,39 @@ impl Selection {
         Ok(manifests)
     }
 
-    /// The part of a manifest to run, unless its tags rule it out.
-    pub(super) fn spec<'m>(&self, manifest: &'m Manifest) -> Option<&'m Spec> {
-        let profile = self.profile.as_ref().and_then(|name| manifest.profile(name));
-        Some(profile.unwrap_or(&manifest.plain)).filter(|spec| {
-            self.tags.is_empty() || self.tags.iter().any(|tag| spec.tags.contains(tag))
-        })
+    /// The part of a manifest to run.
+    pub(super) fn spec<'m>(&self, manifest: &'m Manifest) -> &'m Spec {
+        self.profile.as_ref().and_then(|name| manifest.profile(name)).unwrap_or(&manifest.plain)
     }
 
-    pub(super) fn keeps(&self, case_name: &str) -> bool {
-        self.filter.as_ref().is_none_or(|filter| filter.is_match(case_name))
+    /// Whether the manifest is to run for its own sake.
+    pub fn wants(&self, manifest: &Manifest) -> bool {
+        let tags = &self.spec(manifest).tags;
+        manifest.is_named && (self.tags.is_empty() || self.tags.iter().any(|tag| tags.contains(tag)))
+    }
+
+    pub(super) fn keeps(&self, case: &Case) -> bool {
+        self.wants(case.manifest()) && self.filter.as_ref().is_none_or(|filter| filter.is_match(&case.name))
     }
 
     /// The last `-p` for this param.
     pub fn override_of(&self, param: &str) -> Option<&Override> {
         self.overrides.iter().rfind(|given| given.name == param)
     }
+}
+
+/// Manifests of different roots can have one id, and `--reports` gives them one folder.
+fn refuse_shared_files(manifests: &[Manifest]) -> Result<()> {
+    let stores = |spec: &Spec| spec.golden.is_some() || spec.metrics.iter().any(|metric| metric.better.is_some());
+    let mut owners = HashMap::new();
+    for manifest in manifests.iter().filter(|manifest| manifest.specs().any(stores)) {
+        if let Some(other) = owners.insert((&manifest.reports, &manifest.id), &manifest.path) {
+            let (first, second) = (shown(other), shown(&manifest.path));
+            return Err(Error::new(format!("{first} and {second} would share their baselines and golden files"))
+                .help("give them one root, with an empty xrun.toml in a folder above both"));
+        }
+    }
+    Ok(())
 }
 
 fn require<'a>(

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::case::{Identity, SOME_DIR, scope};
+use super::case::{Identity, SOME_DIR};
+use super::scope::{scope, stand_ins};
 use super::selection::Selection;
-use crate::manifest::{Manifest, ParamValue, Result, Spec, visible_names};
+use crate::manifest::{Manifest, ParamValue, Result, Spec};
 
 pub struct Sweep<'m> {
     pub manifest: &'m Manifest,
@@ -48,16 +49,22 @@ impl<'m> Sweep<'m> {
         name: &str,
         selection: &Selection,
     ) -> Result<Arc<Self>> {
-        let names = visible_names(spec.params.keys());
         let axes = spec.params.iter().map(|(name, declared)| {
-            let as_text =
-                declared.iter().all(|value| value.written.is_string() && value.uses.is_empty());
+            let is_repeats = spec.repeat_over.as_ref() == Some(name);
+            let as_text = declared.iter().all(|value| {
+                let is_text = match value.written.as_array() {
+                    Some(repeats) if is_repeats => repeats.iter().all(|value| value.is_string()),
+                    _ => value.written.is_string(),
+                };
+                is_text && value.uses.is_empty()
+            });
             let given = selection.override_of(name).map(|given| {
                 let values = given
                     .values
                     .iter()
-                    .map(|text| ParamValue::from_argument(text, as_text, &names));
-                ParamValue::distinct(values.collect::<Result<_>>()?)
+                    .map(|text| ParamValue::from_argument(text, as_text, &spec.names));
+                let values = ParamValue::distinct(values.collect::<Result<_>>()?)?;
+                Ok(if is_repeats { ParamValue::together(values) } else { values })
             });
             let declared_texts = declared.iter().map(|value| sorted_text(&value.written)).collect();
             Ok(Axis { name, declared, given: given.transpose()?, declared_texts })
@@ -68,6 +75,13 @@ impl<'m> Sweep<'m> {
             name: name.to_owned(),
             axes: axes.collect::<Result<_>>()?,
         }))
+    }
+
+    /// The values of `repeat_over`, as written.
+    pub(super) fn repeats(&self) -> Option<&[serde_json::Value]> {
+        let name = self.spec.repeat_over.as_ref()?;
+        let axis = self.axes.iter().find(|axis| axis.name == name)?;
+        axis.values()[0].written.as_array().map(Vec::as_slice)
     }
 
     pub(super) fn size(&self) -> usize {
@@ -93,14 +107,16 @@ impl<'m> Sweep<'m> {
             let written = params.get(axis.name)?;
             Some((axis, axis.declared.iter().find(|value| value.written == *written)?))
         });
-        let point: Option<Vec<_>> = point.collect();
-        let Some(Ok(scope)) = point.map(|point| scope(self.manifest, point, Path::new(SOME_DIR)))
-        else {
+        let Some(point) = point.collect::<Option<Vec<_>>>() else {
             return false;
         };
-        self.spec.exclude.iter().any(|condition| {
-            !condition.names.iter().any(|name| name == "env")
-                && condition.holds(&scope).unwrap_or(false)
+        let repeats = self.spec.repeat_over.as_ref().and_then(|name| params[name].as_array());
+        (0..repeats.map_or(1, Vec::len)).all(|repeat| {
+            let scope = scope(self, point.clone(), repeat, Path::new(SOME_DIR), stand_ins(self.spec));
+            scope.is_ok_and(|scope| self.spec.exclude.iter().any(|condition| {
+                !condition.names.iter().any(|name| name == "env")
+                    && condition.holds(&scope).unwrap_or(false)
+            }))
         })
     }
 
@@ -116,7 +132,7 @@ impl<'m> Sweep<'m> {
 }
 
 /// The same whatever order the keys of a table are in.
-fn sorted_text(value: &serde_json::Value) -> String {
+pub(super) fn sorted_text(value: &serde_json::Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.to_string()

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::case_run::Finished;
+use super::finished::Finished;
 use crate::check::agree::{Party, compare};
-use crate::check::{Gap, Status};
+use crate::check::Gap;
 use crate::cli::RunOptions;
 
 pub fn check(finished: &mut [Finished], options: &RunOptions) {
@@ -12,7 +12,7 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
     for (index, one) in finished.iter().enumerate() {
         let (manifest, spec) = (one.case.manifest(), one.case.spec());
         // A case that failed another check may still have its values, and they help to explain it.
-        if one.measurements.iter().any(|measurement| measurement.captured.len() < spec.agree.len())
+        if one.evidence.iter().any(|evidence| evidence.captured.len() < spec.agree.len())
         {
             continue;
         }
@@ -26,7 +26,7 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
         let (first, others) = (members[0], &members[1..]);
         let rule = &finished[first].case.spec().agree[number];
         if others.is_empty()
-            && matches!(finished[first].record.status, Status::Passed | Status::Regressed)
+            && finished[first].record.status.is_sound()
         {
             let why = format!("no case with another {} gave values to agree with", rule.across);
             finished[first].add_gap(Gap::NotCompared, &why, options.strict);
@@ -48,6 +48,6 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
 }
 
 fn party<'a>(finished: &'a Finished, rule: usize) -> Party<'a> {
-    let attempts = finished.measurements.iter().map(|measurement| &measurement.captured[rule][..]);
+    let attempts = finished.evidence.iter().map(|evidence| &evidence.captured[rule][..]);
     Party { name: &finished.record.name, attempts: attempts.collect() }
 }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::case_run::Finished;
+use super::finished::{Finished, GoldenText};
 use super::say;
+use super::verdict::metric_of;
 use crate::check::{Samples, Status, golden};
 use crate::paths::{resolved, shown};
 use crate::plan::Selection;
-use crate::store::{self, Baselines, Entry};
+use crate::store::{self, Baselines, Entry, PORTABLE};
 
 pub fn bless(finished: &mut [Finished], selection: &Selection, machine: &str) -> store::Result<()> {
     // Golden files go first: a case that is refused there must not set a baseline.
@@ -30,44 +31,38 @@ fn has_passed(finished: &Finished) -> bool {
 }
 
 fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
-    let mut files = IndexMap::<PathBuf, Vec<usize>>::new();
+    let mut files = IndexMap::<PathBuf, Vec<(usize, GoldenText)>>::new();
     for (index, one) in finished.iter().enumerate().filter(|(_, one)| has_passed(one)) {
-        if let Some(path) = one.golden_path() {
-            files.entry(resolved(&path)).or_default().push(index);
+        for text in one.golden_texts() {
+            files.entry(resolved(text.path)).or_default().push((index, text));
         }
     }
-    let mut written = 0;
+    let (mut written, mut refused) = (0, IndexMap::new());
     for (path, sharing) in files {
-        match common_text(&path, Vec::from_iter(sharing.iter().map(|index| &finished[*index]))) {
+        match common_text(&path, &sharing, finished) {
             Ok(text) => {
                 store::write(&path, text.as_bytes())?;
                 written += 1;
             }
-            Err(reason) => sharing.iter().for_each(|index| finished[*index].fail(reason.clone())),
+            Err(reason) => refused.extend(sharing.iter().map(|(index, _)| (*index, reason.clone()))),
         }
     }
+    refused.into_iter().for_each(|(index, reason)| finished[index].fail(reason));
     Ok(written)
 }
 
-/// The first case's text, if every attempt of every case would pass against it.
-fn common_text(path: &Path, sharing: Vec<&Finished>) -> Result<String, String> {
-    let first = sharing[0];
-    let expected = first.measurements[0].golden.as_deref().unwrap_or_default();
-    for other in &sharing {
-        let texts = other
-            .measurements
-            .iter()
-            .filter_map(|measurement| measurement.golden.as_deref().zip(other.golden.as_ref()));
-        for (seen, rule) in texts {
-            golden::compare(rule, path, expected, seen).map_err(|reason| {
-                let diff = reason.split_once('\n').map_or("", |(_, diff)| diff);
-                let parties = match (&first.record.name, &other.record.name) {
-                    (first, other) if first == other => format!("the repeats of {first}"),
-                    (first, other) => format!("{first} (-) and {other} (+) share it but"),
-                };
-                format!("{} was not blessed: {parties} differ\n{diff}", shown(path))
-            })?;
-        }
+/// The first text, if all the others would pass against it.
+fn common_text(path: &Path, sharing: &[(usize, GoldenText)], finished: &[Finished]) -> Result<String, String> {
+    let (first, expected) = (sharing[0].0, sharing[0].1.lines);
+    for (other, seen) in sharing {
+        golden::compare(seen.rule, path, expected, seen.lines).map_err(|reason| {
+            let diff = reason.split_once('\n').map_or("", |(_, diff)| diff);
+            let parties = match (&finished[first].record.name, &finished[*other].record.name) {
+                (first, other) if first == other => format!("the repeats of {first}"),
+                (first, other) => format!("{first} (-) and {other} (+) share it but"),
+            };
+            format!("{} was not blessed: {parties} differ\n{diff}", shown(path))
+        })?;
     }
     Ok(expected.iter().flat_map(|line| [line, "\n"]).collect())
 }
@@ -84,25 +79,32 @@ fn bless_baselines(
     let mut written = 0;
     for cases in sweeps.values().filter(|cases| cases.iter().any(|one| has_passed(one))) {
         let sweep = &cases[0].case.sweep;
-        let mut baselines = Baselines::load(sweep.manifest, machine)?;
-        for one in cases.iter().filter(|one| has_passed(one)) {
-            let judged = one.record.metrics.iter().filter(|(_, metric)| metric.better.is_some());
-            let metrics = judged.map(|(name, metric)| {
-                (
-                    name.clone(),
-                    Samples { unit: metric.unit.clone(), samples: metric.samples.clone() },
-                )
-            });
-            baselines.insert(Entry::new(one.case, metrics.collect()));
-            written += 1;
-        }
+        let passed = Vec::from_iter(cases.iter().filter(|one| has_passed(one)));
         // Unmatched entries keep the cases that are not yet blessed again from passing unjudged.
         let is_whole = selection.filter.is_none()
-            && sweep.axes.iter().all(|axis| selection.override_of(axis.name).is_none());
-        if is_whole && cases.iter().all(|one| has_passed(one)) {
-            baselines.drop_unmatched(sweep);
+            && selection.wants(sweep.manifest)
+            && sweep.axes.iter().all(|axis| selection.override_of(axis.name).is_none())
+            && passed.len() == cases.len();
+        let _lock = store::lock_for_blessing(&sweep.manifest.reports)?;
+        for home in [machine, PORTABLE] {
+            let mut baselines = Baselines::load(sweep.manifest, home)?;
+            passed.iter().for_each(|one| baselines.insert(entry(one, home == PORTABLE)));
+            if is_whole {
+                baselines.drop_unmatched(sweep);
+            }
+            baselines.save()?;
         }
-        baselines.save()?;
+        written += passed.len();
     }
     Ok(written)
+}
+
+fn entry(one: &Finished, portable: bool) -> Entry {
+    let judged = one.record.metrics.iter().filter(|(name, record)| {
+        record.better.is_some() && metric_of(one.case, name).is_some_and(|metric| metric.portable == portable)
+    });
+    let metrics = judged.map(|(name, record)| {
+        (name.clone(), Samples { unit: record.unit.clone(), samples: record.samples.clone() })
+    });
+    Entry::new(one.case, metrics.collect())
 }

@@ -1,205 +1,229 @@
-//! A case on its way through its attempts, and what is left of it afterwards.
+//! A case on its way through its attempts.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
+use super::finished::Finished;
+use super::inputs::Snapshot;
+use super::resume::{Earlier, needs_evidence};
 use super::run::Context;
-use super::{command_line, verdict};
-use crate::check::{CaseRecord, Gap, Measurement, Status};
+use super::verdict::{self, Series};
+use super::setup;
+use crate::check::{CaseRecord, Measurement, MetricRecord, ProgramRecord, Rounds, Status};
 use crate::execute::{Attempt, Lease};
-use crate::plan::{Case, Golden, SOME_DIR};
-use crate::store;
+use crate::manifest;
+use crate::plan::{Case, Job, SOME_DIR, Target};
+use crate::store::{Evidence, Inputs};
 
 pub struct CaseRun<'a, 'm> {
-    index: usize,
+    pub index: usize,
     pub case: &'a Case<'m>,
-    repeat: usize,
-    warmups_done: usize,
-    /// One for each measured attempt; the last may instead say what stopped the case.
-    measurements: Vec<Measurement<'m>>,
-    /// The folder and the command line of the last attempt.
-    last: Option<(PathBuf, String)>,
-    golden: Option<Box<Golden<'m>>>,
+    /// Its status is `passed` until something stops the case.
+    pub record: CaseRecord,
+    pub rounds: Rounds,
+    /// The last folders of the cases that it runs after, by their places in the plan.
+    pub after: HashMap<usize, PathBuf>,
     pub time: Duration,
-}
-
-/// One attempt to be made.
-pub struct Task<'a, 'm> {
-    run: CaseRun<'a, 'm>,
-    is_warmup: bool,
+    warmups_done: usize,
+    /// One for each measured attempt, and one for whatever stopped the case.
+    evidence: Vec<Evidence>,
+    series: IndexMap<String, Series<'m>>,
+    snapshot: Option<Snapshot>,
 }
 
 pub struct Outcome<'m> {
     measurement: Measurement<'m>,
-    last: Option<(PathBuf, String)>,
-    golden: Option<Box<Golden<'m>>>,
+    dir: PathBuf,
+    command: Option<String>,
+    program: Option<ProgramRecord>,
+    snapshot: Option<Snapshot>,
     time: Duration,
 }
 
-pub struct Finished<'a, 'm> {
-    pub index: usize,
-    pub case: &'a Case<'m>,
-    pub record: CaseRecord,
-    /// They hold the text that agreement and `--bless` still need.
-    pub measurements: Vec<Measurement<'m>>,
-    pub golden: Option<Box<Golden<'m>>>,
-    is_stored: bool,
-}
-
-/// Runs the program once and measures its output.
-pub fn attempt<'m>(context: &Context, task: &Task<'_, 'm>, lease: &Lease) -> Outcome<'m> {
-    let (run, case) = (&task.run, task.run.case);
-    let name = if task.is_warmup {
-        format!("warmup-{}", run.warmups_done + 1)
-    } else {
-        (run.measurements.len() + 1).to_string()
-    };
-    let dir = context.folder.case_dir(run.index, &case.name).join(name);
-    let job = match case.job(&dir) {
-        Ok(job) => job,
-        Err(error) => {
-            let measurement = Measurement::without_results(Status::Failed, vec![error.to_string()]);
-            return Outcome { measurement, last: None, golden: None, time: Duration::ZERO };
-        }
-    };
-    let program = context.apps.locate(case.manifest(), &job.program);
-    let attempt =
-        Attempt::run(&job, program, &dir, lease, context.options.verbose.then_some(&case.name));
-    Outcome {
-        measurement: if task.is_warmup {
-            Measurement::of_warmup(&job, &attempt)
-        } else {
-            Measurement::of(&job, &attempt)
-        },
-        last: Some((dir, job.command_line())),
-        golden: job.checks.golden.map(Box::new),
-        time: attempt.usage.wall_time,
-    }
-}
-
-impl<'a, 'm> Task<'a, 'm> {
-    pub fn end(self, outcome: Outcome<'m>) -> CaseRun<'a, 'm> {
-        let mut run = CaseRun {
-            last: outcome.last,
-            golden: outcome.golden,
-            time: self.run.time + outcome.time,
-            ..self.run
-        };
-        if self.is_warmup && outcome.measurement.status == Status::Passed {
-            run.warmups_done += 1;
-        } else {
-            run.measurements.push(outcome.measurement);
-        }
-        run
+/// What is known of a case before it runs.
+pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
+    let manifest = case.manifest();
+    // Planning has rendered these once already.
+    let scope = case.scope(Path::new(SOME_DIR)).unwrap_or_default();
+    let setup = case.setup(0, Path::new(SOME_DIR)).ok().flatten();
+    let params = case.params().filter_map(|(axis, value)| {
+        let is_repeats = case.spec().repeat_over.as_deref() == Some(axis.name);
+        let value = if is_repeats { &value.written } else { scope.get(axis.name)? };
+        Some((axis.name.to_owned(), value.clone()))
+    });
+    CaseRecord {
+        name: case.name.clone(),
+        manifest: manifest.id.clone(),
+        profile: case.spec().profile.clone(),
+        params: params.collect(),
+        status: if case.skip.is_some() { Status::Skipped } else { Status::Interrupted },
+        reasons: Vec::from_iter(case.skip.clone()),
+        dir: dir.to_string_lossy().into_owned(),
+        metrics: IndexMap::new(),
+        fallback: case.fallback.clone(),
+        gaps: Vec::new(),
+        root: manifest.root.to_string_lossy().into_owned(),
+        command: None,
+        program: None,
+        setup: setup.map(|job| job.command_line()),
+        kept_from: None,
+        tail: None,
+        rerun: None,
+        table: case.spec().table.clone(),
     }
 }
 
 impl<'a, 'm> CaseRun<'a, 'm> {
-    pub fn new(index: usize, case: &'a Case<'m>, repeat: Option<NonZeroUsize>) -> Self {
-        let repeat = repeat.map_or(case.repeat, NonZeroUsize::get);
+    pub fn new(index: usize, case: &'a Case<'m>, planned: CaseRecord, repeat: Option<NonZeroUsize>) -> Self {
+        let size = repeat.map_or(case.repeat, NonZeroUsize::get).saturating_mul(case.turns());
         Self {
             index,
             case,
-            repeat,
-            warmups_done: 0,
-            measurements: Vec::new(),
-            last: None,
-            golden: None,
+            record: CaseRecord { status: Status::Passed, reasons: Vec::new(), ..planned },
+            rounds: Rounds { size, further: case.remeasure },
+            after: HashMap::new(),
             time: Duration::ZERO,
+            warmups_done: 0,
+            evidence: Vec::new(),
+            series: IndexMap::new(),
+            snapshot: None,
         }
     }
 
     pub fn has_started(&self) -> bool {
-        self.last.is_some()
+        self.record.command.is_some()
     }
 
-    pub fn wants_attempt(&self) -> bool {
-        self.measurements.len() < self.repeat
-            && self.measurements.last().is_none_or(|last| last.status == Status::Passed)
+    pub fn attempts_done(&self) -> usize {
+        self.evidence.len()
     }
 
-    pub fn next_task(self) -> Task<'a, 'm> {
-        Task { is_warmup: self.warmups_done < self.case.warmup, run: self }
+    fn is_warming_up(&self) -> bool {
+        self.warmups_done < self.case.warmup
+    }
+
+    pub fn job(&self, turn: usize, dir: &Path) -> manifest::Result<Job<'m>> {
+        self.case.job(turn, dir, &|Target { case, turn }| {
+            let last = self.after.get(&case).cloned().unwrap_or_default();
+            let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
+            folder.unwrap_or(last).to_string_lossy().into_owned()
+        })
+    }
+
+    /// Runs the program once and measures its output.
+    pub fn attempt(&self, context: &Context, lease: &Lease) -> Outcome<'m> {
+        let (case, done) = (self.case, self.attempts_done());
+        let name = if self.is_warming_up() {
+            format!("warmup-{}", self.warmups_done + 1)
+        } else {
+            (done + 1).to_string()
+        };
+        let dir = context.folder.case_dir(self.index, &case.name).join(name);
+        let snapshot = if self.has_started() { None } else { Snapshot::take(context, self) };
+        let job = match self.job(done % case.turns(), &dir) {
+            Ok(job) => job,
+            Err(error) => {
+                let measurement = Measurement::without_results(Status::Failed, vec![error.to_string()]);
+                return Outcome { measurement, dir, command: None, program: None, snapshot, time: Duration::ZERO };
+            }
+        };
+        let started = context.apps.locate(case.manifest(), &job.program);
+        let program = started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
+        let attempt = Attempt::run(&job, started, &dir, lease, context.options.verbose.then_some(&case.name));
+        let measurement = if self.is_warming_up() {
+            Measurement::of_warmup(&job, &attempt)
+        } else {
+            Measurement::of(&job, &attempt)
+        };
+        let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
+        Outcome { measurement, dir, command, program, snapshot, time }
+    }
+
+    pub fn take_in(&mut self, outcome: Outcome<'m>) {
+        let Measurement { status, mut reasons, tail, samples, golden, captured, .. } = outcome.measurement;
+        if let Some((name, value)) = self.case.repeat_value(self.attempts_done() % self.case.turns()) {
+            let value = manifest::label(value);
+            reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
+        }
+        let record = &mut self.record;
+        (record.status, record.reasons, record.tail) = (status, reasons, tail);
+        (record.command, record.program) = (outcome.command, outcome.program);
+        record.dir = outcome.dir.to_string_lossy().into_owned();
+        self.snapshot = self.snapshot.take().or(outcome.snapshot);
+        self.time += outcome.time;
+        if self.is_warming_up() && status == Status::Passed {
+            self.warmups_done += 1;
+            return;
+        }
+        self.evidence.push(Evidence { golden, captured });
+        for sample in samples {
+            let empty = || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
+            self.series.entry(sample.name()).or_insert_with(empty).samples.push(sample.value);
+        }
+    }
+
+    pub fn wants_attempt(&self, context: &Context) -> bool {
+        let is_suspect = || {
+            self.case.is_judged && verdict::judge_all(&self.series, self.case, context.gate(self.case)).values().any(MetricRecord::is_suspect)
+        };
+        self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
     }
 
     pub fn stop(&mut self, status: Status, reason: String) {
-        self.measurements.push(Measurement::without_results(status, vec![reason]));
+        (self.record.status, self.record.reasons) = (status, vec![reason]);
+        self.evidence.push(Evidence::default());
+    }
+
+    pub fn stop_for(&mut self, failure: setup::Failure) {
+        self.stop(Status::Failed, failure.reason);
+        self.record.dir = failure.dir.to_string_lossy().into_owned();
+        (self.record.command, self.record.tail) = (Some(failure.command), failure.tail);
+    }
+
+    /// Ends the case with an earlier run's samples and output, to be judged afresh.
+    pub fn keep(mut self, earlier: Earlier, context: &Context) -> Finished<'a, 'm> {
+        let CaseRecord { dir, command, program, kept_from, metrics, .. } = earlier.record;
+        self.record = CaseRecord { dir, command, program, kept_from, ..self.record };
+        for (name, MetricRecord { point, samples, .. }) in metrics {
+            let wanted = point.as_ref().map_or(&name, |point| &point.metric);
+            let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
+            let metric = metric.filter(|_| !samples.is_empty());
+            self.series.extend(metric.map(|metric| (name, Series { metric, point, samples })));
+        }
+        self.evidence = earlier.evidence;
+        self.conclude(Some(earlier.inputs), context)
     }
 
     pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
-        let (case, manifest) = (self.case, self.case.manifest());
-        let (dir, command) = self.last.unzip();
-        let dir = dir.unwrap_or_else(|| context.folder.case_dir(self.index, &case.name));
-        // Planning has rendered this scope once already.
-        let scope = case.scope(Path::new(SOME_DIR)).unwrap_or_default();
-        let params = case
-            .params()
-            .filter_map(|(axis, _)| Some((axis.name.to_owned(), scope.get(axis.name)?.clone())));
-        let last = self.measurements.last_mut().expect("a case ends with an attempt or is stopped");
-        let record = CaseRecord {
-            name: case.name.clone(),
-            manifest: manifest.id.clone(),
-            profile: case.spec().profile.clone(),
-            params: params.collect(),
-            status: last.status,
-            reasons: std::mem::take(&mut last.reasons),
-            dir: dir.to_string_lossy().into_owned(),
-            metrics: Default::default(),
-            fallback: case.fallback.clone(),
-            gaps: Vec::new(),
-            root: manifest.root.to_string_lossy().into_owned(),
-            command,
-            program: None,
-            tail: last.tail.take(),
-            rerun: None,
-            table: case.spec().table.clone(),
-        };
+        let inputs = self.snapshot.take().map(Snapshot::into_inputs);
+        self.conclude(inputs, context)
+    }
+
+    fn conclude(self, inputs: Option<Inputs>, context: &Context) -> Finished<'a, 'm> {
+        let case = self.case;
+        if needs_evidence(case) && self.record.status == Status::Passed {
+            // Without it, --resume runs the case again.
+            let _ = context.folder.store_evidence(self.index, &case.name, &self.evidence);
+        }
+        let turns = if case.spec().golden.is_some() { case.turns() } else { 0 };
+        let golden = (0..turns).filter_map(|turn| {
+            let rule = self.job(turn, Path::new(&self.record.dir)).ok()?.checks.golden?;
+            Some((rule.path.clone().unwrap_or_else(|| case.default_golden_path(turn)), rule))
+        });
         let mut finished = Finished {
             index: self.index,
             case,
-            record,
-            measurements: self.measurements,
-            golden: self.golden,
+            golden: golden.collect(),
+            record: self.record,
+            evidence: self.evidence,
+            inputs,
             is_stored: false,
         };
-        verdict::reach(&mut finished, context);
+        verdict::reach(&mut finished, &self.series, context);
         finished
-    }
-}
-
-impl Finished<'_, '_> {
-    pub fn fail(&mut self, reason: String) {
-        self.record.fail(reason);
-        self.is_stored = false;
-    }
-
-    /// Notes a check that could not be made, and `why`, which fails the case if `is_strict`.
-    pub fn add_gap(&mut self, gap: Gap, why: &str, is_strict: bool) {
-        self.record.add_gap(gap);
-        self.is_stored = false;
-        if is_strict {
-            self.fail(format!("{gap}: {why} (--strict)"));
-        }
-    }
-
-    pub fn golden_path(&self) -> Option<PathBuf> {
-        self.golden
-            .as_ref()
-            .map(|golden| golden.path.clone().unwrap_or_else(|| self.case.default_golden_path()))
-    }
-
-    /// Writes the record, if it has changed.
-    pub fn store(&mut self, context: &Context) -> store::Result<()> {
-        if !self.is_stored {
-            self.record.rerun = self
-                .record
-                .status
-                .is_failure()
-                .then(|| command_line::to_rerun(self.case, context.options));
-            context.folder.store(self.index, &self.record)?;
-            self.is_stored = true;
-        }
-        Ok(())
     }
 }

@@ -79,8 +79,8 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
             .filter(|_| case.fallback.is_none() || selection.profile.is_some()),
     );
     for (axis, value) in case.params() {
-        // The cases that it must agree with run again too.
-        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name) {
+        // The cases that it must agree with run again too, and so do all its repeats.
+        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name) || case.spec().repeat_over.as_deref() == Some(axis.name) {
             selection.override_of(axis.name).map(|given| given.values.join(","))
         } else {
             (axis.declared.len() > 1 || axis.is_override(value))

@@ -28,7 +28,15 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
                 .iter()
                 .map(|description| format!("  # {}", description.replace('\n', " "))),
         );
-        text += &format!("\n  {}\n", case.job(Path::new(SOME_DIR))?.command_line());
+        text.push('\n');
+        let earlier = case.prerequisites().into_iter().map(|index| &cases[index].name);
+        text.extend(earlier.map(|name| format!("  after: {name}\n")));
+        let setups = (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
+        let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));
+        text.extend(setups.collect::<Result<IndexSet<_>, Error>>()?);
+        for turn in 0..case.turns() {
+            text += &format!("  {}\n", case.planned_job(turn, &cases)?.command_line());
+        }
     }
     print(&text)?;
     Ok(Exit::Passed)

@@ -4,10 +4,15 @@ mod agreement;
 mod bless;
 mod case_run;
 mod command_line;
+mod finished;
+mod inputs;
 mod list;
 mod progress;
+mod provenance;
 mod queue;
+mod resume;
 mod run;
+mod setup;
 mod verdict;
 
 use std::fmt;

@@ -38,10 +38,14 @@ impl Progress {
     }
 
     pub fn ended(&mut self, record: &CaseRecord, time: Duration) {
-        let has_run = record.command.is_some();
+        let has_run = record.command.is_some() && record.kept_from.is_none();
         self.ended += 1;
         self.ran += usize::from(has_run);
-        let took = if has_run { format!(" in {:.1}s", time.as_secs_f64()) } else { String::new() };
+        let took = match &record.kept_from {
+            Some(run) => format!(" in run {run}"),
+            None if has_run => format!(" in {:.1}s", time.as_secs_f64()),
+            None => String::new(),
+        };
         let line = format!("{} {}{took}", record.status, record.name);
         let left = self.time_left().map_or_else(String::new, |left| {
             format!(", about {} left", humantime::format_duration(left))

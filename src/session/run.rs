@@ -4,25 +4,36 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use super::case_run::{Finished, attempt};
+use super::case_run::{CaseRun, planned_record};
+use super::finished::Finished;
 use super::list::{announce_fallbacks, warn_of_idle_settings};
+use super::provenance::{self, Hashes};
 use super::queue::Queue;
-use super::verdict::Gate;
-use super::{Error, Exit, agreement, bless, command_line, say};
+use super::resume::{self, Earlier};
+use super::verdict::{Gate, Gates};
+use super::{Error, Exit, agreement, bless, command_line, say, setup};
 use crate::check::{CaseRecord, Status};
 use crate::cli::RunOptions;
-use crate::execute::{Apps, Machine, Orphans, Pool, schedule, signals};
+use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, schedule, signals};
 use crate::plan::{self, Case};
 use crate::report::Format;
-use crate::store::{self, RunFolder, RunRecord};
+use crate::store::{self, Plan, Planned, RunFolder, RunRecord};
 
 /// What all the cases of a run share.
 pub struct Context<'a> {
     pub options: &'a RunOptions,
+    pub hardware: Hardware,
     pub apps: Apps<'a>,
     pub folder: RunFolder,
-    /// By the manifest's path and the profile.
-    pub gates: HashMap<(&'a Path, Option<&'a str>), Gate>,
+    pub hashes: Hashes,
+    gates: Gates<'a>,
+}
+
+impl Context<'_> {
+    /// The baselines to judge a case against, unless they are being replaced.
+    pub fn gate<'a>(&'a self, case: &Case<'a>) -> Option<&'a Gate> {
+        self.gates.get(&Gate::key(case)).filter(|_| !self.options.bless)
+    }
 }
 
 pub fn run(options: &RunOptions) -> Result<Exit, Error> {
@@ -30,25 +41,36 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     signals::catch()?;
     let mut machine = Machine::for_running();
     let cases = plan::plan(&manifests, &options.selection, &mut machine)?;
-    let first = cases.first().ok_or(Error::NoCases)?.manifest();
+    let mut named = cases.iter().map(Case::manifest).filter(|manifest| manifest.is_named);
+    let first = named.next().ok_or(Error::NoCases)?;
     find_gpus_if_they_matter(&mut machine, &cases, options)?;
-    let hardware = machine.hardware(options.machine.as_deref());
-    let machine_name = hardware.name.clone();
-    let gates = Gate::load_all(&cases, &machine_name)?;
+    let hardware = || machine.hardware(options.machine.as_deref());
+    let (hardware, stored_hardware) = (hardware(), hardware());
+    let gates = Gate::load_all(&cases, &hardware.name)?;
     if let Some(output) = &options.output {
         prepare_output(output)?;
     }
+    let earlier = if options.resume { resume::find(&cases, &first.reports)? } else { HashMap::new() };
+    let git = provenance::revision(&first.root);
     let apps = Apps::prepare(&cases, !options.no_build)?;
-    let (folder, header) =
-        RunFolder::create(&first.reports, hardware, command_line::of_this_run(&first.root))?;
-    let context = Context { options, apps, folder, gates };
+    let folder = RunFolder::create(&first.reports)?;
+    let planned = cases.iter().enumerate().map(|(index, case)| Planned {
+        key: resume::key(case),
+        record: planned_record(case, &folder.case_dir(index, &case.name)),
+    });
+    let plan = Plan { is_resumed: options.resume, cases: planned.collect() };
+    let header = folder.begin(&plan, stored_hardware, command_line::of_this_run(&first.root), git)?;
+    let context = Context { options, hardware, apps, folder, hashes: Hashes::default(), gates };
 
     warn_of_idle_settings(&cases, &options.selection);
     announce_fallbacks(&cases);
-    let mut finished = execute(&context, &cases, &machine);
-    let mut is_kept = conclude(&context, &mut finished, &machine_name);
+    let mut finished = execute(&context, &cases, plan, earlier, &machine)?;
+    let mut is_kept = conclude(&context, &mut finished);
     let run =
         RunRecord { header, cases: finished.into_iter().map(|finished| finished.record).collect() };
+    if options.resume && !signals::interrupted() {
+        resume::announce(&run.cases);
+    }
     say("");
     let delivered =
         crate::archive::deliver(&run, &first.reports, options.format, options.output.as_deref());
@@ -84,26 +106,33 @@ fn prepare_output(path: &Path) -> store::Result<()> {
 fn execute<'a, 'm>(
     context: &'a Context,
     cases: &'a [Case<'m>],
+    plan: Plan,
+    earlier: HashMap<usize, Earlier>,
     machine: &Machine,
-) -> Vec<Finished<'a, 'm>> {
+) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
-    let pool = Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
+    let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
     let _orphans = Orphans::adopt();
-    let mut queue = Queue::new(context, cases);
-    schedule(&mut queue, pool, |task, lease| attempt(context, task, lease));
-    queue.into_finished()
+    let setup_failures = setup::run_all(context, cases, pool)?;
+    let runs = cases.iter().zip(plan.cases).enumerate().map(|(index, (case, planned))| {
+        CaseRun::new(index, case, planned.record, context.options.repeat)
+    });
+    let mut queue = Queue::new(context, runs.collect(), setup_failures, earlier);
+    schedule(&mut queue, pool(), |run, lease| run.attempt(context, lease));
+    Ok(queue.into_finished())
 }
 
 /// The verdicts that need all cases to have ended, and `--bless`. False if something was not saved.
-fn conclude(context: &Context, finished: &mut [Finished], machine: &str) -> bool {
+fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
     agreement::check(finished, context.options);
     let mut blessed = Ok(());
     match (context.options.bless, signals::interrupted()) {
         (true, true) => say("interrupted: nothing was blessed"),
-        (true, false) => blessed = bless::bless(finished, &context.options.selection, machine),
+        (true, false) => blessed = bless::bless(finished, &context.options.selection, &context.hardware.name),
         (false, _) => {}
     }
-    let stored = finished.iter_mut().try_for_each(|finished| finished.store(context));
+    // One result that finds no room must not cost the others theirs.
+    let stored = finished.iter_mut().map(|finished| finished.store(context)).fold(Ok(()), Result::and);
     let errors = Vec::from_iter([blessed, stored].into_iter().filter_map(Result::err));
     errors.iter().for_each(|error| say(format_args!("error: {error}")));
     errors.is_empty()

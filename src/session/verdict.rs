@@ -1,56 +1,89 @@
-//! Judging a case that has ended against what is stored: its golden output and its baseline.
+//! Judging a case against what is stored: its golden output and its baseline.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map};
 use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::case_run::Finished;
+use super::finished::{Finished, GoldenText};
 use super::run::Context;
-use crate::check::{Baseline, Gap, Status, golden, judge};
+use crate::check::{Gap, MetricRecord, Point, Status, golden, judge};
 use crate::manifest::Metric;
 use crate::paths::shown;
 use crate::plan::Case;
-use crate::store::{self, Baselines};
+use crate::store::{self, Baselines, PORTABLE};
 
-/// The baselines for one manifest and profile.
-pub struct Gate {
-    baselines: Baselines,
-    has_unmatched: bool,
+/// The samples of a metric, or of one of its points.
+pub struct Series<'m> {
+    pub metric: &'m Metric,
+    pub point: Option<Point>,
+    pub samples: Vec<f64>,
 }
+
+/// The baselines for one manifest and profile: this machine's, then the portable ones.
+pub struct Gate {
+    files: [Baselines; 2],
+    has_unmatched: [bool; 2],
+}
+
+/// By the manifest's path and the profile.
+pub type Gates<'a> = HashMap<(&'a Path, Option<&'a str>), Gate>;
 
 impl Gate {
     /// Reads them before anything runs, so that a damaged file costs no time.
-    pub fn load_all<'a>(
-        cases: &'a [Case],
-        machine: &str,
-    ) -> store::Result<HashMap<(&'a Path, Option<&'a str>), Self>> {
+    pub fn load_all<'a>(cases: &'a [Case], machine: &str) -> store::Result<Gates<'a>> {
         let mut gates = HashMap::new();
         for case in cases.iter().filter(|case| case.is_judged) {
-            if let std::collections::hash_map::Entry::Vacant(slot) = gates.entry(Self::key(case)) {
-                let baselines = Baselines::load(case.manifest(), machine)?;
-                slot.insert(Self {
-                    has_unmatched: baselines.has_unmatched(&case.sweep),
-                    baselines,
-                });
+            if let hash_map::Entry::Vacant(slot) = gates.entry(Self::key(case)) {
+                let load = |home| Baselines::load(case.manifest(), home);
+                let files = [load(machine)?, load(PORTABLE)?];
+                let has_unmatched = files.each_ref().map(|file| file.has_unmatched(&case.sweep));
+                slot.insert(Self { files, has_unmatched });
             }
         }
         Ok(gates)
     }
 
-    fn key<'a>(case: &Case<'a>) -> (&'a Path, Option<&'a str>) {
+    pub fn key<'a>(case: &Case<'a>) -> (&'a Path, Option<&'a str>) {
         (&case.manifest().path, case.spec().profile.as_deref())
+    }
+
+    fn path_for(&self, metric: &Metric) -> String {
+        shown(&self.files[usize::from(metric.portable)].path)
     }
 }
 
-pub fn reach(finished: &mut Finished, context: &Context) {
+/// The metric whose samples are filed under `name`, which may be that of a point.
+pub fn metric_of<'m>(case: &Case<'m>, name: &str) -> Option<&'m Metric> {
+    case.spec().metrics.iter().find(|metric| match name.strip_prefix(&metric.name) {
+        Some(rest) if metric.by.is_empty() => rest.is_empty(),
+        Some(rest) => rest.starts_with('['),
+        None => false,
+    })
+}
+
+pub fn judge_all(series: &IndexMap<String, Series>, case: &Case, gate: Option<&Gate>) -> IndexMap<String, MetricRecord> {
+    let entries = gate.map(|gate| gate.files.each_ref().map(|file| file.of(case)));
+    let records = series.iter().map(|(name, Series { metric, point, samples })| {
+        let entry = entries.and_then(|entries| entries[usize::from(metric.portable)]);
+        let baseline = entry.and_then(|entry| entry.get(name)).filter(|_| metric.better.is_some());
+        (name.clone(), judge(metric, point.clone(), samples.clone(), baseline))
+    });
+    records.collect()
+}
+
+pub fn reach(finished: &mut Finished, series: &IndexMap<String, Series>, context: &Context) {
     let (case, options) = (finished.case, context.options);
     let is_complete = finished.record.status == Status::Passed;
-    let gate = context.gates.get(&Gate::key(case)).filter(|_| is_complete && !options.bless);
-    summarise_metrics(finished, gate, options.strict);
+    let gate = context.gate(case).filter(|_| is_complete);
+    finished.record.metrics = judge_all(series, case, gate);
+    if let Some(gate) = gate {
+        note_regressions(finished, series, gate);
+        note_idle_baselines(finished, series, gate, options.strict);
+    }
     if !options.bless && finished.record.status != Status::Interrupted {
         compare_golden(finished, options.strict);
-        finished.measurements.iter_mut().for_each(|measurement| measurement.golden = None);
+        finished.evidence.iter_mut().for_each(|evidence| evidence.golden = None);
     }
     if options.strict {
         if case.skip.is_some() {
@@ -61,63 +94,66 @@ pub fn reach(finished: &mut Finished, context: &Context) {
     }
 }
 
-fn summarise_metrics(finished: &mut Finished, gate: Option<&Gate>, is_strict: bool) {
-    let mut samples = IndexMap::<&str, (&Metric, Vec<f64>)>::new();
-    for &(metric, sample) in
-        finished.measurements.iter().flat_map(|measurement| &measurement.samples)
-    {
-        samples.entry(&metric.name).or_insert((metric, Vec::new())).1.push(sample);
-    }
-    let entry = gate.and_then(|gate| gate.baselines.of(finished.case));
-    let path = gate.map(|gate| shown(&gate.baselines.path)).unwrap_or_default();
-    let mut lacks_baseline = false;
-    for (name, (metric, samples)) in samples {
-        let stored = entry.and_then(|entry| entry.get(name)).filter(|_| metric.better.is_some());
-        let baseline = stored.and_then(|stored| stored.median_in(metric.unit.as_deref()));
-        lacks_baseline |= metric.better.is_some() && baseline.is_none();
-        let (record, regression) = judge(metric, samples, baseline);
-        finished.record.metrics.insert(name.to_owned(), record);
-        if let Some(regression) = regression {
-            finished.record.status = Status::Regressed;
-            finished.record.reasons.push(format!("{regression}\nbaseline: {path}"));
+fn note_regressions(finished: &mut Finished, series: &IndexMap<String, Series>, gate: &Gate) {
+    let record = &mut finished.record;
+    for (name, metric) in &record.metrics {
+        if let Some(regression) = metric.regression() {
+            let path = gate.path_for(series[name].metric);
+            record.status = Status::Regressed;
+            record.reasons.push(format!("{name}: {regression}\nbaseline: {path}"));
         }
     }
-    let Some(gate) = gate.filter(|_| lacks_baseline) else {
+}
+
+/// A metric without a baseline is a gap, unless a baseline is left without its metric.
+fn note_idle_baselines(finished: &mut Finished, series: &IndexMap<String, Series>, gate: &Gate, is_strict: bool) {
+    let (case, records) = (finished.case, &finished.record.metrics);
+    let entries = gate.files.each_ref().map(|file| file.of(case));
+    let stored = entries.iter().flatten().flat_map(|entry| entry.keys());
+    let unused = stored.filter(|name| match records.get(*name) {
+        Some(record) => record.baseline.is_none(),
+        None => metric_of(case, name).is_none_or(|metric| !metric.optional),
+    });
+    let unused = Vec::from_iter(unused);
+    let lost_point = unused.iter().filter(|name| !records.contains_key(**name)).find_map(|name| {
+        let metric = metric_of(case, name).filter(|metric| metric.better.is_some())?;
+        let mut measured = series.values().map(|series| &series.metric.name);
+        measured.any(|other| *other == metric.name).then_some((name, metric))
+    });
+    if let Some((name, metric)) = lost_point {
+        let path = gate.path_for(metric);
+        return finished.fail(format!("{name} has a baseline in {path}, but was not printed; if that is meant, run with --bless"));
+    }
+    let mut lacking = records.iter().filter(|(_, record)| record.better.is_some() && record.baseline.is_none());
+    let Some(metric) = lacking.next().map(|(name, _)| series[name].metric) else {
         return;
     };
-    // A renamed metric, or one in a unit of another kind, is an edit of the manifest too.
-    let is_unused = |name: &String| {
-        finished.record.metrics.get(name).is_none_or(|metric| metric.baseline.is_none())
-    };
-    if entry.map_or(gate.has_unmatched, |entry: &Baseline| entry.keys().any(is_unused)) {
-        finished.fail(format!("the manifest has changed since {path} was blessed, and no baseline there fits; run with --bless"));
+    // A metric that was renamed, made portable or given a unit of another kind is an edit too.
+    let has_lost_entry = (0..2).any(|home| entries[home].is_none() && gate.has_unmatched[home]);
+    let path = gate.path_for(metric);
+    if has_lost_entry || !unused.is_empty() {
+        finished.fail(format!("the manifest has changed since it was blessed, and no baseline in {path} fits; run with --bless"));
     } else {
         finished.add_gap(Gap::NoBaseline, &format!("--bless would write one to {path}"), is_strict);
     }
 }
 
 fn compare_golden(finished: &mut Finished, is_strict: bool) {
-    let mut seen = finished
-        .measurements
-        .iter()
-        .filter_map(|measurement| measurement.golden.as_deref())
-        .peekable();
-    let (Some(rule), Some(path), Some(_)) = (&finished.golden, finished.golden_path(), seen.peek())
-    else {
-        return;
-    };
-    let missing = format!("the golden file {} is missing", shown(&path));
-    let compared = match store::read(&path) {
-        Ok(Some(stored)) => {
-            let expected = golden::parse(&stored);
-            seen.try_for_each(|seen| golden::compare(rule, &path, &expected, seen))
+    let mut gap = None;
+    let compared = finished.golden_texts().try_for_each(|GoldenText { path, rule, lines }| {
+        let missing = format!("the golden file {} is missing", shown(path));
+        match store::read(path).map_err(|error| error.to_string())? {
+            Some(stored) => golden::compare(rule, path, &golden::parse(&stored), lines),
+            None if finished.case.overridden().is_empty() => Err(format!("{missing}; run with --bless to write it")),
+            None => {
+                gap = Some(missing);
+                Ok(())
+            }
         }
-        Ok(None) if finished.case.overridden().is_empty() => {
-            Err(format!("{missing}; run with --bless to write it"))
-        }
-        Ok(None) => return finished.add_gap(Gap::NotCompared, &missing, is_strict),
-        Err(error) => Err(error.to_string()),
-    };
+    });
+    if let Some(missing) = gap {
+        finished.add_gap(Gap::NotCompared, &missing, is_strict);
+    }
     if let Err(reason) = compared {
         finished.fail(reason);
     }

@@ -14,6 +14,9 @@ use crate::plan::{Case, Identity, Sweep};
 
 const FORMAT: u32 = 1;
 
+/// Stands where a machine's name would for the baselines that hold on all machines.
+pub const PORTABLE: &str = "portable";
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -95,11 +98,19 @@ impl Baselines {
         self.entries.retain(|_, entry| !entry.is_unmatched(sweep));
     }
 
+    /// An entry without metrics only takes the old one away.
     pub fn insert(&mut self, entry: Entry) {
-        self.entries.insert(entry.key(), entry);
+        if entry.metrics.is_empty() {
+            self.entries.remove(&entry.key());
+        } else {
+            self.entries.insert(entry.key(), entry);
+        }
     }
 
     pub fn save(self) -> Result<()> {
+        if self.entries.is_empty() && !self.path.exists() {
+            return Ok(());
+        }
         let file = File { format: FORMAT, case: self.entries.into_values().collect() };
         let text = toml::to_string(&file)
             .map_err(|error| Error::Invalid(self.path.clone(), error.to_string()))?;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::file::{Error, Result};
-use super::runs::RunRecord;
+use super::runs::{CaseResult, Evidence, FORMAT, Plan, Planned, RunRecord, case_dir};
+use crate::check::Status;
 
 /// The folders of the runs under `reports`, oldest first.
 pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
@@ -16,20 +17,50 @@ pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
-/// A run, with its cases in the order of its plan.
+/// A run, with its cases in the order of its plan. Those without a result are `interrupted`.
 pub fn load_run(folder: &Path) -> Result<RunRecord> {
-    let mut cases = holding(folder, "result.json")?;
-    cases.sort_by_key(|case| case.file_name()?.to_str()?.split('-').next()?.parse::<usize>().ok());
-    let cases = cases.iter().map(|case| read_json(&case.join("result.json")));
-    Ok(RunRecord {
-        header: read_json(&folder.join("run.json"))?,
-        cases: cases.collect::<Result<_>>()?,
-    })
+    let plan = load_plan(folder)?;
+    let is_running = is_running(folder);
+    let cases = plan.cases.into_iter().enumerate().map(|(index, Planned { mut record, .. })| {
+        match load_result(folder, index, &record.name) {
+            Ok(Some(result)) => return result.record,
+            Ok(None) if record.status == Status::Skipped => {}
+            Ok(None) if is_running => record.reasons.push("the run is still going".to_owned()),
+            Ok(None) => record.reasons.push("the run ended without storing a result".to_owned()),
+            Err(error) => record.reasons.push(error.to_string()),
+        }
+        record
+    });
+    Ok(RunRecord { header: read_json(&folder.join("run.json"))?, cases: cases.collect() })
+}
+
+pub fn load_plan(folder: &Path) -> Result<Plan> {
+    #[derive(serde::Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let header = folder.join("run.json");
+    let Version { format } = read_json(&header)?;
+    if format > FORMAT {
+        return Err(Error::Invalid(header, format!("it has format {format}, which needs a newer xrun")));
+    }
+    read_json(&folder.join("plan.json"))
+}
+
+/// `None` if the case has not ended.
+pub fn load_result(folder: &Path, index: usize, name: &str) -> Result<Option<CaseResult>> {
+    let path = case_dir(folder, index, name).join("result.json");
+    path.exists().then(|| read_json(&path)).transpose()
+}
+
+pub fn load_evidence(folder: &Path, index: usize, name: &str) -> Result<Vec<Evidence>> {
+    read_json(&case_dir(folder, index, name).join("evidence.json"))
 }
 
 /// Whether an xrun is still writing to this run.
 pub fn is_running(folder: &Path) -> bool {
-    fs::File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    fs::File::open(folder.join("lock"))
+        .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
 fn holding(parent: &Path, file: &str) -> Result<Vec<PathBuf>> {

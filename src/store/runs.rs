@@ -1,6 +1,7 @@
-//! The folder of a run: `run.json`, and for each case its `result.json` and its attempts.
+//! The folder of a run: its header and plan, and for each case its result and its attempts.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,7 +14,7 @@ use crate::execute::Hardware;
 use crate::paths::file_name;
 
 /// The version of run folders and of the JSON report.
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 /// What is known of a run when it starts.
 #[derive(Serialize, Deserialize)]
@@ -40,18 +41,58 @@ pub struct RunRecord {
     pub cases: Vec<CaseRecord>,
 }
 
+/// `plan.json`: what a run sets out to do.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub is_resumed: bool,
+    pub cases: Vec<Planned>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    /// The same for this case in every run.
+    pub key: String,
+    /// What to report if it never ends.
+    pub record: CaseRecord,
+}
+
+/// `result.json`.
+#[derive(Serialize, Deserialize)]
+pub struct CaseResult<Record = CaseRecord> {
+    #[serde(flatten)]
+    pub record: Record,
+    pub inputs: Option<Inputs>,
+}
+
+/// What a result depends on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inputs {
+    /// A hash of the manifest, the params, the commands and the cases that it ran after.
+    pub definition: String,
+    /// The program and the files that the arguments name, each with a mark of its content.
+    pub files: BTreeMap<String, String>,
+    /// Files that the arguments name, but that changed while the case ran.
+    pub outputs: Vec<String>,
+}
+
+/// The text of one attempt that `[golden]` and `[[agree]]` judge. `evidence.json` lists these.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evidence {
+    pub golden: Option<Vec<String>>,
+    pub captured: Vec<Vec<String>>,
+}
+
 pub struct RunFolder {
     path: PathBuf,
+    pub id: String,
+    /// Tells others that the run is live, until xrun ends in whatever way.
+    _lock: File,
 }
 
 impl RunFolder {
     /// A new folder, named after the time in UTC. Runs that start in the same second get a number.
-    pub fn create(reports: &Path, machine: Hardware, command: String) -> Result<(Self, RunHeader)> {
-        let runs = reports.join("runs");
-        let ignore = runs.join(".gitignore");
-        if !ignore.exists() {
-            write(&ignore, b"*\n")?;
-        }
+    pub fn create(reports: &Path) -> Result<Self> {
+        let runs = runs_folder(reports)?;
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let time = time.trim_end_matches('Z').replace(':', "-");
         let (mut id, mut number) = (time.clone(), 1);
@@ -62,25 +103,64 @@ impl RunFolder {
             number += 1;
             id = format!("{time}.{number:03}");
         }
-        let folder = Self { path: runs.join(&id) };
-        let header = RunHeader { format: FORMAT, run: id, machine, command, git: None };
-        write_json(&folder.path.join("run.json"), &header)?;
-        Ok((folder, header))
+        let path = runs.join(&id);
+        Ok(Self { _lock: lock(&path.join("lock"))?, path, id })
     }
 
-    /// The number keeps the folders in the order of the plan, and apart whatever the names are.
+    /// Makes the folder a stored run. The header comes last, as readers go by that.
+    pub fn begin(&self, plan: &Plan, machine: Hardware, command: String, git: Option<Revision>) -> Result<RunHeader> {
+        let header = RunHeader { format: FORMAT, run: self.id.clone(), machine, command, git };
+        write_json(&self.path.join("plan.json"), plan, serde_json::to_vec)
+            .and_then(|()| write_json(&self.path.join("run.json"), &header, serde_json::to_vec_pretty))
+            .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))?;
+        Ok(header)
+    }
+
     pub fn case_dir(&self, index: usize, name: &str) -> PathBuf {
-        let readable = name.replacen('[', "-", 1);
-        self.path.join(format!("{}-{}", index + 1, file_name(readable.trim_end_matches(']'))))
+        case_dir(&self.path, index, name)
     }
 
-    pub fn store(&self, index: usize, record: &CaseRecord) -> Result<()> {
-        write_json(&self.case_dir(index, &record.name).join("result.json"), record)
+    pub fn setup_dir(&self, index: usize) -> PathBuf {
+        self.path.join(format!("setup-{}", index + 1))
+    }
+
+    pub fn store(&self, index: usize, record: &CaseRecord, inputs: Option<Inputs>) -> Result<()> {
+        let path = self.case_dir(index, &record.name).join("result.json");
+        write_json(&path, &CaseResult { record, inputs }, serde_json::to_vec_pretty)
+    }
+
+    pub fn store_evidence(&self, index: usize, name: &str, evidence: &[Evidence]) -> Result<()> {
+        write_json(&self.case_dir(index, name).join("evidence.json"), &evidence, serde_json::to_vec)
     }
 }
 
-fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_vec_pretty(value)
-        .map_err(|error| Error::Write(path.to_owned(), error.into()))?;
-    write(path, &json)
+/// The number keeps the folders in the order of the plan, and apart whatever the names are.
+pub(super) fn case_dir(run: &Path, index: usize, name: &str) -> PathBuf {
+    let readable = name.replacen('[', "-", 1);
+    run.join(format!("{}-{}", index + 1, file_name(readable.trim_end_matches(']'))))
+}
+
+/// Waits until no other xrun is changing the baselines in `reports`, and keeps them out.
+pub fn lock_for_blessing(reports: &Path) -> Result<File> {
+    lock(&runs_folder(reports)?.join(".lock"))
+}
+
+fn runs_folder(reports: &Path) -> Result<PathBuf> {
+    let runs = reports.join("runs");
+    let ignore = runs.join(".gitignore");
+    if !ignore.exists() {
+        write(&ignore, b"*\n")?;
+    }
+    Ok(runs)
+}
+
+fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path).map_err(|error| Error::Write(path.to_owned(), error))?;
+    // Some cluster file systems have no locks, and a single xrun needs none.
+    let _ = file.lock();
+    Ok(file)
+}
+
+fn write_json<T>(path: &Path, value: &T, encode: fn(&T) -> serde_json::Result<Vec<u8>>) -> Result<()> {
+    write(path, &encode(value).map_err(|error| Error::Write(path.to_owned(), error.into()))?)
 }

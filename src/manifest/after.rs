@@ -1,0 +1,79 @@
+//! `after`: the manifests whose cases must have run first.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::Manifest;
+use super::error::{Place, Result};
+use super::fields::FromNode;
+use super::node::Node;
+use crate::paths::shown;
+
+pub struct After {
+    /// What follows `after.` in templates.
+    pub name: String,
+    /// Canonical.
+    pub path: PathBuf,
+    pub place: Place,
+}
+
+pub(super) fn read(node: Option<&Node>, manifest: &Path) -> Result<Vec<After>> {
+    let mut all = Vec::<After>::new();
+    for item in node.into_iter().flat_map(Node::items) {
+        let written = manifest.with_file_name(String::from_node(item, &[])?);
+        let path = written.canonicalize().ok().filter(|path| path.is_file()).ok_or_else(|| {
+            item.place
+                .error(format!("there is no file {}", shown(&written)))
+                .help("`after` is relative to the manifest that is run")
+        })?;
+        let name = written.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        if all.iter().any(|earlier| earlier.name == name) {
+            let error = item.place.error(format!("two entries of `after` are called `{name}`"));
+            return Err(error.help("rename one of the files"));
+        }
+        all.push(After { name, path, place: item.place.clone() });
+    }
+    Ok(all)
+}
+
+/// The manifests at these canonical paths, each preceded by those that it runs after.
+pub fn load_all(paths: &[PathBuf], reports: Option<&Path>) -> Result<Vec<Manifest>> {
+    let mut loader =
+        Loader { reports, chain: Vec::new(), seen: HashSet::new(), manifests: Vec::new() };
+    paths.iter().try_for_each(|path| loader.load(path))?;
+    let named = HashSet::<_>::from_iter(paths);
+    for manifest in &mut loader.manifests {
+        manifest.is_named = named.contains(&manifest.path);
+    }
+    Ok(loader.manifests)
+}
+
+struct Loader<'a> {
+    reports: Option<&'a Path>,
+    /// The manifests being loaded, each of which runs after the next.
+    chain: Vec<PathBuf>,
+    seen: HashSet<PathBuf>,
+    manifests: Vec<Manifest>,
+}
+
+impl Loader<'_> {
+    fn load(&mut self, path: &Path) -> Result<()> {
+        if !self.seen.insert(path.to_owned()) {
+            return Ok(());
+        }
+        let manifest = Manifest::load(path, self.reports)?;
+        self.chain.push(path.to_owned());
+        for after in manifest.specs().flat_map(|spec| &spec.after) {
+            if let Some(start) = self.chain.iter().position(|path| *path == after.path) {
+                let cycle = self.chain[start..].iter().chain([&after.path]);
+                let cycle = Vec::from_iter(cycle.map(|path| shown(path))).join(" → ");
+                let error = after.place.error(format!("`after` forms a cycle: {cycle}"));
+                return Err(error.help("one of them has to run first: take out its entry"));
+            }
+            self.load(&after.path)?;
+        }
+        self.chain.pop();
+        self.manifests.push(manifest);
+        Ok(())
+    }
+}

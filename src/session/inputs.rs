@@ -1,0 +1,95 @@
+//! What a case's result depends on, so that `--resume` can tell whether it still holds.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::case_run::CaseRun;
+use super::provenance::{Stamp, hash_of_text};
+use super::run::Context;
+use crate::plan::{Job, SOME_DIR};
+use crate::store::Inputs;
+
+/// A larger file, such as a model, is known by its size and time instead.
+const LARGEST_HASHED: u64 = 16 << 20;
+
+/// A case's inputs just before it runs.
+pub struct Snapshot {
+    inputs: Inputs,
+    /// The paths in its arguments, any of which may turn out to be an output.
+    named: BTreeMap<PathBuf, Option<Stamp>>,
+}
+
+impl Snapshot {
+    pub fn take(context: &Context, run: &CaseRun) -> Option<Self> {
+        let (case, record) = (run.case, &run.record);
+        let (mut commands, mut files, mut named) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+        for turn in 0..case.turns() {
+            let job = run.job(turn, Path::new(SOME_DIR)).ok()?;
+            commands.push([job.command_line(), text(&job.cwd)]);
+            let started = context.apps.locate(case.manifest(), &job.program).ok();
+            let program = started.and_then(|program| context.hashes.program(&job, program));
+            files.extend(program.map(|program| (program.path, program.sha256)));
+            // An interpreter's script that changes under it has been edited, not written.
+            let script = job.args.first().filter(|_| started.is_some_and(Path::is_relative));
+            let script = script.map(|script| job.cwd.join(script));
+            for path in paths_in(&job) {
+                let stamp = Stamp::of(&path);
+                files.extend(stamp.map(|stamp| (text(&path), mark(context, &path, stamp))));
+                if stamp.is_none() || Some(&path) != script.as_ref() {
+                    named.insert(path, stamp);
+                }
+            }
+        }
+        let mut after = Vec::from_iter(run.after.values().map(|folder| text(folder)));
+        after.sort();
+        let gpu = context.hardware.gpus.first().filter(|_| case.demand.gpus > 0);
+        let definition = json!([
+            case.spec().text, record.params, commands, record.setup, run.rounds.size, after, context.hardware.cpu, gpu,
+        ]);
+        let definition = hash_of_text(&definition.to_string());
+        Some(Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named })
+    }
+
+    /// To be called when the case has ended.
+    pub fn into_inputs(self) -> Inputs {
+        let written = self.named.iter().filter(|(path, before)| Stamp::of(path) != **before);
+        without(self.inputs, written.map(|(path, _)| text(path)).collect())
+    }
+
+    pub fn matches(self, earlier: &Inputs) -> bool {
+        let now = without(self.inputs, earlier.outputs.clone());
+        now.definition == earlier.definition && now.files == earlier.files
+    }
+}
+
+fn without(mut inputs: Inputs, outputs: Vec<String>) -> Inputs {
+    inputs.files.retain(|path, _| !outputs.contains(path));
+    Inputs { outputs, ..inputs }
+}
+
+/// Each argument, what follows its `=`, and its words, as it may be a script for a shell.
+fn paths_in<'a>(job: &'a Job) -> impl Iterator<Item = PathBuf> + 'a {
+    let words = job.args.iter().flat_map(|argument| {
+        let value = argument.split_once('=').map(|(_, value)| value);
+        let words = argument.split(|c: char| c.is_whitespace() || "=,;|&<>()'\"".contains(c));
+        let words = words.filter(|word| word.len() < argument.len());
+        std::iter::once(argument.as_str()).chain(value).chain(words)
+    });
+    words.filter(|word| !word.is_empty()).map(|word| job.cwd.join(word))
+}
+
+fn mark(context: &Context, path: &Path, stamp: Stamp) -> String {
+    // The files of /proc have no size, and reading some of them never ends.
+    if stamp.size == 0 {
+        return "empty".to_owned();
+    }
+    let hash = (stamp.size <= LARGEST_HASHED).then(|| context.hashes.of(path, stamp)).flatten();
+    let (seconds, nanoseconds) = stamp.modified;
+    hash.unwrap_or_else(|| format!("{} bytes at {seconds}.{nanoseconds:09}", stamp.size))
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

@@ -1,0 +1,82 @@
+//! `--resume`: finding the earlier results that can be kept.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Error, say};
+use crate::check::{CaseRecord, Status};
+use crate::execute::end_leftovers;
+use crate::plan::Case;
+use crate::store::{self, CaseResult, Evidence, Inputs};
+
+/// A result that holds as long as its inputs are the same.
+pub struct Earlier {
+    pub record: CaseRecord,
+    pub inputs: Inputs,
+    pub evidence: Vec<Evidence>,
+}
+
+/// The same for a case in every run, whatever else is run beside it.
+pub fn key(case: &Case) -> String {
+    let mut key = json!([case.manifest().path.to_string_lossy(), case.spec().profile, case.identity()]);
+    key.sort_all_objects();
+    key.to_string()
+}
+
+/// For each case, what the last run that had it left of it. Ends what those runs left running.
+pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, Error> {
+    let wanted = cases.iter().enumerate().filter(|(_, case)| case.skip.is_none());
+    let mut wanted: HashMap<String, usize> = wanted.map(|(index, case)| (key(case), index)).collect();
+    let mut found = HashMap::new();
+    for folder in store::run_folders(reports)?.iter().rev() {
+        if wanted.is_empty() {
+            break;
+        }
+        let id = folder.file_name().unwrap_or_default().to_string_lossy();
+        let warn = |error| say(format_args!("warning: {error}"));
+        let Ok(plan) = store::load_plan(folder).map_err(warn) else { continue };
+        if !plan.cases.iter().any(|planned| wanted.contains_key(&planned.key)) {
+            continue;
+        }
+        if store::is_running(folder) {
+            return Err(Error::Usage(format!(
+                "run {id} is still going, so it cannot be resumed\n  help: wait for it, or stop it"
+            )));
+        }
+        end_leftovers(folder);
+        for (place, planned) in plan.cases.iter().enumerate() {
+            let Some(&index) = wanted.get(&planned.key) else { continue };
+            let name = &planned.record.name;
+            let result = store::load_result(folder, place, name).map_err(warn).ok().flatten();
+            let result = result.filter(|result| result.record.status != Status::Interrupted);
+            // A resumed run may have been stopped before it could take a result over.
+            if result.is_some() || !plan.is_resumed {
+                wanted.remove(&planned.key);
+            }
+            let Some(CaseResult { mut record, inputs: Some(inputs) }) = result.filter(|result| result.record.status.is_sound()) else {
+                continue;
+            };
+            record.kept_from.get_or_insert_with(|| id.to_string());
+            let evidence = if needs_evidence(&cases[index]) { store::load_evidence(folder, place, name) } else { Ok(Vec::new()) };
+            found.extend(evidence.map(|evidence| (index, Earlier { record, inputs, evidence })));
+        }
+    }
+    Ok(found)
+}
+
+pub fn needs_evidence(case: &Case) -> bool {
+    case.spec().golden.is_some() || !case.spec().agree.is_empty()
+}
+
+/// Says what `--resume` has saved.
+pub fn announce(cases: &[CaseRecord]) {
+    let kept = cases.iter().filter(|case| case.kept_from.is_some()).count();
+    let others = cases.iter().filter(|case| case.kept_from.is_none() && case.status != Status::Skipped);
+    match (kept, others.count()) {
+        (0, _) => say("resumed: there was no result to keep"),
+        (_, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),
+        (_, others) => say(format_args!("resumed: {kept} kept, {others} run again")),
+    }
+}

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::Manifest;
 use super::error::{Place, Result};
 use super::fields::FromNode;
@@ -37,13 +39,12 @@ pub(super) fn read(node: Option<&Node>, manifest: &Path) -> Result<Vec<After>> {
 }
 
 /// The manifests at these canonical paths, each preceded by those that it runs after.
-pub fn load_all(paths: &[PathBuf], reports: Option<&Path>) -> Result<Vec<Manifest>> {
+pub fn load_all(paths: &IndexSet<PathBuf>, reports: Option<&Path>) -> Result<Vec<Manifest>> {
     let mut loader =
         Loader { reports, chain: Vec::new(), seen: HashSet::new(), manifests: Vec::new() };
     paths.iter().try_for_each(|path| loader.load(path))?;
-    let named = HashSet::<_>::from_iter(paths);
     for manifest in &mut loader.manifests {
-        manifest.is_named = named.contains(&manifest.path);
+        manifest.is_named = paths.contains(&manifest.path);
     }
     Ok(loader.manifests)
 }

@@ -1,0 +1,98 @@
+//! What a run records, and that it survives a full disk and other runs.
+
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use crate::project::{Project, Run, sh};
+
+fn in_shell(project: &Project, script: &str) -> Run {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_xrun")]).current_dir(project.path(""));
+    Run::of(shell.env("CUDA_VISIBLE_DEVICES", ""))
+}
+
+#[test]
+fn a_run_records_its_command_and_its_programs_hash_but_not_the_inherited_environment() {
+    let project = Project::with("run = { command = 'bench', args = ['a b'], env.PATH = 'bin' }");
+    project.write_program("bin/bench", "true");
+    let run = Run::of(project.command("m.toml --format json").env("TOKEN", "hunter2")).exits(0);
+    let hash = in_shell(&project, "sha256sum bin/bench").stdout;
+    let case = &run.cases()[0];
+    assert_eq!(case["program"], json!({ "path": project.path("bin/bench"), "sha256": hash[..64] }));
+    assert_eq!(case["command"], "PATH=bin bench 'a b'");
+    let stored = in_shell(&project, "cat reports/runs/*/*.json reports/runs/*/*/*.json").exits(0);
+    assert!(!stored.reports(&hash[..64]).stdout.contains("hunter2"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_run_records_the_commit_and_whether_tracked_files_differ_from_it() {
+    let project = Project::running("true", "");
+    let git = || project.xrun("m.toml --format json").exits(0).json()["git"].clone();
+    in_shell(&project, "git init -q").exits(0);
+    assert!(git().is_null());
+    let commit = "git add m.toml && git -c user.name=a -c user.email=a@b.c commit -qm m && git rev-parse HEAD";
+    let commit = in_shell(&project, commit).exits(0).stdout;
+    assert_eq!(git(), json!({ "commit": commit.trim(), "dirty": false }));
+    project.edit("m.toml", "true", ":");
+    assert_eq!(git(), json!({ "commit": commit.trim(), "dirty": true }));
+}
+
+#[test]
+fn a_result_that_finds_no_room_is_still_reported_and_costs_no_other() {
+    let rest = "params.n = [1, 400, 2]\nmetrics.x = { regex = '(?P<i>\\d+)(?P<value>1)', by = 'i' }";
+    let project = Project::running("echo {{ n }} >> log; seq 11 10 {{ n }}1", rest);
+    // No file may pass 8 KiB, or 16 in some shells. The result of 400 points would.
+    let run = in_shell(&project, "trap '' XFSZ; ulimit -f 16; exec \"$0\" m.toml --format json");
+    let run = run.exits(1).says("cannot write").says("2-m-n=400/result.json");
+    assert!(run.cases().iter().all(|case| case["status"] == "passed"));
+    assert_eq!(project.each("report", "status"), ["passed", "interrupted", "passed"]);
+    project.drain_log();
+    project.xrun("m.toml --resume").exits(0);
+    assert_eq!(project.drain_log(), "400");
+}
+
+#[test]
+fn xruns_that_bless_one_file_at_once_keep_every_entry_and_a_folder_each() {
+    let project = Project::running(
+        "touch at-{{ n }}; until test $(ls at-* | wc -l) = 8; do sleep 0.01; done",
+        "params.n = 0\nneeds.exclusive = false\nmetrics.x = { formula = 'n', better = 'higher' }",
+    );
+    project.edit("m.toml", "[run]", "[run]\ntimeout = '1m'");
+    let start = |n| {
+        let mut command = project.command(&format!("m.toml --machine lab --bless -p n={n}"));
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    for xrun in Vec::from_iter((1..=8).map(start)) {
+        Run::from(xrun.wait_with_output().unwrap()).exits(0);
+    }
+    assert_eq!(project.read("reports/baselines/lab/m.toml").matches("[[case]]").count(), 8);
+    assert_eq!(in_shell(&project, "ls reports/runs/*/*/result.json").stdout.lines().count(), 8);
+}
+
+#[test]
+fn two_manifests_with_one_file_name_stay_apart() {
+    let project = Project::new();
+    let rest = "metrics.x = { regex = '{{ number }}', better = 'higher' }\n[golden]";
+    project.write("a/m.toml", sh("echo 1", rest));
+    project.write("b/m.toml", sh("echo 2", rest));
+    project.xrun("a b --bless").exits(0);
+    assert_eq!(project.each("a b", "name"), ["a/m", "b/m"]);
+    assert_eq!(project.outputs("b a --resume"), ["2\n", "1\n"]);
+    project.xrun("a --strict").exits(0);
+    project.xrun("b --strict").exits(0);
+    project.write("a/xrun.toml", "");
+    project.write("b/xrun.toml", "");
+    project.xrun("a b --reports shared").exits(2).says("would share their baselines");
+}
+
+#[test]
+fn a_profile_and_a_manifest_of_its_name_have_different_golden_files() {
+    let project = Project::new();
+    project.write("a.toml", sh("echo profile", "[golden]\n[profile.cpu]"));
+    project.write("a/cpu.toml", sh("echo manifest", "[golden]"));
+    project.xrun("a.toml a/cpu.toml --profile cpu --bless").exits(0);
+    assert_eq!(project.read("reports/golden/a/output~cpu.txt"), "profile\n");
+    assert_eq!(project.read("reports/golden/a/cpu/output.txt"), "manifest\n");
+}

@@ -75,7 +75,8 @@ impl MetricRecord {
             Tolerance::Percent(percent) => Tolerance::Percent(percent * share),
             Tolerance::Absolute(amount) => Tolerance::Absolute(amount * share),
         };
-        (!margin.allows(baseline, self.value)).then_some((self.value < baseline) == (better == Better::Higher))
+        (!margin.allows(baseline, self.value))
+            .then_some((self.value < baseline) == (better == Better::Higher))
     }
 
     /// Whether it is near enough to a regression, or far enough into one, to be measured again.
@@ -87,7 +88,8 @@ impl MetricRecord {
     pub fn regression(&self) -> Option<String> {
         let (baseline, tolerance) = self.baseline.zip(self.tolerance).filter(|_| self.regressed)?;
         let unit = self.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
-        let change = self.change().map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
+        let change =
+            self.change().map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
         let (baseline, value) = (brief(baseline), brief(self.value));
         Some(format!("expected {baseline}{unit} within {tolerance}, found {value}{unit}{change}"))
     }

@@ -37,7 +37,8 @@ impl Sample<'_> {
 
     pub fn point(&self) -> Option<Point> {
         let by = self.metric.by.iter().cloned().zip(self.groups.iter().map(|text| typed(text)));
-        (!self.groups.is_empty()).then(|| Point { metric: self.metric.name.clone(), by: by.collect() })
+        (!self.groups.is_empty())
+            .then(|| Point { metric: self.metric.name.clone(), by: by.collect() })
     }
 }
 
@@ -59,14 +60,22 @@ pub fn sample_all<'m>(job: &Job<'m>, attempt: &Attempt) -> (Vec<Sample<'m>>, Vec
             Origin::Regex(pattern, input) => from_matches(metric, pattern, attempt, input),
             Origin::Json(pointer, input) => from_documents(metric, pointer, attempt, input),
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
-            Origin::Builtin(builtin) => in_unit(metric, from_usage(*builtin, attempt.usage), builtin.unit())
-                .map(|value| Curve::from([(Groups::new(), value)])),
+            Origin::Builtin(builtin) => {
+                in_unit(metric, from_usage(*builtin, attempt.usage), builtin.unit())
+                    .map(|value| Curve::from([(Groups::new(), value)]))
+            }
         };
         let curve = curve.map_err(|problem| problems.push(format!("{}: {problem}", metric.name)));
         let (curve, start) = (curve.unwrap_or_default(), samples.len());
-        samples.extend(curve.iter().map(|(groups, &value)| Sample { metric, groups: groups.clone(), value }));
+        samples.extend(curve.iter().map(|(groups, &value)| Sample {
+            metric,
+            groups: groups.clone(),
+            value,
+        }));
         problems.extend(samples[start..].iter().find_map(|sample| {
-            check_bounds(rule, sample.value).err().map(|problem| format!("{}: {problem}", sample.name()))
+            check_bounds(rule, sample.value)
+                .err()
+                .map(|problem| format!("{}: {problem}", sample.name()))
         }));
         taken.push((metric, curve));
     }
@@ -78,18 +87,26 @@ fn missing(metric: &manifest::Metric, why: String) -> Result<Curve> {
     if metric.optional { Ok(Curve::new()) } else { Err(why) }
 }
 
-fn from_matches(metric: &manifest::Metric, pattern: &Pattern, attempt: &Attempt, input: &Input) -> Result<Curve> {
+fn from_matches(
+    metric: &manifest::Metric,
+    pattern: &Pattern,
+    attempt: &Attempt,
+    input: &Input,
+) -> Result<Curve> {
     let output = match Output::of(attempt, input) {
         Ok(output) => output,
         Err(why) => return missing(metric, why),
     };
     let mut points = IndexMap::<Groups, Values>::new();
     output.each_match(pattern, |found| {
-        let text = |name: &String| found.name(name).map_or("", |group| group.as_str().trim()).to_owned();
+        let text =
+            |name: &String| found.name(name).map_or("", |group| group.as_str().trim()).to_owned();
         let values = match points.len() {
             // Most metrics have one point, and a log may match millions of times.
             1 if metric.by.is_empty() => &mut points[0],
-            ..=MAX_POINTS => points.entry(metric.by.iter().map(text).collect()).or_insert_with(|| Values::new(metric.take)),
+            ..=MAX_POINTS => points
+                .entry(metric.by.iter().map(text).collect())
+                .or_insert_with(|| Values::new(metric.take)),
             _ => return,
         };
         values.add(from_match(metric, found));
@@ -105,14 +122,22 @@ fn from_matches(metric: &manifest::Metric, pattern: &Pattern, attempt: &Attempt,
     samples.collect::<Result<_>>().map_err(|problem| format!("{problem}, in a match of {pattern}"))
 }
 
-fn from_documents(metric: &manifest::Metric, pointer: &str, attempt: &Attempt, input: &Input) -> Result<Curve> {
+fn from_documents(
+    metric: &manifest::Metric,
+    pointer: &str,
+    attempt: &Attempt,
+    input: &Input,
+) -> Result<Curve> {
     let output = match Output::of(attempt, input) {
         Ok(output) => output,
         Err(why) => return missing(metric, why),
     };
     let mut values = Values::new(metric.take);
     for document in json_documents(&output.text()?) {
-        document.pointer(pointer).into_iter().for_each(|value| values.add(from_json(metric, value)));
+        document
+            .pointer(pointer)
+            .into_iter()
+            .for_each(|value| values.add(from_json(metric, value)));
     }
     match values.sample().map_err(|problem| format!("{problem}, at {pointer}"))? {
         Some(value) => Ok(Curve::from([(Groups::new(), value)])),
@@ -141,12 +166,18 @@ fn from_formula<'m>(
         }
         metric.by.iter().zip(groups).for_each(|(name, text)| scope.set(name, typed(text)));
         let place = &formula.place;
-        let value = formula.evaluate(&scope).map_err(|error| format!("{} ({place})", error.message))?;
-        let number = value.as_f64().ok_or_else(|| format!("the formula gives {value}, not a number ({place})"))?;
+        let value =
+            formula.evaluate(&scope).map_err(|error| format!("{} ({place})", error.message))?;
+        let number = value
+            .as_f64()
+            .ok_or_else(|| format!("the formula gives {value}, not a number ({place})"))?;
         curve.insert(groups.clone(), number);
     }
     if curve.is_empty() && inputs.iter().all(|(_, values)| !values.is_empty()) {
-        return missing(metric, format!("the metrics of the formula ({}) share no point", formula.place));
+        return missing(
+            metric,
+            format!("the metrics of the formula ({}) share no point", formula.place),
+        );
     }
     Ok(curve)
 }
@@ -215,4 +246,3 @@ fn json_documents(text: &str) -> Vec<Value> {
     }
     documents
 }
-

@@ -21,5 +21,5 @@ mod values;
 
 pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
-pub use rounds::Rounds;
 pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status, Tail};
+pub use rounds::Rounds;

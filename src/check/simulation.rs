@@ -45,7 +45,9 @@ fn blamed(name: &str, from_time: fn(f64) -> f64, true_time: f64) -> f64 {
     }
     let percent = 100.0 * f64::from(regressed) / f64::from(TRIALS);
     let attempts = attempts as f64 / f64::from(TRIALS);
-    println!("{name} at {true_time} times the time: {percent:.2}% regressed, {attempts:.1} attempts");
+    println!(
+        "{name} at {true_time} times the time: {percent:.2}% regressed, {attempts:.1} attempts"
+    );
     percent
 }
 

@@ -134,14 +134,21 @@ fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<
     let Origin::Formula(formula) = &metric.origin else {
         return Ok(metric.by.clone());
     };
-    let mut curves = earlier.iter().filter(|other| metric.uses(&other.name) && !other.by.is_empty());
+    let mut curves =
+        earlier.iter().filter(|other| metric.uses(&other.name) && !other.by.is_empty());
     let by = curves.next().map(|first| first.by.clone()).unwrap_or_default();
-    if let Some(other) = curves.chain([metric]).find(|other| !other.by.is_empty() && other.by != by) {
-        let problem = format!("`{}` is by {:?}, but this formula is by {by:?}", other.name, other.by);
-        return Err(formula.place.error(problem).help("a formula has the `by` of the metrics that it uses, so those must be the same"));
+    if let Some(other) = curves.chain([metric]).find(|other| !other.by.is_empty() && other.by != by)
+    {
+        let problem =
+            format!("`{}` is by {:?}, but this formula is by {by:?}", other.name, other.by);
+        return Err(formula.place.error(problem).help(
+            "a formula has the `by` of the metrics that it uses, so those must be the same",
+        ));
     }
     match groups.iter().find(|group| metric.uses(group) && !by.contains(group)) {
-        Some(group) => Err(formula.place.error(format!("this formula uses `{group}`, but no metric that is by it"))),
+        Some(group) => Err(formula
+            .place
+            .error(format!("this formula uses `{group}`, but no metric that is by it"))),
         None => Ok(by),
     }
 }

@@ -160,8 +160,11 @@ impl Pattern {
     pub fn grouped_by(self, by: &[String]) -> Result<Self> {
         let names = || self.regex.capture_names();
         if let Some(unknown) = by.iter().find(|group| !self.has_group(group)) {
-            let error = self.place.error(format!("`by` names `{unknown}`, but this pattern has no such group"));
-            let mut others = names().flatten().filter(|name| !["value", "unit"].contains(name)).peekable();
+            let error = self
+                .place
+                .error(format!("`by` names `{unknown}`, but this pattern has no such group"));
+            let mut others =
+                names().flatten().filter(|name| !["value", "unit"].contains(name)).peekable();
             return Err(match others.peek() {
                 Some(_) => error.suggest(unknown, others),
                 None => error.help(format!("write (?P<{unknown}>…) around it")),
@@ -169,7 +172,9 @@ impl Pattern {
         }
         let first = names().nth(1).flatten();
         if !self.has_group("value") && by.iter().any(|group| Some(group.as_str()) == first) {
-            let error = self.place.error("the first group of this pattern is in `by`, so it cannot be the value");
+            let error = self
+                .place
+                .error("the first group of this pattern is in `by`, so it cannot be the value");
             return Err(error.help("write {{ number }} where the value stands, or (?P<value>…)"));
         }
         Ok(self)

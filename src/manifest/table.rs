@@ -38,7 +38,9 @@ impl TableSpec {
             (None, _) => {
                 Err(node.key_place.error("there are no columns to compare").help("add `columns`"))
             }
-            (Some(columns), Content::Scalar(value)) => column(node, label(value), axes.params.get(columns).map_or(&[], Vec::as_slice)),
+            (Some(columns), Content::Scalar(value)) => {
+                column(node, label(value), axes.params.get(columns).map_or(&[], Vec::as_slice))
+            }
             _ => Err(node.mismatch("one value of the `columns` param")),
         });
         Ok(Self {

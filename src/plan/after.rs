@@ -83,7 +83,8 @@ impl<'m> Matcher<'m> {
                 }
                 let values = shared.iter().zip(values(case, turn, &shared));
                 let values = values.map(|(name, value)| format!(" {name}={value}"));
-                let problem = format!("no case of {} matches{}", after.name, String::from_iter(values));
+                let problem =
+                    format!("no case of {} matches{}", after.name, String::from_iter(values));
                 // On a machine that meets all needs there may be one.
                 let mut theirs = earlier.iter().filter(|other| other.manifest().path == after.path);
                 if case.fallback.is_some() || theirs.any(|other| other.fallback.is_some()) {
@@ -100,19 +101,29 @@ impl<'m> Matcher<'m> {
     }
 
     /// Also gives the params that were compared.
-    fn matches(&mut self, case: &Case<'m>, turn: usize, after: &After, earlier: &[Case<'m>]) -> (Link, Vec<&'m str>) {
+    fn matches(
+        &mut self,
+        case: &Case<'m>,
+        turn: usize,
+        after: &After,
+        earlier: &[Case<'m>],
+    ) -> (Link, Vec<&'m str>) {
         let (mut link, mut shared) = (Link::new(), Vec::new());
         for range in self.sweeps.get(&*after.path).into_iter().flatten() {
             let theirs = earlier[range.start].spec();
             let names = theirs.params.keys().filter(|name| case.spec().params.contains_key(*name));
             shared = names.map(String::as_str).collect();
             let index = self.indexes.entry((range.start, shared.clone())).or_insert_with(|| {
-                let by_turn = theirs.repeat_over.as_deref().is_some_and(|name| shared.contains(&name));
+                let by_turn =
+                    theirs.repeat_over.as_deref().is_some_and(|name| shared.contains(&name));
                 let mut index = Index::new();
                 for case in range.clone() {
                     for turn in 0..if by_turn { earlier[case].turns() } else { 1 } {
                         let target = Target { case, turn: by_turn.then_some(turn) };
-                        index.entry(values(&earlier[case], turn, &shared)).or_default().push(target);
+                        index
+                            .entry(values(&earlier[case], turn, &shared))
+                            .or_default()
+                            .push(target);
                     }
                 }
                 index

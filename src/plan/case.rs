@@ -150,7 +150,12 @@ impl<'m> Case<'m> {
     }
 
     /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
-    pub fn job(&self, turn: usize, dir: &Path, folder: &dyn Fn(Target) -> String) -> Result<Job<'m>> {
+    pub fn job(
+        &self,
+        turn: usize,
+        dir: &Path,
+        folder: &dyn Fn(Target) -> String,
+    ) -> Result<Job<'m>> {
         let folders = |link: &Link| match link[..] {
             [only] => Value::from(folder(only)),
             _ => link.iter().map(|target| folder(*target)).collect(),

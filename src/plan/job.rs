@@ -27,7 +27,11 @@ impl<'m> Job<'m> {
         Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, ..job })
     }
 
-    pub(super) fn render_setup(manifest: &Manifest, spec: &'m Spec, scope: &Scope<'m>) -> Result<Option<Self>> {
+    pub(super) fn render_setup(
+        manifest: &Manifest,
+        spec: &'m Spec,
+        scope: &Scope<'m>,
+    ) -> Result<Option<Self>> {
         spec.setup.as_ref().map(|setup| Self::of(manifest, setup, scope.clone())).transpose()
     }
 

@@ -59,11 +59,13 @@ impl Selection {
     /// Whether the manifest is to run for its own sake.
     pub fn wants(&self, manifest: &Manifest) -> bool {
         let tags = &self.spec(manifest).tags;
-        manifest.is_named && (self.tags.is_empty() || self.tags.iter().any(|tag| tags.contains(tag)))
+        manifest.is_named
+            && (self.tags.is_empty() || self.tags.iter().any(|tag| tags.contains(tag)))
     }
 
     pub(super) fn keeps(&self, case: &Case) -> bool {
-        self.wants(case.manifest()) && self.filter.as_ref().is_none_or(|filter| filter.is_match(&case.name))
+        self.wants(case.manifest())
+            && self.filter.as_ref().is_none_or(|filter| filter.is_match(&case.name))
     }
 
     /// The last `-p` for this param.
@@ -74,13 +76,17 @@ impl Selection {
 
 /// Manifests of different roots can have one id, and `--reports` gives them one folder.
 fn refuse_shared_files(manifests: &[Manifest]) -> Result<()> {
-    let stores = |spec: &Spec| spec.golden.is_some() || spec.metrics.iter().any(|metric| metric.better.is_some());
+    let stores = |spec: &Spec| {
+        spec.golden.is_some() || spec.metrics.iter().any(|metric| metric.better.is_some())
+    };
     let mut owners = HashMap::new();
     for manifest in manifests.iter().filter(|manifest| manifest.specs().any(stores)) {
         if let Some(other) = owners.insert((&manifest.reports, &manifest.id), &manifest.path) {
             let (first, second) = (shown(other), shown(&manifest.path));
-            return Err(Error::new(format!("{first} and {second} would share their baselines and golden files"))
-                .help("give them one root, with an empty xrun.toml in a folder above both"));
+            return Err(Error::new(format!(
+                "{first} and {second} would share their baselines and golden files"
+            ))
+            .help("give them one root, with an empty xrun.toml in a folder above both"));
         }
     }
     Ok(())

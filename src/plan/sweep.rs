@@ -112,11 +112,14 @@ impl<'m> Sweep<'m> {
         };
         let repeats = self.spec.repeat_over.as_ref().and_then(|name| params[name].as_array());
         (0..repeats.map_or(1, Vec::len)).all(|repeat| {
-            let scope = scope(self, point.clone(), repeat, Path::new(SOME_DIR), stand_ins(self.spec));
-            scope.is_ok_and(|scope| self.spec.exclude.iter().any(|condition| {
-                !condition.names.iter().any(|name| name == "env")
-                    && condition.holds(&scope).unwrap_or(false)
-            }))
+            let scope =
+                scope(self, point.clone(), repeat, Path::new(SOME_DIR), stand_ins(self.spec));
+            scope.is_ok_and(|scope| {
+                self.spec.exclude.iter().any(|condition| {
+                    !condition.names.iter().any(|name| name == "env")
+                        && condition.holds(&scope).unwrap_or(false)
+                })
+            })
         })
     }
 

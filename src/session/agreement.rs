@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::finished::Finished;
-use crate::check::agree::{Party, compare};
 use crate::check::Gap;
+use crate::check::agree::{Party, compare};
 use crate::cli::RunOptions;
 
 pub fn check(finished: &mut [Finished], options: &RunOptions) {
@@ -12,8 +12,7 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
     for (index, one) in finished.iter().enumerate() {
         let (manifest, spec) = (one.case.manifest(), one.case.spec());
         // A case that failed another check may still have its values, and they help to explain it.
-        if one.evidence.iter().any(|evidence| evidence.captured.len() < spec.agree.len())
-        {
+        if one.evidence.iter().any(|evidence| evidence.captured.len() < spec.agree.len()) {
             continue;
         }
         for (number, rule) in spec.agree.iter().enumerate() {
@@ -25,9 +24,7 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
     for ((.., number, _), members) in groups {
         let (first, others) = (members[0], &members[1..]);
         let rule = &finished[first].case.spec().agree[number];
-        if others.is_empty()
-            && finished[first].record.status.is_sound()
-        {
+        if others.is_empty() && finished[first].record.status.is_sound() {
             let why = format!("no case with another {} gave values to agree with", rule.across);
             finished[first].add_gap(Gap::NotCompared, &why, options.strict);
         }

@@ -44,7 +44,9 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
                 store::write(&path, text.as_bytes())?;
                 written += 1;
             }
-            Err(reason) => refused.extend(sharing.iter().map(|(index, _)| (*index, reason.clone()))),
+            Err(reason) => {
+                refused.extend(sharing.iter().map(|(index, _)| (*index, reason.clone())))
+            }
         }
     }
     refused.into_iter().for_each(|(index, reason)| finished[index].fail(reason));
@@ -52,7 +54,11 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
 }
 
 /// The first text, if all the others would pass against it.
-fn common_text(path: &Path, sharing: &[(usize, GoldenText)], finished: &[Finished]) -> Result<String, String> {
+fn common_text(
+    path: &Path,
+    sharing: &[(usize, GoldenText)],
+    finished: &[Finished],
+) -> Result<String, String> {
     let (first, expected) = (sharing[0].0, sharing[0].1.lines);
     for (other, seen) in sharing {
         golden::compare(seen.rule, path, expected, seen.lines).map_err(|reason| {
@@ -101,7 +107,8 @@ fn bless_baselines(
 
 fn entry(one: &Finished, portable: bool) -> Entry {
     let judged = one.record.metrics.iter().filter(|(name, record)| {
-        record.better.is_some() && metric_of(one.case, name).is_some_and(|metric| metric.portable == portable)
+        record.better.is_some()
+            && metric_of(one.case, name).is_some_and(|metric| metric.portable == portable)
     });
     let metrics = judged.map(|(name, record)| {
         (name.clone(), Samples { unit: record.unit.clone(), samples: record.samples.clone() })

@@ -11,8 +11,8 @@ use super::finished::Finished;
 use super::inputs::Snapshot;
 use super::resume::{Earlier, needs_evidence};
 use super::run::Context;
-use super::verdict::{self, Series};
 use super::setup;
+use super::verdict::{self, Series};
 use crate::check::{CaseRecord, Measurement, MetricRecord, ProgramRecord, Rounds, Status};
 use crate::execute::{Attempt, Lease};
 use crate::manifest;
@@ -78,7 +78,12 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
 }
 
 impl<'a, 'm> CaseRun<'a, 'm> {
-    pub fn new(index: usize, case: &'a Case<'m>, planned: CaseRecord, repeat: Option<NonZeroUsize>) -> Self {
+    pub fn new(
+        index: usize,
+        case: &'a Case<'m>,
+        planned: CaseRecord,
+        repeat: Option<NonZeroUsize>,
+    ) -> Self {
         let size = repeat.map_or(case.repeat, NonZeroUsize::get).saturating_mul(case.turns());
         Self {
             index,
@@ -127,13 +132,23 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let job = match self.job(done % case.turns(), &dir) {
             Ok(job) => job,
             Err(error) => {
-                let measurement = Measurement::without_results(Status::Failed, vec![error.to_string()]);
-                return Outcome { measurement, dir, command: None, program: None, snapshot, time: Duration::ZERO };
+                let measurement =
+                    Measurement::without_results(Status::Failed, vec![error.to_string()]);
+                return Outcome {
+                    measurement,
+                    dir,
+                    command: None,
+                    program: None,
+                    snapshot,
+                    time: Duration::ZERO,
+                };
             }
         };
         let started = context.apps.locate(case.manifest(), &job.program);
-        let program = started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
-        let attempt = Attempt::run(&job, started, &dir, lease, context.options.verbose.then_some(&case.name));
+        let program =
+            started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
+        let attempt =
+            Attempt::run(&job, started, &dir, lease, context.options.verbose.then_some(&case.name));
         let measurement = if self.is_warming_up() {
             Measurement::of_warmup(&job, &attempt)
         } else {
@@ -144,8 +159,11 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
-        let Measurement { status, mut reasons, tail, samples, golden, captured, .. } = outcome.measurement;
-        if let Some((name, value)) = self.case.repeat_value(self.attempts_done() % self.case.turns()) {
+        let Measurement { status, mut reasons, tail, samples, golden, captured, .. } =
+            outcome.measurement;
+        if let Some((name, value)) =
+            self.case.repeat_value(self.attempts_done() % self.case.turns())
+        {
             let value = manifest::label(value);
             reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
         }
@@ -161,14 +179,18 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         }
         self.evidence.push(Evidence { golden, captured });
         for sample in samples {
-            let empty = || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
+            let empty =
+                || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
             self.series.entry(sample.name()).or_insert_with(empty).samples.push(sample.value);
         }
     }
 
     pub fn wants_attempt(&self, context: &Context) -> bool {
         let is_suspect = || {
-            self.case.is_judged && verdict::judge_all(&self.series, self.case, context.gate(self.case)).values().any(MetricRecord::is_suspect)
+            self.case.is_judged
+                && verdict::judge_all(&self.series, self.case, context.gate(self.case))
+                    .values()
+                    .any(MetricRecord::is_suspect)
         };
         self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
     }

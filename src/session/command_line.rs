@@ -80,7 +80,9 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
     );
     for (axis, value) in case.params() {
         // The cases that it must agree with run again too, and so do all its repeats.
-        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name) || case.spec().repeat_over.as_deref() == Some(axis.name) {
+        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name)
+            || case.spec().repeat_over.as_deref() == Some(axis.name)
+        {
             selection.override_of(axis.name).map(|given| given.values.join(","))
         } else {
             (axis.declared.len() > 1 || axis.is_override(value))

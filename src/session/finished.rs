@@ -43,16 +43,19 @@ impl Finished<'_, '_> {
     }
 
     pub fn golden_texts(&self) -> impl Iterator<Item = GoldenText<'_>> {
-        self.evidence.iter().zip(self.golden.iter().cycle()).filter_map(|(evidence, (path, rule))| {
-            Some(GoldenText { path, rule, lines: evidence.golden.as_deref()? })
-        })
+        self.evidence.iter().zip(self.golden.iter().cycle()).filter_map(
+            |(evidence, (path, rule))| {
+                Some(GoldenText { path, rule, lines: evidence.golden.as_deref()? })
+            },
+        )
     }
 
     /// Writes the record, if it has changed.
     pub fn store(&mut self, context: &Context) -> store::Result<()> {
         if !self.is_stored {
             let is_failure = self.record.status.is_failure();
-            self.record.rerun = is_failure.then(|| command_line::to_rerun(self.case, context.options));
+            self.record.rerun =
+                is_failure.then(|| command_line::to_rerun(self.case, context.options));
             context.folder.store(self.index, &self.record, self.inputs.clone())?;
             self.is_stored = true;
         }

@@ -46,7 +46,14 @@ impl Snapshot {
         after.sort();
         let gpu = context.hardware.gpus.first().filter(|_| case.demand.gpus > 0);
         let definition = json!([
-            case.spec().text, record.params, commands, record.setup, run.rounds.size, after, context.hardware.cpu, gpu,
+            case.spec().text,
+            record.params,
+            commands,
+            record.setup,
+            run.rounds.size,
+            after,
+            context.hardware.cpu,
+            gpu,
         ]);
         let definition = hash_of_text(&definition.to_string());
         Some(Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named })

@@ -31,7 +31,8 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
         text.push('\n');
         let earlier = case.prerequisites().into_iter().map(|index| &cases[index].name);
         text.extend(earlier.map(|name| format!("  after: {name}\n")));
-        let setups = (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
+        let setups =
+            (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
         let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));
         text.extend(setups.collect::<Result<IndexSet<_>, Error>>()?);
         for turn in 0..case.turns() {

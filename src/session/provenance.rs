@@ -74,7 +74,8 @@ impl Hashes {
 
     /// The file that starting `program` for this job would run.
     pub fn program(&self, job: &Job, program: &Path) -> Option<ProgramRecord> {
-        let path = if program.is_absolute() { program.to_owned() } else { self.find(job, program)? };
+        let path =
+            if program.is_absolute() { program.to_owned() } else { self.find(job, program)? };
         let sha256 = self.of(&path, Stamp::of(&path)?)?;
         Some(ProgramRecord { path: path.to_string_lossy().into_owned(), sha256 })
     }

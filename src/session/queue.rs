@@ -41,7 +41,9 @@ impl<'a, 'm> Queue<'a, 'm> {
         earlier: HashMap<usize, Earlier>,
     ) -> Self {
         let mut firsts = HashMap::new();
-        let rows = runs.iter().map(|run| row(run).map_or(run.index, |row| *firsts.entry(row).or_insert(run.index)));
+        let rows = runs
+            .iter()
+            .map(|run| row(run).map_or(run.index, |row| *firsts.entry(row).or_insert(run.index)));
         let mut queue = Self {
             context,
             ready: BTreeMap::new(),
@@ -85,7 +87,8 @@ impl<'a, 'm> Queue<'a, 'm> {
         let still_holds = |earlier: &Earlier| {
             // Those that follow need its folder, which may have been pruned.
             (!self.followers.contains_key(&run.index) || Path::new(&earlier.record.dir).is_dir())
-                && Snapshot::take(self.context, &run).is_some_and(|now| now.matches(&earlier.inputs))
+                && Snapshot::take(self.context, &run)
+                    .is_some_and(|now| now.matches(&earlier.inputs))
         };
         match self.earlier.remove(&run.index).filter(still_holds) {
             Some(earlier) => self.record(run.keep(earlier, self.context), Duration::ZERO),
@@ -125,7 +128,11 @@ impl<'a, 'm> Queue<'a, 'm> {
             let Some((left, mut run)) = self.held.remove(&follower) else { continue };
             run.after.insert(index, record.dir.clone().into());
             if !record.status.is_sound() {
-                let status = if record.status == Status::Interrupted { record.status } else { Status::Skipped };
+                let status = if record.status == Status::Interrupted {
+                    record.status
+                } else {
+                    Status::Skipped
+                };
                 run.stop(status, format!("runs after {} ({})", record.name, record.status));
                 self.finish(run);
             } else if left == 1 {
@@ -142,7 +149,8 @@ impl<'a, 'm> Queue<'a, 'm> {
 fn row(run: &CaseRun) -> Option<(String, BTreeMap<String, String>)> {
     let (table, params) = (run.record.table.as_ref()?, &run.record.params);
     let columns = table.columns.as_ref()?;
-    let swept = run.case.params().filter(|(axis, _)| axis.values().len() > 1 && axis.name != columns);
+    let swept =
+        run.case.params().filter(|(axis, _)| axis.values().len() > 1 && axis.name != columns);
     let names = table.rows.iter().map(String::as_str).chain(swept.map(|(axis, _)| axis.name));
     let values = names.filter_map(|name| Some((name.to_owned(), params.get(name)?.to_string())));
     Some((table.title.clone(), values.collect()))

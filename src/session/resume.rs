@@ -20,7 +20,8 @@ pub struct Earlier {
 
 /// The same for a case in every run, whatever else is run beside it.
 pub fn key(case: &Case) -> String {
-    let mut key = json!([case.manifest().path.to_string_lossy(), case.spec().profile, case.identity()]);
+    let mut key =
+        json!([case.manifest().path.to_string_lossy(), case.spec().profile, case.identity()]);
     key.sort_all_objects();
     key.to_string()
 }
@@ -28,7 +29,8 @@ pub fn key(case: &Case) -> String {
 /// For each case, what the last run that had it left of it. Ends what those runs left running.
 pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, Error> {
     let wanted = cases.iter().enumerate().filter(|(_, case)| case.skip.is_none());
-    let mut wanted: HashMap<String, usize> = wanted.map(|(index, case)| (key(case), index)).collect();
+    let mut wanted: HashMap<String, usize> =
+        wanted.map(|(index, case)| (key(case), index)).collect();
     let mut found = HashMap::new();
     for folder in store::run_folders(reports)?.iter().rev() {
         if wanted.is_empty() {
@@ -55,11 +57,17 @@ pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, E
             if result.is_some() || !plan.is_resumed {
                 wanted.remove(&planned.key);
             }
-            let Some(CaseResult { mut record, inputs: Some(inputs) }) = result.filter(|result| result.record.status.is_sound()) else {
+            let Some(CaseResult { mut record, inputs: Some(inputs) }) =
+                result.filter(|result| result.record.status.is_sound())
+            else {
                 continue;
             };
             record.kept_from.get_or_insert_with(|| id.to_string());
-            let evidence = if needs_evidence(&cases[index]) { store::load_evidence(folder, place, name) } else { Ok(Vec::new()) };
+            let evidence = if needs_evidence(&cases[index]) {
+                store::load_evidence(folder, place, name)
+            } else {
+                Ok(Vec::new())
+            };
             found.extend(evidence.map(|evidence| (index, Earlier { record, inputs, evidence })));
         }
     }
@@ -73,7 +81,8 @@ pub fn needs_evidence(case: &Case) -> bool {
 /// Says what `--resume` has saved.
 pub fn announce(cases: &[CaseRecord]) {
     let kept = cases.iter().filter(|case| case.kept_from.is_some()).count();
-    let others = cases.iter().filter(|case| case.kept_from.is_none() && case.status != Status::Skipped);
+    let others =
+        cases.iter().filter(|case| case.kept_from.is_none() && case.status != Status::Skipped);
     match (kept, others.count()) {
         (0, _) => say("resumed: there was no result to keep"),
         (_, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),

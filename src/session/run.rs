@@ -50,7 +50,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     if let Some(output) = &options.output {
         prepare_output(output)?;
     }
-    let earlier = if options.resume { resume::find(&cases, &first.reports)? } else { HashMap::new() };
+    let earlier =
+        if options.resume { resume::find(&cases, &first.reports)? } else { HashMap::new() };
     let git = provenance::revision(&first.root);
     let apps = Apps::prepare(&cases, !options.no_build)?;
     let folder = RunFolder::create(&first.reports)?;
@@ -59,7 +60,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         record: planned_record(case, &folder.case_dir(index, &case.name)),
     });
     let plan = Plan { is_resumed: options.resume, cases: planned.collect() };
-    let header = folder.begin(&plan, stored_hardware, command_line::of_this_run(&first.root), git)?;
+    let header =
+        folder.begin(&plan, stored_hardware, command_line::of_this_run(&first.root), git)?;
     let context = Context { options, hardware, apps, folder, hashes: Hashes::default(), gates };
 
     warn_of_idle_settings(&cases, &options.selection);
@@ -128,11 +130,14 @@ fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
     let mut blessed = Ok(());
     match (context.options.bless, signals::interrupted()) {
         (true, true) => say("interrupted: nothing was blessed"),
-        (true, false) => blessed = bless::bless(finished, &context.options.selection, &context.hardware.name),
+        (true, false) => {
+            blessed = bless::bless(finished, &context.options.selection, &context.hardware.name)
+        }
         (false, _) => {}
     }
     // One result that finds no room must not cost the others theirs.
-    let stored = finished.iter_mut().map(|finished| finished.store(context)).fold(Ok(()), Result::and);
+    let stored =
+        finished.iter_mut().map(|finished| finished.store(context)).fold(Ok(()), Result::and);
     let errors = Vec::from_iter([blessed, stored].into_iter().filter_map(Result::err));
     errors.iter().for_each(|error| say(format_args!("error: {error}")));
     errors.is_empty()

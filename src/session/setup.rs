@@ -40,7 +40,11 @@ struct Steps<'a, 'm> {
 }
 
 /// Runs each distinct setup, and gives the failures by the places of the cases that they stop.
-pub fn run_all<'a>(context: &'a Context, cases: &'a [Case], pool: impl FnOnce() -> Pool) -> manifest::Result<HashMap<usize, Failure>> {
+pub fn run_all<'a>(
+    context: &'a Context,
+    cases: &'a [Case],
+    pool: impl FnOnce() -> Pool,
+) -> manifest::Result<HashMap<usize, Failure>> {
     let waiting = distinct(context, cases)?;
     if waiting.is_empty() {
         return Ok(HashMap::new());
@@ -49,7 +53,8 @@ pub fn run_all<'a>(context: &'a Context, cases: &'a [Case], pool: impl FnOnce() 
     schedule(&mut steps, pool(), |step, lease| run(context, cases, step, lease));
     for (index, program, failure) in steps.built {
         let path = Path::new(&program.path);
-        if Stamp::of(path).and_then(|stamp| context.hashes.of(path, stamp)) != Some(program.sha256) {
+        if Stamp::of(path).and_then(|stamp| context.hashes.of(path, stamp)) != Some(program.sha256)
+        {
             steps.failures.entry(index).or_insert(failure);
         }
     }
@@ -84,7 +89,9 @@ impl Steps<'_, '_> {
     fn program_of(&self, index: usize, turn: usize) -> Option<ProgramRecord> {
         let case = &self.cases[index];
         let job = case.planned_job(turn, self.cases).ok()?;
-        self.context.hashes.program(&job, self.context.apps.locate(case.manifest(), &job.program).ok()?)
+        self.context
+            .hashes
+            .program(&job, self.context.apps.locate(case.manifest(), &job.program).ok()?)
     }
 }
 
@@ -99,19 +106,34 @@ impl<'m> Source for Steps<'_, 'm> {
     }
 
     fn pop(&mut self) -> Option<Step<'m>> {
-        self.waiting.pop_front().inspect(|step| say(format_args!("setup: {}", step.job.command_line())))
+        self.waiting
+            .pop_front()
+            .inspect(|step| say(format_args!("setup: {}", step.job.command_line())))
     }
 
     fn ended(&mut self, step: Step<'m>, outcome: Measurement<'m>) {
-        let failure = |reason| Failure { reason, command: step.job.command_line(), dir: step.dir.clone(), tail: outcome.tail.clone() };
+        let failure = |reason| Failure {
+            reason,
+            command: step.job.command_line(),
+            dir: step.dir.clone(),
+            tail: outcome.tail.clone(),
+        };
         for &(index, turn) in &step.users {
             if outcome.status.is_failure() {
-                let why = outcome.reasons.join("; ").replace("(run.", "(setup.").replace(" run.", " setup.");
+                let why = outcome
+                    .reasons
+                    .join("; ")
+                    .replace("(run.", "(setup.")
+                    .replace(" run.", " setup.");
                 let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
                 self.failures.entry(index).or_insert_with(|| failure(reason));
-            } else if outcome.status == Status::Passed && let Some(program) = self.program_of(index, turn) {
+            } else if outcome.status == Status::Passed
+                && let Some(program) = self.program_of(index, turn)
+            {
                 let path = shown(Path::new(&program.path));
-                let reason = format!("a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own");
+                let reason = format!(
+                    "a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own"
+                );
                 self.built.push((index, program, failure(reason)));
             }
         }

@@ -62,7 +62,11 @@ pub fn metric_of<'m>(case: &Case<'m>, name: &str) -> Option<&'m Metric> {
     })
 }
 
-pub fn judge_all(series: &IndexMap<String, Series>, case: &Case, gate: Option<&Gate>) -> IndexMap<String, MetricRecord> {
+pub fn judge_all(
+    series: &IndexMap<String, Series>,
+    case: &Case,
+    gate: Option<&Gate>,
+) -> IndexMap<String, MetricRecord> {
     let entries = gate.map(|gate| gate.files.each_ref().map(|file| file.of(case)));
     let records = series.iter().map(|(name, Series { metric, point, samples })| {
         let entry = entries.and_then(|entries| entries[usize::from(metric.portable)]);
@@ -106,7 +110,12 @@ fn note_regressions(finished: &mut Finished, series: &IndexMap<String, Series>, 
 }
 
 /// A metric without a baseline is a gap, unless a baseline is left without its metric.
-fn note_idle_baselines(finished: &mut Finished, series: &IndexMap<String, Series>, gate: &Gate, is_strict: bool) {
+fn note_idle_baselines(
+    finished: &mut Finished,
+    series: &IndexMap<String, Series>,
+    gate: &Gate,
+    is_strict: bool,
+) {
     let (case, records) = (finished.case, &finished.record.metrics);
     let entries = gate.files.each_ref().map(|file| file.of(case));
     let stored = entries.iter().flatten().flat_map(|entry| entry.keys());
@@ -124,7 +133,8 @@ fn note_idle_baselines(finished: &mut Finished, series: &IndexMap<String, Series
         let path = gate.path_for(metric);
         return finished.fail(format!("{name} has a baseline in {path}, but was not printed; if that is meant, run with --bless"));
     }
-    let mut lacking = records.iter().filter(|(_, record)| record.better.is_some() && record.baseline.is_none());
+    let mut lacking =
+        records.iter().filter(|(_, record)| record.better.is_some() && record.baseline.is_none());
     let Some(metric) = lacking.next().map(|(name, _)| series[name].metric) else {
         return;
     };
@@ -144,7 +154,9 @@ fn compare_golden(finished: &mut Finished, is_strict: bool) {
         let missing = format!("the golden file {} is missing", shown(path));
         match store::read(path).map_err(|error| error.to_string())? {
             Some(stored) => golden::compare(rule, path, &golden::parse(&stored), lines),
-            None if finished.case.overridden().is_empty() => Err(format!("{missing}; run with --bless to write it")),
+            None if finished.case.overridden().is_empty() => {
+                Err(format!("{missing}; run with --bless to write it"))
+            }
             None => {
                 gap = Some(missing);
                 Ok(())

@@ -8,4 +8,7 @@ mod runs;
 pub use baselines::{Baselines, Entry, PORTABLE};
 pub use file::{Error, Result, read, write};
 pub use past::{is_running, load_evidence, load_plan, load_result, load_run, run_folders};
-pub use runs::{CaseResult, Evidence, Inputs, Plan, Planned, Revision, RunFolder, RunHeader, RunRecord, lock_for_blessing};
+pub use runs::{
+    CaseResult, Evidence, Inputs, Plan, Planned, Revision, RunFolder, RunHeader, RunRecord,
+    lock_for_blessing,
+};

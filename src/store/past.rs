@@ -42,7 +42,10 @@ pub fn load_plan(folder: &Path) -> Result<Plan> {
     let header = folder.join("run.json");
     let Version { format } = read_json(&header)?;
     if format > FORMAT {
-        return Err(Error::Invalid(header, format!("it has format {format}, which needs a newer xrun")));
+        return Err(Error::Invalid(
+            header,
+            format!("it has format {format}, which needs a newer xrun"),
+        ));
     }
     read_json(&folder.join("plan.json"))
 }

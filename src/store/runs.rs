@@ -108,10 +108,18 @@ impl RunFolder {
     }
 
     /// Makes the folder a stored run. The header comes last, as readers go by that.
-    pub fn begin(&self, plan: &Plan, machine: Hardware, command: String, git: Option<Revision>) -> Result<RunHeader> {
+    pub fn begin(
+        &self,
+        plan: &Plan,
+        machine: Hardware,
+        command: String,
+        git: Option<Revision>,
+    ) -> Result<RunHeader> {
         let header = RunHeader { format: FORMAT, run: self.id.clone(), machine, command, git };
         write_json(&self.path.join("plan.json"), plan, serde_json::to_vec)
-            .and_then(|()| write_json(&self.path.join("run.json"), &header, serde_json::to_vec_pretty))
+            .and_then(|()| {
+                write_json(&self.path.join("run.json"), &header, serde_json::to_vec_pretty)
+            })
             .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))?;
         Ok(header)
     }
@@ -161,6 +169,10 @@ fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-fn write_json<T>(path: &Path, value: &T, encode: fn(&T) -> serde_json::Result<Vec<u8>>) -> Result<()> {
+fn write_json<T>(
+    path: &Path,
+    value: &T,
+    encode: fn(&T) -> serde_json::Result<Vec<u8>>,
+) -> Result<()> {
     write(path, &encode(value).map_err(|error| Error::Write(path.to_owned(), error.into()))?)
 }

@@ -16,7 +16,7 @@ fn a_missing_golden_file_fails_and_blessed_output_passes() {
     project.xrun("m.toml --bless").exits(0).says("blessed 2 golden files");
     project.run().exits(0);
     assert_eq!(project.read("reports/golden/m/n=2.txt"), "2\n");
-    project.xrun("m.toml --profile cpu").exits(1).reports("reports/golden/m/cpu/n=1.txt");
+    project.xrun("m.toml --profile cpu").exits(1).reports("reports/golden/m/n=1~cpu.txt");
 }
 
 #[test]

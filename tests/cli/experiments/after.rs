@@ -2,7 +2,8 @@ use crate::project::{Project, sh};
 
 /// `m.toml` prints the model that `train.toml` wrote.
 fn pipeline(train: &str, rest: &str) -> Project {
-    let project = Project::running("cat {{ after.train }}/model", &format!("after = ['train.toml']\n{rest}"));
+    let project =
+        Project::running("cat {{ after.train }}/model", &format!("after = ['train.toml']\n{rest}"));
     let script = "echo {{ n }} >> log; echo model{{ n }} > {{ dir }}/model; test {{ n }} != 13";
     project.write("train.toml", sh(script, train));
     project
@@ -23,23 +24,34 @@ fn only_the_earlier_cases_that_a_chosen_case_needs_are_run() {
     let project = pipeline("params.n = [1, 2, 3]", "tags = ['eval']\nparams.n = [1, 2]");
     assert_eq!(project.each("m.toml --tag eval -k 'm.n=2'", "name"), ["train[n=2]", "m[n=2]"]);
     assert_eq!(project.outputs("m.toml -p n=7")[1], "model7\n");
-    project.xrun("list m.toml -k m.n=1").reports("m[n=1]\n  after: train[n=1]\n").reports("cat <train[n=1]>/model");
+    project
+        .xrun("list m.toml -k m.n=1")
+        .reports("m[n=1]\n  after: train[n=1]\n")
+        .reports("cat <train[n=1]>/model");
 }
 
 #[test]
 fn a_case_is_skipped_if_what_it_runs_after_fails_or_is_skipped() {
     let project = pipeline("params.n = [1, 13]", "params.n = [1, 13]");
     project.write("last.toml", sh("true", "after = 'm.toml'\nparams.n = [1, 13]"));
-    let run = project.xrun("last.toml").exits(1).reports("m[n=13]: runs after train[n=13] (failed)");
+    let run =
+        project.xrun("last.toml").exits(1).reports("m[n=13]: runs after train[n=13] (failed)");
     run.reports("3 passed, 1 failed, 2 skipped");
-    pipeline("params.n = 1\nneeds.gpus = 1", "").run().exits(3).reports("m: runs after train (skipped)");
+    pipeline("params.n = 1\nneeds.gpus = 1", "")
+        .run()
+        .exits(3)
+        .reports("m: runs after train (skipped)");
 }
 
 #[test]
 fn several_matches_are_a_list_of_folders() {
     let project = pipeline("params.n = [1, 2]", "");
     project.run().exits(2).says("`after.train` gives a list");
-    project.edit("m.toml", "cat {{ after.train }}/model\n'''", "cat $0/model $1/model''', '{{ after.train }}'");
+    project.edit(
+        "m.toml",
+        "cat {{ after.train }}/model\n'''",
+        "cat $0/model $1/model''', '{{ after.train }}'",
+    );
     assert_eq!(project.outputs("m.toml")[2], "model1\nmodel2\n");
 }
 
@@ -53,8 +65,15 @@ fn a_repeat_is_matched_with_the_repeat_that_has_its_value() {
 #[test]
 fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
     let cycle = pipeline("params.n = 1\nafter = ['m.toml']", "");
-    cycle.run().exits(2).says("`after` forms a cycle: m.toml → train.toml → m.toml").says("train.toml:2");
-    Project::running("true", "after = ['gone.toml']").run().exits(2).says("there is no file gone.toml");
+    cycle
+        .run()
+        .exits(2)
+        .says("`after` forms a cycle: m.toml → train.toml → m.toml")
+        .says("train.toml:2");
+    Project::running("true", "after = ['gone.toml']")
+        .run()
+        .exits(2)
+        .says("there is no file gone.toml");
     let unmatched = pipeline("params.n = 1", "params.n = [1, 2]");
     unmatched.run().exits(2).says("no case of train matches n=2").says("m.toml:1");
     unmatched.edit("m.toml", "after.train", "after.trian");

@@ -5,7 +5,9 @@ use crate::project::{Project, sh};
 /// Blessed at `baseline`, a program prints each of `times` in turn and then stays at the last.
 fn judged(baseline: &str, times: &str, run: &str) -> Value {
     let script = "head -n 1 times; tail -n +2 times > rest; ! test -s rest || mv rest times";
-    let project = Project::with(&(sh(script, "metrics.time = { regex = '{{ number }}', better = 'lower' }") + run));
+    let project = Project::with(
+        &(sh(script, "metrics.time = { regex = '{{ number }}', better = 'lower' }") + run),
+    );
     project.write("times", baseline);
     project.xrun("m.toml --bless").exits(0);
     project.write("times", times.replace(' ', "\n"));
@@ -34,22 +36,30 @@ fn measuring_again_is_bounded_and_needs_a_suspicion() {
 
 #[test]
 fn an_improvement_is_marked_even_from_a_zero_or_negative_baseline() {
-    for (baseline, time, improved) in [("100", "90", true), ("100", "96", false), ("0", "-1", true), ("-100", "-110", true)] {
+    for (baseline, time, improved) in
+        [("100", "90", true), ("100", "96", false), ("0", "-1", true), ("-100", "-110", true)]
+    {
         let case = judged(baseline, time, "");
-        assert_eq!((&case["status"], &case["metrics"]["time"]["improved"]), (&json!("passed"), &json!(improved)));
+        assert_eq!(
+            (&case["status"], &case["metrics"]["time"]["improved"]),
+            (&json!("passed"), &json!(improved))
+        );
     }
 }
 
 #[test]
 fn a_median_has_a_confidence_interval_from_six_samples_on() {
-    let interval = |repeat| judged("100", "6 1 5 2 4 3", repeat)["metrics"]["time"]["interval"].clone();
+    let interval =
+        |repeat| judged("100", "6 1 5 2 4 3", repeat)["metrics"]["time"]["interval"].clone();
     assert_eq!([interval("repeat = 5"), interval("repeat = 6")], [Value::Null, json!([1.0, 6.0])]);
 }
 
 #[test]
 fn the_repeats_of_cases_in_one_table_row_take_turns_even_across_manifests() {
     let manifest = |way| {
-        let rest = format!("params = {{ way = '{way}', n = [1, 2] }}\ntable = {{ title = 'T', rows = ['n'], columns = 'way' }}");
+        let rest = format!(
+            "params = {{ way = '{way}', n = [1, 2] }}\ntable = {{ title = 'T', rows = ['n'], columns = 'way' }}"
+        );
         sh("echo {{ way }}{{ n }} >> log", &rest) + "repeat = 2"
     };
     let project = Project::with(&manifest("a"));

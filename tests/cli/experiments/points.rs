@@ -20,8 +20,12 @@ fn metrics(project: &Project) -> Value {
 #[test]
 fn a_metric_by_a_group_has_a_point_for_each_value_and_so_has_a_formula_over_it() {
     let rate = "[metrics.rate]\nformula = 'size * threads / time'\n[metrics.threads]\nregex = 'on {{ number }}'";
-    let metrics = metrics(&printing("on 2\n8 1\n64 1\n64 3\n", &format!("{TIME}take = 'sum'\n{rate}")));
-    assert_eq!(metrics["time[size=64]"]["point"], json!({ "metric": "time", "by": { "size": 64 } }));
+    let metrics =
+        metrics(&printing("on 2\n8 1\n64 1\n64 3\n", &format!("{TIME}take = 'sum'\n{rate}")));
+    assert_eq!(
+        metrics["time[size=64]"]["point"],
+        json!({ "metric": "time", "by": { "size": 64 } })
+    );
     let values = ["time[size=8]", "time[size=64]", "rate[size=8]", "rate[size=64]"];
     assert_eq!(values.map(|name| metrics[name]["value"].clone()), [1.0, 4.0, 16.0, 32.0]);
 }

@@ -35,7 +35,10 @@ fn a_failure_names_its_value_and_exclude_can_drop_one() {
 fn a_baseline_belongs_to_the_whole_list_and_is_judged_by_its_mean() {
     let project = seeded("echo {{ seed }}", &format!("{SCORE}better = 'higher'"));
     project.xrun("m.toml --machine lab --bless").exits(0);
-    assert_eq!(project.cases("m.toml --machine lab --strict")[0]["metrics"]["score"]["baseline"], 3.0);
+    assert_eq!(
+        project.cases("m.toml --machine lab --strict")[0]["metrics"]["score"]["baseline"],
+        3.0
+    );
     project.xrun("m.toml --machine lab -p seed=1").exits(0).reports("no baseline");
     project.edit("m.toml", "2, 6", "2, 7");
     project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
@@ -49,7 +52,11 @@ fn each_value_has_its_own_golden_file_and_agrees_with_its_like() {
     assert_eq!(project.read("reports/golden/m/way=b,seed=2.txt"), "loss 2\n");
     project.xrun("m.toml --strict -p seed=6,1").exits(0);
     project.edit("m.toml", "{{ seed }}", "{{ 0 if seed == 2 and way == 'b' else seed }}");
-    project.run().exits(1).reports("differs from reports/golden/m/way=b,seed=2.txt").reports("disagree");
+    project
+        .run()
+        .exits(1)
+        .reports("differs from reports/golden/m/way=b,seed=2.txt")
+        .reports("disagree");
 }
 
 #[test]

@@ -23,13 +23,17 @@ fn after_a_kill_it_ends_what_was_left_running_and_runs_only_the_unfinished() {
     assert_eq!(resumed(&project, "", 0), "2 3");
     assert_eq!(statuses, ["passed", "interrupted", "interrupted"]);
     // A zombie has no command line.
-    let left = Command::new("cat").arg(format!("/proc/{}/cmdline", project.read("pid").trim())).output();
+    let left =
+        Command::new("cat").arg(format!("/proc/{}/cmdline", project.read("pid").trim())).output();
     assert_eq!(left.unwrap().stdout, b"");
 }
 
 #[test]
 fn a_failed_case_runs_again_and_then_nothing_is_left_to_do() {
-    let project = Project::running("echo {{ n }} >> log; test {{ n }} = 1 || ! mkdir once", "params.n = [1, 2]");
+    let project = Project::running(
+        "echo {{ n }} >> log; test {{ n }} = 1 || ! mkdir once",
+        "params.n = [1, 2]",
+    );
     assert_eq!(resumed(&project, "", 1), "1 2");
     project.write("other.toml", sh("true", ""));
     project.xrun("other.toml").exits(0);
@@ -61,7 +65,15 @@ fn a_case_runs_again_when_its_manifest_params_program_or_files_change() {
     assert_eq!(resumed(&project, "-k n=1", 0), "1");
     assert_eq!(resumed(&project, "", 0), "3 2");
     assert_eq!(resumed(&project, "-k n=1 --repeat 2", 0), "1 1");
-    assert!(project.command("m.toml --resume -k n=2").env("MODE", "1").output().unwrap().status.success());
+    assert!(
+        project
+            .command("m.toml --resume -k n=2")
+            .env("MODE", "1")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     assert_eq!(project.drain_log(), "2");
 }
 
@@ -113,7 +125,8 @@ fn kept_results_take_part_in_agreement_and_tables() {
 fn a_damaged_result_costs_only_its_case() {
     let project = Project::running("echo {{ n }} >> log", "params.n = [1, 2]");
     let dir = project.each("m.toml", "dir").remove(0);
-    std::fs::write(Path::new(dir.as_str().unwrap()).with_file_name("result.json"), "{ \"na").unwrap();
+    std::fs::write(Path::new(dir.as_str().unwrap()).with_file_name("result.json"), "{ \"na")
+        .unwrap();
     let cases = project.cases("report");
     assert_eq!([&cases[0]["status"], &cases[1]["status"]], ["interrupted", "passed"]);
     assert!(cases[0]["reasons"][0].as_str().unwrap().contains("result.json"));

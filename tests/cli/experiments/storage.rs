@@ -41,7 +41,8 @@ fn a_run_records_the_commit_and_whether_tracked_files_differ_from_it() {
 
 #[test]
 fn a_result_that_finds_no_room_is_still_reported_and_costs_no_other() {
-    let rest = "params.n = [1, 400, 2]\nmetrics.x = { regex = '(?P<i>\\d+)(?P<value>1)', by = 'i' }";
+    let rest =
+        "params.n = [1, 400, 2]\nmetrics.x = { regex = '(?P<i>\\d+)(?P<value>1)', by = 'i' }";
     let project = Project::running("echo {{ n }} >> log; seq 11 10 {{ n }}1", rest);
     // No file may pass 8 KiB, or 16 in some shells. The result of 400 points would.
     let run = in_shell(&project, "trap '' XFSZ; ulimit -f 16; exec \"$0\" m.toml --format json");

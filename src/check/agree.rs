@@ -1,8 +1,7 @@
 //! `[[agree]]`: cases that differ in one param must capture the same values.
 
 use super::lines::Comparison;
-use super::output::{Output, Result};
-use crate::execute::Attempt;
+use super::output::{Logs, Output, Result};
 use crate::manifest::{self, Pattern};
 use crate::plan::Agree;
 
@@ -12,10 +11,10 @@ pub struct Party<'a> {
     pub attempts: Vec<&'a [String]>,
 }
 
-pub(super) fn capture(agree: &Agree, attempt: &Attempt) -> Result<Vec<String>> {
+pub(super) fn capture(agree: &Agree, logs: &Logs) -> Result<Vec<String>> {
     let pattern = &agree.pattern;
     let mut values = Vec::new();
-    Output::of(attempt, &agree.input)?
+    Output::of(logs, &agree.input)?
         .each_match(pattern, |found| values.push(Pattern::value(found).to_owned()))?;
     if values.iter().all(|value| value.trim().is_empty()) {
         return Err(format!("[[agree]] captures no text with {pattern}"));

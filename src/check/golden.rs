@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::lines::Comparison;
-use super::output::{self, Output, Result};
-use crate::execute::Attempt;
+use super::output::{self, Logs, Output, Result};
 use crate::manifest::Pattern;
 use crate::paths::shown;
 use crate::plan::Golden;
@@ -12,16 +11,13 @@ use crate::plan::Golden;
 const REDACTED: &str = "[redacted]";
 
 /// The kept lines of the output, redacted: what `--bless` stores.
-pub(super) fn select(golden: &Golden, attempt: &Attempt) -> Result<Vec<String>> {
-    let output = Output::of(attempt, &golden.input)?;
+pub(super) fn select(golden: &Golden, logs: &Logs) -> Result<Vec<String>> {
+    let output = Output::of(logs, &golden.input)?;
     let mut lines = Vec::new();
     match &golden.keep {
         Some(keep) if keep.spans_lines => lines = lines_touched(keep, &output.text()?),
-        keep => output.each_line(|line| {
-            if keep.as_ref().is_none_or(|keep| keep.regex.is_match(line)) {
-                lines.push(line.to_owned());
-            }
-        })?,
+        Some(keep) => lines = output.matching_lines(keep)?,
+        None => output.each_line(|line| lines.push(line.to_owned()))?,
     }
     let mut lines = redact(golden, lines);
     if lines.iter().all(|line| line.replace(REDACTED, "").trim().is_empty()) {

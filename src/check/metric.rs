@@ -7,10 +7,10 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::number;
-use super::output::{Output, Result, clipped};
+use super::output::{Logs, Output, Result, clipped};
 use super::record::Point;
 use super::values::Values;
-use crate::execute::{Attempt, Usage};
+use crate::execute::Usage;
 use crate::manifest::{self, Builtin, Expression, Pattern, Scope, Tolerance, units};
 use crate::plan::{Input, Job, Metric, Origin};
 
@@ -51,17 +51,17 @@ fn typed(text: &str) -> Value {
 type Curve = IndexMap<Groups, f64>;
 
 /// The samples of all metrics, and the reasons for which they fail the attempt.
-pub fn sample_all<'m>(job: &Job<'m>, attempt: &Attempt) -> (Vec<Sample<'m>>, Vec<String>) {
+pub fn sample_all<'m>(job: &Job<'m>, logs: &Logs) -> (Vec<Sample<'m>>, Vec<String>) {
     let (mut samples, mut problems) = (Vec::new(), Vec::new());
     let mut taken = Vec::<(&manifest::Metric, Curve)>::new();
     for rule in &job.checks.metrics {
         let metric = rule.spec;
         let curve = match &rule.origin {
-            Origin::Regex(pattern, input) => from_matches(metric, pattern, attempt, input),
-            Origin::Json(pointer, input) => from_documents(metric, pointer, attempt, input),
+            Origin::Regex(pattern, input) => from_matches(metric, pattern, logs, input),
+            Origin::Json(pointer, input) => from_documents(metric, pointer, logs, input),
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
             Origin::Builtin(builtin) => {
-                in_unit(metric, from_usage(*builtin, attempt.usage), builtin.unit())
+                in_unit(metric, from_usage(*builtin, logs.usage), builtin.unit())
                     .map(|value| Curve::from([(Groups::new(), value)]))
             }
         };
@@ -90,10 +90,10 @@ fn missing(metric: &manifest::Metric, why: String) -> Result<Curve> {
 fn from_matches(
     metric: &manifest::Metric,
     pattern: &Pattern,
-    attempt: &Attempt,
+    logs: &Logs,
     input: &Input,
 ) -> Result<Curve> {
-    let output = match Output::of(attempt, input) {
+    let output = match Output::of(logs, input) {
         Ok(output) => output,
         Err(why) => return missing(metric, why),
     };
@@ -125,10 +125,10 @@ fn from_matches(
 fn from_documents(
     metric: &manifest::Metric,
     pointer: &str,
-    attempt: &Attempt,
+    logs: &Logs,
     input: &Input,
 ) -> Result<Curve> {
-    let output = match Output::of(attempt, input) {
+    let output = match Output::of(logs, input) {
         Ok(output) => output,
         Err(why) => return missing(metric, why),
     };

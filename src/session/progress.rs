@@ -62,6 +62,10 @@ impl Progress {
         }
     }
 
+    pub fn say(&self, message: &str) {
+        self.bar.as_ref().map_or_else(|| say(message), |bar| bar.println(message));
+    }
+
     pub fn clear(&self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

@@ -175,6 +175,10 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
         Some(run)
     }
 
+    fn say(&mut self, message: &str) {
+        self.progress.say(message);
+    }
+
     fn ended(&mut self, mut run: Self::Task, outcome: Self::Outcome) {
         run.take_in(outcome);
         if run.wants_attempt(self.context) { self.enqueue(run) } else { self.finish(*run) }

@@ -86,5 +86,6 @@ fn read_file(path: &Path) -> Result<Node> {
     }
     let text = String::from_utf8(bytes)
         .map_err(|_| Error::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8"))?;
-    Node::parse_document(SourceFile { name, text })
+    // Else the lines of a script or a pattern in a multi-line string would end in `\r`.
+    Node::parse_document(SourceFile { name, text: text.replace("\r\n", "\n") })
 }

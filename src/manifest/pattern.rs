@@ -100,8 +100,6 @@ impl PatternTemplate {
                 }
                 Piece::Text(text) => (text.clone(), self.is_literal),
             };
-            // The lines of a manifest saved with CRLF end as those of the output do.
-            let text = text.replace("\r\n", "\n");
             written += &text;
             regex += &if is_literal { regex::escape(&text) } else { text };
         }

@@ -1,27 +1,71 @@
-//! Sending a run's report to stdout or to a file.
+//! Sending a report to stdout or to a file, shaped for where it goes.
 
+use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
 
-use crate::report::{self, Format};
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+
+use super::shelf::{id, load_or_warn};
+use crate::report::{self, Format, History, Screen, Table, TextFormat};
 use crate::session::{print, say};
 use crate::store::{self, RunRecord};
+
+/// How far back the page's history reaches.
+const EARLIER_RUNS: usize = 50;
 
 /// With an `output`, the table goes to stderr as well. `reports` holds the earlier runs.
 pub fn deliver(
     run: &RunRecord,
-    _reports: &Path,
+    reports: &Path,
     format: Format,
     output: Option<&Path>,
 ) -> store::Result<()> {
-    let report = report::render(run, format);
+    let history = if format == Format::Html { history(run, reports) } else { History::default() };
     let Some(path) = output else {
-        return print(&report).map_err(|error| store::Error::Write("stdout".into(), error));
+        return to_stdout(&report::render(run, format, screen(&io::stdout()), &history));
     };
-    say(report::render(run, Format::Table).trim_end());
+    say(screen(&io::stderr()).report(run).trim_end());
+    let report = report::render(run, format, Screen::default(), &history);
     // A pipe, a device or a link must be written to, not replaced.
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        std::fs::write(path, report).map_err(|error| store::Error::Write(path.to_owned(), error))
+        match std::fs::write(path, report) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.map_err(|error| store::Error::Write(path.to_owned(), error)),
+        }
     } else {
         store::write(&Path::new(".").join(path), report.as_bytes())
     }
+}
+
+pub fn print_tables(tables: &[Table], format: TextFormat) -> store::Result<()> {
+    to_stdout(&report::render_tables(tables, format, screen(&io::stdout())))
+}
+
+pub fn to_stdout(text: &str) -> store::Result<()> {
+    print(text).map_err(|error| store::Error::Write("stdout".into(), error))
+}
+
+fn screen(stream: &(impl RawStream + AsFd)) -> Screen {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into());
+    Screen {
+        width: asked.filter(|width| *width > 0).or_else(measured),
+        has_colour: AutoStream::choice(stream) != ColorChoice::Never,
+    }
+}
+
+/// Up to and including `run`, so that its page does not change as later runs are made.
+fn history(run: &RunRecord, reports: &Path) -> History {
+    let mut folders = store::run_folders(reports).unwrap_or_else(|error| {
+        say(format_args!("warning: the page has no history: {error}"));
+        Vec::new()
+    });
+    folders.retain(|folder| *id(folder) < *run.header.run);
+    let recent = &folders[folders.len().saturating_sub(EARLIER_RUNS)..];
+    let mut history = History::default();
+    recent.iter().filter_map(|folder| load_or_warn(folder)).for_each(|run| history.add(&run));
+    history.add(run);
+    history
 }

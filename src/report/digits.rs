@@ -1,7 +1,5 @@
 //! Writing the values of one metric so that their decimal points line up.
 
-const SIGNIFICANT_DIGITS: i32 = 4;
-
 #[derive(Clone, Copy)]
 pub struct Digits {
     decimals: usize,
@@ -10,13 +8,18 @@ pub struct Digits {
 impl Digits {
     /// Enough decimals for the smallest value, and none that are zero in all.
     pub fn for_values(values: impl Iterator<Item = f64>) -> Self {
+        Self { decimals: 0 }.widened(values, 4)
+    }
+
+    /// With any more decimals that it takes to show these values to `significant` digits.
+    pub fn widened(self, values: impl Iterator<Item = f64>, significant: i32) -> Self {
         let needed = |value: f64| {
-            let decimals =
-                (SIGNIFICANT_DIGITS - 1 - value.abs().log10().floor() as i32).max(0) as usize;
+            let decimals = (significant - 1 - value.abs().log10().floor() as i32).max(0) as usize;
             let text = format!("{value:.decimals$}");
             text.split_once('.').map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len())
         };
-        Self { decimals: values.filter(|value| is_ordinary(*value)).map(needed).max().unwrap_or(0) }
+        let needs = values.filter(|value| is_ordinary(*value)).map(needed);
+        Self { decimals: needs.fold(self.decimals, usize::max) }
     }
 
     pub fn write(self, value: f64) -> String {
@@ -26,6 +29,11 @@ impl Digits {
             format!("{value:.3e}")
         }
     }
+}
+
+/// A value that stands alone.
+pub fn brief(value: f64) -> String {
+    Digits::for_values(std::iter::once(value)).write(value)
 }
 
 fn is_ordinary(value: f64) -> bool {

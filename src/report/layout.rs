@@ -2,9 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::digits::Digits;
+use super::entry::{Entry, is_trusted, plain_name, thinned};
 use super::pivot;
-use super::table::{Align, Column, Table};
+use super::series::{Series, change, legend};
+use super::table::{Cell, Column, Table, Tone};
 use crate::check::{CaseRecord, MetricRecord, Status};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -14,8 +15,23 @@ enum Kind<'a> {
     Plain(Vec<&'a str>),
 }
 
-/// The tables, in the order in which their first cases come.
+/// The results that make one table and its charts.
+pub struct Sheet<'a> {
+    /// `None` without `[table]`.
+    pub title: Option<String>,
+    pub metrics: Vec<&'a str>,
+    /// The `by` of all its metrics.
+    pub groups: Vec<&'a str>,
+    /// Those of one case are adjacent.
+    pub entries: Vec<Entry<'a>>,
+}
+
 pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
+    sheets(cases).iter().filter_map(Sheet::table).collect()
+}
+
+/// In the order in which their first cases come.
+pub fn sheets(cases: &[CaseRecord]) -> Vec<Sheet<'_>> {
     let mut by_manifest = IndexMap::<&str, Vec<&CaseRecord>>::new();
     for case in cases.iter().filter(|case| case.table.is_none()) {
         by_manifest.entry(&case.manifest).or_default().push(case);
@@ -23,99 +39,117 @@ pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
     let metrics: IndexMap<_, _> =
         by_manifest.iter().map(|(manifest, cases)| (*manifest, declared_metrics(cases))).collect();
 
-    let mut groups = IndexMap::<Kind, Vec<&CaseRecord>>::new();
+    let mut kinds = IndexMap::<Kind, Vec<&CaseRecord>>::new();
     for case in cases {
         let kind = match &case.table {
             Some(table) => Kind::Titled(&table.title),
             None => Kind::Plain(metrics[case.manifest.as_str()].clone()),
         };
-        groups.entry(kind).or_default().push(case);
+        kinds.entry(kind).or_default().push(case);
     }
-    let table = |(kind, cases): (Kind, Vec<&CaseRecord>)| match kind {
-        Kind::Titled(title) => pivot::table(title, &cases),
-        Kind::Plain(metrics) => plain(&cases, &metrics),
-    };
-    groups.into_iter().map(table).filter(|table| !table.columns.is_empty()).collect()
+    let sheets = kinds.into_iter().flat_map(|(kind, cases)| match kind {
+        Kind::Titled(title) => split(Some(title), &chosen_metrics(&cases), &cases),
+        Kind::Plain(metrics) => split(None, &metrics, &cases),
+    });
+    sheets.collect()
 }
 
 /// The metrics that the cases declare, or the wall time if they declare none.
 pub(super) fn declared_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
     let declared =
         cases.iter().flat_map(|case| &case.metrics).filter(|(_, metric)| metric.declared);
-    let names: IndexSet<&str> = declared.map(|(name, _)| name.as_str()).collect();
+    let names: IndexSet<&str> = declared.map(|(name, metric)| plain_name(name, metric)).collect();
     if names.is_empty() { vec!["wall_time"] } else { names.into_iter().collect() }
 }
 
-fn plain(cases: &[&CaseRecord], metrics: &[&str]) -> Table {
-    let text = |heading: &str, cell: fn(&CaseRecord) -> Option<String>| Column {
-        group: String::new(),
-        heading: heading.to_owned(),
-        align: Align::Left,
-        cells: cases.iter().map(|case| cell(case)).collect(),
-    };
-    let mut columns = vec![
-        text("case", |case| Some(case.name.clone())),
-        text("profile", |case| case.profile.clone()),
-        text("status", |case| Some(status(case))),
-    ];
+fn chosen_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
+    let specs = cases.iter().filter_map(|case| case.table.as_ref());
+    let names: IndexSet<&str> = specs.flat_map(|spec| &spec.metrics).map(String::as_str).collect();
+    if names.is_empty() { declared_metrics(cases) } else { names.into_iter().collect() }
+}
+
+/// Metrics share a sheet only if they have the same `by`, as they would share no row otherwise.
+fn split<'a>(title: Option<&str>, metrics: &[&'a str], cases: &[&'a CaseRecord]) -> Vec<Sheet<'a>> {
+    let points = cases.iter().flat_map(|case| case.metrics.values().flat_map(|metric| &metric.point));
+    let groups: IndexMap<&str, _> = points.map(|point| (&*point.metric, &point.by)).collect();
+    let mut by_groups = IndexMap::<Vec<&str>, Vec<&str>>::new();
+    if title.is_none() {
+        // The plain table is where each case has its status.
+        by_groups.insert(Vec::new(), Vec::new());
+    }
     for name in metrics {
-        let series = Series::new(name, cases);
-        let cells = |cell: &dyn Fn(&MetricRecord) -> Option<String>| {
-            cases.iter().map(|case| cell(case.metrics.get(*name)?)).collect()
-        };
-        columns.push(numbers("", &series.heading, cells(&|metric| Some(series.write(metric)))));
-        columns.push(numbers("", "vs baseline", cells(&change)));
+        let groups = groups.get(name).into_iter().flat_map(|by| by.keys().map(String::as_str));
+        by_groups.entry(groups.collect()).or_default().push(name);
     }
-    Table::new(String::new(), columns)
+    let is_alone = by_groups.len() == 1;
+    let sheet = |(groups, metrics): (Vec<&'a str>, Vec<&'a str>)| {
+        let entries = |case: &&'a CaseRecord| {
+            if groups.is_empty() || (is_alone && !is_trusted(case)) {
+                vec![Entry::whole(case)]
+            } else if is_trusted(case) {
+                Entry::points(case, &metrics)
+            } else {
+                Vec::new()
+            }
+        };
+        let entries = cases.iter().flat_map(entries).collect();
+        let title = title.map(|title| match is_alone || groups.is_empty() {
+            true => title.to_owned(),
+            false => format!("{title}: by {}", groups.join(", ")),
+        });
+        Sheet { title, metrics, groups, entries }
+    };
+    by_groups.into_iter().map(sheet).collect()
 }
 
-fn status(case: &CaseRecord) -> String {
+impl<'a> Sheet<'a> {
+    /// `None` if there is nothing to show.
+    pub fn table(&self) -> Option<Table> {
+        let cases = self.entries.chunk_by(|a, b| std::ptr::eq(a.case, b.case));
+        let shown = Vec::from_iter(cases.flat_map(thinned));
+        let mut table = match &self.title {
+            Some(title) => pivot::table(title, self, &shown),
+            None => self.plain(&shown),
+        };
+        let metrics = |entry: &&'_ Entry<'a>| {
+            Vec::from_iter(self.metrics.iter().filter_map(|name| entry.trusted(name)))
+        };
+        table.notes.extend(legend(shown.iter().flat_map(metrics)));
+        if shown.len() < self.entries.len() {
+            let (shown, all) = (shown.len(), self.entries.len());
+            table.notes.push(format!("{shown} of {all} points; the JSON and CSV reports have all"));
+        }
+        (!table.columns.is_empty()).then_some(table)
+    }
+
+    fn plain(&self, entries: &[&Entry]) -> Table {
+        let cases = || entries.iter().map(|entry| entry.case);
+        let mut columns = vec![
+            Column::key("case", cases().map(|case| Some(case.name.clone()))),
+            Column::key("profile", cases().map(|case| case.profile.clone())),
+        ];
+        columns.extend(self.groups.iter().map(|group| {
+            Column::key(group, entries.iter().map(|entry| pivot::Key::Param(group).of(entry)))
+        }));
+        if self.groups.is_empty() {
+            columns.push(Column::words("status", cases().map(|case| Some(status(case)))));
+        }
+        for name in &self.metrics {
+            let metrics = || entries.iter().map(|entry| entry.metrics.get(name).copied());
+            let series = Series::new(name, metrics().flatten());
+            let mut add = |heading: &str, cell: &dyn Fn(&MetricRecord) -> Option<Cell>| {
+                columns.push(Column::numbers("", heading, metrics().map(|metric| cell(metric?))));
+            };
+            add(&series.heading, &|metric| Some(series.value(metric)));
+            add("95% CI", &|metric| series.interval(metric));
+            add("vs baseline", &change);
+        }
+        Table::new(String::new(), columns, Vec::new())
+    }
+}
+
+fn status(case: &CaseRecord) -> Cell {
     let gaps = case.gaps.iter().filter(|_| case.status == Status::Passed).map(ToString::to_string);
-    Vec::from_iter(std::iter::once(case.status.to_string()).chain(gaps)).join(", ")
-}
-
-/// How one metric is written throughout a table.
-pub(super) struct Series {
-    pub heading: String,
-    digits: Digits,
-    /// `None` if the cases have different units, so that each cell needs its own.
-    shared_unit: Option<Option<String>>,
-}
-
-impl Series {
-    pub fn new(name: &str, cases: &[&CaseRecord]) -> Self {
-        let metrics = || cases.iter().filter_map(|case| case.metrics.get(name));
-        let units = IndexSet::<_>::from_iter(metrics().map(|metric| metric.unit.clone()));
-        let shared_unit = (units.len() <= 1).then(|| units.into_iter().next().flatten());
-        let heading = match &shared_unit {
-            Some(Some(unit)) => format!("{name} ({unit})"),
-            _ => name.to_owned(),
-        };
-        Self {
-            heading,
-            digits: Digits::for_values(metrics().map(|metric| metric.value)),
-            shared_unit,
-        }
-    }
-
-    pub fn write(&self, metric: &MetricRecord) -> String {
-        let value = self.digits.write(metric.value);
-        match (&self.shared_unit, &metric.unit) {
-            (None, Some(unit)) => format!("{value} {unit}"),
-            _ => value,
-        }
-    }
-}
-
-pub(super) fn numbers(group: &str, heading: &str, cells: Vec<Option<String>>) -> Column {
-    Column { group: group.to_owned(), heading: heading.to_owned(), align: Align::Right, cells }
-}
-
-/// The change against the baseline.
-pub(super) fn change(metric: &MetricRecord) -> Option<String> {
-    let difference = metric.value - metric.baseline?;
-    let change = metric
-        .change()
-        .map_or_else(|| format!("{difference:+}"), |change| format!("{:+.1}%", change * 100.0));
-    Some(if metric.regressed { format!("regressed {change}") } else { change })
+    let words = Vec::from_iter(std::iter::once(case.status.to_string()).chain(gaps));
+    Cell::from(words.join(", ")).toned(Tone::of(case.status))
 }

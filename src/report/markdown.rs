@@ -2,7 +2,6 @@
 
 use super::table::{Align, Column, Table, printable};
 use super::{layout, summary};
-use crate::execute::Hardware;
 use crate::store::RunRecord;
 
 pub fn render(run: &RunRecord) -> String {
@@ -13,31 +12,19 @@ pub fn render(run: &RunRecord) -> String {
     sections.extend(fallbacks.iter().chain(&summary::skips(cases)).map(|line| escape(line) + "\n"));
     sections.extend(layout::tables(cases).iter().map(table));
     sections.push(escape(&summary::closing_line(cases)) + "\n");
-    sections.push(hardware(&run.header.machine));
+    let fact = |(name, value): (&str, String)| format!("- {name}: {}\n", escape(&value));
+    sections.push(summary::facts(&run.header).into_iter().map(fact).collect());
     sections.push(code_block(&(printable(&run.header.command) + "\n")));
     sections.join("\n")
 }
 
-fn hardware(machine: &Hardware) -> String {
-    let gpus = machine.gpus.chunk_by(|a, b| a == b).map(|cards| match cards.len() {
-        1 => cards[0].clone(),
-        count => format!("{count} × {}", cards[0]),
-    });
-    let gpus =
-        if machine.gpus.is_empty() { "none".to_owned() } else { Vec::from_iter(gpus).join(", ") };
-    let facts =
-        [("GPU", Some(&gpus)), ("Driver", machine.driver.as_ref()), ("CPU", Some(&machine.cpu))];
-    facts
-        .iter()
-        .filter_map(|(name, value)| Some(format!("- {name}: {}\n", escape((*value)?))))
-        .collect()
-}
-
-fn table(table: &Table) -> String {
+pub fn table(table: &Table) -> String {
     let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let heading = |column: &Column| match column.group.as_str() {
-        "" => escape(&column.heading),
-        group => format!("{}<br>{}", escape(group), escape(&column.heading)),
+    // Markdown has no heading that spans columns, so a group's stands over its first.
+    let heading = |(index, column): (usize, &Column)| match table.has_groups() {
+        true if index == 0 => format!("{}<br>{}", escape(&column.group), escape(&column.heading)),
+        true => format!("<br>{}", escape(&column.heading)),
+        false => escape(&column.heading),
     };
     let rule =
         |column: &Column| if column.align == Align::Right { "--:" } else { ":--" }.to_owned();
@@ -47,9 +34,10 @@ fn table(table: &Table) -> String {
     } else {
         format!("## {}\n\n", escape(&table.title))
     };
-    text += &row(table.columns.iter().map(heading).collect());
+    text += &row(table.groups().flat_map(|group| group.iter().enumerate()).map(heading).collect());
     text += &row(table.columns.iter().map(rule).collect());
-    text.extend(table.rows().map(|cells| row(cells.map(escape).collect())));
+    text.extend(table.rows().map(|cells| row(cells.map(|(_, cell)| escape(&cell.whole())).collect())));
+    text.extend(table.notes.iter().map(|note| format!("\n{}\n", escape(note))));
     text
 }
 

@@ -1,16 +1,28 @@
-//! From the records of a run to text. It reads nothing else, so any stored run can be reported.
+//! From the records of runs to text. It reads nothing else, so any stored run can be reported.
 
+mod comparison;
+mod csv;
 mod digits;
+mod entry;
+mod history;
+mod html;
+mod junit;
+mod latex;
 mod layout;
 mod markdown;
 mod pivot;
+mod series;
 mod summary;
 mod table;
 mod terminal;
 
 use crate::store::RunRecord;
 
+pub use comparison::Comparison;
+pub use history::{History, RunList};
 pub use summary::fallback_notices;
+pub use table::Table;
+pub use terminal::Screen;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -18,12 +30,37 @@ pub enum Format {
     Table,
     Json,
     Markdown,
+    Csv,
+    Junit,
+    Latex,
+    Html,
 }
 
-pub fn render(run: &RunRecord, format: Format) -> String {
+/// The formats of what is made from several runs.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum TextFormat {
+    #[default]
+    Table,
+    Markdown,
+}
+
+/// Only the table heeds `screen`, and only the page shows `history`.
+pub fn render(run: &RunRecord, format: Format, screen: Screen, history: &History) -> String {
     match format {
-        Format::Table => terminal::render(run),
+        Format::Table => screen.report(run),
         Format::Json => serde_json::to_string_pretty(run).expect("all keys are text") + "\n",
         Format::Markdown => markdown::render(run),
+        Format::Csv => csv::render(run),
+        Format::Junit => junit::render(run),
+        Format::Latex => latex::render(run),
+        Format::Html => html::render(run, history),
     }
+}
+
+pub fn render_tables(tables: &[Table], format: TextFormat, screen: Screen) -> String {
+    let render = |table| match format {
+        TextFormat::Table => screen.table(table),
+        TextFormat::Markdown => markdown::table(table),
+    };
+    Vec::from_iter(tables.iter().map(render)).join("\n")
 }

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::layout::{Series, change, declared_metrics, numbers};
-use super::table::{Align, Column, Table};
-use crate::check::{CaseRecord, MetricRecord, Status};
-use crate::manifest::{Better, TableSpec, label, units};
+use super::entry::{Entry, is_trusted, param_label};
+use super::layout::Sheet;
+use super::series::{Series, change};
+use super::table::{Cell, Column, Table};
+use crate::check::MetricRecord;
+use crate::manifest::{Better, units};
 
 /// Something that tells rows apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key<'a> {
+pub enum Key<'a> {
+    /// Or a group of a metric's `by`.
     Param(&'a str),
     Profile,
     Manifest,
@@ -19,7 +22,7 @@ enum Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    fn heading(self) -> &'a str {
+    pub fn heading(self) -> &'a str {
         match self {
             Self::Param(name) => name,
             Self::Profile => "profile",
@@ -28,127 +31,123 @@ impl<'a> Key<'a> {
         }
     }
 
-    fn of(self, case: &CaseRecord) -> Option<String> {
+    pub fn of(self, entry: &Entry) -> Option<String> {
         match self {
-            // Paths are shown from the root, so that a table reads the same on every machine.
-            Self::Param(name) => case
-                .params
-                .get(name)
-                .map(|value| label(value).replace(&format!("{}/", case.root), "")),
-            Self::Profile => case.profile.clone(),
-            Self::Manifest => Some(case.manifest.clone()),
-            Self::Case => Some(case.name.clone()),
+            Self::Param(name) => entry.param(name).map(|value| param_label(entry.case, value)),
+            Self::Profile => entry.case.profile.clone(),
+            Self::Manifest => Some(entry.case.manifest.clone()),
+            Self::Case => Some(entry.case.name.clone()),
         }
     }
 
-    fn varies(self, cases: &[&CaseRecord]) -> bool {
-        cases.windows(2).any(|pair| self.of(pair[0]) != self.of(pair[1]))
+    pub fn varies(self, entries: &[&Entry]) -> bool {
+        entries.windows(2).any(|pair| self.of(pair[0]) != self.of(pair[1]))
+    }
+
+    /// The param across the top.
+    pub fn across(entry: &Entry<'a>) -> Option<Self> {
+        entry.case.table.as_ref()?.columns.as_deref().map(Self::Param)
     }
 }
 
 struct Grid<'a> {
-    /// The cases of each row, by the name of their column.
-    rows: Vec<HashMap<String, &'a CaseRecord>>,
+    /// The entries of each row, by the name of their column.
+    rows: Vec<HashMap<String, &'a Entry<'a>>>,
     columns: IndexSet<String>,
     reference: Option<&'a String>,
 }
 
-pub fn table(title: &str, cases: &[&CaseRecord]) -> Table {
-    let specs = || cases.iter().filter_map(|case| case.table.as_ref());
-    let keys = row_keys(cases);
+pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
+    let keys = row_keys(sheet, entries);
     let mut rows = IndexMap::<_, HashMap<_, _>>::new();
-    for case in cases {
-        rows.entry(row_of(case, &keys)).or_default().insert(column_of(case), *case);
+    for entry in entries {
+        rows.entry(row_of(entry, &keys)).or_default().insert(column_of(entry), *entry);
     }
     let key_column = |(index, key): (usize, &Key)| {
-        let cells = Vec::from_iter(rows.keys().map(|row| row[index].clone()));
-        let is_numeric = cells.iter().flatten().all(|cell| cell.parse::<f64>().is_ok());
-        Column {
-            group: String::new(),
-            heading: key.heading().to_owned(),
-            align: if is_numeric { Align::Right } else { Align::Left },
-            cells,
-        }
+        Column::key(key.heading(), rows.keys().map(|row| row[index].clone()))
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
 
-    let reference = specs().find_map(|spec| spec.relative_to.as_ref());
-    let names = reference.cloned().into_iter().chain(cases.iter().map(|case| column_of(case)));
+    let reference = entries.iter().find_map(|entry| entry.case.table.as_ref()?.relative_to.as_ref());
+    let names = reference.cloned().into_iter().chain(entries.iter().map(|entry| column_of(entry)));
     let grid = Grid { columns: names.collect(), rows: rows.into_values().collect(), reference };
-    let mut metrics =
-        IndexSet::<&str>::from_iter(specs().flat_map(|spec| &spec.metrics).map(String::as_str));
-    if metrics.is_empty() {
-        metrics.extend(declared_metrics(cases));
+    // Beside a single metric, a heading need not repeat its name.
+    let about = |name: &str, what: &str| match sheet.metrics.len() {
+        1 => what.to_owned(),
+        _ => format!("{name} {what}"),
+    };
+    for (index, name) in sheet.metrics.iter().enumerate() {
+        let series = Series::new(name, entries.iter().filter_map(|entry| entry.trusted(name)));
+        columns.extend(grid.values(name, &series, index == 0));
+        columns.extend(grid.ratios(name, &series));
+        columns.extend(grid.across(&about(name, "95% CI"), |at| series.interval(at.trusted(name)?)));
     }
-    for (index, name) in metrics.iter().enumerate() {
-        columns.extend(grid.values(name, &Series::new(name, cases), index == 0));
-        columns.extend(grid.ratios(name, &Series::new(name, cases)));
-    }
-    let judged = metrics.iter().filter(|name| {
-        cases
-            .iter()
-            .any(|case| case.metrics.get(**name).is_some_and(|metric| metric.baseline.is_some()))
-    });
-    let judged = Vec::from_iter(judged);
-    for name in &judged {
-        columns.extend(grid.changes(name, metrics.len() > 1));
+    for name in &sheet.metrics {
+        columns.extend(grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?)));
     }
 
-    let profile = cases[0].profile.as_ref().filter(|_| !keys.contains(&Key::Profile));
-    Table::new(
-        profile.map_or_else(|| title.to_owned(), |profile| format!("{title} (profile {profile})")),
-        columns,
-    )
+    let profile = entries.first().and_then(|entry| entry.case.profile.as_ref());
+    let title = match profile.filter(|_| !keys.contains(&Key::Profile)) {
+        Some(profile) => format!("{title} (profile {profile})"),
+        None => title.to_owned(),
+    };
+    Table::new(title, columns, Vec::new())
 }
 
-/// The declared rows, and whatever else it takes to give each case a cell of its own.
-fn row_keys<'a>(cases: &[&'a CaseRecord]) -> IndexSet<Key<'a>> {
-    let declared =
-        cases.iter().filter_map(|case| case.table.as_ref()).flat_map(|spec: &TableSpec| &spec.rows);
-    let mut keys = IndexSet::from_iter(declared.map(|name| Key::Param(name)));
-    if Key::Profile.varies(cases) {
-        keys.insert(Key::Profile);
-    }
+/// The declared rows, and whatever else it takes to give each entry a cell of its own.
+pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'a>> {
+    let specs = entries.iter().filter_map(|entry| entry.case.table.as_ref());
+    let mut keys = IndexSet::from_iter(specs.flat_map(|spec| &spec.rows).map(|name| Key::Param(name)));
+    keys.extend(Some(Key::Profile).filter(|key| key.varies(entries)));
+    keys.extend(Some(Key::Manifest).filter(|key| sheet.title.is_none() && key.varies(entries)));
+    let is_a_row = |key: &Key| entries.iter().any(|entry| Key::across(entry) != Some(*key));
+    let groups = sheet.groups.iter().map(|group| Key::Param(group)).filter(is_a_row);
+    let groups = Vec::from_iter(groups.filter(|group| !keys.contains(group)));
     let params = IndexSet::<_>::from_iter(
-        cases.iter().flat_map(|case| case.params.keys()).map(|name| Key::Param(name)),
+        entries.iter().flat_map(|entry| entry.case.params.keys()).map(|name| Key::Param(name)),
     );
     for candidates in [Vec::from_iter(params), vec![Key::Manifest], vec![Key::Case]] {
         let mut cells = HashMap::<_, Vec<_>>::new();
-        for case in cases {
-            cells.entry((row_of(case, &keys), column_of(case))).or_default().push(*case);
+        for entry in entries {
+            let row = row_of(entry, keys.iter().chain(&groups));
+            cells.entry((row, column_of(entry))).or_default().push(*entry);
         }
         keys.extend(
             candidates.into_iter().filter(|key| cells.values().any(|sharing| key.varies(sharing))),
         );
     }
+    // A case's points are adjacent, so its groups change fastest and read best at the right.
+    keys.extend(groups);
     keys
 }
 
-fn row_of(case: &CaseRecord, keys: &IndexSet<Key>) -> Vec<Option<String>> {
-    keys.iter().map(|key| key.of(case)).collect()
+pub fn row_of<'k>(entry: &Entry, keys: impl IntoIterator<Item = &'k Key<'k>>) -> Vec<Option<String>> {
+    keys.into_iter().map(|key| key.of(entry)).collect()
 }
 
 /// Empty in a table without `columns`.
-fn column_of(case: &CaseRecord) -> String {
-    let param = case.table.as_ref().and_then(|spec| spec.columns.as_ref());
-    param.and_then(|name| Key::Param(name).of(case)).unwrap_or_default()
+pub fn column_of(entry: &Entry) -> String {
+    Key::across(entry).and_then(|key| key.of(entry)).unwrap_or_default()
 }
 
 impl Grid<'_> {
     /// One column of the table for each value of the `columns` param.
-    fn across(&self, group: &str, cell: impl Fn(&CaseRecord) -> Option<String>) -> Vec<Column> {
+    fn across(&self, group: &str, cell: impl Fn(&Entry) -> Option<Cell>) -> Vec<Column> {
         let column = |name: &String| {
-            let cells = self.rows.iter().map(|row| cell(row.get(name)?)).collect();
-            if name.is_empty() { numbers("", group, cells) } else { numbers(group, name, cells) }
+            let cells = self.rows.iter().map(|row| cell(row.get(name)?));
+            match name.as_str() {
+                "" => Column::numbers("", group, cells),
+                name => Column::numbers(group, name, cells),
+            }
         };
         self.columns.iter().map(column).collect()
     }
 
     /// A case with no results to trust shows its status instead, under the first metric.
     fn values(&self, name: &str, series: &Series, shows_status: bool) -> Vec<Column> {
-        self.across(&series.heading, |case| match trusted(case, name) {
-            Some(metric) => Some(series.write(metric)),
-            None => (shows_status && !is_trusted(case)).then(|| case.status.to_string()),
+        self.across(&series.heading, |entry| match entry.trusted(name) {
+            Some(metric) => Some(series.value(metric)),
+            None => (shows_status && !is_trusted(entry.case)).then(|| entry.case.status.into()),
         })
     }
 
@@ -158,38 +157,26 @@ impl Grid<'_> {
         };
         let column = |other: &String| {
             let cells = self.rows.iter().map(|row| {
-                ratio(trusted(row.get(other)?, name)?, trusted(row.get(reference)?, name)?)
+                ratio(row.get(other)?.trusted(name)?, row.get(reference)?.trusted(name)?)
             });
-            numbers(&series.heading, &format!("{other} vs {reference}"), cells.collect())
+            Column::numbers(&series.heading, &format!("{other} vs {reference}"), cells)
         };
         self.columns.iter().filter(|other| *other != reference).map(column).collect()
     }
-
-    fn changes(&self, name: &str, is_one_of_several: bool) -> Vec<Column> {
-        let group = if is_one_of_several {
-            format!("{name} vs baseline")
-        } else {
-            "vs baseline".to_owned()
-        };
-        self.across(&group, |case| change(trusted(case, name)?))
-    }
-}
-
-fn is_trusted(case: &CaseRecord) -> bool {
-    matches!(case.status, Status::Passed | Status::Regressed)
-}
-
-fn trusted<'a>(case: &'a CaseRecord, metric: &str) -> Option<&'a MetricRecord> {
-    case.metrics.get(metric).filter(|_| is_trusted(case))
 }
 
 /// Above 1 is better, whichever way the metric points.
-fn ratio(metric: &MetricRecord, reference: &MetricRecord) -> Option<String> {
-    let unit = |metric: &MetricRecord| metric.unit.clone().unwrap_or_default();
-    let value = units::convert(metric.value, &unit(metric), &unit(reference))?;
+fn ratio(metric: &MetricRecord, reference: &MetricRecord) -> Option<Cell> {
+    let value = in_unit_of(metric.value, metric, reference)?;
     let ratio = match metric.better? {
         Better::Higher => value / reference.value,
         Better::Lower => reference.value / value,
     };
-    (value > 0.0 && reference.value > 0.0).then(|| format!("{ratio:.2}×"))
+    (value > 0.0 && reference.value > 0.0).then(|| format!("{ratio:.2}×").into())
+}
+
+/// A quantity in `metric`'s unit, converted to that of `other`.
+pub fn in_unit_of(quantity: f64, metric: &MetricRecord, other: &MetricRecord) -> Option<f64> {
+    let [from, to] = [metric, other].map(|metric| metric.unit.as_deref().unwrap_or_default());
+    units::convert(quantity, from, to)
 }

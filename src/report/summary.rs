@@ -9,28 +9,55 @@ use super::table::printable;
 use crate::check::{CaseRecord, Gap, Status};
 use crate::manifest::Streams;
 use crate::paths::shown;
+use crate::store::RunHeader;
 
 const NAMED_SKIPS: usize = 3;
 
-/// What was wanted, what was seen, and where to look, for each case that failed.
+/// A heading and the details, for each case that failed.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
     cases.iter().filter(|case| case.status.is_failure()).map(|case| {
-        let mut lines = Vec::from_iter(
-            case.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned),
-        );
-        if let Some(tail) = &case.tail {
-            let stream = if matches!(tail.stream, Streams::Stderr) { "stderr" } else { "stdout" };
-            lines.push(format!("{stream}, last lines:"));
-            lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
-        }
-        lines.extend(
-            case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))),
-        );
-        lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
         let heading =
             format!("{} {}\n", case.status.to_string().to_uppercase(), printable(&case.name));
-        lines.iter().fold(heading, |text, line| text + "  " + &printable(line) + "\n")
+        details(case).iter().fold(heading, |text, line| text + "  " + &printable(line) + "\n")
     })
+}
+
+/// What was wanted, what was seen, and where to look, as lines.
+pub fn details(case: &CaseRecord) -> Vec<String> {
+    let mut lines =
+        Vec::from_iter(case.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned));
+    if let Some(tail) = &case.tail {
+        let stream = if matches!(tail.stream, Streams::Stderr) { "stderr" } else { "stdout" };
+        lines.push(format!("{stream}, last lines:"));
+        lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
+    }
+    lines.extend(case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))));
+    lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
+    lines
+}
+
+/// What the run was made on, and from.
+pub fn facts(header: &RunHeader) -> Vec<(&'static str, String)> {
+    let machine = &header.machine;
+    let gpus = machine.gpus.chunk_by(|a, b| a == b).map(|cards| match cards.len() {
+        1 => cards[0].clone(),
+        count => format!("{count} × {}", cards[0]),
+    });
+    let gpus =
+        if machine.gpus.is_empty() { "none".to_owned() } else { Vec::from_iter(gpus).join(", ") };
+    let facts = [
+        ("GPU", Some(gpus)),
+        ("Driver", machine.driver.clone()),
+        ("CPU", Some(machine.cpu.clone())),
+        ("Commit", commit(header)),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Abbreviated, and marked as `git describe` would.
+pub fn commit(header: &RunHeader) -> Option<String> {
+    let git = header.git.as_ref()?;
+    Some(format!("{:.10}{}", git.commit, if git.dirty { "-dirty" } else { "" }))
 }
 
 /// One line for each reason for which cases were skipped.
@@ -73,7 +100,11 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
         .into_iter()
         .filter_map(|gap| count(&gap, &|case| case.gaps.contains(&gap)));
     let profiles = IndexSet::<_>::from_iter(cases.iter().filter_map(|case| case.profile.as_ref()));
-    for remark in gaps.chain(profiles.iter().map(|profile| format!("profile {profile}"))) {
+    let improved = count(&"improved", &|case| {
+        case.status == Status::Passed && case.metrics.values().any(|metric| metric.improved)
+    });
+    let remarks = improved.into_iter().chain(gaps);
+    for remark in remarks.chain(profiles.iter().map(|profile| format!("profile {profile}"))) {
         let _ = write!(line, "; {remark}");
     }
     printable(&line)

@@ -1,0 +1,153 @@
+//! Two runs side by side, with the first as the second's baseline.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::entry::{identity, is_trusted, listed_metrics, plain_name};
+use super::series::{Series, change, legend};
+use super::summary;
+use super::table::{Cell, Column, Table, Tone};
+use crate::check::{CaseRecord, MetricRecord, rejudge};
+use crate::store::RunRecord;
+
+/// The regressed points of one case that get a row although its curve is thinned.
+const REGRESSIONS_LISTED: usize = 12;
+
+pub struct Comparison {
+    pub tables: Vec<Table>,
+    /// The cases that have results in both runs, or that have stopped passing.
+    pub compared: usize,
+    /// Those of them that are worse in the second.
+    pub regressed: usize,
+}
+
+type Pair<'a> = [Option<&'a CaseRecord>; 2];
+
+struct Row<'a> {
+    case: String,
+    old: Option<&'a MetricRecord>,
+    /// Judged against `old`.
+    new: Option<MetricRecord>,
+}
+
+impl Comparison {
+    pub fn of(a: &RunRecord, b: &RunRecord) -> Self {
+        let mut metrics = IndexMap::<&str, Vec<Row>>::new();
+        let mut uncompared = Vec::new();
+        let (mut compared, mut regressed, mut improved, mut renamed) = (0, 0, 0, 0);
+        for pair in pairs(&a.cases, &b.cases) {
+            match pair {
+                [Some(old), Some(new)] if is_trusted(old) && is_trusted(new) => {
+                    let rows = rows(old, new);
+                    let judged = || rows.iter().filter_map(|(_, row)| row.new.as_ref());
+                    let is_worse = judged().any(|metric| metric.regressed);
+                    compared += 1;
+                    regressed += usize::from(is_worse);
+                    improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
+                    renamed += usize::from(identity(old) != identity(new));
+                    rows.into_iter().for_each(|(name, row)| metrics.entry(name).or_default().push(row));
+                }
+                _ => {
+                    compared += usize::from(has_broken(&pair));
+                    regressed += usize::from(has_broken(&pair));
+                    uncompared.push(pair);
+                }
+            }
+        }
+        let mut tables = vec![runs(a, b)];
+        tables.extend(metrics.iter().map(|(name, rows)| values(name, rows)));
+        tables.extend((!uncompared.is_empty()).then(|| statuses(&uncompared)));
+        let notes = &mut tables.last_mut().expect("there is the table of the runs").notes;
+        notes.extend((renamed > 0).then(|| format!("{renamed} paired by name: their params differ")));
+        notes.push(format!("{compared} compared: {regressed} regressed, {improved} improved"));
+        Self { tables, compared, regressed }
+    }
+}
+
+/// By identity, and what is left by name, so that runs with `-p rev=a` and `-p rev=b` pair up.
+fn pairs<'a>(old: &'a [CaseRecord], new: &'a [CaseRecord]) -> Vec<Pair<'a>> {
+    let name = |case: &CaseRecord| format!("{:?}", (&case.manifest, &case.profile, &case.name));
+    let mut pairs = Vec::from_iter(new.iter().map(|case| [None, Some(case)]));
+    let mut left = Vec::from_iter(old.iter().map(Some));
+    for key in [identity, name] {
+        // Reversed, so that cases with one key pair up in order.
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (place, case) in left.iter().enumerate().rev() {
+            places.entry(case.map(key)).or_default().push(place);
+        }
+        for [old, new] in pairs.iter_mut().filter(|[old, _]| old.is_none()) {
+            *old = places.get_mut(&new.map(key)).and_then(|places| left[places.pop()?].take());
+        }
+    }
+    pairs.extend(left.into_iter().flatten().map(|case| [Some(case), None]));
+    pairs
+}
+
+fn has_broken([old, new]: &Pair) -> bool {
+    old.is_some_and(is_trusted) && new.is_some_and(|new| new.status.is_failure() && !is_trusted(new))
+}
+
+/// With the name of each row's metric. Every point is judged, though a curve lists only some.
+fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)> {
+    let listed = HashSet::<_>::from_iter(listed_metrics(new).into_iter().map(|(name, _)| name));
+    let row = |filed: &'a str, metric: &'a MetricRecord, judged| {
+        let name = plain_name(filed, metric);
+        let case = format!("{} {}", new.name, filed.strip_prefix(name).unwrap_or(filed));
+        (name, Row { case: case.trim_end().to_owned(), old: old.metrics.get(filed), new: judged })
+    };
+    let (mut rows, mut regressions) = (Vec::new(), 0);
+    for (filed, metric) in &new.metrics {
+        let judged = match old.metrics.get(filed) {
+            Some(old) => rejudge(metric, old),
+            None => MetricRecord { baseline: None, regressed: false, improved: false, ..metric.clone() },
+        };
+        regressions += usize::from(judged.regressed);
+        if listed.contains(&**filed) || (judged.regressed && regressions <= REGRESSIONS_LISTED) {
+            rows.push(row(filed, metric, Some(judged)));
+        }
+    }
+    let gone = listed_metrics(old).into_iter().filter(|(name, _)| !new.metrics.contains_key(*name));
+    rows.extend(gone.map(|(filed, metric)| row(filed, metric, None)));
+    rows
+}
+
+fn runs(a: &RunRecord, b: &RunRecord) -> Table {
+    let column = |heading, cell: fn(&RunRecord) -> Option<String>| {
+        Column::words(heading, [a, b].into_iter().map(|run| cell(run).map(Cell::from)))
+    };
+    let columns = vec![
+        Column::key("", ["A", "B"].into_iter().map(|name| Some(name.to_owned()))),
+        column("run", |run| Some(run.header.run.clone())),
+        column("commit", |run| summary::commit(&run.header)),
+        column("machine", |run| Some(run.header.machine.name.clone())),
+    ];
+    Table::new(String::new(), columns, Vec::new())
+}
+
+fn values(name: &str, rows: &[Row]) -> Table {
+    let metrics = || rows.iter().flat_map(|row| row.old.into_iter().chain(&row.new));
+    let series = Series::new(name, metrics());
+    let columns = vec![
+        Column::key("case", rows.iter().map(|row| Some(row.case.clone()))),
+        Column::numbers("", "A", rows.iter().map(|row| Some(series.value(row.old?)))),
+        Column::numbers("", "B", rows.iter().map(|row| Some(series.value(row.new.as_ref()?)))),
+        Column::numbers("", "B vs A", rows.iter().map(|row| change(row.new.as_ref()?))),
+    ];
+    Table::new(series.heading.clone(), columns, legend(metrics()).into_iter().collect())
+}
+
+fn statuses(pairs: &[Pair]) -> Table {
+    let status = |side: usize| {
+        let absent = || Cell::from("not run".to_owned());
+        pairs.iter().map(move |pair| Some(pair[side].map_or_else(absent, |case| case.status.into())))
+    };
+    let verdict = |pair| has_broken(pair).then(|| Cell::from("regressed".to_owned()).toned(Tone::Bad));
+    let columns = vec![
+        Column::key("case", pairs.iter().map(|[old, new]| Some(new.or(*old)?.name.clone()))),
+        Column::words("A", status(0)),
+        Column::words("B", status(1)),
+        Column::words("B vs A", pairs.iter().map(verdict)),
+    ];
+    Table::new("Without results in both runs".to_owned(), columns, Vec::new())
+}

@@ -1,0 +1,150 @@
+//! Runs over time. Each is boiled down as it is added, so only one need be in memory.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::entry::{identity, is_trusted, listed_metrics, plain_name};
+use super::pivot::in_unit_of;
+use super::series::{Series, difference, legend};
+use super::summary;
+use super::table::{Cell, Column, Table, Tone};
+use crate::check::{CaseRecord, MetricRecord, Status};
+use crate::store::RunRecord;
+
+/// What tells a reader which run this was.
+pub(super) struct Stamp {
+    pub run: String,
+    pub commit: Option<String>,
+    machine: String,
+}
+
+impl Stamp {
+    fn of(run: &RunRecord) -> Self {
+        let (header, commit) = (&run.header, summary::commit(&run.header));
+        Self { run: header.run.clone(), commit, machine: header.machine.name.clone() }
+    }
+}
+
+pub(super) struct Reading {
+    pub stamp: Rc<Stamp>,
+    pub metric: MetricRecord,
+}
+
+/// One metric of one case on one machine, oldest first.
+pub(super) struct Track {
+    case: String,
+    pub readings: Vec<Reading>,
+}
+
+/// The values that metrics have had.
+#[derive(Default)]
+pub struct History {
+    /// By the machine, the case's identity and the name under which the metric is filed.
+    tracks: IndexMap<(String, String, String), Track>,
+}
+
+impl History {
+    /// Adds the metrics that the run's tables could show. Runs come oldest first.
+    pub fn add(&mut self, run: &RunRecord) {
+        self.add_chosen(run, listed_metrics);
+    }
+
+    /// Adds the metric or the point of this name, from the cases that `is_wanted` picks.
+    pub fn add_metric(&mut self, run: &RunRecord, name: &str, is_wanted: impl Fn(&str) -> bool) {
+        self.add_chosen(run, |case| match case.metrics.get_key_value(name) {
+            _ if !is_wanted(&case.name) => Vec::new(),
+            Some((name, metric)) => vec![(name.as_str(), metric)],
+            None => {
+                let listed = listed_metrics(case).into_iter();
+                listed.filter(|(filed, metric)| plain_name(filed, metric) == name).collect()
+            }
+        });
+    }
+
+    fn add_chosen(
+        &mut self,
+        run: &RunRecord,
+        choose: impl Fn(&CaseRecord) -> Vec<(&str, &MetricRecord)>,
+    ) {
+        let stamp = Rc::new(Stamp::of(run));
+        for case in run.cases.iter().filter(|case| is_trusted(case)) {
+            let identity = identity(case);
+            for (name, metric) in choose(case) {
+                let key = (stamp.machine.clone(), identity.clone(), name.to_owned());
+                let new = || Track { case: String::new(), readings: Vec::new() };
+                let track = self.tracks.entry(key).or_insert_with(new);
+                track.case = match &case.profile {
+                    Some(profile) => format!("{} (profile {profile})", case.name),
+                    None => case.name.clone(),
+                };
+                track.readings.push(Reading { stamp: stamp.clone(), metric: metric.clone() });
+            }
+        }
+    }
+
+    pub(super) fn track(&self, machine: &str, case: &CaseRecord, metric: &str) -> Option<&Track> {
+        self.tracks.get(&(machine.to_owned(), identity(case), metric.to_owned()))
+    }
+
+    /// One for each case, metric and machine.
+    pub fn tables(&self) -> Vec<Table> {
+        let tracks = self.tracks.iter();
+        tracks.map(|((machine, _, metric), track)| track.table(machine, metric)).collect()
+    }
+}
+
+impl Track {
+    fn table(&self, machine: &str, name: &str) -> Table {
+        let stamps = || self.readings.iter().map(|reading| &reading.stamp);
+        let metrics = || self.readings.iter().map(|reading| &reading.metric);
+        let series = Series::new(name, metrics());
+        let steps = metrics().zip(metrics().skip(1)).map(|(old, new)| {
+            Some(difference(in_unit_of(old.value, old, new)?, new.value).into())
+        });
+        let columns = vec![
+            Column::key("run", stamps().map(|stamp| Some(stamp.run.clone()))),
+            Column::words("commit", stamps().map(|stamp| stamp.commit.clone().map(Cell::from))),
+            Column::numbers("", &series.heading, metrics().map(|it| Some(series.value(it)))),
+            Column::numbers("", "vs previous", std::iter::once(None).chain(steps)),
+            Column::numbers("", "vs baseline", metrics().map(super::series::change)),
+        ];
+        let notes = legend(metrics()).into_iter().collect();
+        Table::new(format!("{} on {machine}", self.case), columns, notes)
+    }
+}
+
+/// A line for each run.
+#[derive(Default)]
+pub struct RunList {
+    /// With its result and its command.
+    runs: Vec<(Stamp, Cell, String)>,
+}
+
+impl RunList {
+    pub fn add(&mut self, run: &RunRecord, is_running: bool) {
+        let has_failed = run.cases.iter().any(|case| case.status.is_failure());
+        let result = if is_running {
+            let ended = run.cases.iter().filter(|case| case.status != Status::Interrupted);
+            format!("running; {} ended", ended.count())
+        } else {
+            summary::closing_line(&run.cases)
+        };
+        let result = Cell::from(result).toned(if has_failed { Tone::Bad } else { Tone::Plain });
+        self.runs.push((Stamp::of(run), result, run.header.command.clone()));
+    }
+
+    pub fn table(&self) -> Table {
+        let stamps = || self.runs.iter().map(|(stamp, ..)| stamp);
+        let has_one_machine = stamps().all(|stamp| stamp.machine == self.runs[0].0.machine);
+        let machine = |stamp: &Stamp| (!has_one_machine).then(|| stamp.machine.clone().into());
+        let columns = vec![
+            Column::key("run", stamps().map(|stamp| Some(stamp.run.clone()))),
+            Column::words("commit", stamps().map(|stamp| stamp.commit.clone().map(Cell::from))),
+            Column::words("machine", stamps().map(machine)),
+            Column::words("result", self.runs.iter().map(|(_, result, _)| Some(result.clone()))),
+            Column::words("command", self.runs.iter().map(|(.., line)| Some(line.clone().into()))),
+        ];
+        Table::new(String::new(), columns, Vec::new())
+    }
+}

@@ -1,0 +1,85 @@
+//! Each metric over the stored runs: a small plot for each case.
+
+use indexmap::IndexMap;
+
+use super::axis::extent;
+use super::note;
+use crate::check::{CaseRecord, MetricRecord};
+use crate::report::digits::brief;
+use crate::report::entry::{is_trusted, listed_metrics, plain_name};
+use crate::report::history::{History, Reading};
+use crate::report::pivot::in_unit_of;
+use crate::report::series::difference;
+use crate::report::table::markup;
+use crate::store::RunRecord;
+
+const MOST_PLOTS: usize = 48;
+/// A metric with more plots starts folded.
+const MOST_OPEN_PLOTS: usize = 24;
+
+pub fn render(run: &RunRecord, history: &History) -> String {
+    let mut metrics = IndexMap::<&str, Vec<_>>::new();
+    for case in run.cases.iter().filter(|case| is_trusted(case)) {
+        for (filed, metric) in listed_metrics(case) {
+            let track = history.track(&run.header.machine.name, case, filed);
+            if let Some(track) = track.filter(|track| track.readings.len() > 1) {
+                let plots = metrics.entry(plain_name(filed, metric)).or_default();
+                plots.push((case, filed, metric, &track.readings));
+            }
+        }
+    }
+    let mut html = String::new();
+    for (name, mut plots) in metrics {
+        let count = plots.len();
+        if count > MOST_PLOTS {
+            plots.sort_by_key(|(_, _, metric, _)| !metric.regressed);
+        }
+        let open = if count <= MOST_OPEN_PLOTS { " open" } else { "" };
+        html += &format!("<details{open}><summary>{}</summary><div class=\"trends\">\n", markup(name));
+        for (case, filed, metric, readings) in plots.into_iter().take(MOST_PLOTS) {
+            html += &trend(case, filed.strip_prefix(name).unwrap_or(filed), metric, readings);
+        }
+        html += "</div>";
+        html.extend((count > MOST_PLOTS).then(|| note(&format!("{MOST_PLOTS} of {count} cases"))));
+        html += "</details>\n";
+    }
+    html
+}
+
+fn trend(case: &CaseRecord, place: &str, metric: &MetricRecord, readings: &[Reading]) -> String {
+    let converted = |reading: &Reading| in_unit_of(reading.metric.value, &reading.metric, metric);
+    let points = Vec::from_iter(readings.iter().filter_map(|it| Some((it, converted(it)?))));
+    let (low, high) = extent(points.iter().map(|(_, value)| *value).chain(metric.baseline));
+    // At least a tenth of the value is in view, so that noise does not look like a cliff.
+    let (middle, reach) = ((low + high) / 2.0, (high - low).max(high.abs() / 10.0).max(f64::MIN_POSITIVE));
+    let x = |index: usize| 6.0 + 228.0 * index as f64 / (points.len() - 1).max(1) as f64;
+    let y = |value: f64| 28.0 - 44.0 * (value - middle) / reach;
+
+    let mut svg = String::from_iter(
+        metric.baseline.map(|it| format!(r#"<path class="baseline" d="M0 {:.1}H240"/>"#, y(it))),
+    );
+    let line = points.iter().enumerate().map(|(index, (_, it))| format!("{:.1},{:.1} ", x(index), y(*it)));
+    svg += &format!(r#"<polyline points="{}"/>"#, String::from_iter(line));
+    for (index, (reading, value)) in points.iter().enumerate() {
+        let stamp = &reading.stamp;
+        svg += &format!(
+            r#"<circle{} cx="{:.1}" cy="{:.1}" r="2.5"><title>{} {}: {}</title></circle>"#,
+            if reading.metric.regressed { r#" class="bad""# } else { "" },
+            x(index),
+            y(*value),
+            markup(&stamp.run),
+            markup(stamp.commit.as_deref().unwrap_or_default()),
+            brief(*value)
+        );
+    }
+    let name = markup(format!("{} {place}", case.name).trim_end());
+    format!(
+        "<figure><figcaption>{name}</figcaption>\
+         <svg class=\"trend c0\" viewBox=\"0 0 240 56\" role=\"img\" aria-label=\"History of {name}\">{svg}</svg>\
+         <b>{} {}</b> <small>{} over {} runs</small></figure>\n",
+        brief(metric.value),
+        markup(metric.unit.as_deref().unwrap_or_default()),
+        difference(points.first().map_or(metric.value, |(_, first)| *first), metric.value),
+        points.len()
+    )
+}

@@ -1,0 +1,79 @@
+//! The report for CI servers: a suite for each manifest, and a test for each case.
+
+use indexmap::IndexMap;
+
+use super::entry::listed_metrics;
+use super::summary;
+use super::table::markup;
+use crate::check::{CaseRecord, Status};
+use crate::store::RunRecord;
+
+pub fn render(run: &RunRecord) -> String {
+    let mut suites = IndexMap::<&str, Vec<&CaseRecord>>::new();
+    for case in &run.cases {
+        suites.entry(&case.manifest).or_default().push(case);
+    }
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"xrun {}\" {}>\n",
+        markup(&run.header.run),
+        counts(&Vec::from_iter(&run.cases))
+    );
+    for (manifest, cases) in suites {
+        let (name, host) = (markup(manifest), markup(&run.header.machine.name));
+        xml += &format!("  <testsuite name=\"{name}\" hostname=\"{host}\" {}>\n", counts(&cases));
+        xml.extend(cases.into_iter().map(test));
+        xml += "  </testsuite>\n";
+    }
+    xml + "</testsuites>\n"
+}
+
+fn counts(cases: &[&CaseRecord]) -> String {
+    let count = |applies: fn(Status) -> bool| cases.iter().filter(|case| applies(case.status)).count();
+    format!(
+        r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
+        cases.len(),
+        count(Status::is_failure),
+        count(|status| status == Status::Interrupted),
+        count(|status| status == Status::Skipped),
+        cases.iter().fold(0.0, |sum, case| sum + seconds(case)),
+    )
+}
+
+/// Of all its measured attempts.
+fn seconds(case: &CaseRecord) -> f64 {
+    let seconds = case.metrics.get("wall_time").and_then(|time| {
+        crate::manifest::units::convert(time.samples.iter().sum(), time.unit.as_deref()?, "s")
+    });
+    seconds.unwrap_or(0.0)
+}
+
+fn test(case: &CaseRecord) -> String {
+    let mut xml = format!(
+        "    <testcase name=\"{}\" classname=\"{}\" time=\"{:.3}\">\n      <properties>\n",
+        markup(&case.name),
+        markup(case.manifest.trim_end_matches(".toml")),
+        seconds(case)
+    );
+    let profile = case.profile.iter().map(|profile| ("profile", markup(profile)));
+    let metrics = listed_metrics(case).into_iter().map(|(name, it)| (name, it.value.to_string()));
+    for (name, value) in profile.chain(metrics) {
+        xml += &format!("        <property name=\"{}\" value=\"{value}\"/>\n", markup(name));
+    }
+    xml += "      </properties>\n";
+
+    let status = case.status.to_string();
+    let message = case.reasons.first().and_then(|reason| reason.lines().next()).unwrap_or(&status);
+    let message = markup(message);
+    let problem = |element: &str| {
+        let lines = Vec::from_iter(summary::details(case).iter().map(|line| markup(line)));
+        let text = lines.join("\n");
+        format!("      <{element} type=\"{status}\" message=\"{message}\">{text}</{element}>\n")
+    };
+    xml += &match case.status {
+        Status::Passed => String::new(),
+        Status::Skipped => format!("      <skipped message=\"{message}\"/>\n"),
+        Status::Interrupted => problem("error"),
+        Status::Failed | Status::Regressed | Status::TimedOut => problem("failure"),
+    };
+    xml + "    </testcase>\n"
+}

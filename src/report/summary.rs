@@ -13,12 +13,21 @@ use crate::store::RunHeader;
 
 const NAMED_SKIPS: usize = 3;
 
-/// A heading and the details, for each case that failed.
+/// A heading for each case that failed, then the indented details.
+///
+/// Cases that left nothing but the same reasons, as for a missing program, share their details.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
-    cases.iter().filter(|case| case.status.is_failure()).map(|case| {
-        let heading =
-            format!("{} {}\n", case.status.to_string().to_uppercase(), printable(&case.name));
-        details(case).iter().fold(heading, |text, line| text + "  " + &printable(line) + "\n")
+    let mut alike = IndexMap::<_, Vec<&CaseRecord>>::new();
+    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.status.is_failure()) {
+        let has_more_to_say = case.tail.is_some() || case.metrics.values().any(|it| it.declared);
+        alike.entry((&case.reasons, has_more_to_say.then_some(index))).or_default().push(case);
+    }
+    alike.into_values().map(|cases| {
+        let heading = |case: &&CaseRecord| {
+            format!("{} {}\n", case.status.to_string().to_uppercase(), printable(&case.name))
+        };
+        let headings = String::from_iter(cases.iter().map(heading));
+        details(cases[0]).iter().fold(headings, |text, line| text + "  " + &printable(line) + "\n")
     })
 }
 

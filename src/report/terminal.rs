@@ -47,8 +47,8 @@ impl<'a> Strip<'a> {
 impl Screen {
     pub fn report(self, run: &RunRecord) -> String {
         let failure = |text: String| {
-            let (heading, rest) = text.split_once('\n').unwrap_or((&text, ""));
-            format!("{}\n{rest}", self.paint(heading, Tone::Bad))
+            let tone = |line: &str| if line.starts_with(' ') { Tone::Plain } else { Tone::Bad };
+            String::from_iter(text.lines().map(|line| self.paint(line, tone(line)) + "\n"))
         };
         let mut sections = Vec::from_iter(summary::failures(&run.cases).map(failure));
         sections.push(summary::skips(&run.cases).into_iter().map(|line| line + "\n").collect());

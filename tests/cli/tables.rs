@@ -37,7 +37,7 @@ fn suite() -> Project {
 fn manifests_with_one_title_share_a_table_with_ratios_and_changes() {
     let project = suite();
     project.xrun(". --bless --machine lab").exits(0);
-    project.edit("reports/baselines/lab/mobile_ooo.toml", "242.0", "220.0");
+    project.edit("reports/baselines/lab/mobile_ooo.toml", "242.0", "240.0");
     let report = project.xrun(". --machine lab").exits(0).stdout;
     let expected = "\
 Training
@@ -45,7 +45,7 @@ Training
 model          batch  base   ooo  ooo vs base     base      ooo        base         ooo
 ─────────────  ─────  ───────────────────────  ────────────────  ──────────────────────
 DenseNet k24      64  1280  1936        1.51×     2560     2560       +0.0%       +0.0%
-MobileNet 1.0      8   160   242        1.51×      320      320       +0.0%      +10.0%
+MobileNet 1.0      8   160   242        1.51×      320      320       +0.0%       +0.8%
 
 4 passed
 ";
@@ -74,7 +74,7 @@ fn markdown(project: &Project, arguments: &str) -> Run {
 fn a_ratio_above_one_is_better_when_lower_is_better_too() {
     let rest = "params.ms = [2, 8]\nmetrics.t = { formula = 'ms', better = 'lower' }\ntable = { columns = 'ms', relative_to = 8 }";
     markdown(&Project::running("true", rest), "m.toml")
-        .reports("| t<br>8 | t<br>2 | t<br>2 vs 8 |")
+        .reports("| t<br>8 | <br>2 | <br>2 vs 8 |")
         .reports("| 8 | 2 | 4.00× |");
 }
 
@@ -125,4 +125,73 @@ fn tables_come_in_order_after_the_failures_and_before_the_summary() {
     let places =
         ["FAILED b", "Zebra", "Ant", "2 passed, 1 failed"].map(|text| report.rfind(text).unwrap());
     assert!(places.is_sorted(), "{report}");
+}
+
+/// Prints 101, 102 and so on, from one attempt to the next.
+const COUNTING: &str = "echo >> count; echo $((100 + $(wc -l < count)))";
+
+#[test]
+fn repeats_show_their_spread_and_enough_of_them_an_interval() {
+    let project = Project::running(COUNTING, "metrics.x.regex = '{{ number }}'");
+    let run = markdown(&project, "m.toml --repeat 3").reports("| passed | 102 ±1.0% |\n");
+    run.reports("median ±sd of 3 samples");
+    project.write("count", "");
+    markdown(&project, "m.toml --repeat 7").reports("| x | 95% CI |").reports(r"| \[101, 107\] |");
+}
+
+#[test]
+fn a_mean_shows_with_its_deviation_and_count() {
+    let rest = "metrics.x = { regex = '{{ number }}', summary = 'mean' }\ntable.title = 'T'";
+    Project::running(COUNTING, rest).xrun("m.toml --repeat 5").reports("103.0 ± 1.6 (5)");
+}
+
+#[test]
+fn an_improvement_is_shown_and_counted() {
+    let project = Project::running(COUNTING, "metrics.x = { regex = '{{ number }}', better = 'higher' }");
+    project.xrun("m.toml --bless").exits(0);
+    project.write("count", "\n".repeat(101));
+    project.run().exits(0).reports("improved +100.0%").reports("1 passed; 1 improved\n");
+}
+
+#[test]
+fn the_groups_of_a_metric_act_as_params() {
+    let rest = r"
+        params.link = ['slow', 'fast']
+        metrics.rate = { regex = '(?P<size>\d+) {{ number }}', by = ['size'] }
+        table = { rows = ['size'], columns = 'link' }";
+    let project = Project::running("echo 8 {{ 1 if link == 'slow' else 2 }}; echo 64 5", rest);
+    markdown(&project, "m.toml").reports("| 8 | 1 | 2 |\n| 64 | 5 | 5 |\n");
+    project.edit("m.toml", "rows = ['size'], columns = 'link'", "columns = 'size'");
+    markdown(&project, "m.toml").reports("| slow | 1 | 5 |\n| fast | 2 | 5 |\n");
+}
+
+#[test]
+fn a_long_curve_shows_a_few_points_apart_from_the_other_metrics() {
+    let rest = r"
+        metrics.loss = { regex = '(?P<step>\d+) {{ number }}', by = ['step'] }
+        metrics.last.regex = '{{ number }} 7'";
+    let expected = "\
+case  status  last
+────  ──────  ────
+m     passed  1000
+
+case  step  loss
+────  ────  ────
+m        1     7
+m      200     7
+m      400     7
+m      600     7
+m      800     7
+m     1000     7
+6 of 1000 points; the JSON and CSV reports have all
+
+1 passed
+";
+    assert_eq!(Project::running("seq 1000 | sed 's/$/ 7/'", rest).run().stdout, expected);
+}
+
+#[test]
+fn a_missing_optional_value_shows_as_missing() {
+    let rest = "params.say = ['5', 'no']\nmetrics.x = { regex = '{{ number }}', optional = true }\ntable.rows = ['say']";
+    markdown(&Project::running("echo {{ say }}", rest), "m.toml").reports("| 5 | 5 |\n| no | - |\n");
 }

@@ -62,7 +62,9 @@ fn over_time(
             true => "check -k; cases that failed are left out".to_owned(),
             false => format!("the stored metrics are {}", Vec::from_iter(known).join(", ")),
         };
-        return Err(Error::Usage(format!("no stored case has a value of `{metric}`\n  help: {help}")));
+        return Err(Error::Usage(format!(
+            "no stored case has a value of `{metric}`\n  help: {help}"
+        )));
     }
     Ok(tables)
 }

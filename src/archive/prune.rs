@@ -29,7 +29,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Exit, Error> {
     // A folder with a name of the user's own was put there to be kept.
     let folders = options.shelf.folders()?;
-    let runs = Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, age(&id(folder))?))));
+    let runs =
+        Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, age(&id(folder))?))));
     let old = runs[..runs.len().saturating_sub(options.keep.unwrap_or(0))].iter();
     let old = old.filter(|(_, age)| options.older_than.is_none_or(|limit| *age > limit));
     let verb = if options.dry_run { "would delete" } else { "deleted" };

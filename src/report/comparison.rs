@@ -46,7 +46,8 @@ impl Comparison {
                     regressed += usize::from(is_worse);
                     improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
                     renamed += usize::from(identity(old) != identity(new));
-                    rows.into_iter().for_each(|(name, row)| metrics.entry(name).or_default().push(row));
+                    rows.into_iter()
+                        .for_each(|(name, row)| metrics.entry(name).or_default().push(row));
                 }
                 _ => {
                     compared += usize::from(has_broken(&pair));
@@ -59,7 +60,9 @@ impl Comparison {
         tables.extend(metrics.iter().map(|(name, rows)| values(name, rows)));
         tables.extend((!uncompared.is_empty()).then(|| statuses(&uncompared)));
         let notes = &mut tables.last_mut().expect("there is the table of the runs").notes;
-        notes.extend((renamed > 0).then(|| format!("{renamed} paired by name: their params differ")));
+        notes.extend(
+            (renamed > 0).then(|| format!("{renamed} paired by name: their params differ")),
+        );
         notes.push(format!("{compared} compared: {regressed} regressed, {improved} improved"));
         Self { tables, compared, regressed }
     }
@@ -85,7 +88,8 @@ fn pairs<'a>(old: &'a [CaseRecord], new: &'a [CaseRecord]) -> Vec<Pair<'a>> {
 }
 
 fn has_broken([old, new]: &Pair) -> bool {
-    old.is_some_and(is_trusted) && new.is_some_and(|new| new.status.is_failure() && !is_trusted(new))
+    old.is_some_and(is_trusted)
+        && new.is_some_and(|new| new.status.is_failure() && !is_trusted(new))
 }
 
 /// With the name of each row's metric. Every point is judged, though a curve lists only some.
@@ -100,7 +104,9 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
     for (filed, metric) in &new.metrics {
         let judged = match old.metrics.get(filed) {
             Some(old) => rejudge(metric, old),
-            None => MetricRecord { baseline: None, regressed: false, improved: false, ..metric.clone() },
+            None => {
+                MetricRecord { baseline: None, regressed: false, improved: false, ..metric.clone() }
+            }
         };
         regressions += usize::from(judged.regressed);
         if listed.contains(&**filed) || (judged.regressed && regressions <= REGRESSIONS_LISTED) {
@@ -140,9 +146,12 @@ fn values(name: &str, rows: &[Row]) -> Table {
 fn statuses(pairs: &[Pair]) -> Table {
     let status = |side: usize| {
         let absent = || Cell::from("not run".to_owned());
-        pairs.iter().map(move |pair| Some(pair[side].map_or_else(absent, |case| case.status.into())))
+        pairs
+            .iter()
+            .map(move |pair| Some(pair[side].map_or_else(absent, |case| case.status.into())))
     };
-    let verdict = |pair| has_broken(pair).then(|| Cell::from("regressed".to_owned()).toned(Tone::Bad));
+    let verdict =
+        |pair| has_broken(pair).then(|| Cell::from("regressed".to_owned()).toned(Tone::Bad));
     let columns = vec![
         Column::key("case", pairs.iter().map(|[old, new]| Some(new.or(*old)?.name.clone()))),
         Column::words("A", status(0)),

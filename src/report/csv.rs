@@ -47,7 +47,8 @@ fn columns<'a>(
     prefix: &str,
     is_taken: impl Fn(&str) -> bool,
 ) -> IndexMap<&'a str, String> {
-    let heading = |name: &str| if is_taken(name) { format!("{prefix}.{name}") } else { name.into() };
+    let heading =
+        |name: &str| if is_taken(name) { format!("{prefix}.{name}") } else { name.into() };
     rows.iter().flat_map(Cells::keys).map(|name| (name.as_str(), heading(name))).collect()
 }
 
@@ -74,7 +75,9 @@ fn params(case: &CaseRecord) -> Cells {
     fn add(cells: &mut Cells, case: &CaseRecord, name: &str, value: &Value) {
         match value {
             Value::Object(table) => {
-                table.iter().for_each(|(key, value)| add(cells, case, &format!("{name}.{key}"), value));
+                table
+                    .iter()
+                    .for_each(|(key, value)| add(cells, case, &format!("{name}.{key}"), value));
             }
             _ => _ = cells.insert(name.to_owned(), param_label(case, value)),
         }

@@ -115,6 +115,8 @@ pub fn listed_metrics(case: &CaseRecord) -> Vec<(&str, &MetricRecord)> {
     }
     let metrics = case.metrics.iter().map(|(name, metric)| (name.as_str(), metric));
     metrics
-        .filter(|(name, metric)| names.contains(name) || shown.contains(&std::ptr::from_ref(*metric)))
+        .filter(|(name, metric)| {
+            names.contains(name) || shown.contains(&std::ptr::from_ref(*metric))
+        })
         .collect()
 }

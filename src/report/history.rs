@@ -99,9 +99,9 @@ impl Track {
         let stamps = || self.readings.iter().map(|reading| &reading.stamp);
         let metrics = || self.readings.iter().map(|reading| &reading.metric);
         let series = Series::new(name, metrics());
-        let steps = metrics().zip(metrics().skip(1)).map(|(old, new)| {
-            Some(difference(in_unit_of(old.value, old, new)?, new.value).into())
-        });
+        let steps = metrics()
+            .zip(metrics().skip(1))
+            .map(|(old, new)| Some(difference(in_unit_of(old.value, old, new)?, new.value).into()));
         let columns = vec![
             Column::key("run", stamps().map(|stamp| Some(stamp.run.clone()))),
             Column::words("commit", stamps().map(|stamp| stamp.commit.clone().map(Cell::from))),

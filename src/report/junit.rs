@@ -28,7 +28,8 @@ pub fn render(run: &RunRecord) -> String {
 }
 
 fn counts(cases: &[&CaseRecord]) -> String {
-    let count = |applies: fn(Status) -> bool| cases.iter().filter(|case| applies(case.status)).count();
+    let count =
+        |applies: fn(Status) -> bool| cases.iter().filter(|case| applies(case.status)).count();
     format!(
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
         cases.len(),

@@ -18,7 +18,8 @@ pub fn render(run: &RunRecord) -> String {
     let mut sections = vec![preface.iter().map(comment).collect()];
     sections.extend(layout::tables(&run.cases).iter().map(table));
     let failures = run.cases.iter().filter(|case| case.status.is_failure()).map(|case| {
-        let reasons = Vec::from_iter(case.reasons.iter().filter_map(|reason| reason.lines().next()));
+        let reasons =
+            Vec::from_iter(case.reasons.iter().filter_map(|reason| reason.lines().next()));
         format!("{} {}: {}", case.name, case.status, reasons.join("; "))
     });
     let items = failures.chain(summary::skips(&run.cases));

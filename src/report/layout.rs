@@ -70,7 +70,8 @@ fn chosen_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
 
 /// Metrics share a sheet only if they have the same `by`, as they would share no row otherwise.
 fn split<'a>(title: Option<&str>, metrics: &[&'a str], cases: &[&'a CaseRecord]) -> Vec<Sheet<'a>> {
-    let points = cases.iter().flat_map(|case| case.metrics.values().flat_map(|metric| &metric.point));
+    let points =
+        cases.iter().flat_map(|case| case.metrics.values().flat_map(|metric| &metric.point));
     let groups: IndexMap<&str, _> = points.map(|point| (&*point.metric, &point.by)).collect();
     let mut by_groups = IndexMap::<Vec<&str>, Vec<&str>>::new();
     if title.is_none() {

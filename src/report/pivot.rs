@@ -68,7 +68,8 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
 
-    let reference = entries.iter().find_map(|entry| entry.case.table.as_ref()?.relative_to.as_ref());
+    let reference =
+        entries.iter().find_map(|entry| entry.case.table.as_ref()?.relative_to.as_ref());
     let names = reference.cloned().into_iter().chain(entries.iter().map(|entry| column_of(entry)));
     let grid = Grid { columns: names.collect(), rows: rows.into_values().collect(), reference };
     // Beside a single metric, a heading need not repeat its name.
@@ -80,7 +81,8 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
         let series = Series::new(name, entries.iter().filter_map(|entry| entry.trusted(name)));
         columns.extend(grid.values(name, &series, index == 0));
         columns.extend(grid.ratios(name, &series));
-        columns.extend(grid.across(&about(name, "95% CI"), |at| series.interval(at.trusted(name)?)));
+        columns
+            .extend(grid.across(&about(name, "95% CI"), |at| series.interval(at.trusted(name)?)));
     }
     for name in &sheet.metrics {
         columns.extend(grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?)));
@@ -97,7 +99,8 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
 /// The declared rows, and whatever else it takes to give each entry a cell of its own.
 pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'a>> {
     let specs = entries.iter().filter_map(|entry| entry.case.table.as_ref());
-    let mut keys = IndexSet::from_iter(specs.flat_map(|spec| &spec.rows).map(|name| Key::Param(name)));
+    let mut keys =
+        IndexSet::from_iter(specs.flat_map(|spec| &spec.rows).map(|name| Key::Param(name)));
     keys.extend(Some(Key::Profile).filter(|key| key.varies(entries)));
     keys.extend(Some(Key::Manifest).filter(|key| sheet.title.is_none() && key.varies(entries)));
     let is_a_row = |key: &Key| entries.iter().any(|entry| Key::across(entry) != Some(*key));
@@ -121,7 +124,10 @@ pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'
     keys
 }
 
-pub fn row_of<'k>(entry: &Entry, keys: impl IntoIterator<Item = &'k Key<'k>>) -> Vec<Option<String>> {
+pub fn row_of<'k>(
+    entry: &Entry,
+    keys: impl IntoIterator<Item = &'k Key<'k>>,
+) -> Vec<Option<String>> {
     keys.into_iter().map(|key| key.of(entry)).collect()
 }
 

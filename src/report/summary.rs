@@ -40,7 +40,8 @@ pub fn details(case: &CaseRecord) -> Vec<String> {
         lines.push(format!("{stream}, last lines:"));
         lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
     }
-    lines.extend(case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))));
+    lines
+        .extend(case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))));
     lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
     lines
 }

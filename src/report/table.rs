@@ -66,7 +66,11 @@ impl Cell {
     }
 
     pub fn whole(&self) -> String {
-        if self.aside.is_empty() { self.text.clone() } else { format!("{} {}", self.text, self.aside) }
+        if self.aside.is_empty() {
+            self.text.clone()
+        } else {
+            format!("{} {}", self.text, self.aside)
+        }
     }
 }
 
@@ -112,7 +116,8 @@ impl Table {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&Column, Cell)>> {
-        (0..self.height()).map(|row| self.columns.iter().map(move |column| (column, column.cell(row))))
+        (0..self.height())
+            .map(|row| self.columns.iter().map(move |column| (column, column.cell(row))))
     }
 
     /// The runs of columns under one heading; a column with no group is a run of its own.

@@ -147,7 +147,8 @@ fn a_mean_shows_with_its_deviation_and_count() {
 
 #[test]
 fn an_improvement_is_shown_and_counted() {
-    let project = Project::running(COUNTING, "metrics.x = { regex = '{{ number }}', better = 'higher' }");
+    let project =
+        Project::running(COUNTING, "metrics.x = { regex = '{{ number }}', better = 'higher' }");
     project.xrun("m.toml --bless").exits(0);
     project.write("count", "\n".repeat(101));
     project.run().exits(0).reports("improved +100.0%").reports("1 passed; 1 improved\n");
@@ -193,5 +194,6 @@ m     1000     7
 #[test]
 fn a_missing_optional_value_shows_as_missing() {
     let rest = "params.say = ['5', 'no']\nmetrics.x = { regex = '{{ number }}', optional = true }\ntable.rows = ['say']";
-    markdown(&Project::running("echo {{ say }}", rest), "m.toml").reports("| 5 | 5 |\n| no | - |\n");
+    markdown(&Project::running("echo {{ say }}", rest), "m.toml")
+        .reports("| 5 | 5 |\n| no | - |\n");
 }

@@ -24,9 +24,11 @@ impl Axis {
         }
         let rough = high / 5.0 - low / 5.0;
         let power = 10_f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= rough).unwrap_or(10.0) * power;
+        let step =
+            [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= rough).unwrap_or(10.0) * power;
         let (first, last) = ((low / step).floor(), (high / step).ceil());
-        let ticks = (0..=((last - first) as usize).min(10)).map(|index| (first + index as f64) * step);
+        let ticks =
+            (0..=((last - first) as usize).min(10)).map(|index| (first + index as f64) * step);
         Self { low: first * step, high: last * step, is_log: false, pixels, ticks: ticks.collect() }
     }
 
@@ -62,7 +64,8 @@ impl Axis {
 
     pub fn at(&self, value: f64) -> f64 {
         let scale = |value: f64| if self.is_log { value.ln() } else { value };
-        let share = (scale(value.max(self.low)) - scale(self.low)) / (scale(self.high) - scale(self.low));
+        let share =
+            (scale(value.max(self.low)) - scale(self.low)) / (scale(self.high) - scale(self.low));
         self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
     }
 
@@ -72,7 +75,9 @@ impl Axis {
             let text = if tick != 0.0 && !(1e-4..1e8).contains(&tick.abs()) {
                 format!("{tick:.2e}").replace(".00e", "e")
             } else {
-                Digits::for_values(std::iter::empty()).widened(std::iter::once(tick), 7).write(tick + 0.0)
+                Digits::for_values(std::iter::empty())
+                    .widened(std::iter::once(tick), 7)
+                    .write(tick + 0.0)
             };
             (self.at(tick), text)
         })

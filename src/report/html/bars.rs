@@ -43,7 +43,8 @@ pub fn render(
                 mark.tip(format!("{label} {}", columns[*column]).trim())
             );
             if low < high {
-                shapes += &format!(r#"<path class="whisker" d="M{low:.1} {middle:.1}H{high:.1}"/>"#);
+                shapes +=
+                    &format!(r#"<path class="whisker" d="M{low:.1} {middle:.1}H{high:.1}"/>"#);
             }
             let (x, y, value) = (high.max(zero) + 5.0, middle + 4.0, brief(mark.value));
             shapes += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\">{value}</text>\n");

@@ -59,7 +59,8 @@ fn figures(sheet: &Sheet, name: &str) -> Vec<String> {
         return Vec::new();
     };
     let marked = |entry| Some((entry, Mark::of(Entry::trusted(entry, name)?, first)?));
-    let (entries, marks): (Vec<&Entry>, Vec<Mark>) = sheet.entries.iter().filter_map(marked).unzip();
+    let (entries, marks): (Vec<&Entry>, Vec<Mark>) =
+        sheet.entries.iter().filter_map(marked).unzip();
     let mut rows = row_keys(sheet, &entries);
     rows.retain(|key| key.varies(&entries));
     let across = entries.iter().filter_map(|entry| Key::across(entry));
@@ -84,7 +85,8 @@ fn figures(sheet: &Sheet, name: &str) -> Vec<String> {
                 figures.push(figure(&caption, some.iter().map(|(label, _)| label), &plot));
             }
             let most = COLOURS * MOST_PLOTS;
-            figures.extend((count > most).then(|| note(&format!("{name}: {most} of {count} lines"))));
+            figures
+                .extend((count > most).then(|| note(&format!("{name}: {most} of {count} lines"))));
         }
     }
     let wants_bars = sheet.groups.is_empty() && entries.len() <= MOST_BARS_BESIDE_A_PLOT;

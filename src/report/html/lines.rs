@@ -23,7 +23,11 @@ pub fn render(name: &str, x_name: &str, curves: &mut [(String, Vec<Point>)]) -> 
     let mut xs = Vec::from_iter(points().map(|(x, _)| *x));
     xs.sort_by(f64::total_cmp);
     xs.dedup();
-    let x_axis = if xs.len() > 1 { Axis::for_param(&xs, X_PIXELS) } else { Axis::linear(xs.into_iter(), X_PIXELS) };
+    let x_axis = if xs.len() > 1 {
+        Axis::for_param(&xs, X_PIXELS)
+    } else {
+        Axis::linear(xs.into_iter(), X_PIXELS)
+    };
     let ys = Vec::from_iter(points().flat_map(|(_, mark)| [mark.low, mark.high]));
     let y_axis = Axis::for_results(&ys, Y_PIXELS);
 

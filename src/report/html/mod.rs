@@ -106,14 +106,18 @@ fn table(table: &Table) -> String {
     if table.has_groups() {
         let heading = |group: &[Column]| match markup(&group[0].group) {
             name if name.is_empty() => "<td></td>".to_owned(),
-            name => format!("<th class=\"group\" colspan=\"{}\"><div>{name}</div></th>", group.len()),
+            name => {
+                format!("<th class=\"group\" colspan=\"{}\"><div>{name}</div></th>", group.len())
+            }
         };
         html += &format!("<tr>{}</tr>", String::from_iter(table.groups().map(heading)));
     }
-    let heading = |column| format!("<th class=\"{}\">{}</th>", side(column), markup(&column.heading));
+    let heading =
+        |column| format!("<th class=\"{}\">{}</th>", side(column), markup(&column.heading));
     html += &format!("<tr>{}</tr></thead>\n", String::from_iter(table.columns.iter().map(heading)));
     for cells in table.rows() {
-        let cells = cells.map(|(column, it)| format!("<td class=\"{}\">{}</td>", side(column), cell(&it)));
+        let cells =
+            cells.map(|(column, it)| format!("<td class=\"{}\">{}</td>", side(column), cell(&it)));
         html += &format!("<tr>{}</tr>\n", String::from_iter(cells));
     }
     html + "</table></div>\n" + &String::from_iter(table.notes.iter().map(|text| note(text)))
@@ -125,7 +129,11 @@ fn cell(cell: &Cell) -> String {
         Tone::Good => format!("<b class=\"good\">{}</b>", markup(&cell.text)),
         Tone::Bad => format!("<b class=\"bad\">{}</b>", markup(&cell.text)),
     };
-    if cell.aside.is_empty() { text } else { format!("{text} <small>{}</small>", markup(&cell.aside)) }
+    if cell.aside.is_empty() {
+        text
+    } else {
+        format!("{text} <small>{}</small>", markup(&cell.aside))
+    }
 }
 
 fn commands(run: &RunRecord) -> String {

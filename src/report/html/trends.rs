@@ -35,7 +35,8 @@ pub fn render(run: &RunRecord, history: &History) -> String {
             plots.sort_by_key(|(_, _, metric, _)| !metric.regressed);
         }
         let open = if count <= MOST_OPEN_PLOTS { " open" } else { "" };
-        html += &format!("<details{open}><summary>{}</summary><div class=\"trends\">\n", markup(name));
+        html +=
+            &format!("<details{open}><summary>{}</summary><div class=\"trends\">\n", markup(name));
         for (case, filed, metric, readings) in plots.into_iter().take(MOST_PLOTS) {
             html += &trend(case, filed.strip_prefix(name).unwrap_or(filed), metric, readings);
         }
@@ -51,14 +52,16 @@ fn trend(case: &CaseRecord, place: &str, metric: &MetricRecord, readings: &[Read
     let points = Vec::from_iter(readings.iter().filter_map(|it| Some((it, converted(it)?))));
     let (low, high) = extent(points.iter().map(|(_, value)| *value).chain(metric.baseline));
     // At least a tenth of the value is in view, so that noise does not look like a cliff.
-    let (middle, reach) = ((low + high) / 2.0, (high - low).max(high.abs() / 10.0).max(f64::MIN_POSITIVE));
+    let (middle, reach) =
+        ((low + high) / 2.0, (high - low).max(high.abs() / 10.0).max(f64::MIN_POSITIVE));
     let x = |index: usize| 6.0 + 228.0 * index as f64 / (points.len() - 1).max(1) as f64;
     let y = |value: f64| 28.0 - 44.0 * (value - middle) / reach;
 
     let mut svg = String::from_iter(
         metric.baseline.map(|it| format!(r#"<path class="baseline" d="M0 {:.1}H240"/>"#, y(it))),
     );
-    let line = points.iter().enumerate().map(|(index, (_, it))| format!("{:.1},{:.1} ", x(index), y(*it)));
+    let line =
+        points.iter().enumerate().map(|(index, (_, it))| format!("{:.1},{:.1} ", x(index), y(*it)));
     svg += &format!(r#"<polyline points="{}"/>"#, String::from_iter(line));
     for (index, (reading, value)) in points.iter().enumerate() {
         let stamp = &reading.stamp;

@@ -43,7 +43,8 @@ fn cases_pair_up_by_their_params_and_then_by_their_names() {
 
 #[test]
 fn every_point_of_a_curve_is_compared_though_few_are_shown() {
-    let rest = r"metrics.t = { regex = '(?P<step>\d+) {{ number }}', by = ['step'], better = 'lower' }";
+    let rest =
+        r"metrics.t = { regex = '(?P<step>\d+) {{ number }}', by = ['step'], better = 'lower' }";
     let project = Project::running("seq 200 | sed 's/$/ 1/' | sed -f edit", rest);
     for edit in ["", "s/^77 1/77 2/"] {
         project.write("edit", edit);

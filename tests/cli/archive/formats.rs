@@ -3,7 +3,8 @@ use crate::project::Project;
 
 #[test]
 fn a_stored_run_is_reported_as_it_was_when_it_ran_in_every_format() {
-    let project = Project::running("echo 1.5", "params.n = [1, 2]\nmetrics.x.regex = '{{ number }}'");
+    let project =
+        Project::running("echo 1.5", "params.n = [1, 2]\nmetrics.x.regex = '{{ number }}'");
     for format in FORMATS {
         let live = project.xrun(&format!("m.toml --format {format}")).exits(0).stdout;
         assert!(live.contains("1.5"), "{live}");

@@ -3,7 +3,8 @@ use crate::project::Project;
 
 /// The elements of each chart of this class.
 fn charts(page: &str, class: &str) -> Vec<Vec<Element>> {
-    let charts = page.match_indices(&format!("<svg class=\"{class}")).map(|(start, _)| &page[start..]);
+    let tag = format!("<svg class=\"{class}");
+    let charts = page.match_indices(&tag).map(|(start, _)| &page[start..]);
     charts.map(|rest| elements(rest.split_inclusive("</svg>").next().unwrap())).collect()
 }
 
@@ -16,7 +17,9 @@ fn numbers(chart: &[Element], element: &str, attribute: &str) -> Vec<f64> {
 fn the_page_needs_no_script_and_no_other_file() {
     let page = Project::running("true", "params.n = [1, 2]").xrun("m.toml --format html").stdout;
     assert!(page.contains("<table>") && page.contains("prefers-color-scheme: dark"));
-    assert!(["<script", "<link", "src=", "href=", "url(", "NaN"].iter().all(|it| !page.contains(it)));
+    assert!(
+        ["<script", "<link", "src=", "href=", "url(", "NaN"].iter().all(|it| !page.contains(it))
+    );
 }
 
 #[test]
@@ -24,7 +27,10 @@ fn bars_are_in_proportion_and_a_numeric_param_gets_a_line_for_each_other_value()
     let rest = "params = { kind = ['a', 'b'], n = [1, 2, 4], twice = '{{ n * 2 }}' }\nmetrics.x.formula = 'n'";
     let page = Project::running("true", rest).xrun("m.toml --format html").exits(0).stdout;
     let widths = numbers(&charts(&page, "bars")[0], "rect", "width");
-    assert_eq!(Vec::from_iter(widths.iter().map(|it| (it / widths[0]).round())), [1., 2., 4., 1., 2., 4.]);
+    assert_eq!(
+        Vec::from_iter(widths.iter().map(|it| (it / widths[0]).round())),
+        [1., 2., 4., 1., 2., 4.]
+    );
     let plot = &charts(&page, "lines")[0];
     assert_eq!(plot.iter().filter(|shape| shape.name == "polyline").count(), 2);
     let heights = numbers(plot, "circle", "cy");

@@ -55,7 +55,10 @@ fn history_follows_a_case_by_its_params_on_one_machine() {
          | {first} | 100 | - |\n| {second} | 150 | +50.0% |\n\n## m\\[n=2\\] on other"
     ));
     assert!(!project.xrun("history speed --last 1").exits(0).stdout.contains("lab"));
-    project.xrun("history sped").exits(2).says("the stored metrics are cpu_time, peak_memory, speed");
+    project
+        .xrun("history sped")
+        .exits(2)
+        .says("the stored metrics are cpu_time, peak_memory, speed");
 }
 
 #[test]

@@ -45,7 +45,8 @@ fn markup_formulas_and_control_characters_stay_text_in_every_format() {
 fn latex_compiles_whatever_the_text() {
     let project = awkward_run();
     project.xrun("report --format latex --output tables.tex").exits(0);
-    let paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}";
+    let paper =
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}";
     project.write("paper.tex", paper);
     let mut latex = Command::new("pdflatex");
     latex.args(["-halt-on-error", "paper.tex"]).current_dir(project.path(""));
@@ -55,11 +56,12 @@ fn latex_compiles_whatever_the_text() {
 #[test]
 fn any_text_reads_back_from_csv_and_junit() {
     const PIECES: [&str; 24] = [
-        "=", "+", "-", "@", "1", "2.5", "a", " ", ",", "\"", "'", "<", "]]>", "&", "&amp;", "|", "%",
-        "\\", "é", "表", "\n", "\r", "\u{1b}", "\u{ffff}",
+        "=", "+", "-", "@", "1", "2.5", "a", " ", ",", "\"", "'", "<", "]]>", "&", "&amp;", "|",
+        "%", "\\", "é", "表", "\n", "\r", "\u{1b}", "\u{ffff}",
     ];
     let mut random = fastrand::Rng::with_seed(3);
-    let mut text = || String::from_iter((0..random.usize(1..6)).map(|_| PIECES[random.usize(..24)]));
+    let mut text =
+        || String::from_iter((0..random.usize(1..6)).map(|_| PIECES[random.usize(..24)]));
     let texts = std::collections::BTreeSet::from_iter((0..150).map(|_| text()));
     let project = Project::running("false", &format!("params.s = {}", json!(texts)));
     project.run().exits(1);

@@ -29,6 +29,8 @@ impl Stamp {
 pub(super) struct Reading {
     pub stamp: Rc<Stamp>,
     pub metric: MetricRecord,
+    /// The run that measured it, if that is not the stamp's.
+    kept_from: Option<String>,
 }
 
 /// One metric of one case on one machine, oldest first.
@@ -78,7 +80,14 @@ impl History {
                     Some(profile) => format!("{} (profile {profile})", case.name),
                     None => case.name.clone(),
                 };
-                track.readings.push(Reading { stamp: stamp.clone(), metric: metric.clone() });
+                let origin = case.kept_from.as_ref();
+                let is_known = |known: &Reading| {
+                    origin == Some(known.kept_from.as_ref().unwrap_or(&known.stamp.run))
+                };
+                if origin.is_none() || !track.readings.iter().any(is_known) {
+                    let (stamp, metric) = (stamp.clone(), metric.clone());
+                    track.readings.push(Reading { stamp, metric, kept_from: origin.cloned() });
+                }
             }
         }
     }

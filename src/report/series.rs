@@ -24,7 +24,12 @@ impl Series {
             _ => name.to_owned(),
         };
         let means = metrics.iter().filter(|metric| metric.summary == Summary::Mean);
-        let digits = Digits::for_values(metrics.iter().map(|metric| metric.value))
+        // A fourth digit says nothing of a value whose third is noise.
+        let (noisy, steady): (Vec<&MetricRecord>, Vec<_>) = metrics
+            .iter()
+            .partition(|metric| deviation(metric).is_some_and(|sd| sd > metric.value.abs() / 100.0));
+        let digits = Digits::for_values(steady.iter().map(|metric| metric.value))
+            .widened(noisy.iter().map(|metric| metric.value), 3)
             .widened(means.filter_map(|metric| deviation(metric)), 2);
         let ends = metrics.iter().filter_map(|metric| metric.interval).flatten();
         let interval_digits = digits.widened(ends, 3);

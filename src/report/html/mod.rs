@@ -143,6 +143,8 @@ fn commands(run: &RunRecord) -> String {
     let columns = vec![
         column("case", |case| Some(case.name.clone())),
         column("status", |case| Some(case.status.to_string())),
+        column("kept from", |case| case.kept_from.clone()),
+        column("setup", |case| case.setup.clone()),
         column("command", |case| case.command.clone()),
         column("program's SHA-256", |case| Some(case.program.as_ref()?.sha256.clone())),
     ];

@@ -44,6 +44,9 @@ pub fn render(run: &RunRecord, history: &History) -> String {
         html.extend((count > MOST_PLOTS).then(|| note(&format!("{MOST_PLOTS} of {count} cases"))));
         html += "</details>\n";
     }
+    if !html.is_empty() {
+        html += &note("A dot for each run on this machine, red if it regressed. The baseline is dashed.");
+    }
     html
 }
 

@@ -99,3 +99,12 @@ fn a_closed_stdout_ends_each_command_quietly_and_a_full_one_does_not() {
     let full = File::create("/dev/full").unwrap();
     Run::of(project.command("report").stdout(full)).exits(2).says("cannot write stdout");
 }
+
+#[test]
+fn a_result_that_resume_kept_counts_once_in_history() {
+    let project = benchmark("");
+    for arguments in ["", "--resume", "--resume"] {
+        project.run_at("123", arguments);
+    }
+    assert_eq!(project.xrun("history speed").exits(0).stdout.matches(" 123").count(), 1);
+}

@@ -25,9 +25,9 @@ impl Series {
         };
         let means = metrics.iter().filter(|metric| metric.summary == Summary::Mean);
         // A fourth digit says nothing of a value whose third is noise.
-        let (noisy, steady): (Vec<&MetricRecord>, Vec<_>) = metrics
-            .iter()
-            .partition(|metric| deviation(metric).is_some_and(|sd| sd > metric.value.abs() / 100.0));
+        let (noisy, steady): (Vec<&MetricRecord>, Vec<_>) = metrics.iter().partition(|metric| {
+            deviation(metric).is_some_and(|sd| sd > metric.value.abs() / 100.0)
+        });
         let digits = Digits::for_values(steady.iter().map(|metric| metric.value))
             .widened(noisy.iter().map(|metric| metric.value), 3)
             .widened(means.filter_map(|metric| deviation(metric)), 2);

@@ -45,7 +45,9 @@ pub fn render(run: &RunRecord, history: &History) -> String {
         html += "</details>\n";
     }
     if !html.is_empty() {
-        html += &note("A dot for each run on this machine, red if it regressed. The baseline is dashed.");
+        html += &note(
+            "A dot for each run on this machine, red if it regressed. The baseline is dashed.",
+        );
     }
     html
 }

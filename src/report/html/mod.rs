@@ -97,7 +97,8 @@ fn results(sheet: &Sheet) -> String {
         (None, metrics) if sheet.groups.is_empty() => metrics,
         (None, metrics) => format!("{metrics} by {}", sheet.groups.join(", ")),
     };
-    section(&title, &(table(&results) + &charts::render(sheet)))
+    let (table, charts) = (table(&results), charts::render(sheet));
+    section(&title, &format!("<div class=\"results\"><div>{table}</div>\n{charts}</div>\n"))
 }
 
 fn table(table: &Table) -> String {

@@ -11,6 +11,8 @@ pub struct Rounds {
 impl Rounds {
     /// Whether another attempt follows when `done` have been made. Rounds are never cut short.
     pub fn go_on(self, done: usize, is_suspect: impl FnOnce() -> bool) -> bool {
-        done == 0 || done % self.size != 0 || (done / self.size <= self.further && is_suspect())
+        done == 0
+            || !done.is_multiple_of(self.size)
+            || (done / self.size <= self.further && is_suspect())
     }
 }

@@ -49,7 +49,6 @@ pub fn race<const N: usize>(mut contenders: [Option<Contender>; N]) -> [Option<C
     costs.map(|costs| (!costs.is_empty()).then(|| summary(&costs)))
 }
 
-#[expect(clippy::zombie_processes, reason = "wait4 collects it, with its resource usage")]
 fn time(Contender { command, folder, proof }: &mut Contender) -> Cost {
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
     command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());

@@ -63,3 +63,24 @@ fn death_by_a_signal_is_named() {
             .reports(&format!("killed by SIG{signal}"));
     }
 }
+
+#[test]
+fn resuming_ends_what_the_killed_run_left_and_nothing_of_another_run() {
+    let script = "test -e pid && exit
+        exec env -i PATH=\"$PATH\" sh -c 'trap \"touch ended; exit\" TERM; echo $$ > pid
+            while test -e m.toml; do sleep 0.01; done'";
+    let [resumed, other] = [(); 2].map(|()| {
+        let project = Project::running(script, "");
+        let mut xrun = project.command("m.toml").spawn().unwrap();
+        while !project.has("pid") {
+            assert_eq!(xrun.try_wait().unwrap(), None);
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        xrun.kill().unwrap();
+        xrun.wait().unwrap();
+        project
+    });
+    resumed.xrun("m.toml --resume").exits(0);
+    assert!(resumed.has("ended"));
+    assert!(!other.has("ended") && is_alive(&other, "pid"));
+}

@@ -14,7 +14,6 @@ use regex::Captures;
 use self::blocks::{Block, Kind, SIZES, each_block};
 pub use self::logs::Logs;
 use self::search::{LongLine, REACH, Search};
-use crate::execute::Attempt;
 use crate::manifest::Pattern;
 use crate::paths::shown;
 use crate::plan::Input;
@@ -29,37 +28,20 @@ pub type Result<T> = std::result::Result<T, String>;
 /// The files that one check reads.
 pub struct Output<'a> {
     files: Vec<PathBuf>,
-    logs: Option<&'a Logs<'a>>,
-}
-
-pub trait Source {
-    fn split(&self) -> (&Attempt, Option<&Logs<'_>>);
-}
-
-impl Source for Attempt {
-    fn split(&self) -> (&Attempt, Option<&Logs<'_>>) {
-        (self, None)
-    }
-}
-
-impl Source for Logs<'_> {
-    fn split(&self) -> (&Attempt, Option<&Logs<'_>>) {
-        (self, Some(self))
-    }
+    logs: &'a Logs<'a>,
 }
 
 impl<'a> Output<'a> {
-    pub fn of(source: &'a impl Source, input: &Input) -> Result<Self> {
-        let (attempt, logs) = source.split();
+    pub fn of(logs: &'a Logs, input: &Input) -> Result<Self> {
         match input {
-            Input::File(path) if attempt.stale_files.contains(path) => Err(format!(
+            Input::File(path) if logs.stale_files.contains(path) => Err(format!(
                 "{} is older than this attempt: the program did not write it",
                 shown(path)
             )),
             Input::File(path) if !path.exists() => {
                 Err(format!("{} is missing: the program did not write it", shown(path)))
             }
-            _ => Ok(Self { files: logs::files(attempt, input), logs }),
+            _ => Ok(Self { files: logs::files(logs, input), logs }),
         }
     }
 
@@ -121,7 +103,7 @@ impl<'a> Output<'a> {
         self.each_file(|path, mut file| {
             let is_large = logs::is_large(file.metadata()?.len());
             let search = if is_large { Search::studied } else { Search::plain }(&pattern.regex);
-            let Some(parts) = self.logs.and_then(|logs| logs.parts(path, pattern)) else {
+            let Some(parts) = self.logs.parts(path, pattern) else {
                 return each_block(file, SIZES, |block| visit(&search, block));
             };
             parts.iter().try_for_each(|part| {

@@ -109,6 +109,13 @@ fn a_match_too_long_to_follow_to_the_end_of_its_line_is_refused() {
 }
 
 #[test]
+fn golden_keep_passes_over_a_long_line_but_does_not_select_it() {
+    let script = r"head -c 5000000 /dev/zero | tr '\0' x; echo; echo loss 1";
+    Project::running(script, "golden.keep = '^loss'").xrun("m.toml --bless").exits(0);
+    Project::running(script, "golden.keep = '^x'").run().exits(1).reports("more than 4.0 MiB");
+}
+
+#[test]
 fn a_failure_quotes_only_a_little_of_a_long_line() {
     let project = Project::with(&sh(r"head -c 5000000 /dev/zero | tr '\0' x; exit 1", ""));
     assert!(project.run().exits(1).reports("xxx…").stdout.len() < 2000);

@@ -1,0 +1,5 @@
+CFLAGS ?= -O2 -Wall -Wextra
+
+.build/triad: triad.c Makefile
+	mkdir -p .build
+	$(CC) $(CFLAGS) -o $@ triad.c

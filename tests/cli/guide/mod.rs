@@ -1,1 +1,3 @@
-//! The first five minutes.
+//! `init`, `doctor`, `schema` and `completions`, the tutorial, and the shipped examples.
+
+mod examples;

@@ -228,7 +228,7 @@ fn in_unit(spec: &manifest::Metric, value: f64, unit: &str) -> Result<f64> {
 
 /// Every JSON object or array that starts a line, so that one document, one for each line, and
 /// one among log lines are all found.
-fn json_documents(text: &str) -> Vec<Value> {
+pub fn json_documents(text: &str) -> Vec<Value> {
     // Python writes these, and skipping their lines would hide a run that diverged.
     static NOT_FINITE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"-?\b(?:NaN|Infinity)\b").expect("the pattern is valid"));

@@ -21,5 +21,8 @@ mod values;
 
 pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
+pub use metric::json_documents;
+pub use number::parse as parse_number;
+pub use output::each_line;
 pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status, Tail};
 pub use rounds::Rounds;

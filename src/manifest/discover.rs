@@ -48,7 +48,7 @@ fn is_left_out(path: &Path, reports: Option<&Path>) -> bool {
 }
 
 /// The nearest folder with `xrun.toml` or `.git`, from `folder` up; else `folder` itself.
-pub(super) fn root(folder: &Path) -> &Path {
+pub fn root(folder: &Path) -> &Path {
     let is_root =
         |folder: &&Path| folder.join("xrun.toml").exists() || folder.join(".git").exists();
     folder.ancestors().find(is_root).unwrap_or(folder)

@@ -21,12 +21,12 @@ use std::path::{Path, PathBuf};
 
 pub use after::{After, load_all};
 pub use checks::{Agree, Expect, Golden, Input};
-pub use discover::discover;
+pub use discover::{discover, root};
 pub use error::{Error, Result};
 pub use expression::{Expression, Scope, in_dependency_order};
 pub use metric::{Builtin, Metric, Origin};
 pub use params::{ParamValue, label};
-pub use pattern::Pattern;
+pub use pattern::{NUMBER, Pattern};
 pub use quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
 pub use spec::{Program, Run, Spec};
 pub use table::TableSpec;

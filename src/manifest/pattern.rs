@@ -14,7 +14,7 @@ use super::template::{Piece, Template};
 
 /// What `{{ number }}` matches. It takes in the ambiguous spellings too, such as `12,5`, so that
 /// they are refused whole instead of being read in part.
-const NUMBER: &str = concat!(
+pub const NUMBER: &str = concat!(
     r"[-+−]?(?:(?:",
     r"[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3}){2,})",
     r"|[0-9]+(?:[_,][0-9]+)*(?:\.[0-9]+)*\.?",

@@ -21,7 +21,8 @@ pub use needs::{Demand, Host};
 pub use selection::Selection;
 pub use sweep::Sweep;
 
-use crate::manifest::{Error, Manifest, Result};
+use self::needs::Probe;
+use crate::manifest::{Error, Manifest, Result, Spec};
 
 const MAX_CASES: usize = 100_000;
 
@@ -58,6 +59,20 @@ pub fn plan<'m>(
     let mut cases = after::link(planner.cases, selection)?;
     keep_writers_apart(&mut cases);
     Ok(cases)
+}
+
+/// Every need of the cases of `spec` that the host does not meet, in words.
+pub fn unmet_needs(
+    manifest: &Manifest,
+    spec: &Spec,
+    selection: &Selection,
+    host: &mut dyn Host,
+) -> Result<Vec<String>> {
+    let mut all = indexmap::IndexSet::new();
+    for case in expand(&Sweep::new(manifest, spec, &manifest.stem, selection)?)? {
+        all.extend(needs::all_unmet(&case, host, Probe::Always)?);
+    }
+    Ok(Vec::from_iter(all))
 }
 
 /// Side by side, cases that write one file would be judged on each other's output.

@@ -37,38 +37,48 @@ impl Demand {
     }
 }
 
+/// When `needs.succeeds` is tried, which may be slow.
+#[derive(PartialEq)]
+pub(super) enum Probe {
+    Always,
+    IfAllElseIsMet,
+}
+
 /// The first need of the case that is not met, in words.
 pub(super) fn unmet(case: &Case, host: &mut dyn Host) -> Result<Option<String>> {
+    Ok(all_unmet(case, host, Probe::IfAllElseIsMet)?.into_iter().next())
+}
+
+pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Result<Vec<String>> {
     let (manifest, needs, wanted) = (case.manifest(), &case.spec().needs, case.demand.gpus);
+    let mut unmet = Vec::new();
     if wanted > 0 {
         match host.gpu_count()? {
-            0 => return Ok(Some("no GPU found".to_owned())),
-            found if found < wanted => {
-                return Ok(Some(format!("{wanted} GPUs needed, {found} found")));
-            }
+            0 => unmet.push("no GPU found".to_owned()),
+            found if found < wanted => unmet.push(format!("{wanted} GPUs needed, {found} found")),
             _ => {}
         }
     }
     let scope = case.scope(Path::new(SOME_DIR))?;
     for program in Template::words(&needs.programs, &scope)? {
         if !host.has_program(&locate(manifest, program.clone())) {
-            return Ok(Some(format!("program {program} not found")));
+            unmet.push(format!("program {program} not found"));
         }
     }
     for file in Template::words(&needs.files, &scope)? {
         let path = manifest.folder.join(file);
         if !path.exists() {
-            return Ok(Some(format!(
-                "file {} not found",
-                shown(path.strip_prefix(&manifest.root).unwrap_or(&path))
-            )));
+            let path = shown(path.strip_prefix(&manifest.root).unwrap_or(&path));
+            unmet.push(format!("file {path} not found"));
         }
     }
     let mut command = Template::words(&needs.succeeds, &scope)?;
-    let typed = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
-    let Some(program) = command.first_mut() else {
-        return Ok(None);
-    };
-    *program = locate(manifest, program.clone());
-    Ok((!host.succeeds(&command, &manifest.folder)).then(|| format!("`{typed}` did not succeed")))
+    if !command.is_empty() && (probe == Probe::Always || unmet.is_empty()) {
+        let typed = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
+        command[0] = locate(manifest, command[0].clone());
+        if !host.succeeds(&command, &manifest.folder) {
+            unmet.push(format!("`{typed}` did not succeed"));
+        }
+    }
+    Ok(unmet)
 }

@@ -1,0 +1,148 @@
+//! What `xrun init` finds in output.
+
+use crate::project::Project;
+
+/// Each metric that a run of the new manifest gives, as `name value unit better`.
+#[track_caller]
+fn metrics_of(output: impl AsRef<[u8]>) -> Vec<String> {
+    let project = Project::new();
+    project.write("output", output);
+    let init = project.command("init -- cat output").output().unwrap();
+    assert!(init.status.success(), "{init:?}");
+    let run = project.xrun("cat.toml --format json");
+    assert_eq!(run.code, Some(0), "{}{run:?}", project.read("cat.toml"));
+    let case = &run.cases()[0];
+    let metrics = case["metrics"].as_object().unwrap().iter();
+    let metrics = metrics
+        .filter(|(name, _)| !["wall_time", "cpu_time", "peak_memory"].contains(&name.as_str()));
+    let described = metrics.map(|(name, metric)| {
+        let mut text = format!("{name} {}", metric["value"].as_f64().unwrap());
+        text.extend(
+            ["unit", "better"].iter().filter_map(|key| Some(format!(" {}", metric[key].as_str()?))),
+        );
+        text
+    });
+    described.collect()
+}
+
+#[test]
+fn the_forms_that_people_print_are_found_with_their_units_and_directions() {
+    for (output, expected) in [
+        ("loss: 0.3", "loss 0.3 lower"),
+        ("acc=91.2%", "acc 91.2 % higher"),
+        ("1234 images/sec", "throughput 1234 images/sec higher"),
+        ("Time: 3.2 ms", "time 3.2 ms lower"),
+        ("Done in 4.5s.", "done_time 4.5 s lower"),
+        ("took 12 seconds", "time 12 seconds lower"),
+        ("Latency (ms):   1.5e-2", "latency 0.015 ms lower"),
+        ("Peak memory: 512 MiB", "printed_peak_memory 512 MiB lower"),
+        ("speed 1,234 tokens/s", "speed 1234 tokens/s higher"),
+        ("Fehler: 0,125", "fehler 0.125"),
+        ("\x1b[1;32mTop-1\x1b[0m accuracy: \x1b[33m76.1\x1b[0m\r\n", "top_1_accuracy 76.1 higher"),
+        ("Accuracy: 9812/10000 (98%)", "accuracy 98 % higher"),
+        ("{'eval_loss': 0.5, 'epoch': 3.0}", "eval_loss 0.5 lower"),
+        ("2026-01-02 10:04:11,123 INFO reward = -12.5", "reward -12.5 higher"),
+        ("loss=tensor(0.75)", "loss 0.75 lower"),
+        ("nodes: 17", "nodes 17"),
+        ("Requests/sec:  7488.5", "requests_sec 7488.5 Requests/sec higher"),
+        (r#"{"images/sec": 12}"#, "images_sec 12 images/sec higher"),
+        ("tokens_sec: 12", "tokens_sec 12"),
+        ("1412.5 tokens per second", "throughput 1412.5 tokens/second higher"),
+        ("[====] 2ms/step", "time_per_step 2 ms/step lower"),
+        ("mAP: 0.4", "map 0.4 higher"),
+        ("0.93\n", "value 0.93"),
+    ] {
+        assert_eq!(metrics_of(output), [expected], "{output}");
+    }
+}
+
+#[test]
+fn of_a_value_per_epoch_the_last_result_and_the_median_time_are_taken() {
+    let output = "Epoch 1/3 loss 0.9 val loss 1.0 time: 2 s\n\
+                  Epoch 2/3 loss 0.5 val loss 0.7 time: 800 ms\n\
+                  Epoch 3/3 loss 0.2 val loss 0.6 time: 700 ms\n";
+    assert_eq!(metrics_of(output), ["loss 0.2 lower", "val_loss 0.6 lower", "time 800 ms lower"]);
+}
+
+#[test]
+fn one_label_on_different_kinds_of_line_gives_a_metric_for_each() {
+    let output = "[train] step 1 loss=0.4\n[test] step 1 loss=0.6\n[train] step 2 loss=0.3\n";
+    assert_eq!(metrics_of(output), ["train_loss 0.3 lower", "test_loss 0.6 lower"]);
+}
+
+#[test]
+fn json_lines_among_other_lines_are_read_as_json() {
+    let output = r#"starting
+{"step": 1, "loss": 0.9}
+{"step": 2, "loss": 0.4, "eval": {"top1/acc": 0.8}, "latency_ms": 3, "samples_per_second": 50}"#;
+    assert_eq!(
+        metrics_of(output),
+        [
+            "loss 0.4 lower",
+            "eval_top1_acc 0.8 higher",
+            "latency_ms 3 ms lower",
+            "samples_per_second 50 higher"
+        ]
+    );
+}
+
+#[test]
+fn settings_dates_and_versions_are_not_metrics() {
+    let output = "seed: 1, lr=0.1, batch size: 32\nstarted: 2026-01-02 at 10:04:11\ntorch: 2.1.0\n\
+                  host: 10.0.0.1\nloaded resnet50 from 3 files\nshape: 3x224x224";
+    assert_eq!(metrics_of(output), [""; 0]);
+}
+
+#[test]
+fn a_value_that_is_not_finite_is_left_out_and_named() {
+    let run = Project::new().xrun(r"init -- printf 'loss: 1\nloss: nan\n'");
+    run.exits(0).reports("left out loss: it was NaN");
+    assert_eq!(metrics_of("loss: 1\nloss: nan\nacc: 0.1"), ["acc 0.1 higher"]);
+}
+
+#[test]
+fn whatever_the_output_the_manifest_passes() {
+    let labels = [
+        "loss",
+        "val loss",
+        "Time",
+        "wall_time",
+        "a.b",
+        "é",
+        "dir",
+        "x (ms)",
+        "{{",
+        "\"k\"",
+        "f(x)",
+        "",
+    ];
+    let signs = [": ", "=", " ", ":\t", "", "\": "];
+    let numbers = [
+        "1", "-0.5", "1e-3", "1,234", "12,5", "1,234.5", "1.2.3", "nan", "1e999", "7.", "3/4", "−2",
+    ];
+    let units = ["", "", "%", " ms", "s", " it/s", " MiB", " items", "x", " min"];
+    let ends: [&[u8]; 9] = [
+        b"\n",
+        b"\n",
+        b"\r",
+        b", ",
+        b" ",
+        b"\x1b[0m\n",
+        b"\xff\x00\n",
+        b"\n{\"loss\": 1, \"{{ a/~\": 2, \"\": 3}\n",
+        b"\n{\"loss\": \"x\", \"b\": [{\"c\": NaN}]}\n",
+    ];
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut found = 0;
+    for _ in 0..40 {
+        let mut output = Vec::new();
+        for _ in 0..random.usize(1..12) {
+            for choices in [&labels[..], &signs, &numbers, &units] {
+                output.extend(random.choice(choices).unwrap().bytes());
+            }
+            output.extend(random.choice(ends).unwrap());
+        }
+        found += metrics_of(output).len();
+    }
+    assert!(found > 60, "only {found} metrics were put to the test");
+}

@@ -1,0 +1,104 @@
+//! `xrun schema` and `xrun completions`.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::project::Project;
+
+/// The node, then the nodes that it refers to. Of alternatives, the last is followed.
+fn chain<'a>(schema: &'a Value, node: &'a Value) -> Vec<&'a Value> {
+    let next = |node: &&'a Value| match node["$ref"].as_str() {
+        Some(target) => Some(schema.pointer(&target[1..]).expect(target)),
+        None => node["anyOf"].as_array()?.last(),
+    };
+    std::iter::successors(Some(node), next).collect()
+}
+
+/// Every place that the schema describes, as a dotted key. Names of the user's choosing are `x`.
+fn places<'a>(schema: &'a Value, key: String, node: &'a Value) -> Vec<(String, Vec<&'a Value>)> {
+    let chain = chain(schema, node);
+    let last = *chain.last().unwrap();
+    let mut all = vec![(key.clone(), chain)];
+    for (name, node) in last["properties"].as_object().into_iter().flatten() {
+        all.extend(places(schema, format!("{key}{name}."), node));
+    }
+    let named = &last["additionalProperties"];
+    if named.is_object() && !key.ends_with("env.") {
+        all.extend(places(schema, format!("{key}x."), named));
+    }
+    all
+}
+
+/// What the reader says of a manifest that is valid but for this key and value.
+fn complaint(key: &str, value: &str) -> String {
+    let valid = "params.p = 1\nrun.command = 'true'\nmetrics.x.regex = '(1)'\nexpect.text = '1'\n\
+                 agree.across = 'p'\nagree.regex = '(1)'";
+    Project::with(&format!("{valid}\n{key} = {value}")).xrun("list m.toml").exits(2).stderr
+}
+
+#[test]
+fn the_schema_and_the_reader_know_the_same_keys() {
+    let schema = Project::new().xrun("schema").exits(0).json();
+    let mut tables = 0;
+    for (key, chain) in places(&schema, String::new(), &schema) {
+        let node = chain.last().unwrap();
+        let Some(properties) = node["properties"].as_object() else { continue };
+        // No key is near this one, so the error lists them all.
+        let error = complaint(&format!("{key}0000"), "1");
+        let known = error.split_once("the choices are ").expect(&error).1.trim().split(", ");
+        let described = properties.keys().map(String::as_str);
+        assert_eq!(BTreeSet::from_iter(described), BTreeSet::from_iter(known), "in {key}");
+        assert_eq!(node["additionalProperties"], false, "in {key}");
+        tables += 1;
+    }
+    assert!(tables >= 18, "{tables}");
+}
+
+#[test]
+fn the_schema_offers_the_words_that_the_reader_takes() {
+    let schema = Project::new().xrun("schema").json();
+    let mut choices = 0;
+    for (key, chain) in places(&schema, String::new(), &schema) {
+        let Some(words) = chain.last().unwrap()["enum"].as_array() else { continue };
+        let error = complaint(key.trim_end_matches('.'), "'0000'");
+        let expected = error.lines().next().unwrap().split('"').skip(1).step_by(2);
+        let expected = Vec::from_iter(expected.filter(|word| *word != "0000"));
+        let offered = words.iter().map(|word| word.as_str().unwrap());
+        assert_eq!(BTreeSet::from_iter(offered), BTreeSet::from_iter(expected), "{error}");
+        choices += 1;
+    }
+    assert!(choices >= 16, "{choices}");
+}
+
+#[test]
+fn every_key_in_the_schema_has_a_description() {
+    let schema = Project::new().xrun("schema").json();
+    for (key, chain) in places(&schema, String::new(), &schema) {
+        let is_described = chain.iter().any(|node| node["description"].is_string());
+        assert!(is_described || key.ends_with(".x."), "{key}");
+    }
+}
+
+#[test]
+fn completions_are_written_for_each_shell() {
+    let project = Project::new();
+    for (shell, hook) in
+        [("bash", "complete -F _xrun"), ("zsh", "#compdef xrun"), ("fish", "complete -c xrun")]
+    {
+        project.xrun(&format!("completions {shell}")).exits(0).reports(hook).reports("bless");
+    }
+    project.xrun("completions cmd").exits(2).says("bash");
+}
+
+#[test]
+#[ignore = "needs bash"]
+fn bash_completes_commands_and_options() {
+    let project = Project::new();
+    project.write("xrun.bash", project.xrun("completions bash").stdout);
+    let script = r#". ./xrun.bash; COMP_CWORD=1
+        for word in doc --ble; do COMP_WORDS=(xrun $word); _xrun xrun $word xrun; echo "${COMPREPLY[@]}"; done"#;
+    let mut bash = std::process::Command::new("bash");
+    let run = crate::project::Run::of(bash.args(["-c", script]).current_dir(project.path("")));
+    assert_eq!(run.exits(0).stdout, "doctor\n--bless\n");
+}

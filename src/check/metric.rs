@@ -1,5 +1,6 @@
 //! The samples of the metrics from one attempt.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -22,6 +23,8 @@ type Groups = Vec<String>;
 pub struct Sample<'m> {
     pub metric: &'m manifest::Metric,
     groups: Groups,
+    /// The groups as reports know them.
+    place: Vec<Value>,
     pub value: f64,
 }
 
@@ -36,7 +39,7 @@ impl Sample<'_> {
     }
 
     pub fn point(&self) -> Option<Point> {
-        let by = self.metric.by.iter().cloned().zip(self.groups.iter().map(|text| typed(text)));
+        let by = self.metric.by.iter().cloned().zip(self.place.iter().cloned());
         (!self.groups.is_empty())
             .then(|| Point { metric: self.metric.name.clone(), by: by.collect() })
     }
@@ -45,6 +48,13 @@ impl Sample<'_> {
 fn typed(text: &str) -> Value {
     let fraction = || serde_json::Number::from_f64(text.parse().ok()?).map(Value::Number);
     text.parse::<i64>().ok().map(Value::from).or_else(fraction).unwrap_or_else(|| text.into())
+}
+
+/// Whether no two texts of this group read as one number, as the versions 3.1 and 3.10 would.
+fn reads_as_numbers(curve: &Curve, group: usize) -> bool {
+    let mut texts = HashMap::new();
+    let mut captured = curve.keys().map(|groups| &groups[group]);
+    captured.all(|text| *texts.entry(typed(text).to_string()).or_insert(text) == text)
 }
 
 /// The values of one metric in one attempt.
@@ -67,9 +77,15 @@ pub fn sample_all<'m>(job: &Job<'m>, logs: &Logs) -> (Vec<Sample<'m>>, Vec<Strin
         };
         let curve = curve.map_err(|problem| problems.push(format!("{}: {problem}", metric.name)));
         let (curve, start) = (curve.unwrap_or_default(), samples.len());
+        let count = curve.keys().next().map_or(0, Vec::len);
+        let are_typed = Vec::from_iter((0..count).map(|group| reads_as_numbers(&curve, group)));
+        let read = |(text, &is_typed): (&String, &bool)| {
+            if is_typed { typed(text) } else { Value::from(&**text) }
+        };
         samples.extend(curve.iter().map(|(groups, &value)| Sample {
             metric,
             groups: groups.clone(),
+            place: groups.iter().zip(&are_typed).map(read).collect(),
             value,
         }));
         problems.extend(samples[start..].iter().find_map(|sample| {

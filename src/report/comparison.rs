@@ -36,6 +36,7 @@ impl Comparison {
         let mut metrics = IndexMap::<&str, Vec<Row>>::new();
         let mut uncompared = Vec::new();
         let (mut compared, mut regressed, mut improved, mut renamed) = (0, 0, 0, 0);
+        let (mut verdicts, mut lost) = (0, 0);
         for pair in pairs(&a.cases, &b.cases) {
             match pair {
                 [Some(old), Some(new)] if is_trusted(old) && is_trusted(new) => {
@@ -43,6 +44,12 @@ impl Comparison {
                     let judged = || rows.iter().filter_map(|(_, row)| row.new.as_ref());
                     let is_worse = judged().any(|metric| metric.regressed);
                     compared += 1;
+                    verdicts += judged()
+                        .filter(|metric| metric.better.and(metric.baseline).is_some())
+                        .count();
+                    let gone =
+                        old.metrics.iter().filter(|(name, _)| !new.metrics.contains_key(*name));
+                    lost += gone.filter(|(_, metric)| metric.better.is_some()).count();
                     regressed += usize::from(is_worse);
                     improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
                     renamed += usize::from(identity(old) != identity(new));
@@ -63,6 +70,11 @@ impl Comparison {
         notes.extend(
             (renamed > 0).then(|| format!("{renamed} paired by name: their params differ")),
         );
+        notes.extend((lost > 0).then(|| format!("B lacks {lost} of A's performance values")));
+        notes.extend((verdicts == 0 && !metrics.is_empty()).then(|| {
+            "no value was judged: that takes a metric in both runs that has `better` in B"
+                .to_owned()
+        }));
         notes.push(format!("{compared} compared: {regressed} regressed, {improved} improved"));
         Self { tables, compared, regressed }
     }

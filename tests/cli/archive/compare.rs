@@ -53,3 +53,15 @@ fn every_point_of_a_curve_is_compared_though_few_are_shown() {
     let run = project.xrun("compare previous latest").exits(1).reports("[step=77]");
     assert!(run.stdout.lines().count() < 20, "{}", run.stdout);
 }
+
+#[test]
+fn compare_says_when_a_performance_value_is_gone_or_nothing_was_judged() {
+    let project = benchmark("");
+    project.run_at("100", "");
+    project.edit("m.toml", "metrics.speed", "metrics.rate");
+    project.run_at("10", "");
+    project
+        .xrun("compare previous latest")
+        .exits(0)
+        .reports("B lacks 1 of A's performance values\nno value was judged");
+}

@@ -1,10 +1,14 @@
 //! From the logs of one attempt to samples, selected text and failures.
 
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
 use super::output::{self, Logs, Result};
 use super::record::{Status, Tail};
 use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, signals};
 use crate::manifest::Streams;
+use crate::paths::shown;
 use crate::plan::Job;
 
 pub struct Measurement<'m> {
@@ -29,6 +33,13 @@ impl<'m> Measurement<'m> {
         let mut measurement = Self::of_ending(job, attempt);
         let ended_well = measurement.status == Status::Passed;
         if !matches!(attempt.ending, Ending::Exited(_)) {
+            return measurement.with_tail(attempt);
+        }
+        if has_no_room(&attempt.dir) {
+            measurement.note::<()>(Err(format!(
+                "no room is left in {}, so the output may be cut short; free some, as with `xrun prune`, then add --resume",
+                shown(&attempt.dir)
+            )));
             return measurement.with_tail(attempt);
         }
         let logs = &Logs::sift(job, attempt);
@@ -115,4 +126,12 @@ impl<'m> Measurement<'m> {
         }
         self
     }
+}
+
+/// Programs write straight to their logs, and few of them notice when a write fails.
+fn has_no_room(dir: &Path) -> bool {
+    let probe = tempfile::tempfile_in(dir).and_then(|mut file| file.write_all(b"\n"));
+    probe.is_err_and(|error| {
+        matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    })
 }

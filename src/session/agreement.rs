@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::finished::Finished;
-use crate::check::Gap;
 use crate::check::agree::{Party, compare};
+use crate::check::{Gap, Status};
 use crate::cli::RunOptions;
 
 pub fn check(finished: &mut [Finished], options: &RunOptions) {
@@ -42,6 +42,27 @@ pub fn check(finished: &mut [Finished], options: &RunOptions) {
             }
         }
     }
+    while skip_followers(finished) {}
+}
+
+/// A disagreement comes to light only after the cases that follow have run. True if any is skipped.
+fn skip_followers(finished: &mut [Finished]) -> bool {
+    let mut has_skipped = false;
+    for index in 0..finished.len() {
+        let prerequisites = finished[index].case.prerequisites();
+        let mut earlier = prerequisites.iter().map(|&earlier| &finished[earlier].record);
+        if finished[index].record.status.is_sound()
+            && let Some(failed) = earlier.find(|record| !record.status.is_sound())
+        {
+            let reason = format!("runs after {} ({})", failed.name, failed.status);
+            let follower = &mut finished[index];
+            (follower.record.status, follower.record.reasons) = (Status::Skipped, vec![reason]);
+            follower.record.metrics.clear();
+            follower.record.gaps.clear();
+            (follower.is_stored, has_skipped) = (false, true);
+        }
+    }
+    has_skipped
 }
 
 fn party<'a>(finished: &'a Finished, rule: usize) -> Party<'a> {

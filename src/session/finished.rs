@@ -50,6 +50,24 @@ impl Finished<'_, '_> {
         )
     }
 
+    /// Whether `[golden]` was left to a `--bless` at the end of the run.
+    pub fn awaits_blessing(&self, context: &Context) -> bool {
+        context.options.bless && self.record.status.is_sound() && !self.golden.is_empty()
+    }
+
+    /// Writes the record as it must read if xrun is killed before the checks that end a run.
+    pub fn store_early(&mut self, context: &Context) -> store::Result<()> {
+        let awaits_agreement = self.record.status.is_sound() && !self.case.spec().agree.is_empty();
+        if !awaits_agreement && !self.awaits_blessing(context) {
+            return self.store(context);
+        }
+        let gaps = self.record.gaps.clone();
+        self.record.add_gap(Gap::NotCompared);
+        let stored = self.store(context);
+        (self.record.gaps, self.is_stored) = (gaps, false);
+        stored
+    }
+
     /// Writes the record, if it has changed.
     pub fn store(&mut self, context: &Context) -> store::Result<()> {
         if !self.is_stored {

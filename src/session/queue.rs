@@ -120,7 +120,7 @@ impl<'a, 'm> Queue<'a, 'm> {
 
     fn record(&mut self, mut finished: Finished<'a, 'm>, time: Duration) {
         // If this fails it is tried again, and reported, when the run ends.
-        let _ = finished.store(self.context);
+        let _ = finished.store_early(self.context);
         let (index, record) = (finished.index, &finished.record);
         self.has_failure |= record.status.is_failure();
         self.progress.ended(record, time);

@@ -12,7 +12,7 @@ use super::queue::Queue;
 use super::resume::{self, Earlier};
 use super::verdict::{Gate, Gates};
 use super::{Error, Exit, agreement, bless, command_line, say, setup};
-use crate::check::{CaseRecord, Status};
+use crate::check::{CaseRecord, Gap, Status};
 use crate::cli::RunOptions;
 use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, schedule, signals};
 use crate::plan::{self, Case};
@@ -129,7 +129,12 @@ fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
     agreement::check(finished, context.options);
     let mut blessed = Ok(());
     match (context.options.bless, signals::interrupted()) {
-        (true, true) => say("interrupted: nothing was blessed"),
+        (true, true) => {
+            say("interrupted: nothing was blessed");
+            for one in finished.iter_mut().filter(|one| one.awaits_blessing(context)) {
+                one.add_gap(Gap::NotCompared, "the run was interrupted", context.options.strict);
+            }
+        }
         (true, false) => {
             blessed = bless::bless(finished, &context.options.selection, &context.hardware.name)
         }

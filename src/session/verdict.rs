@@ -84,6 +84,7 @@ pub fn reach(finished: &mut Finished, series: &IndexMap<String, Series>, context
     if let Some(gate) = gate {
         note_regressions(finished, series, gate);
         note_idle_baselines(finished, series, gate, options.strict);
+        note_absent_optionals(finished, gate, options.strict);
     }
     if !options.bless && finished.record.status != Status::Interrupted {
         compare_golden(finished, options.strict);
@@ -145,6 +146,22 @@ fn note_idle_baselines(
         finished.fail(format!("the manifest has changed since it was blessed, and no baseline in {path} fits; run with --bless"));
     } else {
         finished.add_gap(Gap::NoBaseline, &format!("--bless would write one to {path}"), is_strict);
+    }
+}
+
+/// An optional metric may be missing, but then its baseline has guarded nothing.
+fn note_absent_optionals(finished: &mut Finished, gate: &Gate, is_strict: bool) {
+    let case = finished.case;
+    let mut stored =
+        gate.files.iter().filter_map(|file| file.of(case)).flat_map(|entry| entry.keys());
+    let absent = stored.find(|name| {
+        !finished.record.metrics.contains_key(*name)
+            && metric_of(case, name)
+                .is_some_and(|metric| metric.optional && metric.better.is_some())
+    });
+    if let Some(name) = absent {
+        let why = format!("{name} has a baseline, but was not printed");
+        finished.add_gap(Gap::NotCompared, &why, is_strict);
     }
 }
 

@@ -36,7 +36,8 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         let mut file = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
-        file.write_all(contents)?;
+        // The wrapper would add its own passing name to an error.
+        file.as_file_mut().write_all(contents)?;
         file.persist(path)?;
         Ok(())
     };

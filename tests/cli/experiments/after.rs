@@ -80,3 +80,12 @@ fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
     unmatched.run().exits(2).says("`after.trian` has no value");
     assert!(!unmatched.has("log"));
 }
+
+#[test]
+fn a_case_is_skipped_and_not_blessed_if_what_it_ran_after_turns_out_to_disagree() {
+    let agree = "agree = [{ across = 'n', regex = '(model.)', file = '{{ dir }}/model' }]";
+    let project = pipeline(&format!("params.n = [1, 2]\n{agree}"), "params.n = [1, 2]\n[golden]");
+    project.xrun("m.toml --bless").exits(1).reports("runs after train[n=1] (failed)");
+    assert_eq!(project.each("report", "status"), ["failed", "failed", "skipped", "skipped"]);
+    assert!(!project.has("reports/golden"));
+}

@@ -72,6 +72,8 @@ fn an_optional_metric_may_be_missing_and_a_formula_over_it_is_then_missing_too()
     project.write("output", "no sensor");
     let metrics = metrics(&project);
     assert_eq!(["watts", "twice", "extra"].map(|name| metrics.get(name)), [None; 3]);
+    project.run().exits(0).reports("1 passed; 1 not compared");
+    project.xrun("m.toml --strict").exits(1).reports("watts has a baseline, but was not printed");
     project.write("output", "nan W");
     project.run().exits(1);
 }
@@ -99,4 +101,12 @@ fn cases_with_only_portable_metrics_run_side_by_side() {
     );
     project.edit("m.toml", "[run]", "[run]\ntimeout = '30s'");
     project.xrun("m.toml -j 2").exits(0);
+}
+
+#[test]
+fn points_that_would_read_as_one_number_keep_their_text_and_a_row_each() {
+    let rest = r"metrics.time = { regex = '^(?P<version>\S+) {{ number }}', by = ['version'] }";
+    printing("3.1 5\n3.10 7\n3.20 9\n", rest)
+        .xrun("m.toml --format markdown")
+        .reports("| 3.1 | 5 |\n| m | 3.10 | 7 |\n| m | 3.20 | 9 |");
 }

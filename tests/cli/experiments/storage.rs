@@ -97,3 +97,40 @@ fn a_profile_and_a_manifest_of_its_name_have_different_golden_files() {
     assert_eq!(project.read("reports/golden/a/output~cpu.txt"), "profile\n");
     assert_eq!(project.read("reports/golden/a/cpu/output.txt"), "manifest\n");
 }
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn output_that_a_full_disk_cut_short_is_not_judged() {
+    let project = Project::running(
+        "echo loss 9; seq {{ lines }}; echo loss 1; true",
+        "params.lines = [1, 100000]\nmetrics.loss.regex = 'loss {{ number }}'",
+    );
+    project.write(
+        "small-disk.sh",
+        "mkdir reports && mount -t tmpfs -o size=200k tmpfs reports && exec \"$@\"",
+    );
+    let run = in_shell(&project, "unshare -rm sh small-disk.sh \"$0\" m.toml -j 1 --format json");
+    let cases = run.exits(1).reports("no room is left in").cases();
+    assert_eq!(cases[0]["metrics"]["loss"]["value"], 1.0);
+    assert_eq!((&cases[1]["status"], &cases[1]["metrics"]), (&json!("failed"), &json!({})));
+}
+
+#[test]
+fn a_check_that_a_stopped_run_never_reached_is_reported_as_not_compared() {
+    let script =
+        "echo {{ n }}; if test {{ n }} = 3 && mkdir once; then echo > waiting; exec sleep 600; fi";
+    for (rest, arguments, signal, code) in [
+        ("agree = [{ across = 'n', regex = '(\\d)' }]", "", "KILL", 1),
+        ("[golden]", "--bless", "KILL", 0),
+        ("[golden]", "--bless", "INT", 0),
+    ] {
+        let project = Project::running(script, &format!("params.n = [1, 2, 3]\n{rest}"));
+        let mut xrun = project.start_until(&format!("m.toml -j 1 {arguments}"), "waiting");
+        in_shell(&project, &format!("kill -{signal} {}", xrun.id())).exits(0);
+        xrun.wait().unwrap();
+        let report = project.xrun("report");
+        project.xrun(&format!("m.toml --resume {arguments}")).exits(code);
+        report.reports("2 passed, 1 interrupted; 2 not compared");
+        assert_eq!(project.each("report", "gaps"), [json!([]), json!([]), json!([])]);
+    }
+}

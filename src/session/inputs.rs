@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::json;
 
 use super::case_run::CaseRun;
@@ -55,7 +57,8 @@ impl Snapshot {
             context.hardware.cpu,
             gpu,
         ]);
-        let definition = hash_of_text(&definition.to_string());
+        let variables = variables_in(&case.spec().text);
+        let definition = hash_of_text(&format!("{definition}{variables}"));
         Some(Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named })
     }
 
@@ -74,6 +77,17 @@ impl Snapshot {
 fn without(mut inputs: Inputs, outputs: Vec<String>) -> Inputs {
     inputs.files.retain(|path, _| !outputs.contains(path));
     Inputs { outputs, ..inputs }
+}
+
+/// The variables that the manifest's templates read, which bounds and patterns may depend on.
+fn variables_in(manifest: &str) -> String {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\benv[.\[][\\'\x22 ]*(\w+)").expect("it is valid"));
+    if !manifest.contains("env") {
+        return String::new();
+    }
+    let values = NAME.captures_iter(manifest).map(|name| std::env::var_os(&name[1]));
+    values.map(|value| format!("\n{value:?}")).collect()
 }
 
 /// Each argument, what follows its `=`, and its words, as it may be a script for a shell.

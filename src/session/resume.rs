@@ -53,8 +53,8 @@ pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, E
             let name = &planned.record.name;
             let result = store::load_result(folder, place, name).map_err(warn).ok().flatten();
             let result = result.filter(|result| result.record.status != Status::Interrupted);
-            // A resumed run may have been stopped before it could take a result over.
-            if result.is_some() || !plan.is_resumed {
+            // A resumed run may have been stopped, or a setup failed, before it took a result over.
+            if result.as_ref().is_some_and(|result| result.inputs.is_some()) || !plan.is_resumed {
                 wanted.remove(&planned.key);
             }
             let Some(CaseResult { mut record, inputs: Some(inputs) }) =

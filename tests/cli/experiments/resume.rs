@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::project::{Project, sh};
+use crate::project::{Project, Run, sh};
 
 /// What runs on `--resume`, which must end with `code`.
 #[track_caller]
@@ -131,4 +131,26 @@ fn a_damaged_result_costs_only_its_case() {
     assert_eq!([&cases[0]["status"], &cases[1]["status"]], ["interrupted", "passed"]);
     assert!(cases[0]["reasons"][0].as_str().unwrap().contains("result.json"));
     assert_eq!(resumed(&project, "", 0), "1");
+}
+
+#[test]
+fn a_case_runs_again_when_a_variable_that_its_checks_read_has_changed() {
+    for least in ["env.LEAST", "env['LEAST']"] {
+        let rest = format!("metrics.x = {{ regex = '(\\d+)', min = \"{{{{ {least} | int }}}}\" }}");
+        let project = Project::running("echo 10", &rest);
+        let resume = |least| Run::of(project.command("m.toml --resume").env("LEAST", least));
+        resume("5").exits(0);
+        resume("5").exits(0).says("nothing left to do");
+        resume("50").exits(1).reports("expected at least 50");
+    }
+}
+
+#[test]
+fn a_setup_that_fails_on_resuming_costs_no_earlier_result() {
+    let setup = "setup = { command = 'sh', args = ['-c', '! rmdir broken'] }";
+    let project = Project::running("echo ran >> log", setup);
+    assert_eq!(resumed(&project, "", 0), "ran");
+    std::fs::create_dir(project.path("broken")).unwrap();
+    assert_eq!(resumed(&project, "", 1), "");
+    assert_eq!(resumed(&project, "", 0), "");
 }

@@ -29,7 +29,7 @@ mod random;
 mod rewrite;
 
 pub use device::{DType, Math, Window};
-pub use engine::{Element, Engine, Error, Options, StepId};
+pub use engine::{Ceilings, Element, Engine, Error, Options, Span, StepId};
 pub use graph::{Axis, Graph, GraphError, Init, Tensor};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;

@@ -1,5 +1,7 @@
 //! The command line.
 
+use std::path::PathBuf;
+
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
 
 /// Trains a network on one device, with ordinary or out-of-order backprop, and times it.
@@ -16,6 +18,10 @@ pub struct Arguments {
     /// How a step's kernels are arranged and launched
     #[arg(long, global = true, value_enum, default_value_t = Schedule::Ooo)]
     pub schedule: Schedule,
+
+    /// The most memory that `ooo` may use, as a multiple of what `base` does
+    #[arg(long, global = true, default_value_t = 1.1, value_parser = between(1.0, 1000.0))]
+    pub memory_cap: f64,
 
     /// Images per step
     #[arg(long, global = true, default_value_t = 32, value_parser = value_parser!(u32).range(1..=65_536))]
@@ -52,6 +58,10 @@ pub struct Arguments {
     /// Use full f32 rather than TF32, and kernels that give the same bits on every run
     #[arg(long, global = true)]
     pub exact: bool,
+
+    /// Time each kernel of one more step: write a Chrome trace for Perfetto, and print a table
+    #[arg(long, global = true, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Subcommand)]
@@ -85,8 +95,10 @@ pub enum Schedule {
     Base,
     /// The same, replayed as one CUDA graph
     Graph,
-    /// A CUDA graph with weight gradients on a second stream, some put off to the next step
+    /// A CUDA graph with weight gradients beside the rest, where a profile of the step finds room
     Ooo,
+    /// The paper's order: one more stream, and DenseNet's fourth block put off to the next step
+    OooFixed,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

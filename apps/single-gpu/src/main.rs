@@ -3,13 +3,14 @@
 mod arguments;
 mod batches;
 mod step;
+mod trace;
 mod weights;
 
 use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use xrun_engine::device::{Device, DeviceError};
 use xrun_engine::{Engine, StepId, cpu::Cpu, cuda::Cuda};
@@ -34,10 +35,12 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         discard < steps,
         "--discard {discard} leaves none of --steps {steps} to time; lower it"
     );
+    let trace_file = arguments.trace.as_deref().map(trace::create).transpose()?;
     let started = Instant::now();
     let mut engine = Engine::new(open(arguments.device)?, arguments.seed);
     let step = step::compile(&mut engine, arguments)?;
     let mut batches = Batches::new(arguments);
+    batches.advance(&mut engine)?;
     let before = Snapshot::take(&mut engine, &step.weights)?;
 
     let model = match arguments.network {
@@ -85,7 +88,17 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     writeln!(out, "throughput: {:.1} images/sec", f64::from(batch) / seconds)?;
     let mebibytes = engine.device().peak_memory() as f64 / f64::from(1 << 20);
     writeln!(out, "peak {} memory: {mebibytes:.1} MiB", if on_gpu { "GPU" } else { "tensor" })?;
-    Ok(())
+
+    if let Some(file) = trace_file {
+        engine.run(step.id)?;
+        let spans = engine.trace(step.id)?;
+        trace::write(file, &spans).context("cannot write the trace")?;
+        trace::tabulate(out, &spans)?;
+    }
+    match engine.ceilings(step::math(arguments)) {
+        Ok(ceilings) => Ok(trace::print_floor(out, plan, ceilings)?),
+        Err(error) => Ok(writeln!(out, "no floor, as the device could not be measured: {error}")?),
+    }
 }
 
 fn open(kind: DeviceKind) -> Result<Box<dyn Device>> {
@@ -110,7 +123,9 @@ fn train(
 ) -> Result<Vec<Duration>> {
     let mut times = Vec::new();
     for number in 1..=steps {
-        batches.advance(engine)?;
+        if number > 1 {
+            batches.advance(engine)?;
+        }
         let start = Instant::now();
         engine.run(step)?;
         engine.synchronize()?;

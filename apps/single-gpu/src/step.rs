@@ -17,6 +17,10 @@ pub struct Step {
     pub weights: Vec<String>,
 }
 
+pub fn math(arguments: &Arguments) -> Math {
+    Math { tf32: !arguments.exact, tuned: !arguments.exact }
+}
+
 pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error> {
     let (batch, side) = (arguments.batch as usize, arguments.image as usize);
     let graph = Graph::new();
@@ -39,7 +43,7 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error
     let weights: Vec<String> =
         net.parameters().iter().map(|parameter| parameter.name.clone()).collect();
     let options = Options {
-        math: Math { tf32: !arguments.exact, tuned: !arguments.exact },
+        math: math(arguments),
         order: order(arguments, &weights),
         replay: arguments.schedule != Schedule::Base,
         ..Options::default()
@@ -47,15 +51,16 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error
     Ok(Step { id: engine.compile(&graph, &options)?, weights })
 }
 
-/// The paper's order. DenseNet's fourth block is the first in the backward pass and the last in
-/// the forward pass, so its weight gradients can wait longest.
+/// In the paper's order DenseNet's fourth block waits: it is the first in the backward pass and the
+/// last in the forward pass, so its weight gradients have most time.
 fn order(arguments: &Arguments, weights: &[String]) -> Order {
     let waits = |name: &&String| {
         matches!(arguments.network, Network::Densenet { .. }) && name.starts_with("block4.")
     };
     match arguments.schedule {
         Schedule::Base | Schedule::Graph => Order::Usual,
-        Schedule::Ooo => {
+        Schedule::Ooo => Order::Profiled { memory_cap: arguments.memory_cap },
+        Schedule::OooFixed => {
             Order::TwoStreams { put_off: weights.iter().filter(waits).cloned().collect() }
         }
     }

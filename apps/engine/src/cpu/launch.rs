@@ -37,6 +37,7 @@ impl Prepared {
             }
             Operation::MaxPool(window) => Box::new(pool::Plan::forward(*window, &views)),
             Operation::MaxPoolGradient(window) => Box::new(pool::Plan::gradient(*window, &views)),
+            Operation::Pair(_) => unreachable!("a pair is prepared as its two kernels"),
         };
         let kernel = kernel.clone();
         Ok(Prepared { kernel, routine })
@@ -104,7 +105,7 @@ impl Launch {
 /// Runs launches that were bound to these kernels and to memory of the same device.
 pub fn run(launches: &[Launch], kernels: &[Prepared], workers: &mut Workers) {
     for launch in launches {
-        // SAFETY: `bind` checked the operands, buffers live as long as the device, and the
+        // SAFETY: `bind` checked the operands, a freed buffer takes its launches along, and the
         // exclusive borrow of its workers shows that the device is doing nothing else.
         unsafe { kernels[launch.kernel].routine.run(&launch.operands, workers) }
     }

@@ -42,28 +42,35 @@ fn available() -> ByteSize {
     ByteSize(system.available_memory().min(allowed))
 }
 
-/// A device's buffers. None is freed before the device is, so spans of them stay valid.
+/// A device's buffers. A span of one is valid until that buffer is freed.
 #[derive(Default)]
 pub struct Memory {
-    buffers: Vec<(Block, Span<u8>)>,
+    buffers: Vec<Option<(Block, Span<u8>)>>,
+    pub peak: usize,
+    held: usize,
 }
 
 impl Memory {
     pub fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
         let mut block = Block::new(bytes)?;
         let span = Span::of(&mut bytemuck::cast_slice_mut(block.floats())[..bytes]);
-        self.buffers.push((block, span));
+        self.buffers.push(Some((block, span)));
+        self.held += bytes;
+        self.peak = self.peak.max(self.held);
         Ok(Buffer(self.buffers.len() - 1))
     }
 
-    pub fn held(&self) -> usize {
-        self.buffers.iter().map(|(_, span)| span.length).sum()
+    pub fn free(&mut self, buffer: Buffer) -> Result<()> {
+        let (_, span) = (self.buffers.get_mut(buffer.0).and_then(Option::take))
+            .ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))?;
+        self.held -= span.length;
+        Ok(())
     }
 
     /// The `length` bytes at an address, if they lie inside its buffer.
     pub fn span(&self, at: Address, length: usize) -> Result<Span<u8>> {
         let Address { buffer, offset } = at;
-        let (_, whole) = (self.buffers.get(buffer.0))
+        let (_, whole) = (self.buffers.get(buffer.0).and_then(Option::as_ref))
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))?;
         if offset.saturating_add(length) > whole.length {
             return Err(DeviceError::Invalid(format!(

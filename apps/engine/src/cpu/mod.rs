@@ -14,8 +14,13 @@ mod streams;
 mod window;
 mod workers;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
 use crate::device::{
-    Address, Buffer, Command, Device, DeviceError, Kernel, KernelId, Recording, Result,
+    Address, Buffer, Command, Device, DeviceError, Kernel, KernelId, KernelLaunch, Operation,
+    Recording, Recordings, Result,
 };
 use launch::{Launch, Prepared};
 use memory::Memory;
@@ -27,7 +32,9 @@ pub struct Cpu {
     workers: Workers,
     threads: rayon::ThreadPool,
     kernels: Vec<Prepared>,
-    recordings: Vec<Vec<Launch>>,
+    /// For each `KernelId`, its one or two entries in `kernels`, with the operands that each takes.
+    parts: Vec<Vec<(usize, Vec<usize>)>>,
+    recordings: Recordings<Vec<Launch>>,
 }
 
 impl Cpu {
@@ -47,16 +54,54 @@ impl Cpu {
             workers: Workers::new(threads.current_num_threads()),
             threads,
             kernels: Vec::new(),
-            recordings: Vec::new(),
+            parts: Vec::new(),
+            recordings: Recordings::default(),
         }
     }
 
     /// Checks a whole list before any of it runs, and puts its launches in running order.
     fn bind(&self, commands: &[Command]) -> Result<Vec<Launch>> {
-        streams::running_order(commands)?
-            .into_iter()
-            .map(|launch| Launch::bind(launch, &self.kernels, &self.memory))
-            .collect()
+        let bind = |(_, launch)| self.bind_parts(launch);
+        let bound = streams::running_order(commands)?.into_iter().map(bind);
+        Ok(bound.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn bind_parts(&self, KernelLaunch { kernel, arguments }: &KernelLaunch) -> Result<Vec<Launch>> {
+        let last_operand = |parts: &Vec<(usize, Vec<usize>)>| parts.last()?.1.last().copied();
+        let parts = self
+            .parts
+            .get(kernel.0)
+            .filter(|parts| last_operand(parts) == arguments.len().checked_sub(1));
+        let parts = parts.ok_or_else(|| {
+            DeviceError::Invalid(format!("there is no {kernel:?} for {arguments:?}"))
+        })?;
+        let bind = |(index, operands): &(usize, Vec<usize>)| {
+            let arguments = operands.iter().map(|&operand| arguments[operand]).collect();
+            Launch::bind(
+                &KernelLaunch { kernel: KernelId(*index), arguments },
+                &self.kernels,
+                &self.memory,
+            )
+        };
+        parts.iter().map(bind).collect()
+    }
+
+    fn prepare_one(&mut self, kernel: &Kernel) -> Result<KernelId> {
+        kernel.validate()?;
+        let mut parts = Vec::new();
+        let whole = || vec![(kernel, (0..kernel.inputs.len() + kernel.outputs.len()).collect())];
+        for (part, operands) in if let Operation::Pair(pair) = &kernel.operation {
+            pair.parts().into()
+        } else {
+            whole()
+        } {
+            let prepared = Prepared::new(part)?;
+            self.workers.reserve(prepared.scratch())?;
+            parts.push((self.kernels.len(), operands));
+            self.kernels.push(prepared);
+        }
+        self.parts.push(parts);
+        Ok(KernelId(self.parts.len() - 1))
     }
 }
 
@@ -89,13 +134,36 @@ impl Device for Cpu {
     }
 
     fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
-        let prepared: Vec<_> = kernels.iter().map(Prepared::new).collect::<Result<_>>()?;
-        for kernel in &prepared {
-            self.workers.reserve(kernel.scratch())?;
-        }
-        let first = self.kernels.len();
-        self.kernels.extend(prepared);
-        Ok((first..self.kernels.len()).map(KernelId).collect())
+        kernels.iter().map(|kernel| self.prepare_one(kernel)).collect()
+    }
+
+    /// The threads' scratch is the same whichever stream a kernel is on.
+    fn workspace(&self, _: KernelId) -> usize {
+        0
+    }
+
+    fn overlaps_streams(&self) -> bool {
+        false
+    }
+
+    fn free(&mut self, buffer: Buffer) -> Result<()> {
+        self.recordings.forget(buffer);
+        self.memory.free(buffer)
+    }
+
+    fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
+        let bind = |(position, launch)| Ok((position, self.bind_parts(launch)?));
+        let bound: Vec<_> =
+            streams::running_order(commands)?.into_iter().map(bind).collect::<Result<_>>()?;
+        let (zero, mut spans) = (Instant::now(), BTreeMap::new());
+        self.threads.install(|| {
+            for (position, launches) in &bound {
+                let start = zero.elapsed();
+                launch::run(launches, &self.kernels, &mut self.workers);
+                spans.insert(position, start..zero.elapsed());
+            }
+        });
+        Ok(spans.into_values().collect())
     }
 
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
@@ -105,13 +173,12 @@ impl Device for Cpu {
     }
 
     fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
-        self.recordings.push(self.bind(commands)?);
-        Ok(Recording(self.recordings.len() - 1))
+        let launches = self.bind(commands)?;
+        Ok(self.recordings.add(commands, launches))
     }
 
     fn replay(&mut self, recording: Recording) -> Result<()> {
-        let launches = (self.recordings.get(recording.0))
-            .ok_or_else(|| DeviceError::Invalid(format!("there is no {recording:?}")))?;
+        let launches = self.recordings.get(recording)?;
         self.threads.install(|| launch::run(launches, &self.kernels, &mut self.workers));
         Ok(())
     }
@@ -121,6 +188,6 @@ impl Device for Cpu {
     }
 
     fn peak_memory(&self) -> usize {
-        self.memory.held() + self.workers.held()
+        self.memory.peak + self.workers.held()
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::device::{Action, Command, DeviceError, KernelLaunch, Result, Stream};
 
-/// The launches in the order got by always advancing the lowest stream that is not waiting. Other
-/// work thus runs as late as its events allow, which exposes a missing dependency.
-pub fn running_order(commands: &[Command]) -> Result<Vec<&KernelLaunch>> {
+/// The launches, with their positions, in the order got by always advancing the lowest stream that
+/// is not waiting. Other work thus runs as late as its events allow, which exposes a missing
+/// dependency.
+pub fn running_order(commands: &[Command]) -> Result<Vec<(usize, &KernelLaunch)>> {
     let awaited = match_events(commands)?;
     let mut queues: [VecDeque<usize>; Stream::COUNT] = Default::default();
     for (position, command) in commands.iter().enumerate() {
@@ -21,7 +22,7 @@ pub fn running_order(commands: &[Command]) -> Result<Vec<&KernelLaunch>> {
     }) {
         done[position] = true;
         if let Action::Launch(launch) = &commands[position].action {
-            launches.push(launch);
+            launches.push((position, launch));
         }
     }
     Ok(launches)

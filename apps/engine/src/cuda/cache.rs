@@ -2,49 +2,41 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::device::Result;
+/// The place for one result: a folder, if the user has a cache, and a file name.
+pub struct Entry(Option<PathBuf>, String);
 
-/// The bytes stored for `key`, or else those from `make`, which are stored for next time.
-pub fn cached(
-    kind: &str,
-    key: impl Hash,
-    make: impl FnOnce() -> Result<Vec<u8>>,
-) -> Result<Vec<u8>> {
-    let Some(folder) = folder().map(|folder| folder.join(kind)) else {
-        return make();
-    };
-    let path = folder.join(format!("{:016x}", hash(key)));
-    // The checksum at the end turns a damaged file into a miss.
-    if let Ok(stored) = std::fs::read(&path)
-        && let Some((bytes, checksum)) = stored.split_last_chunk()
-        && *checksum == hash(bytes).to_le_bytes()
-    {
-        return Ok(bytes.to_vec());
+impl Entry {
+    pub fn new(kind: &str, key: impl Hash) -> Entry {
+        let root = std::env::var_os("XRUN_CACHE_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("xrun")));
+        Entry(root.map(|root| root.join(kind)), format!("{:016x}", hash(key)))
     }
-    let bytes = make()?;
-    // A cache that cannot be written is no reason to stop.
-    let _ = store(&folder, &path, &bytes);
-    Ok(bytes)
-}
 
-fn folder() -> Option<PathBuf> {
-    std::env::var_os("XRUN_CACHE_DIR")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("xrun")))
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let stored = std::fs::read(self.0.as_ref()?.join(&self.1)).ok()?;
+        // The checksum at the end turns a damaged file into a miss.
+        let (bytes, checksum) = stored.split_last_chunk()?;
+        (*checksum == hash(bytes).to_le_bytes()).then(|| bytes.to_vec())
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        let write = |folder: &PathBuf| -> std::io::Result<()> {
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&[bytes, &hash(bytes).to_le_bytes()].concat())?;
+            file.persist(folder.join(&self.1))?;
+            Ok(())
+        };
+        // A cache that cannot be written is no reason to stop.
+        let _ = self.0.as_ref().map(write);
+    }
 }
 
 fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
-}
-
-fn store(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&[bytes, &hash(bytes).to_le_bytes()].concat())?;
-    file.persist(path)?;
-    Ok(())
 }

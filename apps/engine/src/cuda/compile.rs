@@ -7,7 +7,7 @@ use cudarc::driver::{result as driver, sys::CUfunction, sys::CUmodule};
 use cudarc::nvrtc::{result as nvrtc, sys};
 use rayon::prelude::*;
 
-use super::cache::cached;
+use super::cache::Entry;
 use super::owned::Owned;
 use crate::device::{DeviceError, Result};
 
@@ -29,10 +29,9 @@ impl Modules {
             sources.filter(|&source| !self.loaded.contains_key(source)).collect();
         let (architecture, version) = (&self.architecture, self.nvrtc_version);
         let build = |source: &'a str| {
-            Ok((
-                source,
-                cached("cubin", (source, architecture, version), || compile(source, architecture))?,
-            ))
+            let entry = Entry::new("cubin", (source, architecture, version));
+            let compiled = || compile(source, architecture).inspect(|cubin| entry.write(cubin));
+            Ok((source, entry.read().map_or_else(compiled, Ok)?))
         };
         for (source, cubin) in new.into_par_iter().map(build).collect::<Result<Vec<_>>>()? {
             // SAFETY: the image is NVRTC's output, and the module is freed by its own function.

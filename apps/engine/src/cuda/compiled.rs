@@ -1,32 +1,53 @@
 //! Launches the engine's own kernels.
 
-use cudarc::driver::{result as driver, sys::CUfunction};
+use cudarc::driver::result::function::set_function_attribute;
+use cudarc::driver::sys::{
+    self, CUfunction, CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+};
 
 use super::compile::Modules;
 use super::lane::{Launch, Routine};
-use super::recipe::{Pass, Recipe};
+use super::recipe::{Chip, Pass, Recipe};
 use crate::device::Result;
+
+/// The first that can place a kernel's blocks early; see `follow_previous_kernel` in `pack.cu`.
+const EARLY_LAUNCH_GENERATION: usize = 90;
 
 pub struct Compiled {
     passes: Vec<(CUfunction, Pass)>,
+    operands: Vec<usize>,
     /// The recipe's numbers as u32, two to a word.
     numbers: Vec<u64>,
     workspace_bytes: usize,
+    launches_early: bool,
 }
 
 impl Compiled {
     /// The recipe's source must be among the modules.
-    pub fn new(recipe: Recipe, modules: &Modules) -> Result<Compiled> {
-        let passes = recipe
-            .passes
-            .into_iter()
-            .map(|pass| Ok((modules.function(&recipe.source, pass.function)?, pass)));
+    pub fn new(recipe: &Recipe, modules: &Modules, chip: Chip) -> Result<Compiled> {
+        let load = |pass: &Pass| {
+            let function = modules.function(&recipe.source, pass.function)?;
+            if pass.shared_bytes > 0 {
+                // SAFETY: the function is loaded.
+                unsafe {
+                    set_function_attribute(
+                        function,
+                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                        pass.shared_bytes as i32,
+                    )
+                }?;
+            }
+            Ok((function, pass.clone()))
+        };
         let word =
             |pair: &[usize]| pair.iter().rev().fold(0, |word, &number| word << 32 | number as u64);
         Ok(Compiled {
-            passes: passes.collect::<Result<_>>()?,
+            passes: recipe.passes.iter().map(load).collect::<Result<_>>()?,
+            operands: recipe.operands.clone(),
             numbers: recipe.numbers.chunks(2).map(word).collect(),
             workspace_bytes: recipe.workspace_bytes,
+            launches_early: chip.generation >= EARLY_LAUNCH_GENERATION,
         })
     }
 }
@@ -37,22 +58,39 @@ impl Routine for Compiled {
     }
 
     unsafe fn launch(&self, Launch { lane, workspace, operands }: Launch) -> Result<()> {
-        let mut arguments = [operands, &[workspace.start, lane.counters()], &self.numbers].concat();
-        for (function, pass) in &self.passes {
-            let ([x, y, z], [across, down]) =
-                (pass.grid.map(|length| length as u32), pass.block.map(|length| length as u32));
-            let parameters = &mut [arguments.as_mut_ptr().cast()];
+        let mut arguments: Vec<u64> =
+            self.operands.iter().map(|&operand| operands[operand]).collect();
+        arguments.extend([workspace.start, lane.counters()].iter().chain(&self.numbers));
+        let value = sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 };
+        let mut early = sys::CUlaunchAttribute {
+            id: CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value,
+        };
+        for (function, Pass { grid, block, shared_bytes, .. }) in &self.passes {
+            let configuration = sys::CUlaunchConfig {
+                gridDimX: grid[0] as u32,
+                gridDimY: grid[1] as u32,
+                gridDimZ: grid[2] as u32,
+                blockDimX: block[0] as u32,
+                blockDimY: block[1] as u32,
+                blockDimZ: 1,
+                sharedMemBytes: *shared_bytes as u32,
+                hStream: lane.stream.raw,
+                attrs: &mut early,
+                numAttrs: self.launches_early.into(),
+            };
+            let mut parameter = arguments.as_mut_ptr().cast();
             // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.
             unsafe {
-                driver::launch_kernel(
+                sys::cuLaunchKernelEx(
+                    &configuration,
                     *function,
-                    (x, y, z),
-                    (across, down, 1),
-                    0,
-                    lane.stream.raw,
-                    parameters,
+                    &mut parameter,
+                    std::ptr::null_mut(),
                 )
-            }?;
+            }
+            .result()?;
         }
         Ok(())
     }

@@ -16,9 +16,8 @@ use super::realign::{LEAST_ALIGNMENT, realigned};
 use crate::device::{ConvPass, Convolution, Kernel, Math, Result, View};
 
 const MOST_CONFIGURATIONS: usize = 48;
-/// How many plans to build, which takes milliseconds each, with and without tuning.
-const MOST_TUNED: usize = 16;
-const MOST_UNTUNED: usize = 2;
+/// Each takes milliseconds to build.
+const MOST_PLANS: usize = 10;
 /// Engines that want more than this, such as those by FFT, do not win on the sizes run here.
 const MOST_WORKSPACE_BYTES: usize = 256 << 20;
 /// The numbers by which cuDNN knows the two inputs and the output.
@@ -36,7 +35,7 @@ pub fn candidates(
     convolution: Convolution,
     kernel: &Kernel,
     lane: &Lane,
-) -> Result<Vec<Box<dyn Routine>>> {
+) -> Result<impl Iterator<Item = Box<dyn Routine>>> {
     let problem = Rc::new(describe(convolution, kernel, lane)?);
     let mut configurations = Vec::new();
     for mode in [CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK] {
@@ -51,7 +50,7 @@ pub fn candidates(
         )?);
     }
     // The ranking includes engines that then turn out not to support the problem.
-    let build = |configuration: Descriptor| -> Option<Box<dyn Routine>> {
+    let build = move |configuration: Descriptor| -> Option<Box<dyn Routine>> {
         allowed(&configuration, convolution.math).ok()?.then_some(())?;
         let (plan, workspace_bytes) =
             plan(&configuration, lane).ok().filter(|&(_, bytes)| bytes <= MOST_WORKSPACE_BYTES)?;
@@ -62,9 +61,8 @@ pub fn candidates(
             _problem: problem.clone(),
         }))
     };
-    let most = if convolution.math.tuned { MOST_TUNED } else { MOST_UNTUNED };
-    let plans = configurations.into_iter().filter_map(build).take(most);
-    Ok(plans.map(|plan| realigned(plan, kernel)).collect())
+    let plans = configurations.into_iter().filter_map(build).take(MOST_PLANS);
+    Ok(plans.map(|plan| realigned(plan, kernel)))
 }
 
 /// The operation graph, followed by the descriptors that it refers to.

@@ -1,17 +1,24 @@
 //! Specialises `kernels/depthwise.cu`.
 
-use super::recipe::{Defines, Pass, Recipe, THREADS};
+use super::expression::{self, Expression};
+use super::recipe::{Chip, Pass, Recipe, THREADS, pack_width};
 use crate::device::{ConvPass, Convolution, Kernel};
 
+/// For a depthwise convolution `first`, which is `kernel` or leads it as a pair.
 pub fn recipe(
     Convolution { pass, window, .. }: Convolution,
+    first: &Kernel,
     kernel: &Kernel,
-    processors: usize,
+    chip: Chip,
 ) -> Recipe {
-    let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
+    let [x, w, y] = pass.roles([&first.inputs[0], &first.inputs[1], &first.outputs[0]]);
+    let expression = Expression::epilogue(kernel);
     let channels = x.shape[3];
-    let width =
-        if [channels, x.offset, y.offset].iter().all(|number| number % 4 == 0) { 4 } else { 1 };
+    let width = pack_width([x, y]).min(if pass == ConvPass::WeightGradient {
+        4
+    } else {
+        expression.width()
+    });
     let lanes = (channels / width).next_power_of_two().min(8);
     let block = [lanes, THREADS / lanes];
     let channel_tiles = channels.div_ceil(lanes * width);
@@ -20,39 +27,38 @@ pub fn recipe(
     let walked = if pass == ConvPass::InputGradient { &x.shape } else { &y.shape };
     let strips_per_row = walked[2].div_ceil(strip);
     let strips = walked[0] * walked[1] * strips_per_row;
-    let (function, filter_rows, blocks_per_processor) = match pass {
-        ConvPass::Forward => ("depthwise_forward", 1, 16),
-        ConvPass::InputGradient => ("depthwise_input_gradient", 1, 16),
-        ConvPass::WeightGradient => ("depthwise_weight_gradient", window.size, 3),
+    let (function, section, filter_rows) = match pass {
+        ConvPass::Forward => ("depthwise_forward", "FORWARD", 1),
+        ConvPass::InputGradient => ("depthwise_input_gradient", "INPUT_GRADIENT", 1),
+        ConvPass::WeightGradient => ("depthwise_weight_gradient", "WEIGHT_GRADIENT", window.size),
     };
-    let most_splits = processors * blocks_per_processor / (channel_tiles * filter_rows);
-    let splits = strips.div_ceil(block[1]).min(most_splits).max(1);
+    let leaves_partial_sums = pass == ConvPass::WeightGradient || expression.reductions() > 0;
+    let blocks = chip.processors * if leaves_partial_sums { 6 } else { 16 };
+    let splits = strips.div_ceil(block[1]).min(blocks / (channel_tiles * filter_rows)).max(1);
 
-    let mut passes = vec![Pass { function, grid: [channel_tiles, splits, filter_rows], block }];
-    let mut workspace_bytes = 0;
+    let mut passes = vec![Pass::new(function, [channel_tiles, splits, filter_rows], block)];
+    let mut partial_sums = channel_tiles * lanes * width * expression.reductions();
     if pass == ConvPass::WeightGradient {
-        let block = [32, THREADS / 32];
-        passes.push(Pass {
-            function: "depthwise_weight_sum",
-            grid: [w.elements().div_ceil(block[1]), 1, 1],
-            block,
-        });
-        workspace_bytes = splits * w.elements() * 4;
+        passes.push(Pass::new(
+            "depthwise_weight_sum",
+            [w.elements().div_ceil(THREADS / 32), 1, 1],
+            [32, THREADS / 32],
+        ));
+        partial_sums = w.elements();
     }
-    let defines = Defines::new(width).window(window).with("LANES", lanes).with("STRIP", strip);
+    let defines = expression
+        .defines(width)
+        .window(window)
+        .with("LANES", lanes)
+        .with("STRIP", strip)
+        .with(section, 1);
+    let sizes =
+        [channels, x.shape[1], x.shape[2], y.shape[1], y.shape[2], strips, strips_per_row, splits];
     Recipe {
-        source: defines.source(include_str!("kernels/depthwise.cu")),
+        source: defines.source(&[expression::SOURCE, include_str!("kernels/depthwise.cu")]),
         passes,
-        numbers: vec![
-            channels,
-            x.shape[1],
-            x.shape[2],
-            y.shape[1],
-            y.shape[2],
-            strips,
-            strips_per_row,
-            splits,
-        ],
-        workspace_bytes,
+        operands: [&[0, 1], &expression.operands[..]].concat(),
+        numbers: [&expression.numbers()[..], &sizes].concat(),
+        workspace_bytes: splits * partial_sums * 4,
     }
 }

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use cudarc::cublaslt::{result as cublas, sys::cublasLtHandle_t};
 use cudarc::cudnn::{result as cudnn, sys::cudnnHandle_t};
-use cudarc::driver::result::graph;
 use cudarc::driver::result::stream::{self, StreamKind};
+use cudarc::driver::result::{event, graph};
 use cudarc::driver::sys::{
-    CUdeviceptr, CUgraphExec, CUgraphInstantiate_flags, CUstream, CUstreamCaptureMode,
+    CUdeviceptr, CUevent, CUevent_flags, CUgraphExec, CUgraphInstantiate_flags, CUstream,
+    CUstreamCaptureMode,
 };
 
 use super::memory::{Allocation, Allocator};
@@ -127,4 +128,9 @@ impl Lane {
         // SAFETY: the stream is alive.
         Ok(unsafe { stream::synchronize(self.stream.raw) }?)
     }
+}
+
+pub fn new_event(flags: CUevent_flags) -> Result<Owned<CUevent>> {
+    // SAFETY: the event is new, and paired with the function that frees it.
+    Ok(unsafe { Owned::new(event::create(flags)?, event::destroy) })
 }

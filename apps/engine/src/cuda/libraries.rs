@@ -11,7 +11,7 @@ const OLDEST_NVRTC: usize = 12_080;
 const OLDEST_CUDNN: usize = 90_000;
 
 /// The version of each library, where it was found.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Versions {
     pub driver: Option<usize>,
     pub cublas: Option<usize>,

@@ -1,12 +1,14 @@
 //! The CUDA back end. Its libraries are loaded at run time, so it builds where there are none.
 
 mod cache;
+mod commands;
 mod compile;
 mod compiled;
 mod cublas;
 mod cudnn;
 mod depthwise;
 mod descriptor;
+mod expression;
 mod lane;
 mod libraries;
 mod map;
@@ -14,42 +16,49 @@ mod memory;
 mod owned;
 mod pool;
 mod prepare;
+mod problem;
+mod product;
 mod realign;
 mod recipe;
+#[cfg(test)]
+mod tests;
 mod tune;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::time::Duration;
 
-use cudarc::driver::result::{self as driver, stream};
+use cudarc::driver::result as driver;
 use cudarc::driver::sys::{
-    CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUevent_flags,
-    CUevent_wait_flags, CUgraphExec,
+    CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUgraphExec,
 };
 
 use crate::device::{
-    ALIGNMENT, Action, Address, Buffer, Command, Device, DeviceError, Event, Kernel, KernelId,
-    KernelLaunch, Recording, Result, Stream,
+    Address, Buffer, Command, Device, DeviceError, Event, Kernel, KernelId, Recording, Recordings,
+    Result, Stream,
 };
 use compile::Modules;
-use lane::{Lane, Launch, Routine};
+use lane::{Lane, Routine};
 use libraries::Versions;
 use memory::{Allocation, Allocator};
 use owned::Owned;
 use prepare::Workshop;
+use recipe::Chip;
 
 /// An NVIDIA GPU. It belongs to the thread that opened it.
 pub struct Cuda {
     name: String,
-    processors: usize,
+    chip: Chip,
+    versions: Versions,
+    variant: Option<usize>,
     // Fields are dropped in order: graphs before what they use, the context last.
-    recordings: Vec<Owned<CUgraphExec>>,
+    recordings: Recordings<Owned<CUgraphExec>>,
     kernels: Vec<Prepared>,
     known: HashMap<Kernel, KernelId>,
     modules: Modules,
     events: HashMap<Event, Owned<CUevent>>,
     lanes: Vec<Lane>,
-    buffers: Vec<Allocation>,
+    buffers: Vec<Option<Allocation>>,
     allocator: Allocator,
     context: CUcontext,
     _retained: Owned<CUdevice>,
@@ -86,9 +95,17 @@ impl Cuda {
             let allocator = Allocator::default();
             Ok(Cuda {
                 name: driver::device::get_name(device)?,
-                processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
-                    as usize,
-                recordings: Vec::new(),
+                chip: Chip {
+                    generation: (10 * major + minor) as usize,
+                    processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+                        as usize,
+                    shared_bytes: attribute(
+                        Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                    )? as usize,
+                },
+                versions,
+                variant: None,
+                recordings: Recordings::default(),
                 kernels: Vec::new(),
                 known: HashMap::new(),
                 modules: Modules::new(format!("sm_{major}{minor}"), versions.nvrtc),
@@ -102,6 +119,13 @@ impl Cuda {
         }
     }
 
+    /// Runs each TF32 product and convolution with the engine's own kernel number `variant`, modulo
+    /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
+    pub fn with_variant(mut self, variant: usize) -> Cuda {
+        self.variant = Some(variant);
+        self
+    }
+
     /// The main lane, with this GPU made current in case the thread has opened another.
     fn enter(&self) -> Result<&Lane> {
         // SAFETY: the context is retained.
@@ -111,7 +135,7 @@ impl Cuda {
 
     /// Where `bytes`, counted from an address, start, if they lie within its buffer.
     fn resolve(&self, address: Address, bytes: &Range<usize>) -> Result<CUdeviceptr> {
-        match self.buffers.get(address.buffer.0) {
+        match self.buffers.get(address.buffer.0).and_then(Option::as_ref) {
             Some(buffer) if address.offset.saturating_add(bytes.end) <= buffer.bytes => {
                 Ok(buffer.start + (address.offset + bytes.start) as u64)
             }
@@ -119,85 +143,6 @@ impl Cuda {
                 "bytes {bytes:?} from {address:?} are outside every buffer"
             ))),
         }
-    }
-
-    fn prepared(&self, launch: &KernelLaunch) -> Result<&Prepared> {
-        let aligned = launch.arguments.iter().all(|address| address.offset % ALIGNMENT == 0);
-        let prepared = self
-            .kernels
-            .get(launch.kernel.0)
-            .filter(|kernel| aligned && kernel.extents.len() == launch.arguments.len());
-        prepared.ok_or_else(|| {
-            DeviceError::Invalid(format!("{launch:?} does not match a prepared kernel"))
-        })
-    }
-
-    /// Creates the streams, events and workspace that commands need, which a capture could not.
-    fn provide_for(&mut self, commands: &[Command]) -> Result<()> {
-        let mut workspace_bytes = [0; Stream::COUNT];
-        let mut recorded = HashSet::new();
-        for Command { stream, action } in commands {
-            let bytes = workspace_bytes
-                .get_mut(stream.0)
-                .ok_or_else(|| DeviceError::Invalid(format!("there is no {stream:?}")))?;
-            while self.lanes.len() <= stream.0 {
-                self.lanes.push(self.lanes[0].beside(Stream(self.lanes.len()), &self.allocator)?);
-            }
-            match action {
-                Action::Launch(launch) => {
-                    *bytes = self.prepared(launch)?.routine.workspace_bytes().max(*bytes)
-                }
-                Action::Record(event) => {
-                    recorded.insert(event);
-                    if !self.events.contains_key(event) {
-                        self.events.insert(
-                            *event,
-                            tune::new_event(CUevent_flags::CU_EVENT_DISABLE_TIMING)?,
-                        );
-                    }
-                }
-                Action::Wait(event) if recorded.contains(event) => {}
-                Action::Wait(event) => {
-                    return Err(DeviceError::Invalid(format!(
-                        "{event:?} is awaited before it is recorded"
-                    )));
-                }
-            }
-        }
-        let mut lanes = self.lanes.iter_mut().zip(workspace_bytes);
-        lanes.try_for_each(|(lane, bytes)| lane.reserve_workspace(bytes, &self.allocator))
-    }
-
-    /// Queues commands that `provide_for` has seen.
-    fn issue(&self, commands: &[Command]) -> Result<()> {
-        for Command { stream, action } in commands {
-            let lane = &self.lanes[stream.0];
-            // SAFETY: events and streams are alive, operands are within their buffers, and the
-            // workspace was reserved.
-            unsafe {
-                match action {
-                    Action::Record(event) => {
-                        driver::event::record(self.events[event].raw, lane.stream.raw)?
-                    }
-                    Action::Wait(event) => stream::wait_event(
-                        lane.stream.raw,
-                        self.events[event].raw,
-                        CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT,
-                    )?,
-                    Action::Launch(launch) => {
-                        let Prepared { routine, extents } = &self.kernels[launch.kernel.0];
-                        let operands = launch
-                            .arguments
-                            .iter()
-                            .zip(extents)
-                            .map(|(&address, bytes)| self.resolve(address, bytes));
-                        let operands = &operands.collect::<Result<Vec<_>>>()?;
-                        routine.launch(Launch { lane, workspace: lane.workspace(), operands })?;
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 }
 
@@ -208,8 +153,15 @@ impl Device for Cuda {
 
     fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
         self.enter()?;
-        self.buffers.push(self.allocator.allocate(bytes)?);
+        self.buffers.push(Some(self.allocator.allocate(bytes)?));
         Ok(Buffer(self.buffers.len() - 1))
+    }
+
+    fn free(&mut self, buffer: Buffer) -> Result<()> {
+        self.synchronize()?;
+        self.recordings.forget(buffer);
+        let freed = self.buffers.get_mut(buffer.0).and_then(Option::take);
+        freed.map(drop).ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))
     }
 
     fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
@@ -238,9 +190,12 @@ impl Device for Cuda {
             modules: &mut self.modules,
             lane,
             allocator: &self.allocator,
-            processors: self.processors,
+            chip: self.chip,
+            variant: self.variant,
         };
-        for (routine, kernel) in workshop.prepare(&new)?.into_iter().zip(new) {
+        for (routine, kernel) in
+            workshop.prepare(&new, (&self.name, self.versions))?.into_iter().zip(new)
+        {
             let extents =
                 kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
             self.known.insert(kernel.clone(), KernelId(self.kernels.len()));
@@ -249,26 +204,35 @@ impl Device for Cuda {
         Ok(kernels.iter().map(|kernel| self.known[kernel]).collect())
     }
 
+    fn workspace(&self, kernel: KernelId) -> usize {
+        self.kernels.get(kernel.0).map_or(0, |kernel| kernel.routine.workspace_bytes())
+    }
+
+    fn overlaps_streams(&self) -> bool {
+        true
+    }
+
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
-        self.enter()?;
         self.provide_for(commands)?;
-        self.issue(commands)
+        commands.iter().try_for_each(|command| self.issue(command))
     }
 
     fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
-        self.enter()?;
         self.provide_for(commands)?;
-        self.recordings.push(self.enter()?.capture(|| self.issue(commands))?);
-        Ok(Recording(self.recordings.len() - 1))
+        let graph = self
+            .enter()?
+            .capture(|| commands.iter().try_for_each(|command| self.issue(command)))?;
+        Ok(self.recordings.add(commands, graph))
     }
 
     fn replay(&mut self, recording: Recording) -> Result<()> {
-        let graph = self
-            .recordings
-            .get(recording.0)
-            .ok_or_else(|| DeviceError::Invalid(format!("there is no {recording:?}")))?;
-        // SAFETY: the graph, and all the memory that it uses, live as long as `self`.
-        unsafe { self.enter()?.replay(graph) }
+        // SAFETY: a recording is dropped when any of its buffers is, and workspaces are never freed.
+        unsafe { self.enter()?.replay(self.recordings.get(recording)?) }
+    }
+
+    fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
+        self.provide_for(commands)?;
+        self.time_launches(commands)
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -1,12 +1,16 @@
 //! Decides who runs each kernel: cuBLAS, cuDNN, or code of our own.
 
+use std::hash::Hash;
+
+use super::cache::Entry;
 use super::compile::Modules;
 use super::compiled::Compiled;
-use super::lane::{Lane, Routine};
+use super::lane::{Lane, Launch, Routine};
 use super::memory::Allocator;
-use super::recipe::Recipe;
-use super::{cublas, cudnn, depthwise, map, pool, tune};
-use crate::device::{DeviceError, Kernel, Operation, Result};
+use super::recipe::{Chip, Recipe};
+use super::tune::Bench;
+use super::{cublas, cudnn, depthwise, map, pool, product};
+use crate::device::{DeviceError, Kernel, Math, Operation, Result};
 
 /// Kernels index with 32 bits.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
@@ -15,45 +19,151 @@ pub struct Workshop<'a> {
     pub modules: &'a mut Modules,
     pub lane: &'a Lane,
     pub allocator: &'a Allocator,
-    pub processors: usize,
+    pub chip: Chip,
+    /// See [`Cuda::with_variant`](super::Cuda::with_variant).
+    pub variant: Option<usize>,
+}
+
+/// The ways to run one kernel, numbered with our own first and then the library's.
+struct Ways<'k> {
+    kernel: &'k Kernel,
+    own: Vec<Recipe>,
+    /// What the library may trade for speed; none if no library can run the kernel.
+    library: Option<Math>,
+    /// The map that follows the library's kernel in a pair.
+    sequel: Option<Recipe>,
+    chosen: Option<usize>,
+    cache: Entry,
 }
 
 impl Workshop<'_> {
-    pub fn prepare(&mut self, kernels: &[&Kernel]) -> Result<Vec<Box<dyn Routine>>> {
+    /// Choices are cached under `machine`, which must tell GPUs and library versions apart.
+    pub fn prepare(
+        &mut self,
+        kernels: &[&Kernel],
+        machine: impl Hash,
+    ) -> Result<Vec<Box<dyn Routine>>> {
         kernels.iter().try_for_each(|kernel| check(kernel))?;
-        let recipes: Vec<_> =
-            kernels.iter().map(|kernel| recipe(kernel, self.processors)).collect();
-        self.modules.load(recipes.iter().flatten().map(|recipe| recipe.source.as_str()))?;
-        let routine = |(&kernel, recipe): (&&Kernel, Option<Recipe>)| {
-            let (candidates, math) = match (recipe, &kernel.operation) {
-                (Some(recipe), _) => {
-                    return Ok(Box::new(Compiled::new(recipe, self.modules)?) as Box<dyn Routine>);
-                }
-                (None, &Operation::Product(product)) => {
-                    (cublas::candidates(product, kernel, self.lane)?, product.math)
-                }
-                (None, &Operation::Convolution(conv)) => {
-                    (cudnn::candidates(conv, kernel, self.lane)?, conv.math)
-                }
-                (None, operation) => unreachable!("{operation:?} has a recipe"),
-            };
-            tune::choose(kernel, candidates, math.tuned, self.lane, self.allocator)
+        let ways: Vec<Ways> = kernels.iter().map(|kernel| self.ways(kernel, &machine)).collect();
+        self.modules
+            .load(ways.iter().flat_map(Ways::recipes).map(|recipe| recipe.source.as_str()))?;
+        ways.iter().map(|ways| self.choose(ways)).collect()
+    }
+
+    fn ways<'k>(&self, kernel: &'k Kernel, machine: &impl Hash) -> Ways<'k> {
+        let library = match leader(kernel).operation {
+            Operation::Product(product) => Some(product.math),
+            Operation::Convolution(convolution) if !convolution.depthwise => Some(convolution.math),
+            _ => None,
         };
-        kernels.iter().zip(recipes).map(routine).collect()
+        let sequel = match &kernel.operation {
+            Operation::Pair(pair) if library.is_some() => recipes(&pair.second, self.chip).pop(),
+            _ => None,
+        };
+        let may_use_own = self.variant.is_some() || library.is_none_or(|math| math.tuned);
+        let own = if may_use_own { recipes(kernel, self.chip) } else { Vec::new() };
+        let cache = Entry::new("choices", (machine, kernel, &own));
+        let chosen = match (library, self.variant) {
+            (None, _) => Some(0),
+            (_, Some(variant)) if !own.is_empty() => Some(variant % own.len()),
+            (Some(math), _) => cache
+                .read()
+                .filter(|_| math.tuned)
+                .and_then(|bytes| Some(usize::from(*bytes.first()?))),
+        };
+        Ways { kernel, own, library, sequel, chosen, cache }
+    }
+
+    fn choose(&self, ways: &Ways) -> Result<Box<dyn Routine>> {
+        let compiled = |recipe: &Recipe| {
+            Ok(Box::new(Compiled::new(recipe, self.modules, self.chip)?) as Box<dyn Routine>)
+        };
+        if let Some(recipe) = ways.chosen.and_then(|index| ways.own.get(index)) {
+            return compiled(recipe);
+        }
+        let mut bench = Bench::new(ways.kernel, self.lane, self.allocator)?;
+        let followed = |first| match (&ways.kernel.operation, &ways.sequel) {
+            (Operation::Pair(pair), Some(sequel)) => Ok(Box::new(Sequence(
+                [first, compiled(sequel)?],
+                pair.parts().map(|(_, operands)| operands),
+            )) as Box<dyn Routine>),
+            _ => Ok(first),
+        };
+        let library = self.library(leader(ways.kernel))?.map(followed);
+        match ways.chosen {
+            Some(index) => bench.first_that_works(library.skip(index - ways.own.len())),
+            None if ways.library.is_some_and(|math| !math.tuned) => bench.first_that_works(library),
+            None => {
+                let (index, routine) =
+                    bench.fastest(ways.own.iter().map(compiled).chain(library))?;
+                ways.cache.write(&[index as u8]);
+                Ok(routine)
+            }
+        }
+    }
+
+    fn library<'a>(
+        &'a self,
+        kernel: &'a Kernel,
+    ) -> Result<Box<dyn Iterator<Item = Box<dyn Routine>> + 'a>> {
+        Ok(match kernel.operation {
+            Operation::Product(product) => {
+                Box::new(cublas::candidates(product, kernel, self.lane)?.into_iter())
+            }
+            Operation::Convolution(convolution) => {
+                Box::new(cudnn::candidates(convolution, kernel, self.lane)?)
+            }
+            _ => Box::new(std::iter::empty()),
+        })
     }
 }
 
-/// Our own code for a kernel, unless it is left to a library.
-pub fn recipe(kernel: &Kernel, processors: usize) -> Option<Recipe> {
-    match kernel.operation {
-        Operation::Map(ref expression) => Some(map::recipe(expression, kernel, processors)),
+impl Ways<'_> {
+    /// Those that have to be compiled.
+    fn recipes(&self) -> Vec<&Recipe> {
+        match self.chosen {
+            Some(index) => self.own.get(index).or(self.sequel.as_ref()).into_iter().collect(),
+            None => self.own.iter().chain(&self.sequel).collect(),
+        }
+    }
+}
+
+/// A pair run as its two kernels, each with its share of the operands.
+struct Sequence([Box<dyn Routine>; 2], [Vec<usize>; 2]);
+
+impl Routine for Sequence {
+    fn workspace_bytes(&self) -> usize {
+        self.0[0].workspace_bytes().max(self.0[1].workspace_bytes())
+    }
+
+    unsafe fn launch(&self, launch: Launch) -> Result<()> {
+        self.0.iter().zip(&self.1).try_for_each(|(routine, share)| {
+            let operands: Vec<_> = share.iter().map(|&operand| launch.operands[operand]).collect();
+            // SAFETY: these are operands that the caller vouches for, with the same views.
+            unsafe { routine.launch(Launch { operands: &operands, ..launch }) }
+        })
+    }
+}
+
+fn leader(kernel: &Kernel) -> &Kernel {
+    match &kernel.operation {
+        Operation::Pair(pair) => &pair.first,
+        _ => kernel,
+    }
+}
+
+/// The ways in which our own code can run a kernel.
+pub fn recipes(kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
+    let first = leader(kernel);
+    match first.operation {
+        Operation::Map(ref expression) => vec![map::recipe(expression, kernel, chip)],
         Operation::MaxPool(window) | Operation::MaxPoolGradient(window) => {
-            Some(pool::recipe(window, kernel))
+            vec![pool::recipe(window, kernel)]
         }
-        Operation::Convolution(conv) if conv.depthwise => {
-            Some(depthwise::recipe(conv, kernel, processors))
+        Operation::Convolution(convolution) if convolution.depthwise => {
+            vec![depthwise::recipe(convolution, first, kernel, chip)]
         }
-        Operation::Convolution(_) | Operation::Product(_) => None,
+        _ => product::recipes(first, kernel, chip),
     }
 }
 
@@ -68,48 +178,5 @@ fn check(kernel: &Kernel) -> Result<()> {
             view.shape
         ))),
         None => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use crate::{Axis, DType, Graph, Init, Options, Window};
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn our_kernels_compile_for_old_and_new_gpus() {
-        let graph = Graph::new();
-        let mut loss = graph.constant(0.0);
-        let weights = [(8, 5, 2), (3, 3, 1)].map(|(channels, size, stride)| {
-            let name = |part: &str| format!("{part}{channels}");
-            let window = Window::square(size).stride(stride);
-            let weight = graph.variable(&name("w"), &[channels, size, size, 1], Init::Fill(1.0));
-            let x = graph.input(&name("x"), DType::U8, &[2, 9, 9, channels]);
-            let y = x
-                .depthwise_conv(weight, window)
-                .depthwise_conv(weight, window)
-                .hard_swish()
-                .max_pool(window);
-            loss =
-                loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
-            weight
-        });
-        weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
-
-        let tasks = crate::engine::plan(&graph, &Options::default()).unwrap().program.tasks;
-        let sources: BTreeSet<_> = tasks
-            .iter()
-            .filter_map(|task| Some(super::recipe(&task.kernel, 100)?.source))
-            .collect();
-        assert!(sources.len() > 10);
-        for (source, architecture) in
-            sources.iter().flat_map(|source| [(source, "sm_75"), (source, "sm_90")])
-        {
-            let cubin = crate::cuda::compile::compile(source, architecture)
-                .unwrap_or_else(|error| panic!("{error}"));
-            assert!(cubin.starts_with(b"\x7fELF"));
-        }
     }
 }

@@ -4,27 +4,50 @@ use std::fmt::Display;
 
 use crate::device::{View, Window};
 
-/// The threads of a block, as the `.cu` files assume.
+/// The threads of a block, as most of the `.cu` files assume.
 pub const THREADS: usize = 256;
 
+/// What recipes need to know of a GPU.
+#[derive(Clone, Copy, Hash)]
+pub struct Chip {
+    /// The compute capability, such as 90.
+    pub generation: usize,
+    pub processors: usize,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
+}
+
 /// How to run an operation with functions from one source.
+///
+/// Each function takes one struct: the operands' addresses, the stream's scratch, then the numbers.
+#[derive(Clone, Hash)]
 pub struct Recipe {
     pub source: String,
     /// Launched in order, all with the same arguments.
     pub passes: Vec<Pass>,
-    /// Each function takes one struct: the operands' addresses, the stream's scratch, then these.
+    /// Indices into the kernel's operands.
+    pub operands: Vec<usize>,
     pub numbers: Vec<usize>,
     pub workspace_bytes: usize,
 }
 
+#[derive(Clone, Hash)]
 pub struct Pass {
     pub function: &'static str,
     pub grid: [usize; 3],
     pub block: [usize; 2],
+    pub shared_bytes: usize,
+}
+
+impl Pass {
+    pub fn new(function: &'static str, grid: [usize; 3], block: [usize; 2]) -> Pass {
+        Pass { function, grid, block, shared_bytes: 0 }
+    }
 }
 
 /// The macros that specialise a `.cu` file. Sizes are arguments instead, so that few variants
 /// have to be compiled.
+#[derive(Clone)]
 pub struct Defines(String);
 
 impl Defines {
@@ -40,18 +63,17 @@ impl Defines {
         self.with("SIZE", window.size).with("STRIDE", window.stride).with("PADDING", window.padding)
     }
 
-    pub fn source(self, file: &str) -> String {
-        [&self.0, include_str!("kernels/pack.cu"), file].concat()
+    pub fn source(self, files: &[&str]) -> String {
+        [&[&self.0, include_str!("kernels/pack.cu")], files].concat().concat()
     }
 }
 
-/// Four if these views can be walked four elements of their last axis at a time, else one.
+/// How many elements of their last axis these views can be walked at a time: four, two or one.
 pub fn pack_width<'a>(views: impl IntoIterator<Item = &'a View>) -> usize {
-    let aligned = |view: &View| {
+    let steps = |view: &View| {
         let last = view.shape.len() - 1;
-        let steps = view.strides[..last].iter().chain([&view.offset]);
-        let steps_align = view.strides[last] != 1 || steps.into_iter().all(|step| step % 4 == 0);
-        view.shape[last].is_multiple_of(4) && steps_align
+        let starts = view.strides[..last].iter().fold(view.offset, |bits, stride| bits | stride);
+        view.shape[last] | if view.strides[last] == 1 { starts } else { 0 }
     };
-    if views.into_iter().all(aligned) { 4 } else { 1 }
+    1 << views.into_iter().fold(4, |bits, view| bits | steps(view)).trailing_zeros()
 }

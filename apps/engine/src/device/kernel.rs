@@ -1,6 +1,6 @@
 //! What a kernel computes, described so that any back end can build it.
 
-use super::View;
+use super::{Pair, View};
 
 /// A constant in a kernel's description.
 pub type Scalar = ordered_float::OrderedFloat<f32>;
@@ -33,6 +33,8 @@ pub enum Operation {
     MaxPool(Window),
     /// Reads `[dy, winners]` and writes `[dx]`. Each operand has [rows](View::as_rows).
     MaxPoolGradient(Window),
+    /// Two kernels in one.
+    Pair(Box<Pair>),
 }
 
 /// Straight-line f32 code that runs once per element.

@@ -1,8 +1,14 @@
 //! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
 
+mod cost;
 mod kernel;
+mod pair;
+mod recordings;
 mod validate;
 mod view;
+
+use std::ops::Range;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 
@@ -10,6 +16,8 @@ pub use kernel::{
     Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Reduction,
     Scalar, Step, Unary, Window,
 };
+pub use pair::Pair;
+pub(crate) use recordings::Recordings;
 pub use view::{DType, View};
 
 /// Every kernel argument starts at a multiple of this many bytes.
@@ -132,6 +140,9 @@ pub trait Device {
     /// Reserves `bytes` bytes, whose contents are unspecified.
     fn allocate(&mut self, bytes: usize) -> Result<Buffer>;
 
+    /// Gives a buffer back, after all work submitted so far. Recordings that use it become invalid.
+    fn free(&mut self, buffer: Buffer) -> Result<()>;
+
     /// Copies bytes to the device, after all work submitted so far.
     fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()>;
 
@@ -140,6 +151,12 @@ pub trait Device {
 
     /// Compiles and tunes kernels. They come together so that this can be done in parallel.
     fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>>;
+
+    /// The bytes that a stream needs, beside the operands, to run this kernel.
+    fn workspace(&self, kernel: KernelId) -> usize;
+
+    /// Whether kernels of different streams can run at the same time.
+    fn overlaps_streams(&self) -> bool;
 
     /// Queues commands; it may return before they have run. Any stream other than the main one
     /// must first wait for the main one, and the main one must wait for it in the end.
@@ -150,6 +167,9 @@ pub trait Device {
 
     /// Queues captured commands.
     fn replay(&mut self, recording: Recording) -> Result<()>;
+
+    /// Runs commands once, and gives the start and end of each launch, in the order of the list.
+    fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>>;
 
     /// Waits until everything queued has run.
     fn synchronize(&mut self) -> Result<()>;

@@ -32,6 +32,14 @@ impl Kernel {
             | (Operation::MaxPoolGradient(window), [y, winners], [x]) => {
                 check_pool(*window, [x, y, winners])
             }
+            (Operation::Pair(pair), ..) => {
+                pair.first.check().and(pair.second.check())?;
+                require(pair.fits(), "the kernels of a pair do not fit together")?;
+                require(
+                    pair.clone().kernel() == *self,
+                    "a pair's operands are those of its kernels",
+                )
+            }
             _ => Err("the operation takes another number of operands"),
         }
     }

@@ -41,12 +41,19 @@ impl Graph {
             dtype,
             shape: shape.into(),
             init: Init::Fill(0.0),
+            is_input: true,
         })
     }
 
     /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
     pub fn variable(&self, name: &str, shape: &[usize], init: Init) -> Tensor<'_> {
-        self.declare(Variable { name: name.into(), dtype: DType::F32, shape: shape.into(), init })
+        self.declare(Variable {
+            name: name.into(),
+            dtype: DType::F32,
+            shape: shape.into(),
+            init,
+            is_input: false,
+        })
     }
 
     /// Stores `value` in a new variable, for the caller to read after a step.

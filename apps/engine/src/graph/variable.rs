@@ -21,6 +21,8 @@ pub(crate) struct Variable {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub init: Init,
+    /// Whether the caller writes it before a step.
+    pub is_input: bool,
 }
 
 impl Variable {

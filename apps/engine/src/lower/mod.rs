@@ -2,6 +2,7 @@
 
 mod fuse;
 mod kernels;
+mod pairs;
 mod program;
 mod storage;
 
@@ -13,9 +14,13 @@ pub use program::{Access, Dependency, Program, Storage, Task};
 pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
     let groups = fuse::group(ir, rewrites.fuse);
     let layout = storage::lay_out(ir, &groups, rewrites.in_place);
-    Program {
+    let mut program = Program {
         tasks: groups.iter().map(|group| kernels::task(ir, group, &layout, math)).collect(),
         variables: ir.variables.clone(),
         temporaries: layout.temporaries,
+    };
+    if rewrites.pairs {
+        pairs::join_pairs(&mut program);
     }
+    program
 }

@@ -59,6 +59,10 @@ impl Task {
         reads.chain(writes).zip(&self.arguments).map(access)
     }
 
+    pub fn inputs(&self) -> &[Storage] {
+        &self.arguments[..self.kernel.inputs.len()]
+    }
+
     pub fn outputs(&self) -> &[Storage] {
         &self.arguments[self.kernel.inputs.len()..]
     }

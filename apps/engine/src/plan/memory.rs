@@ -1,15 +1,10 @@
 //! Packs the temporaries into one block, where those that are never live together share bytes.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::schedule::Schedule;
-use crate::device::{ALIGNMENT, Stream};
+use crate::device::ALIGNMENT;
 use crate::lower::{Access, Program, Storage};
-
-/// For how many further slots a side stream's memory stays reserved. Reusing it sooner would still
-/// be right, as the main stream would wait, but the two streams would then take turns.
-const SIDE_STREAM_SLACK: usize = 48;
 
 #[derive(Clone)]
 pub struct Arena {
@@ -22,7 +17,7 @@ impl Arena {
     /// Places the largest temporaries first, each in the lowest gap that it fits.
     pub(super) fn plan(program: &Program, schedule: &Schedule) -> Arena {
         let lifetimes = lifetimes(program, schedule);
-        let period = schedule.slots.len();
+        let period = schedule.len();
         let overlap = |a: &Range<usize>, b: &Range<usize>, shift: usize| {
             a.start < b.end + shift && b.start + shift < a.end
         };
@@ -66,14 +61,10 @@ impl Arena {
 
 /// The slots during which each temporary is live. Slots of the next body count on from the last.
 fn lifetimes(program: &Program, schedule: &Schedule) -> Vec<Range<usize>> {
-    let (period, deadline) = (schedule.slots.len(), deadline(program, schedule));
     let mut lifetimes: Vec<Option<Range<usize>>> = vec![None; program.temporaries.len()];
-    for (position, slot) in schedule.slots.iter().enumerate() {
-        let held = match slot.stream {
-            _ if position < schedule.put_off => period + position..period + deadline,
-            Stream::MAIN => position..position + 1,
-            _ => position..period.min(position + 1 + SIDE_STREAM_SLACK),
-        };
+    for (position, slot) in schedule.iter().enumerate() {
+        let shift = if slot.is_late { schedule.len() } else { 0 };
+        let held = shift + position..shift + slot.until;
         for &storage in &program.tasks[slot.task].arguments {
             let Storage::Temporary(index) = storage else {
                 continue;
@@ -83,17 +74,4 @@ fn lifetimes(program: &Program, schedule: &Schedule) -> Vec<Range<usize>> {
         }
     }
     lifetimes.into_iter().map(Option::unwrap_or_default).collect()
-}
-
-/// The first slot that has to wait for the work put off from the step before.
-fn deadline(program: &Program, schedule: &Schedule) -> usize {
-    let (put_off, rest) = schedule.slots.split_at(schedule.put_off);
-    let accesses = put_off.iter().flat_map(|slot| program.tasks[slot.task].accesses());
-    let held: HashSet<(Storage, bool)> =
-        accesses.map(|access| (access.storage, access.writes)).collect();
-    let waits = |access: Access| {
-        held.contains(&(access.storage, true)) || held.contains(&(access.storage, !access.writes))
-    };
-    put_off.len()
-        + rest.iter().take_while(|slot| !program.tasks[slot.task].accesses().any(waits)).count()
 }

@@ -1,7 +1,9 @@
 //! From a program to a plan: which stream runs each task, when, and in what memory.
 
+mod chain;
 mod check;
 mod memory;
+mod profiled;
 mod schedule;
 mod sync;
 #[cfg(test)]
@@ -11,7 +13,9 @@ use crate::device::{Command, Stream};
 use crate::lower::Program;
 pub use check::PlanError;
 use memory::Arena;
+pub(crate) use profiled::Freedom;
 pub use schedule::Order;
+use schedule::{Schedule, Slot};
 
 /// Commands whose launches are indices into the program's tasks.
 pub(crate) type Commands = Vec<Command<usize>>;
@@ -39,17 +43,36 @@ pub struct Summary {
     pub side_kernels: usize,
     /// The weight gradients that wait for the next step.
     pub put_off_gradients: usize,
+    /// The bytes that the kernels move, if each reads and writes its operands once.
+    pub bytes: usize,
+    /// The multiplications and additions of its products and convolutions.
+    pub operations: usize,
 }
 
 impl Plan {
-    /// Plans a program and proves the plan right.
-    pub fn new(program: Program, order: &Order) -> Result<Plan, PlanError> {
-        let schedule = schedule::schedule(&program, order);
-        let arena = Arena::plan(&program, &schedule);
-        let (put_off, rest) = schedule.slots.split_at(schedule.put_off);
-        let commands = |slots| sync::commands(&program, &arena, slots);
-        let (prologue, body, drain) =
-            (commands(rest), commands(&schedule.slots), commands(put_off));
+    pub fn usual(program: Program) -> Result<Plan, PlanError> {
+        Plan::new(&schedule::usual(&program), program)
+    }
+
+    pub fn two_streams(program: Program, put_off: &[String]) -> Result<Plan, PlanError> {
+        Plan::new(&schedule::two_streams(&program, put_off), program)
+    }
+
+    /// From the seconds that each task takes.
+    pub fn profiled(
+        program: Program,
+        seconds: &[f64],
+        freedom: Freedom,
+    ) -> Result<Plan, PlanError> {
+        Plan::new(&profiled::schedule(&program, seconds, freedom), program)
+    }
+
+    /// Gives a schedule its memory and events, and proves the result right.
+    fn new(schedule: &Schedule, program: Program) -> Result<Plan, PlanError> {
+        let arena = Arena::plan(&program, schedule);
+        let (late, rest): (Vec<Slot>, Vec<Slot>) = schedule.iter().partition(|slot| slot.is_late);
+        let [prologue, body, drain] =
+            [&rest, schedule, &late].map(|slots| sync::commands(&program, &arena, slots));
         let plan = Plan { program, arena, prologue, body, drain };
         check::check(&plan)?;
         Ok(plan)
@@ -59,6 +82,8 @@ impl Plan {
         let beside = self.body.iter().filter(|command| command.stream != Stream::MAIN);
         let put_off = self.drain.iter().filter_map(Command::launch);
         Summary {
+            bytes: self.program.tasks.iter().map(|task| task.kernel.bytes()).sum(),
+            operations: self.program.tasks.iter().map(|task| task.kernel.operations()).sum(),
             kernels: self.program.tasks.len(),
             side_kernels: beside.filter_map(Command::launch).count(),
             put_off_gradients: put_off

@@ -1,16 +1,14 @@
 //! The order in which tasks are issued, and the stream of each.
-//!
-//! Only input gradients form a chain. A weight gradient, and the update that follows it, can run
-//! at any time before its weight is next read.
 
+use super::chain::{Chain, Gap, Role};
 use crate::device::Stream;
-use crate::lower::{Dependency, Program, Storage};
+use crate::lower::{Program, Storage};
 
-/// The low-priority stream that takes work off the chain.
-const SIDE: Stream = Stream(1);
+/// For how many chain kernels the fixed order lets its side stream fall behind.
+const FIXED_LAG: usize = 24;
 
 /// How a step's kernels are arranged.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Order {
     /// Forward pass, backward pass and updates, on one stream.
@@ -22,79 +20,111 @@ pub enum Order {
         /// beside its forward pass.
         put_off: Vec<String>,
     },
+    /// Compiling times the kernels, and puts each weight gradient beside those that leave the
+    /// device partly idle. With [tuned](crate::Math::tuned) kernels on a device whose streams overlap,
+    /// the result is then timed, and the usual order stays unless it is beaten.
+    Profiled {
+        /// The most memory to use, as a multiple of what the usual order needs.
+        memory_cap: f64,
+    },
 }
 
-#[derive(Clone, Copy)]
+/// Where a task goes.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Place {
+    pub stream: Stream,
+    /// It starts once the chain has come this far.
+    pub gap: Gap,
+    /// Its memory stays reserved up to here. Reusing it sooner would still be right, as the chain
+    /// would wait, but the streams would then take turns.
+    pub until: Gap,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub struct Slot {
     pub task: usize,
     pub stream: Stream,
+    /// Whether it belongs to the step before.
+    pub is_late: bool,
+    /// Whether it waits for the chain to reach it, even if its inputs are ready sooner.
+    pub is_held_back: bool,
+    /// The first slot that may reuse its memory.
+    pub until: usize,
 }
 
 /// The body of a plan, without its events.
-pub struct Schedule {
-    pub slots: Vec<Slot>,
-    /// How many slots, at the front, belong to the step before.
-    pub put_off: usize,
-}
+pub type Schedule = Vec<Slot>;
 
-pub fn schedule(program: &Program, order: &Order) -> Schedule {
-    let count = program.tasks.len();
-    let Order::TwoStreams { put_off } = order else {
-        return Schedule {
-            slots: (0..count).map(|task| Slot { task, stream: Stream::MAIN }).collect(),
-            put_off: 0,
-        };
+pub fn usual(program: &Program) -> Schedule {
+    let slot = |task| Slot {
+        task,
+        stream: Stream::MAIN,
+        is_late: false,
+        is_held_back: false,
+        until: task + 1,
     };
-    let dependencies = program.dependencies();
-    let side = off_the_chain(program, &dependencies);
-    let late = late_tasks(program, &dependencies, &side, put_off);
-
-    // The task on the main stream that each task follows.
-    let mut anchor: Vec<usize> = Vec::new();
-    for task in 0..count {
-        let ready = dependencies[task].iter().map(|earlier| anchor[earlier.task]).max();
-        anchor.push(ready.filter(|_| side[task]).unwrap_or(task));
-    }
-    let mut tasks: Vec<usize> = (0..count).collect();
-    tasks.sort_by_key(|&task| (!late[task], anchor[task]));
-    let slot = |task: usize| Slot { task, stream: if side[task] { SIDE } else { Stream::MAIN } };
-    Schedule {
-        slots: tasks.into_iter().map(slot).collect(),
-        put_off: late.iter().filter(|&&late| late).count(),
-    }
+    (0..program.tasks.len()).map(slot).collect()
 }
 
-/// Weight gradients, whatever is computed from them, and assignments.
-fn off_the_chain(program: &Program, dependencies: &[Vec<Dependency>]) -> Vec<bool> {
-    let mut side: Vec<bool> = Vec::new();
-    for (task, dependencies) in program.tasks.iter().zip(dependencies) {
-        let assigns = task.outputs().iter().all(|output| matches!(output, Storage::Variable(_)));
-        let follows = dependencies.iter().any(|earlier| earlier.carries_data && side[earlier.task]);
-        side.push(task.is_weight_gradient || assigns || follows);
-    }
-    side
-}
-
-/// The side tasks that lead to the named variables, and all that has to follow them.
-fn late_tasks(
-    program: &Program,
-    dependencies: &[Vec<Dependency>],
-    side: &[bool],
-    names: &[String],
-) -> Vec<bool> {
-    let named = |storage: &Storage| matches!(*storage, Storage::Variable(index) if names.contains(&program.variables[index].name));
-    let mut late: Vec<bool> =
+pub fn two_streams(program: &Program, put_off: &[String]) -> Schedule {
+    let chain = Chain::new(program, false);
+    let named = |storage: &Storage| matches!(*storage, Storage::Variable(index) if put_off.contains(&program.variables[index].name));
+    let mut waits: Vec<bool> =
         program.tasks.iter().map(|task| task.outputs().iter().any(named)).collect();
-    let mut may_wait = side.to_vec();
-    for task in (0..late.len()).rev() {
-        for earlier in &dependencies[task] {
-            may_wait[earlier.task] &= may_wait[task];
-            late[earlier.task] |= late[task] && side[task] && earlier.carries_data;
+    for task in (0..waits.len()).rev().filter(|&task| chain.roles[task] == Role::Sequel) {
+        for earlier in chain.dependencies[task].iter().filter(|earlier| earlier.carries_data) {
+            waits[earlier.task] |= waits[task];
         }
     }
-    for task in 0..late.len() {
-        late[task] = may_wait[task]
-            && (late[task] || dependencies[task].iter().any(|earlier| late[earlier.task]));
+    let next_step = chain.next_step();
+    arrange(&chain, |task, ready, _| {
+        let gap = if waits[task] && chain.latest[task] >= next_step {
+            ready.max(next_step)
+        } else {
+            ready
+        };
+        Place {
+            stream: Stream(1),
+            gap,
+            until: if gap >= next_step { chain.latest[task] } else { gap + FIXED_LAG },
+        }
+    })
+}
+
+/// Asks `place` where each task off the chain goes, telling it the first gap that the task can have
+/// and the places so far.
+pub fn arrange(chain: &Chain, mut place: impl FnMut(usize, Gap, &[Place]) -> Place) -> Schedule {
+    let (mut places, mut gaps): (Vec<Place>, Vec<Gap>) = Default::default();
+    for (task, &earliest) in chain.earliest.iter().enumerate() {
+        places.push(match chain.roles[task] {
+            Role::Link => Place { stream: Stream::MAIN, gap: earliest, until: earliest + 1 },
+            _ => place(task, earliest.max(chain.ready(task, &gaps)), &places),
+        });
+        gaps.push(places[task].gap);
     }
-    late
+
+    let next_step = chain.next_step();
+    let mut tasks: Vec<usize> = (0..places.len()).collect();
+    tasks.sort_by_key(|&task| {
+        (gaps[task] % next_step, chain.roles[task] == Role::Link, gaps[task] < next_step)
+    });
+    let link_slots: Vec<usize> =
+        (0..tasks.len()).filter(|&slot| chain.roles[tasks[slot]] == Role::Link).collect();
+    let slot = |(position, &task): (usize, &usize)| {
+        let Place { stream, gap, until } = places[task];
+        let is_late = gap >= next_step;
+        let until = link_slots
+            .get(until.max(gap) - if is_late { next_step } else { 0 })
+            .copied()
+            .unwrap_or(tasks.len());
+        let is_held_back = chain.roles[task] == Role::Sequel && gap > chain.ready(task, &gaps);
+        Slot {
+            task,
+            stream,
+            is_late,
+            is_held_back,
+            until: if stream == Stream::MAIN { position + 1 } else { until },
+        }
+    };
+    tasks.iter().enumerate().map(slot).collect()
 }

@@ -56,7 +56,16 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
                     .find(|(_, earlier)| earlier.conflicts_with(access))
                     .map(|(earlier, _)| *earlier)
             };
-            if let Some(earlier) = accesses.iter().filter_map(last_conflict).max() {
+            let on_other = |&earlier: &usize| slots[earlier].stream.0 == other;
+            let pace = (0..position)
+                .rev()
+                .find(on_other)
+                .filter(|_| slot.is_held_back && other == Stream::MAIN.0);
+            let needed = accesses.iter().filter_map(last_conflict).chain(pace).max();
+            if let Some(earlier) = needed.filter(|&earlier| Some(earlier) > done[other]) {
+                // Each wait slows the chain, so it takes in the tasks that were issued together.
+                let together = (earlier..position).take_while(on_other).last();
+                let earlier = together.filter(|_| slot.stream == Stream::MAIN).unwrap_or(earlier);
                 waits.push(earlier);
                 *done = std::array::from_fn(|stream| done[stream].max(done_after[earlier][stream]));
             }

@@ -1,16 +1,17 @@
-//! Plans that are broken on purpose. The checker must refuse each, and running one anyway must
-//! give other weights, so that comparing schedules would also show the fault.
+//! Plans derived from made-up times, and plans that are broken on purpose. The checker must refuse
+//! each of those, and running one anyway must give other weights, so that comparing schedules would
+//! also show the fault.
 
 use super::check::check;
-use super::{Order, Plan, PlanError};
+use super::{Freedom, Plan, PlanError};
 use crate::cpu::Cpu;
 use crate::device::{Action, Command, Stream};
-use crate::lower::Storage;
+use crate::lower::{Program, Storage, Task};
 use crate::{Axis, Engine, Graph, Init, Options, Window};
 
 const WEIGHTS: [&str; 3] = ["first", "second", "third"];
 
-fn plan(order: Order) -> Plan {
+fn program() -> Program {
     let graph = Graph::new();
     let mut x = graph.variable("images", &[2, 5, 5, 4], Init::Uniform(1.0));
     let weights = WEIGHTS.map(|name| graph.variable(name, &[4, 3, 3, 4], Init::Uniform(0.4)));
@@ -19,16 +20,21 @@ fn plan(order: Order) -> Plan {
     }
     let loss = ((x - 1.0) * (x - 1.0)).mean(&[0, 1, 2, 3].map(Axis));
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight) * 0.1));
-    crate::engine::plan(&graph, &Options { order, ..Options::default() }).unwrap()
+    crate::engine::program(&graph, &Options::default()).unwrap()
+}
+
+fn usual() -> Plan {
+    Plan::usual(program()).unwrap()
 }
 
 fn out_of_order() -> Plan {
-    plan(Order::TwoStreams { put_off: vec!["third".into()] })
+    Plan::two_streams(program(), &["third".into()]).unwrap()
 }
 
 fn train(plan: &Plan) -> [Vec<f32>; 3] {
     let mut engine = Engine::new(Box::new(Cpu::new()), 7);
-    let step = engine.load(plan, true).unwrap();
+    let bindings = engine.prepare(&plan.program).unwrap();
+    let step = engine.load(plan.clone(), &bindings, true).unwrap();
     (0..4).for_each(|_| engine.run(step).unwrap());
     WEIGHTS.map(|name| engine.read(name).unwrap())
 }
@@ -46,7 +52,7 @@ fn update_of(plan: &Plan, name: &str) -> usize {
 fn the_reordered_plan_gives_the_very_same_weights() {
     let reordered = out_of_order();
     assert_eq!(reordered.summary().put_off_gradients, 1);
-    assert_eq!(train(&reordered), train(&plan(Order::Usual)));
+    assert_eq!(train(&reordered), train(&usual()));
 }
 
 #[test]
@@ -75,7 +81,7 @@ fn a_forward_pass_that_does_not_wait_for_put_off_work_gives_other_weights() {
     let first = broken.body[..join].iter().position(waits).unwrap();
     broken.body.remove(first);
     assert!(matches!(check(&broken), Err(PlanError::Race(..))));
-    assert_ne!(train(&broken), train(&plan(Order::Usual)));
+    assert_ne!(train(&broken), train(&usual()));
 }
 
 #[test]
@@ -92,25 +98,78 @@ fn a_weight_gradient_applied_one_step_late_is_refused_and_gives_other_weights() 
     late.body.push(Command { stream: Stream::MAIN, ..update });
     late.body.iter_mut().for_each(|command| command.stream = Stream::MAIN);
     assert!(matches!(check(&late), Err(PlanError::Late(_, _, name)) if name == "`third`"));
-    assert_ne!(train(&late), train(&plan(Order::Usual)));
+    assert_ne!(train(&late), train(&usual()));
 }
 
 #[test]
 fn memory_that_is_reused_too_early_is_refused() {
-    let mut broken = plan(Order::Usual);
+    let mut broken = usual();
     broken.arena.offsets.fill(0);
     assert!(matches!(check(&broken), Err(PlanError::Overwritten(..))));
 }
 
 #[test]
 fn a_dropped_update_is_refused() {
-    let mut broken = plan(Order::Usual);
+    let mut broken = usual();
     broken.body.remove(update_of(&broken, "first"));
     assert!(check(&broken).is_err());
 }
 
 #[test]
 fn temporaries_share_memory() {
-    let Plan { program, arena, .. } = plan(Order::Usual);
+    let Plan { program, arena, .. } = usual();
     assert!(arena.bytes < program.temporaries.iter().sum());
+}
+
+/// A deep network's plan, where the device is idle beside the forward kernels with these numbers
+/// and full everywhere else; and the weights that it learns.
+fn profiled(idle: std::ops::Range<usize>, may_put_off: bool) -> (Plan, Vec<f32>) {
+    let graph = Graph::new();
+    let mut x = graph.variable("images", &[2, 5, 5, 4], Init::Uniform(1.0));
+    let weights: Vec<_> = (0..40)
+        .map(|layer| graph.variable(&format!("w{layer}"), &[4, 3, 3, 4], Init::Uniform(0.3)))
+        .collect();
+    for &weight in &weights {
+        x = x.conv(weight, Window::square(3));
+    }
+    let loss = (x * x + 1.0).log().mean(&[0, 1, 2, 3].map(Axis));
+    weights.iter().for_each(|&weight| weight.assign(weight - loss.gradient(weight) * 0.01));
+    let program = crate::engine::program(&graph, &Options::default()).unwrap();
+    let time = |(index, task): (usize, &Task)| {
+        task.kernel.bytes() as f64 * if idle.contains(&index) { 4.0 } else { 1.0 }
+    };
+    let seconds: Vec<f64> = program.tasks.iter().enumerate().map(time).collect();
+    let plan = Plan::profiled(
+        program,
+        &seconds,
+        Freedom { patience: usize::MAX, streams: 2, may_put_off },
+    )
+    .unwrap();
+
+    let mut engine = Engine::new(Box::new(Cpu::new()), 7);
+    let bindings = engine.prepare(&plan.program).unwrap();
+    let step = engine.load(plan.clone(), &bindings, true).unwrap();
+    (0..3).for_each(|_| engine.run(step).unwrap());
+    (plan, (0..40).flat_map(|layer| engine.read(&format!("w{layer}")).unwrap()).collect())
+}
+
+#[test]
+fn weight_gradients_move_to_where_the_next_forward_pass_leaves_room() {
+    let (plan, weights) = profiled(10..14, true);
+    let late: Vec<usize> = plan.drain.iter().filter_map(Command::launch).copied().collect();
+    // Four kernels that each leave three times their work undone hold twelve of the same size.
+    assert!((11..=12).contains(&plan.summary().put_off_gradients), "{:?}", plan.summary());
+    let issued: Vec<usize> = plan.body.iter().filter_map(Command::launch).copied().collect();
+    let position = |task: usize| issued.iter().position(|&other| other == task).unwrap();
+    assert!(late.iter().all(|&task| (position(9)..position(14)).contains(&position(task))));
+
+    let (at_once, same_weights) = profiled(10..14, false);
+    assert!(at_once.drain.is_empty());
+    assert!(weights.iter().all(|weight| weight.is_finite()));
+    assert_eq!(weights, same_weights);
+}
+
+#[test]
+fn nothing_is_put_off_when_the_forward_pass_fills_the_device() {
+    assert!(profiled(0..0, true).0.drain.is_empty());
 }

@@ -110,7 +110,16 @@ fn unary_rule<'g>(op: Unary, x: Tensor<'g>, y: Tensor<'g>, dy: Tensor<'g>) -> Op
         Unary::Exp => dy * y,
         Unary::Log => dy / x,
         Unary::Rsqrt => dy * y * y * y * -0.5,
+        // The gradient of a scale reads what `x` is computed from anyway.
+        Unary::Clamp(low, high) if is_scaled(x) => dy * x.unary(Unary::Between(low, high)),
         Unary::Clamp(low, high) => dy * y.unary(Unary::Between(low, high)),
         Unary::Between(..) => return None,
     })
+}
+
+/// Whether this is `a * b + c`.
+fn is_scaled(x: Tensor) -> bool {
+    let nodes = &x.graph.ir.borrow().nodes;
+    let sum = &nodes[x.id];
+    sum.op == Op::Binary(Binary::Add) && nodes[sum.inputs[0]].op == Op::Binary(Binary::Multiply)
 }

@@ -21,14 +21,17 @@ pub struct Rewrites {
     /// The parts of a concatenation are written straight into it, and a result overwrites an
     /// operand that is no longer needed.
     pub in_place: bool,
+    /// A product or convolution and the element-wise kernel after it become one kernel.
+    pub pairs: bool,
 }
 
 impl Rewrites {
     /// Every optimisation.
-    pub const ALL: Rewrites = Rewrites { fold: true, epilogues: true, fuse: true, in_place: true };
+    pub const ALL: Rewrites =
+        Rewrites { fold: true, epilogues: true, fuse: true, in_place: true, pairs: true };
     /// One kernel for each op, as it was written.
     pub const NONE: Rewrites =
-        Rewrites { fold: false, epilogues: false, fuse: false, in_place: false };
+        Rewrites { fold: false, epilogues: false, fuse: false, in_place: false, pairs: false };
 }
 
 /// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.

@@ -4,3 +4,4 @@ mod mistakes;
 mod networks;
 mod random_networks;
 mod variables;
+mod whole_numbers;

@@ -34,10 +34,12 @@ fn relative_error(seen: &[f32], expected: &[f32]) -> f32 {
     (error / expected.iter().map(|value| value * value).sum::<f32>()).sqrt()
 }
 
-fn reordered(seed: u64) -> Options {
+fn reordered(seed: u64) -> [Options; 2] {
     let mut random = fastrand::Rng::with_seed(seed);
     let put_off = (0..30).filter(|_| random.bool()).map(|index| format!("w{index}")).collect();
-    Options { order: Order::TwoStreams { put_off }, replay: true, ..Options::default() }
+    let orders =
+        [Order::TwoStreams { put_off }, Order::Profiled { memory_cap: 1.0 + random.f64() }];
+    orders.map(|order| Options { order, replay: true, ..Options::default() })
 }
 
 #[test]
@@ -46,8 +48,8 @@ fn no_combination_of_rewrites_changes_what_is_learnt() {
         let plain =
             train(Cpu::new(), seed, &Options { rewrites: Rewrites::NONE, ..Options::default() });
         let mut some = Rewrites::ALL;
-        [some.fold, some.epilogues, some.fuse, some.in_place] =
-            [1, 2, 4, 8].map(|bit| seed & bit != 0);
+        [some.fold, some.epilogues, some.fuse, some.in_place, some.pairs] =
+            [1, 2, 4, 8, 16].map(|bit| seed & bit != 0);
         for rewrites in [Rewrites::ALL, some] {
             let error = relative_error(
                 &train(Cpu::new(), seed, &Options { rewrites, ..Options::default() }),
@@ -61,11 +63,10 @@ fn no_combination_of_rewrites_changes_what_is_learnt() {
 #[test]
 fn reordering_changes_no_bit() {
     for seed in 0..SEEDS {
-        assert_eq!(
-            train(Cpu::new(), seed, &reordered(seed)),
-            train(Cpu::new(), seed, &Options::default()),
-            "seed {seed}"
-        );
+        let usual = train(Cpu::new(), seed, &Options::default());
+        for options in reordered(seed) {
+            assert_eq!(train(Cpu::new(), seed, &options), usual, "seed {seed}, {options:?}");
+        }
     }
 }
 
@@ -78,7 +79,13 @@ fn cuda_learns_what_the_cpu_does_and_reordering_changes_no_bit_there() {
         let on_gpu = train(Cuda::open(0).unwrap(), seed, &Options::default());
         let error = relative_error(&on_gpu, &train(Cpu::new(), seed, &Options::default()));
         assert!(error < 1e-4, "seed {seed}: {error}");
-        assert_eq!(train(Cuda::open(0).unwrap(), seed, &reordered(seed)), on_gpu, "seed {seed}");
+        for options in reordered(seed) {
+            assert_eq!(
+                train(Cuda::open(0).unwrap(), seed, &options),
+                on_gpu,
+                "seed {seed}, {options:?}"
+            );
+        }
     }
 }
 

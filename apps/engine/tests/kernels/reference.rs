@@ -52,6 +52,7 @@ pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
         Operation::Convolution(operation) => vec![convolution(operation, inputs, kernel)],
         Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
         Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
+        Operation::Pair(_) => unreachable!("pairs are checked against whole graphs"),
     }
 }
 

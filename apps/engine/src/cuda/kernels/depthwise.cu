@@ -1,16 +1,18 @@
 // Depthwise convolution and its two gradients, for a window of SIZE, STRIDE and PADDING.
 //
 // A block takes LANES packs of channels. A thread takes one pack along a strip of STRIP pixels of
-// a row, so that each pixel it loads serves several taps.
+// a row, so that each pixel it loads serves several taps. Results go through an expression, apart
+// from the weight gradient, which is its only operand.
 
 constexpr int THREADS = 256, TAPS = SIZE * SIZE, CHANNELS = LANES * WIDTH;
 // The columns of x that a strip of y depends on.
 constexpr int SPAN = (STRIP - 1) * STRIDE + SIZE;
 
 struct Arguments {
-    const float *__restrict__ first, *__restrict__ second;
-    float *__restrict__ result;
+    const float *first, *second;
+    void *operand[OPERANDS];
     Scratch scratch;
+    Layout layout;
     unsigned channels, x_height, x_width, y_height, y_width;
     // In the tensor that the threads walk: dx for the input gradient, else y.
     unsigned strips, strips_per_row;
@@ -51,18 +53,24 @@ __device__ void stage_weights(const Arguments &a, Pack (&weights)[TAPS][LANES]) 
     __syncthreads();
 }
 
-__device__ void store_strip(const Arguments &a, Strip at, unsigned height, unsigned width, const Pack (&sums)[STRIP]) {
-    float *start = a.result + ((at.image * height + at.row) * width + at.column) * a.channels + channel();
+__device__ void finish_strip(Expression<Arguments> &expression, Strip at, unsigned height, unsigned width, const Pack (&sums)[STRIP]) {
+    const unsigned pixel = (at.image * height + at.row) * width + at.column;
+    Loaded loaded[STRIP];
     UNROLLED for (int s = 0; s < STRIP; s++) {
-        if (at.column + s < width) store(start + s * a.channels, sums[s]);
+        if (at.column + s < width) loaded[s] = expression.load_row(pixel + s);
+    }
+    UNROLLED for (int s = 0; s < STRIP; s++) {
+        if (at.column + s < width) expression.apply(pixel + s, loaded[s], sums[s]);
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_forward(const Arguments a) {
+#if defined(FORWARD)
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise_forward(const __grid_constant__ Arguments a) {
+    follow_previous_kernel();
     __shared__ Pack weights[TAPS][LANES];
     stage_weights(a, weights);
-    if (channel() >= a.channels) return;
-    FOR_STRIPS(strip) {
+    Expression<Arguments> expression(a, 0, channel());
+    if (expression.active()) FOR_STRIPS(strip) {
         const Strip at = locate(a, strip, a.y_height);
         Pack sums[STRIP] = {};
 #pragma unroll(SIZE > 3 ? 1 : SIZE)
@@ -75,18 +83,21 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_forward(const Ar
                 UNROLLED for (int s = 0; s < STRIP; s++) multiply_add(sums[s], pixels[s * STRIDE + across], weight);
             }
         }
-        store_strip(a, at, a.y_height, a.y_width, sums);
+        finish_strip(expression, at, a.y_height, a.y_width, sums);
     }
+    expression.finish(a.scratch);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_input_gradient(const Arguments a) {
+#elif defined(INPUT_GRADIENT)
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise_input_gradient(const __grid_constant__ Arguments a) {
+    follow_previous_kernel();
     // A strip starts at a multiple of STRIDE, so which tap joins which two columns is known here.
     static_assert(STRIP % STRIDE == 0);
     constexpr int BEFORE = (SIZE - 1 - PADDING) / STRIDE, REACH = BEFORE + (STRIP - 1 + PADDING) / STRIDE + 1;
     __shared__ Pack weights[TAPS][LANES];
     stage_weights(a, weights);
-    if (channel() >= a.channels) return;
-    FOR_STRIPS(strip) {
+    Expression<Arguments> expression(a, 0, channel());
+    if (expression.active()) FOR_STRIPS(strip) {
         const Strip at = locate(a, strip, a.x_height);
         Pack sums[STRIP] = {};
 #pragma unroll(SIZE > 3 ? 1 : SIZE)
@@ -104,12 +115,15 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_input_gradient(c
                 }
             }
         }
-        store_strip(a, at, a.x_height, a.x_width, sums);
+        finish_strip(expression, at, a.x_height, a.x_width, sums);
     }
+    expression.finish(a.scratch);
 }
 
+#else
 // Leaves each block's sums in the workspace as [split][channel][tap]. blockIdx.z is the filter's row.
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_gradient(const Arguments a) {
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_gradient(const __grid_constant__ Arguments a) {
+    follow_previous_kernel();
     const int down = blockIdx.z;
     Pack sums[SIZE] = {};
     if (channel() < a.channels) {
@@ -145,11 +159,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_gradient(
 }
 
 // Adds up the splits, one warp for each weight.
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_sum(const Arguments a) {
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_sum(const __grid_constant__ Arguments a) {
+    follow_previous_kernel();
     const unsigned weights = a.channels * TAPS, weight = blockIdx.x * blockDim.y + threadIdx.y;
     if (weight >= weights) return;
     float sum = 0.0f;
     for (unsigned split = threadIdx.x; split < a.splits; split += 32) sum += a.scratch.workspace[split * weights + weight];
     UNROLLED for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
-    if (threadIdx.x == 0) a.result[weight] = sum;
+    if (threadIdx.x == 0) static_cast<float *>(a.operand[INPUTS])[weight] = sum;
 }
+#endif

@@ -1,6 +1,6 @@
 // What every kernel here starts from: neighbouring elements that move in one memory access.
 //
-// WIDTH is 4 where the operands' alignment allows it, else 1.
+// WIDTH is 4, 2 or 1, as the operands' alignment allows.
 
 template <typename T> struct alignas(sizeof(T) * WIDTH) PackOf {
     T lane[WIDTH];
@@ -34,4 +34,12 @@ __device__ Pack splat(float value) {
 
 __device__ void multiply_add(Pack &sum, Pack a, Pack b) {
     FOR_LANES(l) sum.lane[l] += a.lane[l] * b.lane[l];
+}
+
+// From Hopper on, a kernel's blocks may be placed while the kernel before it is still running,
+// which hides the latency of a launch. Every kernel calls this before it touches memory.
+__device__ void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }

@@ -26,6 +26,7 @@ struct Forward {
 };
 
 extern "C" __global__ void max_pool(const Forward a) {
+    follow_previous_kernel();
     const Geometry &g = a.geometry;
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
     if (thread >= g.threads) return;
@@ -56,6 +57,7 @@ struct Backward {
 };
 
 extern "C" __global__ void max_pool_gradient(const Backward a) {
+    follow_previous_kernel();
     constexpr int COVERING = (SIZE + STRIDE - 1) / STRIDE;
     const Geometry &g = a.geometry;
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,16 +1,20 @@
 //! Runs plans on a device, over a store of variables that they share.
 
+mod measure;
+mod trials;
+
 use std::collections::{HashMap, HashSet};
 
 use bytemuck::Pod;
 
 use crate::device::{
-    Address, Buffer, Command, DType, Device, DeviceError, KernelLaunch, Math, Recording,
+    Address, Buffer, Command, DType, Device, DeviceError, KernelId, KernelLaunch, Math, Recording,
 };
 use crate::graph::{Graph, GraphError, Variable};
-use crate::lower::{self, Storage};
+use crate::lower::{self, Program, Storage};
 use crate::plan::{Commands, Order, Plan, PlanError, Summary};
 use crate::rewrite::{self, Rewrites};
+pub use measure::{Ceilings, Span};
 
 /// Why a step could not be compiled or run.
 #[derive(Debug, thiserror::Error)]
@@ -96,7 +100,29 @@ struct Loaded {
     drain: Vec<Command>,
     /// The buffers that put-off work uses.
     drain_uses: HashSet<Buffer>,
-    summary: Summary,
+    plan: Plan,
+}
+
+/// A program's kernels and variables on the device.
+pub(crate) struct Bindings {
+    kernels: Vec<KernelId>,
+    variables: Vec<Buffer>,
+}
+
+impl Bindings {
+    fn bind(&self, plan: &Plan, commands: &Commands, arena: Buffer) -> Vec<Command> {
+        let address = |storage: &Storage| match *storage {
+            Storage::Variable(index) => Address { buffer: self.variables[index], offset: 0 },
+            Storage::Temporary(index) => {
+                Address { buffer: arena, offset: plan.arena.offsets[index] }
+            }
+        };
+        let launch = |&task: &usize| KernelLaunch {
+            kernel: self.kernels[task],
+            arguments: plan.program.tasks[task].arguments.iter().map(address).collect(),
+        };
+        commands.iter().map(|command| command.map(launch)).collect()
+    }
 }
 
 impl Engine {
@@ -112,12 +138,21 @@ impl Engine {
 
     /// Compiles a graph, and creates those of its variables that no earlier graph had.
     pub fn compile(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
-        self.load(&plan(graph, options)?, options.replay)
+        let program = program(graph, options)?;
+        let bindings = self.prepare(&program)?;
+        let plan = match &options.order {
+            Order::Usual => Plan::usual(program)?,
+            Order::TwoStreams { put_off } => Plan::two_streams(program, put_off)?,
+            &Order::Profiled { memory_cap } => {
+                self.profiled_plan(program, &bindings, memory_cap, options.math)?
+            }
+        };
+        self.load(plan, &bindings, options.replay)
     }
 
     /// What became of a compiled graph.
     pub fn summary(&self, id: StepId) -> Summary {
-        self.steps[id.0].summary
+        self.steps[id.0].plan.summary()
     }
 
     /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
@@ -190,42 +225,23 @@ impl Engine {
         }
     }
 
-    pub(crate) fn load(&mut self, plan: &Plan, replay: bool) -> Result<StepId> {
-        let tasks = &plan.program.tasks;
+    pub(crate) fn prepare(&mut self, program: &Program) -> Result<Bindings> {
+        let kernels: Vec<_> = program.tasks.iter().map(|task| task.kernel.clone()).collect();
         // Tuning borrows memory, so it goes first, while there is most to spare.
-        let kernels = self
-            .device
-            .prepare(&tasks.iter().map(|task| task.kernel.clone()).collect::<Vec<_>>())?;
-        let arena = self.device.allocate(plan.arena.bytes)?;
-        let variables = plan.program.variables.iter().map(|variable| self.buffer_for(variable));
-        let variables = variables.collect::<Result<Vec<_>>>()?;
+        let kernels = self.device.prepare(&kernels)?;
+        let variables = program.variables.iter().map(|variable| self.buffer_for(variable));
+        Ok(Bindings { kernels, variables: variables.collect::<Result<_>>()? })
+    }
 
-        let address = |storage: &Storage| match *storage {
-            Storage::Variable(index) => Address { buffer: variables[index], offset: 0 },
-            Storage::Temporary(index) => {
-                Address { buffer: arena, offset: plan.arena.offsets[index] }
-            }
-        };
-        let launch = |&task: &usize| KernelLaunch {
-            kernel: kernels[task],
-            arguments: tasks[task].arguments.iter().map(address).collect(),
-        };
-        let bind = |commands: &Commands| -> Vec<Command> {
-            commands.iter().map(|command| command.map(launch)).collect()
-        };
-        let (prologue, body, drain) = (bind(&plan.prologue), bind(&plan.body), bind(&plan.drain));
+    pub(crate) fn load(&mut self, plan: Plan, bindings: &Bindings, replay: bool) -> Result<StepId> {
+        let arena = self.device.allocate(plan.arena.bytes)?;
+        let [prologue, body, drain] = [&plan.prologue, &plan.body, &plan.drain]
+            .map(|commands| bindings.bind(&plan, commands, arena));
         let put_off = drain.iter().filter_map(Command::launch);
         let drain_uses =
             put_off.flat_map(|launch| &launch.arguments).map(|address| address.buffer).collect();
         let recording = replay.then(|| self.device.capture(&body)).transpose()?;
-        self.steps.push(Loaded {
-            prologue,
-            body,
-            recording,
-            drain,
-            drain_uses,
-            summary: plan.summary(),
-        });
+        self.steps.push(Loaded { prologue, body, recording, drain, drain_uses, plan });
         Ok(StepId(self.steps.len() - 1))
     }
 
@@ -244,7 +260,7 @@ impl Engine {
     }
 }
 
-pub(crate) fn plan(graph: &Graph, options: &Options) -> Result<Plan> {
+pub(crate) fn program(graph: &Graph, options: &Options) -> Result<Program> {
     let ir = rewrite::prepare(graph, options.rewrites)?;
-    Ok(Plan::new(lower::lower(&ir, options.rewrites, options.math), &options.order)?)
+    Ok(lower::lower(&ir, options.rewrites, options.math))
 }

@@ -1,0 +1,197 @@
+//! Specialises `kernels/product.cu` and `kernels/split_product.cu`, in several shapes of tile for
+//! tuning to choose from.
+//!
+//! The libraries are built for large square products. Those of a network are thin, and bound by
+//! memory or latency, so a tile that fits them and an epilogue that saves a pass count for more.
+
+use super::expression::{self, Expression};
+use super::problem::Problem;
+use super::recipe::{Chip, Defines, Pass, Recipe, pack_width};
+use crate::device::{ConvPass, Kernel, Operation, View};
+
+/// The first with TF32 tensor cores and asynchronous copies.
+const OLDEST_GENERATION: usize = 80;
+const TILE_SOURCE: &str = include_str!("kernels/tile.cu");
+
+#[derive(Clone, Copy)]
+struct Tile {
+    /// Rows, columns and terms.
+    size: [usize; 3],
+    /// The warps along each of those.
+    warps: [usize; 3],
+    stages: usize,
+}
+
+/// For the product or convolution `first`, which is `kernel` or leads it as a pair.
+pub fn recipes(first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
+    let Some(problem) = Problem::new(first).filter(|_| chip.generation >= OLDEST_GENERATION) else {
+        return Vec::new();
+    };
+    let splits_terms = match kernel.operation {
+        Operation::Convolution(convolution) => convolution.pass == ConvPass::WeightGradient,
+        Operation::Product(product) => {
+            problem.factors[0].deep
+                && kernel.inputs.len() == 2
+                && !product.relu
+                && kernel.outputs[0].is_dense()
+        }
+        _ => false,
+    };
+    let recipes: Vec<Recipe> = if splits_terms {
+        split_tiles(&problem)
+            .into_iter()
+            .flat_map(|tile| [1, 2].map(|depth| split(&problem, kernel, tile, depth, chip)))
+            .collect()
+    } else {
+        let expression = Expression::epilogue(kernel);
+        whole_tiles(&problem, chip)
+            .into_iter()
+            .map(|tile| whole(&problem, &expression, tile, chip))
+            .collect()
+    };
+    recipes
+        .into_iter()
+        .filter(|recipe| recipe.passes[0].shared_bytes <= chip.shared_bytes)
+        .collect()
+}
+
+/// The side, of those offered, that covers `length` at least cost. Each tile also costs something,
+/// as the other operand is read again for it.
+fn fitting(length: usize, sides: &[usize]) -> usize {
+    let cost = |&side: &usize| length.div_ceil(side) * (side + 24);
+    sides.iter().copied().min_by_key(cost).expect("there are sides to choose from")
+}
+
+fn whole_tiles(&Problem { m, n, k, .. }: &Problem, chip: Chip) -> Vec<Tile> {
+    let (wide, narrow) = (fitting(n, &[16, 32, 48, 64, 96, 128]), fitting(n, &[16, 32, 48, 64]));
+    let tile = |size, warps, stages| Tile { size, warps, stages };
+    let halves = |columns: usize| if columns >= 64 { 2 } else { 1 };
+    let (terms, stages) = if k < 96 { (16, 3) } else { (32, 2) };
+    let blocks = |tile: &Tile| m.div_ceil(tile.size[0]) * n.div_ceil(tile.size[1]);
+    let mut tiles = vec![
+        tile([128, wide, terms], [4, halves(wide), 1], 3),
+        tile([128, narrow, terms], [4, 1, 1], stages),
+        tile([64, wide, terms], [4 / halves(wide), halves(wide), 1], 3),
+    ];
+    tiles.retain(|tile| 2 * blocks(tile) >= chip.processors);
+    // Small problems need every processor, and a short way through their terms.
+    let small = [
+        tile([64, narrow, 32], [2, halves(narrow), 2], 4),
+        tile([32, narrow.min(32), 64], [2, 1, 4], 3),
+    ];
+    tiles.extend(small.into_iter().filter(|tile| blocks(tile) <= 8 * chip.processors));
+    tiles
+}
+
+fn split_tiles(&Problem { m, n, .. }: &Problem) -> Vec<Tile> {
+    let sides = [16, 32, 48, 64, 96, 128];
+    let mut sizes = vec![
+        [fitting(m, &sides), fitting(n, &sides)],
+        [fitting(m, &sides[..4]), fitting(n, &sides[..4])],
+    ];
+    sizes.dedup();
+    let tile = |[rows, columns]: [usize; 2]| {
+        let down = if rows >= 64 { 2 } else { 1 };
+        let across =
+            if columns >= 64 { 2 } else { 1 } * if (rows, columns) == (128, 128) { 2 } else { 1 };
+        let deep = (4usize / (down * across)).max(1);
+        Tile { size: [rows, columns, 32], warps: [down, across, deep], stages: 3 }
+    };
+    sizes.into_iter().map(tile).collect()
+}
+
+fn whole(problem: &Problem, expression: &Expression, tile: Tile, chip: Chip) -> Recipe {
+    let (row_tiles, sums) = (problem.m.div_ceil(tile.size[0]), expression.reductions() * problem.n);
+    let least_shared = tile.threads() * expression.width() * expression.reductions() * 4;
+    let mut pass = tile.pass("product", problem, 1);
+    pass.shared_bytes = pass.shared_bytes.max(least_shared);
+    let defines = tile.defines(problem, expression.defines(expression.width()), chip);
+    Recipe {
+        source: defines.source(&[
+            expression::SOURCE,
+            TILE_SOURCE,
+            include_str!("kernels/product.cu"),
+        ]),
+        passes: [pass]
+            .into_iter()
+            .chain((sums > 0).then(|| column_sums("product_sums", row_tiles, sums)))
+            .collect(),
+        operands: [&problem.factors.map(|factor| factor.operand)[..], &expression.operands]
+            .concat(),
+        numbers: [expression.numbers(), problem.numbers()].concat(),
+        workspace_bytes: row_tiles * sums * 4,
+    }
+}
+
+/// With enough splits to fill the GPU, over `depth`.
+fn split(problem: &Problem, kernel: &Kernel, tile: Tile, depth: usize, chip: Chip) -> Recipe {
+    let (tiles, steps) = (tile.pass("", problem, 1).grid[0], problem.k.div_ceil(tile.size[2]));
+    let wanted =
+        (chip.processors * tile.resident(problem, chip) / tiles).clamp(1, steps.div_ceil(4));
+    let steps_per_split = steps.div_ceil(wanted.div_ceil(depth));
+    let (splits, results) = (steps.div_ceil(steps_per_split), problem.m * problem.n);
+    let result = View {
+        offset: kernel.outputs[0].offset,
+        ..View::dense(kernel.outputs[0].dtype, &[problem.m, problem.n])
+    };
+    let sum = (splits > 1).then(|| column_sums("split_product_sum", splits, results));
+    Recipe {
+        source: tile
+            .defines(problem, Defines::new(pack_width([&result])), chip)
+            .source(&[TILE_SOURCE, include_str!("kernels/split_product.cu")]),
+        passes: [tile.pass("split_product", problem, splits)].into_iter().chain(sum).collect(),
+        operands: vec![problem.factors[0].operand, problem.factors[1].operand, 2],
+        numbers: [problem.numbers(), vec![splits, steps_per_split]].concat(),
+        workspace_bytes: if splits > 1 { splits * results * 4 } else { 0 },
+    }
+}
+
+/// A launch of a function built on `column_sum`.
+fn column_sums(function: &'static str, rows: usize, columns: usize) -> Pass {
+    let down = rows.div_ceil(8).next_power_of_two().min(128);
+    let across = (256 / down).max(8);
+    Pass::new(function, [columns.div_ceil(across), 1, 1], [across, down])
+}
+
+impl Tile {
+    fn threads(self) -> usize {
+        32 * self.warps.iter().product::<usize>()
+    }
+
+    /// As `tile.cu` lays it out: the pieces of both operands, and later the result in their place.
+    fn shared_bytes(self, problem: &Problem) -> usize {
+        let [rows, columns, terms] = self.size;
+        let piece = |length: usize, deep: bool| {
+            if deep { terms * (length + 8) } else { length * (terms + 4) }
+        };
+        let pieces = piece(rows, problem.factors[0].deep) + piece(columns, problem.factors[1].deep);
+        4 * (self.stages * pieces).max(self.warps[2] * rows * (columns + 8))
+    }
+
+    /// How many blocks a processor should hold at once, if each thread may have 128 registers.
+    fn resident(self, problem: &Problem, chip: Chip) -> usize {
+        (chip.shared_bytes / (self.shared_bytes(problem) + 512)).clamp(1, 512 / self.threads())
+    }
+
+    fn pass(self, function: &'static str, problem: &Problem, splits: usize) -> Pass {
+        let tiles = problem.m.div_ceil(self.size[0]) * problem.n.div_ceil(self.size[1]);
+        Pass {
+            function,
+            grid: [tiles, splits, 1],
+            block: [self.threads(), 1],
+            shared_bytes: self.shared_bytes(problem),
+        }
+    }
+
+    fn defines(self, problem: &Problem, defines: Defines, chip: Chip) -> Defines {
+        let defines = problem
+            .defines(defines)
+            .with("STAGES", self.stages)
+            .with("RESIDENT", self.resident(problem, chip));
+        ["M", "N", "K"].into_iter().enumerate().fold(defines, |defines, (axis, name)| {
+            defines
+                .with(&format!("TILE_{name}"), self.size[axis])
+                .with(&format!("WARPS_{name}"), self.warps[axis])
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! What can be checked of the kernels with no GPU.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::recipe::Chip;
+use super::{compile, prepare};
+use crate::{Axis, DType, Graph, Init, Math, Options, Window};
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn our_kernels_compile_for_old_and_new_gpus() {
+    let graph = Graph::new();
+    let mut loss = graph.constant(0.0);
+    let mut weights = Vec::new();
+    for (channels, size, stride) in [(48, 3, 1), (3, 5, 2)] {
+        let window = Window::square(size).stride(stride);
+        let mut weight = |shape: &[usize]| {
+            weights.push(graph.variable(&format!("w{}", weights.len()), shape, Init::Fill(1.0)));
+            weights[weights.len() - 1]
+        };
+        let x = graph.input(&format!("x{channels}"), DType::U8, &[32, 28, 28, channels]);
+        let x = (x.conv(weight(&[channels, 1, 1, channels]), Window::square(1))
+            * weight(&[channels]))
+        .hard_swish();
+        let x = (x.depthwise_conv(weight(&[channels, size, size, 1]), window)
+            * weight(&[channels]))
+        .relu();
+        let y = x.conv(weight(&[12, size, size, channels]), window).relu().max_pool(window);
+        loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
+    }
+    weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
+    let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
+    let tasks = crate::engine::program(&graph, &options).unwrap().tasks;
+
+    for (generation, shared_bytes, least) in [(75, 64 << 10, 15), (90, 227 << 10, 30)] {
+        let chip = Chip { generation, processors: 132, shared_bytes };
+        let recipes = tasks.iter().flat_map(|task| prepare::recipes(&task.kernel, chip));
+        let sources: BTreeSet<String> = recipes.map(|recipe| recipe.source).collect();
+        assert!(sources.len() >= least, "{}", sources.len());
+        sources.par_iter().for_each(|source| {
+            let cubin = compile::compile(source, &format!("sm_{generation}"))
+                .unwrap_or_else(|error| panic!("{error}"));
+            assert!(cubin.starts_with(b"\x7fELF"));
+        });
+    }
+}

@@ -1,0 +1,151 @@
+//! Where a step's time goes, and how little it could take.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use super::{Engine, Result, StepId};
+use crate::device::{
+    Action, Address, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Operation,
+    Product, Step, Stream, View,
+};
+
+/// A ceiling is measured on ever larger operands until one launch takes this long.
+const LONG_ENOUGH: Duration = Duration::from_millis(4);
+/// The side of the largest square operands.
+const LARGEST_SIDE: usize = 8192;
+const REPLAYS: usize = 4;
+
+/// One kernel of a traced step.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Span {
+    /// What ran.
+    pub kernel: Kernel,
+    /// Where it ran.
+    pub stream: Stream,
+    /// When it ran, from the start of the step.
+    pub time: Range<Duration>,
+}
+
+/// The best that a device was seen to do.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Ceilings {
+    /// Bytes read and written per second, by a large copy.
+    pub bandwidth: f64,
+    /// Operations per second, by a large matrix product.
+    pub rate: f64,
+}
+
+impl Engine {
+    /// Runs a step and times each of its kernels, which slows it a little. A step that puts off work
+    /// must have run just before, for there to be any in the trace.
+    pub fn trace(&mut self, id: StepId) -> Result<Vec<Span>> {
+        if self.unfinished != Some(id) {
+            self.drain()?;
+        }
+        let step = &self.steps[id.0];
+        let (bound, planned) = if self.unfinished.is_some() {
+            (&step.body, &step.plan.body)
+        } else {
+            (&step.prologue, &step.plan.prologue)
+        };
+        let times = self.device.trace(bound)?;
+        self.unfinished = Some(id);
+        let launches =
+            planned.iter().filter_map(|command| Some((command.stream, *command.launch()?)));
+        let span = |((stream, task), time): ((Stream, usize), _)| Span {
+            kernel: step.plan.program.tasks[task].kernel.clone(),
+            stream,
+            time,
+        };
+        Ok(launches.zip(times).map(span).collect())
+    }
+
+    /// Measures the device. This borrows up to 768 MiB of its memory.
+    pub fn ceilings(&mut self, math: Math) -> Result<Ceilings> {
+        let square = |side: usize| View::dense(DType::F32, &[side, side]);
+        let copy = Map {
+            steps: vec![Step::Load(0)],
+            results: vec![MapResult { step: 0, reduction: None }],
+        };
+        let copy = |side: usize| {
+            let flat = vec![View::dense(DType::F32, &[side * side])];
+            Kernel { operation: Operation::Map(copy.clone()), inputs: flat.clone(), outputs: flat }
+        };
+        let product = |side| Kernel {
+            operation: Operation::Product(Product {
+                bias: false,
+                addend: false,
+                relu: false,
+                math: Math { tuned: false, ..math },
+            }),
+            inputs: vec![square(side), square(side).permute(&[1, 0])],
+            outputs: vec![square(side)],
+        };
+        // A smaller copy would measure the cache.
+        let bandwidth = self.ceiling(LARGEST_SIDE / 2, copy, Kernel::bytes)?;
+        Ok(Ceilings {
+            bandwidth,
+            rate: self.ceiling(LARGEST_SIDE / 16, product, Kernel::operations)?,
+        })
+    }
+
+    /// Work per second, at the first side from `side` upwards that takes long enough.
+    fn ceiling(
+        &mut self,
+        side: usize,
+        build: impl Fn(usize) -> Kernel,
+        work: fn(&Kernel) -> usize,
+    ) -> Result<f64> {
+        let kernel = build(side);
+        match self.time_alone(&kernel)? {
+            time if time < LONG_ENOUGH && side < LARGEST_SIDE => {
+                self.ceiling(2 * side, build, work)
+            }
+            time => Ok(work(&kernel) as f64 / time.as_secs_f64()),
+        }
+    }
+
+    /// The best of a few replays, each until the device is idle.
+    pub(super) fn replay_time(&mut self, commands: &[Command]) -> Result<Duration> {
+        let recording = self.device.capture(commands)?;
+        let mut best = Duration::MAX;
+        for _ in 0..REPLAYS {
+            let start = Instant::now();
+            self.device.replay(recording)?;
+            self.device.synchronize()?;
+            best = best.min(start.elapsed());
+        }
+        Ok(best)
+    }
+
+    /// The best time for a kernel whose operands are all dense and of one size.
+    fn time_alone(&mut self, kernel: &Kernel) -> Result<Duration> {
+        const LAUNCHES: u32 = 4;
+        let id = self.device.prepare(std::slice::from_ref(kernel))?[0];
+        let (bytes, count) = (kernel.outputs[0].byte_range().end, kernel.inputs.len() + 1);
+        let buffer = self.device.allocate(bytes * count)?;
+        let mut time = || -> Result<Duration> {
+            // Zeros can run faster than real data.
+            let mut random = crate::Random::new(0, "ceilings");
+            let block: Vec<f32> =
+                (0..bytes.min(4 << 20) / 4).map(|_| random.uniform() - 0.5).collect();
+            for offset in (0..bytes * kernel.inputs.len()).step_by(4 * block.len()) {
+                self.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
+            }
+            let arguments =
+                (0..count).map(|operand| Address { buffer, offset: operand * bytes }).collect();
+            let launch = Command {
+                stream: Stream::MAIN,
+                action: Action::Launch(KernelLaunch { kernel: id, arguments }),
+            };
+            // Several launches at once hide the cost of starting and waiting, which only a GPU has.
+            let launches = if self.device.overlaps_streams() { LAUNCHES } else { 1 };
+            Ok(self.replay_time(&vec![launch; launches as usize])? / launches)
+        };
+        let time = time();
+        self.device.free(buffer)?;
+        time
+    }
+}

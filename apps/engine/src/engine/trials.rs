@@ -1,0 +1,121 @@
+//! Chooses a step's order by running it.
+
+use std::time::Duration;
+
+use super::{Bindings, Engine, Result};
+use crate::device::{Address, Command, Math, Stream};
+use crate::lower::{Program, Storage};
+use crate::plan::{Freedom, Plan};
+
+/// A reordered step must take at most this share of the usual one's time to be worth its memory.
+const WORTHWHILE: f64 = 0.99;
+/// From generous to frugal: for how many chain kernels inputs stay alive, and how many streams.
+const ALLOWANCES: [(usize, usize); 6] =
+    [(usize::MAX, 3), (48, 3), (12, 3), (12, 1), (4, 1), (1, 1)];
+
+impl Engine {
+    /// The fastest plan that needs at most `memory_cap` times the usual order's memory. The trials
+    /// leave the variables as they were.
+    pub(super) fn profiled_plan(
+        &mut self,
+        program: Program,
+        bindings: &Bindings,
+        memory_cap: f64,
+        math: Math,
+    ) -> Result<Plan> {
+        self.drain()?;
+        let saved = self.save_assigned(&program, bindings)?;
+        let usual = Plan::usual(program)?;
+        let seconds = self.kernel_seconds(&usual, bindings)?;
+        let cap = self.memory(&usual, bindings) as f64 * memory_cap;
+
+        let mut candidates: Vec<Plan> = Vec::new();
+        for may_put_off in [true, false] {
+            for (patience, streams) in ALLOWANCES {
+                let plan = Plan::profiled(
+                    usual.program.clone(),
+                    &seconds,
+                    Freedom { patience, streams, may_put_off },
+                )?;
+                if self.memory(&plan, bindings) as f64 <= cap {
+                    candidates.push(plan);
+                    break;
+                }
+            }
+            if candidates.last().is_none_or(|plan| plan.drain.is_empty()) {
+                break;
+            }
+        }
+        // With no way to tell which order is faster, the derived one is kept, to exercise it.
+        let best = if math.tuned && self.device.overlaps_streams() {
+            self.fastest(usual, candidates, bindings)?
+        } else {
+            candidates.into_iter().next().unwrap_or(usual)
+        };
+        saved.iter().try_for_each(|(address, bytes)| self.device.write(*address, bytes))?;
+        Ok(best)
+    }
+
+    fn fastest(&mut self, usual: Plan, candidates: Vec<Plan>, bindings: &Bindings) -> Result<Plan> {
+        let mut best = (self.step_time(&usual, bindings)?.mul_f64(WORTHWHILE), usual);
+        for plan in candidates {
+            let time = self.step_time(&plan, bindings)?;
+            if time < best.0 {
+                best = (time, plan);
+            }
+        }
+        Ok(best.1)
+    }
+
+    fn save_assigned(
+        &mut self,
+        program: &Program,
+        bindings: &Bindings,
+    ) -> Result<Vec<(Address, Vec<u8>)>> {
+        let mut saved = Vec::new();
+        for output in program.tasks.iter().flat_map(|task| task.outputs()) {
+            let &Storage::Variable(index) = output else { continue };
+            let address = Address { buffer: bindings.variables[index], offset: 0 };
+            let mut bytes = vec![0; program.variables[index].bytes()];
+            self.device.read(address, &mut bytes)?;
+            saved.push((address, bytes));
+        }
+        Ok(saved)
+    }
+
+    /// Each task's time in its place in the usual order, and so with the caches as it finds them.
+    fn kernel_seconds(&mut self, usual: &Plan, bindings: &Bindings) -> Result<Vec<f64>> {
+        let arena = self.device.allocate(usual.arena.bytes)?;
+        let spans = self.device.trace(&bindings.bind(usual, &usual.body, arena));
+        self.device.free(arena)?;
+        Ok(spans?
+            .into_iter()
+            .map(|span| (span.end.saturating_sub(span.start)).as_secs_f64())
+            .collect())
+    }
+
+    fn step_time(&mut self, plan: &Plan, bindings: &Bindings) -> Result<Duration> {
+        let arena = self.device.allocate(plan.arena.bytes)?;
+        let [prologue, body] =
+            [&plan.prologue, &plan.body].map(|commands| bindings.bind(plan, commands, arena));
+        let time = self
+            .device
+            .submit(&prologue)
+            .map_err(Into::into)
+            .and_then(|()| self.replay_time(&body));
+        self.device.free(arena)?;
+        time
+    }
+
+    /// Variables, temporaries, and each stream's workspace.
+    fn memory(&self, plan: &Plan, bindings: &Bindings) -> usize {
+        let mut workspaces = [0; Stream::COUNT];
+        for command @ Command { stream, .. } in &plan.body {
+            let needed =
+                command.launch().map_or(0, |&task| self.device.workspace(bindings.kernels[task]));
+            workspaces[stream.0] = workspaces[stream.0].max(needed);
+        }
+        let variables = plan.program.variables.iter().map(|variable| variable.bytes());
+        plan.arena.bytes + variables.chain(workspaces).sum::<usize>()
+    }
+}

@@ -1,0 +1,99 @@
+//! Where a step's time goes: a timeline, a table, and the floor under it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use serde_json::json;
+use xrun_engine::device::{Stream, View};
+use xrun_engine::{Ceilings, Span, Summary};
+
+/// Opened before training, so that a wrong path costs no time.
+pub fn create(path: &Path) -> anyhow::Result<File> {
+    File::create(path).with_context(|| format!("cannot write the trace to {}", path.display()))
+}
+
+/// Chrome's trace format, with a track for each stream.
+pub fn write(file: File, spans: &[Span]) -> io::Result<()> {
+    let streams: BTreeSet<Stream> = spans.iter().map(|span| span.stream).collect();
+    let tracks = streams.into_iter().map(|stream| {
+        let name = if stream == Stream::MAIN { "main stream".into() } else { format!("stream {}", stream.0) };
+        json!({ "ph": "M", "name": "thread_name", "pid": 1, "tid": stream.0 + 1, "args": { "name": name } })
+    });
+    let shapes =
+        |views: &[View]| format!("{:?}", views.iter().map(|view| &view.shape).collect::<Vec<_>>());
+    let slices = spans.iter().map(|span @ Span { kernel, .. }| {
+        let details = json!({
+            "inputs": shapes(&kernel.inputs),
+            "outputs": shapes(&kernel.outputs),
+            "bytes": kernel.bytes(),
+            "operations": kernel.operations(),
+        });
+        // Whole nanoseconds, or rounding would make neighbours overlap, and viewers drop those.
+        let [start, length] = [span.time.start, length(span)].map(|time| time.as_nanos() as f64 / 1e3);
+        json!({ "ph": "X", "name": kernel.kind(), "pid": 1, "tid": span.stream.0 + 1, "ts": start, "dur": length, "args": details })
+    });
+    let mut file = BufWriter::new(file);
+    serde_json::to_writer(
+        &mut file,
+        &json!({ "traceEvents": tracks.chain(slices).collect::<Vec<_>>() }),
+    )?;
+    file.flush()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    kernels: usize,
+    seconds: f64,
+    bytes: f64,
+    operations: f64,
+}
+
+/// Time and work by kind of kernel, the slowest first.
+pub fn tabulate(out: &mut impl Write, spans: &[Span]) -> io::Result<()> {
+    let (mut kinds, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
+    for span in spans {
+        for total in [kinds.entry(span.kernel.kind()).or_default(), &mut all] {
+            total.kernels += 1;
+            total.seconds += length(span).as_secs_f64();
+            total.bytes += span.kernel.bytes() as f64;
+            total.operations += span.kernel.operations() as f64;
+        }
+    }
+    let mut rows = Vec::from_iter(kinds);
+    rows.sort_by(|(_, a), (_, b)| b.seconds.total_cmp(&a.seconds));
+    rows.push(("all".into(), all));
+    let width = rows.iter().map(|(kind, _)| kind.len()).max().unwrap_or(0);
+    writeln!(out, "{:width$}  kernels        ms  share  MB moved    GB/s  GFLOP/s", "kind")?;
+    for (kind, Total { kernels, seconds, bytes, operations }) in rows {
+        writeln!(
+            out,
+            "{kind:width$}  {kernels:7}  {:8.3}  {:4.0}%  {:8.1}  {:6.0}  {:7.0}",
+            seconds * 1e3,
+            100.0 * seconds / all.seconds,
+            bytes / 1e6,
+            bytes / seconds / 1e9,
+            operations / seconds / 1e9
+        )?;
+    }
+    Ok(())
+}
+
+/// The time of a step whose kernels all ran at the device's bandwidth, or at its arithmetic rate.
+pub fn print_floor(out: &mut impl Write, plan: Summary, ceilings: Ceilings) -> io::Result<()> {
+    let [bytes, operations] = [plan.bytes, plan.operations].map(|count| count as f64 / 1e9);
+    let [bandwidth, rate] = [ceilings.bandwidth, ceilings.rate].map(|ceiling| ceiling / 1e9);
+    let (moving, computing) = (bytes / bandwidth * 1e3, operations / rate * 1e3);
+    writeln!(
+        out,
+        "floor: {:.3} ms, the larger of {bytes:.2} GB at {bandwidth:.0} GB/s ({moving:.3} ms) and \
+         {operations:.1} GFLOP at {rate:.0} GFLOP/s ({computing:.3} ms)",
+        moving.max(computing)
+    )
+}
+
+fn length(span: &Span) -> std::time::Duration {
+    span.time.end.saturating_sub(span.time.start)
+}

@@ -68,7 +68,8 @@ def laid_out_as(gradient: Tensor, weight: Tensor) -> Tensor:
 
 
 def warmed_up_on_gpu(step: Callable[[], object], as_graph: bool) -> Callable[[], object]:
-    stream = torch.cuda.Stream()
+    # Each stream gets a cuBLAS workspace, so warm-up uses the one that the steps will.
+    stream = torch.cuda.Stream() if as_graph else torch.cuda.current_stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for _ in range(WARM_UP_STEPS):

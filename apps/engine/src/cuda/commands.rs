@@ -69,7 +69,7 @@ impl Cuda {
                         .zip(extents)
                         .map(|(&address, bytes)| self.resolve(address, bytes));
                     let operands = &operands.collect::<Result<Vec<_>>>()?;
-                    routine.launch(Launch { lane, workspace: lane.workspace(), operands })
+                    routine.launch(Launch { lane, workspace: &lane.workspace, operands })
                 }
             }
         }

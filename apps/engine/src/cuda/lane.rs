@@ -24,8 +24,8 @@ pub struct Lane {
     pub cublas: Owned<cublasLtHandle_t>,
     pub stream: Owned<CUstream>,
     counters: Allocation,
-    /// The last is the largest. Captured graphs may still point into the others.
-    workspaces: Vec<Allocation>,
+    /// Graphs that were captured with it keep it alive after it is replaced.
+    pub workspace: Rc<Allocation>,
 }
 
 /// What a kernel may use while it runs.
@@ -72,7 +72,7 @@ impl Lane {
                 stream::destroy,
             );
             let cublas = Owned::new(cublas::create_handle()?, cublas::destroy_handle);
-            Ok(Lane { cudnn, cublas, stream, counters, workspaces: vec![allocator.allocate(0)?] })
+            Ok(Lane { cudnn, cublas, stream, counters, workspace: allocator.allocate(0)?.into() })
         }
     }
 
@@ -84,14 +84,17 @@ impl Lane {
     }
 
     pub fn reserve_workspace(&mut self, bytes: usize, allocator: &Allocator) -> Result<()> {
-        if bytes > self.workspace().bytes {
-            self.workspaces.push(allocator.allocate(bytes)?);
+        if bytes > self.workspace.bytes {
+            self.release_workspace(allocator)?;
+            self.workspace = allocator.allocate(bytes)?.into();
         }
         Ok(())
     }
 
-    pub fn workspace(&self) -> &Allocation {
-        &self.workspaces[self.workspaces.len() - 1]
+    pub fn release_workspace(&mut self, allocator: &Allocator) -> Result<()> {
+        self.synchronize()?;
+        self.workspace = allocator.allocate(0)?.into();
+        Ok(())
     }
 
     pub fn counters(&self) -> CUdeviceptr {

@@ -26,6 +26,7 @@ mod tune;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
 use cudarc::driver::result as driver;
@@ -52,7 +53,7 @@ pub struct Cuda {
     versions: Versions,
     variant: Option<usize>,
     // Fields are dropped in order: graphs before what they use, the context last.
-    recordings: Recordings<Owned<CUgraphExec>>,
+    recordings: Recordings<(Owned<CUgraphExec>, Vec<Rc<Allocation>>)>,
     kernels: Vec<Prepared>,
     known: HashMap<Kernel, KernelId>,
     modules: Modules,
@@ -160,6 +161,8 @@ impl Device for Cuda {
     fn free(&mut self, buffer: Buffer) -> Result<()> {
         self.synchronize()?;
         self.recordings.forget(buffer);
+        // The commands that needed the most workspace may have gone with the buffer.
+        self.lanes.iter_mut().try_for_each(|lane| lane.release_workspace(&self.allocator))?;
         let freed = self.buffers.get_mut(buffer.0).and_then(Option::take);
         freed.map(drop).ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))
     }
@@ -222,12 +225,13 @@ impl Device for Cuda {
         let graph = self
             .enter()?
             .capture(|| commands.iter().try_for_each(|command| self.issue(command)))?;
-        Ok(self.recordings.add(commands, graph))
+        let workspaces = self.lanes.iter().map(|lane| lane.workspace.clone()).collect();
+        Ok(self.recordings.add(commands, (graph, workspaces)))
     }
 
     fn replay(&mut self, recording: Recording) -> Result<()> {
-        // SAFETY: a recording is dropped when any of its buffers is, and workspaces are never freed.
-        unsafe { self.enter()?.replay(self.recordings.get(recording)?) }
+        // SAFETY: a recording is dropped when any of its buffers is, and it holds its workspaces.
+        unsafe { self.enter()?.replay(&self.recordings.get(recording)?.0) }
     }
 
     fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Bindings, Engine, Result};
-use crate::device::{Address, Command, Math, Stream};
+use super::{Bindings, Engine, Error, Result};
+use crate::device::{Address, Command, DeviceError, Math, Stream};
 use crate::lower::{Program, Storage};
 use crate::plan::{Freedom, Plan};
 
@@ -25,7 +25,18 @@ impl Engine {
     ) -> Result<Plan> {
         self.drain()?;
         let saved = self.save_assigned(&program, bindings)?;
-        let usual = Plan::usual(program)?;
+        let best = self.try_plans(Plan::usual(program)?, bindings, memory_cap, math);
+        saved.iter().try_for_each(|(address, bytes)| self.device.write(*address, bytes))?;
+        best
+    }
+
+    fn try_plans(
+        &mut self,
+        usual: Plan,
+        bindings: &Bindings,
+        memory_cap: f64,
+        math: Math,
+    ) -> Result<Plan> {
         let seconds = self.kernel_seconds(&usual, bindings)?;
         let cap = self.memory(&usual, bindings) as f64 * memory_cap;
 
@@ -47,21 +58,20 @@ impl Engine {
             }
         }
         // With no way to tell which order is faster, the derived one is kept, to exercise it.
-        let best = if math.tuned && self.device.overlaps_streams() {
-            self.fastest(usual, candidates, bindings)?
+        if math.tuned && self.device.overlaps_streams() {
+            self.fastest(usual, candidates, bindings)
         } else {
-            candidates.into_iter().next().unwrap_or(usual)
-        };
-        saved.iter().try_for_each(|(address, bytes)| self.device.write(*address, bytes))?;
-        Ok(best)
+            Ok(candidates.into_iter().next().unwrap_or(usual))
+        }
     }
 
     fn fastest(&mut self, usual: Plan, candidates: Vec<Plan>, bindings: &Bindings) -> Result<Plan> {
         let mut best = (self.step_time(&usual, bindings)?.mul_f64(WORTHWHILE), usual);
         for plan in candidates {
-            let time = self.step_time(&plan, bindings)?;
-            if time < best.0 {
-                best = (time, plan);
+            match self.step_time(&plan, bindings) {
+                Ok(time) if time < best.0 => best = (time, plan),
+                Ok(_) | Err(Error::Device(DeviceError::OutOfMemory { .. })) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(best.1)

@@ -90,3 +90,19 @@ fn cuda_gives_the_same_numbers_with_each_of_its_own_kernels() {
     let wrong: Vec<_> = (0..6).map(run).collect();
     assert!(wrong.iter().all(Vec::is_empty), "by variant: {wrong:?}");
 }
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_does_not_round_a_nan_into_a_number() {
+    let graph = Graph::new();
+    let mut values = vec![1.0; 3 * 8];
+    [values[0], values[8]] = [0x7fff_ffff, 0xffff_ffff].map(f32::from_bits);
+    let x = graph.variable("x", &[3, 8], Init::Values(values));
+    graph.output("y", x.linear(graph.variable("w", &[2, 8], Init::Fill(1.0))));
+    let mut engine = Engine::new(Box::new(Cuda::open(0).unwrap().with_variant(0)), 0);
+    let options = Options { math: Math { tf32: true, tuned: false }, ..Options::default() };
+    let step = engine.compile(&graph, &options).unwrap();
+    engine.run(step).unwrap();
+    let y = engine.read::<f32>("y").unwrap();
+    assert!(y[..4].iter().all(|value| value.is_nan()) && y[4..] == [8.0; 2], "{y:?}");
+}

@@ -38,6 +38,16 @@ template <Form FORM> __device__ unsigned stored_row(unsigned row) {
 
 __device__ unsigned shared_address(const float *at) { return __cvta_generic_to_shared(at); }
 
+// Left to themselves the tensor cores would truncate. Hopper rounds to even in one instruction.
+__device__ unsigned to_tf32(unsigned bits) {
+#if __CUDA_ARCH__ >= 900
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#else
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#endif
+    return bits;
+}
+
 // A piece of an operand in shared memory: LENGTH of its rows or columns, by TILE_K terms.
 template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
     static constexpr int HEIGHT = DEEP ? TILE_K : LENGTH, BREADTH = DEEP ? LENGTH : TILE_K;
@@ -87,8 +97,7 @@ template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
                          : "r"(shared_address(piece + (start + lane % 16) * PITCH + term + lane / 16 * 4))
                          : "memory");
         }
-        // The tensor cores drop the low 13 bits; this makes that a rounding to nearest.
-        UNROLLED for (int i = 0; i < 4; i++) values[i / 2][i % 2] += 0x1000;
+        UNROLLED for (int i = 0; i < 4; i++) values[i / 2][i % 2] = to_tf32(values[i / 2][i % 2]);
     }
 };
 

@@ -64,13 +64,14 @@ impl Lane {
         let (least, greatest) = stream::get_priority_range()?;
         let priority = least.min(greatest + stream.0 as i32);
         let counters = allocator.allocate(COUNTER_BYTES)?;
-        counters.fill(0)?;
         // SAFETY: each handle is new, and paired with the function that frees it.
         unsafe {
             let stream = Owned::new(
                 stream::create_with_priority(StreamKind::NonBlocking, priority)?,
                 stream::destroy,
             );
+            counters.fill(0, &stream)?;
+            stream::synchronize(stream.raw)?;
             let cublas = Owned::new(cublas::create_handle()?, cublas::destroy_handle);
             Ok(Lane { cudnn, cublas, stream, counters, workspace: allocator.allocate(0)?.into() })
         }

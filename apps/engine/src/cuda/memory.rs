@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use bytesize::ByteSize;
 use cudarc::driver::result as driver;
-use cudarc::driver::sys::{CUdeviceptr, CUresult};
+use cudarc::driver::sys::{CUdeviceptr, CUresult, CUstream};
 
+use super::owned::Owned;
 use crate::device::{DeviceError, Result};
 
 /// Hands out memory and remembers the most that was out at once.
@@ -47,11 +48,11 @@ impl Allocator {
 }
 
 impl Allocation {
-    /// Sets every byte, and waits for that, since no stream of ours follows the default one.
-    pub fn fill(&self, byte: u8) -> Result<()> {
-        // SAFETY: the range is this allocation.
-        unsafe { driver::memset_d8_sync(self.start, byte, self.bytes) }?;
-        Ok(driver::ctx::synchronize()?)
+    /// Queues the setting of every byte. Waiting for the whole GPU instead would fail whenever
+    /// another thread is capturing a graph.
+    pub fn fill(&self, byte: u8, stream: &Owned<CUstream>) -> Result<()> {
+        // SAFETY: the range is this allocation, and the stream is alive.
+        Ok(unsafe { driver::memset_d8_async(self.start, byte, self.bytes, stream.raw) }?)
     }
 }
 

@@ -27,7 +27,7 @@ impl<'a> Bench<'a> {
         let extents = || kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range());
         let memory = allocator
             .allocate(extents().map(|bytes| bytes.end.next_multiple_of(ALIGNMENT)).sum())?;
-        memory.fill(FILLER)?;
+        memory.fill(FILLER, &lane.stream)?;
         let (mut operands, mut next) = (Vec::new(), memory.start);
         for bytes in extents() {
             operands.push(next + bytes.start as u64);

@@ -35,7 +35,9 @@ pub fn deliver(
             written => written.map_err(|error| store::Error::Write(path.to_owned(), error)),
         }
     } else {
-        store::write(&Path::new(".").join(path), report.as_bytes())
+        store::write(&Path::new(".").join(path), report.as_bytes())?;
+        say(format_args!("wrote {}", path.display()));
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! `--bless`: keeping the results of passing cases as the ones to expect.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -18,8 +19,10 @@ pub fn bless(finished: &mut [Finished], selection: &Selection, machine: &str) ->
     let baselines = bless_baselines(finished, selection, machine)?;
     let count =
         |count: usize, name: &str| format!("{count} {name}{}", if count == 1 { "" } else { "s" });
+    let folders = BTreeSet::from_iter(finished.iter().map(|one| &one.case.manifest().reports));
+    let folders = Vec::from_iter(folders.into_iter().map(|folder| shown(folder))).join(", ");
     say(format_args!(
-        "blessed {} and {}",
+        "blessed {} and {}; commit the changes in {folders}",
         count(golden_files, "golden file"),
         count(baselines, "baseline")
     ));

@@ -34,7 +34,9 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
     let tasks = crate::engine::program(&graph, &options).unwrap().tasks;
 
-    for (generation, shared_bytes, least) in [(75, 64 << 10, 15), (90, 227 << 10, 30)] {
+    for (generation, shared_bytes, least) in
+        [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)]
+    {
         let chip = Chip { generation, processors: 132, shared_bytes };
         let recipes = tasks.iter().flat_map(|task| prepare::recipes(&task.kernel, chip));
         let sources: BTreeSet<String> = recipes.map(|recipe| recipe.source).collect();

@@ -66,9 +66,16 @@ pub fn sample_all<'m>(job: &Job<'m>, logs: &Logs) -> (Vec<Sample<'m>>, Vec<Strin
     let mut taken = Vec::<(&manifest::Metric, Curve)>::new();
     for rule in &job.checks.metrics {
         let metric = rule.spec;
+        let read = |input: &Input, sample: &dyn Fn(Output) -> Result<Curve>| {
+            Output::of(logs, input).map_or_else(|why| missing(metric, why), sample)
+        };
         let curve = match &rule.origin {
-            Origin::Regex(pattern, input) => from_matches(metric, pattern, logs, input),
-            Origin::Json(pointer, input) => from_documents(metric, pointer, logs, input),
+            Origin::Regex(pattern, input) => {
+                read(input, &|output| from_matches(metric, pattern, output))
+            }
+            Origin::Json(pointer, input) => {
+                read(input, &|output| from_documents(metric, pointer, output))
+            }
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
             Origin::Builtin(builtin) => {
                 in_unit(metric, from_usage(*builtin, logs.usage), builtin.unit())
@@ -103,16 +110,7 @@ fn missing(metric: &manifest::Metric, why: String) -> Result<Curve> {
     if metric.optional { Ok(Curve::new()) } else { Err(why) }
 }
 
-fn from_matches(
-    metric: &manifest::Metric,
-    pattern: &Pattern,
-    logs: &Logs,
-    input: &Input,
-) -> Result<Curve> {
-    let output = match Output::of(logs, input) {
-        Ok(output) => output,
-        Err(why) => return missing(metric, why),
-    };
+fn from_matches(metric: &manifest::Metric, pattern: &Pattern, output: Output) -> Result<Curve> {
     let mut points = IndexMap::<Groups, Values>::new();
     output.each_match(pattern, |found| {
         let text =
@@ -138,16 +136,7 @@ fn from_matches(
     samples.collect::<Result<_>>().map_err(|problem| format!("{problem}, in a match of {pattern}"))
 }
 
-fn from_documents(
-    metric: &manifest::Metric,
-    pointer: &str,
-    logs: &Logs,
-    input: &Input,
-) -> Result<Curve> {
-    let output = match Output::of(logs, input) {
-        Ok(output) => output,
-        Err(why) => return missing(metric, why),
-    };
+fn from_documents(metric: &manifest::Metric, pointer: &str, output: Output) -> Result<Curve> {
     let mut values = Values::new(metric.take);
     for document in json_documents(&output.text()?) {
         document

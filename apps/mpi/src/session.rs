@@ -1,0 +1,269 @@
+//! The calls into an initialised MPI library.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::Error;
+use crate::abi::{Abi, Constants};
+use crate::library::Library;
+
+/// Of the empty message by which a rank says that it has failed.
+const FAILURE_TAG: c_int = 1;
+
+/// Larger than any ABI's `MPI_Status`.
+type Status = [u64; 8];
+type In = *const c_void;
+type Out = *mut c_void;
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        struct Functions<H> {
+            $($name: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl<H> Functions<H> {
+            fn load(library: &Library) -> Result<Self, Error> {
+                // SAFETY: the signatures are the standard's, with the ABI's type of handle.
+                unsafe { Ok(Self { $($name: library.symbol(stringify!($name))?,)* }) }
+            }
+        }
+    };
+}
+
+functions! {
+    MPI_Init_thread(Out, Out, c_int, &mut c_int);
+    MPI_Finalize();
+    MPI_Abort(H, c_int);
+    MPI_Error_string(c_int, *mut u8, &mut c_int);
+    MPI_Comm_set_errhandler(H, H);
+    MPI_Comm_rank(H, &mut c_int);
+    MPI_Comm_size(H, &mut c_int);
+    MPI_Comm_split_type(H, c_int, c_int, H, &mut H);
+    MPI_Comm_free(&mut H);
+    MPI_Ibarrier(H, &mut H);
+    MPI_Iallreduce(In, Out, c_int, H, H, H, &mut H);
+    MPI_Ibcast(Out, c_int, H, c_int, H, &mut H);
+    MPI_Iallgather(In, c_int, H, Out, c_int, H, H, &mut H);
+    MPI_Ialltoall(In, c_int, H, Out, c_int, H, H, &mut H);
+    MPI_Isend(In, c_int, H, c_int, c_int, H, &mut H);
+    MPI_Iprobe(c_int, c_int, H, &mut c_int, &mut Status);
+    MPI_Test(&mut H, &mut c_int, &mut Status);
+}
+
+/// An operation that all ranks enter together.
+pub enum Collective<'a> {
+    Barrier,
+    SumF32(&'a mut [f32]),
+    SumF64(&'a mut [f64]),
+    Broadcast { root: usize, bytes: &'a mut [u8] },
+    AllGather { mine: &'a [u8], all: &'a mut [u8] },
+    AllToAll { outgoing: &'a [u8], incoming: &'a mut [u8] },
+}
+
+/// A process's place among others.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub rank: usize,
+    pub size: usize,
+}
+
+/// A running MPI, whatever its type of handle.
+pub(crate) trait Session: Send + Sync {
+    /// Among all ranks, and among those of this node.
+    fn places(&self) -> Result<(Place, Place), Error>;
+    /// # Safety
+    /// The buffers must have the lengths that the collective needs among `size` ranks, and `size` must be the world's.
+    unsafe fn perform(&self, collective: Collective, size: usize) -> Result<(), Error>;
+    fn announce_failure_to(&self, rank: usize);
+    fn has_announced_failure(&self, rank: usize) -> bool;
+    fn abort(&self, status: c_int);
+    fn finalize(&self) -> Result<(), Error>;
+}
+
+pub(crate) fn start(library: &Library, abi: Abi) -> Result<Box<dyn Session>, Error> {
+    Ok(match abi {
+        Abi::Pointers(constants) => Box::new(Running::start(library, constants)?),
+        Abi::Integers(constants) => Box::new(Running::start(library, constants)?),
+    })
+}
+
+struct Running<H> {
+    /// One thread at a time may call MPI, and none after it is finalised, when this is `None`.
+    functions: Mutex<Option<Functions<H>>>,
+    constants: Constants<H>,
+}
+
+impl<H: Copy + Default> Running<H> {
+    fn start(library: &Library, constants: Constants<H>) -> Result<Self, Error> {
+        let Constants { world, errors_return, thread_serialized, .. } = constants;
+        let running = Self { functions: Mutex::new(Some(Functions::load(library)?)), constants };
+        let mut provided = 0;
+        // SAFETY: the program's arguments may be null.
+        running.call("MPI_Init_thread", |mpi| unsafe {
+            (mpi.MPI_Init_thread)(null_mut(), null_mut(), thread_serialized, &mut provided)
+        })?;
+        if provided < thread_serialized {
+            let path = library.path.display();
+            return Err(Error(format!("{path} lacks MPI_THREAD_SERIALIZED; use a build with it")));
+        }
+        // SAFETY: both handles are predefined.
+        running.call("MPI_Comm_set_errhandler", |mpi| unsafe {
+            (mpi.MPI_Comm_set_errhandler)(world, errors_return)
+        })?;
+        Ok(running)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Functions<H>>> {
+        self.functions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn call(&self, what: &str, call: impl FnOnce(&Functions<H>) -> c_int) -> Result<(), Error> {
+        let guard = self.lock();
+        let mpi = guard.as_ref().ok_or_else(|| Error(format!("{what} after MPI_Finalize")))?;
+        let code = call(mpi);
+        if code == 0 {
+            return Ok(());
+        }
+        let (mut text, mut length) = ([0; 1024], 0);
+        // SAFETY: no ABI's MPI_MAX_ERROR_STRING is above 512.
+        unsafe { (mpi.MPI_Error_string)(code, text.as_mut_ptr(), &mut length) };
+        let text = String::from_utf8_lossy(&text);
+        Err(Error(format!("{what} failed: {}", text.trim_end_matches('\0'))))
+    }
+
+    fn place_in(&self, group: H) -> Result<Place, Error> {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: the group is a live communicator.
+        unsafe {
+            self.call("MPI_Comm_rank", |mpi| (mpi.MPI_Comm_rank)(group, &mut rank))?;
+            self.call("MPI_Comm_size", |mpi| (mpi.MPI_Comm_size)(group, &mut size))?;
+        }
+        Ok(Place { rank: rank as usize, size: size as usize })
+    }
+
+    /// MPICH's own waiting never gives up the core, which starves the awaited rank when ranks
+    /// outnumber cores. Polling also lets another thread in to end the job.
+    fn wait(&self, mut request: H) -> Result<(), Error> {
+        let mut done = 0;
+        loop {
+            // SAFETY: the request is live until the call says that it is done.
+            self.call("a collective", |mpi| unsafe {
+                (mpi.MPI_Test)(&mut request, &mut done, &mut Status::default())
+            })?;
+            if done != 0 {
+                return Ok(());
+            }
+            std::thread::yield_now();
+        }
+    }
+}
+
+fn count(length: usize) -> Result<c_int, Error> {
+    c_int::try_from(length).map_err(|_| {
+        Error(format!("MPI takes at most {} values at once, not {length}; send parts", c_int::MAX))
+    })
+}
+
+impl<H: Copy + Default + Send + Sync> Session for Running<H> {
+    fn places(&self) -> Result<(Place, Place), Error> {
+        let Constants { world, type_shared, info_null, .. } = self.constants;
+        let mut node = H::default();
+        // SAFETY: the handles are predefined.
+        self.call("MPI_Comm_split_type", |mpi| unsafe {
+            (mpi.MPI_Comm_split_type)(world, type_shared, 0, info_null, &mut node)
+        })?;
+        let places = (self.place_in(world)?, self.place_in(node)?);
+        // SAFETY: the communicator was made above, and is not used again.
+        self.call("MPI_Comm_free", |mpi| unsafe { (mpi.MPI_Comm_free)(&mut node) })?;
+        Ok(places)
+    }
+
+    unsafe fn perform(&self, collective: Collective, size: usize) -> Result<(), Error> {
+        let Constants { world, byte, float, double, sum, in_place, .. } = self.constants;
+        let mut request = H::default();
+        let started = &mut request;
+        // SAFETY: the caller vouches for the lengths, and the buffers are borrowed until the wait is over.
+        unsafe {
+            let mut all_reduce = |values: Out, count, kind| {
+                self.call("MPI_Iallreduce", |mpi| {
+                    (mpi.MPI_Iallreduce)(in_place as In, values, count, kind, sum, world, started)
+                })
+            };
+            match collective {
+                Collective::Barrier => {
+                    self.call("MPI_Ibarrier", |mpi| (mpi.MPI_Ibarrier)(world, started))
+                }
+                Collective::SumF32(values) => {
+                    all_reduce(values.as_mut_ptr().cast(), count(values.len())?, float)
+                }
+                Collective::SumF64(values) => {
+                    all_reduce(values.as_mut_ptr().cast(), count(values.len())?, double)
+                }
+                Collective::Broadcast { root, bytes } => {
+                    let (count, bytes) = (count(bytes.len())?, bytes.as_mut_ptr().cast());
+                    self.call("MPI_Ibcast", |mpi| {
+                        (mpi.MPI_Ibcast)(bytes, count, byte, root as c_int, world, started)
+                    })
+                }
+                Collective::AllGather { mine, all } => {
+                    let part = count(mine.len())?;
+                    let (from, to) = (mine.as_ptr().cast(), all.as_mut_ptr().cast());
+                    self.call("MPI_Iallgather", |mpi| {
+                        (mpi.MPI_Iallgather)(from, part, byte, to, part, byte, world, started)
+                    })
+                }
+                Collective::AllToAll { outgoing, incoming } => {
+                    let part = count(outgoing.len() / size)?;
+                    let (from, to) = (outgoing.as_ptr().cast(), incoming.as_mut_ptr().cast());
+                    self.call("MPI_Ialltoall", |mpi| {
+                        (mpi.MPI_Ialltoall)(from, part, byte, to, part, byte, world, started)
+                    })
+                }
+            }?;
+        }
+        self.wait(request)
+    }
+
+    fn announce_failure_to(&self, rank: usize) {
+        let Constants { world, byte, .. } = self.constants;
+        let nothing = c"".as_ptr().cast();
+        // SAFETY: no byte is read. The request is left open, as the job is about to end.
+        let _ = self.call("MPI_Isend", |mpi| unsafe {
+            (mpi.MPI_Isend)(nothing, 0, byte, rank as c_int, FAILURE_TAG, world, &mut H::default())
+        });
+    }
+
+    fn has_announced_failure(&self, rank: usize) -> bool {
+        let (world, mut found) = (self.constants.world, 0);
+        // SAFETY: the status has room for any ABI's.
+        let probed = self.call("MPI_Iprobe", |mpi| unsafe {
+            (mpi.MPI_Iprobe)(rank as c_int, FAILURE_TAG, world, &mut found, &mut Status::default())
+        });
+        probed.is_ok() && found != 0
+    }
+
+    fn abort(&self, status: c_int) {
+        let world = self.constants.world;
+        // SAFETY: the handle is predefined.
+        let _ = self.call("MPI_Abort", |mpi| unsafe { (mpi.MPI_Abort)(world, status) });
+    }
+
+    fn finalize(&self) -> Result<(), Error> {
+        // SAFETY: taking the functions makes this the last call.
+        match self.lock().take().map(|mpi| unsafe { (mpi.MPI_Finalize)() }) {
+            None | Some(0) => Ok(()),
+            Some(code) => Err(Error(format!("MPI_Finalize failed with code {code}"))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_count_that_would_wrap_is_refused() {
+        assert_eq!(super::count((1 << 31) - 1).unwrap(), i32::MAX);
+        assert!(super::count(1 << 31).unwrap_err().to_string().contains("not 2147483648"));
+    }
+}

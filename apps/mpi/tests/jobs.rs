@@ -1,0 +1,201 @@
+//! Real jobs. Each test starts copies of itself as the ranks, and those run only its program.
+//!
+//! `XRUN_TEST_MPIEXEC` replaces Debian's two launchers with another command line, such as `srun --mpi=pmix`.
+
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+use std::{env, thread};
+
+use xrun_mpi::World;
+
+const OPEN_MPI: &str = "mpiexec.openmpi --allow-run-as-root --oversubscribe";
+const MPICH: &str = "mpiexec.mpich";
+const IS_RANK: &str = "XRUN_TEST_IS_RANK";
+
+type Program = fn(&World) -> Result<(), Box<dyn std::error::Error>>;
+
+#[derive(Debug)]
+struct Job {
+    status: Option<i32>,
+    output: String,
+}
+
+impl Job {
+    /// Runs `program` behind the words of `launcher`.
+    fn run(launcher: &str, program: Program) -> Self {
+        if env::var_os(IS_RANK).is_some() {
+            std::process::exit(i32::from(xrun_mpi::run(program) != ExitCode::SUCCESS));
+        }
+        let ended = Command::new("timeout")
+            .arg("60")
+            .args(launcher.split_whitespace())
+            .arg(env::current_exe().unwrap())
+            .args([
+                thread::current().name().unwrap(),
+                "--exact",
+                "--include-ignored",
+                "--nocapture",
+            ])
+            .env(IS_RANK, "1")
+            .output()
+            .unwrap();
+        let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
+        Self { status: ended.status.code(), output }
+    }
+
+    fn under_each_mpi(ranks: usize, program: Program) -> Vec<Self> {
+        let launchers = env::var("XRUN_TEST_MPIEXEC")
+            .map_or(vec![OPEN_MPI.into(), MPICH.into()], |launcher| vec![launcher]);
+        launchers.iter().map(|words| Self::run(&format!("{words} -n {ranks}"), program)).collect()
+    }
+
+    #[track_caller]
+    fn assert_succeeds_saying(&self, text: &str) {
+        assert!(self.status == Some(0) && self.output.contains(text), "{self:?}");
+    }
+
+    #[track_caller]
+    fn assert_fails_saying_once(&self, text: &str) {
+        assert!(!matches!(self.status, Some(0 | 124)), "{self:?}");
+        assert_eq!(self.output.matches(text).count(), 1, "{self:?}");
+    }
+}
+
+#[test]
+fn with_no_launcher_a_program_is_one_rank_and_loads_nothing() {
+    let job = Job::run("env XRUN_MPI_LIBRARY=/missing.so SLURM_NTASKS=4 SLURM_PROCID=0", |world| {
+        let (mut sum, mut all, mut incoming) = ([1.5], [0; 2], [0; 2]);
+        world.all_reduce_sum::<f32>(&mut sum)?;
+        world.all_gather(&[1, 2], &mut all)?;
+        world.all_to_all(&[3, 4], &mut incoming)?;
+        println!("{} {:?} {sum:?} {all:?} {incoming:?}", world.size(), world.library());
+        Ok(())
+    });
+    job.assert_succeeds_saying("1 None [1.5] [1, 2] [3, 4]");
+}
+
+#[test]
+fn buffers_of_the_wrong_length_are_refused() {
+    let world = World::alone();
+    assert!(world.all_gather(&[1, 2], &mut [0]).is_err());
+    assert!(world.all_to_all(&[1, 2], &mut [0]).is_err());
+    assert!(world.broadcast(1, &mut [0]).is_err());
+}
+
+#[test]
+fn a_lone_ranks_error_names_no_rank() {
+    Job::run("", |_| Err("no data".into())).assert_fails_saying_once("error: no data\n");
+}
+
+#[test]
+fn srun_without_its_mpi_option_is_explained() {
+    Job::run("env SLURM_STEP_NUM_TASKS=2", |_| Ok(())).assert_fails_saying_once("add --mpi=pmix");
+}
+
+#[test]
+fn a_library_that_is_missing_or_no_mpi_is_named() {
+    Job::run("env PMI_SIZE=2 XRUN_MPI_LIBRARY=/missing.so", |_| Ok(()))
+        .assert_fails_saying_once("cannot load XRUN_MPI_LIBRARY: /missing.so");
+    Job::run("env PMI_SIZE=2 XRUN_MPI_LIBRARY=libm.so.6", |_| Ok(()))
+        .assert_fails_saying_once("libm.so.6 has no MPI_Get_library_version");
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn three_ranks_exchange_the_right_values_and_count_their_bytes() {
+    for job in Job::under_each_mpi(3, |world| {
+        let rank = world.rank() as u8;
+        assert_eq!((world.size(), world.local_size(), world.local_rank()), (3, 3, world.rank()));
+        let (mut singles, mut doubles) = (vec![f32::from(rank); 100_000], [1e-300, rank.into()]);
+        world.all_reduce_sum(&mut singles)?;
+        world.all_reduce_sum::<f64>(&mut doubles)?;
+        assert!(singles == [3.0; 100_000] && doubles == [1e-300 * 3.0, 3.0]);
+        let (mut word, mut all, mut incoming) = ([rank; 5], [0; 6], [0; 3]);
+        world.broadcast(2, &mut word)?;
+        world.all_gather(&[rank, 10 + rank], &mut all)?;
+        world.all_to_all(&[rank, 10 + rank, 20 + rank], &mut incoming)?;
+        assert_eq!((word, all), ([2; 5], [0, 10, 1, 11, 2, 12]));
+        assert_eq!(incoming, [0, 1, 2].map(|from| 10 * rank + from));
+        world.all_reduce_sum::<f32>(&mut [])?;
+        world.broadcast(0, &mut [])?;
+        world.all_gather(&[], &mut [])?;
+        world.all_to_all(&[], &mut [])?;
+        println!("rank {rank} sent {}", world.bytes_sent());
+        Ok(())
+    }) {
+        job.assert_succeeds_saying("rank 0 sent 400021");
+        job.assert_succeeds_saying("rank 2 sent 400026");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn an_error_ends_ranks_that_wait_in_a_collective() {
+    for job in Job::under_each_mpi(3, |world| {
+        if world.rank() == 1 {
+            println!("last words");
+            return Err("no data".into());
+        }
+        world.all_reduce_sum(&mut [1.0_f32])?;
+        println!("went on");
+        Ok(())
+    }) {
+        job.assert_fails_saying_once("error: rank 1: no data\n");
+        assert!(job.output.contains("last words") && !job.output.contains("went on"), "{job:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn an_error_on_every_rank_is_printed_once() {
+    for job in Job::under_each_mpi(4, |_| Err("no data".into())) {
+        job.assert_fails_saying_once("no data");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn of_ranks_that_fail_one_after_another_only_one_speaks() {
+    for job in Job::under_each_mpi(4, |world| {
+        thread::sleep(Duration::from_millis(110 * (3 - world.rank() as u64)));
+        Err("no data".into())
+    }) {
+        job.assert_fails_saying_once("no data");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn an_error_after_the_others_have_finished_still_fails_the_job() {
+    for job in Job::under_each_mpi(2, |world| match world.rank() {
+        0 => Ok(()),
+        _ => Err("disk full".into()),
+    }) {
+        job.assert_fails_saying_once("error: rank 1: disk full\n");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_panic_on_another_thread_ends_the_job() {
+    for job in Job::under_each_mpi(2, |world| {
+        if world.rank() == 1 {
+            loop {
+                thread::park();
+            }
+        }
+        thread::spawn(|| panic!("a worker broke"));
+        Ok(world.barrier()?)
+    }) {
+        job.assert_fails_saying_once("a worker broke");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn one_mpis_launcher_with_the_others_library_is_explained() {
+    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpich.so.12 {OPEN_MPI} -n 2"), |_| Ok(()))
+        .assert_fails_saying_once("Open MPI's mpiexec started 2 ranks, but MPICH");
+    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpi.so.40 {MPICH} -n 2"), |_| Ok(()))
+        .assert_fails_saying_once("MPICH's mpiexec started 2 ranks, but Open MPI");
+}

@@ -39,6 +39,23 @@ impl Digit {
             )
         })
     }
+
+    /// The picture enlarged to `[side, side]` by bilinear interpolation, from 0 (paper) to 1 (ink).
+    pub(crate) fn smooth(&self, side: usize) -> impl Iterator<Item = f32> {
+        let neighbours = move |index: usize| {
+            let at = ((index as f32 + 0.5) * SIDE as f32 / side as f32 - 0.5).max(0.0);
+            [(at as usize, 1.0 - at.fract()), ((at as usize + 1).min(SIDE - 1), at.fract())]
+        };
+        (0..side * side).map(move |pixel| {
+            let mut ink = 0.0;
+            for (row, down) in neighbours(pixel / side) {
+                for (column, across) in neighbours(pixel % side) {
+                    ink += f32::from(self.pixels[row * SIDE + column]) * down * across;
+                }
+            }
+            ink / 16.0
+        })
+    }
 }
 
 #[cfg(test)]

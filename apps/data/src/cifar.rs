@@ -1,0 +1,80 @@
+//! The binary version of CIFAR-10: records of a label and a red, a green and a blue plane.
+
+use std::fs;
+use std::path::Path;
+
+use crate::file::require_folder;
+use crate::images::CLASSES;
+use crate::note::Kind;
+use crate::{Error, ImageSet, Images};
+
+pub(crate) const TRAIN_FILES: [&str; 5] = [
+    "data_batch_1.bin",
+    "data_batch_2.bin",
+    "data_batch_3.bin",
+    "data_batch_4.bin",
+    "data_batch_5.bin",
+];
+pub(crate) const TEST_FILE: &str = "test_batch.bin";
+/// What the archive unpacks to.
+pub(crate) const SUBFOLDER: &str = "cifar-10-batches-bin";
+pub(crate) const SIDE: usize = 32;
+const PLANE: usize = SIDE * SIDE;
+const RECORD: usize = 1 + 3 * PLANE;
+const USE_BINARY: &str = "unpack the binary version, cifar-10-binary.tar.gz";
+
+/// Reads the six batches from `folder`, or from `cifar-10-batches-bin` in it.
+pub fn read(folder: &Path) -> Result<ImageSet, Error> {
+    require_folder(folder)?;
+    let inner = folder.join(SUBFOLDER);
+    let folder =
+        if inner.is_dir() && !folder.join(TRAIN_FILES[0]).exists() { &inner } else { folder };
+    let (mut train, mut test) = (Images::default(), Images::default());
+    for name in TRAIN_FILES {
+        append(folder, name, &mut train)?;
+    }
+    append(folder, TEST_FILE, &mut test)?;
+    let (description, classes) = (Kind::Cifar.describe(folder), CLASSES.into());
+    Ok(ImageSet { description, height: SIDE, width: SIDE, channels: 3, classes, train, test })
+}
+
+fn append(folder: &Path, name: &str, images: &mut Images) -> Result<(), Error> {
+    let path = &folder.join(name);
+    if !path.exists() {
+        let pickles = ["data_batch_1", "cifar-10-batches-py", "cifar-10-python.tar.gz"];
+        let cause = match pickles.into_iter().find(|name| folder.join(name).exists()) {
+            Some(found) => format!("{found} is the Python version, of pickles"),
+            None => {
+                format!("the folder needs data_batch_1.bin to data_batch_5.bin and {TEST_FILE}")
+            }
+        };
+        return Err(Error::new(path, format!("missing: {cause}; {USE_BINARY}")));
+    }
+    let bytes = fs::read(path).map_err(Error::io(path))?;
+    if let [0x80, 2..=5, ..] = bytes[..] {
+        return Err(Error::new(path, format!("a Python pickle; {USE_BINARY}")));
+    }
+    let (records, rest) = bytes.as_chunks::<RECORD>();
+    if records.is_empty() || !rest.is_empty() {
+        let (number, has) = (records.len() + 1, rest.len());
+        let problem = format!(
+            "cut short, or not CIFAR-10: image {number} has {has} of its {RECORD} bytes; {USE_BINARY}"
+        );
+        return Err(Error::new(path, problem));
+    }
+    for (number, [label, planes @ ..]) in (1..).zip(records) {
+        if *label >= CLASSES {
+            let problem = format!("image {number} has label {label}, not 0 to 9; {USE_BINARY}");
+            return Err(Error::new(path, problem));
+        }
+        images.labels.push(*label);
+        for at in 0..PLANE {
+            images.pixels.extend_from_slice(&[
+                planes[at],
+                planes[PLANE + at],
+                planes[2 * PLANE + at],
+            ]);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Reading a set's files, and saying what is wrong with one.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::{fs, io};
+
+/// Why a set cannot be read or written: the file, the place in it, and what to do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn new(path: &Path, problem: impl Display) -> Self {
+        Self(format!("{}: {problem}", path.display()))
+    }
+
+    pub(crate) fn at(path: &Path, line: usize, problem: impl Display) -> Self {
+        Self(format!("{}:{line}: {problem}", path.display()))
+    }
+
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::new(path, error)
+    }
+}
+
+pub(crate) fn require_folder(folder: &Path) -> Result<(), Error> {
+    if fs::metadata(folder).is_ok_and(|found| found.is_dir()) {
+        return Ok(());
+    }
+    Err(Error::new(folder, "not a folder; name the one that holds the set's unpacked files"))
+}
+
+/// The lines that are not blank, trimmed, each with its number.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let text = text.trim_start_matches('\u{feff}');
+    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    String::from_utf8(fs::read(path).map_err(Error::io(path))?).map_err(|error| {
+        let byte = error.utf8_error().valid_up_to();
+        Error::new(path, format!("byte {byte} is not UTF-8; save the file as UTF-8 text"))
+    })
+}
+
+/// Enough of a user's text to recognise it by.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(120).collect::<String>())
+}

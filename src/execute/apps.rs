@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -108,7 +108,7 @@ fn build(
     command.args(["build", "--release", "--workspace", "--message-format=json-render-diagnostics"]);
     command.args(apps.iter().map(|app| format!("--bin={app}")));
     // In the workspace, its own toolchain file and cargo settings apply.
-    command.current_dir(workspace).stdout(messages.try_clone()?);
+    command.current_dir(workspace).stdin(Stdio::null()).stdout(messages.try_clone()?);
     if let Some(target) = std::env::var_os("CARGO_TARGET_DIR").filter(|target| !target.is_empty()) {
         command.env("CARGO_TARGET_DIR", std::path::absolute(target)?);
     }

@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use super::echo::Echo;
@@ -12,7 +13,7 @@ use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
 use super::tree::MARK;
 use crate::paths::shown;
-use crate::plan::Job;
+use crate::plan::{Job, LauncherKind};
 
 /// The clock that stamps files moves in steps shorter than this.
 const FILE_CLOCK_STEP: Duration = Duration::from_millis(20);
@@ -98,13 +99,34 @@ impl Attempt {
         logs: &[File; 2],
         echo_as: Option<&str>,
     ) -> io::Result<Result<(Ending, Usage), String>> {
-        let mut command = Command::new(program);
+        let (words, mut started) = (job.words(program), program);
+        if let Some(launch) = &job.launch {
+            if let Some(objection) = launch.objection(&job.args) {
+                return Ok(Err(format!("cannot run {}: {objection}", shown(program))));
+            }
+            // A launcher reports this as an exit code, which `run.exit` might allow.
+            if let Err(error) = could_start(job, program) {
+                return Ok(Err(why_not_started(job, program, &error)));
+            }
+            started = &launch.launcher.path;
+        }
+        let mut command = Command::new(started);
+        // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
         command
-            .args(&job.args)
+            .arg0(&words[0])
+            .args(&words[1..])
             .current_dir(&job.cwd)
+            .stdin(Stdio::null())
             .stdout(logs[0].try_clone()?)
             .stderr(logs[1].try_clone()?);
         command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned()).env(MARK, &self.dir);
+        // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.
+        let is_mpich =
+            job.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Mpich);
+        let endless = is_mpich.then(io::pipe).transpose()?;
+        if let Some((reader, _)) = &endless {
+            command.stdin(reader.try_clone()?);
+        }
         if let Some(devices) = lease.visible_devices() {
             // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
             command.env("CUDA_VISIBLE_DEVICES", devices).env(locks::FOLDER_VARIABLE, &self.dir);
@@ -130,7 +152,7 @@ impl Attempt {
                 Ok((overflow().unwrap_or(ending), usage))
             }
             Ok(stopped) => Ok(stopped),
-            Err(error) => Err(why_not_started(job, program, &error)),
+            Err(error) => Err(why_not_started(job, started, &error)),
         })
     }
 }
@@ -142,6 +164,25 @@ fn modified(path: &Path) -> Option<SystemTime> {
 fn has_crlf(script: &Path) -> bool {
     let first_line = File::open(script).map(|file| BufReader::new(file).split(b'\n').next());
     matches!(first_line, Ok(Some(Ok(line))) if line.starts_with(b"#!") && line.ends_with(b"\r"))
+}
+
+fn search_path(job: &Job) -> String {
+    let own = job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
+    own.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
+}
+
+/// Fails as starting the program directly would.
+fn could_start(job: &Job, program: &Path) -> io::Result<()> {
+    let search = search_path(job);
+    let mut places =
+        std::env::split_paths(&search).map(|folder| job.cwd.join(folder).join(program));
+    match places.find(|path| which::which(path).is_ok()) {
+        Some(path) if job.cwd.is_dir() && !has_crlf(&path) => Ok(()),
+        None if program.is_absolute() && program.exists() => {
+            Err(io::ErrorKind::PermissionDenied.into())
+        }
+        _ => Err(io::ErrorKind::NotFound.into()),
+    }
 }
 
 fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
@@ -166,14 +207,7 @@ fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
         io::ErrorKind::NotFound if job.cwd.join(program).is_file() => {
             format!("it is not on PATH; did you mean ./{name}?")
         }
-        io::ErrorKind::NotFound => {
-            let own =
-                job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
-            format!(
-                "it is not on PATH ({})",
-                own.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
-            )
-        }
+        io::ErrorKind::NotFound => format!("it is not on PATH ({})", search_path(job)),
         _ => error.to_string(),
     };
     format!("cannot run {name}: {cause}")

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::gpus::Gpus;
 use super::linux;
+use super::mpi::find_launcher;
 use super::process::{Ending, supervise};
-use crate::manifest::{Error, Result};
-use crate::plan::Host;
+use crate::manifest::{Error, Manifest, Result, Words};
+use crate::plan::{Host, Launcher};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -30,6 +32,7 @@ pub struct Machine {
     gpus: Option<Gpus>,
     programs: HashMap<String, bool>,
     probes: HashMap<(Vec<String>, PathBuf), bool>,
+    launchers: HashMap<Option<Words>, std::result::Result<Arc<Launcher>, String>>,
 }
 
 impl Machine {
@@ -37,7 +40,7 @@ impl Machine {
         Self { runs_probes: true, ..Self::default() }
     }
 
-    /// Starts nothing, and takes every `needs.succeeds` as met.
+    /// Takes every `needs.succeeds` as met.
     pub fn for_listing() -> Self {
         Self::default()
     }
@@ -95,10 +98,20 @@ impl Host for Machine {
         *self.programs.entry(program.to_owned()).or_insert_with(|| which::which(program).is_ok())
     }
 
+    fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String> {
+        let known = self.launchers.entry(manifest.settings.launcher.clone());
+        known.or_insert_with_key(|chosen| find_launcher(chosen.as_ref()).map(Arc::new)).clone()
+    }
+
     fn succeeds(&mut self, words: &[String], cwd: &Path) -> bool {
         let probe = || {
             let mut command = Command::new(&words[0]);
-            command.args(&words[1..]).current_dir(cwd).stdout(Stdio::null()).stderr(Stdio::null());
+            command
+                .args(&words[1..])
+                .current_dir(cwd)
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             // An interrupted probe says nothing about the machine.
             matches!(
                 supervise(&mut command, PROBE_TIMEOUT, None, || None),

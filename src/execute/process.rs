@@ -3,7 +3,7 @@
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -42,7 +42,7 @@ pub fn supervise(
     mut watch: impl FnMut() -> Option<Ending>,
 ) -> io::Result<(Ending, Usage)> {
     let start = Instant::now();
-    let leader = command.stdin(Stdio::null()).process_group(0).spawn()?.id() as libc::pid_t;
+    let leader = command.process_group(0).spawn()?.id() as libc::pid_t;
     let tree = Tree { leader, attempt };
     let (sender, exit) = mpsc::channel();
     std::thread::spawn(move || sender.send(wait(leader, start)));

@@ -74,7 +74,7 @@ impl Reader {
     }
 }
 
-fn read_file(path: &Path) -> Result<Node> {
+pub(super) fn read_file(path: &Path) -> Result<Node> {
     let name = shown(path);
     let unreadable = |error: io::Error| Error::new(format!("cannot read {name}: {error}"));
     let mut bytes = Vec::new();

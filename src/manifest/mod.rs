@@ -12,6 +12,7 @@ mod node;
 mod params;
 mod pattern;
 mod quantity;
+mod settings;
 mod spec;
 mod table;
 mod template;
@@ -28,6 +29,7 @@ pub use metric::{Builtin, Metric, Origin};
 pub use params::{ParamValue, label};
 pub use pattern::{NUMBER, Pattern};
 pub use quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
+pub use settings::{Settings, Words};
 pub use spec::{Program, Run, Spec};
 pub use table::TableSpec;
 pub use template::{Setting, Template};
@@ -48,6 +50,8 @@ pub struct Manifest {
     /// What it says with no profile.
     pub plain: Spec,
     pub profiles: Vec<Spec>,
+    /// What the `xrun.toml` of its root says.
+    pub settings: Settings,
 }
 
 impl Manifest {
@@ -81,6 +85,7 @@ impl Manifest {
             is_named: true,
             plain,
             profiles,
+            settings: Settings::load(root)?,
         })
     }
 

@@ -20,7 +20,7 @@ use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 15] = [
+pub(super) const KEYS: [&str; 16] = [
     "extends",
     "profile",
     "description",
@@ -30,6 +30,7 @@ pub(super) const KEYS: [&str; 15] = [
     "after",
     "setup",
     "run",
+    "launch",
     "needs",
     "expect",
     "metrics",
@@ -49,6 +50,8 @@ pub struct Spec {
     pub run: Run,
     /// The param whose values are the repeats of a case. `params` holds them as one list.
     pub repeat_over: Option<String>,
+    /// `launch.ranks`.
+    pub ranks: Option<Setting<NonZeroUsize>>,
     pub needs: Needs,
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric>,
@@ -98,6 +101,10 @@ impl Spec {
                     .error("this manifest has nothing to run")
                     .help(r#"add [run] with command = "…""#)
             })?,
+            ranks: match fields.node("launch") {
+                Some(node) => Fields::open(node, &names, &["ranks"])?.optional("ranks")?,
+                None => None,
+            },
             needs: fields
                 .node("needs")
                 .map(|node| Needs::read(node, &names, profiles))

@@ -1,6 +1,7 @@
 //! One point of a sweep.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,10 +9,11 @@ use serde_json::Value;
 
 use super::after::{Link, Target};
 use super::job::Job;
+use super::launch::{Launch, Launcher};
 use super::needs::Demand;
 use super::scope::{scope, stand_ins};
 use super::sweep::{Axis, Sweep};
-use crate::manifest::{Manifest, ParamValue, Result, Scope, Spec, label};
+use crate::manifest::{Manifest, ParamValue, Result, Scope, Setting, Spec, label};
 use crate::paths::file_name;
 
 /// Stands for `dir` until an attempt has a folder.
@@ -27,6 +29,11 @@ pub struct Case<'m> {
     /// For each attempt of a round, which value of `repeat_over` it has.
     pub(super) turns: Vec<usize>,
     pub demand: Demand,
+    /// It must not run beside another case that writes one of its `files`.
+    pub shares_files: bool,
+    pub ranks: Option<NonZeroUsize>,
+    /// What starts its ranks, if it has any and the machine has MPI.
+    pub launcher: Option<Arc<Launcher>>,
     pub warmup: usize,
     /// How often it goes through its turns.
     pub repeat: usize,
@@ -80,6 +87,15 @@ impl<'m> Case<'m> {
             let setup = Job::render_setup(sweep.manifest, spec, &job.scope)?;
             apps.extend(setup.as_ref().and_then(Job::app).map(str::to_owned));
         }
+        let ranks = Setting::get_optional(&spec.ranks, scope)?;
+        if let Some(Setting::Computed(template)) = &spec.ranks {
+            for job in &jobs[1..] {
+                if Setting::get_optional(&spec.ranks, &job.scope)? != ranks {
+                    let problem = "the repeats of one case must have the same number of ranks";
+                    return Err(template.place.error(problem).help("drop run.repeat_over"));
+                }
+            }
+        }
         Ok(Some(Self {
             name,
             sweep: sweep.clone(),
@@ -87,6 +103,9 @@ impl<'m> Case<'m> {
             turns,
             is_judged: judged.peek().is_some(),
             demand: Demand::render(spec, scope, judged.any(|metric| !metric.spec.portable))?,
+            shares_files: false,
+            ranks,
+            launcher: None,
             warmup: spec.run.warmup.get(scope)?,
             repeat: spec.run.repeat.get(scope)?.get(),
             remeasure: spec.run.remeasure.get(scope)?,
@@ -165,7 +184,17 @@ impl<'m> Case<'m> {
             Some(links) => names.zip(links.iter().map(folders)).collect(),
             None => stand_ins(self.spec()),
         };
-        Job::render(self.manifest(), self.spec(), self.scope_in(turn, dir, after)?)
+        let job = Job::render(self.manifest(), self.spec(), self.scope_in(turn, dir, after)?)?;
+        let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
+            launcher,
+            ranks: ranks.get(),
+            cores_per_rank: self.cores_per_rank(),
+        });
+        Ok(Job { launch, ..job })
+    }
+
+    pub fn cores_per_rank(&self) -> usize {
+        self.demand.cores.div_ceil(self.ranks.map_or(1, NonZeroUsize::get))
     }
 
     /// The job with words in place of its folders. `plan` holds the cases that it runs after.

@@ -1,17 +1,20 @@
 //! One attempt's command, with its templates filled in.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 
 use super::checks::Checks;
+use super::launch::Launch;
 use crate::manifest::{ExpectedExit, Manifest, Program, Result, Run, Scope, Spec, Template};
 use crate::paths::quoted;
 
 pub struct Job<'m> {
     pub program: Program,
     pub args: Vec<String>,
+    pub launch: Option<Launch>,
     pub env: Vec<(&'m str, String)>,
     pub cwd: PathBuf,
     pub timeout: Duration,
@@ -46,6 +49,7 @@ impl<'m> Job<'m> {
                 Program::Command(name) => Program::Command(locate(manifest, name.text(&scope)?)),
             },
             args: Template::words(&run.args, &scope)?,
+            launch: None,
             env,
             cwd: match &run.cwd {
                 Some(cwd) => manifest.folder.join(cwd.text(&scope)?),
@@ -66,11 +70,21 @@ impl<'m> Job<'m> {
         }
     }
 
+    /// The words to execute, with `program` in the place of its own and any launcher in front.
+    pub fn words(&self, program: &Path) -> Vec<OsString> {
+        let command = std::iter::once(program.into()).chain(self.args.iter().map(OsString::from));
+        match &self.launch {
+            Some(launch) => launch.wrap(command.collect(), self.env.iter().map(|(name, _)| *name)),
+            None => command.collect(),
+        }
+    }
+
     /// The command as one would type it into a shell.
     pub fn command_line(&self) -> String {
         let (Program::App(program) | Program::Command(program)) = &self.program;
-        let env = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)).into());
-        let words = std::iter::once(program).chain(&self.args).map(|word| quoted(word));
+        let env = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let words = self.words(Path::new(program)).into_iter();
+        let words = words.map(|word| quoted(&word.to_string_lossy()).into_owned());
         Vec::from_iter(env.chain(words)).join(" ")
     }
 }

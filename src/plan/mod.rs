@@ -4,6 +4,7 @@ mod after;
 mod case;
 mod checks;
 mod job;
+mod launch;
 mod needs;
 mod scope;
 mod selection;
@@ -17,6 +18,7 @@ pub use after::Target;
 pub use case::{Case, Identity, SOME_DIR};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use job::Job;
+pub use launch::{Launcher, LauncherKind};
 pub use needs::{Demand, Host};
 pub use selection::Selection;
 pub use sweep::Sweep;
@@ -84,8 +86,7 @@ fn keep_writers_apart(cases: &mut [Case]) {
         }
     }
     for index in writers.into_values().filter(|sharing| sharing.len() > 1).flatten() {
-        // A case that wants more cores than there are runs alone.
-        cases[index].demand.cores = usize::MAX;
+        cases[index].shares_files = true;
     }
 }
 
@@ -151,6 +152,7 @@ impl<'m> Planner<'_, 'm> {
             let is_kept = self.may_run(&case);
             if is_kept || fallback.is_some() {
                 case.skip = needs::unmet(&case, self.host)?;
+                case.launcher = case.ranks.and_then(|_| self.host.launcher(manifest).ok());
             }
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);

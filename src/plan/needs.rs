@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::case::{Case, SOME_DIR};
 use super::job::locate;
-use crate::manifest::{Result, Scope, Setting, Spec, Template};
+use super::launch::Launcher;
+use crate::manifest::{Manifest, Result, Scope, Setting, Spec, Template};
 use crate::paths::{quoted, shown};
 
 /// The questions that planning asks of the machine.
@@ -13,6 +15,8 @@ pub trait Host {
     fn gpu_count(&mut self) -> Result<usize>;
     fn has_program(&mut self, program: &str) -> bool;
     fn succeeds(&mut self, command: &[String], cwd: &Path) -> bool;
+    /// What starts the ranks of this manifest, or else the unmet need.
+    fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String>;
 }
 
 #[derive(Clone, Copy)]
@@ -29,8 +33,11 @@ impl Demand {
         for templates in [&needs.programs, &needs.files, &needs.succeeds] {
             Template::words(templates, scope)?;
         }
+        let ranks = Setting::get_optional(&spec.ranks, scope)?;
         Ok(Self {
-            cores: Setting::get_optional(&needs.cores, scope)?.map_or(1, NonZeroUsize::get),
+            cores: Setting::get_optional(&needs.cores, scope)?
+                .or(ranks)
+                .map_or(1, NonZeroUsize::get),
             gpus: Setting::get_optional(&needs.gpus, scope)?.unwrap_or(0),
             exclusive: Setting::get_optional(&needs.exclusive, scope)?.unwrap_or(is_timed),
         })
@@ -59,6 +66,7 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Resul
             _ => {}
         }
     }
+    unmet.extend(case.ranks.and_then(|_| host.launcher(manifest).err()));
     let scope = case.scope(Path::new(SOME_DIR))?;
     for program in Template::words(&needs.programs, &scope)? {
         if !host.has_program(&locate(manifest, program.clone())) {

@@ -166,7 +166,10 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
             run.stop(status, reason);
             self.finish(*run);
         }
-        self.ready.first_key_value().map(|(_, run)| run.case.demand)
+        let case = self.ready.first_key_value()?.1.case;
+        // A case that wants more cores than there are runs alone.
+        let cores = if case.shares_files { usize::MAX } else { case.demand.cores };
+        Some(Demand { cores, ..case.demand })
     }
 
     fn pop(&mut self) -> Option<Self::Task> {

@@ -5,6 +5,7 @@ mod apps;
 mod archive;
 mod bad_manifests;
 mod baselines;
+mod cluster;
 mod expect;
 mod experiments;
 mod golden;

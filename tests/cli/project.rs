@@ -74,7 +74,8 @@ impl Project {
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(&self.root)
-            .env("CUDA_VISIBLE_DEVICES", "");
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .env_remove("XRUN_LAUNCHER");
         command
     }
 

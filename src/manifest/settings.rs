@@ -1,0 +1,84 @@
+//! `xrun.toml`: how a project's cases are launched, as opposed to what they are.
+
+use std::path::Path;
+
+use super::error::{Error, Result};
+use super::extends::read_file;
+use super::fields::{Fields, FromNode, Names};
+use super::node::{Content, Node};
+
+/// Takes the place of every `launcher` in `xrun.toml`.
+const LAUNCHER_VARIABLE: &str = "XRUN_LAUNCHER";
+
+#[derive(Default)]
+pub struct Settings {
+    /// What starts ranks on this machine.
+    pub launcher: Option<Words>,
+}
+
+/// A program and its first arguments.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Words {
+    pub program: String,
+    pub flags: Vec<String>,
+}
+
+impl Settings {
+    pub fn load(root: &Path) -> Result<Self> {
+        let path = root.join("xrun.toml");
+        let mut settings =
+            if path.is_file() { Self::read(&read_file(&path)?, root)? } else { Self::default() };
+        if let Some(launcher) = launcher_from_environment()? {
+            settings.launcher = Some(launcher);
+        }
+        Ok(settings)
+    }
+
+    fn read(node: &Node, root: &Path) -> Result<Self> {
+        let fields = Fields::open(node, &[], &["launcher"])?;
+        let launcher = fields.optional::<Words>("launcher")?.map(|words| words.starting_in(root));
+        Ok(Self { launcher })
+    }
+}
+
+fn launcher_from_environment() -> Result<Option<Words>> {
+    let text = std::env::var_os(LAUNCHER_VARIABLE).unwrap_or_default();
+    let words = shlex::split(&text.to_string_lossy()).ok_or_else(|| {
+        Error::new(format!("{LAUNCHER_VARIABLE} has a quote that is never closed"))
+    })?;
+    let here = std::env::current_dir().unwrap_or_default();
+    Ok(Words::new(words).map(|words| words.starting_in(&here)))
+}
+
+impl Words {
+    fn new(words: Vec<String>) -> Option<Self> {
+        let mut words = words.into_iter();
+        Some(Self { program: words.next()?, flags: words.collect() })
+    }
+
+    /// A program named with a slash is a path from `folder`.
+    pub(super) fn starting_in(mut self, folder: &Path) -> Self {
+        if self.program.contains('/') {
+            let path = std::path::PathBuf::from_iter(folder.join(&self.program).components());
+            self.program = path.to_string_lossy().into_owned();
+        }
+        self
+    }
+}
+
+impl FromNode for Words {
+    fn from_node(node: &Node, names: &Names) -> Result<Self> {
+        let words = node.items().iter().map(|item| String::from_node(item, names));
+        let words = Self::new(words.collect::<Result<_>>()?).filter(|it| !it.program.is_empty());
+        let help = r#"write one item for each word: ["mpiexec", "--bind-to", "core"]"#;
+        match words {
+            None => Err(node.place.error("this names no program").help(help)),
+            Some(words)
+                if matches!(node.content, Content::Scalar(_)) && words.program.contains(" -") =>
+            {
+                Err(node.mismatch("a list").help(help))
+            }
+            Some(words) => Ok(words),
+        }
+    }
+}

@@ -30,7 +30,7 @@ mod rewrite;
 
 pub use device::{DType, Math, Window};
 pub use engine::{Ceilings, Element, Engine, Error, Options, Span, StepId};
-pub use graph::{Axis, Graph, GraphError, Init, Tensor};
+pub use graph::{Axis, Graph, GraphError, Init, LstmState, LstmWeights, Tensor};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;
 pub use rewrite::Rewrites;

@@ -4,6 +4,7 @@
 //! as `[outputs, size, size, inputs]`.
 
 mod densenet;
+mod lstm;
 mod mobilenet_v3;
 mod scope;
 

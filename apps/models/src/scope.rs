@@ -65,6 +65,18 @@ impl<'g> Scope<'g> {
         )
     }
 
+    /// A convolution with a bias.
+    pub fn biased_conv(
+        &mut self,
+        name: &str,
+        x: Tensor<'g>,
+        outputs: usize,
+        window: Window,
+    ) -> Tensor<'g> {
+        self.conv(name, x, outputs, window)
+            + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
+    }
+
     /// A convolution of each channel by itself, with no bias.
     pub fn depthwise_conv(&mut self, name: &str, x: Tensor<'g>, window: Window) -> Tensor<'g> {
         x.depthwise_conv(
@@ -112,7 +124,13 @@ impl<'g> Scope<'g> {
         self.parameter(layer, "weight", shape, Init::Uniform((6.0 / fans as f32).sqrt()))
     }
 
-    fn parameter(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {
+    pub(crate) fn parameter(
+        &mut self,
+        layer: &str,
+        part: &str,
+        shape: &[usize],
+        init: Init,
+    ) -> Tensor<'g> {
         let name = self.name(layer, part);
         let tensor = self.graph.variable(&name, shape, init);
         self.parameters.push(Parameter { name, tensor });

@@ -33,7 +33,7 @@ impl Block {
 }
 
 /// What can be taken without swapping or passing a container's limit.
-fn available() -> ByteSize {
+pub fn available() -> ByteSize {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     // A control group's own free figure counts the page cache as used.

@@ -187,6 +187,10 @@ impl Device for Cpu {
         Ok(())
     }
 
+    fn free_memory(&mut self) -> Result<usize> {
+        Ok(memory::available().0 as usize)
+    }
+
     fn peak_memory(&self) -> usize {
         self.memory.peak + self.workers.held()
     }

@@ -193,7 +193,11 @@ fn code(map: &Map) -> String {
                 Unary::Negate => format!("-v{x}"),
                 Unary::Exp => format!("expf(v{x})"),
                 Unary::Log => format!("logf(v{x})"),
+                Unary::Sqrt => format!("sqrtf(v{x})"),
                 Unary::Rsqrt => format!("rsqrtf(v{x})"),
+                Unary::Sigmoid => format!("1.0f / (1.0f + expf(-v{x}))"),
+                Unary::Tanh => format!("tanhf(v{x})"),
+                Unary::Softplus => format!("fmaxf(v{x}, 0.0f) + log1pf(expf(-fabsf(v{x})))"),
                 Unary::Clamp(low, high) => {
                     format!("clamp(v{x}, {}, {})", literal(low), literal(high))
                 }

@@ -32,6 +32,7 @@ use std::time::Duration;
 use cudarc::driver::result as driver;
 use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUgraphExec,
+    cuMemsetD32Async,
 };
 
 use crate::device::{
@@ -120,6 +121,14 @@ impl Cuda {
         }
     }
 
+    /// How many GPUs can be opened; none where there is no driver.
+    pub fn count() -> usize {
+        // SAFETY: this only looks for the driver's library.
+        let has_driver = unsafe { cudarc::driver::sys::is_culib_present() };
+        let count = || driver::init().and_then(|()| driver::device::get_count()).ok();
+        has_driver.then(count).flatten().map_or(0, |count| count as usize)
+    }
+
     /// Runs each TF32 product and convolution with the engine's own kernel number `variant`, modulo
     /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
@@ -172,6 +181,13 @@ impl Device for Cuda {
         // SAFETY: the target is within its buffer, and the copy ends before `bytes` is given back.
         unsafe { driver::memcpy_htod_async(start, bytes, lane.stream.raw) }?;
         lane.synchronize()
+    }
+
+    fn fill(&mut self, to: Address, count: usize, value: f32) -> Result<()> {
+        let bytes = 0..count.saturating_mul(size_of::<f32>());
+        let (lane, start) = (self.enter()?, self.resolve(to, &bytes)?);
+        // SAFETY: the target is within its buffer, which outlives all queued work.
+        Ok(unsafe { cuMemsetD32Async(start, value.to_bits(), count, lane.stream.raw) }.result()?)
     }
 
     fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()> {
@@ -241,6 +257,11 @@ impl Device for Cuda {
 
     fn synchronize(&mut self) -> Result<()> {
         self.enter()?.synchronize()
+    }
+
+    fn free_memory(&mut self) -> Result<usize> {
+        self.enter()?;
+        Ok(driver::mem_get_info()?.0)
     }
 
     fn peak_memory(&self) -> usize {

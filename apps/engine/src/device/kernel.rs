@@ -83,8 +83,16 @@ pub enum Unary {
     Exp,
     /// `ln x`
     Log,
+    /// `sqrt(x)`
+    Sqrt,
     /// `1 / sqrt(x)`
     Rsqrt,
+    /// `1 / (1 + e^-x)`
+    Sigmoid,
+    /// `tanh(x)`
+    Tanh,
+    /// `ln(1 + e^x)`
+    Softplus,
     /// `x` limited to the range between two bounds, which may be infinite. NaN stays NaN.
     Clamp(Scalar, Scalar),
     /// 1 if `x` lies strictly between two bounds, else 0.

@@ -146,6 +146,15 @@ pub trait Device {
     /// Copies bytes to the device, after all work submitted so far.
     fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()>;
 
+    /// Sets `count` f32s to one value, after all work submitted so far.
+    fn fill(&mut self, to: Address, count: usize, value: f32) -> Result<()> {
+        let chunk = vec![value; count.clamp(1, 1 << 18)];
+        (0..count).step_by(chunk.len()).try_for_each(|start| {
+            let to = Address { offset: to.offset + start * size_of::<f32>(), ..to };
+            self.write(to, bytemuck::cast_slice(&chunk[..chunk.len().min(count - start)]))
+        })
+    }
+
     /// Copies bytes from the device, after all work submitted so far.
     fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()>;
 
@@ -173,6 +182,11 @@ pub trait Device {
 
     /// Waits until everything queued has run.
     fn synchronize(&mut self) -> Result<()>;
+
+    /// The most bytes that could be allocated now, as far as the device can tell.
+    fn free_memory(&mut self) -> Result<usize> {
+        Ok(usize::MAX)
+    }
 
     /// The most memory that buffers and the device's own workspace have held at once, in bytes.
     fn peak_memory(&self) -> usize;

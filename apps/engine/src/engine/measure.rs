@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Engine, Result, StepId};
 use crate::device::{
-    Action, Address, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Operation,
+    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Operation,
     Product, Step, Stream, View,
 };
 
@@ -107,6 +107,18 @@ impl Engine {
         }
     }
 
+    /// Lends `work` a buffer, which is freed whatever the outcome.
+    pub(super) fn with_buffer<T>(
+        &mut self,
+        bytes: usize,
+        work: impl FnOnce(&mut Engine, Buffer) -> Result<T>,
+    ) -> Result<T> {
+        let buffer = self.device.allocate(bytes)?;
+        let outcome = work(self, buffer);
+        self.device.free(buffer)?;
+        outcome
+    }
+
     /// The best of a few replays, each until the device is idle.
     pub(super) fn replay_time(&mut self, commands: &[Command]) -> Result<Duration> {
         let recording = self.device.capture(commands)?;
@@ -125,14 +137,13 @@ impl Engine {
         const LAUNCHES: u32 = 4;
         let id = self.device.prepare(std::slice::from_ref(kernel))?[0];
         let (bytes, count) = (kernel.outputs[0].byte_range().end, kernel.inputs.len() + 1);
-        let buffer = self.device.allocate(bytes * count)?;
-        let mut time = || -> Result<Duration> {
+        self.with_buffer(bytes * count, |engine, buffer| {
             // Zeros can run faster than real data.
             let mut random = crate::Random::new(0, "ceilings");
             let block: Vec<f32> =
                 (0..bytes.min(4 << 20) / 4).map(|_| random.uniform() - 0.5).collect();
             for offset in (0..bytes * kernel.inputs.len()).step_by(4 * block.len()) {
-                self.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
+                engine.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
             }
             let arguments =
                 (0..count).map(|operand| Address { buffer, offset: operand * bytes }).collect();
@@ -141,11 +152,8 @@ impl Engine {
                 action: Action::Launch(KernelLaunch { kernel: id, arguments }),
             };
             // Several launches at once hide the cost of starting and waiting, which only a GPU has.
-            let launches = if self.device.overlaps_streams() { LAUNCHES } else { 1 };
-            Ok(self.replay_time(&vec![launch; launches as usize])? / launches)
-        };
-        let time = time();
-        self.device.free(buffer)?;
-        time
+            let launches = if engine.device.overlaps_streams() { LAUNCHES } else { 1 };
+            Ok(engine.replay_time(&vec![launch; launches as usize])? / launches)
+        })
     }
 }

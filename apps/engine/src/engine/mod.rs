@@ -1,20 +1,23 @@
 //! Runs plans on a device, over a store of variables that they share.
 
+mod bindings;
 mod measure;
+mod store;
 mod trials;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use bytemuck::Pod;
+use bytesize::ByteSize;
 
-use crate::device::{
-    Address, Buffer, Command, DType, Device, DeviceError, KernelId, KernelLaunch, Math, Recording,
-};
-use crate::graph::{Graph, GraphError, Variable};
-use crate::lower::{self, Program, Storage};
-use crate::plan::{Commands, Order, Plan, PlanError, Summary};
+use crate::device::{Address, Buffer, Command, DType, Device, DeviceError, Math, Recording};
+use crate::graph::{Graph, GraphError};
+use crate::lower::{self, Program};
+use crate::plan::{Order, Plan, PlanError, Summary};
 use crate::rewrite::{self, Rewrites};
+use bindings::{Bindings, rebased};
 pub use measure::{Ceilings, Span};
+use store::Store;
 
 /// Why a step could not be compiled or run.
 #[derive(Debug, thiserror::Error)]
@@ -85,8 +88,7 @@ pub struct StepId(usize);
 /// A device, the variables on it, and the steps that work on them.
 pub struct Engine {
     device: Box<dyn Device>,
-    seed: u64,
-    store: HashMap<String, (Variable, Buffer)>,
+    store: Store,
     steps: Vec<Loaded>,
     /// The step that has put off work and not yet done it.
     unfinished: Option<StepId>,
@@ -103,32 +105,10 @@ struct Loaded {
     plan: Plan,
 }
 
-/// A program's kernels and variables on the device.
-pub(crate) struct Bindings {
-    kernels: Vec<KernelId>,
-    variables: Vec<Buffer>,
-}
-
-impl Bindings {
-    fn bind(&self, plan: &Plan, commands: &Commands, arena: Buffer) -> Vec<Command> {
-        let address = |storage: &Storage| match *storage {
-            Storage::Variable(index) => Address { buffer: self.variables[index], offset: 0 },
-            Storage::Temporary(index) => {
-                Address { buffer: arena, offset: plan.arena.offsets[index] }
-            }
-        };
-        let launch = |&task: &usize| KernelLaunch {
-            kernel: self.kernels[task],
-            arguments: plan.program.tasks[task].arguments.iter().map(address).collect(),
-        };
-        commands.iter().map(|command| command.map(launch)).collect()
-    }
-}
-
 impl Engine {
     /// An engine with no variables yet. The seed decides their random first values.
     pub fn new(device: Box<dyn Device>, seed: u64) -> Engine {
-        Engine { device, seed, store: HashMap::new(), steps: Vec::new(), unfinished: None }
+        Engine { device, store: Store::new(seed), steps: Vec::new(), unfinished: None }
     }
 
     /// The device that it runs on.
@@ -139,14 +119,15 @@ impl Engine {
     /// Compiles a graph, and creates those of its variables that no earlier graph had.
     pub fn compile(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
         let program = program(graph, options)?;
-        let bindings = self.prepare(&program)?;
-        let plan = match &options.order {
-            Order::Usual => Plan::usual(program)?,
+        let mut plan = match &options.order {
+            Order::Usual | Order::Profiled { .. } => Plan::usual(program)?,
             Order::TwoStreams { put_off } => Plan::two_streams(program, put_off)?,
-            &Order::Profiled { memory_cap } => {
-                self.profiled_plan(program, &bindings, memory_cap, options.math)?
-            }
         };
+        self.check_room(&plan)?;
+        let bindings = self.prepare(&plan.program)?;
+        if let Order::Profiled { memory_cap } = options.order {
+            plan = self.profiled_plan(plan, &bindings, memory_cap, options.math)?;
+        }
         self.load(plan, &bindings, options.replay)
     }
 
@@ -205,13 +186,7 @@ impl Engine {
 
     /// Finishes any put-off work on a variable, and gives its address and length.
     fn settle<T: Element>(&mut self, name: &str) -> Result<(Address, usize)> {
-        let problem = |text: String| Error::Variable(name.into(), text);
-        let &(ref variable, buffer) =
-            self.store.get(name).ok_or_else(|| problem("is in no compiled graph".into()))?;
-        if variable.dtype != T::DTYPE {
-            return Err(problem(format!("holds {:?}, not {:?}", variable.dtype, T::DTYPE)));
-        }
-        let count = variable.shape.iter().product();
+        let (buffer, count) = self.store.find(name, T::DTYPE)?;
         if self.unfinished.is_some_and(|id| self.steps[id.0].drain_uses.contains(&buffer)) {
             self.drain()?;
         }
@@ -226,10 +201,13 @@ impl Engine {
     }
 
     pub(crate) fn prepare(&mut self, program: &Program) -> Result<Bindings> {
-        let kernels: Vec<_> = program.tasks.iter().map(|task| task.kernel.clone()).collect();
+        let kernels: Vec<_> = program.tasks.iter().map(|task| rebased(&task.kernel)).collect();
         // Tuning borrows memory, so it goes first, while there is most to spare.
         let kernels = self.device.prepare(&kernels)?;
-        let variables = program.variables.iter().map(|variable| self.buffer_for(variable));
+        let variables = program
+            .variables
+            .iter()
+            .map(|variable| self.store.provide(self.device.as_mut(), variable));
         Ok(Bindings { kernels, variables: variables.collect::<Result<_>>()? })
     }
 
@@ -245,18 +223,13 @@ impl Engine {
         Ok(StepId(self.steps.len() - 1))
     }
 
-    fn buffer_for(&mut self, variable: &Variable) -> Result<Buffer> {
-        if let Some((known, buffer)) = self.store.get(&variable.name) {
-            if (known.dtype, &known.shape) != (variable.dtype, &variable.shape) {
-                let problem = format!("is {:?} {:?} in an earlier graph", known.dtype, known.shape);
-                return Err(Error::Variable(variable.name.clone(), problem));
-            }
-            return Ok(*buffer);
-        }
-        let buffer = self.device.allocate(variable.bytes())?;
-        self.device.write(Address { buffer, offset: 0 }, &variable.initial_bytes(self.seed))?;
-        self.store.insert(variable.name.clone(), (variable.clone(), buffer));
-        Ok(buffer)
+    /// Refuses a plan that cannot fit before any time or memory is spent on it.
+    fn check_room(&mut self, plan: &Plan) -> Result<()> {
+        let variables = self.store.missing_bytes(&plan.program.variables);
+        let [needed, free] =
+            [variables.saturating_add(plan.arena.bytes), self.device.free_memory()?]
+                .map(|bytes| ByteSize(bytes as u64));
+        if needed > free { Err(DeviceError::OutOfMemory { needed, free }.into()) } else { Ok(()) }
     }
 }
 

@@ -18,14 +18,14 @@ impl Engine {
     /// leave the variables as they were.
     pub(super) fn profiled_plan(
         &mut self,
-        program: Program,
+        usual: Plan,
         bindings: &Bindings,
         memory_cap: f64,
         math: Math,
     ) -> Result<Plan> {
         self.drain()?;
-        let saved = self.save_assigned(&program, bindings)?;
-        let best = self.try_plans(Plan::usual(program)?, bindings, memory_cap, math);
+        let saved = self.save_assigned(&usual.program, bindings)?;
+        let best = self.try_plans(usual, bindings, memory_cap, math);
         saved.iter().try_for_each(|(address, bytes)| self.device.write(*address, bytes))?;
         best
     }
@@ -95,9 +95,9 @@ impl Engine {
 
     /// Each task's time in its place in the usual order, and so with the caches as it finds them.
     fn kernel_seconds(&mut self, usual: &Plan, bindings: &Bindings) -> Result<Vec<f64>> {
-        let arena = self.device.allocate(usual.arena.bytes)?;
-        let spans = self.device.trace(&bindings.bind(usual, &usual.body, arena));
-        self.device.free(arena)?;
+        let spans = self.with_buffer(usual.arena.bytes, |engine, arena| {
+            Ok(engine.device.trace(&bindings.bind(usual, &usual.body, arena))?)
+        });
         Ok(spans?
             .into_iter()
             .map(|span| (span.end.saturating_sub(span.start)).as_secs_f64())
@@ -105,16 +105,10 @@ impl Engine {
     }
 
     fn step_time(&mut self, plan: &Plan, bindings: &Bindings) -> Result<Duration> {
-        let arena = self.device.allocate(plan.arena.bytes)?;
-        let [prologue, body] =
-            [&plan.prologue, &plan.body].map(|commands| bindings.bind(plan, commands, arena));
-        let time = self
-            .device
-            .submit(&prologue)
-            .map_err(Into::into)
-            .and_then(|()| self.replay_time(&body));
-        self.device.free(arena)?;
-        time
+        self.with_buffer(plan.arena.bytes, |engine, arena| {
+            engine.device.submit(&bindings.bind(plan, &plan.prologue, arena))?;
+            engine.replay_time(&bindings.bind(plan, &plan.body, arena))
+        })
     }
 
     /// Variables, temporaries, and each stream's workspace.

@@ -2,7 +2,7 @@
 
 use super::node::{Linear, Op};
 use super::{Axis, Tensor};
-use crate::device::{ConvPass, DType, Window};
+use crate::device::{ConvPass, DType, Unary, Window};
 
 /// A winner's place in its window is stored in one byte.
 const LARGEST_POOL: usize = 16;
@@ -16,6 +16,21 @@ impl<'g> Tensor<'g> {
     /// `min(max(x, 0), 6)`
     pub fn relu6(self) -> Self {
         self.clamp(0.0, 6.0)
+    }
+
+    /// `1 / (1 + e^-x)`
+    pub fn sigmoid(self) -> Self {
+        self.unary(Unary::Sigmoid)
+    }
+
+    /// The hyperbolic tangent.
+    pub fn tanh(self) -> Self {
+        self.unary(Unary::Tanh)
+    }
+
+    /// `ln(1 + e^x)`, which does not overflow.
+    pub fn softplus(self) -> Self {
+        self.unary(Unary::Softplus)
     }
 
     /// `relu6(x + 3) / 6`

@@ -1,13 +1,16 @@
 //! One step of a computation, as a graph with static shapes.
 
 mod layers;
+mod lstm;
 pub(crate) mod node;
+mod shape;
 mod tensor;
 mod variable;
 
 use std::cell::RefCell;
 
 use crate::device::DType;
+pub use lstm::{LstmState, LstmWeights};
 use node::{Assignment, Ir, Node, Op};
 pub use tensor::{Axis, Tensor};
 pub use variable::Init;

@@ -127,9 +127,10 @@ impl Ir {
     /// Whether some user of each node needs it dense.
     pub fn wanted_dense(&self) -> Vec<bool> {
         let mut wanted = vec![false; self.nodes.len()];
-        for node in &self.nodes {
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let inherits = wanted[id] && matches!(node.op, Op::Slice { axis: 0, .. });
             for (index, &input) in node.inputs.iter().enumerate() {
-                wanted[input] |= node.op.needs_dense(index);
+                wanted[input] |= inherits || node.op.needs_dense(index);
             }
         }
         wanted

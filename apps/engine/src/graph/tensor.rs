@@ -1,6 +1,6 @@
-//! Arithmetic, reductions and changes of shape.
+//! Arithmetic and reductions.
 
-use std::ops::{self, Range};
+use std::ops;
 
 use super::Graph;
 use super::node::{Node, NodeId, Op};
@@ -20,7 +20,7 @@ impl Axis {
     /// The channels of an image, or the features of a vector.
     pub const CHANNEL: Axis = Axis(-1);
 
-    fn index(self, rank: usize) -> Option<usize> {
+    pub(super) fn index(self, rank: usize) -> Option<usize> {
         let index = if self.0 < 0 { rank } else { 0 }.checked_add_signed(self.0)?;
         (index < rank).then_some(index)
     }
@@ -81,6 +81,11 @@ impl<'g> Tensor<'g> {
         self.unary(Unary::Log)
     }
 
+    /// The square root.
+    pub fn sqrt(self) -> Self {
+        self.unary(Unary::Sqrt)
+    }
+
     /// `1 / sqrt(x)`
     pub fn rsqrt(self) -> Self {
         self.unary(Unary::Rsqrt)
@@ -112,46 +117,6 @@ impl<'g> Tensor<'g> {
         self.reduce(Reduction::Max, axes)
     }
 
-    /// The same elements, in the same order, in another shape.
-    pub fn reshape(self, shape: &[usize]) -> Self {
-        if shape.iter().product::<usize>() != self.elements() {
-            return self.graph.fail(format!("reshape: {:?} does not fit {shape:?}", self.shape()));
-        }
-        self.view(Op::Reshape, shape.to_vec())
-    }
-
-    /// The same elements with axis `order[i]` as axis `i`.
-    pub fn permute(self, order: &[usize]) -> Self {
-        let shape = self.shape();
-        if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
-            return self
-                .graph
-                .fail(format!("permute: {order:?} does not order the axes of {shape:?}"));
-        }
-        self.view(Op::Permute(order.to_vec()), order.iter().map(|&axis| shape[axis]).collect())
-    }
-
-    /// Joins tensors that differ only in their length along `axis`.
-    pub fn concat<const N: usize>(parts: &[Tensor<'g>; N], axis: Axis) -> Self {
-        const { assert!(N > 0, "there is nothing to join") };
-        let (graph, shapes) = (parts[0].graph, parts.map(Tensor::shape));
-        let others =
-            |shape: &[usize], index: usize| [&shape[..index], &shape[index + 1..]].concat();
-        let rank = shapes[0].len();
-        let fits = |&index: &usize| {
-            shapes.iter().all(|shape| {
-                shape.len() == rank && others(shape, index) == others(&shapes[0], index)
-            })
-        };
-        let Some(index) = axis.index(rank).filter(fits) else {
-            return graph
-                .fail(format!("concat: {shapes:?} cannot be joined along axis {}", axis.0));
-        };
-        let mut shape = shapes[0].clone();
-        shape[index] = shapes.iter().map(|shape| shape[index]).sum();
-        graph.push(Op::Concat { axis: index }, parts, shape)
-    }
-
     pub(crate) fn node(self) -> Node {
         self.graph.ir.borrow().nodes[self.id].clone()
     }
@@ -172,16 +137,6 @@ impl<'g> Tensor<'g> {
             _ if shape.iter().product::<usize>() == self.elements() => self.reshape(shape),
             _ => self.graph.push(Op::Reduce(Reduction::Sum), &[self], shape.to_vec()),
         }
-    }
-
-    pub(crate) fn slice(self, axis: usize, range: Range<usize>) -> Self {
-        let mut shape = self.shape();
-        shape[axis] = range.len();
-        self.view(Op::Slice { axis, start: range.start }, shape)
-    }
-
-    fn view(self, op: Op, shape: Vec<usize>) -> Self {
-        self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype: self.node().dtype })
     }
 
     fn binary(self, op: Binary, other: Tensor<'g>) -> Self {

@@ -29,8 +29,8 @@ pub struct Output {
     pub variable: Option<usize>,
 }
 
-/// The kernels of a graph, in an order that they can run in.
-pub fn group(ir: &Ir, fuse: bool) -> Vec<Group> {
+/// The kernels of a graph, in an order that they can run in. `direct` assignments need none.
+pub fn group(ir: &Ir, direct: &[Assignment], fuse: bool) -> Vec<Group> {
     let mut fuser = Fuser {
         ir,
         fuse,
@@ -42,7 +42,7 @@ pub fn group(ir: &Ir, fuse: bool) -> Vec<Group> {
     };
     let uses = ir.uses();
     (0..ir.nodes.len()).filter(|&id| uses[id] > 0).for_each(|id| fuser.add_node(id));
-    fuser.add_assignments();
+    fuser.add_assignments(direct);
     fuser.groups
 }
 
@@ -108,9 +108,12 @@ impl Fuser<'_> {
     }
 
     /// Overwrites each variable after its last reader, which may be another assignment.
-    fn add_assignments(&mut self) {
+    fn add_assignments(&mut self, direct: &[Assignment]) {
         let with_reads = |assignment: &Assignment| (*assignment, self.reads(&[assignment.value]));
-        let mut pending: Vec<_> = self.ir.assignments.iter().map(with_reads).collect();
+        let needs_kernel =
+            |own: &&Assignment| direct.iter().all(|done| done.variable != own.variable);
+        let mut pending: Vec<_> =
+            self.ir.assignments.iter().filter(needs_kernel).map(with_reads).collect();
         while !pending.is_empty() {
             let mut readers: HashMap<usize, NodeId> = HashMap::new();
             for (assignment, reads) in &pending {

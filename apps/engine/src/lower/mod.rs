@@ -12,8 +12,9 @@ use crate::rewrite::Rewrites;
 pub use program::{Access, Dependency, Program, Storage, Task};
 
 pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
-    let groups = fuse::group(ir, rewrites.fuse);
-    let layout = storage::lay_out(ir, &groups, rewrites.in_place);
+    let direct = if rewrites.in_place { storage::direct_outputs(ir) } else { Vec::new() };
+    let groups = fuse::group(ir, &direct, rewrites.fuse);
+    let layout = storage::lay_out(ir, &groups, &direct, rewrites.in_place);
     let mut program = Program {
         tasks: groups.iter().map(|group| kernels::task(ir, group, &layout, math)).collect(),
         variables: ir.variables.clone(),

@@ -2,8 +2,8 @@
 
 use super::Storage;
 use super::fuse::Group;
-use crate::device::View;
-use crate::graph::node::{Ir, NodeId, Op};
+use crate::device::{DType, View};
+use crate::graph::node::{Assignment, Ir, NodeId, Op};
 
 pub struct Layout<'a> {
     ir: &'a Ir,
@@ -15,15 +15,41 @@ pub struct Layout<'a> {
     pub temporaries: Vec<usize>,
 }
 
-pub fn lay_out<'a>(ir: &'a Ir, groups: &[Group], in_place: bool) -> Layout<'a> {
+/// The products and concatenations that can be computed in the variable that they are assigned to,
+/// since nothing else reads either.
+pub fn direct_outputs(ir: &Ir) -> Vec<Assignment> {
+    let uses = ir.uses();
+    let direct = |&Assignment { variable, value }: &Assignment| {
+        // An assignment is a copy of its value.
+        let mut value = ir.nodes[value].inputs[0];
+        while uses[value] == 1 && ir.nodes[value].op == Op::Reshape {
+            value = ir.nodes[value].inputs[0];
+        }
+        let is_read = || ir.nodes.iter().any(|node| node.op == Op::Variable(variable));
+        let has_own_memory = matches!(ir.nodes[value].op, Op::Linear(_) | Op::Concat { .. });
+        (uses[value] == 1 && has_own_memory && !is_read()).then_some(Assignment { variable, value })
+    };
+    ir.assignments.iter().filter_map(direct).collect()
+}
+
+pub fn lay_out<'a>(
+    ir: &'a Ir,
+    groups: &[Group],
+    direct: &[Assignment],
+    in_place: bool,
+) -> Layout<'a> {
     let count = ir.nodes.len();
     let mut layout =
         Layout { ir, own: vec![None; count], part_of: vec![None; count], temporaries: Vec::new() };
+    for &Assignment { variable, value } in direct {
+        let view = View::dense(DType::F32, &ir.nodes[value].shape);
+        layout.own[value] = Some((Storage::Variable(variable), view));
+    }
     for (id, node) in ir.nodes.iter().enumerate().rev() {
         let Op::Concat { axis } = node.op else {
             continue;
         };
-        if layout.part_of[id].is_none() {
+        if !layout.is_placed(id) {
             layout.allocate(id);
         }
         let mut start = 0;
@@ -39,7 +65,7 @@ pub fn lay_out<'a>(ir: &'a Ir, groups: &[Group], in_place: bool) -> Layout<'a> {
         spare.retain(|&input| last_read[ir.source(input)] == index);
         for output in group.outputs.iter().filter(|output| output.variable.is_none()) {
             let (id, node) = (output.value, &ir.nodes[output.value]);
-            if layout.part_of[id].is_some() {
+            if layout.is_placed(id) {
                 continue;
             }
             let suits = |&input: &NodeId| {
@@ -98,6 +124,10 @@ impl Layout<'_> {
             _ => View { offset: view.offset, ..View::dense(node.dtype, &node.shape) },
         };
         (storage, view)
+    }
+
+    fn is_placed(&self, id: NodeId) -> bool {
+        self.own[id].is_some() || self.part_of[id].is_some()
     }
 
     fn allocate(&mut self, id: NodeId) {

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::rebuild;
-use crate::graph::node::{Ir, NodeId, Op};
+use crate::graph::node::{Ir, Node, NodeId, Op};
 
 pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
     let wanted_dense = ir.wanted_dense();
@@ -18,12 +18,12 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
                     let writes_rows = op.is_elementwise()
                         || matches!(op, Op::Linear(_) | Op::MaxPool(_) | Op::Concat { .. });
                     in_place
-                        && axis + 1 == node.shape.len()
+                        && keeps_rows(axis, node)
                         && writes_rows
                         && !wanted_dense[id]
                         && placed.insert(id)
                 }
-                _ if node.op.needs_dense(index) => !matches!(op, Op::Permute(_) | Op::Slice { .. }),
+                _ if node.op.needs_dense(index) => is_dense(ir, id),
                 Op::Linear(_) | Op::MaxPool(_) | Op::MaxPoolGradient(_) => has_rows(ir, id),
                 _ => true,
             }
@@ -42,7 +42,22 @@ fn has_rows(ir: &Ir, id: NodeId) -> bool {
     let node = &ir.nodes[id];
     match node.op {
         Op::Permute(_) => false,
-        Op::Slice { axis, .. } => axis + 1 == node.shape.len() && has_rows(ir, node.inputs[0]),
+        Op::Slice { axis, .. } => keeps_rows(axis, node) && has_rows(ir, node.inputs[0]),
         _ => true,
     }
+}
+
+/// A node that is wanted dense is never a part of a concatenation, so only views can have gaps.
+fn is_dense(ir: &Ir, id: NodeId) -> bool {
+    let node = &ir.nodes[id];
+    match node.op {
+        Op::Permute(_) => false,
+        Op::Slice { axis, .. } => axis == 0 && is_dense(ir, node.inputs[0]),
+        _ => true,
+    }
+}
+
+/// Whether a cut along this axis leaves rows that are evenly spaced.
+fn keeps_rows(axis: usize, node: &Node) -> bool {
+    axis == 0 || axis + 1 == node.shape.len()
 }

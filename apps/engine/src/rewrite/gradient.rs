@@ -4,12 +4,13 @@
 use std::collections::HashMap;
 
 use super::rebuild;
+use super::shares::Shares;
 use crate::device::{Binary, ConvPass, DType, Reduction, Unary};
 use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
 use crate::graph::{Graph, Tensor};
 
 /// Replaces every `Gradient` node, with one backward pass for each loss.
-pub fn expand_gradients(ir: &Ir) -> Ir {
+pub fn expand_gradients(ir: &Ir, batch: bool) -> Ir {
     let mut passes: HashMap<NodeId, HashMap<NodeId, NodeId>> = HashMap::new();
     rebuild(ir, |pass, node| {
         let (Op::Gradient, &[loss, variable]) = (&node.op, &node.inputs[..]) else {
@@ -19,7 +20,7 @@ pub fn expand_gradients(ir: &Ir) -> Ir {
             let requests =
                 ir.nodes.iter().filter(|node| node.op == Op::Gradient && node.inputs[0] == loss);
             let variables: Vec<_> = requests.map(|node| pass.new[node.inputs[1]]).collect();
-            backward(pass.tensor(loss), &variables)
+            backward(pass.tensor(loss), &variables, batch)
         });
         Some(match gradients.get(&pass.new[variable]) {
             Some(&id) => Tensor { graph: pass.graph, id },
@@ -29,25 +30,45 @@ pub fn expand_gradients(ir: &Ir) -> Ir {
 }
 
 /// The gradient of `loss` for each node between it and `variables`.
-fn backward(loss: Tensor, variables: &[NodeId]) -> HashMap<NodeId, NodeId> {
+fn backward(loss: Tensor, variables: &[NodeId], batch: bool) -> HashMap<NodeId, NodeId> {
     let graph = loss.graph;
     let nodes = graph.ir.borrow().nodes[..=loss.id].to_vec();
-    let mut varies = vec![false; nodes.len()];
+    let (mut varies, mut uses) = (vec![false; nodes.len()], vec![0; nodes.len()]);
     for (id, node) in nodes.iter().enumerate() {
         varies[id] = variables.contains(&id) || node.inputs.iter().any(|&input| varies[input]);
+        node.inputs.iter().for_each(|&input| uses[input] += 1);
     }
-    let mut gradients = HashMap::from([(loss.id, graph.constant(1.0).expand(&loss.shape()))]);
+    // Joining the operands of a shared weight's layers pays if they are smaller than that weight.
+    let is_batched = |layer: &Node| {
+        let (x, weight) = (layer.inputs[0], layer.inputs[1]);
+        let small = nodes[x].elements() + layer.elements() < nodes[weight].elements();
+        batch && uses[weight] > 1 && layer.shape.len() == 2 && small
+    };
+
+    let (mut shares, mut gradients) = (Shares::new(graph), HashMap::new());
+    shares.add(loss.id, graph.constant(1.0).expand(&loss.shape()));
     for (id, node) in nodes.iter().enumerate().rev() {
-        let Some(&gradient) = gradients.get(&id) else {
+        let Some(gradient) = shares.total(id, &node.shape) else {
             continue;
         };
+        gradients.insert(id, gradient.id);
         for (index, &input) in node.inputs.iter().enumerate().filter(|&(_, &input)| varies[input]) {
-            if let Some(part) = chain_rule(graph, id, node, index, gradient) {
-                gradients.entry(input).and_modify(|sum| *sum = *sum + part).or_insert(part);
+            match node.op {
+                Op::Slice { axis, start } => shares.add_slice(input, axis, start, gradient),
+                Op::Linear(Linear { pass: ConvPass::Forward, .. })
+                    if index == 1 && is_batched(node) =>
+                {
+                    shares.add_layer(input, Tensor { graph, id: node.inputs[0] }, gradient)
+                }
+                _ => {
+                    if let Some(share) = chain_rule(graph, id, node, index, gradient) {
+                        shares.add(input, share);
+                    }
+                }
             }
         }
     }
-    gradients.into_iter().map(|(id, gradient)| (id, gradient.id)).collect()
+    gradients
 }
 
 /// What a node with gradient `dy` passes to its input number `index`, if anything.
@@ -109,7 +130,11 @@ fn unary_rule<'g>(op: Unary, x: Tensor<'g>, y: Tensor<'g>, dy: Tensor<'g>) -> Op
         Unary::Negate => -dy,
         Unary::Exp => dy * y,
         Unary::Log => dy / x,
+        Unary::Sqrt => dy / y * 0.5,
         Unary::Rsqrt => dy * y * y * y * -0.5,
+        Unary::Sigmoid => dy * y * (-y + 1.0),
+        Unary::Tanh => dy * (-(y * y) + 1.0),
+        Unary::Softplus => dy * x.sigmoid(),
         // The gradient of a scale reads what `x` is computed from anyway.
         Unary::Clamp(low, high) if is_scaled(x) => dy * x.unary(Unary::Between(low, high)),
         Unary::Clamp(low, high) => dy * y.unary(Unary::Between(low, high)),

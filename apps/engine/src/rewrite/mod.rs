@@ -4,6 +4,7 @@ mod copies;
 mod epilogue;
 mod fold;
 mod gradient;
+mod shares;
 
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
@@ -18,20 +19,35 @@ pub struct Rewrites {
     pub epilogues: bool,
     /// Element-wise ops and reductions share kernels.
     pub fuse: bool,
-    /// The parts of a concatenation are written straight into it, and a result overwrites an
-    /// operand that is no longer needed.
+    /// The parts of a concatenation are written straight into it, an output straight into its
+    /// variable, and a result over an operand that is no longer needed.
     pub in_place: bool,
     /// A product or convolution and the element-wise kernel after it become one kernel.
     pub pairs: bool,
+    /// A weight that many small linear layers share, as the time steps of an LSTM do, gets its
+    /// gradient from one large product.
+    pub batch_gradients: bool,
 }
 
 impl Rewrites {
     /// Every optimisation.
-    pub const ALL: Rewrites =
-        Rewrites { fold: true, epilogues: true, fuse: true, in_place: true, pairs: true };
+    pub const ALL: Rewrites = Rewrites {
+        fold: true,
+        epilogues: true,
+        fuse: true,
+        in_place: true,
+        pairs: true,
+        batch_gradients: true,
+    };
     /// One kernel for each op, as it was written.
-    pub const NONE: Rewrites =
-        Rewrites { fold: false, epilogues: false, fuse: false, in_place: false, pairs: false };
+    pub const NONE: Rewrites = Rewrites {
+        fold: false,
+        epilogues: false,
+        fuse: false,
+        in_place: false,
+        pairs: false,
+        batch_gradients: false,
+    };
 }
 
 /// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.
@@ -43,7 +59,7 @@ pub(crate) fn prepare(graph: &Graph, rewrites: Rewrites) -> Result<Ir, GraphErro
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);
     }
-    ir = gradient::expand_gradients(&ir);
+    ir = gradient::expand_gradients(&ir, rewrites.batch_gradients);
     if rewrites.epilogues {
         ir = epilogue::merge_epilogues(&ir);
     }

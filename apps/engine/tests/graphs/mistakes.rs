@@ -1,6 +1,8 @@
 //! Mistakes are errors that name the op and the shapes, never panics.
 
-use xrun_engine::{Axis, DType, Engine, Graph, Options, Tensor, Window, cpu::Cpu};
+use xrun_engine::{
+    Axis, DType, Engine, Graph, LstmState, LstmWeights, Options, Tensor, Window, cpu::Cpu,
+};
 
 fn error(build: impl for<'g> Fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>) -> String {
     let graph = Graph::new();
@@ -35,6 +37,17 @@ fn the_first_shape_error_names_the_op_and_both_shapes() {
         "concat: [[2, 4, 4, 3], [5, 7]] cannot be joined along axis -1"
     );
     assert_eq!(error(|_, matrix| matrix.reshape(&[6, 6])), "reshape: [5, 7] does not fit [6, 6]");
+    assert_eq!(
+        error(|_, matrix| matrix.narrow(Axis::CHANNEL, 5..8)),
+        "narrow: axis -1 of [5, 7] has no 5..8"
+    );
+    assert_eq!(
+        error(|image, matrix| {
+            let weights = LstmWeights { recurrent: matrix, projection: None };
+            image.lstm(weights, LstmState { hidden: matrix, cell: matrix }, None).0
+        }),
+        "lstm: an input of [2, 4, 4, 3] should be [2, 4, 28]"
+    );
     assert_eq!(error(|_, matrix| matrix.sum(&[Axis(2)])), "Sum: [5, 7] has no axis 2");
     assert_eq!(
         error(|image, matrix| image.gradient(matrix)),
@@ -64,4 +77,15 @@ fn a_variable_is_used_only_with_its_own_type_and_length() {
         engine.read::<f32>("label").unwrap_err().to_string(),
         "variable `label` is in no compiled graph"
     );
+}
+
+#[test]
+fn a_step_that_cannot_fit_is_refused_before_anything_is_allocated() {
+    let graph = Graph::new();
+    let small = graph.input("small", DType::F32, &[1 << 20, 1]);
+    graph.output("total", small.linear(small).linear(small.reshape(&[1, 1 << 20])));
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let error = engine.compile(&graph, &Options::default()).unwrap_err().to_string();
+    assert!(error.starts_with("out of memory: needs 4.0 TiB, "), "{error}");
+    assert_eq!(engine.device().peak_memory(), 0);
 }

@@ -1,7 +1,7 @@
 //! Seeded networks of odd shapes, made of every kind of layer.
 
 use fastrand::Rng;
-use xrun_engine::{Axis, Graph, Init, Tensor, Window};
+use xrun_engine::{Axis, Graph, Init, LstmState, LstmWeights, Tensor, Window};
 
 pub struct Network<'g> {
     pub loss: Tensor<'g>,
@@ -55,18 +55,38 @@ impl<'g> Builder<'g> {
     }
 
     fn activate(&mut self, x: Tensor<'g>) -> Tensor<'g> {
-        match if self.smooth { 0 } else { self.random.usize(0..4) } {
+        match self.random.usize(0..if self.smooth { 3 } else { 6 }) {
             0 => x / ((-x).exp() + 1.0),
-            1 => x.hard_swish(),
+            1 => x.sigmoid() + x.tanh(),
+            2 => (x.softplus() + 1.0).sqrt(),
+            3 => x.hard_swish(),
             _ => x.relu(),
         }
+    }
+
+    /// Reads an image's first two axes as time and batch.
+    fn lstm(&mut self, x: Tensor<'g>, outputs: usize) -> Tensor<'g> {
+        let (time, batch) = (x.length(Axis(0)), x.length(Axis(1)));
+        let (inputs, projects) = (x.elements() / (time * batch), self.random.bool());
+        let cells = if projects { self.random.usize(1..20) } else { outputs };
+        let weights = LstmWeights {
+            recurrent: self.weight(&[4 * cells, outputs], 0.5),
+            projection: projects.then(|| self.weight(&[outputs, cells], 0.5)),
+        };
+        let [hidden, cell] = [outputs, cells].map(|width| self.weight(&[batch, width], 1.0));
+        let keep = self.random.bool().then(|| self.weight(&[time, batch, 1], 1.0));
+        let gates = x
+            .reshape(&[time, batch, inputs])
+            .linear(self.weight(&[4 * cells, inputs], (inputs as f32).sqrt().recip()));
+        let (y, last) = gates.lstm(weights, LstmState { hidden, cell }, keep);
+        (y + last.hidden + last.cell.mean(&[Axis::CHANNEL])).reshape(&[time, batch, 1, outputs])
     }
 
     fn layer(&mut self, x: Tensor<'g>) -> Tensor<'g> {
         let (channels, outputs) = (x.length(Axis::CHANNEL), self.random.usize(1..9));
         let window = Window::square(2 * self.random.usize(0..3) + 1);
         let strided = window.stride(self.random.usize(1..3));
-        match self.random.usize(0..12) {
+        match self.random.usize(0..15) {
             0 => self.conv(x, outputs, strided),
             1 => x.depthwise_conv(
                 self.weight(&[channels, window.size, window.size, 1], 0.5),
@@ -87,6 +107,16 @@ impl<'g> Builder<'g> {
             }
             7 => x.permute(&[0, 2, 1, 3]),
             8 => Tensor::concat(&[x, x], [Axis::HEIGHT, Axis::CHANNEL][self.random.usize(0..2)]),
+            9 => {
+                let axis = Axis(self.random.isize(0..4));
+                let mut slice = || {
+                    let start = self.random.usize(..x.length(axis));
+                    x.narrow(axis, start..self.random.usize(start + 1..=x.length(axis)))
+                };
+                let parts = [slice().tanh(), slice(), slice()];
+                Tensor::concat(&parts, axis)
+            }
+            10 | 11 => self.lstm(x, outputs),
             _ => {
                 let scaled = self.affine(x);
                 let window = if self.random.bool() { window } else { Window::square(1) };

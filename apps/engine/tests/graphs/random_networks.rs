@@ -1,11 +1,14 @@
 //! Properties that hold for any network.
 
 use xrun_engine::device::Device;
-use xrun_engine::{Engine, Graph, Init, Options, Order, Rewrites, cpu::Cpu, cuda::Cuda};
+use xrun_engine::{
+    Axis, Engine, Graph, Init, LstmState, LstmWeights, Options, Order, Rewrites, cpu::Cpu,
+    cuda::Cuda,
+};
 
 use crate::networks::{self, Network};
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 96;
 
 /// How far three steps of SGD with momentum and weight decay move each weight.
 fn train(device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32> {
@@ -48,8 +51,8 @@ fn no_combination_of_rewrites_changes_what_is_learnt() {
         let plain =
             train(Cpu::new(), seed, &Options { rewrites: Rewrites::NONE, ..Options::default() });
         let mut some = Rewrites::ALL;
-        [some.fold, some.epilogues, some.fuse, some.in_place, some.pairs] =
-            [1, 2, 4, 8, 16].map(|bit| seed & bit != 0);
+        [some.fold, some.epilogues, some.fuse, some.in_place, some.pairs, some.batch_gradients] =
+            [1, 2, 4, 8, 16, 32].map(|bit| seed & bit != 0);
         for rewrites in [Rewrites::ALL, some] {
             let error = relative_error(
                 &train(Cpu::new(), seed, &Options { rewrites, ..Options::default() }),
@@ -75,7 +78,7 @@ fn reordering_changes_no_bit() {
 fn cuda_learns_what_the_cpu_does_and_reordering_changes_no_bit_there() {
     // Holding the context keeps it from being made again for each engine.
     let _context = Cuda::open(0).unwrap();
-    for seed in 0..SEEDS / 3 {
+    for seed in 0..SEEDS / 4 {
         let on_gpu = train(Cuda::open(0).unwrap(), seed, &Options::default());
         let error = relative_error(&on_gpu, &train(Cpu::new(), seed, &Options::default()));
         assert!(error < 1e-4, "seed {seed}: {error}");
@@ -121,7 +124,9 @@ fn gradients_match_finite_differences() {
                 engine.run(step).unwrap();
                 engine.read::<f32>("loss").unwrap()[0]
             };
-            let measured = (loss_at(NUDGE) - loss_at(-NUDGE)) / (2.0 * NUDGE);
+            let mut slope = |nudge: f32| (loss_at(nudge) - loss_at(-nudge)) / (2.0 * nudge);
+            // Two slopes cancel the cubic term, which stacked LSTMs make large.
+            let measured = (4.0 * slope(NUDGE) - slope(2.0 * NUDGE)) / 3.0;
             engine.write(name, &weight).unwrap();
             let predicted: f32 = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
             assert!(
@@ -130,4 +135,22 @@ fn gradients_match_finite_differences() {
             );
         }
     }
+}
+
+#[test]
+fn a_time_step_of_an_lstm_trains_with_two_products_and_two_maps() {
+    let kernels = |time: usize| {
+        let graph = Graph::new();
+        let weight = |name: &str, shape: &[usize]| graph.variable(name, shape, Init::Uniform(0.1));
+        let (gates, recurrent) = (weight("x", &[time, 2, 64]), weight("w", &[64, 16]));
+        let state = LstmState { hidden: weight("h", &[2, 16]), cell: weight("c", &[2, 16]) };
+        let keep = Some(weight("keep", &[time, 2, 1]));
+        let (y, _) = gates.lstm(LstmWeights { recurrent, projection: None }, state, keep);
+        let loss = (y * y).sum(&[0, 1, 2].map(Axis));
+        [gates, recurrent].into_iter().for_each(|x| x.assign(x - loss.gradient(x)));
+        let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+        let step = engine.compile(&graph, &Options::default()).unwrap();
+        engine.summary(step).kernels
+    };
+    assert_eq!(kernels(20) - kernels(10), 4 * 10);
 }

@@ -82,3 +82,19 @@ fn another_step_sees_the_weights_after_put_off_work() {
     engine.run(evaluate).unwrap();
     assert_eq!(engine.read::<f32>("total").unwrap(), [-3.0]);
 }
+
+#[test]
+fn a_product_is_computed_in_its_output_unless_the_step_reads_that_variable() {
+    let graph = Graph::new();
+    let x = graph.variable("x", &[2, 2], Init::Values(vec![1.0, 2.0, 3.0, 4.0]));
+    graph.output("y", x.linear(x).reshape(&[4]));
+    x.assign(x.linear(x));
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let step = engine.compile(&graph, &Options::default()).unwrap();
+    engine.run(step).unwrap();
+    assert_eq!(
+        ["x", "y"].map(|name| engine.read::<f32>(name).unwrap()),
+        [[5.0, 11.0, 11.0, 25.0]; 2]
+    );
+    assert_eq!(engine.summary(step).kernels, 3);
+}

@@ -205,17 +205,23 @@ impl Program {
         let mut values: Vec<_> = (0..exact).collect();
         for _ in 0..rng.usize(1..=14) {
             let (a, b) = (pick(rng, &values), pick(rng, &values));
-            let step = match rng.u8(..14) {
+            let step = match rng.u8(..16) {
                 0 => Step::Unary(pick(rng, &[Unary::Copy, Unary::Negate]), a),
                 1 => Step::Unary(Unary::Exp, program.clamp(a, -3.0, 1.5)),
                 2 => Step::Unary(Unary::Log, program.clamp(a, 0.25, 4.0)),
-                3 => Step::Unary(Unary::Rsqrt, program.clamp(a, 0.25, f32::INFINITY)),
+                3 => Step::Unary(
+                    pick(rng, &[Unary::Sqrt, Unary::Rsqrt]),
+                    program.clamp(a, 0.25, f32::INFINITY),
+                ),
                 4 => Step::Unary(Unary::Between((-1.0).into(), 1.25.into()), rng.usize(..exact)),
                 5 => Step::Binary(Binary::Equal, rng.usize(..exact), rng.usize(..exact)),
                 6 => Step::Binary(Binary::Divide, a, program.clamp(b, 0.5, 4.0)),
                 7 => Step::Constant(0.1.into()),
                 8 | 9 => Step::Binary(Binary::Multiply, a, program.clamp(b, -2.0, 2.0)),
                 10 => Step::Binary(Binary::Multiply, a, rng.usize(..exact)),
+                11 | 12 => {
+                    Step::Unary(pick(rng, &[Unary::Sigmoid, Unary::Tanh, Unary::Softplus]), a)
+                }
                 _ => Step::Binary(pick(rng, &[Binary::Add, Binary::Subtract]), a, b),
             };
             values.push(program.push(step));

@@ -62,6 +62,12 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Negate => Expected { value: -x, error },
         Unary::Exp => Expected::rounded(x.exp(), x.exp() * (error + ROUNDING)),
         Unary::Log => Expected::rounded(x.ln(), error / x + ROUNDING),
+        Unary::Sqrt => Expected::rounded(x.sqrt(), error / x.sqrt()),
+        Unary::Sigmoid => Expected::rounded(1.0 / (1.0 + (-x).exp()), error + ROUNDING),
+        Unary::Tanh => Expected::rounded(x.tanh(), error + ROUNDING),
+        Unary::Softplus => {
+            Expected::rounded(x.max(0.0) + (-x.abs()).exp().ln_1p(), error + ROUNDING)
+        }
         Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
         Unary::Clamp(low, high) => Expected { value: x.clamp(low.0.into(), high.0.into()), error },
         Unary::Between(low, high) => {

@@ -1,6 +1,7 @@
 //! Arithmetic on whole tiles, as plain loops. They are inlined into a function that is compiled
 //! for each instruction set, where the compiler turns them into vector code.
 
+use super::curves::{sigmoid, tanh};
 use crate::cpu::rows::{for_blocks, update};
 use crate::device::{Binary, Reduction, Unary};
 
@@ -25,7 +26,11 @@ pub fn unary(function: Unary, out: &mut [f32], x: &[f32]) {
         Unary::Negate => each(out, x, |x| -x),
         Unary::Exp => each(out, x, f32::exp),
         Unary::Log => each(out, x, f32::ln),
+        Unary::Sqrt => each(out, x, f32::sqrt),
         Unary::Rsqrt => each(out, x, |x| x.sqrt().recip()),
+        Unary::Sigmoid => each(out, x, sigmoid),
+        Unary::Tanh => each(out, x, tanh),
+        Unary::Softplus => each(out, x, |x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
         Unary::Clamp(low, high) => each(out, x, |x| {
             let x = if x < low.0 { low.0 } else { x };
             if x > high.0 { high.0 } else { x }

@@ -1,0 +1,88 @@
+//! The recurrence of an LSTM layer (Hochreiter and Schmidhuber, 1997), with the optional projection
+//! of Sak et al. (2014). Gates come in PyTorch's order: input, forget, candidate, output.
+
+use super::{Axis, Tensor};
+
+/// What an LSTM layer carries from one time step to the next.
+#[derive(Clone, Copy)]
+pub struct LstmState<'g> {
+    /// The last output, as `[batch, outputs]`.
+    pub hidden: Tensor<'g>,
+    /// `[batch, cells]`
+    pub cell: Tensor<'g>,
+}
+
+/// The weights that an LSTM layer applies at every time step.
+#[derive(Clone, Copy)]
+pub struct LstmWeights<'g> {
+    /// From the last output to the gates, as `[4 * cells, outputs]`.
+    pub recurrent: Tensor<'g>,
+    /// From the cells to the output, as `[outputs, cells]`. Without it there is an output for each cell.
+    pub projection: Option<Tensor<'g>>,
+}
+
+impl<'g> Tensor<'g> {
+    /// Runs an LSTM over `[time, batch, 4 * cells]`, its input's share of the gates, and gives the
+    /// `[time, batch, outputs]` outputs and the last state.
+    ///
+    /// The state is multiplied by `keep`, of `[time, batch, 1]`, before each step: a zero starts a
+    /// new sequence there.
+    pub fn lstm(
+        self,
+        weights: LstmWeights<'g>,
+        state: LstmState<'g>,
+        keep: Option<Tensor<'g>>,
+    ) -> (Tensor<'g>, LstmState<'g>) {
+        let (time, batch) = (self.length(Axis(0)), self.length(Axis(1)));
+        let [outputs, cells] = [state.hidden, state.cell].map(|part| part.length(Axis::CHANNEL));
+        let operands = [
+            ("an input", Some(self), vec![time, batch, 4 * cells]),
+            ("a hidden state", Some(state.hidden), vec![batch, outputs]),
+            ("a cell state", Some(state.cell), vec![batch, cells]),
+            ("a recurrent weight", Some(weights.recurrent), vec![4 * cells, outputs]),
+            ("a projection", weights.projection, vec![outputs, cells]),
+            ("a hidden state", weights.projection.xor(Some(state.hidden)), vec![batch, cells]),
+            ("a mask", keep, vec![time, batch, 1]),
+        ];
+        for (role, operand, wanted) in operands {
+            if let Some(shape) = operand.map(Tensor::shape).filter(|shape| *shape != wanted) {
+                let message = format!("lstm: {role} of {shape:?} should be {wanted:?}");
+                return (self.graph.fail(message), state);
+            }
+        }
+        unroll(self, weights, state, keep)
+    }
+}
+
+/// The recurrence as a product and an element-wise expression for each time step.
+fn unroll<'g>(
+    inputs: Tensor<'g>,
+    weights: LstmWeights<'g>,
+    mut state: LstmState<'g>,
+    keep: Option<Tensor<'g>>,
+) -> (Tensor<'g>, LstmState<'g>) {
+    let (time, batch) = (inputs.length(Axis(0)), inputs.length(Axis(1)));
+    let as_rows = |x: Tensor<'g>| x.reshape(&[time * batch, x.length(Axis::CHANNEL)]);
+    let (inputs, keep) = (as_rows(inputs), keep.map(as_rows));
+    let mut outputs = Vec::new();
+    for step in 0..time {
+        let now = |x: Tensor<'g>| x.narrow(Axis(0), step * batch..(step + 1) * batch);
+        if let Some(keep) = keep.map(now) {
+            state = LstmState { hidden: state.hidden * keep, cell: state.cell * keep };
+        }
+        let input = now(inputs);
+        state = advance(state.hidden.linear(weights.recurrent) + input, state.cell, weights);
+        outputs.push(state.hidden);
+    }
+    let shape = [time, batch, state.hidden.length(Axis::CHANNEL)];
+    (inputs.graph.join(&outputs, Axis(0)).reshape(&shape), state)
+}
+
+fn advance<'g>(gates: Tensor<'g>, cell: Tensor<'g>, weights: LstmWeights<'g>) -> LstmState<'g> {
+    let cells = cell.length(Axis::CHANNEL);
+    let [input, forget, candidate, output] =
+        [0, 1, 2, 3].map(|gate| gates.narrow(Axis::CHANNEL, gate * cells..(gate + 1) * cells));
+    let cell = forget.sigmoid() * cell + input.sigmoid() * candidate.tanh();
+    let hidden = output.sigmoid() * cell.tanh();
+    LstmState { hidden: weights.projection.map_or(hidden, |weight| hidden.linear(weight)), cell }
+}

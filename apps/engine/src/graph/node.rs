@@ -55,8 +55,8 @@ pub enum Op {
         depthwise: bool,
     },
     MaxPool(Window),
-    /// The second result of its input, a `MaxPool`.
-    Winners,
+    /// The second result of its input: the winners of a `MaxPool`.
+    Second,
     MaxPoolGradient(Window),
     /// The gradient of the first input with respect to the second, until it is expanded.
     Gradient,

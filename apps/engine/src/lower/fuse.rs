@@ -41,7 +41,8 @@ pub fn group(ir: &Ir, direct: &[Assignment], fuse: bool) -> Vec<Group> {
         writable_from: vec![0; ir.variables.len()],
     };
     let uses = ir.uses();
-    (0..ir.nodes.len()).filter(|&id| uses[id] > 0).for_each(|id| fuser.add_node(id));
+    let is_needed = |&id: &NodeId| uses[id] > 0 || ir.nodes[id].op == Op::Second;
+    (0..ir.nodes.len()).filter(is_needed).for_each(|id| fuser.add_node(id));
     fuser.add_assignments(direct);
     fuser.groups
 }
@@ -94,7 +95,7 @@ impl Fuser<'_> {
             Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Reduce(_) => {
                 Some(self.add_fused(output, self.reads(&node.inputs)))
             }
-            Op::Winners => after_inputs.inspect(|&pool| self.groups[pool].outputs.push(output)),
+            Op::Second => after_inputs.inspect(|&pool| self.groups[pool].outputs.push(output)),
             _ => {
                 self.groups.push(Group {
                     shape: None,

@@ -116,7 +116,7 @@ fn chain_rule<'g>(
         }
         Op::MaxPool(window) => {
             let winners =
-                Node { op: Op::Winners, inputs: vec![id], shape: y.shape(), dtype: DType::U8 };
+                Node { op: Op::Second, inputs: vec![id], shape: y.shape(), dtype: DType::U8 };
             graph.push(Op::MaxPoolGradient(window), &[dy, graph.insert(winners)], shape)
         }
         _ => graph.fail("gradient: a gradient cannot be differentiated again".into()),

@@ -4,6 +4,7 @@ mod copies;
 mod epilogue;
 mod fold;
 mod gradient;
+mod second;
 mod shares;
 
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
@@ -64,6 +65,7 @@ pub(crate) fn prepare(graph: &Graph, rewrites: Rewrites) -> Result<Ir, GraphErro
         ir = epilogue::merge_epilogues(&ir);
     }
     ir = copies::insert_copies(&ir, rewrites.in_place);
+    ir = second::settle_second_results(&ir);
     ir.error.clone().map_or(Ok(ir), Err)
 }
 

@@ -1,6 +1,6 @@
 //! What steps see of variables, and what they leave in them.
 
-use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Order, cpu::Cpu};
+use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Order, Window, cpu::Cpu};
 
 fn run(graph: &Graph) -> Engine {
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
@@ -97,4 +97,19 @@ fn a_product_is_computed_in_its_output_unless_the_step_reads_that_variable() {
         [[5.0, 11.0, 11.0, 25.0]; 2]
     );
     assert_eq!(engine.summary(step).kernels, 3);
+}
+
+#[test]
+fn a_pool_runs_with_no_gradient_through_it_and_with_two() {
+    for losses in [0, 2] {
+        let graph = Graph::new();
+        let x = graph.variable("x", &[1, 2, 2, 1], Init::Values(vec![1.0, 7.0, 3.0, 4.0]));
+        let pooled = x.max_pool(Window::square(2).unpadded());
+        graph.output("pooled", pooled);
+        let gradients = (0..losses).map(|_| (pooled * 3.0).gradient(x));
+        graph.output("sum", gradients.fold(x * 0.0, |sum, gradient| sum + gradient));
+        let mut engine = run(&graph);
+        assert_eq!(engine.read::<f32>("pooled").unwrap(), [7.0]);
+        assert_eq!(engine.read::<f32>("sum").unwrap(), [0.0, 3.0 * losses as f32, 0.0, 0.0]);
+    }
 }

@@ -3,11 +3,17 @@
 //! Weights are named as PyTorch would name them. Those of a convolution are stored channels-last,
 //! as `[outputs, size, size, inputs]`.
 
+mod convnet;
 mod densenet;
+mod gan;
 mod lstm;
 mod mobilenet_v3;
 mod scope;
+mod speech_lstm;
 
+pub use convnet::{ConvnetSize, convnet};
 pub use densenet::densenet;
+pub use gan::{discriminator, generator};
 pub use mobilenet_v3::mobilenet_v3;
 pub use scope::{Norm, Parameter, Scope};
+pub use speech_lstm::speech_lstm;

@@ -4,8 +4,14 @@ use std::collections::BTreeMap;
 
 use safetensors::SafeTensors;
 use xrun_engine::device::Device;
-use xrun_engine::{DType, Engine, Graph, Options, Order, Rewrites, Tensor, cpu::Cpu, cuda::Cuda};
-use xrun_models::{Norm, Scope, densenet, mobilenet_v3};
+use xrun_engine::{
+    Axis, DType, Engine, Graph, Init, LstmState, Options, Order, Rewrites, Tensor, cpu::Cpu,
+    cuda::Cuda,
+};
+use xrun_models::{
+    ConvnetSize, Norm, Scope, convnet, densenet, discriminator, generator, mobilenet_v3,
+    speech_lstm,
+};
 
 const TOLERANCE: f64 = 1e-4;
 /// A gradient that is zero on paper is judged against this share of the typical one's size.
@@ -20,7 +26,7 @@ struct Fixture {
     network: Network,
 }
 
-const FIXTURES: [Fixture; 3] = [
+const FIXTURES: [Fixture; 6] = [
     Fixture {
         file: include_bytes!("fixtures/densenet_frozen.safetensors"),
         norm: Norm::Frozen,
@@ -36,7 +42,37 @@ const FIXTURES: [Fixture; 3] = [
         norm: Norm::Batch,
         network: |net, images| mobilenet_v3(net, images, 0.0625, 10),
     },
+    Fixture {
+        file: include_bytes!("fixtures/convnet.safetensors"),
+        norm: Norm::Frozen,
+        network: |net, images| {
+            let size = ConvnetSize { channels: vec![6, 5], convolutions: 2, dense: vec![16, 12] };
+            convnet(net, images, &size, 10)
+        },
+    },
+    Fixture { file: include_bytes!("fixtures/gan.safetensors"), norm: Norm::Frozen, network: gan },
+    Fixture {
+        file: include_bytes!("fixtures/speech_lstm.safetensors"),
+        norm: Norm::Frozen,
+        network: speech,
+    },
 ];
+
+/// As `Gan` in `fixtures/distributed_networks.py`.
+fn gan<'g>(net: &mut Scope<'g>, noise: Tensor<'g>) -> Tensor<'g> {
+    let images = generator(net, noise.flatten(), 9, 20);
+    let odds = discriminator(net, images, 7);
+    Tensor::concat(&[odds, odds * 0.0], Axis::CHANNEL)
+}
+
+/// As `Speech` there.
+fn speech<'g>(net: &mut Scope<'g>, frames: Tensor<'g>) -> Tensor<'g> {
+    let keep = [[1.0, 1.0], [1.0, 1.0], [0.0, 1.0], [1.0, 1.0], [1.0, 0.0], [1.0, 1.0]];
+    let keep = frames.graph().variable("keep", &[6, 2, 1], Init::Values(keep.concat()));
+    let carried = frames.graph().variable("carried", &[2, 7], Init::Fill(0.5));
+    let mut states = [LstmState { hidden: carried, cell: carried }; 2];
+    speech_lstm(net, frames.reshape(&[6, 2, 3]), keep, &mut states, 10).reshape(&[12, 10])
+}
 
 impl Fixture {
     /// The f32 tensors whose names start with `prefix`, with filters turned channels-last.

@@ -1,22 +1,36 @@
-//! Losses and optimisers, as functions that add to a graph.
+//! What training needs beside a model: losses, optimisers, learners that keep several ranks in
+//! step, an order for the data, and checkpoints.
+//!
+//! ```
+//! use xrun_engine::{Axis, DType, Engine, Graph, Options, cpu::Cpu};
+//! use xrun_models::{Norm, Scope};
+//! use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
+//!
+//! let world = xrun_mpi::World::alone();
+//! let graph = Graph::new();
+//! let mut net = Scope::new(&graph, Norm::Frozen);
+//! let miss = net.linear("line", graph.input("x", DType::F32, &[4, 1]), 1) - 1.0;
+//! let gradients = Gradients::of("line", (miss * miss).sum(&[Axis::BATCH]), net.parameters());
+//!
+//! let (mut engine, options) = (Engine::new(Box::new(Cpu::new()), 0), Options::default());
+//! let backward = engine.compile(&graph, &options)?;
+//! let optimiser = Optimiser::Momentum { rate: 0.5, momentum: 0.9 };
+//! let mut learner = Learner::new(&mut engine, gradients, optimiser, Method::AllReduce, &options)?;
+//!
+//! engine.run(backward)?;
+//! learner.update(&mut engine, &world, Share { own: 4, all: 4 })?;
+//! assert_eq!(engine.read::<f32>("line.bias")?, [1.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-use xrun_engine::{Axis, Init, Tensor};
+mod checkpoint;
+mod learner;
+mod loss;
+mod optimiser;
+mod shuffle;
 
-/// The mean cross-entropy of `[batch, classes]` logits against `[batch]` class numbers.
-pub fn cross_entropy<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Tensor<'g> {
-    let classes = logits.length(Axis::CHANNEL);
-    let numbers = Init::Values((0..classes).map(|class| class as f32).collect());
-    let numbers = logits.graph().variable("cross_entropy.classes", &[classes], numbers);
-    let one_hot = labels.reshape(&[labels.elements(), 1]).equals(numbers);
-
-    let shifted = logits - logits.detached_max(&[Axis::CHANNEL]);
-    let log_total = shifted.exp().sum(&[Axis::CHANNEL]).log();
-    (log_total - (shifted * one_hot).sum(&[Axis::CHANNEL])).mean(&[Axis::BATCH])
-}
-
-/// Moves each weight against its gradient, by `rate` times that gradient.
-pub fn sgd<'g>(loss: Tensor<'g>, weights: impl IntoIterator<Item = Tensor<'g>>, rate: Tensor<'g>) {
-    for weight in weights {
-        weight.assign(weight - rate * loss.gradient(weight));
-    }
-}
+pub use checkpoint::{Checkpoint, CheckpointError, Holder, State};
+pub use learner::{Gradients, Learner, LearnerError, Method, Share};
+pub use loss::{Marks, cross_entropy, mark};
+pub use optimiser::{Optimiser, sgd};
+pub use shuffle::Shuffle;

@@ -1,0 +1,7 @@
+//! The trainer, through its command line: as one rank, under both MPIs, and on a GPU.
+
+mod bad_input;
+mod checkpoints;
+mod learners;
+mod models;
+mod workspace;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
 use clap::{Arg, Args, Parser, ValueEnum};
 use xrun_models::ConvnetSize;
-use xrun_train::Method;
+use xrun_train::{Method, Optimiser};
 
 /// Long flags that CNTK's scripts spell with one dash.
 const ONE_DASH: [&str; 4] = ["-datadir", "-outputdir", "-device", "-cvfreq"];
@@ -37,10 +37,10 @@ pub enum Command {
     },
     /// Train CNTK's convolutional net on CIFAR-10. -m counts on each rank
     #[command(alias = "cifar-block-momentum")]
-    #[command(mut_args(defaults(&[("minibatch", "64"), ("rate", "0.01")])))]
+    #[command(mut_args(defaults(&[("minibatch", "64"), ("rate", "0.001")])))]
     CifarBlockMomentum(Training),
     /// Train a convolutional net of any size on IDX or CIFAR-10 images. -m counts on each rank
-    #[command(mut_args(defaults(&[("minibatch", "64"), ("rate", "0.02")])))]
+    #[command(mut_args(defaults(&[("minibatch", "64"), ("optimiser", "sgd"), ("rate", "0.02")])))]
     Images {
         #[command(flatten)]
         training: Training,
@@ -132,6 +132,10 @@ pub struct Training {
     #[arg(long, value_name = "MINIBATCHES", default_value_t = 100, value_parser = up_to::<u64>(MOST_SAMPLES))]
     pub report_every: u64,
 
+    /// The rule that turns gradients into steps
+    #[arg(long, value_enum, default_value_t = Rule::Adam)]
+    pub optimiser: Rule,
+
     /// The learning rate
     #[arg(long, value_parser = rate)]
     pub rate: f32,
@@ -142,6 +146,14 @@ pub struct Training {
 }
 
 impl Training {
+    /// `momentum` is also Adam's first beta.
+    pub fn optimiser(&self, momentum: f32) -> Optimiser {
+        match self.optimiser {
+            Rule::Sgd => Optimiser::Momentum { rate: self.rate, momentum },
+            Rule::Adam => Optimiser::Adam { rate: self.rate, betas: [momentum, 0.999] },
+        }
+    }
+
     pub fn method(&self) -> Result<Method> {
         Ok(match (self.bits, self.block, self.quantise_after) {
             (Bits::One, Some(_), _) => {
@@ -210,6 +222,13 @@ pub enum Format {
     Idx,
     /// CIFAR-10's binary batches
     Cifar,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Rule {
+    /// SGD with momentum
+    Sgd,
+    Adam,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -5,7 +5,7 @@ use xrun_data::{Images, idx};
 use xrun_engine::{Axis, DType, Graph, Random, StepId, Tensor};
 use xrun_models::{Norm, Scope, discriminator, generator};
 use xrun_mpi::World;
-use xrun_train::{Gradients, Learner, Marks, Optimiser, Share, Shuffle};
+use xrun_train::{Gradients, Learner, Marks, Share, Shuffle};
 
 use crate::arguments::Training;
 use crate::images::{centred, checksum, gather};
@@ -16,7 +16,8 @@ use crate::training::{self, Job, Place, Task};
 
 const NOISE_LENGTH: usize = 100;
 const HIDDEN: usize = 128;
-const BETAS: [f32; 2] = [0.5, 0.999];
+/// With more, the two networks chase each other in circles.
+const MOMENTUM: f32 = 0.5;
 
 const NOISE: &str = "noise";
 const PIXELS: &str = "pixels";
@@ -31,7 +32,7 @@ pub fn run(world: &World, options: &Training) -> Result<()> {
     let mut rank = Rank::start(world, &options.placement, options.seed)?;
     let (batch, pixels) = (rank.room_for(minibatch), set.height * set.width);
 
-    let optimiser = Optimiser::Adam { rate: options.rate, betas: BETAS };
+    let optimiser = options.optimiser(MOMENTUM);
     let mut compile = |build: fn(&Graph, usize, usize) -> Gradients| {
         let graph = Graph::new();
         let gradients = build(&graph, batch, pixels);

@@ -5,7 +5,7 @@ use xrun_data::{ImageSet, Images, cifar, idx};
 use xrun_engine::{DType, Engine, Graph, StepId, Tensor};
 use xrun_models::{ConvnetSize, Norm, Scope, convnet};
 use xrun_mpi::World;
-use xrun_train::{Gradients, Learner, Optimiser, Share, Shuffle};
+use xrun_train::{Gradients, Learner, Share, Shuffle};
 
 use crate::arguments::{Format, Training};
 use crate::classifier::Phase;
@@ -40,8 +40,7 @@ pub fn run(
     let gradients = Gradients::of("learner", loss, net.parameters());
     build(&test, Phase::Test, &set, size, batch);
     let (train, test) = (rank.compile(&train)?, rank.compile(&test)?);
-    let optimiser = Optimiser::Momentum { rate: options.rate, momentum: MOMENTUM };
-    let learner = rank.learner(gradients, optimiser, method)?;
+    let learner = rank.learner(gradients, options.optimiser(MOMENTUM), method)?;
     let order = Shuffle::new(set.train.len(), options.seed);
     let mut task = Classify { set: &set, order, batch, train, test, learner };
 

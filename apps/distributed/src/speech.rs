@@ -5,7 +5,7 @@ use xrun_data::{SpeechSet, Utterance, htk};
 use xrun_engine::{DType, Engine, Graph, Init, LstmState, StepId, Tensor};
 use xrun_models::{Norm, Scope, speech_lstm};
 use xrun_mpi::World;
-use xrun_train::{Gradients, Holder, Learner, Optimiser, Share, Shuffle, State};
+use xrun_train::{Gradients, Holder, Learner, Share, Shuffle, State};
 
 use crate::arguments::{Lstm, Training};
 use crate::classifier::Phase;
@@ -14,7 +14,7 @@ use crate::score::Score;
 use crate::stream::{self, Piece, Stream};
 use crate::training::{self, Job, Place, Task};
 
-const BETAS: [f32; 2] = [0.9, 0.999];
+const MOMENTUM: f32 = 0.9;
 /// Evaluation carries its state from piece to piece too, so these sizes only decide its speed.
 const TEST: Layout = Layout { phase: Phase::Test, length: 32, streams: 4 };
 
@@ -46,8 +46,7 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
     let gradients = Gradients::of("learner", loss, net.parameters());
     build(&test, TEST, &set, network);
     let (train, test) = (rank.compile(&train)?, rank.compile(&test)?);
-    let learner =
-        rank.learner(gradients, Optimiser::Adam { rate: options.rate, betas: BETAS }, method)?;
+    let learner = rank.learner(gradients, options.optimiser(MOMENTUM), method)?;
 
     let stream = |first: usize| {
         let (mut order, utterances) = (Shuffle::new(set.train.len(), options.seed), &set.train);

@@ -2,7 +2,9 @@
 
 use xrun_engine::Tensor;
 
-const ADAM_EPSILON: f32 = 1e-8;
+/// With the usual 1e-8, the rounding of gradients near zero would steer their weights, and a run
+/// would depend on how its minibatches are shared among ranks.
+const ADAM_EPSILON: f32 = 1e-6;
 
 /// Moves each weight against its gradient, by `rate` times that gradient.
 pub fn sgd<'g>(loss: Tensor<'g>, weights: impl IntoIterator<Item = Tensor<'g>>, rate: Tensor<'g>) {

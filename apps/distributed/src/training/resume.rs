@@ -5,7 +5,7 @@ use xrun_mpi::World;
 use xrun_train::{Checkpoint, CheckpointError, Method, State};
 
 use super::{Job, Place, Task};
-use crate::arguments::Training;
+use crate::arguments::{Rule, Training};
 use crate::rank::Rank;
 
 const SAMPLES: &str = "samples";
@@ -22,12 +22,17 @@ impl<'w> Keeper<'w> {
                 .and_then(|()| tempfile::tempfile_in(folder))
                 .with_context(|| format!("cannot write to -outputdir {}", folder.display()))?;
         }
+        let optimiser = match options.optimiser {
+            Rule::Sgd => "sgd",
+            Rule::Adam => "adam",
+        };
         // Stored checkpoints hold these very words, so they cannot be changed.
         let mut settings = vec![
             ("model", job.model.clone()),
             ("data of checksum", format!("{:08x}", job.data_checksum)),
             ("-m", options.minibatch.to_string()),
             ("-e", job.epoch_size(options).to_string()),
+            ("--optimiser", optimiser.into()),
             ("--rate", options.rate.to_string()),
             ("--seed", options.seed.to_string()),
         ];

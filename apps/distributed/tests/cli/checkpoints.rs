@@ -86,6 +86,7 @@ fn a_checkpoint_of_other_settings_is_refused_and_kept() {
         ("-m 8 -e 16 -q 1", "with -q 32, and this run has -q 1"),
         ("-m 8 -e 16 -b 8", "with -b unset, and this run has -b 8"),
         ("-m 8 -e 16 --rate 0.5", "this run has --rate 0.5"),
+        ("-m 8 -e 16 --optimiser adam", "this run has --optimiser adam"),
         ("-m 8 -e 16 --seed 2", "this run has --seed 2"),
         ("-m 8 -e 16 --convolutions 2", "this run has model convnet (channels [4, 4] × 2"),
         ("-m 8 -e 16 --format cifar", "this run has data of checksum"),

@@ -33,13 +33,14 @@ fn the_padding_of_a_short_minibatch_teaches_nothing() {
 #[ignore = "needs Open MPI and MPICH"]
 fn n_ranks_reach_the_weights_of_one_rank_with_n_times_the_batch() {
     let workspace = Workspace::new();
-    // Three steps each. From the third line on, the ranks' shares are uneven, or even empty.
+    // Three steps each. From the fourth line on, the ranks' shares are uneven, or even empty.
     for (model, ranks, many, one) in [
         (IMAGES, 2, "-m 8 -e 48", "-m 16 -e 48"),
+        ("cifar_block_momentum -datadir data -device -1", 2, "-m 2 -e 12", "-m 4 -e 12"),
         (IMAGES, 4, "-m 4 -e 48", "-m 16 -e 48"),
         (IMAGES, 3, "-m 4 -e 26", "-m 12 -e 26"),
         (SPEECH, 2, "-m 30 -e 77", "-m 30 -e 77"),
-        (GAN, 3, "-m 16 -e 48 --rate 0.0001", "-m 16 -e 48 --rate 0.0001"),
+        (GAN, 3, "-m 16 -e 48", "-m 16 -e 48"),
     ] {
         let alone = weights(&workspace.train("", &format!("{model} {one}")));
         let untrained = weights(&workspace.train("", &format!("{model} -e 1 --rate 0")));

@@ -28,6 +28,9 @@ pub enum Command {
     Run(RunOptions),
     /// Check manifests and print every case with its command; runs and builds nothing
     List(Selection),
+    /// What a job of --on runs on its node
+    #[command(hide = true)]
+    Job(crate::session::NodeOptions),
     #[command(flatten)]
     Archive(crate::archive::Command),
     #[command(flatten)]
@@ -38,7 +41,7 @@ pub enum Command {
 pub struct RunOptions {
     #[command(flatten)]
     pub selection: Selection,
-    /// Cores to fill with cases [default: all]
+    /// Cores to fill with cases [default: all]; with --on, jobs to keep in the queue
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Measured runs of each case, in place of run.repeat

@@ -26,6 +26,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli::Cli::parse().into_command() {
         cli::Command::Run(options) => session::run(&options),
         cli::Command::List(selection) => session::list(&selection),
+        cli::Command::Job(options) => session::work(&options),
         cli::Command::Archive(command) => command.run(),
         cli::Command::Guide(command) => command.run(),
     };

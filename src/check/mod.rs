@@ -23,6 +23,6 @@ pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
 pub use metric::json_documents;
 pub use number::parse as parse_number;
-pub use output::each_line;
-pub use record::{CaseRecord, Gap, MetricRecord, Point, ProgramRecord, Status, Tail};
+pub use output::{each_line, tail as log_tail};
+pub use record::{CaseRecord, Gap, JobRecord, MetricRecord, Point, ProgramRecord, Status, Tail};
 pub use rounds::Rounds;

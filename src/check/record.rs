@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::execute::Hardware;
 use crate::manifest::{Better, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -97,9 +98,26 @@ pub struct CaseRecord {
     /// The xrun command that runs a failed case again.
     pub rerun: Option<String>,
     pub table: Option<TableSpec>,
+    /// The node that ran it, if that was in a job. Otherwise it is the run's machine.
+    pub machine: Option<Hardware>,
+    pub job: Option<JobRecord>,
+}
+
+/// The Slurm job of a case.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobRecord {
+    pub site: String,
+    pub id: String,
+    /// Its first node, if it got as far as replying.
+    pub node: Option<String>,
 }
 
 impl CaseRecord {
+    /// The name of the machine that it ran on, given that of its run.
+    pub fn machine_name<'a>(&'a self, of_run: &'a Hardware) -> &'a str {
+        &self.machine.as_ref().unwrap_or(of_run).name
+    }
+
     /// Fails the case for one more reason. A timeout stays a timeout.
     pub fn fail(&mut self, reason: String) {
         if self.status != Status::TimedOut {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::process::{Ending, supervise};
 use crate::manifest::{Manifest, Program};
@@ -26,7 +26,28 @@ pub enum BuildError {
 /// The binaries for the apps of a run, by the manifest's folder and the app's name.
 pub struct Apps<'a>(HashMap<(&'a Path, &'a str), PathBuf>);
 
+/// One of them, in a form that can be handed to a job.
+#[derive(Serialize, Deserialize)]
+pub struct BuiltApp {
+    folder: PathBuf,
+    name: String,
+    path: PathBuf,
+}
+
 impl<'a> Apps<'a> {
+    pub fn of(built: &'a [BuiltApp]) -> Self {
+        Self(built.iter().map(|app| ((&*app.folder, &*app.name), app.path.clone())).collect())
+    }
+
+    pub fn built(&self) -> Vec<BuiltApp> {
+        let apps = self.0.iter().map(|(&(folder, name), path)| BuiltApp {
+            folder: folder.to_owned(),
+            name: name.to_owned(),
+            path: path.clone(),
+        });
+        apps.collect()
+    }
+
     /// Builds the apps of all cases that will run, with one call of cargo for each workspace.
     pub fn prepare(cases: &'a [Case], may_build: bool) -> Result<Self, BuildError> {
         let running = cases.iter().filter(|case| case.skip.is_none());

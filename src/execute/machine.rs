@@ -17,7 +17,7 @@ use crate::plan::{Host, Launcher};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Hardware {
     pub name: String,
     pub cpu: String,

@@ -12,9 +12,10 @@ mod pool;
 mod process;
 mod scheduler;
 pub mod signals;
+pub mod slurm;
 mod tree;
 
-pub use apps::{Apps, BuildError};
+pub use apps::{Apps, BuildError, BuiltApp};
 pub use attempt::Attempt;
 pub use machine::{Hardware, Machine};
 pub use mpi::find_launcher;

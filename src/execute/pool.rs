@@ -16,6 +16,7 @@ struct Card {
     is_reserved: bool,
 }
 
+#[derive(Default)]
 pub struct Lease {
     cores: usize,
     gpus: Vec<String>,

@@ -6,13 +6,16 @@ use std::sync::{Arc, LazyLock};
 
 use libc::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int};
 
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static STOPPED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static HUNG_UP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn catch() -> io::Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, STOPPED.clone())?;
+    }
     // Under nohup, a hang-up is meant to change nothing.
-    let signals = [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
-    for signal in signals {
-        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
+    if !is_ignored(SIGHUP) {
+        signal_hook::flag::register(SIGHUP, HUNG_UP.clone())?;
     }
     // Caught, it turns a write past `ulimit -f` into an error. Ignoring it would be inherited.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
@@ -20,7 +23,12 @@ pub fn catch() -> io::Result<()> {
 }
 
 pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+    STOPPED.load(Ordering::Relaxed) || HUNG_UP.load(Ordering::Relaxed)
+}
+
+/// The terminal has gone, but nobody has asked for the work to stop.
+pub fn has_only_hung_up() -> bool {
+    HUNG_UP.load(Ordering::Relaxed) && !STOPPED.load(Ordering::Relaxed)
 }
 
 pub fn name(signal: c_int) -> String {

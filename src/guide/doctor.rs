@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use super::cuda::Library;
 use super::readiness;
-use crate::execute::{Machine, signals};
+use crate::execute::{Machine, find_launcher, signals};
+use crate::manifest::{self, Settings};
+use crate::plan::LauncherKind;
 use crate::session::{Error, Exit, print};
 
 const TOOLS: [(&str, &str); 2] = [
@@ -45,6 +47,9 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     for (tool, advice) in TOOLS {
         text += &row(tool, &version(tool).unwrap_or_else(|| format!("not found\n{advice}")));
     }
+    let settings = Settings::load(manifest::root(&std::env::current_dir()?));
+    text += &row("MPI", &settings.as_ref().map_or_else(ToString::to_string, mpi));
+    text += &row("Slurm", &slurm(settings.as_ref().ok()));
     let (libraries, has_cuda) = libraries(!hardware.gpus.is_empty());
     print(&format!("{text}\nCUDA libraries, for the single-GPU suite\n{libraries}\nManifests\n"))?;
 
@@ -54,6 +59,32 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     }
     print(&manifests)?;
     Ok(if can_run && broken_driver.is_none() { Exit::Passed } else { Exit::Failed })
+}
+
+fn mpi(settings: &Settings) -> String {
+    let launcher = match find_launcher(settings.launcher.as_ref()) {
+        Ok(launcher) => launcher,
+        Err(unmet) => return unmet,
+    };
+    let kind = match launcher.kind {
+        LauncherKind::OpenMpi => "Open MPI",
+        LauncherKind::Mpich => "MPICH",
+        LauncherKind::Srun => "Slurm",
+        LauncherKind::Other => "another launcher",
+    };
+    let version = launcher.version.map_or_else(String::new, |version| format!(" {version}"));
+    format!("{kind}{version} ({})", launcher.path.display())
+}
+
+fn slurm(settings: Option<&Settings>) -> String {
+    let Some(version) = version("sbatch") else {
+        return "not found, or not set up; only --on needs it".to_owned();
+    };
+    let sites = settings.iter().flat_map(|settings| &settings.sites);
+    match &Vec::from_iter(sites.map(|site| site.name.as_str()))[..] {
+        [] => format!("{version}; for --on, add a [site.NAME] to xrun.toml"),
+        names => format!("{version}; sites: {}", names.join(", ")),
+    }
 }
 
 fn row(name: &str, text: &str) -> String {

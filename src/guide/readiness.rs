@@ -83,6 +83,7 @@ fn outlook(path: &Path, machine: &mut Machine, has_cuda: bool) -> manifest::Resu
         filter: None,
         tags: Vec::new(),
         profile: None,
+        site: None,
         reports: None,
     };
     let manifests = selection.load()?;

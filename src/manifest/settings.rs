@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, Result};
 use super::extends::read_file;
 use super::fields::{Fields, FromNode, Names};
 use super::node::{Content, Node};
+use super::site::Site;
 
 /// Takes the place of every `launcher` in `xrun.toml`.
 const LAUNCHER_VARIABLE: &str = "XRUN_LAUNCHER";
@@ -14,10 +17,11 @@ const LAUNCHER_VARIABLE: &str = "XRUN_LAUNCHER";
 pub struct Settings {
     /// What starts ranks on this machine.
     pub launcher: Option<Words>,
+    pub sites: Vec<Site>,
 }
 
 /// A program and its first arguments.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Words {
     pub program: String,
     pub flags: Vec<String>,
@@ -29,15 +33,18 @@ impl Settings {
         let mut settings =
             if path.is_file() { Self::read(&read_file(&path)?, root)? } else { Self::default() };
         if let Some(launcher) = launcher_from_environment()? {
+            settings.sites.iter_mut().for_each(|site| site.launcher = Some(launcher.clone()));
             settings.launcher = Some(launcher);
         }
         Ok(settings)
     }
 
     fn read(node: &Node, root: &Path) -> Result<Self> {
-        let fields = Fields::open(node, &[], &["launcher"])?;
+        let fields = Fields::open(node, &[], &["launcher", "site"])?;
         let launcher = fields.optional::<Words>("launcher")?.map(|words| words.starting_in(root));
-        Ok(Self { launcher })
+        let sites = fields.node("site").map(Node::table).transpose()?.into_iter().flatten();
+        let sites = sites.map(|(name, node)| Site::read(name, node, root));
+        Ok(Self { launcher, sites: sites.collect::<Result<_>>()? })
     }
 }
 

@@ -193,6 +193,11 @@ impl<'m> Case<'m> {
         Ok(Job { launch, ..job })
     }
 
+    /// The measured attempts of one round, given any `--repeat`.
+    pub fn round_size(&self, repeat: Option<NonZeroUsize>) -> usize {
+        repeat.map_or(self.repeat, NonZeroUsize::get).saturating_mul(self.turns())
+    }
+
     pub fn cores_per_rank(&self) -> usize {
         self.demand.cores.div_ceil(self.ranks.map_or(1, NonZeroUsize::get))
     }

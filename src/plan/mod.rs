@@ -19,7 +19,7 @@ pub use case::{Case, Identity, SOME_DIR};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use job::Job;
 pub use launch::{Launcher, LauncherKind};
-pub use needs::{Demand, Host};
+pub use needs::{Demand, Host, Venue};
 pub use selection::Selection;
 pub use sweep::Sweep;
 
@@ -31,11 +31,11 @@ const MAX_CASES: usize = 100_000;
 /// How many cases of a profile that is not in use are rendered to check it.
 const CHECKED_CASES: usize = 64;
 
-/// The cases in the order of their manifests. The host is asked only once all are known to be valid.
+/// The cases in the order of their manifests. The venue is asked only once all are known to be valid.
 pub fn plan<'m>(
     manifests: &'m [Manifest],
     selection: &Selection,
-    host: &mut dyn Host,
+    venue: &mut dyn Venue,
 ) -> Result<Vec<Case<'m>>> {
     let mut sweeps = Vec::new();
     let mut size = 0;
@@ -54,7 +54,7 @@ pub fn plan<'m>(
         }
     }
     let expanded: Vec<Vec<Case>> = sweeps.iter().map(expand).collect::<Result<_>>()?;
-    let mut planner = Planner { selection, host, awaited, cases: Vec::new() };
+    let mut planner = Planner { selection, venue, awaited, cases: Vec::new() };
     for (sweep, cases) in sweeps.iter().zip(expanded) {
         planner.admit(sweep, cases, Vec::new())?;
     }
@@ -124,7 +124,7 @@ fn check_unused(sweep: &Arc<Sweep>) -> Result<()> {
 
 struct Planner<'a, 'm> {
     selection: &'a Selection,
-    host: &'a mut dyn Host,
+    venue: &'a mut dyn Venue,
     /// The manifests that others run after.
     awaited: HashSet<&'m Path>,
     cases: Vec<Case<'m>>,
@@ -151,8 +151,8 @@ impl<'m> Planner<'_, 'm> {
         for mut case in cases {
             let is_kept = self.may_run(&case);
             if is_kept || fallback.is_some() {
-                case.skip = needs::unmet(&case, self.host)?;
-                case.launcher = case.ranks.and_then(|_| self.host.launcher(manifest).ok());
+                case.skip = self.venue.unmet(&case)?;
+                case.launcher = case.ranks.and_then(|_| self.venue.launcher_for(manifest));
             }
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);

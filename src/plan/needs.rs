@@ -19,6 +19,23 @@ pub trait Host {
     fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String>;
 }
 
+/// Where cases are to run, which need not be where they are planned.
+pub trait Venue {
+    /// The first need of the case that is not met, in words.
+    fn unmet(&mut self, case: &Case) -> Result<Option<String>>;
+    fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>>;
+}
+
+impl<H: Host> Venue for H {
+    fn unmet(&mut self, case: &Case) -> Result<Option<String>> {
+        Ok(all_unmet(case, self, Probe::IfAllElseIsMet)?.into_iter().next())
+    }
+
+    fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
+        self.launcher(manifest).ok()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Demand {
     pub cores: usize,
@@ -49,11 +66,6 @@ impl Demand {
 pub(super) enum Probe {
     Always,
     IfAllElseIsMet,
-}
-
-/// The first need of the case that is not met, in words.
-pub(super) fn unmet(case: &Case, host: &mut dyn Host) -> Result<Option<String>> {
-    Ok(all_unmet(case, host, Probe::IfAllElseIsMet)?.into_iter().next())
 }
 
 pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Result<Vec<String>> {

@@ -27,6 +27,9 @@ pub struct Selection {
     /// Use this profile in the manifests that have it
     #[arg(long, value_name = "NAME")]
     pub profile: Option<String>,
+    /// Run as Slurm jobs, at a site that xrun.toml describes
+    #[arg(long = "on", value_name = "SITE")]
+    pub site: Option<String>,
     /// The folder of runs, baselines and golden files [default: reports/ in the root]
     #[arg(long, value_name = "DIR")]
     pub reports: Option<PathBuf>,

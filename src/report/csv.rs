@@ -63,7 +63,7 @@ fn fixed(case: &CaseRecord, header: &RunHeader) -> ([String; 4], [String; 5]) {
     let trailing = [
         case.reasons.join("\n"),
         header.run.clone(),
-        header.machine.name.clone(),
+        case.machine_name(&header.machine).to_owned(),
         git.map(|git| git.commit.clone()).unwrap_or_default(),
         git.map(|git| git.dirty.to_string()).unwrap_or_default(),
     ];

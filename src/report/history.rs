@@ -73,7 +73,11 @@ impl History {
         for case in run.cases.iter().filter(|case| is_trusted(case)) {
             let identity = identity(case);
             for (name, metric) in choose(case) {
-                let key = (stamp.machine.clone(), identity.clone(), name.to_owned());
+                let key = (
+                    case.machine_name(&run.header.machine).to_owned(),
+                    identity.clone(),
+                    name.to_owned(),
+                );
                 let new = || Track { case: String::new(), readings: Vec::new() };
                 let track = self.tracks.entry(key).or_insert_with(new);
                 track.case = match &case.profile {

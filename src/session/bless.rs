@@ -9,11 +9,16 @@ use super::finished::{Finished, GoldenText};
 use super::say;
 use super::verdict::metric_of;
 use crate::check::{Samples, Status, golden};
+use crate::execute::Hardware;
 use crate::paths::{resolved, shown};
 use crate::plan::Selection;
 use crate::store::{self, Baselines, Entry, PORTABLE};
 
-pub fn bless(finished: &mut [Finished], selection: &Selection, machine: &str) -> store::Result<()> {
+pub fn bless(
+    finished: &mut [Finished],
+    selection: &Selection,
+    machine: &Hardware,
+) -> store::Result<()> {
     // Golden files go first: a case that is refused there must not set a baseline.
     let golden_files = bless_golden(finished)?;
     let baselines = bless_baselines(finished, selection, machine)?;
@@ -79,7 +84,7 @@ fn common_text(
 fn bless_baselines(
     finished: &[Finished],
     selection: &Selection,
-    machine: &str,
+    machine: &Hardware,
 ) -> store::Result<usize> {
     let mut sweeps = IndexMap::<_, Vec<&Finished>>::new();
     for one in finished.iter().filter(|one| one.case.is_judged) {
@@ -95,9 +100,14 @@ fn bless_baselines(
             && sweep.axes.iter().all(|axis| selection.override_of(axis.name).is_none())
             && passed.len() == cases.len();
         let _lock = store::lock_for_blessing(&sweep.manifest.reports)?;
-        for home in [machine, PORTABLE] {
+        let machines =
+            BTreeSet::from_iter(passed.iter().map(|one| one.record.machine_name(machine)));
+        for home in machines.into_iter().chain([PORTABLE]) {
             let mut baselines = Baselines::load(sweep.manifest, home)?;
-            passed.iter().for_each(|one| baselines.insert(entry(one, home == PORTABLE)));
+            let theirs = passed
+                .iter()
+                .filter(|one| [PORTABLE, one.record.machine_name(machine)].contains(&home));
+            theirs.for_each(|one| baselines.insert(entry(one, home == PORTABLE)));
             if is_whole {
                 baselines.drop_unmatched(sweep);
             }

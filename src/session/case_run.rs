@@ -17,6 +17,7 @@ use crate::check::{CaseRecord, Measurement, MetricRecord, ProgramRecord, Rounds,
 use crate::execute::{Attempt, Lease};
 use crate::manifest;
 use crate::plan::{Case, Job, SOME_DIR, Target};
+use crate::store::jobs::CaseReply;
 use crate::store::{Evidence, Inputs};
 
 pub struct CaseRun<'a, 'm> {
@@ -74,6 +75,8 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         tail: None,
         rerun: None,
         table: case.spec().table.clone(),
+        machine: None,
+        job: None,
     }
 }
 
@@ -84,7 +87,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         planned: CaseRecord,
         repeat: Option<NonZeroUsize>,
     ) -> Self {
-        let size = repeat.map_or(case.repeat, NonZeroUsize::get).saturating_mul(case.turns());
+        let size = case.round_size(repeat);
         Self {
             index,
             case,
@@ -187,10 +190,10 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     pub fn wants_attempt(&self, context: &Context) -> bool {
         let is_suspect = || {
-            self.case.is_judged
-                && verdict::judge_all(&self.series, self.case, context.gate(self.case))
-                    .values()
-                    .any(MetricRecord::is_suspect)
+            context.gate(self.case, &self.record).ok().flatten().is_some_and(|gate| {
+                let metrics = verdict::judge_all(&self.series, self.case, Some(&gate));
+                metrics.values().any(MetricRecord::is_suspect)
+            })
         };
         self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
     }
@@ -208,16 +211,39 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     /// Ends the case with an earlier run's samples and output, to be judged afresh.
     pub fn keep(mut self, earlier: Earlier, context: &Context) -> Finished<'a, 'm> {
-        let CaseRecord { dir, command, program, kept_from, metrics, .. } = earlier.record;
-        self.record = CaseRecord { dir, command, program, kept_from, ..self.record };
+        self.adopt(earlier.record, earlier.evidence);
+        self.conclude(Some(earlier.inputs), context)
+    }
+
+    /// What the xrun that submitted this job needs to judge the case.
+    pub fn into_reply(mut self) -> CaseReply {
+        self.record.metrics = verdict::judge_all(&self.series, self.case, None);
+        let outputs = self.snapshot.map_or_else(Vec::new, |it| it.into_inputs().outputs);
+        CaseReply { record: self.record, evidence: self.evidence, outputs, time: self.time }
+    }
+
+    /// Takes a job's attempts for its own. `inputs` are those from before the job.
+    pub fn take_over(&mut self, mut reply: CaseReply, inputs: Option<Inputs>) {
+        let (ours, theirs) = (&mut self.record, &mut reply.record);
+        (ours.status, ours.tail) = (theirs.status, theirs.tail.take());
+        ours.reasons = std::mem::take(&mut theirs.reasons);
+        self.snapshot = inputs.map(|inputs| inputs.without(reply.outputs).into());
+        self.time = reply.time;
+        self.adopt(reply.record, reply.evidence);
+    }
+
+    fn adopt(&mut self, measured: CaseRecord, evidence: Vec<Evidence>) {
+        let CaseRecord { dir, command, program, kept_from, machine, job, metrics, .. } = measured;
+        let record = &mut self.record;
+        (record.dir, record.command, record.program) = (dir, command, program);
+        (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
         for (name, MetricRecord { point, samples, .. }) in metrics {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
             let metric = metric.filter(|_| !samples.is_empty());
             self.series.extend(metric.map(|metric| (name, Series { metric, point, samples })));
         }
-        self.evidence = earlier.evidence;
-        self.conclude(Some(earlier.inputs), context)
+        self.evidence = evidence;
     }
 
     pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {

@@ -90,6 +90,7 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
         };
         option("-p", values.map(|values| format!("{}={values}", axis.name)));
     }
+    option("--on", selection.site.clone());
     option("--repeat", options.repeat.map(|repeat| repeat.to_string()));
     option("--machine", options.machine.clone());
     option("--reports", selection.reports.as_deref().map(shown));

@@ -58,25 +58,35 @@ impl Snapshot {
             gpu,
         ]);
         let variables = variables_in(&case.spec().text);
-        let definition = hash_of_text(&format!("{definition}{variables}"));
+        let site = context.site.map_or_else(String::new, |site| {
+            json!([site.name, site.partition, site.setup]).to_string()
+        });
+        let definition = hash_of_text(&format!("{definition}{variables}{site}"));
         Some(Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named })
     }
 
     /// To be called when the case has ended.
     pub fn into_inputs(self) -> Inputs {
         let written = self.named.iter().filter(|(path, before)| Stamp::of(path) != **before);
-        without(self.inputs, written.map(|(path, _)| text(path)).collect())
+        self.inputs.without(written.map(|(path, _)| text(path)).collect())
+    }
+
+    /// For a case that is still running, and may be writing any file that it names.
+    pub fn matches_unfinished(self, earlier: &Inputs) -> bool {
+        let named = self.named.keys().map(|path| text(path)).collect();
+        self.matches(&earlier.clone().without(named))
     }
 
     pub fn matches(self, earlier: &Inputs) -> bool {
-        let now = without(self.inputs, earlier.outputs.clone());
+        let now = self.inputs.without(earlier.outputs.clone());
         now.definition == earlier.definition && now.files == earlier.files
     }
 }
 
-fn without(mut inputs: Inputs, outputs: Vec<String>) -> Inputs {
-    inputs.files.retain(|path, _| !outputs.contains(path));
-    Inputs { outputs, ..inputs }
+impl From<Inputs> for Snapshot {
+    fn from(inputs: Inputs) -> Self {
+        Self { inputs, named: BTreeMap::new() }
+    }
 }
 
 /// The variables that the manifest's templates read, which bounds and patterns may depend on.

@@ -4,14 +4,20 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
+use super::site::Remote;
 use super::{Error, Exit, print, say};
 use crate::execute::Machine;
+use crate::paths::quoted;
 use crate::plan::{self, Case, SOME_DIR, Selection};
 use crate::report::fallback_notices;
 
 pub fn list(selection: &Selection) -> Result<Exit, Error> {
     let manifests = selection.load()?;
-    let cases = plan::plan(&manifests, selection, &mut Machine::for_listing())?;
+    let remote = Remote::open(selection, &manifests)?;
+    let cases = match &remote {
+        Some(remote) => remote.plan_unseen(selection)?,
+        None => plan::plan(&manifests, selection, &mut Machine::for_listing())?,
+    };
     if cases.is_empty() {
         return Err(Error::NoCases);
     }
@@ -35,6 +41,13 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
             (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
         let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));
         text.extend(setups.collect::<Result<IndexSet<_>, Error>>()?);
+        if let Some(remote) = remote.as_ref().filter(|_| case.skip.is_none()) {
+            let flags = remote.flags(case, None);
+            text += &format!(
+                "  sbatch: {}\n",
+                Vec::from_iter(flags.iter().map(|flag| quoted(flag))).join(" ")
+            );
+        }
         for turn in 0..case.turns() {
             text += &format!("  {}\n", case.planned_job(turn, &cases)?.command_line());
         }

@@ -13,6 +13,7 @@ mod queue;
 mod resume;
 mod run;
 mod setup;
+mod site;
 mod verdict;
 
 use std::fmt;
@@ -20,6 +21,7 @@ use std::io::{self, Write};
 
 pub use list::list;
 pub use run::run;
+pub use site::{NodeOptions, work};
 
 use crate::{execute, manifest, store};
 
@@ -42,6 +44,10 @@ pub enum Error {
     Store(#[from] store::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Slurm(#[from] execute::slurm::SlurmError),
+    #[error("interrupted")]
+    Interrupted,
     #[error("no case to run\n  help: check the paths, -k, --tag and `exclude`")]
     NoCases,
     /// A request that cannot be met; the text says what to do instead.
@@ -53,6 +59,7 @@ impl Error {
     pub fn exit(&self) -> Exit {
         match self {
             Self::NoCases => Exit::NothingRan,
+            Self::Interrupted => Exit::Interrupted,
             _ => Exit::BadInput,
         }
     }

@@ -96,7 +96,26 @@ impl<'a, 'm> Queue<'a, 'm> {
         }
     }
 
-    fn enqueue(&mut self, run: Box<CaseRun<'a, 'm>>) {
+    pub fn ready_count(&self) -> usize {
+        self.ready.len()
+    }
+
+    /// Takes out the first cases that can start and are wanted, to be run elsewhere.
+    pub fn take(
+        &mut self,
+        most: usize,
+        mut is_wanted: impl FnMut(&CaseRun) -> bool,
+    ) -> Vec<CaseRun<'a, 'm>> {
+        let wanted = self.ready.iter().filter(|(_, run)| run.case.skip.is_none() && is_wanted(run));
+        let keys = Vec::from_iter(wanted.map(|(key, _)| *key).take(most));
+        keys.iter().filter_map(|key| Some(*self.ready.remove(key)?)).collect()
+    }
+
+    pub fn is_failing_fast(&self) -> bool {
+        self.has_failure && self.context.options.fail_fast
+    }
+
+    pub fn enqueue(&mut self, run: Box<CaseRun<'a, 'm>>) {
         self.ready.insert((self.rows[run.index], run.attempts_done(), run.index), run);
     }
 
@@ -106,14 +125,14 @@ impl<'a, 'm> Queue<'a, 'm> {
             Some((Status::Skipped, need.clone()))
         } else if signals::interrupted() {
             Some((Status::Interrupted, "interrupted before it could finish".to_owned()))
-        } else if self.has_failure && self.context.options.fail_fast && !run.has_started() {
+        } else if self.is_failing_fast() && !run.has_started() {
             Some((Status::Skipped, "another case failed (--fail-fast)".to_owned()))
         } else {
             None
         }
     }
 
-    fn finish(&mut self, run: CaseRun<'a, 'm>) {
+    pub fn finish(&mut self, run: CaseRun<'a, 'm>) {
         let time = run.time;
         self.record(run.finish(self.context), time);
     }

@@ -1,7 +1,7 @@
 //! `--resume`: finding the earlier results that can be kept.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::{Error, say};
 use crate::check::{CaseRecord, Status};
 use crate::execute::end_leftovers;
 use crate::plan::Case;
+use crate::store::jobs::{self, TICKET, Ticket};
 use crate::store::{self, CaseResult, Evidence, Inputs};
 
 /// A result that holds as long as its inputs are the same.
@@ -16,6 +17,19 @@ pub struct Earlier {
     pub record: CaseRecord,
     pub inputs: Inputs,
     pub evidence: Vec<Evidence>,
+}
+
+/// A job whose end its run did not see.
+pub struct Unsettled {
+    pub path: PathBuf,
+    pub ticket: Ticket,
+}
+
+/// What earlier runs have left, by the places of the cases in this one.
+#[derive(Default)]
+pub struct Found {
+    pub results: HashMap<usize, Earlier>,
+    pub jobs: HashMap<usize, Unsettled>,
 }
 
 /// The same for a case in every run, whatever else is run beside it.
@@ -27,11 +41,11 @@ pub fn key(case: &Case) -> String {
 }
 
 /// For each case, what the last run that had it left of it. Ends what those runs left running.
-pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, Error> {
+pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Found, Error> {
     let wanted = cases.iter().enumerate().filter(|(_, case)| case.skip.is_none());
     let mut wanted: HashMap<String, usize> =
         wanted.map(|(index, case)| (key(case), index)).collect();
-    let mut found = HashMap::new();
+    let (mut found, mut other_sites) = (Found::default(), indexmap::IndexSet::new());
     for folder in store::run_folders(reports)?.iter().rev() {
         if wanted.is_empty() {
             break;
@@ -47,10 +61,22 @@ pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, E
                 "run {id} is still going, so it cannot be resumed\n  help: wait for it, or stop it"
             )));
         }
-        end_leftovers(folder);
+        // A login node may also run jobs, whose processes are for Slurm to end.
+        if !folder.join("jobs").exists() {
+            end_leftovers(folder);
+        }
         for (place, planned) in plan.cases.iter().enumerate() {
             let Some(&index) = wanted.get(&planned.key) else { continue };
             let name = &planned.record.name;
+            let path = store::case_dir(folder, place, name).join(TICKET);
+            if let Some(ticket) = jobs::receive::<Ticket>(&path).map_err(warn).ok().flatten() {
+                if Some(ticket.site.as_str()) == site {
+                    wanted.remove(&planned.key);
+                    found.jobs.insert(index, Unsettled { path, ticket });
+                    continue;
+                }
+                other_sites.insert(ticket.site);
+            }
             let result = store::load_result(folder, place, name).map_err(warn).ok().flatten();
             let result = result.filter(|result| result.record.status != Status::Interrupted);
             // A resumed run may have been stopped, or a setup failed, before it took a result over.
@@ -68,8 +94,15 @@ pub fn find(cases: &[Case], reports: &Path) -> Result<HashMap<usize, Earlier>, E
             } else {
                 Ok(Vec::new())
             };
-            found.extend(evidence.map(|evidence| (index, Earlier { record, inputs, evidence })));
+            found
+                .results
+                .extend(evidence.map(|evidence| (index, Earlier { record, inputs, evidence })));
         }
+    }
+    for site in other_sites {
+        say(format_args!(
+            "warning: jobs may be left at site {site}; --on {site} would pick them up"
+        ));
     }
     Ok(found)
 }

@@ -1,20 +1,22 @@
 //! `xrun run`.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::case_run::{CaseRun, planned_record};
 use super::finished::Finished;
 use super::list::{announce_fallbacks, warn_of_idle_settings};
 use super::provenance::{self, Hashes};
 use super::queue::Queue;
-use super::resume::{self, Earlier};
+use super::resume::{self, Found};
+use super::site::{self, Remote};
 use super::verdict::{Gate, Gates};
 use super::{Error, Exit, agreement, bless, command_line, say, setup};
 use crate::check::{CaseRecord, Gap, Status};
 use crate::cli::RunOptions;
 use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, schedule, signals};
+use crate::manifest::Site;
 use crate::plan::{self, Case};
 use crate::report::Format;
 use crate::store::{self, Plan, Planned, RunFolder, RunRecord};
@@ -26,32 +28,54 @@ pub struct Context<'a> {
     pub apps: Apps<'a>,
     pub folder: RunFolder,
     pub hashes: Hashes,
-    gates: Gates<'a>,
+    pub site: Option<&'a Site>,
+    gates: Gates,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn new(
+        options: &'a RunOptions,
+        hardware: Hardware,
+        apps: Apps<'a>,
+        folder: RunFolder,
+    ) -> Self {
+        let (hashes, gates) = Default::default();
+        Self { options, hardware, apps, folder, hashes, site: None, gates }
+    }
+
     /// The baselines to judge a case against, unless they are being replaced.
-    pub fn gate<'a>(&'a self, case: &Case<'a>) -> Option<&'a Gate> {
-        self.gates.get(&Gate::key(case)).filter(|_| !self.options.bless)
+    pub fn gate(&self, case: &Case, record: &CaseRecord) -> store::Result<Option<Arc<Gate>>> {
+        let gate = self.gates.get(case, record.machine_name(&self.hardware))?;
+        Ok(gate.filter(|_| !self.options.bless))
     }
 }
 
 pub fn run(options: &RunOptions) -> Result<Exit, Error> {
-    let manifests = options.selection.load()?;
+    let (selection, name) = (&options.selection, options.machine.as_deref());
+    let manifests = selection.load()?;
     signals::catch()?;
     let mut machine = Machine::for_running();
-    let cases = plan::plan(&manifests, &options.selection, &mut machine)?;
+    let mut remote = Remote::open(selection, &manifests)?;
+    let (cases, hardware) = match &mut remote {
+        Some(remote) => (remote.plan(selection)?, remote.hardware(name)),
+        None => {
+            let cases = plan::plan(&manifests, selection, &mut machine)?;
+            find_gpus_if_they_matter(&mut machine, &cases, options)?;
+            (cases, machine.hardware(name))
+        }
+    };
     let mut named = cases.iter().map(Case::manifest).filter(|manifest| manifest.is_named);
     let first = named.next().ok_or(Error::NoCases)?;
-    find_gpus_if_they_matter(&mut machine, &cases, options)?;
-    let hardware = || machine.hardware(options.machine.as_deref());
-    let (hardware, stored_hardware) = (hardware(), hardware());
-    let gates = Gate::load_all(&cases, &hardware.name)?;
+    // Read before anything runs, so that a damaged file costs no time.
+    let gates = Gates::default();
+    cases.iter().try_for_each(|case| gates.get(case, &hardware.name).map(drop))?;
     if let Some(output) = &options.output {
         prepare_output(output)?;
     }
-    let earlier =
-        if options.resume { resume::find(&cases, &first.reports)? } else { HashMap::new() };
+    let found =
+        options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
+    let found = found.transpose()?.unwrap_or_default();
+    let has_jobs_to_pick_up = !found.jobs.is_empty();
     let git = provenance::revision(&first.root);
     let apps = Apps::prepare(&cases, !options.no_build)?;
     let folder = RunFolder::create(&first.reports)?;
@@ -60,17 +84,30 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         record: planned_record(case, &folder.case_dir(index, &case.name)),
     });
     let plan = Plan { is_resumed: options.resume, cases: planned.collect() };
-    let header =
-        folder.begin(&plan, stored_hardware, command_line::of_this_run(&first.root), git)?;
-    let context = Context { options, hardware, apps, folder, hashes: Hashes::default(), gates };
+    let command = command_line::of_this_run(&first.root);
+    let mut header = folder.begin(&plan, hardware.clone(), command, git)?;
+    let site = remote.as_ref().map(|remote| remote.site);
+    let context = Context { site, gates, ..Context::new(options, hardware, apps, folder) };
 
-    warn_of_idle_settings(&cases, &options.selection);
+    warn_of_idle_settings(&cases, selection);
     announce_fallbacks(&cases);
-    let mut finished = execute(&context, &cases, plan, earlier, &machine)?;
+    let runs =
+        cases.iter().zip(plan.cases).enumerate().map(|(index, (case, planned))| {
+            CaseRun::new(index, case, planned.record, options.repeat)
+        });
+    let mut finished = match &remote {
+        Some(remote) => site::dispatch(&context, remote, &cases, runs.collect(), found)?,
+        None => execute(&context, &cases, runs.collect(), found, &machine)?,
+    };
     let mut is_kept = conclude(&context, &mut finished);
-    let run =
-        RunRecord { header, cases: finished.into_iter().map(|finished| finished.record).collect() };
-    if options.resume && !signals::interrupted() {
+    let records = Vec::from_iter(finished.into_iter().map(|finished| finished.record));
+    if let Some(nodes) = site.and_then(|site| site::common_hardware(&records, &site.name)) {
+        header.machine = nodes;
+        let stored = context.folder.store_header(&header);
+        is_kept &= stored.map_err(|error| say(format_args!("error: {error}"))).is_ok();
+    }
+    let run = RunRecord { header, cases: records };
+    if options.resume && !has_jobs_to_pick_up && !signals::interrupted() {
         resume::announce(&run.cases);
     }
     say("");
@@ -108,18 +145,15 @@ fn prepare_output(path: &Path) -> store::Result<()> {
 fn execute<'a, 'm>(
     context: &'a Context,
     cases: &'a [Case<'m>],
-    plan: Plan,
-    earlier: HashMap<usize, Earlier>,
+    runs: Vec<CaseRun<'a, 'm>>,
+    found: Found,
     machine: &Machine,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
     let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
     let _orphans = Orphans::adopt();
     let setup_failures = setup::run_all(context, cases, pool)?;
-    let runs = cases.iter().zip(plan.cases).enumerate().map(|(index, (case, planned))| {
-        CaseRun::new(index, case, planned.record, context.options.repeat)
-    });
-    let mut queue = Queue::new(context, runs.collect(), setup_failures, earlier);
+    let mut queue = Queue::new(context, runs, setup_failures, found.results);
     schedule(&mut queue, pool(), |run, lease| run.attempt(context, lease));
     Ok(queue.into_finished())
 }
@@ -136,7 +170,7 @@ fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
             }
         }
         (true, false) => {
-            blessed = bless::bless(finished, &context.options.selection, &context.hardware.name)
+            blessed = bless::bless(finished, &context.options.selection, &context.hardware)
         }
         (false, _) => {}
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::provenance::Stamp;
 use super::run::Context;
@@ -15,7 +16,7 @@ use crate::paths::shown;
 use crate::plan::{Case, Demand, Job, SOME_DIR};
 
 /// Why a case cannot run.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: String,
     pub command: String,

@@ -1,7 +1,8 @@
 //! Judging a case against what is stored: its golden output and its baseline.
 
-use std::collections::{HashMap, hash_map};
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
 
@@ -26,28 +27,32 @@ pub struct Gate {
     has_unmatched: [bool; 2],
 }
 
-/// By the manifest's path and the profile.
-pub type Gates<'a> = HashMap<(&'a Path, Option<&'a str>), Gate>;
+/// The manifest's path, the profile and the machine.
+type GateKey = (PathBuf, Option<String>, String);
+
+/// Reads each file once.
+#[derive(Default)]
+pub struct Gates(Mutex<HashMap<GateKey, Arc<Gate>>>);
+
+impl Gates {
+    /// `None` if the case has no performance metric.
+    pub fn get(&self, case: &Case, machine: &str) -> store::Result<Option<Arc<Gate>>> {
+        if !case.is_judged {
+            return Ok(None);
+        }
+        let key = (case.manifest().path.clone(), case.spec().profile.clone(), machine.to_owned());
+        let mut gates = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !gates.contains_key(&key) {
+            let load = |home| Baselines::load(case.manifest(), home);
+            let files = [load(machine)?, load(PORTABLE)?];
+            let has_unmatched = files.each_ref().map(|file| file.has_unmatched(&case.sweep));
+            gates.insert(key.clone(), Arc::new(Gate { files, has_unmatched }));
+        }
+        Ok(gates.get(&key).cloned())
+    }
+}
 
 impl Gate {
-    /// Reads them before anything runs, so that a damaged file costs no time.
-    pub fn load_all<'a>(cases: &'a [Case], machine: &str) -> store::Result<Gates<'a>> {
-        let mut gates = HashMap::new();
-        for case in cases.iter().filter(|case| case.is_judged) {
-            if let hash_map::Entry::Vacant(slot) = gates.entry(Self::key(case)) {
-                let load = |home| Baselines::load(case.manifest(), home);
-                let files = [load(machine)?, load(PORTABLE)?];
-                let has_unmatched = files.each_ref().map(|file| file.has_unmatched(&case.sweep));
-                slot.insert(Self { files, has_unmatched });
-            }
-        }
-        Ok(gates)
-    }
-
-    pub fn key<'a>(case: &Case<'a>) -> (&'a Path, Option<&'a str>) {
-        (&case.manifest().path, case.spec().profile.as_deref())
-    }
-
     fn path_for(&self, metric: &Metric) -> String {
         shown(&self.files[usize::from(metric.portable)].path)
     }
@@ -79,7 +84,11 @@ pub fn judge_all(
 pub fn reach(finished: &mut Finished, series: &IndexMap<String, Series>, context: &Context) {
     let (case, options) = (finished.case, context.options);
     let is_complete = finished.record.status == Status::Passed;
-    let gate = context.gate(case).filter(|_| is_complete);
+    let gate = context.gate(case, &finished.record).unwrap_or_else(|error| {
+        finished.fail(error.to_string());
+        None
+    });
+    let gate = gate.as_deref().filter(|_| is_complete);
     finished.record.metrics = judge_all(series, case, gate);
     if let Some(gate) = gate {
         note_regressions(finished, series, gate);

@@ -2,6 +2,7 @@
 
 mod baselines;
 mod file;
+pub mod jobs;
 mod past;
 mod runs;
 
@@ -10,5 +11,5 @@ pub use file::{Error, Result, read, write};
 pub use past::{is_running, load_evidence, load_plan, load_result, load_run, run_folders};
 pub use runs::{
     CaseResult, Evidence, Inputs, Plan, Planned, Revision, RunFolder, RunHeader, RunRecord,
-    lock_for_blessing,
+    case_dir, lock_for_blessing, scratch,
 };

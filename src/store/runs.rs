@@ -75,6 +75,15 @@ pub struct Inputs {
     pub outputs: Vec<String>,
 }
 
+impl Inputs {
+    /// Counts these files among the outputs.
+    pub fn without(mut self, outputs: Vec<String>) -> Self {
+        self.files.retain(|path, _| !outputs.contains(path));
+        self.outputs.extend(outputs);
+        self
+    }
+}
+
 /// The text of one attempt that `[golden]` and `[[agree]]` judge. `evidence.json` lists these.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
@@ -86,7 +95,7 @@ pub struct RunFolder {
     path: PathBuf,
     pub id: String,
     /// Tells others that the run is live, until xrun ends in whatever way.
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl RunFolder {
@@ -104,7 +113,21 @@ impl RunFolder {
             id = format!("{time}.{number:03}");
         }
         let path = runs.join(&id);
-        Ok(Self { _lock: lock(&path.join("lock"))?, path, id })
+        Ok(Self { _lock: Some(lock(&path.join("lock"))?), path, id })
+    }
+
+    /// The folder of a run that an xrun on another machine leads.
+    pub fn visit(path: &Path) -> Self {
+        let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Self { path: path.to_owned(), id, _lock: None }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn store_header(&self, header: &RunHeader) -> Result<()> {
+        write_json(&self.path.join("run.json"), header, serde_json::to_vec_pretty)
     }
 
     /// Makes the folder a stored run. The header comes last, as readers go by that.
@@ -117,9 +140,7 @@ impl RunFolder {
     ) -> Result<RunHeader> {
         let header = RunHeader { format: FORMAT, run: self.id.clone(), machine, command, git };
         write_json(&self.path.join("plan.json"), plan, serde_json::to_vec)
-            .and_then(|()| {
-                write_json(&self.path.join("run.json"), &header, serde_json::to_vec_pretty)
-            })
+            .and_then(|()| self.store_header(&header))
             .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))?;
         Ok(header)
     }
@@ -143,7 +164,7 @@ impl RunFolder {
 }
 
 /// The number keeps the folders in the order of the plan, and apart whatever the names are.
-pub(super) fn case_dir(run: &Path, index: usize, name: &str) -> PathBuf {
+pub fn case_dir(run: &Path, index: usize, name: &str) -> PathBuf {
     let readable = name.replacen('[', "-", 1);
     run.join(format!("{}-{}", index + 1, file_name(readable.trim_end_matches(']'))))
 }
@@ -151,6 +172,12 @@ pub(super) fn case_dir(run: &Path, index: usize, name: &str) -> PathBuf {
 /// Waits until no other xrun is changing the baselines in `reports`, and keeps them out.
 pub fn lock_for_blessing(reports: &Path) -> Result<File> {
     lock(&runs_folder(reports)?.join(".lock"))
+}
+
+/// A passing folder beside the runs, for a job that comes before its run.
+pub fn scratch(reports: &Path) -> Result<tempfile::TempDir> {
+    let runs = runs_folder(reports)?;
+    tempfile::tempdir_in(&runs).map_err(|error| Error::Write(runs, error))
 }
 
 fn runs_folder(reports: &Path) -> Result<PathBuf> {
@@ -169,7 +196,7 @@ fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-fn write_json<T>(
+pub(super) fn write_json<T>(
     path: &Path,
     value: &T,
     encode: fn(&T) -> serde_json::Result<Vec<u8>>,

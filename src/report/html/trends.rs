@@ -21,7 +21,7 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     let mut metrics = IndexMap::<&str, Vec<_>>::new();
     for case in run.cases.iter().filter(|case| is_trusted(case)) {
         for (filed, metric) in listed_metrics(case) {
-            let track = history.track(&run.header.machine.name, case, filed);
+            let track = history.track(case.machine_name(&run.header.machine), case, filed);
             if let Some(track) = track.filter(|track| track.readings.len() > 1) {
                 let plots = metrics.entry(plain_name(filed, metric)).or_default();
                 plots.push((case, filed, metric, &track.readings));

@@ -2,6 +2,8 @@
 
 mod launcher;
 mod mpi;
+mod settings;
+mod slurm;
 
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};

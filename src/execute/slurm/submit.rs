@@ -1,0 +1,85 @@
+//! From what a case needs to a call of sbatch.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Partition, SlurmError, call};
+use crate::manifest::Site;
+use crate::paths::quoted;
+
+/// For the site's set-up lines and for checking the output, so that `run.timeout` strikes first.
+const SPARE_TIME: Duration = Duration::from_secs(120);
+
+/// What one job asks for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Resources {
+    pub tasks: usize,
+    pub cores_per_task: usize,
+    pub gpus: usize,
+    pub has_whole_nodes: bool,
+    pub time: Duration,
+}
+
+impl Resources {
+    /// The site's own flags come last, and so win.
+    pub fn flags(&self, site: &Site, partition: &Partition) -> Vec<String> {
+        let mut flags = vec![
+            format!("--ntasks={}", self.tasks),
+            format!("--cpus-per-task={}", self.cores_per_task),
+        ];
+        match self.gpus {
+            0 => {}
+            gpus if gpus <= partition.gpus_per_node => {
+                flags.extend(["--nodes=1".to_owned(), format!("--gres=gpu:{gpus}")]);
+            }
+            gpus => flags.push(format!("--gpus={gpus}")),
+        }
+        flags.extend(self.has_whole_nodes.then(|| "--exclusive".to_owned()));
+        // Few cases need all their time, so one that might outlast the partition still gets a try.
+        let longest = partition.time_limit.unwrap_or(Duration::from_secs(365 * 86400));
+        let time = self.time.saturating_add(SPARE_TIME).min(longest);
+        flags.push(format!("--time={}", time.as_secs().div_ceil(60)));
+        flags.extend(site.partition.iter().map(|name| format!("--partition={name}")));
+        flags.extend(site.account.iter().map(|name| format!("--account={name}")));
+        flags.extend(site.flags.iter().cloned());
+        flags
+    }
+}
+
+/// One job, or an array of them.
+pub struct Submission<'a> {
+    pub name: &'a str,
+    pub flags: Vec<String>,
+    pub count: usize,
+    /// Where each job's output goes, as `<place in the array>.log`.
+    pub folder: &'a Path,
+    pub setup: &'a [String],
+    /// The job's place in the array is added as a last argument.
+    pub command: &'a [String],
+}
+
+impl Submission<'_> {
+    /// Gives the id of each job.
+    pub fn submit(&self) -> Result<Vec<String>, SlurmError> {
+        let is_array = self.count > 1;
+        let (log, place) = if is_array { ("%a", r#""$SLURM_ARRAY_TASK_ID""#) } else { ("0", "0") };
+        let folder = self.folder.to_string_lossy().replace('%', "%%");
+        // A job that Slurm started again would write over the logs of its first try.
+        let mut arguments = vec!["--parsable".to_owned(), "--no-requeue".to_owned()];
+        arguments.extend(self.flags.iter().cloned());
+        arguments
+            .extend([format!("--job-name={}", self.name), format!("--output={folder}/{log}.log")]);
+        arguments.extend(is_array.then(|| format!("--array=0-{}", self.count - 1)));
+        let command = Vec::from_iter(self.command.iter().map(|word| quoted(word))).join(" ");
+        let script =
+            format!("#!/bin/bash\nset -e\n{}\nexec {command} {place}\n", self.setup.join("\n"));
+
+        // A site's wrapper may print more, before the id.
+        let said = call("sbatch", &arguments, &script)?;
+        let id = said.lines().last().and_then(|line| line.split(';').next()?.parse::<u64>().ok());
+        let id =
+            id.ok_or_else(|| SlurmError::Refused("sbatch", format!("it gave no job id: {said}")))?;
+        let id_of = |task| if is_array { format!("{id}_{task}") } else { id.to_string() };
+        Ok((0..self.count).map(id_of).collect())
+    }
+}

@@ -1,0 +1,123 @@
+//! Deciding a case's needs for a site, which the login node cannot stand in for.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::execute::{Machine, find_launcher};
+use crate::manifest::{Manifest, Result, Words};
+use crate::plan::{Case, Host, Launcher, LauncherKind, Venue};
+use crate::session::resume;
+use crate::store::jobs::Terms;
+
+/// Goes by the terms, and notes what only a node could tell.
+pub struct SiteVenue<'a> {
+    terms: &'a Terms,
+    pub has_questions: bool,
+    /// A probe such as `torch.cuda.is_available()` must see one.
+    pub probes_need_gpu: bool,
+}
+
+impl<'a> SiteVenue<'a> {
+    pub fn new(terms: &'a Terms) -> Self {
+        Self { terms, has_questions: false, probes_need_gpu: false }
+    }
+}
+
+impl Venue for SiteVenue<'_> {
+    fn unmet(&mut self, case: &Case) -> Result<Option<String>> {
+        if let Some(shortfall) = gpu_shortfall(self.terms, case) {
+            return Ok(Some(shortfall));
+        }
+        let needs = &case.spec().needs;
+        self.has_questions |= case.ranks.is_some()
+            || [&needs.programs, &needs.files, &needs.succeeds].iter().any(|list| !list.is_empty());
+        self.probes_need_gpu |= case.demand.gpus > 0 && !needs.succeeds.is_empty();
+        Ok(self.terms.unmet.get(&resume::key(case)).cloned())
+    }
+
+    fn launcher_for(&mut self, _: &Manifest) -> Option<Arc<Launcher>> {
+        Some(Arc::new(Launcher::assumed(self.terms.launcher.clone().unwrap_or_else(|| srun(None)))))
+    }
+}
+
+/// Only ranks can use the GPUs of several nodes.
+fn gpu_shortfall(terms: &Terms, case: &Case) -> Option<String> {
+    let (site, partition, wanted) = (&terms.site, &terms.partition, case.demand.gpus);
+    let nodes = case.ranks.map_or(1, std::num::NonZeroUsize::get);
+    match partition.gpus.min(partition.gpus_per_node.saturating_mul(nodes)) {
+        found if found >= wanted => None,
+        0 => Some(format!("no GPU found at site {site}")),
+        found => Some(format!("{wanted} GPUs needed, {found} found at site {site}")),
+    }
+}
+
+fn srun(flag: Option<&str>) -> Words {
+    Words { program: "srun".to_owned(), flags: Vec::from_iter(flag.map(str::to_owned)) }
+}
+
+/// The site's launcher, or else srun, told how the node's MPI finds its ranks.
+pub fn launcher_on_node(terms: &Terms) -> std::result::Result<Arc<Launcher>, String> {
+    let words = match &terms.launcher {
+        Some(words) => words.clone(),
+        None => srun(match find_launcher(None)?.kind {
+            LauncherKind::OpenMpi => Some("--mpi=pmix"),
+            LauncherKind::Mpich => Some("--mpi=pmi2"),
+            LauncherKind::Srun | LauncherKind::Other => None,
+        }),
+    };
+    find_launcher(Some(&words)).map(Arc::new)
+}
+
+/// Runs on a node, and writes what it finds there into the terms.
+pub struct Surveyor {
+    pub terms: Terms,
+    node: Node,
+}
+
+struct Node {
+    machine: Machine,
+    launcher: std::result::Result<Arc<Launcher>, String>,
+}
+
+impl Surveyor {
+    pub fn new(terms: Terms) -> Self {
+        Self {
+            node: Node { machine: Machine::for_running(), launcher: launcher_on_node(&terms) },
+            terms,
+        }
+    }
+}
+
+impl Venue for Surveyor {
+    fn unmet(&mut self, case: &Case) -> Result<Option<String>> {
+        if let Some(shortfall) = gpu_shortfall(&self.terms, case) {
+            return Ok(Some(shortfall));
+        }
+        let unmet = self.node.unmet(case)?;
+        self.terms.unmet.extend(unmet.clone().map(|need| (resume::key(case), need)));
+        Ok(unmet)
+    }
+
+    fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
+        self.node.launcher_for(manifest)
+    }
+}
+
+impl Host for Node {
+    /// The partition has answered that; this job holds one GPU at most.
+    fn gpu_count(&mut self) -> Result<usize> {
+        Ok(usize::MAX)
+    }
+
+    fn has_program(&mut self, program: &str) -> bool {
+        self.machine.has_program(program)
+    }
+
+    fn succeeds(&mut self, command: &[String], cwd: &Path) -> bool {
+        self.machine.succeeds(command, cwd)
+    }
+
+    fn launcher(&mut self, _: &Manifest) -> std::result::Result<Arc<Launcher>, String> {
+        self.launcher.clone()
+    }
+}

@@ -4,7 +4,8 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use super::output::{self, Logs, Result};
-use super::record::{Status, Tail};
+use super::power::Power;
+use super::record::{PowerRecord, Status, Tail};
 use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, signals};
 use crate::manifest::Streams;
@@ -21,6 +22,8 @@ pub struct Measurement<'m> {
     pub golden: Option<Vec<String>>,
     /// The values that each `[[agree]]` captures.
     pub captured: Vec<Vec<String>>,
+    pub notes: Vec<String>,
+    pub power: Option<PowerRecord>,
 }
 
 impl<'m> Measurement<'m> {
@@ -29,7 +32,7 @@ impl<'m> Measurement<'m> {
         Self::of_ending(job, attempt).with_tail(attempt)
     }
 
-    pub fn of(job: &Job<'m>, attempt: &Attempt) -> Self {
+    pub fn of(job: &Job<'m>, attempt: &Attempt, power: Option<&Power>) -> Self {
         let mut measurement = Self::of_ending(job, attempt);
         let ended_well = measurement.status == Status::Passed;
         if !matches!(attempt.ending, Ending::Exited(_)) {
@@ -47,7 +50,7 @@ impl<'m> Measurement<'m> {
             measurement.note(expect::check(rule, logs));
         }
         if ended_well {
-            measurement.take_samples(job, logs);
+            measurement.take_samples(job, logs, power);
             let golden = job.checks.golden.as_ref();
             measurement.golden =
                 golden.and_then(|rule| measurement.note(golden::select(rule, logs)));
@@ -69,6 +72,8 @@ impl<'m> Measurement<'m> {
             samples: Vec::new(),
             golden: None,
             captured: Vec::new(),
+            notes: Vec::new(),
+            power: None,
         }
     }
 
@@ -98,8 +103,14 @@ impl<'m> Measurement<'m> {
         Self::without_results(status, vec![reason])
     }
 
-    fn take_samples(&mut self, job: &Job<'m>, logs: &Logs) {
-        let (samples, problems) = metric::sample_all(job, logs);
+    fn take_samples(&mut self, job: &Job<'m>, logs: &Logs, power: Option<&Power>) {
+        let (samples, problems) = metric::sample_all(job, logs, power);
+        if let Some(power) = power {
+            let sensed = job.checks.metrics.iter().filter(|rule| rule.spec.is_sensed);
+            let names = sensed.map(|rule| rule.spec.name.clone());
+            let missing = names.filter(|name| samples.iter().all(|it| it.metric.name != *name));
+            (self.power, self.notes) = (Some(power.record(missing.collect())), power.notes());
+        }
         self.samples = samples;
         for problem in problems {
             self.note::<()>(Err(problem));

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::number;
 use super::output::{Logs, Output, Result, clipped};
+use super::power::Power;
 use super::record::Point;
 use super::values::Values;
 use crate::execute::Usage;
@@ -61,7 +62,11 @@ fn reads_as_numbers(curve: &Curve, group: usize) -> bool {
 type Curve = IndexMap<Groups, f64>;
 
 /// The samples of all metrics, and the reasons for which they fail the attempt.
-pub fn sample_all<'m>(job: &Job<'m>, logs: &Logs) -> (Vec<Sample<'m>>, Vec<String>) {
+pub fn sample_all<'m>(
+    job: &Job<'m>,
+    logs: &Logs,
+    power: Option<&Power>,
+) -> (Vec<Sample<'m>>, Vec<String>) {
     let (mut samples, mut problems) = (Vec::new(), Vec::new());
     let mut taken = Vec::<(&manifest::Metric, Curve)>::new();
     for rule in &job.checks.metrics {
@@ -77,10 +82,10 @@ pub fn sample_all<'m>(job: &Job<'m>, logs: &Logs) -> (Vec<Sample<'m>>, Vec<Strin
                 read(input, &|output| from_documents(metric, pointer, output))
             }
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
-            Origin::Builtin(builtin) => {
-                in_unit(metric, from_usage(*builtin, logs.usage), builtin.unit())
-                    .map(|value| Curve::from([(Groups::new(), value)]))
-            }
+            Origin::Builtin(builtin) => measured(*builtin, logs.usage, power)
+                .into_iter()
+                .map(|value| Ok((Groups::new(), in_unit(metric, value, builtin.unit())?)))
+                .collect(),
         };
         let curve = curve.map_err(|problem| problems.push(format!("{}: {problem}", metric.name)));
         let (curve, start) = (curve.unwrap_or_default(), samples.len());
@@ -217,11 +222,12 @@ fn from_json(spec: &manifest::Metric, value: &Value) -> Result<f64> {
     }
 }
 
-fn from_usage(builtin: Builtin, usage: Usage) -> f64 {
+fn measured(builtin: Builtin, usage: Usage, power: Option<&Power>) -> Option<f64> {
     match builtin {
-        Builtin::WallTime => usage.wall_time.as_secs_f64(),
-        Builtin::CpuTime => usage.cpu_time.as_secs_f64(),
-        Builtin::PeakMemory => usage.peak_memory.as_mib(),
+        Builtin::WallTime => Some(usage.wall_time.as_secs_f64()),
+        Builtin::CpuTime => Some(usage.cpu_time.as_secs_f64()),
+        Builtin::PeakMemory => Some(usage.peak_memory.as_mib()),
+        Builtin::Power(figure) => power?.figure(figure),
     }
 }
 

@@ -12,6 +12,7 @@ mod measure;
 mod metric;
 mod number;
 mod output;
+mod power;
 mod record;
 mod rounds;
 #[cfg(test)]
@@ -24,5 +25,8 @@ pub use measure::Measurement;
 pub use metric::json_documents;
 pub use number::parse as parse_number;
 pub use output::{each_line, tail as log_tail};
-pub use record::{CaseRecord, Gap, JobRecord, MetricRecord, Point, ProgramRecord, Status, Tail};
+pub use power::Power;
+pub use record::{
+    CaseRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord, Status, Tail,
+};
 pub use rounds::Rounds;

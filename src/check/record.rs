@@ -101,6 +101,28 @@ pub struct CaseRecord {
     /// The node that ran it, if that was in a job. Otherwise it is the run's machine.
     pub machine: Option<Hardware>,
     pub job: Option<JobRecord>,
+    /// What a reader should know that is no failure, such as why a figure is missing.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    pub power: Option<PowerRecord>,
+}
+
+/// What `[power]` saw of the last attempt. Times are in seconds from the start of the program.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PowerRecord {
+    /// `None` if it could not be trusted.
+    pub region: Option<[f64; 2]>,
+    pub gpu: Option<PowerCurve>,
+    pub cpu: Option<PowerCurve>,
+    /// The metrics, formulas included, for which the sensors gave no value.
+    pub missing: Vec<String>,
+}
+
+/// A few of the readings, among them the extremes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PowerCurve {
+    pub seconds: Vec<f64>,
+    pub watts: Vec<f64>,
 }
 
 /// The Slurm job of a case.
@@ -124,6 +146,12 @@ impl CaseRecord {
             self.status = Status::Failed;
         }
         self.reasons.push(reason);
+    }
+
+    pub fn add_note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
     }
 
     pub fn add_gap(&mut self, gap: Gap) {

@@ -47,12 +47,19 @@ impl Attempt {
         attempt
     }
 
+    /// The stdout and the stderr of the attempt with this folder.
+    pub fn logs_in(dir: &Path) -> [PathBuf; 2] {
+        ["stdout", "stderr"].map(|name| dir.join(name))
+    }
+
     pub fn stdout(&self) -> PathBuf {
-        self.dir.join("stdout")
+        let [stdout, _] = Self::logs_in(&self.dir);
+        stdout
     }
 
     pub fn stderr(&self) -> PathBuf {
-        self.dir.join("stderr")
+        let [_, stderr] = Self::logs_in(&self.dir);
+        stderr
     }
 
     fn start(

@@ -9,6 +9,7 @@ mod locks;
 mod machine;
 mod mpi;
 mod pool;
+pub mod power;
 mod process;
 mod scheduler;
 pub mod signals;

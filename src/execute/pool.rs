@@ -39,6 +39,15 @@ impl Lease {
         (!self.gpus.is_empty()).then(|| self.gpus.join(","))
     }
 
+    pub(super) fn gpus(&self) -> &[String] {
+        &self.gpus
+    }
+
+    /// In a job nothing is leased, whereas every lease from a pool holds a core.
+    pub(super) fn is_from_slurm(&self) -> bool {
+        self.cores == 0
+    }
+
     pub(super) fn problem(&self) -> Option<String> {
         self.locks.iter().find_map(|lock| Some(lock.as_ref().err()?.to_string()))
     }

@@ -28,6 +28,7 @@ pub enum Ending {
 /// What a program used, with the children that it waited for.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
+    pub start: Option<Instant>,
     pub wall_time: Duration,
     pub cpu_time: Duration,
     pub peak_memory: ByteSize,
@@ -62,7 +63,7 @@ pub fn supervise(
         }
     };
     tree.end();
-    Ok((reason, Usage { wall_time: start.elapsed(), ..Usage::default() }))
+    Ok((reason, Usage { start: Some(start), wall_time: start.elapsed(), ..Usage::default() }))
 }
 
 /// `Child::wait` would throw the resource usage away.
@@ -79,6 +80,7 @@ fn wait(pid: libc::pid_t, start: Instant) -> io::Result<(Ending, Usage)> {
     }
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let usage = Usage {
+        start: Some(start),
         wall_time: start.elapsed(),
         cpu_time: time(usage.ru_utime) + time(usage.ru_stime),
         peak_memory: ByteSize(usage.ru_maxrss as u64 * linux::MAXRSS_UNIT),

@@ -8,6 +8,7 @@ use super::expression::{Expression, in_dependency_order};
 use super::fields::{Fields, FromNode, Names};
 use super::node::Node;
 use super::pattern::PatternTemplate;
+use super::power::PowerFigure;
 use super::quantity::{Better, Decimal, Streams, Summary, Take, Tolerance};
 use super::template::{Setting, Template};
 use super::units;
@@ -33,12 +34,21 @@ const KEYS: [&str; 18] = [
     "optional",
 ];
 
-/// What is measured of every attempt.
+/// What xrun itself measures.
 #[derive(Clone, Copy)]
 pub enum Builtin {
     WallTime,
     CpuTime,
     PeakMemory,
+    Power(PowerFigure),
+}
+
+/// A metric that a manifest has without declaring it.
+pub(super) struct Given {
+    pub name: String,
+    pub builtin: Builtin,
+    /// The table that asks for it; `None` if every manifest has it.
+    pub place: Option<Place>,
 }
 
 impl Builtin {
@@ -52,6 +62,7 @@ impl Builtin {
         match self {
             Self::WallTime | Self::CpuTime => "s",
             Self::PeakMemory => "MiB",
+            Self::Power(figure) => figure.unit(),
         }
     }
 }
@@ -82,15 +93,23 @@ pub struct Metric {
     pub summary: Summary,
     pub portable: bool,
     pub optional: bool,
+    /// It comes from the power sensors, or is a formula over one that does.
+    pub is_sensed: bool,
 }
 
 /// The declared metrics and the built-in ones, each formula after the metrics that it uses.
-pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>> {
+pub(super) fn read_all(
+    node: Option<&Node>,
+    names: &Names,
+    given: impl Iterator<Item = Given>,
+) -> Result<Vec<Metric>> {
     let none = IndexMap::new();
     let declared = node.map_or(Ok(&none), Node::table)?;
-    let builtins = Builtin::ALL.iter().filter(|(name, _)| !declared.contains_key(*name));
-    let builtins: Vec<Metric> =
-        builtins.map(|&(name, builtin)| Metric::builtin(name, builtin)).collect();
+    let usual =
+        Builtin::ALL.map(|(name, builtin)| Given { name: name.into(), builtin, place: None });
+    let given = Vec::from_iter(given.chain(usual));
+    let builtins = given.iter().filter(|given| !declared.contains_key(&given.name));
+    let builtins = Vec::from_iter(builtins.map(Metric::builtin));
     let metric_names = declared.keys().chain(builtins.iter().map(|metric| &metric.name));
     let mut formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
     let mut groups = Vec::new();
@@ -102,7 +121,7 @@ pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>
     formula_names.extend(groups.iter().cloned());
 
     let metrics =
-        declared.iter().map(|(name, node)| Metric::read(name, node, names, &formula_names));
+        declared.iter().map(|(name, node)| Metric::read(name, node, names, &formula_names, &given));
     let metrics = metrics.chain(builtins.into_iter().map(Ok)).collect::<Result<_>>()?;
     // A formula that uses its own name means the param of that name.
     let uses = |metric: &Metric, other: &Metric| {
@@ -116,6 +135,10 @@ pub(super) fn read_all(node: Option<&Node>, names: &Names) -> Result<Vec<Metric>
     })?;
     for index in 0..metrics.len() {
         metrics[index].by = groups_of(&metrics[index], &metrics[..index], &groups)?;
+        let (earlier, [metric, ..]) = metrics.split_at_mut(index) else { continue };
+        metric.is_sensed = matches!(metric.origin, Origin::Builtin(Builtin::Power(_)))
+            || earlier.iter().any(|other| other.is_sensed && metric.uses(&other.name));
+        metric.optional |= metric.is_sensed;
     }
     Ok(metrics)
 }
@@ -154,11 +177,11 @@ fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<
 }
 
 impl Metric {
-    fn builtin(name: &str, builtin: Builtin) -> Self {
+    fn builtin(Given { name, builtin, place }: &Given) -> Self {
         Self {
-            name: name.to_owned(),
-            place: None,
-            origin: Origin::Builtin(builtin),
+            name: name.clone(),
+            place: place.clone(),
+            origin: Origin::Builtin(*builtin),
             unit: Some(builtin.unit().to_owned()),
             take: Take::default(),
             decimal: None,
@@ -172,10 +195,17 @@ impl Metric {
             summary: Summary::default(),
             portable: false,
             optional: false,
+            is_sensed: false,
         }
     }
 
-    fn read(name: &str, node: &Node, names: &Names, formula_names: &Names) -> Result<Self> {
+    fn read(
+        name: &str,
+        node: &Node,
+        names: &Names,
+        formula_names: &Names,
+        given: &[Given],
+    ) -> Result<Self> {
         let fields = Fields::open(node, names, &KEYS)?;
         let input = Input::read(&fields, Streams::Both)?;
         let mut unit: Option<String> = fields.optional("unit")?;
@@ -187,7 +217,7 @@ impl Metric {
             Some(_) => Origin::Formula(Box::new(
                 Fields::open(node, formula_names, &KEYS)?.required("formula")?,
             )),
-            None => Origin::Builtin(read_builtin(name, node, &mut unit)?),
+            None => Origin::Builtin(read_builtin(name, node, &mut unit, given)?),
         };
         if let (Some(by), Origin::Json(..) | Origin::Builtin(_)) = (fields.node("by"), &origin) {
             return Err(by.key_place.error("`by` names groups of a `regex`, and there is none"));
@@ -209,6 +239,7 @@ impl Metric {
             summary: fields.or_default("summary")?,
             portable: fields.or_default("portable")?,
             optional: fields.or_default("optional")?,
+            is_sensed: false,
         })
     }
 
@@ -218,9 +249,17 @@ impl Metric {
     }
 }
 
-fn read_builtin(name: &str, node: &Node, unit: &mut Option<String>) -> Result<Builtin> {
-    let Some(&(_, builtin)) = Builtin::ALL.iter().find(|(builtin, _)| *builtin == name) else {
+fn read_builtin(
+    name: &str,
+    node: &Node,
+    unit: &mut Option<String>,
+    given: &[Given],
+) -> Result<Builtin> {
+    let Some(&Given { builtin, .. }) = given.iter().find(|given| given.name == name) else {
         let error = node.key_place.error(format!("the metric `{name}` has no source"));
+        if PowerFigure::ALL.iter().any(|(figure, _)| *figure == name) {
+            return Err(error.help("add [power] to measure it"));
+        }
         return Err(error.help(
             "add `regex`, `json` or `formula`; only wall_time, cpu_time and peak_memory need none",
         ));

@@ -15,12 +15,13 @@ use super::fields::{Fields, FromNode, Names, reference};
 use super::metric::{self, Metric};
 use super::node::Node;
 use super::params::{self, ParamValue, Params};
+use super::power::Power;
 use super::quantity::ExpectedExit;
 use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 16] = [
+pub(super) const KEYS: [&str; 17] = [
     "extends",
     "profile",
     "description",
@@ -34,6 +35,7 @@ pub(super) const KEYS: [&str; 16] = [
     "needs",
     "expect",
     "metrics",
+    "power",
     "golden",
     "agree",
     "table",
@@ -55,6 +57,7 @@ pub struct Spec {
     pub needs: Needs,
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric>,
+    pub power: Option<Power>,
     pub golden: Option<Golden>,
     pub agree: Vec<Agree>,
     pub table: Option<TableSpec>,
@@ -89,7 +92,9 @@ impl Spec {
         let mut said = node.clone();
         said.remove("params");
         let fields = Fields::open(node, &names, &KEYS)?;
-        let metrics = metric::read_all(fields.node("metrics"), &names)?;
+        let power: Option<Power> = fields.optional("power")?;
+        let given = power.iter().flat_map(Power::metrics);
+        let metrics = metric::read_all(fields.node("metrics"), &names, given)?;
         let agree = fields.node("agree").map_or(&[][..], Node::items).iter();
         Ok(Self {
             profile: profile.cloned(),
@@ -122,6 +127,7 @@ impl Spec {
             after,
             repeat_over,
             metrics,
+            power,
             params,
             names,
         })

@@ -13,6 +13,8 @@ pub struct Checks<'m> {
     pub metrics: Vec<Metric<'m>>,
     pub golden: Option<Golden<'m>>,
     pub agree: Vec<Agree>,
+    /// The markers of `[power]`.
+    pub between: Option<[Pattern; 2]>,
 }
 
 pub enum Input {
@@ -64,8 +66,15 @@ impl<'m> Checks<'m> {
                 expect.push(renderer.expect(rule)?);
             }
         }
+        let between = match spec.power.as_ref().and_then(|power| power.between.as_ref()) {
+            Some([start, end]) => {
+                Some([marker(start.render(scope)?)?, marker(end.render(scope)?)?])
+            }
+            None => None,
+        };
         Ok(Self {
             expect,
+            between,
             metrics: renderer.metrics(&spec.metrics)?,
             golden: spec.golden.as_ref().map(|golden| renderer.golden(golden)).transpose()?,
             agree: spec.agree.iter().map(|agree| renderer.agree(agree)).collect::<Result<_>>()?,
@@ -87,6 +96,16 @@ impl<'m> Checks<'m> {
             Input::Streams(_) => None,
         })
     }
+}
+
+fn marker(pattern: Pattern) -> Result<Pattern> {
+    if pattern.spans_lines {
+        return Err(pattern
+            .place
+            .error("a marker must match within one line")
+            .help(r"drop the \n"));
+    }
+    Ok(pattern)
 }
 
 struct Renderer<'a> {

@@ -56,7 +56,8 @@ impl Demand {
                 .or(ranks)
                 .map_or(1, NonZeroUsize::get),
             gpus: Setting::get_optional(&needs.gpus, scope)?.unwrap_or(0),
-            exclusive: Setting::get_optional(&needs.exclusive, scope)?.unwrap_or(is_timed),
+            exclusive: Setting::get_optional(&needs.exclusive, scope)?
+                .unwrap_or(is_timed || spec.power.is_some()),
         })
     }
 }

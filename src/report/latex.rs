@@ -22,7 +22,7 @@ pub fn render(run: &RunRecord) -> String {
             Vec::from_iter(case.reasons.iter().filter_map(|reason| reason.lines().next()));
         format!("{} {}: {}", case.name, case.status, reasons.join("; "))
     });
-    let items = failures.chain(summary::skips(&run.cases));
+    let items = failures.chain(summary::remarks(&run.cases));
     let items = String::from_iter(items.map(|item| format!("  \\item {}\n", escape(&item))));
     if !items.is_empty() {
         sections.push(format!("\\begin{{itemize}}\n{items}\\end{{itemize}}\n"));

@@ -9,7 +9,8 @@ pub fn render(run: &RunRecord) -> String {
     let fallbacks =
         summary::fallback_notices(cases.iter().map(|case| (&case.fallback, &case.profile)));
     let mut sections = Vec::from_iter(summary::failures(cases).map(|failure| code_block(&failure)));
-    sections.extend(fallbacks.iter().chain(&summary::skips(cases)).map(|line| escape(line) + "\n"));
+    sections
+        .extend(fallbacks.iter().chain(&summary::remarks(cases)).map(|line| escape(line) + "\n"));
     sections.extend(layout::tables(cases).iter().map(table));
     sections.push(escape(&summary::closing_line(cases)) + "\n");
     let fact = |(name, value): (&str, String)| format!("- {name}: {}\n", escape(&value));

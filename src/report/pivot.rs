@@ -153,7 +153,11 @@ impl Grid<'_> {
     fn values(&self, name: &str, series: &Series, shows_status: bool) -> Vec<Column> {
         self.across(&series.heading, |entry| match entry.trusted(name) {
             Some(metric) => Some(series.value(metric)),
-            None => (shows_status && !is_trusted(entry.case)).then(|| entry.case.status.into()),
+            None if !is_trusted(entry.case) => shows_status.then(|| entry.case.status.into()),
+            // What the sensors could not give keeps its column.
+            None => {
+                entry.case.power.as_ref()?.missing.iter().any(|it| it == name).then(Cell::missing)
+            }
         })
     }
 

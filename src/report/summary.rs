@@ -11,7 +11,7 @@ use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::store::RunHeader;
 
-const NAMED_SKIPS: usize = 3;
+const NAMED_CASES: usize = 3;
 
 /// A heading for each case that failed, then the indented details.
 ///
@@ -70,17 +70,22 @@ pub fn commit(header: &RunHeader) -> Option<String> {
     Some(format!("{:.10}{}", git.commit, if git.dirty { "-dirty" } else { "" }))
 }
 
-/// One line for each reason for which cases were skipped.
-pub fn skips(cases: &[CaseRecord]) -> Vec<String> {
-    let mut names = IndexMap::<String, Vec<&str>>::new();
+/// One line for each reason for which cases were skipped, and then for each note.
+pub fn remarks(cases: &[CaseRecord]) -> Vec<String> {
+    let mut names = IndexMap::<_, Vec<&str>>::new();
     for case in cases.iter().filter(|case| case.status == Status::Skipped) {
-        names.entry(case.reasons.join("; ")).or_default().push(&case.name);
+        names.entry(("skipped", case.reasons.join("; "))).or_default().push(&case.name);
     }
-    let line = |(reason, names): (String, Vec<&str>)| {
-        let (named, more) = names.split_at(names.len().min(NAMED_SKIPS));
+    for case in cases {
+        for note in &case.notes {
+            names.entry(("note on", note.clone())).or_default().push(&case.name);
+        }
+    }
+    let line = |((kind, reason), names): ((&str, String), Vec<&str>)| {
+        let (named, more) = names.split_at(names.len().min(NAMED_CASES));
         let more =
             if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-        printable(&format!("skipped {}{more}: {reason}", named.join(", ")))
+        printable(&format!("{kind} {}{more}: {reason}", named.join(", ")))
     };
     names.into_iter().map(line).collect()
 }

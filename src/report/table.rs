@@ -61,6 +61,10 @@ impl From<Status> for Cell {
 }
 
 impl Cell {
+    pub fn missing() -> Self {
+        "-".to_owned().into()
+    }
+
     pub fn toned(self, tone: Tone) -> Self {
         Self { tone, ..self }
     }
@@ -96,7 +100,7 @@ impl Column {
     }
 
     pub fn cell(&self, row: usize) -> Cell {
-        self.cells[row].clone().unwrap_or_else(|| "-".to_owned().into())
+        self.cells[row].clone().unwrap_or_else(Cell::missing)
     }
 
     pub fn shares_group(&self, other: &Self) -> bool {

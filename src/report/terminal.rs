@@ -51,7 +51,7 @@ impl Screen {
             String::from_iter(text.lines().map(|line| self.paint(line, tone(line)) + "\n"))
         };
         let mut sections = Vec::from_iter(summary::failures(&run.cases).map(failure));
-        sections.push(summary::skips(&run.cases).into_iter().map(|line| line + "\n").collect());
+        sections.push(summary::remarks(&run.cases).into_iter().map(|line| line + "\n").collect());
         sections.extend(layout::tables(&run.cases).iter().map(|table| self.table(table)));
         sections.push(summary::closing_line(&run.cases) + "\n");
         sections.retain(|section| !section.is_empty());

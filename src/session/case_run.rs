@@ -13,12 +13,13 @@ use super::resume::{Earlier, needs_evidence};
 use super::run::Context;
 use super::setup;
 use super::verdict::{self, Series};
-use crate::check::{CaseRecord, Measurement, MetricRecord, ProgramRecord, Rounds, Status};
+use crate::check::{CaseRecord, Measurement, MetricRecord, Power, ProgramRecord, Rounds, Status};
+use crate::execute::power::Meter;
 use crate::execute::{Attempt, Lease};
 use crate::manifest;
 use crate::plan::{Case, Job, SOME_DIR, Target};
 use crate::store::jobs::CaseReply;
-use crate::store::{Evidence, Inputs};
+use crate::store::{self, Evidence, Inputs};
 
 pub struct CaseRun<'a, 'm> {
     pub index: usize,
@@ -77,6 +78,8 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         table: case.spec().table.clone(),
         machine: None,
         job: None,
+        notes: Vec::new(),
+        power: None,
     }
 }
 
@@ -150,19 +153,39 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let started = context.apps.locate(case.manifest(), &job.program);
         let program =
             started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
-        let attempt =
-            Attempt::run(&job, started, &dir, lease, context.options.verbose.then_some(&case.name));
-        let measurement = if self.is_warming_up() {
-            Measurement::of_warmup(&job, &attempt)
-        } else {
-            Measurement::of(&job, &attempt)
-        };
+        let echo_as = context.options.verbose.then_some(&*case.name);
+        let (attempt, measurement) =
+            self.measure(&job, &dir, lease, || Attempt::run(&job, started, &dir, lease, echo_as));
         let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
         Outcome { measurement, dir, command, program, snapshot, time }
     }
 
+    fn measure(
+        &self,
+        job: &Job<'m>,
+        dir: &Path,
+        lease: &Lease,
+        run: impl FnOnce() -> Attempt,
+    ) -> (Attempt, Measurement<'m>) {
+        if self.is_warming_up() || self.case.spec().power.is_none() {
+            let attempt = run();
+            let measurement = match self.is_warming_up() {
+                true => Measurement::of_warmup(job, &attempt),
+                false => Measurement::of(job, &attempt, None),
+            };
+            return (attempt, measurement);
+        }
+        let (attempt, trace) = Meter::open(self.case.demand.gpus, lease).record(dir, run);
+        let power = Power::of(job, &attempt, trace);
+        // Before the checks, which may read it.
+        let stored = store::store_power(dir, &power);
+        let mut measurement = Measurement::of(job, &attempt, Some(&power));
+        measurement.notes.extend(stored.err().map(|error| error.to_string()));
+        (attempt, measurement)
+    }
+
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
-        let Measurement { status, mut reasons, tail, samples, golden, captured, .. } =
+        let Measurement { status, mut reasons, tail, samples, golden, captured, notes, power } =
             outcome.measurement;
         if let Some((name, value)) =
             self.case.repeat_value(self.attempts_done() % self.case.turns())
@@ -173,6 +196,8 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let record = &mut self.record;
         (record.status, record.reasons, record.tail) = (status, reasons, tail);
         (record.command, record.program) = (outcome.command, outcome.program);
+        notes.into_iter().for_each(|note| record.add_note(note));
+        record.power = power;
         record.dir = outcome.dir.to_string_lossy().into_owned();
         self.snapshot = self.snapshot.take().or(outcome.snapshot);
         self.time += outcome.time;
@@ -237,6 +262,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let record = &mut self.record;
         (record.dir, record.command, record.program) = (dir, command, program);
         (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
+        (record.notes, record.power) = (measured.notes, measured.power);
         for (name, MetricRecord { point, samples, .. }) in metrics {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);

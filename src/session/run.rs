@@ -15,7 +15,7 @@ use super::verdict::{Gate, Gates};
 use super::{Error, Exit, agreement, bless, command_line, say, setup};
 use crate::check::{CaseRecord, Gap, Status};
 use crate::cli::RunOptions;
-use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, schedule, signals};
+use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, power, schedule, signals};
 use crate::manifest::Site;
 use crate::plan::{self, Case};
 use crate::report::Format;
@@ -152,6 +152,10 @@ fn execute<'a, 'm>(
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
     let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
     let _orphans = Orphans::adopt();
+    let has_gpu_power = |case: &Case| case.spec().power.is_some() && case.demand.gpus > 0;
+    if cases.iter().any(|case| case.skip.is_none() && has_gpu_power(case)) {
+        power::measure_idle(&machine.gpu_uuids());
+    }
     let setup_failures = setup::run_all(context, cases, pool)?;
     let mut queue = Queue::new(context, runs, setup_failures, found.results);
     schedule(&mut queue, pool(), |run, lease| run.attempt(context, lease));

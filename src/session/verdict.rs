@@ -95,6 +95,9 @@ pub fn reach(finished: &mut Finished, series: &IndexMap<String, Series>, context
         note_idle_baselines(finished, series, gate, options.strict);
         note_absent_optionals(finished, gate, options.strict);
     }
+    if is_complete && finished.record.power.as_ref().is_some_and(|power| power.region.is_none()) {
+        finished.add_gap(Gap::NotCompared, "[power] has no region to measure", options.strict);
+    }
     if !options.bless && finished.record.status != Status::Interrupted {
         compare_golden(finished, options.strict);
         finished.evidence.iter_mut().for_each(|evidence| evidence.golden = None);
@@ -169,7 +172,9 @@ fn note_absent_optionals(finished: &mut Finished, gate: &Gate, is_strict: bool) 
                 .is_some_and(|metric| metric.optional && metric.better.is_some())
     });
     if let Some(name) = absent {
-        let why = format!("{name} has a baseline, but was not printed");
+        let is_sensed = metric_of(case, name).is_some_and(|metric| metric.is_sensed);
+        let verb = if is_sensed { "measured" } else { "printed" };
+        let why = format!("{name} has a baseline, but was not {verb}");
         finished.add_gap(Gap::NotCompared, &why, is_strict);
     }
 }

@@ -15,6 +15,8 @@ mod guide;
 mod merging;
 mod metrics;
 mod needs;
+#[cfg(target_os = "linux")]
+mod power;
 mod processes;
 mod project;
 mod reports;

@@ -32,7 +32,8 @@ pub enum Kind {
 pub struct Block<'a> {
     pub text: &'a str,
     pub kind: Kind,
-    /// The bytes that it was made from.
+    /// The bytes that it was made from, and where they are.
+    pub raw: &'a [u8],
     pub source: Range<u64>,
 }
 
@@ -55,7 +56,8 @@ pub fn each_block(
         }
         let mut emit = |kind, content: Range<usize>, end: usize| {
             let source = offset + content.start as u64..offset + end as u64;
-            visit(Block { text: clean(&raw[content], &mut cleaned), kind, source });
+            let raw = &raw[content];
+            visit(Block { text: clean(raw, &mut cleaned), kind, raw, source });
             end
         };
 

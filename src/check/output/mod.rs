@@ -2,6 +2,7 @@
 
 mod blocks;
 mod logs;
+mod offsets;
 mod search;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ use regex::Captures;
 
 use self::blocks::{Block, Kind, SIZES, each_block};
 pub use self::logs::Logs;
+pub use self::offsets::match_ends;
 use self::search::{LongLine, REACH, Search};
 use crate::manifest::Pattern;
 use crate::paths::shown;

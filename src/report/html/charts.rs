@@ -141,7 +141,7 @@ fn label(keys: &[Key], values: &[Option<String>]) -> String {
     Vec::from_iter(keys.iter().zip(values).filter_map(part)).join(", ")
 }
 
-fn caption(name: &str, metric: &MetricRecord, has_spread: bool) -> String {
+pub fn caption(name: &str, metric: &MetricRecord, has_spread: bool) -> String {
     let better = metric.better.map(|better| match better {
         Better::Higher => "higher is better",
         Better::Lower => "lower is better",
@@ -154,7 +154,7 @@ fn caption(name: &str, metric: &MetricRecord, has_spread: bool) -> String {
     format!("<b>{}</b> <small>{}</small>", markup(name), markup(&remarks.join(" · ")))
 }
 
-fn figure<'a>(caption: &str, labels: impl Iterator<Item = &'a String>, chart: &str) -> String {
+pub fn figure<'a>(caption: &str, labels: impl Iterator<Item = &'a String>, chart: &str) -> String {
     let key = |(index, label): (usize, &String)| {
         format!("<li><i class=\"c{}\"></i>{}</li>", index % COLOURS, markup(label))
     };

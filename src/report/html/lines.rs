@@ -14,11 +14,14 @@ const STRETCHES: usize = 150;
 
 type Point = (f64, Mark);
 
+/// A stretch of the x axis, to be shaded.
+pub struct Band {
+    pub span: [f64; 2],
+    pub label: &'static str,
+}
+
 /// At least one curve, each with its label.
 pub fn render(name: &str, x_name: &str, curves: &mut [(String, Vec<Point>)]) -> String {
-    for (_, points) in curves.iter_mut() {
-        points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    }
     let points = || curves.iter().flat_map(|(_, points)| points);
     let mut xs = Vec::from_iter(points().map(|(x, _)| *x));
     xs.sort_by(f64::total_cmp);
@@ -29,14 +32,42 @@ pub fn render(name: &str, x_name: &str, curves: &mut [(String, Vec<Point>)]) -> 
         Axis::linear(xs.into_iter(), X_PIXELS)
     };
     let ys = Vec::from_iter(points().flat_map(|(_, mark)| [mark.low, mark.high]));
-    let y_axis = Axis::for_results(&ys, Y_PIXELS);
+    draw([x_name, name], [x_axis, Axis::for_results(&ys, Y_PIXELS)], curves, None)
+}
 
-    let ([left, right], [bottom, _]) = (X_PIXELS, Y_PIXELS);
+/// The same over seconds, with both axes from zero.
+pub fn over_time(name: &str, curves: &mut [(String, Vec<Point>)], band: Option<Band>) -> String {
+    let points = || curves.iter().flat_map(|(_, points)| points);
+    let x_axis = Axis::linear(points().map(|(x, _)| *x).chain([0.0]), X_PIXELS);
+    let y_axis = Axis::linear(points().map(|(_, mark)| mark.high).chain([0.0]), Y_PIXELS);
+    draw(["seconds", name], [x_axis, y_axis], curves, band)
+}
+
+fn draw(
+    [x_name, name]: [&str; 2],
+    [x_axis, y_axis]: [Axis; 2],
+    curves: &mut [(String, Vec<Point>)],
+    band: Option<Band>,
+) -> String {
+    for (_, points) in curves.iter_mut() {
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    }
+    let ([left, right], [bottom, top]) = (X_PIXELS, Y_PIXELS);
     let mut svg = format!(
         r#"<svg class="lines" viewBox="0 0 520 244" role="img" aria-label="{} over {}">"#,
         markup(name),
         markup(x_name)
     );
+    if let Some(Band { span, label }) = band {
+        let [start, end] = span.map(|x| x_axis.at(x).min(right));
+        svg += &format!(
+            r#"<rect class="band" x="{start:.1}" y="{top}" width="{:.1}" height="{}"/><text x="{:.1}" y="{}" text-anchor="middle">{label}</text>"#,
+            (end - start).max(2.0),
+            bottom - top,
+            start.midpoint(end),
+            top - 4.0
+        );
+    }
     for (y, text) in y_axis.ticks() {
         svg += &format!(
             r#"<path class="grid" d="M{left} {y:.1}H{right}"/><text x="{}" y="{:.1}" text-anchor="end">{text}</text>"#,

@@ -4,6 +4,7 @@ mod axis;
 mod bars;
 mod charts;
 mod lines;
+mod power;
 mod trends;
 
 use super::history::History;
@@ -30,6 +31,7 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     page += &header(run);
     page += &section("Failures", &failures(&run.cases));
     page.extend(sheets.iter().map(results));
+    page += &section("Power", &power::render(&run.cases));
     page += &section("History", &trends::render(run, history));
     page += &section("What ran", &commands(run));
     page + "</body>\n</html>\n"
@@ -64,7 +66,7 @@ fn header(run: &RunRecord) -> String {
         markup(&run.header.run),
         markup(&summary::closing_line(cases)),
         String::from_iter(summary::facts(&run.header).into_iter().map(fact)),
-        String::from_iter(fallbacks.iter().chain(&summary::skips(cases)).map(|line| note(line))),
+        String::from_iter(fallbacks.iter().chain(&summary::remarks(cases)).map(|line| note(line))),
     )
 }
 

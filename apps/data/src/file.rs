@@ -24,10 +24,17 @@ impl Error {
 }
 
 pub(crate) fn require_folder(folder: &Path) -> Result<(), Error> {
-    if fs::metadata(folder).is_ok_and(|found| found.is_dir()) {
+    if folder.is_dir() {
         return Ok(());
     }
-    Err(Error::new(folder, "not a folder; name the one that holds the set's unpacked files"))
+    // Under xrun, a relative path starts from the manifest and not from where it was typed.
+    let problem = match std::env::current_dir() {
+        Ok(here) if folder.is_relative() && !folder.exists() => {
+            format!("no such folder in {}; give its full path", here.display())
+        }
+        _ => "not a folder; name the one that holds the set's unpacked files".to_owned(),
+    };
+    Err(Error::new(folder, problem))
 }
 
 /// The lines that are not blank, trimmed, each with its number.

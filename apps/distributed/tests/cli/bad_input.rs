@@ -26,6 +26,14 @@ fn options_that_cannot_work_are_refused_with_the_fix() {
 }
 
 #[test]
+fn a_relative_datadir_that_is_missing_says_where_it_was_looked_for() {
+    let workspace = Workspace::new();
+    let here = workspace.path("").canonicalize().unwrap();
+    let words = format!("sets/mnist: no such folder in {}; give its full path", here.display());
+    workspace.fail("", "gan -datadir sets/mnist", &[&words]);
+}
+
+#[test]
 fn a_cut_file_of_each_format_is_named() {
     let workspace = Workspace::new();
     for (model, name) in [

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::deliver::to_stdout;
 use super::shelf::{Shelf, id};
 use crate::paths::shown;
-use crate::session::{Error, Exit, say};
+use crate::session::{Error, Exit, runs_in_use, say};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("rule").required(true).multiple(true)))]
@@ -35,7 +35,12 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let old = old.filter(|(_, age)| options.older_than.is_none_or(|limit| *age > limit));
     let verb = if options.dry_run { "would delete" } else { "deleted" };
     let (mut deleted, mut exit) = (0, Exit::Passed);
+    let in_use = runs_in_use(&folders);
     for (folder, _) in old {
+        if let Some(reason) = in_use.get(folder.as_path()) {
+            say(format_args!("{} {reason}, and is kept", id(folder)));
+            continue;
+        }
         match delete_unless_running(folder, options.dry_run) {
             Ok(true) => {
                 deleted += 1;

@@ -21,7 +21,7 @@ use std::io::{self, Write};
 
 pub use list::list;
 pub use run::run;
-pub use site::{NodeOptions, work};
+pub use site::{NodeOptions, runs_in_use, work};
 
 use crate::{execute, manifest, store};
 

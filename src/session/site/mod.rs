@@ -2,6 +2,7 @@
 //! the run's folder. The xrun that submitted it judges the reply as it would its own attempts.
 
 mod dispatch;
+mod in_use;
 mod node;
 mod remote;
 mod resources;
@@ -9,6 +10,7 @@ mod venue;
 mod watch;
 
 pub use dispatch::dispatch;
+pub use in_use::runs_in_use;
 pub use node::{Options as NodeOptions, work};
 pub use remote::Remote;
 

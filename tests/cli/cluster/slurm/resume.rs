@@ -76,6 +76,27 @@ fn resume_keeps_what_ended_meanwhile_and_submits_again_what_was_lost() {
 
 #[test]
 #[ignore = "needs Slurm"]
+fn prune_keeps_the_runs_that_queued_jobs_need_and_no_longer() {
+    let (project, xrun, ids) = under_way();
+    let prune =
+        || Run::of(project.command("prune --keep 0").env("SLURM_CONF", super::CONFIGURATION));
+    signal(&xrun, "KILL");
+    end(xrun);
+    prune().exits(0).says("in the queue of site lab, and is kept").reports("deleted 0 of 1");
+    let second = resume(&project);
+    signal(&second, "KILL");
+    end(second);
+    prune().exits(0).reports("deleted 0 of 2");
+    Run::of(project.command("prune --keep 0").env("PATH", project.path("")))
+        .says("may have jobs at site lab")
+        .reports("deleted 0 of 2");
+    slurm(&project, &format!("scancel {}", ids.join(" ")));
+    await_jobs(&project, "pending,running,completing", 0);
+    prune().exits(0).reports("deleted 2 of 2");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn resume_cancels_the_jobs_of_a_manifest_that_has_changed() {
     let (project, xrun, _) = under_way();
     signal(&xrun, "KILL");

@@ -16,14 +16,18 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// One that does not exist has nothing, and is left for sbatch to refuse.
+    /// One that sinfo does not list has no limits, so that sbatch gets to say what is wrong.
     pub fn of(site: &Site) -> Result<Self, SlurmError> {
         let name = site.partition.clone().or_else(|| std::env::var("SBATCH_PARTITION").ok());
         let chosen = name.as_ref().map_or("--all".to_owned(), |name| format!("--partition={name}"));
         let text =
             call("sinfo", &["--noheader".into(), "--format=%P|%l|%G|%D".into(), chosen], "")?;
         // A star marks the default partition.
-        Ok(Self::parse(text.lines().filter(|line| name.is_some() || line.contains("*|"))))
+        let lines = Vec::from_iter(text.lines().filter(|it| name.is_some() || it.contains("*|")));
+        if lines.is_empty() {
+            return Ok(Self { time_limit: None, gpus_per_node: usize::MAX, gpus: usize::MAX });
+        }
+        Ok(Self::parse(lines.into_iter()))
     }
 
     fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Self {

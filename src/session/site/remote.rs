@@ -25,6 +25,8 @@ pub struct Remote<'m> {
     terms: Terms,
     manifests: &'m [Manifest],
     reports: &'m Path,
+    /// Noted early: once the file has been replaced, Linux adds ` (deleted)` to its name.
+    xrun: PathBuf,
 }
 
 impl<'m> Remote<'m> {
@@ -42,13 +44,14 @@ impl<'m> Remote<'m> {
                 _ => error.suggest(name, sites.iter().map(|site| &site.name)),
             }
         })?;
+        let xrun = std::env::current_exe()?;
         let terms = Terms {
             site: name.clone(),
             partition: Partition::of(site)?,
             launcher: site.launcher.clone(),
             unmet: BTreeMap::new(),
         };
-        Ok(Some(Self { site, terms, manifests, reports: &first.reports }))
+        Ok(Some(Self { site, terms, manifests, reports: &first.reports, xrun }))
     }
 
     /// Takes all needs but GPUs as met.
@@ -162,12 +165,7 @@ impl<'m> Remote<'m> {
             count: if let Work::Cases(tasks) = &order.work { tasks.len() } else { 1 },
             folder,
             setup: &self.site.setup,
-            command: &[
-                text(std::env::current_exe()?),
-                "job".to_owned(),
-                text(folder.clone()),
-                patience,
-            ],
+            command: &[text(self.xrun.clone()), "job".to_owned(), text(folder.clone()), patience],
         };
         Ok(submission.submit()?)
     }

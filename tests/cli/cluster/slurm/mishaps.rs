@@ -1,5 +1,7 @@
 //! Every job gets a verdict, however it ends.
 
+use std::process::{Command, Stdio};
+
 use super::{UNTIL_GO, at_site, await_jobs, end, jobs, slurm, start, submit};
 use crate::cluster::wait_until;
 use crate::project::sh;
@@ -113,4 +115,30 @@ fn fail_fast_withdraws_the_jobs_that_have_not_started() {
     slurm(&project, &format!("scontrol release {}", await_jobs(&project, "pending", 3)[0]));
     end(xrun).exits(1).reports("1 failed, 4 skipped");
     assert!(jobs(&project, "pending").is_empty());
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_sweep_goes_on_when_xrun_itself_is_installed_anew() {
+    let project = at_site("max_jobs = 1", &sh(UNTIL_GO, "params.n = [1, 2]"));
+    let install = || {
+        project.copy(env!("CARGO_BIN_EXE_xrun").into(), "new");
+        std::fs::rename(project.path("new"), project.path("xrun")).unwrap();
+    };
+    install();
+    let mut command = Command::new(project.path("xrun"));
+    command.args(["m.toml", "--on", "lab"]).env("SLURM_CONF", super::CONFIGURATION);
+    command.current_dir(project.path("")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let xrun = command.spawn().unwrap();
+    await_jobs(&project, "running", 1);
+    install();
+    project.write("go", "");
+    end(xrun).exits(0).reports("2 passed");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_mistyped_partition_is_not_taken_for_one_without_gpus() {
+    let project = at_site("partition = 'gpus'", "run.command = 'true'\nneeds.gpus = 1");
+    submit(&project, "m.toml").exits(1).reports("invalid partition specified: gpus");
 }

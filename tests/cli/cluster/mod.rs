@@ -4,6 +4,7 @@ mod launcher;
 mod mpi;
 mod settings;
 mod slurm;
+mod speedup;
 
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};

@@ -3,14 +3,14 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use super::output::{self, Logs, Result};
+use super::output::{self, Logs, Output, Result};
 use super::power::Power;
 use super::record::{PowerRecord, Status, Tail};
 use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, signals};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::plan::Job;
+use crate::plan::{Input, Job};
 
 pub struct Measurement<'m> {
     pub status: Status,
@@ -62,6 +62,19 @@ impl<'m> Measurement<'m> {
             measurement.captured = captured.collect();
         }
         measurement.with_tail(attempt)
+    }
+
+    /// Whether the attempt failed, and `search.until` matches its output or the way that it ended.
+    pub fn is_too_large(&self, job: &Job, attempt: &Attempt) -> bool {
+        let has_failed =
+            self.status.is_failure() && !matches!(attempt.ending, Ending::NotStarted(_));
+        let Some(until) = job.checks.until.as_ref().filter(|_| has_failed) else { return false };
+        let mut matches =
+            Self::of_ending(job, attempt).reasons.iter().any(|it| until.regex.is_match(it));
+        let logs = Logs::sift(job, attempt);
+        let searched = Output::of(&logs, &Input::Streams(Streams::Both))
+            .and_then(|output| output.each_match(until, |_| matches = true));
+        searched.is_ok() && matches
     }
 
     pub fn without_results(status: Status, reasons: Vec<String>) -> Self {

@@ -82,13 +82,19 @@ pub fn sample_all<'m>(
                 read(input, &|output| from_documents(metric, pointer, output))
             }
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
-            Origin::Builtin(builtin) => measured(*builtin, logs.usage, power)
+            Origin::Builtin(builtin) => measured(*builtin, job, logs.usage, power)
                 .into_iter()
-                .map(|value| Ok((Groups::new(), in_unit(metric, value, builtin.unit())?)))
+                .map(|value| builtin.unit().map_or(Ok(value), |unit| in_unit(metric, value, unit)))
+                .map(|value| Ok((Groups::new(), value?)))
                 .collect(),
         };
         let curve = curve.map_err(|problem| problems.push(format!("{}: {problem}", metric.name)));
         let (curve, start) = (curve.unwrap_or_default(), samples.len());
+        // It gets its sample, and meets its bounds, when the search has ended.
+        if metric.is_largest() {
+            taken.push((metric, curve));
+            continue;
+        }
         let count = curve.keys().next().map_or(0, Vec::len);
         let are_typed = Vec::from_iter((0..count).map(|group| reads_as_numbers(&curve, group)));
         let read = |(text, &is_typed): (&String, &bool)| {
@@ -192,7 +198,7 @@ fn from_formula<'m>(
     Ok(curve)
 }
 
-fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
+pub fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
     // With `better`, the tolerance is the baseline's.
     let tolerance = metric.spec.tolerance.filter(|_| metric.spec.better.is_none());
     let is_equal =
@@ -222,12 +228,13 @@ fn from_json(spec: &manifest::Metric, value: &Value) -> Result<f64> {
     }
 }
 
-fn measured(builtin: Builtin, usage: Usage, power: Option<&Power>) -> Option<f64> {
+fn measured(builtin: Builtin, job: &Job, usage: Usage, power: Option<&Power>) -> Option<f64> {
     match builtin {
         Builtin::WallTime => Some(usage.wall_time.as_secs_f64()),
         Builtin::CpuTime => Some(usage.cpu_time.as_secs_f64()),
         Builtin::PeakMemory => Some(usage.peak_memory.as_mib()),
         Builtin::Power(figure) => power?.figure(figure),
+        Builtin::Largest => job.tried.map(|value| value as f64),
     }
 }
 

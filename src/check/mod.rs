@@ -22,11 +22,12 @@ mod values;
 
 pub use judge::{Baseline, Samples, judge, rejudge};
 pub use measure::Measurement;
-pub use metric::json_documents;
+pub use metric::{check_bounds, json_documents};
 pub use number::parse as parse_number;
 pub use output::{each_line, tail as log_tail};
 pub use power::Power;
 pub use record::{
-    CaseRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord, Status, Tail,
+    CaseRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord, SearchPoint,
+    SearchRecord, Status, Tail, Trial,
 };
 pub use rounds::Rounds;

@@ -105,6 +105,35 @@ pub struct CaseRecord {
     #[serde(default)]
     pub notes: Vec<String>,
     pub power: Option<PowerRecord>,
+    pub search: Option<SearchRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SearchRecord {
+    pub param: String,
+    /// `None` unless the search came to its end and a value passed.
+    pub largest: Option<usize>,
+    /// In the order in which they were tried.
+    pub points: Vec<SearchPoint>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SearchPoint {
+    pub value: usize,
+    pub status: Trial,
+    /// The folder of its last attempt.
+    pub dir: String,
+    pub metrics: IndexMap<String, MetricRecord>,
+}
+
+/// How one value of a search fared.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trial {
+    Passed,
+    TooLarge,
+    Failed,
+    Interrupted,
 }
 
 /// What `[power]` saw of the last attempt. Times are in seconds from the start of the program.

@@ -41,6 +41,8 @@ pub enum Builtin {
     CpuTime,
     PeakMemory,
     Power(PowerFigure),
+    /// What `[search]` finds. To the formulas of an attempt it is the value being tried.
+    Largest,
 }
 
 /// A metric that a manifest has without declaring it.
@@ -58,12 +60,13 @@ impl Builtin {
         ("peak_memory", Self::PeakMemory),
     ];
 
-    pub fn unit(self) -> &'static str {
-        match self {
+    pub fn unit(self) -> Option<&'static str> {
+        Some(match self {
             Self::WallTime | Self::CpuTime => "s",
             Self::PeakMemory => "MiB",
             Self::Power(figure) => figure.unit(),
-        }
+            Self::Largest => return None,
+        })
     }
 }
 
@@ -182,7 +185,7 @@ impl Metric {
             name: name.clone(),
             place: place.clone(),
             origin: Origin::Builtin(*builtin),
-            unit: Some(builtin.unit().to_owned()),
+            unit: builtin.unit().map(str::to_owned),
             take: Take::default(),
             decimal: None,
             better: None,
@@ -243,6 +246,10 @@ impl Metric {
         })
     }
 
+    pub fn is_largest(&self) -> bool {
+        matches!(self.origin, Origin::Builtin(Builtin::Largest))
+    }
+
     /// Whether this is a formula over `name`.
     pub fn uses(&self, name: &str) -> bool {
         matches!(&self.origin, Origin::Formula(formula) if formula.names.iter().any(|used| used == name))
@@ -264,12 +271,12 @@ fn read_builtin(
             "add `regex`, `json` or `formula`; only wall_time, cpu_time and peak_memory need none",
         ));
     };
-    let unit = unit.get_or_insert_with(|| builtin.unit().to_owned());
-    match units::convert(1.0, builtin.unit(), unit) {
+    let Some(own) = builtin.unit() else { return Ok(builtin) };
+    let unit = unit.get_or_insert_with(|| own.to_owned());
+    match units::convert(1.0, own, unit) {
         Some(_) => Ok(builtin),
-        None => Err(node.key_place.error(format!(
-            "{name} is measured in {}, which cannot be converted to {unit}",
-            builtin.unit()
-        ))),
+        None => Err(node
+            .key_place
+            .error(format!("{name} is measured in {own}, which cannot be converted to {unit}"))),
     }
 }

@@ -36,17 +36,12 @@ pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<St
 }
 
 /// `given` are the names that this manifest has besides those of every template.
-pub(super) fn read(node: &Node, given: &Names) -> Result<Params> {
+pub(super) fn read(node: &Node, given: &Names, searched: Option<&String>) -> Result<Params> {
     let table = node.table()?;
-    let names = visible_names(table.keys().chain(given));
+    let names = visible_names(table.keys().chain(given).chain(searched));
     let mut params = Params::new();
     for (name, node) in table {
-        if GIVEN_NAMES.contains(&name.as_str()) || given.contains(name) || name == "number" {
-            return Err(node
-                .key_place
-                .error(format!("`{name}` already has a meaning in templates"))
-                .help("give this param another name"));
-        }
+        refuse_taken(name, &node.key_place, given)?;
         if node.items().is_empty() {
             return Err(node
                 .place
@@ -59,7 +54,20 @@ pub(super) fn read(node: &Node, given: &Names) -> Result<Params> {
     Ok(params)
 }
 
+pub(super) fn refuse_taken(name: &String, place: &Place, given: &Names) -> Result<()> {
+    if GIVEN_NAMES.contains(&name.as_str()) || given.contains(name) || name == "number" {
+        let error = place.error(format!("`{name}` already has a meaning in templates"));
+        return Err(error.help("give this param another name"));
+    }
+    Ok(())
+}
+
 impl ParamValue {
+    /// Stands for all the values of a search, so that a baseline outlives a change of its range.
+    pub(super) fn searched(place: Place, uses: Vec<String>) -> Self {
+        Self { written: "searched".into(), place, uses, shape: Shape::Fixed(Value::Null) }
+    }
+
     /// A value from the command line: TOML if it reads as that, otherwise text. With `as_text`,
     /// only quotes and brackets have a meaning, so that a version `1.10` does not become 1.1.
     pub fn from_argument(text: &str, as_text: bool, names: &Names) -> Result<Self> {

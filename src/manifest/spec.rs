@@ -17,11 +17,12 @@ use super::node::Node;
 use super::params::{self, ParamValue, Params};
 use super::power::Power;
 use super::quantity::ExpectedExit;
+use super::search::Search;
 use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 17] = [
+pub(super) const KEYS: [&str; 18] = [
     "extends",
     "profile",
     "description",
@@ -36,6 +37,7 @@ pub(super) const KEYS: [&str; 17] = [
     "expect",
     "metrics",
     "power",
+    "search",
     "golden",
     "agree",
     "table",
@@ -58,6 +60,7 @@ pub struct Spec {
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric>,
     pub power: Option<Power>,
+    pub search: Option<Search>,
     pub golden: Option<Golden>,
     pub agree: Vec<Agree>,
     pub table: Option<TableSpec>,
@@ -78,8 +81,7 @@ impl Spec {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let after = after::read(table.get("after"), path)?;
         let given = Vec::from_iter(after.first().map(|_| "after".to_owned()));
-        let params = table.get("params").map(|node| params::read(node, &given));
-        let mut params = params.transpose()?.unwrap_or_default();
+        let (mut params, search) = read_params(node, &given)?;
         let names = params::visible_names(params.keys().chain(&given));
         let repeat_over = table.get("run").map(Node::table).transpose()?;
         let repeat_over = repeat_over.and_then(|run| run.get("repeat_over"));
@@ -93,9 +95,21 @@ impl Spec {
         said.remove("params");
         let fields = Fields::open(node, &names, &KEYS)?;
         let power: Option<Power> = fields.optional("power")?;
-        let given = power.iter().flat_map(Power::metrics);
+        let given = power.iter().flat_map(Power::metrics).chain(search.iter().map(Search::metric));
         let metrics = metric::read_all(fields.node("metrics"), &names, given)?;
         let agree = fields.node("agree").map_or(&[][..], Node::items).iter();
+        if let Some(search) = &search {
+            if repeat_over.as_ref() == Some(&search.param) {
+                let problem =
+                    format!("`{}` cannot be both searched and repeated over", search.param);
+                return Err(search.place.error(problem).help("drop run.repeat_over"));
+            } else if let Some(agree) = fields.node("agree") {
+                let error = agree
+                    .place
+                    .error("[[agree]] cannot compare searches, as each tries its own values");
+                return Err(error.help("give the cases one [golden] path instead"));
+            }
+        }
         Ok(Self {
             profile: profile.cloned(),
             description: fields.optional("description")?,
@@ -128,10 +142,27 @@ impl Spec {
             repeat_over,
             metrics,
             power,
+            search,
             params,
             names,
         })
     }
+}
+
+/// A param that is searched need not be declared.
+fn read_params(manifest: &Node, given: &Names) -> Result<(Params, Option<Search>)> {
+    let table = manifest.table()?;
+    let searched = table.get("search").map(Search::param_in).transpose()?.map(|node| {
+        let name = String::from_node(node, &[])?;
+        params::refuse_taken(&name, &node.place, given).map(|()| name)
+    });
+    let searched = searched.transpose()?;
+    let params = table.get("params").map(|node| params::read(node, given, searched.as_ref()));
+    let mut params = params.transpose()?.unwrap_or_default();
+    let names = params::visible_names(params.keys().chain(given).chain(&searched));
+    let search = table.get("search").map(|node| Search::read(node, &names)).transpose()?;
+    params.extend(search.iter().map(|search| (search.param.clone(), vec![search.value()])));
+    Ok((params, search))
 }
 
 /// The params by which cases can be told apart.

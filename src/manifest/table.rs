@@ -43,10 +43,18 @@ impl TableSpec {
             }
             _ => Err(node.mismatch("one value of the `columns` param")),
         });
+        let mut listed = items("metric").map(metric).collect::<Result<Vec<_>>>()?;
+        // What a search finds is its point, so that is shown without being asked for.
+        if let Some(found) = metrics.iter().find(|metric| metric.is_largest())
+            && !listed.is_empty()
+            && !listed.contains(&found.name)
+        {
+            listed.insert(0, found.name.clone());
+        }
         Ok(Self {
             title: fields.optional("title")?.unwrap_or_else(|| default_title.to_owned()),
             rows: items("rows").map(param).collect::<Result<_>>()?,
-            metrics: items("metric").map(metric).collect::<Result<_>>()?,
+            metrics: listed,
             relative_to: relative_to.transpose()?,
             columns,
         })

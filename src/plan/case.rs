@@ -12,6 +12,7 @@ use super::job::Job;
 use super::launch::{Launch, Launcher};
 use super::needs::Demand;
 use super::scope::{scope, stand_ins};
+use super::search::Grid;
 use super::sweep::{Axis, Sweep};
 use crate::manifest::{Manifest, ParamValue, Result, Scope, Setting, Spec, label};
 use crate::paths::file_name;
@@ -38,6 +39,8 @@ pub struct Case<'m> {
     /// How often it goes through its turns.
     pub repeat: usize,
     pub remeasure: usize,
+    /// The values among which it searches.
+    pub search: Option<Grid>,
     /// It has a performance metric.
     pub is_judged: bool,
     /// The files that its checks read outside `dir`, which other cases may write too.
@@ -59,7 +62,7 @@ impl<'m> Case<'m> {
         let (mut turns, mut jobs) = (Vec::new(), Vec::new());
         'repeats: for repeat in 0..sweep.repeats().map_or(1, <[Value]>::len) {
             let params = sweep.point(index).collect();
-            let scope = scope(sweep, params, repeat, Path::new(SOME_DIR), stand_ins(spec))?;
+            let scope = scope(sweep, params, repeat, None, Path::new(SOME_DIR), stand_ins(spec))?;
             for condition in &spec.exclude {
                 if condition.holds(&scope)? {
                     continue 'repeats;
@@ -96,7 +99,7 @@ impl<'m> Case<'m> {
                 }
             }
         }
-        Ok(Some(Self {
+        let case = Self {
             name,
             sweep: sweep.clone(),
             index,
@@ -109,12 +112,15 @@ impl<'m> Case<'m> {
             warmup: spec.run.warmup.get(scope)?,
             repeat: spec.run.repeat.get(scope)?.get(),
             remeasure: spec.run.remeasure.get(scope)?,
+            search: sweep.search().map(|search| Grid::render(search, scope)).transpose()?,
             files: files.map(Path::to_owned).collect(),
             apps,
             links: Vec::new(),
             fallback: None,
             skip: None,
-        }))
+        };
+        case.check_search()?;
+        Ok(Some(case))
     }
 
     /// The names of the workspace binaries that it runs.
@@ -161,17 +167,34 @@ impl<'m> Case<'m> {
 
     /// What templates see in the first turn, before any folder is known.
     pub fn scope(&self, dir: &Path) -> Result<Scope<'m>> {
-        self.scope_in(0, dir, stand_ins(self.spec()))
+        self.scope_in(0, None, dir, stand_ins(self.spec()))
     }
 
-    fn scope_in(&self, turn: usize, dir: &Path, after: Value) -> Result<Scope<'m>> {
-        scope(&self.sweep, self.params().collect(), self.turns[turn], dir, after)
+    pub(super) fn scope_in(
+        &self,
+        turn: usize,
+        tried: Option<usize>,
+        dir: &Path,
+        after: Value,
+    ) -> Result<Scope<'m>> {
+        scope(&self.sweep, self.params().collect(), self.turns[turn], tried, dir, after)
     }
 
     /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
     pub fn job(
         &self,
         turn: usize,
+        dir: &Path,
+        folder: &dyn Fn(Target) -> String,
+    ) -> Result<Job<'m>> {
+        self.job_at(turn, None, dir, folder)
+    }
+
+    /// The same at one value of its search.
+    pub fn job_at(
+        &self,
+        turn: usize,
+        tried: Option<usize>,
         dir: &Path,
         folder: &dyn Fn(Target) -> String,
     ) -> Result<Job<'m>> {
@@ -184,18 +207,28 @@ impl<'m> Case<'m> {
             Some(links) => names.zip(links.iter().map(folders)).collect(),
             None => stand_ins(self.spec()),
         };
-        let job = Job::render(self.manifest(), self.spec(), self.scope_in(turn, dir, after)?)?;
+        let job =
+            Job::render(self.manifest(), self.spec(), self.scope_in(turn, tried, dir, after)?)?;
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),
             cores_per_rank: self.cores_per_rank(),
         });
-        Ok(Job { launch, ..job })
+        Ok(Job { launch, tried, ..job })
     }
 
     /// The measured attempts of one round, given any `--repeat`.
     pub fn round_size(&self, repeat: Option<NonZeroUsize>) -> usize {
         repeat.map_or(self.repeat, NonZeroUsize::get).saturating_mul(self.turns())
+    }
+
+    /// A bound on its attempts, with warm-ups, further rounds and all the values of a search.
+    pub fn most_attempts(&self, repeat: Option<NonZeroUsize>) -> usize {
+        let (round, further) =
+            (self.round_size(repeat), if self.is_judged { self.remeasure } else { 0 });
+        let points = self.search.map_or(1, Grid::most_points);
+        let first_rounds = round.saturating_add(self.warmup).saturating_mul(points);
+        first_rounds.saturating_add(round.saturating_mul(further))
     }
 
     pub fn cores_per_rank(&self) -> usize {
@@ -211,7 +244,7 @@ impl<'m> Case<'m> {
         if self.spec().setup.is_none() {
             return Ok(None);
         }
-        let scope = self.scope_in(turn, dir, stand_ins(self.spec()))?;
+        let scope = self.scope_in(turn, None, dir, stand_ins(self.spec()))?;
         Job::render_setup(self.manifest(), self.spec(), &scope)
     }
 
@@ -220,7 +253,10 @@ impl<'m> Case<'m> {
         let manifest = self.manifest();
         let repeat = self.repeat_value(turn);
         let params = self.params().filter(|(axis, value)| {
-            tells_apart(axis, value) && repeat.is_none_or(|(name, _)| name != axis.name)
+            let is_searched = self.spec().search.as_ref().is_some_and(|it| it.param == axis.name);
+            tells_apart(axis, value)
+                && !is_searched
+                && repeat.is_none_or(|(name, _)| name != axis.name)
         });
         let params = describe(params.map(written).chain(repeat));
         let mut name = file_name(if params.is_empty() { "output" } else { &params });

@@ -15,6 +15,8 @@ pub struct Checks<'m> {
     pub agree: Vec<Agree>,
     /// The markers of `[power]`.
     pub between: Option<[Pattern; 2]>,
+    /// The failure that means "too large" to `[search]`.
+    pub until: Option<Pattern>,
 }
 
 pub enum Input {
@@ -75,6 +77,7 @@ impl<'m> Checks<'m> {
         Ok(Self {
             expect,
             between,
+            until: spec.search.as_ref().map(|search| search.until.render(scope)).transpose()?,
             metrics: renderer.metrics(&spec.metrics)?,
             golden: spec.golden.as_ref().map(|golden| renderer.golden(golden)).transpose()?,
             agree: spec.agree.iter().map(|agree| renderer.agree(agree)).collect::<Result<_>>()?,

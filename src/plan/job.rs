@@ -22,6 +22,8 @@ pub struct Job<'m> {
     pub exit: ExpectedExit,
     pub checks: Checks<'m>,
     pub scope: Scope<'m>,
+    /// The value that a search is trying.
+    pub tried: Option<usize>,
 }
 
 impl<'m> Job<'m> {
@@ -60,6 +62,7 @@ impl<'m> Job<'m> {
             exit: run.exit.get(&scope)?,
             checks: Checks::default(),
             scope,
+            tried: None,
         })
     }
 

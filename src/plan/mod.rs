@@ -7,6 +7,7 @@ mod job;
 mod launch;
 mod needs;
 mod scope;
+mod search;
 mod selection;
 mod sweep;
 
@@ -20,6 +21,7 @@ pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use job::Job;
 pub use launch::{Launcher, LauncherKind};
 pub use needs::{Demand, Host, Venue};
+pub use search::Grid;
 pub use selection::Selection;
 pub use sweep::Sweep;
 

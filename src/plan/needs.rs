@@ -36,7 +36,7 @@ impl<H: Host> Venue for H {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Demand {
     pub cores: usize,
     pub gpus: usize,
@@ -57,7 +57,7 @@ impl Demand {
                 .map_or(1, NonZeroUsize::get),
             gpus: Setting::get_optional(&needs.gpus, scope)?.unwrap_or(0),
             exclusive: Setting::get_optional(&needs.exclusive, scope)?
-                .unwrap_or(is_timed || spec.power.is_some()),
+                .unwrap_or(is_timed || spec.power.is_some() || spec.search.is_some()),
         })
     }
 }

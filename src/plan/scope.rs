@@ -4,14 +4,17 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::search::Grid;
 use super::sweep::{Axis, Sweep};
 use crate::manifest::{ParamValue, Result, Scope, Spec, in_dependency_order};
 
 /// `repeat` picks among the values of `repeat_over`; `after` holds the folders of earlier cases.
+/// `tried` is the value of a search, by default its first.
 pub(super) fn scope<'m>(
     sweep: &Sweep,
     params: Vec<(&Axis<'m>, &ParamValue)>,
     repeat: usize,
+    tried: Option<usize>,
     dir: &Path,
     after: Value,
 ) -> Result<Scope<'m>> {
@@ -32,6 +35,9 @@ pub(super) fn scope<'m>(
         let mut value = value.render(&scope)?;
         if sweep.spec.repeat_over.as_deref() == Some(axis.name) {
             value = value[repeat].take();
+        }
+        if let Some(search) = sweep.search().filter(|search| search.param == axis.name) {
+            value = tried.unwrap_or(Grid::render(search, &scope)?.from).into();
         }
         scope.set(axis.name, value);
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::case::{Identity, SOME_DIR};
 use super::scope::{scope, stand_ins};
 use super::selection::Selection;
-use crate::manifest::{Manifest, ParamValue, Result, Spec};
+use crate::manifest::{Manifest, ParamValue, Result, Search, Spec};
 
 pub struct Sweep<'m> {
     pub manifest: &'m Manifest,
@@ -51,13 +51,17 @@ impl<'m> Sweep<'m> {
     ) -> Result<Arc<Self>> {
         let axes = spec.params.iter().map(|(name, declared)| {
             let is_repeats = spec.repeat_over.as_ref() == Some(name);
-            let as_text = declared.iter().all(|value| {
-                let is_text = match value.written.as_array() {
-                    Some(repeats) if is_repeats => repeats.iter().all(|value| value.is_string()),
-                    _ => value.written.is_string(),
-                };
-                is_text && value.uses.is_empty()
-            });
+            let is_searched = spec.search.as_ref().is_some_and(|search| search.param == *name);
+            let as_text = !is_searched
+                && declared.iter().all(|value| {
+                    let is_text = match value.written.as_array() {
+                        Some(repeats) if is_repeats => {
+                            repeats.iter().all(|value| value.is_string())
+                        }
+                        _ => value.written.is_string(),
+                    };
+                    is_text && value.uses.is_empty()
+                });
             let given = selection.override_of(name).map(|given| {
                 let values = given
                     .values
@@ -82,6 +86,13 @@ impl<'m> Sweep<'m> {
         let name = self.spec.repeat_over.as_ref()?;
         let axis = self.axes.iter().find(|axis| axis.name == name)?;
         axis.values()[0].written.as_array().map(Vec::as_slice)
+    }
+
+    /// `-p` on the param that a manifest searches makes ordinary cases of it.
+    pub fn search(&self) -> Option<&'m Search> {
+        let is_given =
+            |name| self.axes.iter().any(|axis| axis.name == name && axis.given.is_some());
+        self.spec.search.as_ref().filter(|search| !is_given(&*search.param))
     }
 
     pub(super) fn size(&self) -> usize {
@@ -113,7 +124,7 @@ impl<'m> Sweep<'m> {
         let repeats = self.spec.repeat_over.as_ref().and_then(|name| params[name].as_array());
         (0..repeats.map_or(1, Vec::len)).all(|repeat| {
             let scope =
-                scope(self, point.clone(), repeat, Path::new(SOME_DIR), stand_ins(self.spec));
+                scope(self, point.clone(), repeat, None, Path::new(SOME_DIR), stand_ins(self.spec));
             scope.is_ok_and(|scope| {
                 self.spec.exclude.iter().any(|condition| {
                     !condition.names.iter().any(|name| name == "env")

@@ -3,9 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::entry::{Entry, is_trusted, plain_name, thinned};
-use super::pivot;
 use super::series::{Series, change, legend};
 use super::table::{Cell, Column, Table, Tone};
+use super::{pivot, search};
 use crate::check::{CaseRecord, MetricRecord, Status};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -27,7 +27,8 @@ pub struct Sheet<'a> {
 }
 
 pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
-    sheets(cases).iter().filter_map(Sheet::table).collect()
+    let searches = cases.iter().filter_map(search::table);
+    sheets(cases).iter().filter_map(Sheet::table).chain(searches).collect()
 }
 
 /// In the order in which their first cases come.

@@ -11,6 +11,7 @@ mod latex;
 mod layout;
 mod markdown;
 mod pivot;
+mod search;
 mod series;
 mod summary;
 mod table;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::check::{CaseRecord, Trial};
 use crate::cli::RunOptions;
 use crate::paths::{quoted, shown};
 use crate::plan::Case;
@@ -65,7 +66,7 @@ fn is_whole_folder(folder: &Path, paths: &[String]) -> bool {
         == paths.iter().filter_map(|path| Some(Path::new(path).file_name()?.to_owned())).collect()
 }
 
-pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
+pub fn to_rerun(case: &Case, record: &CaseRecord, options: &RunOptions) -> String {
     let selection = &options.selection;
     let mut words = vec!["xrun".to_owned(), shown(&case.manifest().path)];
     let mut option = |name: &str, value: Option<String>| {
@@ -89,6 +90,10 @@ pub fn to_rerun(case: &Case, options: &RunOptions) -> String {
                 .then(|| as_argument(&value.written))
         };
         option("-p", values.map(|values| format!("{}={values}", axis.name)));
+    }
+    if let Some(search) = &record.search {
+        let failed = search.points.last().filter(|point| point.status == Trial::Failed);
+        option("-p", failed.map(|point| format!("{}={}", search.param, point.value)));
     }
     option("--on", selection.site.clone());
     option("--repeat", options.repeat.map(|repeat| repeat.to_string()));

@@ -72,8 +72,8 @@ impl Finished<'_, '_> {
     pub fn store(&mut self, context: &Context) -> store::Result<()> {
         if !self.is_stored {
             let is_failure = self.record.status.is_failure();
-            self.record.rerun =
-                is_failure.then(|| command_line::to_rerun(self.case, context.options));
+            self.record.rerun = is_failure
+                .then(|| command_line::to_rerun(self.case, &self.record, context.options));
             context.folder.store(self.index, &self.record, self.inputs.clone())?;
             self.is_stored = true;
         }

@@ -8,7 +8,7 @@ use super::site::Remote;
 use super::{Error, Exit, print, say};
 use crate::execute::Machine;
 use crate::paths::quoted;
-use crate::plan::{self, Case, SOME_DIR, Selection};
+use crate::plan::{self, Case, Grid, SOME_DIR, Selection};
 use crate::report::fallback_notices;
 
 pub fn list(selection: &Selection) -> Result<Exit, Error> {
@@ -37,6 +37,12 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
         text.push('\n');
         let earlier = case.prerequisites().into_iter().map(|index| &cases[index].name);
         text.extend(earlier.map(|name| format!("  after: {name}\n")));
+        if let (Some(search), Some(Grid { from, to, step })) = (&spec.search, case.search) {
+            let steps = if step > 1 { format!(" in steps of {step}") } else { String::new() };
+            let (param, runs) = (&search.param, case.most_attempts(None));
+            text +=
+                &format!("  search: {param} from {from} to {to}{steps}, in at most {runs} runs\n");
+        }
         let setups =
             (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
         let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));

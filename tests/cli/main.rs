@@ -21,6 +21,7 @@ mod processes;
 mod project;
 mod reports;
 mod rough;
+mod search;
 mod selection;
 mod tables;
 mod templates;

@@ -81,7 +81,7 @@ fn figures(sheet: &Sheet, name: &str) -> Vec<String> {
         if curves.iter().any(|(_, points)| points.len() > 1) {
             let count = curves.len();
             for some in curves.chunks_mut(COLOURS).take(MOST_PLOTS) {
-                let plot = lines::render(name, x.heading(), some);
+                let plot = lines::render(name, x.heading(), some, None);
                 figures.push(figure(&caption, some.iter().map(|(label, _)| label), &plot));
             }
             let most = COLOURS * MOST_PLOTS;

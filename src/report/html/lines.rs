@@ -15,15 +15,22 @@ const STRETCHES: usize = 150;
 type Point = (f64, Mark);
 
 /// A stretch of the x axis, to be shaded.
+#[derive(Clone, Copy)]
 pub struct Band {
     pub span: [f64; 2],
     pub label: &'static str,
 }
 
 /// At least one curve, each with its label.
-pub fn render(name: &str, x_name: &str, curves: &mut [(String, Vec<Point>)]) -> String {
+pub fn render(
+    name: &str,
+    x_name: &str,
+    curves: &mut [(String, Vec<Point>)],
+    band: Option<Band>,
+) -> String {
     let points = || curves.iter().flat_map(|(_, points)| points);
     let mut xs = Vec::from_iter(points().map(|(x, _)| *x));
+    xs.extend(band.iter().flat_map(|band| band.span));
     xs.sort_by(f64::total_cmp);
     xs.dedup();
     let x_axis = if xs.len() > 1 {
@@ -32,7 +39,7 @@ pub fn render(name: &str, x_name: &str, curves: &mut [(String, Vec<Point>)]) -> 
         Axis::linear(xs.into_iter(), X_PIXELS)
     };
     let ys = Vec::from_iter(points().flat_map(|(_, mark)| [mark.low, mark.high]));
-    draw([x_name, name], [x_axis, Axis::for_results(&ys, Y_PIXELS)], curves, None)
+    draw([x_name, name], [x_axis, Axis::for_results(&ys, Y_PIXELS)], curves, band)
 }
 
 /// The same over seconds, with both axes from zero.

@@ -5,6 +5,7 @@ mod bars;
 mod charts;
 mod lines;
 mod power;
+mod search;
 mod trends;
 
 use super::history::History;
@@ -31,6 +32,7 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     page += &header(run);
     page += &section("Failures", &failures(&run.cases));
     page.extend(sheets.iter().map(results));
+    page.extend(run.cases.iter().filter_map(points_tried));
     page += &section("Power", &power::render(&run.cases));
     page += &section("History", &trends::render(run, history));
     page += &section("What ran", &commands(run));
@@ -99,8 +101,16 @@ fn results(sheet: &Sheet) -> String {
         (None, metrics) if sheet.groups.is_empty() => metrics,
         (None, metrics) => format!("{metrics} by {}", sheet.groups.join(", ")),
     };
-    let (table, charts) = (table(&results), charts::render(sheet));
-    section(&title, &format!("<div class=\"results\"><div>{table}</div>\n{charts}</div>\n"))
+    section(&title, &side_by_side(&results, &charts::render(sheet)))
+}
+
+fn points_tried(case: &CaseRecord) -> Option<String> {
+    let points = super::search::table(case)?;
+    Some(section(&points.title, &side_by_side(&points, &search::charts(case))))
+}
+
+fn side_by_side(results: &Table, charts: &str) -> String {
+    format!("<div class=\"results\"><div>{}</div>\n{charts}</div>\n", table(results))
 }
 
 fn table(table: &Table) -> String {

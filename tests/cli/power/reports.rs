@@ -60,12 +60,12 @@ fn a_resumed_case_keeps_its_curve_and_notes() {
 }
 
 #[test]
-fn a_run_stored_without_the_fields_of_power_still_opens() {
+fn a_run_stored_without_the_fields_of_power_and_search_still_opens() {
     let project = Project::running("true", "");
     let case = project.cases("m.toml").remove(0);
     let path = format!("{}/../result.json", case["dir"].as_str().unwrap());
     let mut result: Value = serde_json::from_str(&project.read(&path)).unwrap();
-    for field in ["notes", "power"] {
+    for field in ["notes", "power", "search"] {
         result.as_object_mut().unwrap().remove(field).unwrap();
     }
     project.write(&path, result.to_string());

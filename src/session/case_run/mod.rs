@@ -1,5 +1,8 @@
 //! A case on its way through its attempts.
 
+mod attempt;
+mod search;
+
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -7,19 +10,19 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+pub use self::attempt::Outcome;
+use self::search::Search;
 use super::finished::Finished;
 use super::inputs::Snapshot;
 use super::resume::{Earlier, needs_evidence};
 use super::run::Context;
 use super::setup;
 use super::verdict::{self, Series};
-use crate::check::{CaseRecord, Measurement, MetricRecord, Power, ProgramRecord, Rounds, Status};
-use crate::execute::power::Meter;
-use crate::execute::{Attempt, Lease};
+use crate::check::{CaseRecord, Measurement, MetricRecord, Rounds, Status};
 use crate::manifest;
 use crate::plan::{Case, Job, SOME_DIR, Target};
 use crate::store::jobs::CaseReply;
-use crate::store::{self, Evidence, Inputs};
+use crate::store::{Evidence, Inputs};
 
 pub struct CaseRun<'a, 'm> {
     pub index: usize,
@@ -35,15 +38,7 @@ pub struct CaseRun<'a, 'm> {
     evidence: Vec<Evidence>,
     series: IndexMap<String, Series<'m>>,
     snapshot: Option<Snapshot>,
-}
-
-pub struct Outcome<'m> {
-    measurement: Measurement<'m>,
-    dir: PathBuf,
-    command: Option<String>,
-    program: Option<ProgramRecord>,
-    snapshot: Option<Snapshot>,
-    time: Duration,
+    search: Option<Search<'m>>,
 }
 
 /// What is known of a case before it runs.
@@ -54,7 +49,12 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
     let setup = case.setup(0, Path::new(SOME_DIR)).ok().flatten();
     let params = case.params().filter_map(|(axis, value)| {
         let is_repeats = case.spec().repeat_over.as_deref() == Some(axis.name);
-        let value = if is_repeats { &value.written } else { scope.get(axis.name)? };
+        let is_searched = case
+            .sweep
+            .search()
+            .is_some_and(|search| search.param == axis.name || value.uses.contains(&search.param));
+        let value =
+            if is_repeats || is_searched { &value.written } else { scope.get(axis.name)? };
         Some((axis.name.to_owned(), value.clone()))
     });
     CaseRecord {
@@ -80,6 +80,7 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         job: None,
         notes: Vec::new(),
         power: None,
+        search: None,
     }
 }
 
@@ -102,6 +103,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             evidence: Vec::new(),
             series: IndexMap::new(),
             snapshot: None,
+            search: case.search.map(Search::new),
         }
     }
 
@@ -118,70 +120,12 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     pub fn job(&self, turn: usize, dir: &Path) -> manifest::Result<Job<'m>> {
-        self.case.job(turn, dir, &|Target { case, turn }| {
+        let tried = self.search.as_ref().map(|search| search.value);
+        self.case.job_at(turn, tried, dir, &|Target { case, turn }| {
             let last = self.after.get(&case).cloned().unwrap_or_default();
             let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
             folder.unwrap_or(last).to_string_lossy().into_owned()
         })
-    }
-
-    /// Runs the program once and measures its output.
-    pub fn attempt(&self, context: &Context, lease: &Lease) -> Outcome<'m> {
-        let (case, done) = (self.case, self.attempts_done());
-        let name = if self.is_warming_up() {
-            format!("warmup-{}", self.warmups_done + 1)
-        } else {
-            (done + 1).to_string()
-        };
-        let dir = context.folder.case_dir(self.index, &case.name).join(name);
-        let snapshot = if self.has_started() { None } else { Snapshot::take(context, self) };
-        let job = match self.job(done % case.turns(), &dir) {
-            Ok(job) => job,
-            Err(error) => {
-                let measurement =
-                    Measurement::without_results(Status::Failed, vec![error.to_string()]);
-                return Outcome {
-                    measurement,
-                    dir,
-                    command: None,
-                    program: None,
-                    snapshot,
-                    time: Duration::ZERO,
-                };
-            }
-        };
-        let started = context.apps.locate(case.manifest(), &job.program);
-        let program =
-            started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
-        let echo_as = context.options.verbose.then_some(&*case.name);
-        let (attempt, measurement) =
-            self.measure(&job, &dir, lease, || Attempt::run(&job, started, &dir, lease, echo_as));
-        let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
-        Outcome { measurement, dir, command, program, snapshot, time }
-    }
-
-    fn measure(
-        &self,
-        job: &Job<'m>,
-        dir: &Path,
-        lease: &Lease,
-        run: impl FnOnce() -> Attempt,
-    ) -> (Attempt, Measurement<'m>) {
-        if self.is_warming_up() || self.case.spec().power.is_none() {
-            let attempt = run();
-            let measurement = match self.is_warming_up() {
-                true => Measurement::of_warmup(job, &attempt),
-                false => Measurement::of(job, &attempt, None),
-            };
-            return (attempt, measurement);
-        }
-        let (attempt, trace) = Meter::open(self.case.demand.gpus, lease).record(dir, run);
-        let power = Power::of(job, &attempt, trace);
-        // Before the checks, which may read it.
-        let stored = store::store_power(dir, &power);
-        let mut measurement = Measurement::of(job, &attempt, Some(&power));
-        measurement.notes.extend(stored.err().map(|error| error.to_string()));
-        (attempt, measurement)
     }
 
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
@@ -211,13 +155,17 @@ impl<'a, 'm> CaseRun<'a, 'm> {
                 || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
             self.series.entry(sample.name()).or_insert_with(empty).samples.push(sample.value);
         }
+        self.advance_search(outcome.is_too_large);
     }
 
     pub fn wants_attempt(&self, context: &Context) -> bool {
         let is_suspect = || {
             context.gate(self.case, &self.record).ok().flatten().is_some_and(|gate| {
                 let metrics = verdict::judge_all(&self.series, self.case, Some(&gate));
-                metrics.values().any(MetricRecord::is_suspect)
+                // More rounds at the value that a search found would not change that value.
+                metrics
+                    .iter()
+                    .any(|(name, it)| it.is_suspect() && !self.series[name].metric.is_largest())
             })
         };
         self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
@@ -242,6 +190,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     /// What the xrun that submitted this job needs to judge the case.
     pub fn into_reply(mut self) -> CaseReply {
+        self.gather_evidence();
         self.record.metrics = verdict::judge_all(&self.series, self.case, None);
         let outputs = self.snapshot.map_or_else(Vec::new, |it| it.into_inputs().outputs);
         CaseReply { record: self.record, evidence: self.evidence, outputs, time: self.time }
@@ -263,6 +212,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         (record.dir, record.command, record.program) = (dir, command, program);
         (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
         (record.notes, record.power) = (measured.notes, measured.power);
+        record.search = measured.search;
         for (name, MetricRecord { point, samples, .. }) in metrics {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
@@ -273,6 +223,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
+        self.gather_evidence();
         let inputs = self.snapshot.take().map(Snapshot::into_inputs);
         self.conclude(inputs, context)
     }

@@ -1,0 +1,66 @@
+//! `[search]`.
+
+use std::num::NonZeroUsize;
+
+use super::error::{Place, Result};
+use super::fields::{Fields, Names};
+use super::metric::{Builtin, Given};
+use super::node::Node;
+use super::params::ParamValue;
+use super::pattern::PatternTemplate;
+use super::template::Setting;
+
+const KEYS: [&str; 5] = ["param", "from", "to", "step", "until"];
+
+pub struct Search {
+    pub place: Place,
+    pub param: String,
+    pub from: Setting<NonZeroUsize>,
+    pub to: Setting<NonZeroUsize>,
+    pub step: Setting<NonZeroUsize>,
+    pub until: PatternTemplate,
+}
+
+impl Search {
+    /// The name of the param, which is needed before any template can be read.
+    pub(super) fn param_in(node: &Node) -> Result<&Node> {
+        let missing = || node.place.error("`param` is missing").help("name the param to search");
+        Fields::open(node, &[], &KEYS)?.node("param").ok_or_else(missing)
+    }
+
+    pub(super) fn read(node: &Node, names: &Names) -> Result<Self> {
+        let fields = Fields::open(node, names, &KEYS)?;
+        let one = || Setting::Fixed(NonZeroUsize::MIN);
+        Ok(Self {
+            place: node.key_place.clone(),
+            param: fields.required("param")?,
+            from: fields.optional("from")?.unwrap_or_else(one),
+            to: fields.required("to")?,
+            step: fields.optional("step")?.unwrap_or_else(one),
+            until: fields.required("until")?,
+        })
+    }
+
+    /// Takes the place of whatever values the manifest gives the param.
+    pub(super) fn value(&self) -> ParamValue {
+        let templates = [&self.from, &self.to, &self.step].into_iter().filter_map(|it| match it {
+            Setting::Computed(template) => Some(template),
+            Setting::Fixed(_) => None,
+        });
+        let uses = templates.flat_map(|it| it.expressions()).flat_map(|it| it.names.clone());
+        ParamValue::searched(self.place.clone(), uses.collect())
+    }
+
+    /// The name of the metric that holds what was found.
+    pub fn metric_name(&self) -> String {
+        format!("max_{}", self.param)
+    }
+
+    pub(super) fn metric(&self) -> Given {
+        Given {
+            name: self.metric_name(),
+            builtin: Builtin::Largest,
+            place: Some(self.place.clone()),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The values that a search tried.
+
+use indexmap::IndexSet;
+
+use super::series::{Series, legend};
+use super::table::{Cell, Column, Table, Tone};
+use crate::check::{CaseRecord, MetricRecord, SearchPoint, SearchRecord, Trial};
+
+/// Those of the case's table that the points have, or else the wall time.
+pub fn metrics<'a>(case: &'a CaseRecord, search: &'a SearchRecord) -> Vec<&'a str> {
+    let measured = || search.points.iter().flat_map(|point| &point.metrics);
+    let listed = case.table.iter().flat_map(|table| &table.metrics);
+    let mut names =
+        IndexSet::<_>::from_iter(listed.filter(|it| measured().any(|(name, _)| name == *it)));
+    if names.is_empty() {
+        let declared = measured().filter(|(_, metric)| metric.declared && metric.point.is_none());
+        names.extend(declared.map(|(name, _)| name));
+    }
+    if names.is_empty() {
+        vec!["wall_time"]
+    } else {
+        names.into_iter().map(String::as_str).collect()
+    }
+}
+
+/// Only a point that passed has results to trust.
+pub fn trusted<'a>(point: &'a SearchPoint, metric: &str) -> Option<&'a MetricRecord> {
+    point.metrics.get(metric).filter(|_| point.status == Trial::Passed)
+}
+
+pub fn table(case: &CaseRecord) -> Option<Table> {
+    let search = case.search.as_ref()?;
+    let mut points = Vec::from_iter(search.points.iter().zip(1_usize..));
+    points.sort_by_key(|(point, _)| point.value);
+    let status = |point: &SearchPoint| match point.status {
+        Trial::Passed if Some(point.value) == search.largest => {
+            Cell::from("largest".to_owned()).toned(Tone::Good)
+        }
+        Trial::Passed => "passed".to_owned().into(),
+        Trial::TooLarge => "too large".to_owned().into(),
+        Trial::Failed => Cell::from("failed".to_owned()).toned(Tone::Bad),
+        Trial::Interrupted => "interrupted".to_owned().into(),
+    };
+    let mut columns = vec![
+        Column::key(&search.param, points.iter().map(|(point, _)| Some(point.value.to_string()))),
+        Column::numbers("", "try", points.iter().map(|(_, order)| Some(order.to_string().into()))),
+        Column::words("status", points.iter().map(|(point, _)| Some(status(point)))),
+    ];
+    let mut shown = Vec::new();
+    for name in metrics(case, search) {
+        let values = || points.iter().map(|(point, _)| trusted(point, name));
+        let series = Series::new(name, values().flatten());
+        columns.push(Column::numbers(
+            "",
+            &series.heading,
+            values().map(|it| Some(series.value(it?))),
+        ));
+        shown.extend(values().flatten());
+    }
+    let title = format!("{}: search over {}", case.name, search.param);
+    Some(Table::new(title, columns, Vec::from_iter(legend(shown.into_iter()))))
+}

@@ -231,12 +231,14 @@ fn a_search_that_cannot_work_is_refused_before_it_runs() {
 
 #[test]
 #[ignore = "needs Slurm"]
-fn a_search_is_one_job() {
+fn a_search_is_one_job_with_time_for_all_its_values() {
     let project = searching(FITS, 5, "to = 9", "golden.keep = 'speed'\ngolden.redact = '\\d+'");
     project.write("xrun.toml", "[site.lab]\npoll = '2s'");
-    let mut command = project.command("m.toml --on lab --bless --format json");
-    command.env("SLURM_CONF", concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf"));
-    let case = &Run::of(&mut command).exits(0).cases()[0];
+    project.write("m.toml", project.read("m.toml") + "timeout = '1m'");
+    let configuration = concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf");
+    let on_lab = |arguments| Run::of(project.command(arguments).env("SLURM_CONF", configuration));
+    on_lab("list m.toml --on lab").reports("in at most 9 runs").reports("--time=11");
+    let case = &on_lab("m.toml --on lab --bless --format json").exits(0).cases()[0];
     assert_eq!((found(case), statuses(case).len()), (Some(5.0), 6));
     assert!(case["job"]["id"].is_string());
 }

@@ -72,7 +72,7 @@ fn draw(
             (end - start).max(2.0),
             bottom - top,
             start.midpoint(end),
-            top - 4.0
+            top - 7.0
         );
     }
     for (y, text) in y_axis.ticks() {

@@ -15,8 +15,7 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     let jobs =
         (0..case.turns()).flat_map(|turn| case.job(turn, Path::new(SOME_DIR), &|_| String::new()));
     let timeout = jobs.map(|job| job.timeout).max().unwrap_or(Duration::MAX);
-    let rounds = if case.is_judged { case.remeasure.saturating_add(1) } else { 1 };
-    let attempts = case.round_size(repeat).saturating_mul(rounds).saturating_add(case.warmup);
+    let attempts = case.most_attempts(repeat);
     Resources {
         tasks: case.ranks.map_or(1, NonZeroUsize::get),
         cores_per_task: case.cores_per_rank(),

@@ -54,13 +54,17 @@ impl Expression {
                 .error(format!("`{text}` is not an expression: {}", detail(&error)))
                 .help("for a literal {{ in a template, write {{ '{{' }}")
         })?;
-        let mut names = Vec::from_iter(compiled.undeclared_variables(false));
+        // MiniJinja does not look for names in what is sliced, as `model` is in `model[:3]`.
+        let unsliced = text.contains(':').then(|| slices_as_lookups(&text));
+        let unsliced = unsliced.and_then(|text| LANGUAGE.compile_expression_owned(text).ok());
+        let studied = unsliced.as_ref().unwrap_or(&compiled);
+        let mut names = Vec::from_iter(studied.undeclared_variables(false));
         names.sort();
         let is_function = |name: &str| LANGUAGE.globals().any(|(global, _)| global == name);
         if let Some(name) = names.iter().find(|name| !known.contains(name) && !is_function(name)) {
             return Err(place.error(format!("unknown name `{name}`")).suggest(name, known));
         }
-        let mut operands = Vec::from_iter(compiled.undeclared_variables(true));
+        let mut operands = Vec::from_iter(studied.undeclared_variables(true));
         operands.retain(|path| is_operand(&text, path));
         Ok(Self { operands, text, place: place.clone(), names, compiled })
     }
@@ -126,6 +130,29 @@ impl Expression {
         error.depends_on_environment = self.names.iter().any(|name| name == "env");
         error
     }
+}
+
+/// An expression with the same names, in which `a[:n]` has become `a[0][n]`.
+fn slices_as_lookups(expression: &str) -> String {
+    let (mut text, mut brackets) = (String::new(), Vec::new());
+    let (mut quote, mut is_escaped) = (None, false);
+    for character in expression.chars() {
+        let is_colon = quote.is_none() && character == ':' && brackets.last() == Some(&'[');
+        let ends_part = is_colon || (quote.is_none() && character == ']');
+        if ends_part && text.trim_end().ends_with('[') {
+            text.push('0');
+        }
+        match (quote, character) {
+            (Some(open), _) if open == character && !is_escaped => quote = None,
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '[' | '(' | '{') => brackets.push(character),
+            (None, ']' | ')' | '}') => drop(brackets.pop()),
+            _ => {}
+        }
+        is_escaped = !is_escaped && character == '\\';
+        if is_colon { text += "][" } else { text.push(character) }
+    }
+    text
 }
 
 /// Whether `path` stands, whole and unfiltered, next to `*`, `<` or `>`.

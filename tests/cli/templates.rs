@@ -20,6 +20,16 @@ fn the_cases_are_the_product_of_the_lists() {
 }
 
 #[test]
+fn params_can_be_sliced() {
+    let args = r#""{{ model[:3] }}", "{{ model[n:][::2] ~ '[:]' }}", "{{ {'a': model[n:-1]}.a }}""#;
+    assert_eq!(arguments("model = 'wlm_big'\nn = 4", args), ["<wlm><bg[:]><bi>"]);
+    Project::running("{{ modle[:3] }}", "params.model = 'a'")
+        .run()
+        .exits(2)
+        .says("unknown name `modle`");
+}
+
+#[test]
 fn the_values_of_a_table_vary_together() {
     assert_eq!(
         arguments("shape = [{ m = 1, n = 2 }, { m = 3, n = 4 }]", "'{{ shape.m }}x{{ shape.n }}'"),

@@ -55,7 +55,8 @@ fn cntk_s_spellings_and_the_long_ones_mean_the_same() {
 fn cuda_trains_each_network_as_the_cpu_does_and_resumes_exactly() {
     let workspace = Workspace::new();
     for (model, flags) in [
-        ("cifar_block_momentum -m 16 -e 32", "-b 32"),
+        // Rounding flips a ReLU in this net, which Adam would blow up. The last two use Adam.
+        ("cifar_block_momentum -m 16 -e 32", "-b 32 --optimiser sgd"),
         ("images -m 16 -e 32", ""),
         ("gan -m 64 -e 128", ""),
         ("htk_lstm_truncated --truncation 20 -m 40 -e 80", ""),
@@ -69,7 +70,7 @@ fn cuda_trains_each_network_as_the_cpu_does_and_resumes_exactly() {
             |other: &[f32]| cpu.iter().zip(other).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
         let error = distance(&gpu) / distance(&start);
         assert!(
-            error < 0.01,
+            error < 1e-3,
             "{model}: the GPU is off by {error} of the way that the weights moved"
         );
 

@@ -24,6 +24,18 @@ fn a_launcher_of_unknown_make_gets_the_users_flags_and_the_number_of_ranks() {
     project.xrun("list m.toml").exits(0).reports("bin/start --hosts 'x y' -n 6 true 'a b'\n");
 }
 
+/// The real one then dies of SIGPIPE in about one short job of a hundred.
+#[test]
+fn mpichs_launcher_never_sees_the_end_of_its_stdin() {
+    let project = Project::with("launch.ranks = 2\nrun.command = 'true'");
+    project.write_program(
+        "start",
+        r#"test "$1" = --version && echo HYDRA && exit; timeout 0.2 cat; echo $?"#,
+    );
+    project.write("xrun.toml", "launcher = './start'");
+    assert_eq!(project.outputs("m.toml"), ["124\n"]);
+}
+
 #[test]
 fn the_variable_replaces_the_launcher_of_the_settings() {
     let project = Project::with("launch.ranks = 2\nrun.command = 'true'");

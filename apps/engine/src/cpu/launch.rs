@@ -2,7 +2,7 @@
 
 use super::memory::{Memory, Span};
 use super::workers::{Scratch, Workers};
-use super::{convolution, depthwise, map, pool, product};
+use super::{convolution, depthwise, map, pool, product, thin_product};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, KernelLaunch, Operation, Result, View};
 
 /// An operation planned for the shapes of one valid kernel.
@@ -28,7 +28,9 @@ impl Prepared {
         let views: Vec<_> = kernel.inputs.iter().chain(&kernel.outputs).collect();
         let routine: Box<dyn Routine> = match &kernel.operation {
             Operation::Map(map) => Box::new(map::Plan::new(map, &views)),
-            Operation::Product(product) => Box::new(product::Plan::new(*product, &views)),
+            Operation::Product(product) => {
+                Box::new(product::Plan::new(*product, &views, thin_product::suits(kernel)))
+            }
             Operation::Convolution(convolution) if convolution.depthwise => {
                 Box::new(depthwise::Plan::new(convolution, &views))
             }
@@ -37,6 +39,9 @@ impl Prepared {
             }
             Operation::MaxPool(window) => Box::new(pool::Plan::forward(*window, &views)),
             Operation::MaxPoolGradient(window) => Box::new(pool::Plan::gradient(*window, &views)),
+            Operation::Recurrence(_) => {
+                return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
+            }
             Operation::Pair(_) => unreachable!("a pair is prepared as its two kernels"),
         };
         let kernel = kernel.clone();

@@ -24,6 +24,10 @@ impl Matrix {
         Matrix::new(span, [span.len() / columns, columns], [columns, 1])
     }
 
+    pub fn shape(self) -> [usize; 2] {
+        self.shape
+    }
+
     pub fn transpose(mut self) -> Matrix {
         self.shape.reverse();
         self.strides.reverse();

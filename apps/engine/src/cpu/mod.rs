@@ -11,6 +11,7 @@ mod pool;
 mod product;
 mod rows;
 mod streams;
+mod thin_product;
 mod window;
 mod workers;
 

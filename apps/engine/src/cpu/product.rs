@@ -6,24 +6,27 @@ use super::launch::Routine;
 use super::matrix::{Matrix, product_tasks};
 use super::memory::Span;
 use super::rows::{add, block, for_blocks, vectorized};
-use super::workers::{Cut, Scratch, Workers, tiles};
+use super::thin_product;
+use super::workers::{Cut, Scratch, Workers, task_count, tiles};
 use crate::device::{Product, View};
 
 /// Floats of the output computed at once, so that the epilogue finds them in cache.
 const BLOCK_FLOATS: usize = 1 << 15;
+const THIN_TASK_WEIGHTS: usize = 1 << 18;
 
 /// A product is cut either into blocks of the output or, if that is small, along the sum.
 pub struct Plan {
     product: Product,
     /// The strides of `a`, `b`, the addend and `c`.
     strides: [[usize; 2]; 4],
+    is_thin: bool,
     m: Cut,
     n: Cut,
     k: Cut,
 }
 
 impl Plan {
-    pub fn new(product: Product, views: &[&View]) -> Plan {
+    pub fn new(product: Product, views: &[&View], is_thin: bool) -> Plan {
         let last = views.len() - 1;
         let addend = last - usize::from(product.addend);
         let strides = [0, 1, addend, last].map(|operand| match views[operand].as_rows() {
@@ -33,7 +36,9 @@ impl Plan {
         let (m, k, n) = (views[0].shape[0], views[0].shape[1], views[1].shape[1]);
         let tasks = product_tasks((m * n).saturating_mul(k));
         let (mut down, mut across, mut deep) = (1, 1, 1);
-        if k >= 4 * m.max(n) {
+        if is_thin {
+            across = task_count(n * k, THIN_TASK_WEIGHTS);
+        } else if k >= 4 * m.max(n) {
             deep = tasks.min(k / 128);
         } else {
             while down * across < tasks {
@@ -47,6 +52,7 @@ impl Plan {
         Plan {
             product,
             strides,
+            is_thin,
             m: Cut::new(m, down, 4),
             n: Cut::new(n, across, 16),
             k: Cut::new(k, deep, 1),
@@ -62,6 +68,7 @@ impl Routine for Plan {
     }
 
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+        let goes_backwards = self.is_thin && workers.turn_round();
         let (team, shared) = workers.split();
         let (m, n, k) = (self.m.length, self.n.length, self.k.length);
         let Product { bias, addend, relu, .. } = self.product;
@@ -76,14 +83,20 @@ impl Routine for Plan {
         let epilogue = Epilogue { c, terms: [bias, addend], relu };
 
         if self.k.count() == 1 {
-            return team.each(self.m.count() * self.n.count(), |task, _| {
+            let tasks = self.m.count() * self.n.count();
+            return team.each(tasks, |task, _| {
+                let task = if goes_backwards { tasks - 1 - task } else { task };
                 let columns = self.n.range(task % self.n.count());
                 let (b, c) = (b.columns(columns.clone()), c.columns(columns.clone()));
                 let height = (BLOCK_FLOATS / columns.len()).max(256);
                 for rows in tiles(self.m.range(task / self.n.count()), height) {
                     // SAFETY: each task has its own block of `c`, which no other operand overlaps.
                     unsafe {
-                        c.rows(rows.clone()).multiply(a.rows(rows.clone()), b, in_place);
+                        if self.is_thin {
+                            thin_product::multiply(c, a, b.transpose(), in_place);
+                        } else {
+                            c.rows(rows.clone()).multiply(a.rows(rows.clone()), b, in_place);
+                        }
                         epilogue.apply(rows, columns.clone());
                     }
                 }

@@ -47,6 +47,7 @@ pub struct Workers {
     reserved: Scratch,
     shared: Block,
     team: Team,
+    is_turned: bool,
 }
 
 impl Workers {
@@ -55,6 +56,7 @@ impl Workers {
             reserved: Scratch::default(),
             shared: Block::default(),
             team: Team((0..threads).map(|_| Mutex::default()).collect()),
+            is_turned: false,
         }
     }
 
@@ -74,6 +76,13 @@ impl Workers {
 
     pub fn held(&self) -> usize {
         (self.reserved.shared + self.reserved.local * self.team.0.len()) * size_of::<f32>()
+    }
+
+    /// True on every other call. Weights that are read at each time step, and are larger than the
+    /// cache, are best read from alternate ends: what was read last is still there.
+    pub fn turn_round(&mut self) -> bool {
+        self.is_turned = !self.is_turned;
+        self.is_turned
     }
 
     /// The threads, and the working memory that they share.

@@ -2,8 +2,12 @@
 
 use cudarc::driver::result::function::set_function_attribute;
 use cudarc::driver::sys::{
-    self, CUfunction, CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-    CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+    self, CUfunction,
+    CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    CUlaunchAttributeID::{
+        CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+    },
+    CUlaunchAttributeValue as Value,
 };
 
 use super::compile::Modules;
@@ -61,13 +65,16 @@ impl Routine for Compiled {
         let mut arguments: Vec<u64> =
             self.operands.iter().map(|&operand| operands[operand]).collect();
         arguments.extend([workspace.start, lane.counters()].iter().chain(&self.numbers));
-        let value = sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 };
-        let mut early = sys::CUlaunchAttribute {
-            id: CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            pad: [0; 4],
-            value,
-        };
-        for (function, Pass { grid, block, shared_bytes, .. }) in &self.passes {
+        for (function, Pass { grid, block, shared_bytes, is_cooperative, .. }) in &self.passes {
+            let (id, value) = if *is_cooperative {
+                (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, Value { cooperative: 1 })
+            } else {
+                (
+                    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                    Value { programmaticStreamSerializationAllowed: 1 },
+                )
+            };
+            let mut attribute = sys::CUlaunchAttribute { id, pad: [0; 4], value };
             let configuration = sys::CUlaunchConfig {
                 gridDimX: grid[0] as u32,
                 gridDimY: grid[1] as u32,
@@ -77,8 +84,8 @@ impl Routine for Compiled {
                 blockDimZ: 1,
                 sharedMemBytes: *shared_bytes as u32,
                 hStream: lane.stream.raw,
-                attrs: &mut early,
-                numAttrs: self.launches_early.into(),
+                attrs: &mut attribute,
+                numAttrs: (self.launches_early || *is_cooperative).into(),
             };
             let mut parameter = arguments.as_mut_ptr().cast();
             // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.

@@ -86,20 +86,23 @@ impl Versions {
 }
 
 macro_rules! failures {
-    ($($library:literal $error:ty),*) => {$(
+    ($($library:literal $error:ty, $no_memory:path);*) => {$(
         impl From<$error> for DeviceError {
             fn from(error: $error) -> DeviceError {
-                DeviceError::Failed(format!("{} failed: {:?}", $library, error.0))
+                match error.0 {
+                    $no_memory => DeviceError::Exhausted($library.into()),
+                    status => DeviceError::Failed(format!("{} failed: {status:?}", $library)),
+                }
             }
         }
     )*};
 }
 
 failures!(
-    "the CUDA driver" driver::DriverError,
-    "cuBLAS" cublaslt::result::CublasError,
-    "cuDNN" cudnn::CudnnError,
-    "NVRTC" nvrtc::result::NvrtcError
+    "the CUDA driver" driver::DriverError, driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
+    "cuBLAS" cublaslt::result::CublasError, cublaslt::sys::cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED;
+    "cuDNN" cudnn::CudnnError, cudnn::sys::cudnnStatus_t::CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+    "NVRTC" nvrtc::result::NvrtcError, nvrtc::sys::nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY
 );
 
 #[cfg(test)]

@@ -20,8 +20,10 @@ mod problem;
 mod product;
 mod realign;
 mod recipe;
+mod recurrence;
 #[cfg(test)]
 mod tests;
+mod thin_product;
 mod tune;
 
 use std::collections::{HashMap, HashSet};
@@ -37,7 +39,7 @@ use cudarc::driver::sys::{
 
 use crate::device::{
     Address, Buffer, Command, Device, DeviceError, Event, Kernel, KernelId, Recording, Recordings,
-    Result, Stream,
+    Recurrence, Result, Stream,
 };
 use compile::Modules;
 use lane::{Lane, Routine};
@@ -225,6 +227,10 @@ impl Device for Cuda {
 
     fn workspace(&self, kernel: KernelId) -> usize {
         self.kernels.get(kernel.0).map_or(0, |kernel| kernel.routine.workspace_bytes())
+    }
+
+    fn runs_whole(&self, recurrence: Recurrence) -> bool {
+        recurrence::recipe(recurrence, self.chip).is_some()
     }
 
     fn overlaps_streams(&self) -> bool {

@@ -9,11 +9,14 @@ use super::lane::{Lane, Launch, Routine};
 use super::memory::Allocator;
 use super::recipe::{Chip, Recipe};
 use super::tune::Bench;
-use super::{cublas, cudnn, depthwise, map, pool, product};
-use crate::device::{DeviceError, Kernel, Math, Operation, Result};
+use super::{cublas, cudnn, depthwise, map, pool, product, recurrence, thin_product};
+use crate::device::{DeviceError, Kernel, Math, Operation, Result, View};
 
-/// Kernels index with 32 bits.
+/// Our own kernels, and cuDNN's, index with 32 bits.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
+/// Trying every algorithm on more than this would take seconds, and the library's first choice for
+/// so large a problem is good.
+const MOST_OPERATIONS_TO_TUNE: usize = 1 << 41;
 
 pub struct Workshop<'a> {
     pub modules: &'a mut Modules,
@@ -43,7 +46,7 @@ impl Workshop<'_> {
         kernels: &[&Kernel],
         machine: impl Hash,
     ) -> Result<Vec<Box<dyn Routine>>> {
-        kernels.iter().try_for_each(|kernel| check(kernel))?;
+        kernels.iter().try_for_each(|kernel| check(kernel, self.chip))?;
         let ways: Vec<Ways> = kernels.iter().map(|kernel| self.ways(kernel, &machine)).collect();
         self.modules
             .load(ways.iter().flat_map(Ways::recipes).map(|recipe| recipe.source.as_str()))?;
@@ -56,6 +59,8 @@ impl Workshop<'_> {
             Operation::Convolution(convolution) if !convolution.depthwise => Some(convolution.math),
             _ => None,
         };
+        let is_huge = too_large(kernel).is_some() || kernel.operations() > MOST_OPERATIONS_TO_TUNE;
+        let library = library.map(|math| Math { tuned: math.tuned && !is_huge, ..math });
         let sequel = match &kernel.operation {
             Operation::Pair(pair) if library.is_some() => recipes(&pair.second, self.chip).pop(),
             _ => None,
@@ -163,20 +168,27 @@ pub fn recipes(kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
         Operation::Convolution(convolution) if convolution.depthwise => {
             vec![depthwise::recipe(convolution, first, kernel, chip)]
         }
-        _ => product::recipes(first, kernel, chip),
+        Operation::Recurrence(sizes) => Vec::from_iter(recurrence::recipe(sizes, chip)),
+        _ => [thin_product::recipes(kernel), product::recipes(first, kernel, chip)].concat(),
     }
 }
 
-fn check(kernel: &Kernel) -> Result<()> {
+fn check(kernel: &Kernel, chip: Chip) -> Result<()> {
     kernel.validate()?;
-    let mut views = kernel.inputs.iter().chain(&kernel.outputs);
-    match views
-        .find(|view| view.elements().max(view.byte_range().end / view.dtype.size()) > MOST_ELEMENTS)
-    {
-        Some(view) => Err(DeviceError::Invalid(format!(
-            "a tensor of {:?} is past the limit of 2^31 elements on a GPU",
-            view.shape
-        ))),
-        None => Ok(()),
-    }
+    let problem = match (&kernel.operation, too_large(kernel)) {
+        (Operation::Product(_), _) => return Ok(()),
+        (_, Some(view)) => {
+            format!("a tensor of {:?} is past the limit of 2^31 elements on a GPU", view.shape)
+        }
+        (&Operation::Recurrence(sizes), _) if recurrence::recipe(sizes, chip).is_none() => {
+            format!("this GPU has no kernel for {sizes:?}")
+        }
+        _ => return Ok(()),
+    };
+    Err(DeviceError::Invalid(problem))
+}
+
+fn too_large(kernel: &Kernel) -> Option<&View> {
+    let reach = |view: &View| view.elements().max(view.byte_range().end / view.dtype.size());
+    kernel.inputs.iter().chain(&kernel.outputs).find(|view| reach(view) > MOST_ELEMENTS)
 }

@@ -6,11 +6,9 @@
 
 use super::expression::{self, Expression};
 use super::problem::Problem;
-use super::recipe::{Chip, Defines, Pass, Recipe, pack_width};
+use super::recipe::{Chip, Defines, Pass, Recipe, TF32_SOURCE, pack_width};
 use crate::device::{ConvPass, Kernel, Operation, View};
 
-/// The first with TF32 tensor cores and asynchronous copies.
-const OLDEST_GENERATION: usize = 80;
 const TILE_SOURCE: &str = include_str!("kernels/tile.cu");
 
 #[derive(Clone, Copy)]
@@ -24,7 +22,7 @@ struct Tile {
 
 /// For the product or convolution `first`, which is `kernel` or leads it as a pair.
 pub fn recipes(first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
-    let Some(problem) = Problem::new(first).filter(|_| chip.generation >= OLDEST_GENERATION) else {
+    let Some(problem) = Problem::new(first).filter(|_| chip.has_tf32()) else {
         return Vec::new();
     };
     let splits_terms = match kernel.operation {
@@ -109,6 +107,7 @@ fn whole(problem: &Problem, expression: &Expression, tile: Tile, chip: Chip) -> 
     Recipe {
         source: defines.source(&[
             expression::SOURCE,
+            TF32_SOURCE,
             TILE_SOURCE,
             include_str!("kernels/product.cu"),
         ]),
@@ -136,9 +135,11 @@ fn split(problem: &Problem, kernel: &Kernel, tile: Tile, depth: usize, chip: Chi
     };
     let sum = (splits > 1).then(|| column_sums("split_product_sum", splits, results));
     Recipe {
-        source: tile
-            .defines(problem, Defines::new(pack_width([&result])), chip)
-            .source(&[TILE_SOURCE, include_str!("kernels/split_product.cu")]),
+        source: tile.defines(problem, Defines::new(pack_width([&result])), chip).source(&[
+            TF32_SOURCE,
+            TILE_SOURCE,
+            include_str!("kernels/split_product.cu"),
+        ]),
         passes: [tile.pass("split_product", problem, splits)].into_iter().chain(sum).collect(),
         operands: vec![problem.factors[0].operand, problem.factors[1].operand, 2],
         numbers: [problem.numbers(), vec![splits, steps_per_split]].concat(),
@@ -175,12 +176,8 @@ impl Tile {
 
     fn pass(self, function: &'static str, problem: &Problem, splits: usize) -> Pass {
         let tiles = problem.m.div_ceil(self.size[0]) * problem.n.div_ceil(self.size[1]);
-        Pass {
-            function,
-            grid: [tiles, splits, 1],
-            block: [self.threads(), 1],
-            shared_bytes: self.shared_bytes(problem),
-        }
+        let pass = Pass::new(function, [tiles, splits, 1], [self.threads(), 1]);
+        Pass { shared_bytes: self.shared_bytes(problem), ..pass }
     }
 
     fn defines(self, problem: &Problem, defines: Defines, chip: Chip) -> Defines {

@@ -7,6 +7,8 @@ use crate::device::{View, Window};
 /// The threads of a block, as most of the `.cu` files assume.
 pub const THREADS: usize = 256;
 
+pub const TF32_SOURCE: &str = include_str!("kernels/tf32.cu");
+
 /// What recipes need to know of a GPU.
 #[derive(Clone, Copy, Hash)]
 pub struct Chip {
@@ -15,6 +17,13 @@ pub struct Chip {
     pub processors: usize,
     /// The most shared memory that a block can have.
     pub shared_bytes: usize,
+}
+
+impl Chip {
+    /// Whether it has TF32 tensor cores, and so asynchronous copies too.
+    pub fn has_tf32(self) -> bool {
+        self.generation >= 80
+    }
 }
 
 /// How to run an operation with functions from one source.
@@ -37,11 +46,13 @@ pub struct Pass {
     pub grid: [usize; 3],
     pub block: [usize; 2],
     pub shared_bytes: usize,
+    /// Whether its blocks wait for each other, so that all must run at once.
+    pub is_cooperative: bool,
 }
 
 impl Pass {
     pub fn new(function: &'static str, grid: [usize; 3], block: [usize; 2]) -> Pass {
-        Pass { function, grid, block, shared_bytes: 0 }
+        Pass { function, grid, block, shared_bytes: 0, is_cooperative: false }
     }
 }
 

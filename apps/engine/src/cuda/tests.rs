@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::recipe::Chip;
-use super::{compile, prepare};
+use super::{compile, prepare, recurrence};
+use crate::device::Recurrence;
 use crate::{Axis, DType, Graph, Init, Math, Options, Window};
 
 #[test]
@@ -31,14 +32,23 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
     }
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
+    for (batch, side) in [(1, 4096), (5, 33)] {
+        let x = graph.input(&format!("thin{batch}"), DType::F32, &[batch, side]);
+        let weight = graph.variable(&format!("square{side}"), &[side, side], Init::Fill(1.0));
+        graph.output(&format!("y{batch}"), (x.linear(weight) + x).relu());
+        graph.output(&format!("z{batch}"), x.sigmoid().tanh().softplus().sqrt());
+    }
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
-    let tasks = crate::engine::program(&graph, &options).unwrap().tasks;
+    let tasks = crate::engine::program(&graph, &options, &|_| false).unwrap().tasks;
 
     for (generation, shared_bytes, least) in
         [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)]
     {
         let chip = Chip { generation, processors: 132, shared_bytes };
         let recipes = tasks.iter().flat_map(|task| prepare::recipes(&task.kernel, chip));
+        let recurrences = [(1, 1024), (64, 1024), (20, 1008), (100, 48)]
+            .map(|(batch, cells)| recurrence::recipe(Recurrence { time: 9, batch, cells }, chip));
+        let recipes = recipes.chain(recurrences.into_iter().flatten());
         let sources: BTreeSet<String> = recipes.map(|recipe| recipe.source).collect();
         assert!(sources.len() >= least, "{}", sources.len());
         sources.par_iter().for_each(|source| {

@@ -30,6 +30,7 @@ impl Kernel {
             }
             Operation::MaxPool(_) => "max pool".into(),
             Operation::MaxPoolGradient(_) => "max pool, gradient".into(),
+            Operation::Recurrence(_) => "LSTM recurrence".into(),
             Operation::Pair(pair) => format!("{} + {}", pair.first.kind(), pair.second.kind()),
         }
     }
@@ -53,6 +54,7 @@ impl Kernel {
                     convolution.pass.roles([&self.inputs[0], &self.inputs[1], &self.outputs[0]]);
                 2 * y.elements() * (w.elements() / w.shape[0])
             }
+            Operation::Recurrence(sizes) => 2 * self.inputs[0].elements() * sizes.cells,
             Operation::Pair(pair) => pair.first.operations(),
             Operation::Map(_) | Operation::MaxPool(_) | Operation::MaxPoolGradient(_) => 0,
         }

@@ -35,6 +35,8 @@ pub enum Operation {
     MaxPoolGradient(Window),
     /// Two kernels in one.
     Pair(Box<Pair>),
+    /// Every time step of an LSTM layer.
+    Recurrence(Recurrence),
 }
 
 /// Straight-line f32 code that runs once per element.
@@ -138,6 +140,31 @@ pub struct Product {
     pub relu: bool,
     /// What a back end may trade for speed.
     pub math: Math,
+}
+
+impl Kernel {
+    /// The input and the weights, each with rows, if this is a linear layer on at most `most_rows`.
+    pub(crate) fn thin_factors(&self, most_rows: usize) -> Option<[View; 2]> {
+        let (Operation::Product(_), [a, b, ..]) = (&self.operation, &self.inputs[..]) else {
+            return None;
+        };
+        let factors = [a.as_rows()?, b.permute(&[1, 0]).as_rows()?];
+        (a.shape[0] <= most_rows).then_some(factors)
+    }
+}
+
+/// [`Tensor::lstm`](crate::Tensor::lstm) with no projection or mask, and with TF32 products.
+///
+/// It reads `[gates, recurrent weights, hidden, cell]` and writes `[outputs, last cell]`. All are
+/// dense, and the weights start at a multiple of 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Recurrence {
+    /// The number of steps.
+    pub time: usize,
+    /// The number of sequences.
+    pub batch: usize,
+    /// The width of the state.
+    pub cells: usize,
 }
 
 /// A cross-correlation of `x` with weights `w`, giving `y`. All operands are dense.

@@ -13,8 +13,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 pub use kernel::{
-    Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Reduction,
-    Scalar, Step, Unary, Window,
+    Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Recurrence,
+    Reduction, Scalar, Step, Unary, Window,
 };
 pub use pair::Pair;
 pub(crate) use recordings::Recordings;
@@ -118,6 +118,9 @@ pub enum DeviceError {
         /// What the device had left.
         free: ByteSize,
     },
+    /// The driver or library that is named had no memory for its own needs.
+    #[error("out of memory in {0}")]
+    Exhausted(String),
     /// The device cannot be used on this machine; the text says what to install.
     #[error("{0}")]
     Unavailable(String),
@@ -127,6 +130,13 @@ pub enum DeviceError {
     /// A driver or library reported a failure.
     #[error("{0}")]
     Failed(String),
+}
+
+impl DeviceError {
+    /// Whether memory ran out, be it for a buffer or inside a driver or library.
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, DeviceError::OutOfMemory { .. } | DeviceError::Exhausted(_))
+    }
 }
 
 /// The result of a device call.
@@ -163,6 +173,11 @@ pub trait Device {
 
     /// The bytes that a stream needs, beside the operands, to run this kernel.
     fn workspace(&self, kernel: KernelId) -> usize;
+
+    /// Whether it has a kernel for this [`Operation::Recurrence`], which no device needs to have.
+    fn runs_whole(&self, _recurrence: Recurrence) -> bool {
+        false
+    }
 
     /// Whether kernels of different streams can run at the same time.
     fn overlaps_streams(&self) -> bool;

@@ -1,8 +1,8 @@
 //! Checks a kernel against the rules of its operation, so that back ends can rely on them.
 
 use super::{
-    Convolution, DType, DeviceError, Kernel, Map, Operation, Product, Result, Step, Unary, View,
-    Window,
+    Convolution, DType, DeviceError, Kernel, Map, Operation, Product, Recurrence, Result, Step,
+    Unary, View, Window,
 };
 
 /// Passes, or names the rule that is broken.
@@ -31,6 +31,9 @@ impl Kernel {
             (Operation::MaxPool(window), [x], [y, winners])
             | (Operation::MaxPoolGradient(window), [y, winners], [x]) => {
                 check_pool(*window, [x, y, winners])
+            }
+            (&Operation::Recurrence(sizes), [gates, weights, hidden, cell], [y, last]) => {
+                check_recurrence(sizes, [gates, weights, hidden, cell, y, last])
             }
             (Operation::Pair(pair), ..) => {
                 pair.first.check().and(pair.second.check())?;
@@ -155,6 +158,16 @@ fn check_convolution(convolution: &Convolution, [x, w, y]: [&View; 3]) -> Check 
     };
     require(fits, "the weights do not fit the window and the channels")?;
     check_window(convolution.window, x, y)
+}
+
+fn check_recurrence(Recurrence { time, batch, cells }: Recurrence, views: [&View; 6]) -> Check {
+    require_floats(views)?;
+    let (gates, state) = (cells.saturating_mul(4), [batch, cells]);
+    let shapes: [&[usize]; 6] =
+        [&[time, batch, gates], &[gates, cells], &state, &state, &[time, batch, cells], &state];
+    let fit = views.iter().zip(shapes).all(|(view, shape)| view.shape == shape && view.is_dense());
+    require(fit, "a recurrence's operands must be dense and of its sizes")?;
+    require(views[1].alignment() >= 16, "a recurrence's weights must be aligned")
 }
 
 fn check_pool(window: Window, [x, y, winners]: [&View; 3]) -> Check {

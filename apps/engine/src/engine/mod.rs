@@ -10,7 +10,9 @@ use std::collections::HashSet;
 use bytemuck::Pod;
 use bytesize::ByteSize;
 
-use crate::device::{Address, Buffer, Command, DType, Device, DeviceError, Math, Recording};
+use crate::device::{
+    Address, Buffer, Command, DType, Device, DeviceError, Math, Recording, Recurrence,
+};
 use crate::graph::{Graph, GraphError};
 use crate::lower::{self, Program};
 use crate::plan::{Order, Plan, PlanError, Summary};
@@ -118,7 +120,8 @@ impl Engine {
 
     /// Compiles a graph, and creates those of its variables that no earlier graph had.
     pub fn compile(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
-        let program = program(graph, options)?;
+        let program =
+            program(graph, options, &|sizes| options.math.tf32 && self.device.runs_whole(sizes))?;
         let mut plan = match &options.order {
             Order::Usual | Order::Profiled { .. } => Plan::usual(program)?,
             Order::TwoStreams { put_off } => Plan::two_streams(program, put_off)?,
@@ -233,7 +236,11 @@ impl Engine {
     }
 }
 
-pub(crate) fn program(graph: &Graph, options: &Options) -> Result<Program> {
-    let ir = rewrite::prepare(graph, options.rewrites)?;
+pub(crate) fn program(
+    graph: &Graph,
+    options: &Options,
+    runs_whole: &dyn Fn(Recurrence) -> bool,
+) -> Result<Program> {
+    let ir = rewrite::prepare(graph, options.rewrites, runs_whole)?;
     Ok(lower::lower(&ir, options.rewrites, options.math))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Bindings, Engine, Error, Result};
-use crate::device::{Address, Command, DeviceError, Math, Stream};
+use crate::device::{Address, Command, Math, Stream};
 use crate::lower::{Program, Storage};
 use crate::plan::{Freedom, Plan};
 
@@ -70,7 +70,8 @@ impl Engine {
         for plan in candidates {
             match self.step_time(&plan, bindings) {
                 Ok(time) if time < best.0 => best = (time, plan),
-                Ok(_) | Err(Error::Device(DeviceError::OutOfMemory { .. })) => {}
+                Ok(_) => {}
+                Err(Error::Device(error)) if error.is_out_of_memory() => {}
                 Err(error) => return Err(error),
             }
         }

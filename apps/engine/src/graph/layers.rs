@@ -110,7 +110,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// Only element-wise kernels read other types than f32.
-    fn float(self) -> Self {
+    pub(super) fn float(self) -> Self {
         if self.node().dtype == DType::F32 { self } else { self.expand(&self.shape()) }
     }
 

@@ -1,7 +1,9 @@
 //! The recurrence of an LSTM layer (Hochreiter and Schmidhuber, 1997), with the optional projection
 //! of Sak et al. (2014). Gates come in PyTorch's order: input, forget, candidate, output.
 
-use super::{Axis, Tensor};
+use super::node::Op;
+use super::{Axis, Graph, Tensor};
+use crate::device::Recurrence;
 
 /// What an LSTM layer carries from one time step to the next.
 #[derive(Clone, Copy)]
@@ -10,6 +12,15 @@ pub struct LstmState<'g> {
     pub hidden: Tensor<'g>,
     /// `[batch, cells]`
     pub cell: Tensor<'g>,
+}
+
+impl<'g> LstmState<'g> {
+    /// The state before any input.
+    pub fn zeros(graph: &'g Graph, batch: usize, outputs: usize, cells: usize) -> LstmState<'g> {
+        let [hidden, cell] =
+            [outputs, cells].map(|width| graph.constant(0.0).expand(&[batch, width]));
+        LstmState { hidden, cell }
+    }
 }
 
 /// The weights that an LSTM layer applies at every time step.
@@ -50,12 +61,21 @@ impl<'g> Tensor<'g> {
                 return (self.graph.fail(message), state);
             }
         }
-        unroll(self, weights, state, keep)
+        if keep.is_some() || weights.projection.is_some() || !weights.recurrent.is_variable() {
+            return unroll(self, weights, state, keep);
+        }
+        // A device may have a kernel for this plain kind; a rewrite unrolls it otherwise.
+        let op = Op::Recurrence(Recurrence { time, batch, cells });
+        let operands = [self, weights.recurrent, state.hidden, state.cell].map(Tensor::float);
+        let outputs = self.graph.push(op, &operands, vec![time, batch, cells]);
+        let hidden = outputs.narrow(Axis(0), time - 1..time).reshape(&[batch, cells]);
+        let cell = self.graph.push(Op::Second, &[outputs], vec![batch, cells]);
+        (outputs, LstmState { hidden, cell })
     }
 }
 
 /// The recurrence as a product and an element-wise expression for each time step.
-fn unroll<'g>(
+pub fn unroll<'g>(
     inputs: Tensor<'g>,
     weights: LstmWeights<'g>,
     mut state: LstmState<'g>,

@@ -1,7 +1,7 @@
 //! One step of a computation, as a graph with static shapes.
 
 mod layers;
-mod lstm;
+pub(crate) mod lstm;
 pub(crate) mod node;
 mod shape;
 mod tensor;

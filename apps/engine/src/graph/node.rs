@@ -1,7 +1,7 @@
 //! The graph as the compiler sees it.
 
 use super::{GraphError, Variable};
-use crate::device::{Binary, ConvPass, DType, Reduction, Scalar, Unary, Window};
+use crate::device::{Binary, ConvPass, DType, Recurrence, Reduction, Scalar, Unary, Window};
 
 /// An index into [`Ir::nodes`].
 pub type NodeId = usize;
@@ -55,7 +55,8 @@ pub enum Op {
         depthwise: bool,
     },
     MaxPool(Window),
-    /// The second result of its input: the winners of a `MaxPool`.
+    Recurrence(Recurrence),
+    /// The second result of its input: the winners of a `MaxPool`, or the last cell of a `Recurrence`.
     Second,
     MaxPoolGradient(Window),
     /// The gradient of the first input with respect to the second, until it is expanded.
@@ -98,7 +99,7 @@ impl Op {
     /// Whether input number `index` must lie in memory with no gaps.
     pub fn needs_dense(&self, index: usize) -> bool {
         match self {
-            Op::Reshape | Op::Convolution { .. } => true,
+            Op::Reshape | Op::Convolution { .. } | Op::Recurrence(_) => true,
             Op::Linear(linear) => linear.bias && index == 2,
             _ => false,
         }

@@ -65,7 +65,7 @@ impl<'g> Tensor<'g> {
         if self.elements() != 1 {
             return self.graph.fail(format!("gradient: {:?} is not one number", self.shape()));
         }
-        if !matches!(variable.node().op, Op::Variable(_)) {
+        if !variable.is_variable() {
             return self.graph.fail("gradient: it must be with respect to a variable".into());
         }
         self.graph.push(Op::Gradient, &[self, variable], variable.shape())
@@ -115,6 +115,10 @@ impl<'g> Tensor<'g> {
     /// The maximum along some axes, treated as a constant by gradients, as a softmax wants it.
     pub fn detached_max(self, axes: &[Axis]) -> Self {
         self.reduce(Reduction::Max, axes)
+    }
+
+    pub(super) fn is_variable(self) -> bool {
+        matches!(self.node().op, Op::Variable(_))
     }
 
     pub(crate) fn node(self) -> Node {

@@ -36,6 +36,7 @@ pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
         }
         (None, &Op::MaxPool(window)) => Operation::MaxPool(window),
         (None, &Op::MaxPoolGradient(window)) => Operation::MaxPoolGradient(window),
+        (None, &Op::Recurrence(sizes)) => Operation::Recurrence(sizes),
         (None, op) => unreachable!("{op:?} has no kernel of its own"),
     };
     let outputs = views.split_off(group.inputs.len());

@@ -6,7 +6,9 @@ mod fold;
 mod gradient;
 mod second;
 mod shares;
+mod unroll;
 
+use crate::device::Recurrence;
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
 
@@ -28,6 +30,8 @@ pub struct Rewrites {
     /// A weight that many small linear layers share, as the time steps of an LSTM do, gets its
     /// gradient from one large product.
     pub batch_gradients: bool,
+    /// All time steps of an LSTM layer run as one kernel, on a device that has one.
+    pub recurrences: bool,
 }
 
 impl Rewrites {
@@ -39,6 +43,7 @@ impl Rewrites {
         in_place: true,
         pairs: true,
         batch_gradients: true,
+        recurrences: true,
     };
     /// One kernel for each op, as it was written.
     pub const NONE: Rewrites = Rewrites {
@@ -48,15 +53,21 @@ impl Rewrites {
         in_place: false,
         pairs: false,
         batch_gradients: false,
+        recurrences: false,
     };
 }
 
 /// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.
-pub(crate) fn prepare(graph: &Graph, rewrites: Rewrites) -> Result<Ir, GraphError> {
+pub(crate) fn prepare(
+    graph: &Graph,
+    rewrites: Rewrites,
+    runs_whole: &dyn Fn(Recurrence) -> bool,
+) -> Result<Ir, GraphError> {
     let mut ir = graph.ir.borrow().clone();
     if let Some(error) = ir.error {
         return Err(error);
     }
+    ir = unroll::unroll_recurrences(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);
     }

@@ -11,6 +11,7 @@ pub fn settle_second_results(ir: &Ir) -> Ir {
     rebuild(ir, |pass, node| {
         let (shape, dtype) = match node.op {
             Op::MaxPool(_) => (node.shape.clone(), DType::U8),
+            Op::Recurrence(sizes) => (vec![sizes.batch, sizes.cells], DType::F32),
             Op::Second => {
                 return Some(Tensor { graph: pass.graph, id: pass.new[node.inputs[0]] + 1 });
             }

@@ -3,5 +3,6 @@
 mod mistakes;
 mod networks;
 mod random_networks;
+mod recurrences;
 mod variables;
 mod whole_numbers;

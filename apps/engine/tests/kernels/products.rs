@@ -1,11 +1,16 @@
 //! Matrix products with every option and layout.
 
 use fastrand::Rng;
+use xrun_engine::cuda::Cuda;
 use xrun_engine::device::{DType, Device, Operation, Product};
 
 use crate::case::{Case, Image, any_math, check, dense, generate, length, pitched, real};
 
-on_each_device!(small_products_match_the_reference, products_of_many_blocks_match_the_reference);
+on_each_device!(
+    small_products_match_the_reference,
+    products_of_many_blocks_match_the_reference,
+    thin_products_match_the_reference
+);
 
 fn small_products_match_the_reference(device: &mut dyn Device) {
     check(
@@ -19,6 +24,26 @@ fn small_products_match_the_reference(device: &mut dyn Device) {
 
 fn products_of_many_blocks_match_the_reference(device: &mut dyn Device) {
     check(device, &large_products());
+}
+
+fn thin_products_match_the_reference(device: &mut dyn Device) {
+    check(device, &thin_products());
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_thin_products_right_with_each_of_its_own_kernels() {
+    let cases = thin_products();
+    (0..3).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
+}
+
+/// Linear layers on up to eight rows.
+fn thin_products() -> Vec<Case> {
+    generate(13, 32, |rng, number| {
+        let terms = [4 * length(rng, 3000), length(rng, 1500)][number % 2];
+        let sizes = [rng.usize(1..=8), terms, length(rng, 150)];
+        any_product(rng, sizes, number / 2 * 4 + 2)
+    })
 }
 
 pub fn large_products() -> Vec<Case> {

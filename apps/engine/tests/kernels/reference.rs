@@ -52,7 +52,9 @@ pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
         Operation::Convolution(operation) => vec![convolution(operation, inputs, kernel)],
         Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
         Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
-        Operation::Pair(_) => unreachable!("pairs are checked against whole graphs"),
+        Operation::Pair(_) | Operation::Recurrence(_) => {
+            unreachable!("these are checked in whole graphs")
+        }
     }
 }
 

@@ -38,16 +38,6 @@ template <Form FORM> __device__ unsigned stored_row(unsigned row) {
 
 __device__ unsigned shared_address(const float *at) { return __cvta_generic_to_shared(at); }
 
-// Left to themselves the tensor cores would truncate. Hopper rounds to even in one instruction.
-__device__ unsigned to_tf32(unsigned bits) {
-#if __CUDA_ARCH__ >= 900
-    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
-#else
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
-#endif
-    return bits;
-}
-
 // A piece of an operand in shared memory: LENGTH of its rows or columns, by TILE_K terms.
 template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
     static constexpr int HEIGHT = DEEP ? TILE_K : LENGTH, BREADTH = DEEP ? LENGTH : TILE_K;
@@ -134,11 +124,7 @@ __device__ void multiply_tile(const float *a, const float *b, const Problem &p, 
             UNROLLED for (int j = 0; j < ACROSS; j++) PieceB::fragment(right[j], stage(step) + PieceA::FLOATS, warp_column + 16 * j, k);
             UNROLLED for (int i = 0; i < DOWN; i++) {
                 UNROLLED for (int j = 0; j < 2 * ACROSS; j++) {
-                    float(&sum)[4] = sums[i][j];
-                    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-                        : "r"(left[i][0][0]), "r"(left[i][0][1]), "r"(left[i][1][0]), "r"(left[i][1][1]),
-                          "r"(right[j / 2][0][j % 2]), "r"(right[j / 2][1][j % 2]));
+                    multiply_tf32(sums[i][j], left[i][0][0], left[i][0][1], left[i][1][0], left[i][1][1], right[j / 2][0][j % 2], right[j / 2][1][j % 2]);
                 }
             }
         }

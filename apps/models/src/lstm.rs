@@ -1,4 +1,4 @@
-//! An LSTM layer with its weights.
+//! LSTM layers with their weights.
 
 use xrun_engine::{Axis, Init, LstmState, LstmWeights, Tensor};
 
@@ -17,16 +17,42 @@ impl<'g> Scope<'g> {
         state: LstmState<'g>,
         keep: Option<Tensor<'g>>,
     ) -> (Tensor<'g>, LstmState<'g>) {
+        self.lstm_layer(name, 0, x, state, keep)
+    }
+
+    /// As [`Scope::lstm`] with a layer for each state, each reading the outputs of the one before.
+    pub fn lstm_stack(
+        &mut self,
+        name: &str,
+        mut x: Tensor<'g>,
+        states: &[LstmState<'g>],
+    ) -> (Tensor<'g>, Vec<LstmState<'g>>) {
+        let mut last = states.to_vec();
+        for (layer, state) in last.iter_mut().enumerate() {
+            (x, *state) = self.lstm_layer(name, layer, x, *state, None);
+        }
+        (x, last)
+    }
+
+    fn lstm_layer(
+        &mut self,
+        name: &str,
+        layer: usize,
+        x: Tensor<'g>,
+        state: LstmState<'g>,
+        keep: Option<Tensor<'g>>,
+    ) -> (Tensor<'g>, LstmState<'g>) {
         let [inputs, outputs, cells] =
             [x, state.hidden, state.cell].map(|tensor| tensor.length(Axis::CHANNEL));
         let init = Init::Uniform((cells as f32).sqrt().recip());
-        let mut weight =
-            |part: &str, shape: &[usize]| self.parameter(name, part, shape, init.clone());
+        let mut weight = |part: &str, shape: &[usize]| {
+            self.parameter(name, &format!("{part}_l{layer}"), shape, init.clone())
+        };
 
-        let input_weight = weight("weight_ih_l0", &[4 * cells, inputs]);
-        let recurrent = weight("weight_hh_l0", &[4 * cells, outputs]);
-        let bias = weight("bias_ih_l0", &[4 * cells]);
-        let projection = (outputs != cells).then(|| weight("weight_hr_l0", &[outputs, cells]));
+        let input_weight = weight("weight_ih", &[4 * cells, inputs]);
+        let recurrent = weight("weight_hh", &[4 * cells, outputs]);
+        let bias = weight("bias_ih", &[4 * cells]);
+        let projection = (outputs != cells).then(|| weight("weight_hr", &[outputs, cells]));
         (x.linear(input_weight) + bias).lstm(LstmWeights { recurrent, projection }, state, keep)
     }
 }

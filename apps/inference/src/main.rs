@@ -1,0 +1,106 @@
+//! `xrun-inference`: the latency and throughput of LSTM language models and translators.
+
+mod arguments;
+mod sequences;
+mod workload;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use xrun_engine::device::{Device, DeviceError};
+use xrun_engine::{Engine, Error, Graph, Math, Options, StepId, cpu::Cpu, cuda::Cuda};
+use xrun_models::{Norm, Scope};
+
+use arguments::Arguments;
+
+const OUTPUTS: &str = "outputs";
+const SEED: u64 = 1;
+const OUT_OF_MEMORY: u8 = 3;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::from_command_line();
+    let Err(error) = run(&arguments, &mut std::io::stdout()) else { return ExitCode::SUCCESS };
+    match error.downcast_ref() {
+        Some(Error::Device(cause)) if cause.is_out_of_memory() => {
+            let advice = if arguments.batch > 1 { "lower -batch" } else { "free some memory" };
+            eprintln!("error: {cause}; a batch of {} does not fit, so {advice}", arguments.batch);
+            ExitCode::from(OUT_OF_MEMORY)
+        }
+        _ => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+    let (batch, on_gpu) = (arguments.batch as usize, arguments.gpu == 1);
+    let graph = Graph::new();
+    let mut net = Scope::new(&graph, Norm::Frozen);
+    let outputs = arguments.workload.build(&graph, &mut net, batch);
+    graph.output(OUTPUTS, outputs);
+    let parameters: usize = net.parameters().iter().map(|weight| weight.tensor.elements()).sum();
+    writeln!(out, "Number of parameters\t{parameters}")?;
+
+    let mut engine = Engine::new(open(arguments)?, SEED);
+    let math = Math { tf32: on_gpu && !arguments.exact, tuned: !arguments.exact };
+    writeln!(
+        out,
+        "Device: {}, {}",
+        engine.device().name(),
+        if math.tf32 { "TF32" } else { "f32" }
+    )?;
+    writeln!(out, "Data: {batch} synthetic sequences of {} steps", workload::TIME_STEPS)?;
+    let pass = engine.compile(&graph, &Options { math, replay: true, ..Options::default() })?;
+    sequences::make_inputs(&mut engine, arguments.workload, batch)?;
+    time_passes(&mut engine, pass, Duration::ZERO)?;
+
+    writeln!(out, "Timing starts")?;
+    let mut times = time_passes(&mut engine, pass, arguments.seconds)?;
+    writeln!(out, "Timing ends")?;
+    times.sort();
+    let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]).as_secs_f64() / 2.0;
+    let (count, seconds) = (times.len() * batch, times.iter().sum::<Duration>().as_secs_f64());
+    writeln!(out, "{} Time: {:.3} ms", if on_gpu { "GPU" } else { "CPU" }, median * 1e3)?;
+    let rate = count as f64 / seconds;
+    writeln!(out, "Throughput: {rate:.3} sequences/s, {count} in {seconds:.3} s")?;
+
+    let sample = sequences::sample(&mut engine, OUTPUTS, &outputs.shape())?;
+    for (end, values) in ["first", "last"].into_iter().zip(sample) {
+        writeln!(out, "Last sequence, {end} step: {values:.6?}")?;
+    }
+    if arguments.floor {
+        let bytes = net.parameters().iter().map(workload::bytes_read).sum::<usize>() as f64 / 1e9;
+        let bandwidth = engine.ceilings(math)?.bandwidth / 1e9;
+        let time = bytes / bandwidth * 1e3;
+        writeln!(out, "Floor: {time:.3} ms, for {bytes:.2} GB of weights at {bandwidth:.0} GB/s")?;
+    }
+    Ok(())
+}
+
+fn open(arguments: &Arguments) -> Result<Box<dyn Device>> {
+    if arguments.gpu == 0 {
+        return Ok(Box::new(Cpu::with_threads(arguments.threads.into())));
+    }
+    match Cuda::open(0) {
+        Ok(gpu) => Ok(Box::new(gpu)),
+        Err(DeviceError::Unavailable(reason)) => {
+            Err(anyhow!("{reason}\nTo run without a GPU, pass -gpu 0."))
+        }
+        Err(other) => Err(Error::from(other).into()),
+    }
+}
+
+/// The time of each pass, from its launch until the device is idle. There is at least one.
+fn time_passes(engine: &mut Engine, pass: StepId, least: Duration) -> Result<Vec<Duration>> {
+    let (first, mut times) = (Instant::now(), Vec::new());
+    while times.is_empty() || first.elapsed() < least {
+        let start = Instant::now();
+        engine.run(pass)?;
+        engine.synchronize()?;
+        times.push(start.elapsed());
+    }
+    Ok(times)
+}

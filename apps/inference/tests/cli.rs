@@ -100,3 +100,16 @@ fn cuda_gives_the_cpu_s_outputs_after_running_out_of_memory() {
         assert_close(&sample(&stdout), &on_cpu, tolerance);
     }
 }
+
+#[test]
+fn a_limit_on_the_process_s_memory_is_named() {
+    let app = env!("CARGO_BIN_EXE_xrun-inference");
+    let script = "ulimit -v 900000 && exec \"$0\" wlm_anotherLSTM";
+    let output = Command::new("sh").args(["-c", script, app]).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        stderr.contains("out of memory in this process, which was refused 1.0 GiB"),
+        "{stderr}"
+    );
+    assert_eq!(output.status.code(), Some(3));
+}

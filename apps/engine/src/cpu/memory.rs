@@ -14,10 +14,12 @@ pub struct Block(Option<MmapMut>);
 impl Block {
     pub fn new(bytes: usize) -> Result<Block> {
         let (needed, free) = (ByteSize(bytes as u64), available());
-        let mut pages = (needed <= free)
-            .then(|| MmapMut::map_anon(bytes.next_multiple_of(ALIGNMENT)).ok())
-            .flatten()
-            .ok_or(DeviceError::OutOfMemory { needed, free })?;
+        if needed > free {
+            return Err(DeviceError::OutOfMemory { needed, free });
+        }
+        let mut pages = MmapMut::map_anon(bytes.next_multiple_of(ALIGNMENT)).map_err(|_| {
+            DeviceError::Exhausted(format!("this process, which was refused {needed} (see ulimit)"))
+        })?;
         // Huge pages only save time, so a refusal does no harm.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);

@@ -118,7 +118,7 @@ pub enum DeviceError {
         /// What the device had left.
         free: ByteSize,
     },
-    /// The driver or library that is named had no memory for its own needs.
+    /// Memory ran out in the place that is named, such as a driver, with no figure for what is free.
     #[error("out of memory in {0}")]
     Exhausted(String),
     /// The device cannot be used on this machine; the text says what to install.

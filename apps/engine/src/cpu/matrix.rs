@@ -28,6 +28,11 @@ impl Matrix {
         self.shape
     }
 
+    /// The floats from one row to the next.
+    pub fn pitch(self) -> usize {
+        self.strides[0]
+    }
+
     pub fn transpose(mut self) -> Matrix {
         self.shape.reverse();
         self.strides.reverse();

@@ -68,7 +68,7 @@ impl Routine for Plan {
     }
 
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
-        let goes_backwards = self.is_thin && workers.turn_round();
+        let goes_backwards = self.is_thin && workers.turn_round(operands[1].pointer());
         let (team, shared) = workers.split();
         let (m, n, k) = (self.m.length, self.n.length, self.k.length);
         let Product { bias, addend, relu, .. } = self.product;

@@ -1,5 +1,6 @@
 //! The threads that compute, and their working memory.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -47,7 +48,8 @@ pub struct Workers {
     reserved: Scratch,
     shared: Block,
     team: Team,
-    is_turned: bool,
+    /// The addresses of the weights that were last read from their end.
+    turned: HashSet<usize>,
 }
 
 impl Workers {
@@ -56,7 +58,7 @@ impl Workers {
             reserved: Scratch::default(),
             shared: Block::default(),
             team: Team((0..threads).map(|_| Mutex::default()).collect()),
-            is_turned: false,
+            turned: HashSet::new(),
         }
     }
 
@@ -78,11 +80,10 @@ impl Workers {
         (self.reserved.shared + self.reserved.local * self.team.0.len()) * size_of::<f32>()
     }
 
-    /// True on every other call. Weights that are read at each time step, and are larger than the
+    /// True every other time for the same weights. Those that are read at each time step, and are larger than the
     /// cache, are best read from alternate ends: what was read last is still there.
-    pub fn turn_round(&mut self) -> bool {
-        self.is_turned = !self.is_turned;
-        self.is_turned
+    pub fn turn_round(&mut self, weights: *const u8) -> bool {
+        !self.turned.remove(&weights.addr()) && self.turned.insert(weights.addr())
     }
 
     /// The threads, and the working memory that they share.

@@ -95,8 +95,8 @@ pub fn reach(finished: &mut Finished, series: &IndexMap<String, Series>, context
         note_idle_baselines(finished, series, gate, options.strict);
         note_absent_optionals(finished, gate, options.strict);
     }
-    if is_complete && finished.record.power.as_ref().is_some_and(|power| power.region.is_none()) {
-        finished.add_gap(Gap::NotCompared, "[power] has no region to measure", options.strict);
+    if is_complete && let Some(why) = unchecked_power(finished) {
+        finished.add_gap(Gap::NotCompared, &why, options.strict);
     }
     if !options.bless && finished.record.status != Status::Interrupted {
         compare_golden(finished, options.strict);
@@ -177,6 +177,20 @@ fn note_absent_optionals(finished: &mut Finished, gate: &Gate, is_strict: bool) 
         let why = format!("{name} has a baseline, but was not {verb}");
         finished.add_gap(Gap::NotCompared, &why, is_strict);
     }
+}
+
+/// A figure that is missing fails nothing, but then its bounds have guarded nothing.
+fn unchecked_power(finished: &Finished) -> Option<String> {
+    let power = finished.record.power.as_ref()?;
+    if power.region.is_none() {
+        return Some("[power] has no region to measure".to_owned());
+    }
+    let name = power.missing.iter().find(|name| {
+        let has_bound = |it: &Metric| it.min.is_some() || it.max.is_some() || it.equals.is_some();
+        !finished.record.metrics.contains_key(*name)
+            && metric_of(finished.case, name).is_some_and(has_bound)
+    })?;
+    Some(format!("{name} has a bound, but was not measured"))
 }
 
 fn compare_golden(finished: &mut Finished, is_strict: bool) {

@@ -73,6 +73,9 @@ fn sighting(place: (usize, u64), arrivals: &[Arrival]) -> Option<Sighting> {
     let time = arrivals.get(index)?.time;
     // The last arrival of a buffered log is what was left at the exit.
     let full = &arrivals[..=index.min(arrivals.len().saturating_sub(2))];
-    let is_buffered = full.iter().all(|arrival| arrival.length.is_multiple_of(BUFFER));
+    // A wrapper's own lines may come first, and put all later lengths out of step.
+    let before = index.checked_sub(1).map_or(0, |earlier| arrivals[earlier].length);
+    let is_buffered = (arrivals[index].length - before).is_multiple_of(BUFFER)
+        || full.iter().all(|arrival| arrival.length.is_multiple_of(BUFFER));
     Some(Sighting { time, place, is_buffered })
 }

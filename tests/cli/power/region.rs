@@ -29,6 +29,24 @@ fn markers_that_the_program_did_not_flush_are_flagged() {
 }
 
 #[test]
+fn a_full_buffer_is_noticed_after_a_wrapper_has_printed_too() {
+    let program = "(echo start; sleep 0.5; seq 2000; sleep 1.2; echo end)";
+    let script = format!("echo banner; {program} | dd obs=4096 2> /dev/null");
+    assert_flagged(&script, MARKERS, "held back in the program's buffer; flush the output");
+}
+
+#[test]
+fn a_bound_on_what_was_not_measured_counts_as_not_compared() {
+    let bound = "[power]\n[metrics.ratio]\nformula = 'energy / 300'\nmax = 100";
+    let project = loading("load 300 64; sleep 1", bound);
+    Run::of(&mut xrun(&project, "m.toml")).exits(0).reports("1 not compared");
+    let strict = || Run::of(&mut xrun(&project, "m.toml --strict"));
+    strict().exits(1).reports("ratio has a bound, but was not measured");
+    project.edit("m.toml", "[power]", "needs.gpus = 1\n[power]");
+    strict().exits(0);
+}
+
+#[test]
 fn a_marker_that_never_appears_is_flagged_and_fails_only_a_strict_run() {
     assert_flagged("echo start; sleep 1", MARKERS, "'^end' (m.toml:2) was never printed");
     assert_flagged("echo end; sleep 0.3; echo start", MARKERS, "swap them");

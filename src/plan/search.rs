@@ -45,7 +45,8 @@ impl Grid {
 }
 
 impl Case<'_> {
-    /// What is settled once for a case must be the same at both ends of its search.
+    /// What is settled once for a case must be the same at both ends of its search, and what it
+    /// runs must not.
     pub(super) fn check_search(&self) -> Result<()> {
         let (manifest, spec) = (self.manifest(), self.spec());
         let (Some(grid), Some(search)) = (self.search, &spec.search) else { return Ok(()) };
@@ -56,7 +57,8 @@ impl Case<'_> {
                 (Demand::render(spec, &scope, false)?, Setting::get_optional(&spec.ranks, &scope)?);
             let job = Job::render(manifest, spec, scope)?;
             let app = job.app().map(str::to_owned);
-            Ok((needs, setup, app, job.checks.golden.and_then(|golden| golden.path)))
+            let run = (job.command_line(), job.cwd);
+            Ok((needs, setup, app, job.checks.golden.and_then(|golden| golden.path), run))
         };
         let (first, last) = (settled(grid.from)?, settled(grid.to)?);
         let differences = [
@@ -65,12 +67,19 @@ impl Case<'_> {
             ("run.app", first.2 != last.2),
             ("golden.path", first.3 != last.3),
         ];
-        differences.iter().find(|(_, differs)| *differs).map_or(Ok(()), |(what, _)| {
-            let error = search
-                .place
-                .error(format!("{what} cannot depend on `{}`, which is searched", search.param));
-            Err(error.help("use a value that suits the whole search, or sweep the param instead"))
-        })
+        let param = &search.param;
+        if let Some((what, _)) = differences.iter().find(|(_, differs)| *differs) {
+            let problem = format!("{what} cannot depend on `{param}`, which is searched");
+            let help = "use a value that suits the whole search, or sweep the param instead";
+            Err(search.place.error(problem).help(help))
+        } else if grid.from < grid.to && first.4 == last.4 {
+            let problem = format!("`{param}` is searched, but the program is never given it");
+            let help =
+                format!("check search.param, or put {{{{ {param} }}}} in run.args or run.env");
+            Err(search.place.error(problem).help(help))
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -230,6 +230,22 @@ fn a_search_that_cannot_work_is_refused_before_it_runs() {
 }
 
 #[test]
+fn a_search_of_a_param_that_the_program_is_not_given_is_refused() {
+    let search = "params.batch = 1\nsearch = { param = 'bacth', to = 4, until = 'full' }";
+    let project = Project::running("echo {{ batch }}", search);
+    project.run().exits(2).says("`bacth` is searched, but the program is never given it");
+    project.edit("m.toml", "batch = 1", "batch = '{{ 2 * bacth }}'");
+    project.run().exits(0);
+}
+
+#[test]
+fn a_failure_that_ends_a_search_says_that_until_did_not_match() {
+    let project = searching(FITS, 5, "to = 9", "");
+    project.edit("m.toml", "until = 'out of memory'", "until = 'Out of Memory'");
+    project.run().exits(1).reports("n=8: the search ends here, as its `until`, 'Out of Memory'");
+}
+
+#[test]
 #[ignore = "needs Slurm"]
 fn a_search_is_one_job_with_time_for_all_its_values() {
     let project = searching(FITS, 5, "to = 9", "golden.keep = 'speed'\ngolden.redact = '\\d+'");

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::CaseRun;
 use crate::check::{Measurement, Power, ProgramRecord, Status, golden};
 use crate::execute::power::Meter;
-use crate::execute::{Attempt, Lease};
+use crate::execute::{Attempt, Ending, Lease};
 use crate::plan::Job;
 use crate::session::inputs::Snapshot;
 use crate::session::run::Context;
@@ -58,6 +58,14 @@ impl<'m> CaseRun<'_, 'm> {
         let (attempt, mut measurement) =
             self.measure(&job, &dir, lease, || Attempt::run(&job, started, &dir, lease, echo_as));
         let is_too_large = self.search.is_some() && measurement.is_too_large(&job, &attempt);
+        if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
+            && measurement.status.is_failure()
+            && !is_too_large
+            && !matches!(attempt.ending, Ending::NotStarted(_))
+        {
+            let reason = format!("the search ends here, as its `until`, {until}, does not match");
+            measurement.reasons.push(reason);
+        }
         if self.search.is_some() && !context.options.bless {
             self.compare_golden(&job, &mut measurement);
         }

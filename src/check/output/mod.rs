@@ -145,7 +145,26 @@ pub fn tail(log: &Path) -> io::Result<Vec<String>> {
     each_line(file.take(TAIL_BYTES), |line| {
         lines.extend((!line.trim().is_empty()).then(|| clipped(line)))
     })?;
+    drop_exit_notices(&mut lines);
     Ok(lines.split_off(lines.len().saturating_sub(TAIL_LINES)))
+}
+
+/// Open MPI follows a rank's last words with boxes that say only that it failed, and fill a tail.
+fn drop_exit_notices(lines: &mut Vec<String>) {
+    const OPENINGS: [&str; 3] = [
+        "Primary job  terminated normally",
+        "detected that one or more processes exited with non-zero status",
+        "MPI_ABORT was invoked on rank",
+    ];
+    let is_rule = |line: &String| line.len() > 50 && line.bytes().all(|byte| byte == b'-');
+    let opens_notice = |pair: &[String]| {
+        is_rule(&pair[0]) && OPENINGS.iter().any(|opening| pair[1].contains(opening))
+    };
+    while let Some(start) = lines.windows(2).position(opens_notice)
+        && let Some(length) = lines[start + 1..].iter().position(is_rule)
+    {
+        lines.drain(start..start + length + 2);
+    }
 }
 
 /// Short enough to quote in a message.

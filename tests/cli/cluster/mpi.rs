@@ -74,7 +74,8 @@ fn many_short_jobs_run_side_by_side() {
 #[test]
 #[ignore = "needs Open MPI and MPICH"]
 fn one_failing_rank_fails_the_case_with_its_message() {
-    let script = format!("{RANK}; test $rank = 0 || {{ echo no data >&2; exit 7; }}");
+    // Open MPI says most when another rank is still running.
+    let script = format!("{RANK}; test $rank = 0 || {{ echo no data >&2; exit 7; }}; sleep 0.5");
     for project in under_each_mpi(&sh(&script, "launch.ranks = 2")) {
         project.run().exits(1).reports("got 7").reports("no data");
     }

@@ -22,10 +22,10 @@ static PREFETCHING_PAYS: LazyLock<bool> = LazyLock::new(|| {
     system.cpus().first().is_some_and(|cpu| cpu.vendor_id() == "GenuineIntel")
 });
 
-/// Whether packing the weights would cost more than it saves. A longer input pays for it, and short
-/// rows spend too much on adding up each vector's lanes.
+/// Whether the input has too few rows to pay for packing the weights. The rule looks at nothing
+/// else, so that small batches of different sizes round a sample alike.
 pub fn suits(kernel: &Kernel) -> bool {
-    kernel.thin_factors(64).is_some_and(|[x, _]| x.shape[0] <= 8 || x.shape[1] >= 512)
+    kernel.thin_factors(64).is_some()
 }
 
 /// Sets `y` to `x · weightsᵀ`, or adds that to it. All three have dense rows.

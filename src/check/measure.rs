@@ -7,7 +7,7 @@ use super::output::{self, Logs, Output, Result};
 use super::power::Power;
 use super::record::{PowerRecord, Status, Tail};
 use super::{agree, expect, golden, metric};
-use crate::execute::{Attempt, Ending, signals};
+use crate::execute::{Attempt, Ending, Fault, signals};
 use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::plan::{Input, Job};
@@ -64,16 +64,21 @@ impl<'m> Measurement<'m> {
         measurement.with_tail(attempt)
     }
 
-    /// Whether the attempt failed, and `search.until` matches its output or the way that it ended.
+    /// Whether the attempt failed, and `search.until` matches the output of its program or of a
+    /// service, or the way that one of them ended.
     pub fn is_too_large(&self, job: &Job, attempt: &Attempt) -> bool {
         let has_failed =
             self.status.is_failure() && !matches!(attempt.ending, Ending::NotStarted(_));
         let Some(until) = job.checks.until.as_ref().filter(|_| has_failed) else { return false };
-        let mut matches =
-            Self::of_ending(job, attempt).reasons.iter().any(|it| until.regex.is_match(it));
+        let program = Self::of_program(job, attempt).reasons;
+        let mut endings = program.iter().chain(attempt.fault.iter().map(|fault| &fault.problem));
+        let mut matches = endings.any(|ending| until.regex.is_match(ending));
         let logs = Logs::sift(job, attempt);
-        let searched = Output::of(&logs, &Input::Streams(Streams::Both))
-            .and_then(|output| output.each_match(until, |_| matches = true));
+        let services = job.services.iter().map(|service| attempt.dir.join(service.spec.log_name()));
+        let services = services.filter(|log| log.exists()).map(Input::File);
+        let searched = services
+            .chain([Input::Streams(Streams::Both)])
+            .try_for_each(|input| Output::of(&logs, &input)?.each_match(until, |_| matches = true));
         searched.is_ok() && matches
     }
 
@@ -90,7 +95,19 @@ impl<'m> Measurement<'m> {
         }
     }
 
+    /// A service's fault comes first, as it is the likely cause of the program's.
     fn of_ending(job: &Job, attempt: &Attempt) -> Self {
+        let mut measurement = Self::of_program(job, attempt);
+        if let Some(fault) = &attempt.fault {
+            measurement.reasons.insert(0, with_last_lines(fault));
+            if measurement.status == Status::Passed {
+                measurement.status = Status::Failed;
+            }
+        }
+        measurement
+    }
+
+    fn of_program(job: &Job, attempt: &Attempt) -> Self {
         let (status, reason) = match &attempt.ending {
             Ending::Exited(code) if job.exit.allows(*code) => {
                 return Self::without_results(Status::Passed, Vec::new());
@@ -112,6 +129,7 @@ impl<'m> Measurement<'m> {
             }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
             Ending::NotStarted(reason) => (Status::Failed, reason.clone()),
+            Ending::ServiceFailed => return Self::without_results(Status::Failed, Vec::new()),
         };
         Self::without_results(status, vec![reason])
     }
@@ -149,6 +167,13 @@ impl<'m> Measurement<'m> {
             self.tail = tails.find(|tail| !tail.lines.is_empty());
         }
         self
+    }
+}
+
+fn with_last_lines(Fault { problem, log }: &Fault) -> String {
+    match &output::tail(log).unwrap_or_default()[..] {
+        [] => format!("{problem}\n{} is empty", shown(log)),
+        lines => format!("{problem}\n{}, last lines:\n  {}", shown(log), lines.join("\n  ")),
     }
 }
 

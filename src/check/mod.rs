@@ -28,6 +28,6 @@ pub use output::{each_line, tail as log_tail};
 pub use power::Power;
 pub use record::{
     CaseRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord, SearchPoint,
-    SearchRecord, Status, Tail, Trial,
+    SearchRecord, ServiceRecord, Status, Tail, Trial,
 };
 pub use rounds::Rounds;

@@ -106,6 +106,16 @@ pub struct CaseRecord {
     pub notes: Vec<String>,
     pub power: Option<PowerRecord>,
     pub search: Option<SearchRecord>,
+    /// Those of the last attempt.
+    #[serde(default)]
+    pub services: Vec<ServiceRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServiceRecord {
+    pub name: String,
+    pub command: String,
+    pub program: Option<ProgramRecord>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,22 +1,25 @@
 //! One run of a case's program, in a fresh folder.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+use super::command::{self, could_start, why_not_started};
 use super::echo::Echo;
-use super::locks;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
+use super::services::{Fault, Services};
 use super::tree::MARK;
+use crate::manifest::Program;
 use crate::paths::shown;
 use crate::plan::{Job, LauncherKind};
 
 /// The clock that stamps files moves in steps shorter than this.
 const FILE_CLOCK_STEP: Duration = Duration::from_millis(20);
+
+/// What to start for a program, or why there is nothing.
+type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
 
 pub struct Attempt {
     pub dir: PathBuf,
@@ -24,13 +27,16 @@ pub struct Attempt {
     pub usage: Usage,
     /// Files that the checks read and that are left over from before.
     pub stale_files: Vec<PathBuf>,
+    /// What `[files]` wrote.
+    pub given_files: Vec<PathBuf>,
+    pub fault: Option<Fault>,
 }
 
 impl Attempt {
-    /// Runs the job with `program` in its place. With `echo_as`, its output is shown under that name.
+    /// Runs the job among its files and services. With `echo_as`, its output is shown under that name.
     pub fn run(
         job: &Job,
-        program: Result<&Path, String>,
+        locate: Locate,
         dir: &Path,
         lease: &Lease,
         echo_as: Option<&str>,
@@ -40,8 +46,10 @@ impl Attempt {
             ending: Ending::Interrupted,
             usage: Usage::default(),
             stale_files: Vec::new(),
+            given_files: Vec::new(),
+            fault: None,
         };
-        if let Err(error) = attempt.start(job, program, lease, echo_as) {
+        if let Err(error) = attempt.start(job, locate, lease, echo_as) {
             attempt.ending = Ending::NotStarted(format!("cannot write to {}: {error}", shown(dir)));
         }
         attempt
@@ -65,10 +73,17 @@ impl Attempt {
     fn start(
         &mut self,
         job: &Job,
-        program: Result<&Path, String>,
+        locate: Locate,
         lease: &Lease,
         echo_as: Option<&str>,
     ) -> io::Result<()> {
+        // First, so that to a check they are as old as any file that the program has not written.
+        for (path, text) in &job.files {
+            let path = self.dir.join(path);
+            fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
+            fs::write(&path, text)?;
+            self.given_files.push(path);
+        }
         let earlier = Vec::from_iter(job.checks.files().map(|path| (path, modified(path))));
         // Else the last attempt's file and this one's could bear the same time.
         if earlier
@@ -82,10 +97,16 @@ impl Attempt {
         let logs = [File::create(self.stdout())?, File::create(self.stderr())?];
         let start = logs[0].metadata()?.modified()?;
 
-        let ran = match lease.problem().map_or(program, Err) {
-            Ok(program) => self.supervise(job, program, lease, &logs, echo_as)?,
+        let mut services = Services::new(&self.dir, lease, echo_as);
+        let ran = match lease.problem().map_or_else(|| locate(&job.program), Err) {
+            Ok(program) => match start_services(job, locate, &mut services)? {
+                Some(ending) => Ok((ending, Usage::default())),
+                None => self.supervise(job, &program, lease, &logs, echo_as, &mut services)?,
+            },
             Err(reason) => Err(reason),
         };
+        self.fault = services.stop();
+        drop(services);
         (self.ending, self.usage) =
             ran.unwrap_or_else(|reason| (Ending::NotStarted(reason), Usage::default()));
 
@@ -105,6 +126,7 @@ impl Attempt {
         lease: &Lease,
         logs: &[File; 2],
         echo_as: Option<&str>,
+        services: &mut Services,
     ) -> io::Result<Result<(Ending, Usage), String>> {
         let (words, mut started) = (job.words(program), program);
         if let Some(launch) = &job.launch {
@@ -113,30 +135,18 @@ impl Attempt {
             }
             // A launcher reports this as an exit code, which `run.exit` might allow.
             if let Err(error) = could_start(job, program) {
-                return Ok(Err(why_not_started(job, program, &error)));
+                return Ok(Err(why_not_started(job, "run", program, &error)));
             }
             started = &launch.launcher.path;
         }
-        let mut command = Command::new(started);
-        // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
-        command
-            .arg0(&words[0])
-            .args(&words[1..])
-            .current_dir(&job.cwd)
-            .stdin(Stdio::null())
-            .stdout(logs[0].try_clone()?)
-            .stderr(logs[1].try_clone()?);
-        command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned()).env(MARK, &self.dir);
+        let mut command = command::of(job, started, &words, logs.each_ref(), lease, &self.dir)?;
+        command.env(MARK, &self.dir);
         // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.
         let is_mpich =
             job.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Mpich);
         let endless = is_mpich.then(io::pipe).transpose()?;
         if let Some((reader, _)) = &endless {
             command.stdin(reader.try_clone()?);
-        }
-        if let Some(devices) = lease.visible_devices() {
-            // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
-            command.env("CUDA_VISIBLE_DEVICES", devices).env(locks::FOLDER_VARIABLE, &self.dir);
         }
 
         let mut echoes = match echo_as {
@@ -151,71 +161,39 @@ impl Attempt {
         };
         let ran = supervise(&mut command, job.timeout, Some(&self.dir), || {
             echoes.iter_mut().for_each(Echo::catch_up);
-            overflow()
+            overflow().or_else(|| services.watch())
         });
         Ok(match ran {
             Ok((ending @ (Ending::Exited(_) | Ending::Signalled(_)), usage)) => {
                 echoes.iter_mut().for_each(Echo::finish);
+                services
+                    .look_back(!matches!(ending, Ending::Exited(code) if job.exit.allows(code)));
                 Ok((overflow().unwrap_or(ending), usage))
             }
             Ok(stopped) => Ok(stopped),
-            Err(error) => Err(why_not_started(job, started, &error)),
+            Err(error) => Err(why_not_started(job, "run", started, &error)),
         })
     }
 }
 
+/// Gives the attempt's ending unless all become ready.
+fn start_services<'a>(
+    job: &'a Job,
+    locate: Locate,
+    services: &mut Services<'a>,
+) -> io::Result<Option<Ending>> {
+    for service in &job.services {
+        let ending = match locate(&service.job.program) {
+            Ok(program) => services.start(service, &program)?,
+            Err(why) => Some(Ending::NotStarted(format!("service {}: {why}", service.spec.name))),
+        };
+        if ending.is_some() {
+            return Ok(ending);
+        }
+    }
+    Ok(None)
+}
+
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
-fn has_crlf(script: &Path) -> bool {
-    let first_line = File::open(script).map(|file| BufReader::new(file).split(b'\n').next());
-    matches!(first_line, Ok(Some(Ok(line))) if line.starts_with(b"#!") && line.ends_with(b"\r"))
-}
-
-fn search_path(job: &Job) -> String {
-    let own = job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
-    own.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
-}
-
-/// Fails as starting the program directly would.
-fn could_start(job: &Job, program: &Path) -> io::Result<()> {
-    let search = search_path(job);
-    let mut places =
-        std::env::split_paths(&search).map(|folder| job.cwd.join(folder).join(program));
-    match places.find(|path| which::which(path).is_ok()) {
-        Some(path) if job.cwd.is_dir() && !has_crlf(&path) => Ok(()),
-        None if program.is_absolute() && program.exists() => {
-            Err(io::ErrorKind::PermissionDenied.into())
-        }
-        _ => Err(io::ErrorKind::NotFound.into()),
-    }
-}
-
-fn why_not_started(job: &Job, program: &Path, error: &io::Error) -> String {
-    let name = shown(program);
-    if !job.cwd.is_dir() {
-        return format!("cannot run {name}: run.cwd, {}, is not a folder", shown(&job.cwd));
-    }
-    let cause = match error.kind() {
-        io::ErrorKind::NotFound if program.is_absolute() && has_crlf(program) => {
-            "its #! line ends in CRLF; save it with LF line ends".to_owned()
-        }
-        io::ErrorKind::PermissionDenied if program.is_absolute() && program.is_file() => {
-            "it is not executable; try chmod +x".to_owned()
-        }
-        io::ErrorKind::NotFound if program.is_absolute() && program.exists() => {
-            "the interpreter on its #! line is missing".to_owned()
-        }
-        io::ErrorKind::NotFound if program.is_absolute() => "there is no such file".to_owned(),
-        io::ErrorKind::NotFound if name.contains(' ') => {
-            "no shell is involved, so its arguments go in run.args".to_owned()
-        }
-        io::ErrorKind::NotFound if job.cwd.join(program).is_file() => {
-            format!("it is not on PATH; did you mean ./{name}?")
-        }
-        io::ErrorKind::NotFound => format!("it is not on PATH ({})", search_path(job)),
-        _ => error.to_string(),
-    };
-    format!("cannot run {name}: {cause}")
 }

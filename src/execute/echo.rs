@@ -7,16 +7,17 @@ use std::path::Path;
 /// A longer line is shown as several.
 const LONGEST_LINE: usize = 64 << 10;
 
-pub(super) struct Echo<'a> {
-    case: &'a str,
+pub(super) struct Echo {
+    name: String,
     log: BufReader<File>,
     line: Vec<u8>,
     position: u64,
 }
 
-impl<'a> Echo<'a> {
-    pub fn follow(case: &'a str, log: &Path) -> io::Result<Self> {
-        Ok(Self { case, log: BufReader::new(File::open(log)?), line: Vec::new(), position: 0 })
+impl Echo {
+    pub fn follow(name: &str, log: &Path) -> io::Result<Self> {
+        let log = BufReader::new(File::open(log)?);
+        Ok(Self { name: name.to_owned(), log, line: Vec::new(), position: 0 })
     }
 
     /// Copies whole lines to stderr, but stops after a share of them so that a program which
@@ -45,7 +46,7 @@ impl<'a> Echo<'a> {
     }
 
     fn show_line(&mut self) {
-        let line = format!("{} | {}\n", self.case, String::from_utf8_lossy(&self.line).trim_end());
+        let line = format!("{} | {}\n", self.name, String::from_utf8_lossy(&self.line).trim_end());
         // Nobody listening is no reason to fail the case.
         let _ = io::stderr().write_all(line.as_bytes());
         self.line.clear();

@@ -2,14 +2,14 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 
-use super::tree::Tree;
+use super::tree::{Mark, Tree};
 use super::{linux, signals};
 
 /// How often a running program is looked in on. Its exit is noticed at once.
@@ -23,6 +23,8 @@ pub enum Ending {
     TooMuchOutput,
     Interrupted,
     NotStarted(String),
+    /// It was stopped, or never started, because of one of its services.
+    ServiceFailed,
 }
 
 /// What a program used, with the children that it waited for.
@@ -43,10 +45,8 @@ pub fn supervise(
     mut watch: impl FnMut() -> Option<Ending>,
 ) -> io::Result<(Ending, Usage)> {
     let start = Instant::now();
-    let leader = command.process_group(0).spawn()?.id() as libc::pid_t;
-    let tree = Tree { leader, attempt };
-    let (sender, exit) = mpsc::channel();
-    std::thread::spawn(move || sender.send(wait(leader, start)));
+    let (leader, exit) = spawn(command, start)?;
+    let tree = Tree { leader, mark: attempt.map(Mark::Attempt) };
     let reason = loop {
         match exit.recv_timeout(WATCH_INTERVAL.min(timeout.saturating_sub(start.elapsed()))) {
             Ok(exited) => {
@@ -64,6 +64,49 @@ pub fn supervise(
     };
     tree.end();
     Ok((reason, Usage { start: Some(start), wall_time: start.elapsed(), ..Usage::default() }))
+}
+
+/// The program of a service, which runs until it is stopped.
+pub(super) struct Background {
+    leader: libc::pid_t,
+    log: PathBuf,
+    exit: Exit,
+    ending: Option<Ending>,
+}
+
+impl Background {
+    pub fn start(command: &mut Command, log: &Path) -> io::Result<Self> {
+        let (leader, exit) = spawn(command, Instant::now())?;
+        Ok(Self { leader, log: log.to_owned(), exit, ending: None })
+    }
+
+    /// How it ended, if it has. What it left is ended at once, as its id may soon be another's.
+    pub fn ending(&mut self) -> Option<&Ending> {
+        if let Ok(Ok((ending, _))) = self.exit.try_recv() {
+            self.tree().end_leftovers();
+            self.ending = Some(ending);
+        }
+        self.ending.as_ref()
+    }
+
+    pub fn stop(&mut self) {
+        if self.ending().is_none() {
+            self.tree().end();
+        }
+    }
+
+    fn tree(&self) -> Tree<'_> {
+        Tree { leader: self.leader, mark: Some(Mark::Service(&self.log)) }
+    }
+}
+
+type Exit = Receiver<io::Result<(Ending, Usage)>>;
+
+fn spawn(command: &mut Command, start: Instant) -> io::Result<(libc::pid_t, Exit)> {
+    let leader = command.process_group(0).spawn()?.id() as libc::pid_t;
+    let (sender, exit) = mpsc::channel();
+    std::thread::spawn(move || sender.send(wait(leader, start)));
+    Ok((leader, exit))
 }
 
 /// `Child::wait` would throw the resource usage away.

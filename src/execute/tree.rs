@@ -10,18 +10,28 @@ use super::linux::{self, Process};
 
 /// Holds the attempt's folder, by which its processes are recognised wherever they go.
 pub(super) const MARK: &str = "XRUN_ATTEMPT";
+/// Takes its place in a service, which outlives the attempt's program. It holds the service's log.
+pub(super) const SERVICE_MARK: &str = "XRUN_SERVICE";
 
 /// How long processes have between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 /// A process stuck in the kernel cannot be killed, and is not waited for longer than this.
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// The processes of one program: its group, orphans that belong to its attempt, and all
+/// The processes of one program: its group, orphans that bear its mark, and all
 /// descendants of those.
 pub(super) struct Tree<'a> {
     pub leader: pid_t,
-    pub attempt: Option<&'a Path>,
+    pub mark: Option<Mark<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Mark<'a> {
+    /// The folder of an attempt, or one above it.
+    Attempt(&'a Path),
+    /// The log of a service, or a folder above it.
+    Service(&'a Path),
 }
 
 impl Tree<'_> {
@@ -35,7 +45,7 @@ impl Tree<'_> {
     pub fn end(&self) {
         let us = own_pid();
         let is_marked = |process: &Process| {
-            process.parent == us && self.attempt.is_some_and(|attempt| belongs_to(process, attempt))
+            process.parent == us && self.mark.is_some_and(|mark| mark.is_on(process))
         };
         end_all(Some(self.leader), |process| process.group == self.leader || is_marked(process));
     }
@@ -45,7 +55,9 @@ impl Tree<'_> {
 /// be live. Processes are known by what they carry now, as a stored pid may be another's by then.
 pub fn end_leftovers(run_folder: &Path) {
     let processes = linux::processes();
-    let is_of_run = |process: &Process| belongs_to(process, run_folder);
+    let is_of_run = |process: &Process| {
+        [Mark::Attempt, Mark::Service].iter().any(|mark| mark(run_folder).is_on(process))
+    };
     let marked = Vec::from_iter(processes.iter().filter(|process| is_of_run(process)));
     // A group is the run's unless a stranger leads it.
     let is_stranger = |pid| {
@@ -59,14 +71,23 @@ pub fn end_leftovers(run_folder: &Path) {
     }
 }
 
-/// Whether the process comes from an attempt in or below `folder`. One that has cleared its
-/// environment mostly still writes to the attempt's logs.
-fn belongs_to(process: &Process, folder: &Path) -> bool {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = real(folder);
-    let is_log = |path: &PathBuf| path.ends_with("stdout") || path.ends_with("stderr");
-    linux::variable(process.pid, MARK).is_some_and(|dir| real(dir.as_ref()).starts_with(&folder))
-        || linux::outputs(process.pid).any(|path| is_log(&path) && path.starts_with(&folder))
+impl Mark<'_> {
+    /// A process that has cleared its environment mostly still writes to its logs.
+    fn is_on(self, process: &Process) -> bool {
+        let (variable, place) = match self {
+            Self::Attempt(folder) => (MARK, folder),
+            Self::Service(log) => (SERVICE_MARK, log),
+        };
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let place = real(place);
+        let is_log = |path: &PathBuf| match self {
+            Self::Attempt(_) => path.ends_with("stdout") || path.ends_with("stderr"),
+            Self::Service(_) => path.extension().is_some_and(|end| end == "log"),
+        };
+        linux::variable(process.pid, variable)
+            .is_some_and(|it| real(it.as_ref()).starts_with(&place))
+            || linux::outputs(process.pid).any(|path| is_log(&path) && path.starts_with(&place))
+    }
 }
 
 /// While this lives, processes that lose their parent become ours. When it is dropped they are

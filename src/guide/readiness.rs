@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::execute::Machine;
 use crate::manifest::{self, Program, discover};
 use crate::paths::shown;
-use crate::plan::{self, Case, Host, SOME_DIR, Selection};
+use crate::plan::{self, Case, Host, Job, SOME_DIR, Selection};
 use crate::session::Error;
 
 /// The binary of the suite that loads the CUDA libraries.
@@ -132,7 +132,11 @@ fn obstacle(
     has_cuda: bool,
 ) -> manifest::Result<Option<String>> {
     let job = case.job(0, Path::new(SOME_DIR), &|_| SOME_DIR.to_owned())?;
-    Ok(match &job.program {
+    Ok(job.with_services().find_map(|job| lack(case, job, machine, has_cuda)))
+}
+
+fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option<String> {
+    match &job.program {
         Program::App(app) if app == SUITE && case.demand.gpus > 0 && !has_cuda => {
             Some("the CUDA libraries above".to_owned())
         }
@@ -150,5 +154,5 @@ fn obstacle(
             (!may_appear && !machine.has_program(command))
                 .then(|| format!("program {} not found", shown(Path::new(command))))
         }
-    })
+    }
 }

@@ -1,7 +1,7 @@
 //! Expressions, and the values they see.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, UndefinedBehavior};
@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::error::{Error, Place, Result};
 use super::fields::{FromNode, Names};
 use super::node::Node;
+use super::ports::{self, Ports};
 
 static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut language = Environment::new();
@@ -22,17 +23,25 @@ static ENV: LazyLock<minijinja::Value> = LazyLock::new(|| {
     minijinja::Value::from_pairs(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
 });
 
-/// The values of names. `env` is always there.
+/// The values of names. `env` and `port` are always there.
 #[derive(Clone, Default)]
-pub struct Scope<'m>(HashMap<&'m str, Value>);
+pub struct Scope<'m> {
+    values: HashMap<&'m str, Value>,
+    ports: Option<Arc<dyn Ports>>,
+}
 
 impl<'m> Scope<'m> {
+    /// Without `ports`, each has a placeholder.
+    pub fn with_ports(ports: Option<Arc<dyn Ports>>) -> Self {
+        Self { values: HashMap::new(), ports }
+    }
+
     pub fn set(&mut self, name: &'m str, value: impl Into<Value>) {
-        self.0.insert(name, value.into());
+        self.values.insert(name, value.into());
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name)
+        self.values.get(name)
     }
 }
 
@@ -43,6 +52,8 @@ pub struct Expression {
     pub names: Vec<String>,
     /// The names and dotted paths that it multiplies or orders.
     operands: Vec<String>,
+    /// The free ports that it uses.
+    ports: Vec<String>,
     compiled: minijinja::Expression<'static, 'static>,
 }
 
@@ -60,23 +71,48 @@ impl Expression {
         let studied = unsliced.as_ref().unwrap_or(&compiled);
         let mut names = Vec::from_iter(studied.undeclared_variables(false));
         names.sort();
+        // A param or a metric may be called `port`, and then that is what the word means.
+        let is_port = |name: &String| name == "port";
+        let mut ports = Vec::new();
+        if names.iter().any(is_port) && !known.iter().any(is_port) {
+            ports = ports::named_in(&text);
+            if ports.is_empty() {
+                let help = "declare it in [params], or name a free port: port.server";
+                return Err(place.error("unknown name `port`").help(help));
+            }
+            names.retain(|name| !is_port(name));
+        }
         let is_function = |name: &str| LANGUAGE.globals().any(|(global, _)| global == name);
         if let Some(name) = names.iter().find(|name| !known.contains(name) && !is_function(name)) {
             return Err(place.error(format!("unknown name `{name}`")).suggest(name, known));
         }
         let mut operands = Vec::from_iter(studied.undeclared_variables(true));
         operands.retain(|path| is_operand(&text, path));
-        Ok(Self { operands, text, place: place.clone(), names, compiled })
+        Ok(Self { operands, ports, text, place: place.clone(), names, compiled })
     }
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
-        let context = minijinja::Value::from_pairs(self.names.iter().filter_map(|name| {
+        let values = self.names.iter().filter_map(|name| {
             let value = if name == "env" { ENV.clone() } else { Serde(scope.get(name)?).into() };
             Some((name.as_str(), value))
-        }));
+        });
+        let ports = self.ports_in(scope)?.map(|ports| ("port", ports));
+        let context = minijinja::Value::from_pairs(values.chain(ports));
         self.refuse_numbers_in_quotes(&context)?;
         let value = self.compiled.eval(context);
         self.convert(&value.map_err(|error| self.error(&format!("failed: {}", detail(&error))))?)
+    }
+
+    fn ports_in(&self, scope: &Scope) -> Result<Option<minijinja::Value>> {
+        let ports = self.ports.iter().map(|name| {
+            let port = ports::text_of(name, scope.ports.as_deref());
+            Ok((
+                name.as_str(),
+                port.map_err(|error| self.error(&format!("finds no free port: {error}")))?,
+            ))
+        });
+        let ports = ports.collect::<Result<Vec<_>>>()?;
+        Ok((!ports.is_empty()).then(|| minijinja::Value::from_pairs(ports)))
     }
 
     /// `"8" * 2` would be 88, and `"8" > 64` true.
@@ -98,7 +134,13 @@ impl Expression {
 
     fn convert(&self, value: &minijinja::Value) -> Result<Value> {
         let items = || value.try_iter().into_iter().flatten();
+        let hides_ports = || {
+            self.names.iter().any(|name| name == "port") && !ports::named_in(&self.text).is_empty()
+        };
         match value.kind() {
+            ValueKind::Undefined if hides_ports() => Err(self
+                .error("has no value")
+                .help("the param `port` hides the free ports; to use those, rename it")),
             ValueKind::Undefined => Err(self
                 .error("has no value")
                 .help("check the spelling, or give a value for this case with `| default(…)` or `else none`")),

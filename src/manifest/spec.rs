@@ -12,17 +12,19 @@ use super::checks::{Agree, Expect, Golden};
 use super::error::Result;
 use super::expression::Expression;
 use super::fields::{Fields, FromNode, Names, reference};
+use super::files::{self, GivenFile};
 use super::metric::{self, Metric};
 use super::node::Node;
 use super::params::{self, ParamValue, Params};
 use super::power::Power;
 use super::quantity::ExpectedExit;
 use super::search::Search;
+use super::service::{self, Service};
 use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 18] = [
+pub(super) const KEYS: [&str; 20] = [
     "extends",
     "profile",
     "description",
@@ -31,6 +33,8 @@ pub(super) const KEYS: [&str; 18] = [
     "exclude",
     "after",
     "setup",
+    "files",
+    "services",
     "run",
     "launch",
     "needs",
@@ -51,6 +55,8 @@ pub struct Spec {
     pub exclude: Vec<Expression>,
     pub after: Vec<After>,
     pub setup: Option<Run>,
+    pub files: Vec<GivenFile>,
+    pub services: Vec<Service>,
     pub run: Run,
     /// The param whose values are the repeats of a case. `params` holds them as one list.
     pub repeat_over: Option<String>,
@@ -110,6 +116,7 @@ impl Spec {
                 return Err(error.help("give the cases one [golden] path instead"));
             }
         }
+        let services = service::read_all(fields.node("services"), &names)?;
         Ok(Self {
             profile: profile.cloned(),
             description: fields.optional("description")?,
@@ -137,6 +144,8 @@ impl Spec {
                 .map(|node| TableSpec::read(node, &stem, &axes, &metrics))
                 .transpose()?,
             setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
+            files: files::read_all(fields.node("files"), &names, &services)?,
+            services,
             text: said.to_value().to_string(),
             after,
             repeat_over,

@@ -11,10 +11,10 @@ use super::after::{Link, Target};
 use super::job::Job;
 use super::launch::{Launch, Launcher};
 use super::needs::Demand;
-use super::scope::{scope, stand_ins};
+use super::scope::{Surroundings, scope};
 use super::search::Grid;
 use super::sweep::{Axis, Sweep};
-use crate::manifest::{Manifest, ParamValue, Result, Scope, Setting, Spec, label};
+use crate::manifest::{Manifest, ParamValue, Ports, Result, Scope, Setting, Spec, label};
 use crate::paths::file_name;
 
 /// Stands for `dir` until an attempt has a folder.
@@ -62,7 +62,7 @@ impl<'m> Case<'m> {
         let (mut turns, mut jobs) = (Vec::new(), Vec::new());
         'repeats: for repeat in 0..sweep.repeats().map_or(1, <[Value]>::len) {
             let params = sweep.point(index).collect();
-            let scope = scope(sweep, params, repeat, None, Path::new(SOME_DIR), stand_ins(spec))?;
+            let scope = scope(sweep, params, repeat, None, Surroundings::planned(spec))?;
             for condition in &spec.exclude {
                 if condition.holds(&scope)? {
                     continue 'repeats;
@@ -85,7 +85,8 @@ impl<'m> Case<'m> {
         let mut judged = metrics.filter(|metric| metric.spec.better.is_some()).peekable();
         let files = jobs.iter().flat_map(|job| job.checks.files());
         let files = files.filter(|path| !path.to_string_lossy().contains(SOME_DIR));
-        let mut apps = Vec::from_iter(jobs.iter().filter_map(Job::app).map(str::to_owned));
+        let apps = jobs.iter().flat_map(Job::with_services).filter_map(Job::app);
+        let mut apps = Vec::from_iter(apps.map(str::to_owned));
         for job in &jobs {
             let setup = Job::render_setup(sweep.manifest, spec, &job.scope)?;
             apps.extend(setup.as_ref().and_then(Job::app).map(str::to_owned));
@@ -167,17 +168,16 @@ impl<'m> Case<'m> {
 
     /// What templates see in the first turn, before any folder is known.
     pub fn scope(&self, dir: &Path) -> Result<Scope<'m>> {
-        self.scope_in(0, None, dir, stand_ins(self.spec()))
+        self.scope_in(0, None, Surroundings { dir, ..Surroundings::planned(self.spec()) })
     }
 
     pub(super) fn scope_in(
         &self,
         turn: usize,
         tried: Option<usize>,
-        dir: &Path,
-        after: Value,
+        surroundings: Surroundings,
     ) -> Result<Scope<'m>> {
-        scope(&self.sweep, self.params().collect(), self.turns[turn], tried, dir, after)
+        scope(&self.sweep, self.params().collect(), self.turns[turn], tried, surroundings)
     }
 
     /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
@@ -187,15 +187,16 @@ impl<'m> Case<'m> {
         dir: &Path,
         folder: &dyn Fn(Target) -> String,
     ) -> Result<Job<'m>> {
-        self.job_at(turn, None, dir, folder)
+        self.job_at(turn, None, dir, None, folder)
     }
 
-    /// The same at one value of its search.
+    /// The same at one value of its search, and with real ports.
     pub fn job_at(
         &self,
         turn: usize,
         tried: Option<usize>,
         dir: &Path,
+        ports: Option<Arc<dyn Ports>>,
         folder: &dyn Fn(Target) -> String,
     ) -> Result<Job<'m>> {
         let folders = |link: &Link| match link[..] {
@@ -205,10 +206,10 @@ impl<'m> Case<'m> {
         let names = self.spec().after.iter().map(|after| &after.name);
         let after = match self.links.get(turn) {
             Some(links) => names.zip(links.iter().map(folders)).collect(),
-            None => stand_ins(self.spec()),
+            None => Surroundings::planned(self.spec()).after,
         };
-        let job =
-            Job::render(self.manifest(), self.spec(), self.scope_in(turn, tried, dir, after)?)?;
+        let scope = self.scope_in(turn, tried, Surroundings { dir, after, ports })?;
+        let job = Job::render(self.manifest(), self.spec(), scope)?;
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),
@@ -244,7 +245,8 @@ impl<'m> Case<'m> {
         if self.spec().setup.is_none() {
             return Ok(None);
         }
-        let scope = self.scope_in(turn, None, dir, stand_ins(self.spec()))?;
+        let scope =
+            self.scope_in(turn, None, Surroundings { dir, ..Surroundings::planned(self.spec()) })?;
         Job::render_setup(self.manifest(), self.spec(), &scope)
     }
 

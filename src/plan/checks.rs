@@ -101,7 +101,7 @@ impl<'m> Checks<'m> {
     }
 }
 
-fn marker(pattern: Pattern) -> Result<Pattern> {
+pub(super) fn marker(pattern: Pattern) -> Result<Pattern> {
     if pattern.spans_lines {
         return Err(pattern
             .place

@@ -8,7 +8,10 @@ use bytesize::ByteSize;
 
 use super::checks::Checks;
 use super::launch::Launch;
-use crate::manifest::{ExpectedExit, Manifest, Program, Result, Run, Scope, Spec, Template};
+use super::service::{self, Service};
+use crate::manifest::{
+    ExpectedExit, Manifest, Program, Result, Run, SOME_PORT, Scope, Spec, Template,
+};
 use crate::paths::quoted;
 
 pub struct Job<'m> {
@@ -20,6 +23,9 @@ pub struct Job<'m> {
     pub timeout: Duration,
     pub max_output: ByteSize,
     pub exit: ExpectedExit,
+    /// What to write before it starts, by the path from the attempt's folder.
+    pub files: Vec<(&'m Path, String)>,
+    pub services: Vec<Service<'m>>,
     pub checks: Checks<'m>,
     pub scope: Scope<'m>,
     /// The value that a search is trying.
@@ -29,7 +35,12 @@ pub struct Job<'m> {
 impl<'m> Job<'m> {
     pub(super) fn render(manifest: &'m Manifest, spec: &'m Spec, scope: Scope<'m>) -> Result<Self> {
         let job = Self::of(manifest, &spec.run, scope)?;
-        Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, ..job })
+        let mut files = Vec::new();
+        for file in &spec.files {
+            files.extend(file.content.optional_text(&job.scope)?.map(|text| (&*file.path, text)));
+        }
+        let services = service::render_all(manifest, spec, &job)?;
+        Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, files, services, ..job })
     }
 
     pub(super) fn render_setup(
@@ -37,10 +48,17 @@ impl<'m> Job<'m> {
         spec: &'m Spec,
         scope: &Scope<'m>,
     ) -> Result<Option<Self>> {
-        spec.setup.as_ref().map(|setup| Self::of(manifest, setup, scope.clone())).transpose()
+        let Some(setup) = &spec.setup else { return Ok(None) };
+        let job = Self::of(manifest, setup, scope.clone())?;
+        if job.command_line().contains(SOME_PORT) {
+            let (Program::App(program) | Program::Command(program)) = &setup.program;
+            let error = program.place.error("[setup] runs before any attempt has its ports");
+            return Err(error.help("use the port in [files], [services] or [run]"));
+        }
+        Ok(Some(job))
     }
 
-    fn of(manifest: &Manifest, run: &'m Run, scope: Scope<'m>) -> Result<Self> {
+    pub(super) fn of(manifest: &Manifest, run: &'m Run, scope: Scope<'m>) -> Result<Self> {
         let mut env = Vec::new();
         for (name, value) in &run.env {
             env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));
@@ -60,10 +78,17 @@ impl<'m> Job<'m> {
             timeout: run.timeout.get(&scope)?,
             max_output: run.max_output.get(&scope)?,
             exit: run.exit.get(&scope)?,
+            files: Vec::new(),
+            services: Vec::new(),
             checks: Checks::default(),
             scope,
             tried: None,
         })
+    }
+
+    /// Everything that the attempt starts, in order.
+    pub fn with_services(&self) -> impl Iterator<Item = &Self> {
+        self.services.iter().map(|service| &service.job).chain([self])
     }
 
     pub fn app(&self) -> Option<&str> {

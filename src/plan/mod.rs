@@ -9,6 +9,7 @@ mod needs;
 mod scope;
 mod search;
 mod selection;
+mod service;
 mod sweep;
 
 use std::collections::{HashMap, HashSet};
@@ -23,6 +24,7 @@ pub use launch::{Launcher, LauncherKind};
 pub use needs::{Demand, Host, Venue};
 pub use search::Grid;
 pub use selection::Selection;
+pub use service::Service;
 pub use sweep::Sweep;
 
 use self::needs::Probe;

@@ -1,24 +1,41 @@
 //! The values that the templates of an attempt see.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::case::SOME_DIR;
 use super::search::Grid;
 use super::sweep::{Axis, Sweep};
-use crate::manifest::{ParamValue, Result, Scope, Spec, in_dependency_order};
+use crate::manifest::{ParamValue, Ports, Result, Scope, Spec, in_dependency_order};
 
-/// `repeat` picks among the values of `repeat_over`; `after` holds the folders of earlier cases.
+/// What is known only when an attempt is made.
+pub(super) struct Surroundings<'a> {
+    pub dir: &'a Path,
+    /// The folders of earlier cases.
+    pub after: Value,
+    pub ports: Option<Arc<dyn Ports>>,
+}
+
+impl Surroundings<'_> {
+    /// With a placeholder for each.
+    pub fn planned(spec: &Spec) -> Self {
+        let after = spec.after.iter().map(|after| (&after.name, format!("<after.{}>", after.name)));
+        Self { dir: Path::new(SOME_DIR), after: after.collect(), ports: None }
+    }
+}
+
+/// `repeat` picks among the values of `repeat_over`.
 /// `tried` is the value of a search, by default its first.
 pub(super) fn scope<'m>(
     sweep: &Sweep,
     params: Vec<(&Axis<'m>, &ParamValue)>,
     repeat: usize,
     tried: Option<usize>,
-    dir: &Path,
-    after: Value,
+    Surroundings { dir, after, ports }: Surroundings,
 ) -> Result<Scope<'m>> {
-    let mut scope = Scope::default();
+    let mut scope = Scope::with_ports(ports);
     scope.set("dir", dir.to_string_lossy());
     scope.set("root", sweep.manifest.root.to_string_lossy());
     if !sweep.spec.after.is_empty() {
@@ -42,9 +59,4 @@ pub(super) fn scope<'m>(
         scope.set(axis.name, value);
     }
     Ok(scope)
-}
-
-/// Stands for `after` until the cases that it means are known.
-pub(super) fn stand_ins(spec: &Spec) -> Value {
-    spec.after.iter().map(|after| (&after.name, format!("<after.{}>", after.name))).collect()
 }

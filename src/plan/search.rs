@@ -1,11 +1,9 @@
 //! The values that a search may try, and the order in which it tries them.
 
-use std::path::Path;
-
-use super::case::{Case, SOME_DIR};
+use super::case::Case;
 use super::job::Job;
 use super::needs::Demand;
-use super::scope::stand_ins;
+use super::scope::Surroundings;
 use crate::manifest::{Result, Scope, Search, Setting};
 
 /// The multiples of `step` up to `to`.
@@ -51,14 +49,18 @@ impl Case<'_> {
         let (manifest, spec) = (self.manifest(), self.spec());
         let (Some(grid), Some(search)) = (self.search, &spec.search) else { return Ok(()) };
         let settled = |value| {
-            let scope = self.scope_in(0, Some(value), Path::new(SOME_DIR), stand_ins(spec))?;
+            let scope = self.scope_in(0, Some(value), Surroundings::planned(spec))?;
             let setup = Job::render_setup(manifest, spec, &scope)?.map(|job| job.command_line());
             let needs =
                 (Demand::render(spec, &scope, false)?, Setting::get_optional(&spec.ranks, &scope)?);
             let job = Job::render(manifest, spec, scope)?;
             let app = job.app().map(str::to_owned);
-            let run = (job.command_line(), job.cwd);
-            Ok((needs, setup, app, job.checks.golden.and_then(|golden| golden.path), run))
+            let services = job.services.iter().filter_map(|service| service.job.app());
+            let service_apps = Vec::from_iter(services.map(str::to_owned));
+            let commands = job.with_services().map(|job| (job.command_line(), job.cwd.clone()));
+            let given = (Vec::from_iter(commands), job.files);
+            let golden = job.checks.golden.and_then(|golden| golden.path);
+            Ok((needs, setup, app, golden, given, service_apps))
         };
         let (first, last) = (settled(grid.from)?, settled(grid.to)?);
         let differences = [
@@ -66,6 +68,7 @@ impl Case<'_> {
             ("[setup]", first.1 != last.1),
             ("run.app", first.2 != last.2),
             ("golden.path", first.3 != last.3),
+            ("the apps of [services]", first.5 != last.5),
         ];
         let param = &search.param;
         if let Some((what, _)) = differences.iter().find(|(_, differs)| *differs) {
@@ -74,8 +77,9 @@ impl Case<'_> {
             Err(search.place.error(problem).help(help))
         } else if grid.from < grid.to && first.4 == last.4 {
             let problem = format!("`{param}` is searched, but the program is never given it");
-            let help =
-                format!("check search.param, or put {{{{ {param} }}}} in run.args or run.env");
+            let help = format!(
+                "check search.param, or use {{{{ {param} }}}} in [run], [services] or [files]"
+            );
             Err(search.place.error(problem).help(help))
         } else {
             Ok(())

@@ -1,11 +1,10 @@
 //! The product of a manifest's params, with `-p` applied.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::case::{Identity, SOME_DIR};
-use super::scope::{scope, stand_ins};
+use super::case::Identity;
+use super::scope::{Surroundings, scope};
 use super::selection::Selection;
 use crate::manifest::{Manifest, ParamValue, Result, Search, Spec};
 
@@ -123,8 +122,7 @@ impl<'m> Sweep<'m> {
         };
         let repeats = self.spec.repeat_over.as_ref().and_then(|name| params[name].as_array());
         (0..repeats.map_or(1, Vec::len)).all(|repeat| {
-            let scope =
-                scope(self, point.clone(), repeat, None, Path::new(SOME_DIR), stand_ins(self.spec));
+            let scope = scope(self, point.clone(), repeat, None, Surroundings::planned(self.spec));
             scope.is_ok_and(|scope| {
                 self.spec.exclude.iter().any(|condition| {
                     !condition.names.iter().any(|name| name == "env")

@@ -27,16 +27,18 @@ impl Snapshot {
     pub fn take(context: &Context, run: &CaseRun) -> Option<Self> {
         let (case, record) = (run.case, &run.record);
         let (mut commands, mut files, mut named) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        for turn in 0..case.turns() {
-            let job = run.job(turn, Path::new(SOME_DIR)).ok()?;
+        let jobs = (0..case.turns()).map(|turn| run.job(turn, Path::new(SOME_DIR)).ok());
+        let jobs = jobs.collect::<Option<Vec<_>>>()?;
+        for job in jobs.iter().flat_map(Job::with_services) {
+            commands.extend(job.files.iter().map(|(path, content)| [text(path), content.clone()]));
             commands.push([job.command_line(), text(&job.cwd)]);
             let started = context.apps.locate(case.manifest(), &job.program).ok();
-            let program = started.and_then(|program| context.hashes.program(&job, program));
+            let program = started.and_then(|program| context.hashes.program(job, program));
             files.extend(program.map(|program| (program.path, program.sha256)));
             // An interpreter's script that changes under it has been edited, not written.
             let script = job.args.first().filter(|_| started.is_some_and(Path::is_relative));
             let script = script.map(|script| job.cwd.join(script));
-            for path in paths_in(&job) {
+            for path in paths_in(job) {
                 let stamp = Stamp::of(&path);
                 files.extend(stamp.map(|stamp| (text(&path), mark(context, &path, stamp))));
                 if stamp.is_none() || Some(&path) != script.as_ref() {

@@ -55,7 +55,13 @@ pub fn list(selection: &Selection) -> Result<Exit, Error> {
             );
         }
         for turn in 0..case.turns() {
-            text += &format!("  {}\n", case.planned_job(turn, &cases)?.command_line());
+            let job = case.planned_job(turn, &cases)?;
+            text.extend(job.files.iter().map(|(path, _)| format!("  file: {}\n", path.display())));
+            for service in &job.services {
+                text +=
+                    &format!("  service {}: {}\n", service.spec.name, service.job.command_line());
+            }
+            text += &format!("  {}\n", job.command_line());
         }
     }
     print(&text)?;

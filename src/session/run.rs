@@ -1,7 +1,7 @@
 //! `xrun run`.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::case_run::{CaseRun, planned_record};
@@ -13,11 +13,11 @@ use super::resume::{self, Found};
 use super::site::{self, Remote};
 use super::verdict::{Gate, Gates};
 use super::{Error, Exit, agreement, bless, command_line, say, setup};
-use crate::check::{CaseRecord, Gap, Status};
+use crate::check::{CaseRecord, Gap, ProgramRecord, Status};
 use crate::cli::RunOptions;
 use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, power, schedule, signals};
-use crate::manifest::Site;
-use crate::plan::{self, Case};
+use crate::manifest::{Program, Site};
+use crate::plan::{self, Case, Job};
 use crate::report::Format;
 use crate::store::{self, Plan, Planned, RunFolder, RunRecord};
 
@@ -41,6 +41,16 @@ impl<'a> Context<'a> {
     ) -> Self {
         let (hashes, gates) = Default::default();
         Self { options, hardware, apps, folder, hashes, site: None, gates }
+    }
+
+    /// Gives what to start for each of a case's programs, or why there is nothing.
+    pub fn locator(&self, case: &Case) -> impl Fn(&Program) -> Result<PathBuf, String> {
+        |program| self.apps.locate(case.manifest(), program).map(Path::to_owned)
+    }
+
+    /// The file that one of a case's jobs would run.
+    pub fn program_of(&self, case: &Case, job: &Job) -> Option<ProgramRecord> {
+        self.hashes.program(job, self.apps.locate(case.manifest(), &job.program).ok()?)
     }
 
     /// The baselines to judge a case against, unless they are being replaced.

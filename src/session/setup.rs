@@ -36,7 +36,7 @@ struct Steps<'a, 'm> {
     cases: &'a [Case<'m>],
     waiting: VecDeque<Step<'m>>,
     failures: HashMap<usize, Failure>,
-    /// Each case's program as its own setup left it, and the failure if it does not stay so.
+    /// Each case's programs as its own setup left them, and the failure if one does not stay so.
     built: Vec<(usize, ProgramRecord, Failure)>,
 }
 
@@ -81,18 +81,17 @@ fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDe
 }
 
 fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) -> Measurement<'m> {
-    let program = context.apps.locate(cases[step.users[0].0].manifest(), &step.job.program);
+    let locate = context.locator(&cases[step.users[0].0]);
     let echo_as = context.options.verbose.then_some("setup");
-    Measurement::of_warmup(&step.job, &Attempt::run(&step.job, program, &step.dir, lease, echo_as))
+    Measurement::of_warmup(&step.job, &Attempt::run(&step.job, &locate, &step.dir, lease, echo_as))
 }
 
 impl Steps<'_, '_> {
-    fn program_of(&self, index: usize, turn: usize) -> Option<ProgramRecord> {
+    fn programs_of(&self, index: usize, turn: usize) -> Vec<ProgramRecord> {
         let case = &self.cases[index];
-        let job = case.planned_job(turn, self.cases).ok()?;
-        self.context
-            .hashes
-            .program(&job, self.context.apps.locate(case.manifest(), &job.program).ok()?)
+        let job = case.planned_job(turn, self.cases);
+        let jobs = job.iter().flat_map(Job::with_services);
+        jobs.filter_map(|job| self.context.program_of(case, job)).collect()
     }
 }
 
@@ -128,14 +127,14 @@ impl<'m> Source for Steps<'_, 'm> {
                     .replace(" run.", " setup.");
                 let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
                 self.failures.entry(index).or_insert_with(|| failure(reason));
-            } else if outcome.status == Status::Passed
-                && let Some(program) = self.program_of(index, turn)
-            {
-                let path = shown(Path::new(&program.path));
-                let reason = format!(
-                    "a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own"
-                );
-                self.built.push((index, program, failure(reason)));
+            } else if outcome.status == Status::Passed {
+                for program in self.programs_of(index, turn) {
+                    let path = shown(Path::new(&program.path));
+                    let reason = format!(
+                        "a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own"
+                    );
+                    self.built.push((index, program, failure(reason)));
+                }
             }
         }
     }

@@ -38,6 +38,17 @@ fn apps_are_built_once_for_release_in_the_workspace_above_the_manifest() {
 }
 
 #[test]
+fn the_app_of_a_service_is_built_with_the_others() {
+    let project = workspace();
+    project.write(
+        "ws/suite/a.toml",
+        "run.app = 'tool-a'\nservices.b = { app = 'tool-b', ready = '^b false', exit = 0 }",
+    );
+    let run = Run::of(project.command("ws/suite/a.toml").env("CARGO_TARGET_DIR", "out")).exits(0);
+    assert_eq!(run.stderr.matches("Finished").count(), 1);
+}
+
+#[test]
 fn a_build_that_fails_runs_nothing() {
     let project = workspace();
     project.write("ws/b/src/main.rs", "fn main() { nope }");

@@ -23,5 +23,6 @@ mod reports;
 mod rough;
 mod search;
 mod selection;
+mod services;
 mod tables;
 mod templates;

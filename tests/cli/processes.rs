@@ -6,7 +6,7 @@ use crate::project::{Project, Run, sh};
 /// Starts a child that ignores SIGTERM, and an orphan that ignores it in a process group of its
 /// own, which is where `timeout` puts itself. Each notes its pid.
 #[cfg(target_os = "linux")]
-const STUBBORN: &str = r#"
+pub const STUBBORN: &str = r#"
     sh -c 'trap "" TERM; echo $$ > child; exec sleep 600' &
     (timeout 600 sh -c 'trap "" TERM; echo $$ > orphan; exec sleep 600' &)
     until test -s child && test -s orphan; do sleep 0.01; done"#;

@@ -17,7 +17,7 @@ pub use self::logs::Logs;
 pub use self::offsets::match_ends;
 use self::search::{LongLine, REACH, Search};
 use crate::manifest::Pattern;
-use crate::paths::shown;
+use crate::paths::{resolved, shown};
 use crate::plan::Input;
 
 const TAIL_BYTES: u64 = 4096;
@@ -35,7 +35,12 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn of(logs: &'a Logs, input: &Input) -> Result<Self> {
+        let is_given = |path| logs.given_files.iter().any(|it| resolved(it) == resolved(path));
         match input {
+            Input::File(path) if logs.stale_files.contains(path) && is_given(path) => Err(format!(
+                "{} is still as [files] made it: the program did not write it",
+                shown(path)
+            )),
             Input::File(path) if logs.stale_files.contains(path) => Err(format!(
                 "{} is older than this attempt: the program did not write it",
                 shown(path)

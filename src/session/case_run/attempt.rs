@@ -1,12 +1,13 @@
 //! One attempt of a case, which is made on a thread of its own.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::CaseRun;
-use crate::check::{Measurement, Power, ProgramRecord, Status, golden};
+use crate::check::{Measurement, Power, ProgramRecord, ServiceRecord, Status, golden};
 use crate::execute::power::Meter;
-use crate::execute::{Attempt, Ending, Lease};
+use crate::execute::{Attempt, Ending, FreePorts, Lease};
 use crate::plan::Job;
 use crate::session::inputs::Snapshot;
 use crate::session::run::Context;
@@ -17,6 +18,7 @@ pub struct Outcome<'m> {
     pub(super) dir: PathBuf,
     pub(super) command: Option<String>,
     pub(super) program: Option<ProgramRecord>,
+    pub(super) services: Vec<ServiceRecord>,
     pub(super) snapshot: Option<Snapshot>,
     pub(super) time: Duration,
     pub(super) is_too_large: bool,
@@ -35,7 +37,9 @@ impl<'m> CaseRun<'_, 'm> {
         dir.extend(self.search.as_ref().map(|search| format!("at-{}", search.value)));
         dir.push(name);
         let snapshot = if self.has_started() { None } else { Snapshot::take(context, self) };
-        let job = match self.job(done % case.turns(), &dir) {
+        // The job keeps its ports for as long as it lives.
+        let ports = Arc::new(FreePorts::default());
+        let job = match self.job_with(done % case.turns(), &dir, Some(ports)) {
             Ok(job) => job,
             Err(error) => {
                 let measurement =
@@ -45,18 +49,23 @@ impl<'m> CaseRun<'_, 'm> {
                     dir,
                     command: None,
                     program: None,
+                    services: Vec::new(),
                     snapshot,
                     time: Duration::ZERO,
                     is_too_large: false,
                 };
             }
         };
-        let started = context.apps.locate(case.manifest(), &job.program);
-        let program =
-            started.as_ref().ok().and_then(|started| context.hashes.program(&job, started));
+        let program = context.program_of(case, &job);
+        let services = Vec::from_iter(job.services.iter().map(|service| ServiceRecord {
+            name: service.spec.name.clone(),
+            command: service.job.command_line(),
+            program: context.program_of(case, &service.job),
+        }));
+        let locate = context.locator(case);
         let echo_as = context.options.verbose.then_some(&*case.name);
         let (attempt, mut measurement) =
-            self.measure(&job, &dir, lease, || Attempt::run(&job, started, &dir, lease, echo_as));
+            self.measure(&job, &dir, lease, || Attempt::run(&job, &locate, &dir, lease, echo_as));
         let is_too_large = self.search.is_some() && measurement.is_too_large(&job, &attempt);
         if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
             && measurement.status.is_failure()
@@ -70,7 +79,7 @@ impl<'m> CaseRun<'_, 'm> {
             self.compare_golden(&job, &mut measurement);
         }
         let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
-        Outcome { measurement, dir, command, program, snapshot, time, is_too_large }
+        Outcome { measurement, dir, command, program, services, snapshot, time, is_too_large }
     }
 
     fn measure(

@@ -6,6 +6,7 @@ mod search;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -19,7 +20,7 @@ use super::run::Context;
 use super::setup;
 use super::verdict::{self, Series};
 use crate::check::{CaseRecord, Measurement, MetricRecord, Rounds, Status};
-use crate::manifest;
+use crate::manifest::{self, Ports};
 use crate::plan::{Case, Job, SOME_DIR, Target};
 use crate::store::jobs::CaseReply;
 use crate::store::{Evidence, Inputs};
@@ -81,6 +82,7 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         notes: Vec::new(),
         power: None,
         search: None,
+        services: Vec::new(),
     }
 }
 
@@ -119,9 +121,19 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         self.warmups_done < self.case.warmup
     }
 
+    /// With placeholders for its ports.
     pub fn job(&self, turn: usize, dir: &Path) -> manifest::Result<Job<'m>> {
+        self.job_with(turn, dir, None)
+    }
+
+    fn job_with(
+        &self,
+        turn: usize,
+        dir: &Path,
+        ports: Option<Arc<dyn Ports>>,
+    ) -> manifest::Result<Job<'m>> {
         let tried = self.search.as_ref().map(|search| search.value);
-        self.case.job_at(turn, tried, dir, &|Target { case, turn }| {
+        self.case.job_at(turn, tried, dir, ports, &|Target { case, turn }| {
             let last = self.after.get(&case).cloned().unwrap_or_default();
             let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
             folder.unwrap_or(last).to_string_lossy().into_owned()
@@ -141,7 +153,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         (record.status, record.reasons, record.tail) = (status, reasons, tail);
         (record.command, record.program) = (outcome.command, outcome.program);
         notes.into_iter().for_each(|note| record.add_note(note));
-        record.power = power;
+        (record.power, record.services) = (power, outcome.services);
         record.dir = outcome.dir.to_string_lossy().into_owned();
         self.snapshot = self.snapshot.take().or(outcome.snapshot);
         self.time += outcome.time;
@@ -212,7 +224,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         (record.dir, record.command, record.program) = (dir, command, program);
         (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
         (record.notes, record.power) = (measured.notes, measured.power);
-        record.search = measured.search;
+        (record.search, record.services) = (measured.search, measured.services);
         for (name, MetricRecord { point, samples, .. }) in metrics {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);

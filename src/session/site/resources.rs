@@ -5,16 +5,17 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::execute::GRACE;
 use crate::execute::slurm::Resources;
 use crate::manifest::Result;
-use crate::plan::{Case, SOME_DIR};
+use crate::plan::{Case, Job, SOME_DIR};
 
 /// Enough for as many attempts as the case could make, each to its timeout.
 pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     // Planning has rendered these once already.
     let jobs =
         (0..case.turns()).flat_map(|turn| case.job(turn, Path::new(SOME_DIR), &|_| String::new()));
-    let timeout = jobs.map(|job| job.timeout).max().unwrap_or(Duration::MAX);
+    let timeout = jobs.map(|job| longest_attempt(&job)).max().unwrap_or(Duration::MAX);
     let attempts = case.most_attempts(repeat);
     Resources {
         tasks: case.ranks.map_or(1, NonZeroUsize::get),
@@ -24,6 +25,12 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
         has_whole_nodes: case.demand.exclusive && case.demand.gpus == 0,
         time: timeout.saturating_mul(attempts.try_into().unwrap_or(u32::MAX)),
     }
+}
+
+/// With the time that its services may take to start and to stop.
+fn longest_attempt(job: &Job) -> Duration {
+    let services = job.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
+    services.fold(job.timeout, Duration::saturating_add)
 }
 
 /// A node like those of the cases, since a build may look at the hardware.

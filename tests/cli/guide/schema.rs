@@ -33,7 +33,7 @@ fn places<'a>(schema: &'a Value, key: String, node: &'a Value) -> Vec<(String, V
 /// What the reader says of a manifest that is valid but for this key and value.
 fn complaint(key: &str, value: &str) -> String {
     let valid = "params.p = 1\nrun.command = 'true'\nmetrics.x.regex = '(1)'\nexpect.text = '1'\n\
-                 agree.across = 'p'\nagree.regex = '(1)'";
+                 agree.across = 'p'\nagree.regex = '(1)'\nservices.x.command = 'true'";
     Project::with(&format!("{valid}\n{key} = {value}")).xrun("list m.toml").exits(2).stderr
 }
 

@@ -18,6 +18,17 @@ fn energy_is_that_of_the_marked_region_alone() {
 }
 
 #[test]
+fn a_services_start_is_outside_the_default_region_but_its_memory_counts() {
+    let load = |watts| format!(r#"echo "$(date +%s.%N) {watts} 4000" >> $CUDA_VISIBLE_DEVICES"#);
+    let script = format!("{}; sleep 1; {}; sleep 0.3; echo up; sleep 600", load(600), load(200));
+    let server = crate::services::service("server", &script, "ready = 'up'");
+    let case = measure(&loading("sleep 2", &format!("needs.gpus = 1\n[power]\n{server}")), &[]);
+    assert_near(&case, "mean_power", 200.0, 4.0);
+    assert_eq!(value(&case, "peak_gpu_memory"), Some(4000.0));
+    assert_eq!(case["notes"], serde_json::json!([]));
+}
+
+#[test]
 fn a_counter_that_is_slow_to_read_still_gives_the_energy() {
     let project = loading(
         "load 300 1; sleep 0.3; echo start; sleep 3; echo end; sleep 0.3",

@@ -2,7 +2,7 @@
 
 use super::memory::{Memory, Span};
 use super::workers::{Scratch, Workers};
-use super::{convolution, depthwise, map, pool, product, thin_product};
+use super::{attention, convolution, depthwise, lookup, map, pool, product, thin_product};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, KernelLaunch, Operation, Result, View};
 
 /// An operation planned for the shapes of one valid kernel.
@@ -39,6 +39,9 @@ impl Prepared {
             }
             Operation::MaxPool(window) => Box::new(pool::Plan::forward(*window, &views)),
             Operation::MaxPoolGradient(window) => Box::new(pool::Plan::gradient(*window, &views)),
+            Operation::Gather => Box::new(lookup::Plan::gather(&views)),
+            Operation::Scatter => Box::new(lookup::Plan::scatter(&views)),
+            Operation::Attention(operation) => Box::new(attention::Plan::new(*operation, &views)),
             Operation::Recurrence(_) => {
                 return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
             }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::memory::Span;
 use super::workers::task_count;
+use crate::device::View;
 
 /// A matrix whose elements all lie inside its span.
 #[derive(Clone, Copy)]
@@ -17,6 +18,11 @@ impl Matrix {
     pub fn new(span: Span, shape: [usize; 2], strides: [usize; 2]) -> Matrix {
         assert!((shape[0] - 1) * strides[0] + (shape[1] - 1) * strides[1] < span.len());
         Matrix { span, shape, strides }
+    }
+
+    /// The matrix that a view with two axes shows.
+    pub fn of(span: Span, view: &View) -> Matrix {
+        Matrix::new(span, [view.shape[0], view.shape[1]], [view.strides[0], view.strides[1]])
     }
 
     /// The whole span, as rows of `columns` with no gaps.

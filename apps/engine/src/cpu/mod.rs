@@ -1,9 +1,11 @@
 //! The CPU back end. Work is cut into tasks by shape alone and partial sums are added in a fixed
 //! order, so the bits of a result do not depend on the number of threads.
 
+mod attention;
 mod convolution;
 mod depthwise;
 mod launch;
+mod lookup;
 mod map;
 mod matrix;
 mod memory;

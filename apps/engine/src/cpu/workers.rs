@@ -23,7 +23,7 @@ pub fn start_threads(count: usize) -> rayon::ThreadPool {
 fn flush_denormals() {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: this is the default MXCSR plus its two flush bits. The thread runs only kernels,
-    // in which no address or length depends on a floating-point value.
+    // which clamp any address or length that depends on a floating-point value.
     unsafe {
         std::arch::asm!("ldmxcsr [{}]", in(reg) &0x9fc0_u32, options(nostack, readonly));
     }

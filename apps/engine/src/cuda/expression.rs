@@ -197,6 +197,7 @@ fn code(map: &Map) -> String {
                 Unary::Rsqrt => format!("rsqrtf(v{x})"),
                 Unary::Sigmoid => format!("1.0f / (1.0f + expf(-v{x}))"),
                 Unary::Tanh => format!("tanhf(v{x})"),
+                Unary::Erf => format!("erff(v{x})"),
                 Unary::Softplus => format!("fmaxf(v{x}, 0.0f) + log1pf(expf(-fabsf(v{x})))"),
                 Unary::Clamp(low, high) => {
                     format!("clamp(v{x}, {}, {})", literal(low), literal(high))

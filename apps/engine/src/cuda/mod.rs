@@ -1,5 +1,6 @@
 //! The CUDA back end. Its libraries are loaded at run time, so it builds where there are none.
 
+mod attention;
 mod cache;
 mod commands;
 mod compile;
@@ -11,6 +12,7 @@ mod descriptor;
 mod expression;
 mod lane;
 mod libraries;
+mod lookup;
 mod map;
 mod memory;
 mod owned;
@@ -55,6 +57,7 @@ pub struct Cuda {
     chip: Chip,
     versions: Versions,
     variant: Option<usize>,
+    is_repeatable: bool,
     // Fields are dropped in order: graphs before what they use, the context last.
     recordings: Recordings<(Owned<CUgraphExec>, Vec<Rc<Allocation>>)>,
     kernels: Vec<Prepared>,
@@ -109,6 +112,7 @@ impl Cuda {
                 },
                 versions,
                 variant: None,
+                is_repeatable: false,
                 recordings: Recordings::default(),
                 kernels: Vec::new(),
                 known: HashMap::new(),
@@ -135,6 +139,13 @@ impl Cuda {
     /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
         self.variant = Some(variant);
+        self
+    }
+
+    /// Keeps tuning to algorithms that sum in a fixed order. Since its choices are cached, processes
+    /// that share the cache then compute the same bits.
+    pub fn repeatable(mut self) -> Cuda {
+        self.is_repeatable = true;
         self
     }
 
@@ -213,9 +224,12 @@ impl Device for Cuda {
             allocator: &self.allocator,
             chip: self.chip,
             variant: self.variant,
+            is_repeatable: self.is_repeatable,
         };
-        for (routine, kernel) in
-            workshop.prepare(&new, (&self.name, self.versions))?.into_iter().zip(new)
+        for (routine, kernel) in workshop
+            .prepare(&new, (&self.name, self.versions, self.is_repeatable))?
+            .into_iter()
+            .zip(new)
         {
             let extents =
                 kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();

@@ -9,7 +9,9 @@ use super::lane::{Lane, Launch, Routine};
 use super::memory::Allocator;
 use super::recipe::{Chip, Recipe};
 use super::tune::Bench;
-use super::{cublas, cudnn, depthwise, map, pool, product, recurrence, thin_product};
+use super::{
+    attention, cublas, cudnn, depthwise, lookup, map, pool, product, recurrence, thin_product,
+};
 use crate::device::{DeviceError, Kernel, Math, Operation, Result, View};
 
 /// Our own kernels, and cuDNN's, index with 32 bits.
@@ -25,6 +27,8 @@ pub struct Workshop<'a> {
     pub chip: Chip,
     /// See [`Cuda::with_variant`](super::Cuda::with_variant).
     pub variant: Option<usize>,
+    /// See [`Cuda::repeatable`](super::Cuda::repeatable).
+    pub is_repeatable: bool,
 }
 
 /// The ways to run one kernel, numbered with our own first and then the library's.
@@ -115,7 +119,9 @@ impl Workshop<'_> {
             Operation::Product(product) => {
                 Box::new(cublas::candidates(product, kernel, self.lane)?.into_iter())
             }
-            Operation::Convolution(convolution) => {
+            Operation::Convolution(mut convolution) => {
+                // To cuDNN, being tuned means only that it may sum in any order.
+                convolution.math.tuned &= !self.is_repeatable;
                 Box::new(cudnn::candidates(convolution, kernel, self.lane)?)
             }
             _ => Box::new(std::iter::empty()),
@@ -169,6 +175,8 @@ pub fn recipes(kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
             vec![depthwise::recipe(convolution, first, kernel, chip)]
         }
         Operation::Recurrence(sizes) => Vec::from_iter(recurrence::recipe(sizes, chip)),
+        Operation::Gather | Operation::Scatter => vec![lookup::recipe(kernel)],
+        Operation::Attention(operation) => vec![attention::recipe(operation, kernel, chip)],
         _ => [thin_product::recipes(kernel), product::recipes(first, kernel, chip)].concat(),
     }
 }

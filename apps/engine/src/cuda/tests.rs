@@ -38,6 +38,14 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         graph.output(&format!("y{batch}"), (x.linear(weight) + x).relu());
         graph.output(&format!("z{batch}"), x.sigmoid().tanh().softplus().sqrt());
     }
+    for (queries, width) in [(1, 64), (70, 40), (9, 33)] {
+        let table = graph.variable(&format!("table{width}"), &[9, 2 * width], Init::Fill(1.0));
+        let x = table.gather(graph.input(&format!("ids{width}"), DType::I32, &[3, queries])).gelu();
+        let cache = graph.variable(&format!("cache{width}"), &[3, 80, 2 * width], Init::Fill(0.0));
+        let (positions, name) = (graph.count_to(queries), format!("attended{width}"));
+        let cache = cache.scatter(positions, x);
+        graph.output(&name, x.attend([cache, cache], 2, Some(positions + 1.0)));
+    }
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
     let tasks = crate::engine::program(&graph, &options, &|_| false).unwrap().tasks;
 

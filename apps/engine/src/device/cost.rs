@@ -31,6 +31,9 @@ impl Kernel {
             Operation::MaxPool(_) => "max pool".into(),
             Operation::MaxPoolGradient(_) => "max pool, gradient".into(),
             Operation::Recurrence(_) => "LSTM recurrence".into(),
+            Operation::Gather => "gather".into(),
+            Operation::Scatter => "scatter".into(),
+            Operation::Attention(_) => "attention".into(),
             Operation::Pair(pair) => format!("{} + {}", pair.first.kind(), pair.second.kind()),
         }
     }
@@ -42,10 +45,14 @@ impl Kernel {
             let lengths = view.shape.iter().zip(&view.strides).filter(|&(_, &stride)| stride != 0);
             lengths.map(|(length, _)| length).product::<usize>() * view.dtype.size()
         };
-        self.inputs.iter().chain(&self.outputs[usize::from(unused)..]).map(bytes).sum()
+        match self.operation {
+            Operation::Gather => 2 * bytes(&self.outputs[0]),
+            Operation::Scatter => 2 * bytes(&self.inputs[0]),
+            _ => self.inputs.iter().chain(&self.outputs[usize::from(unused)..]).map(bytes).sum(),
+        }
     }
 
-    /// The multiplications and additions of a product or convolution; other kernels count none.
+    /// The multiplications and additions of its matrix products; other kernels count none.
     pub fn operations(&self) -> usize {
         match &self.operation {
             Operation::Product(_) => 2 * self.outputs[0].elements() * self.inputs[0].shape[1],
@@ -56,7 +63,12 @@ impl Kernel {
             }
             Operation::Recurrence(sizes) => 2 * self.inputs[0].elements() * sizes.cells,
             Operation::Pair(pair) => pair.first.operations(),
-            Operation::Map(_) | Operation::MaxPool(_) | Operation::MaxPoolGradient(_) => 0,
+            Operation::Attention(_) => 4 * self.inputs[0].elements() * self.inputs[1].shape[1],
+            Operation::Map(_)
+            | Operation::MaxPool(_)
+            | Operation::MaxPoolGradient(_)
+            | Operation::Gather
+            | Operation::Scatter => 0,
         }
     }
 }

@@ -1,25 +1,27 @@
 //! What a kernel computes, described so that any back end can build it.
 
-use super::{Pair, View};
+use serde::{Deserialize, Serialize};
+
+use super::{Attention, Pair, View};
 
 /// A constant in a kernel's description.
 pub type Scalar = ordered_float::OrderedFloat<f32>;
 
 /// An operation and the layout of its operands. Inputs and outputs do not overlap, except where
 /// the operation says so.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
     /// What is computed.
     pub operation: Operation,
     /// What is read.
     pub inputs: Vec<View>,
-    /// What is written; every element is.
+    /// What is written; every element is, except by [`Operation::Scatter`].
     pub outputs: Vec<View>,
 }
 
 /// The primitives that a back end implements. Images are `[batch, height, width, channels]`, and
 /// elements are f32 unless said otherwise.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {
     /// An element-wise expression, with reductions.
     Map(Map),
@@ -37,13 +39,21 @@ pub enum Operation {
     Pair(Box<Pair>),
     /// Every time step of an LSTM layer.
     Recurrence(Recurrence),
+    /// Reads a `[n, width]` table and `[m]` row numbers, and writes those rows as `[m, width]`.
+    /// The numbers are dense and the others have rows. A number past either end means that end.
+    Gather,
+    /// Reads `[batch, m, width]` rows and `[m]` distinct positions, and writes each row at its
+    /// position in `[batch, n, width]`, leaving the rest. The operands are as for `Gather`.
+    Scatter,
+    /// Multi-head attention.
+    Attention(Attention),
 }
 
 /// Straight-line f32 code that runs once per element.
 ///
 /// All operands have one shape, of at least one axis. Inputs may have any type and strides. An
 /// output may be the very same view as an input: an element is read before it is written.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Map {
     /// Each step's operands are the numbers of earlier steps.
     pub steps: Vec<Step>,
@@ -52,7 +62,7 @@ pub struct Map {
 }
 
 /// One value of a [`Map`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     /// The element of this input.
     Load(usize),
@@ -65,7 +75,7 @@ pub enum Step {
 }
 
 /// What a [`Map`] writes to one output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MapResult {
     /// The step whose value is written.
     pub step: usize,
@@ -75,7 +85,7 @@ pub struct MapResult {
 }
 
 /// A function of one number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     /// `x`
     Copy,
@@ -99,10 +109,12 @@ pub enum Unary {
     Clamp(Scalar, Scalar),
     /// 1 if `x` lies strictly between two bounds, else 0.
     Between(Scalar, Scalar),
+    /// The error function.
+    Erf,
 }
 
 /// A function of two numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     /// `a + b`
     Add,
@@ -117,7 +129,7 @@ pub enum Binary {
 }
 
 /// A way to combine many numbers into one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reduction {
     /// Their sum.
     Sum,
@@ -130,7 +142,7 @@ pub enum Reduction {
 /// The inputs are `a` as `[m, k]` and `b` as `[k, n]`, then a dense `[n]` bias, then an `[m, n]`
 /// addend. The output and the addend have [rows](View::as_rows) and may be the very same view;
 /// `a` and `b` have rows or are the transpose of a view that has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Product {
     /// Whether there is a bias.
     pub bias: bool,
@@ -157,7 +169,7 @@ impl Kernel {
 ///
 /// It reads `[gates, recurrent weights, hidden, cell]` and writes `[outputs, last cell]`. All are
 /// dense, and the weights start at a multiple of 16 bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Recurrence {
     /// The number of steps.
     pub time: usize,
@@ -168,7 +180,7 @@ pub struct Recurrence {
 }
 
 /// A cross-correlation of `x` with weights `w`, giving `y`. All operands are dense.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Convolution {
     /// Which of the three tensors is computed.
     pub pass: ConvPass,
@@ -182,7 +194,7 @@ pub struct Convolution {
 }
 
 /// The three things computed for a convolution.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ConvPass {
     /// Reads `[x, w]` and writes `[y]`.
     Forward,
@@ -204,7 +216,7 @@ impl ConvPass {
 }
 
 /// A square window that slides over an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Window {
     /// Its side, in pixels.
     pub size: usize,
@@ -238,7 +250,7 @@ impl Window {
 }
 
 /// What products and convolutions may trade for speed. The default trades nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Math {
     /// Operands may be rounded to TF32's ten-bit mantissa.
     pub tf32: bool,

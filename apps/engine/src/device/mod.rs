@@ -1,5 +1,6 @@
 //! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
 
+mod attention;
 mod cost;
 mod kernel;
 mod pair;
@@ -11,7 +12,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
 
+pub use attention::Attention;
 pub use kernel::{
     Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Recurrence,
     Reduction, Scalar, Step, Unary, Window,
@@ -24,11 +27,11 @@ pub use view::{DType, View};
 pub const ALIGNMENT: usize = 256;
 
 /// A block of device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Buffer(pub usize);
 
 /// A place in device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Address {
     /// The block.
     pub buffer: Buffer,
@@ -37,15 +40,15 @@ pub struct Address {
 }
 
 /// A kernel that [`Device::prepare`] made ready to launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelId(pub usize);
 
 /// A list of commands that [`Device::capture`] made ready to replay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recording(pub usize);
 
 /// A queue whose commands run in order. When streams compete, the lower number goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stream(pub usize);
 
 impl Stream {
@@ -56,11 +59,11 @@ impl Stream {
 }
 
 /// A point in one stream that another can wait for. Its number holds within one list of commands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Event(pub usize);
 
 /// One entry of a stream's queue.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Command<Launch = KernelLaunch> {
     /// The queue it joins.
     pub stream: Stream,
@@ -88,7 +91,7 @@ impl<Launch> Command<Launch> {
 }
 
 /// What a [`Command`] does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action<Launch = KernelLaunch> {
     /// Runs a kernel.
     Launch(Launch),
@@ -99,7 +102,7 @@ pub enum Action<Launch = KernelLaunch> {
 }
 
 /// A kernel with the memory it works on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelLaunch {
     /// The kernel.
     pub kernel: KernelId,

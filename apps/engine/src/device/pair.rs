@@ -1,5 +1,7 @@
 //! Two kernels that a back end may run as one, so that a result need not pass through memory.
 
+use serde::{Deserialize, Serialize};
+
 use super::{ConvPass, Kernel, Operation, Reduction, View};
 
 /// A product or convolution, then a map over its result.
@@ -7,7 +9,7 @@ use super::{ConvPass, Kernel, Operation, Reduction, View};
 /// The pair's inputs are those of `first`, then the other inputs of `second`. Its outputs are the
 /// result, then the outputs of `second`. Those may be the very same view as the result, the addend
 /// or an input of `second`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pair {
     /// The product or convolution.
     pub first: Kernel,

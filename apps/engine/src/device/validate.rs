@@ -1,8 +1,8 @@
 //! Checks a kernel against the rules of its operation, so that back ends can rely on them.
 
 use super::{
-    Convolution, DType, DeviceError, Kernel, Map, Operation, Product, Recurrence, Result, Step,
-    Unary, View, Window,
+    Attention, Convolution, DType, DeviceError, Kernel, Map, Operation, Product, Recurrence,
+    Result, Step, Unary, View, Window,
 };
 
 /// Passes, or names the rule that is broken.
@@ -34,6 +34,15 @@ impl Kernel {
             }
             (&Operation::Recurrence(sizes), [gates, weights, hidden, cell], [y, last]) => {
                 check_recurrence(sizes, [gates, weights, hidden, cell, y, last])
+            }
+            (Operation::Gather, [table, numbers], [rows]) => {
+                check_lookup::<2>([table, numbers, rows])
+            }
+            (Operation::Scatter, [rows, numbers], [table]) => {
+                check_lookup::<3>([table, numbers, rows])
+            }
+            (Operation::Attention(attention), [q, k, v, limits @ ..], [y]) => {
+                check_attention(attention, [q, k, v, y], limits)
             }
             (Operation::Pair(pair), ..) => {
                 pair.first.check().and(pair.second.check())?;
@@ -168,6 +177,31 @@ fn check_recurrence(Recurrence { time, batch, cells }: Recurrence, views: [&View
     let fit = views.iter().zip(shapes).all(|(view, shape)| view.shape == shape && view.is_dense());
     require(fit, "a recurrence's operands must be dense and of its sizes")?;
     require(views[1].alignment() >= 16, "a recurrence's weights must be aligned")
+}
+
+fn check_lookup<const RANK: usize>([table, numbers, rows]: [&View; 3]) -> Check {
+    require_floats([table, numbers, rows])?;
+    let (mut wanted, [count]) = (shape::<RANK>(table)?, shape(numbers)?);
+    wanted[RANK - 2] = count;
+    require(rows.shape == wanted, "there must be one of the table's rows for each number")?;
+    let laid_out = table.as_rows().and(rows.as_rows()).is_some() && numbers.is_dense();
+    require(laid_out, "a table must have rows, and their numbers must be dense")
+}
+
+fn check_attention(attention: &Attention, [q, k, v, y]: [&View; 4], limits: &[View]) -> Check {
+    let counted = limits.len() == usize::from(attention.limited);
+    require(counted, "the operation takes another number of operands")?;
+    require_floats([q, k, v, y].into_iter().chain(limits))?;
+    let ([batch, queries, columns], [_, keys, _]) = (shape(q)?, shape(k)?);
+    let fit = y.shape == q.shape && k.shape == [batch, keys, columns] && v.shape == k.shape;
+    require(fit, "the queries, keys and values do not fit together")?;
+    let divides = columns.checked_rem(attention.heads) == Some(0)
+        && columns / attention.heads <= Attention::MOST_WIDTH;
+    require(divides, "the heads must share a row evenly, and be at most 1024 wide")?;
+    let rows = [q, k, v, y].iter().all(|view| view.as_rows().is_some());
+    require(rows, "an attention's operands must have rows")?;
+    let fit = limits.iter().all(|view| view.shape == [batch, queries] && view.is_dense());
+    require(fit, "the limits must be a dense [batch, queries]")
 }
 
 fn check_pool(window: Window, [x, y, winners]: [&View; 3]) -> Check {

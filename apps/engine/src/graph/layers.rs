@@ -1,5 +1,7 @@
 //! The ops that networks are made of. Images are `[batch, height, width, channels]`.
 
+use std::f32::consts::FRAC_1_SQRT_2;
+
 use super::node::{Linear, Op};
 use super::{Axis, Tensor};
 use crate::device::{ConvPass, DType, Unary, Window};
@@ -31,6 +33,16 @@ impl<'g> Tensor<'g> {
     /// `ln(1 + e^x)`, which does not overflow.
     pub fn softplus(self) -> Self {
         self.unary(Unary::Softplus)
+    }
+
+    /// `x * sigmoid(x)`
+    pub fn silu(self) -> Self {
+        self * self.sigmoid()
+    }
+
+    /// `x` times the chance that a standard normal number is below it.
+    pub fn gelu(self) -> Self {
+        self * (((self * FRAC_1_SQRT_2).erf() + 1.0) * 0.5)
     }
 
     /// `relu6(x + 3) / 6`

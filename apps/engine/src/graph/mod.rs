@@ -1,6 +1,8 @@
 //! One step of a computation, as a graph with static shapes.
 
+mod attention;
 mod layers;
+mod lookup;
 pub(crate) mod lstm;
 pub(crate) mod node;
 mod shape;
@@ -67,6 +69,19 @@ impl Graph {
     /// A number, as a tensor with no axes.
     pub fn constant(&self, value: f32) -> Tensor<'_> {
         self.push(Op::Constant(value.into()), &[], Vec::new())
+    }
+
+    /// The numbers from 0 to `count - 1`.
+    pub fn count_to(&self, count: usize) -> Tensor<'_> {
+        let name = format!("count_to.{count}");
+        let ir = self.ir.borrow();
+        let is_it =
+            |node: &Node| matches!(node.op, Op::Variable(v) if ir.variables[v].name == name);
+        if let Some(id) = ir.nodes.iter().position(is_it) {
+            return Tensor { graph: self, id };
+        }
+        drop(ir);
+        self.variable(&name, &[count], Init::Values((0..count).map(|n| n as f32).collect()))
     }
 
     fn declare(&self, variable: Variable) -> Tensor<'_> {

@@ -59,6 +59,14 @@ pub enum Op {
     /// The second result of its input: the winners of a `MaxPool`, or the last cell of a `Recurrence`.
     Second,
     MaxPoolGradient(Window),
+    /// Reads a table and row numbers.
+    Gather,
+    /// Reads rows and their positions. Its value is this variable with those rows put in.
+    Scatter(usize),
+    /// Reads queries, keys, values, and perhaps limits.
+    Attention {
+        heads: usize,
+    },
     /// The gradient of the first input with respect to the second, until it is expanded.
     Gradient,
 }
@@ -101,6 +109,8 @@ impl Op {
         match self {
             Op::Reshape | Op::Convolution { .. } | Op::Recurrence(_) => true,
             Op::Linear(linear) => linear.bias && index == 2,
+            Op::Gather | Op::Scatter(_) => index == 1,
+            Op::Attention { .. } => index == 3,
             _ => false,
         }
     }
@@ -123,6 +133,24 @@ impl Ir {
             }
         }
         uses
+    }
+
+    /// A scatter changes its variable in mid-step, which no other reader may see.
+    pub fn check_scatters(&self) -> Result<(), GraphError> {
+        let uses = self.uses();
+        let is_read = |variable: usize| {
+            self.nodes
+                .iter()
+                .zip(&uses)
+                .any(|(node, &uses)| uses > 0 && node.op == Op::Variable(variable))
+        };
+        self.nodes.iter().try_for_each(|node| match node.op {
+            Op::Scatter(variable) if is_read(variable) => Err(GraphError(format!(
+                "scatter: `{}` is also read; use the value that scatter gives",
+                self.variables[variable].name
+            ))),
+            _ => Ok(()),
+        })
     }
 
     /// Whether some user of each node needs it dense.

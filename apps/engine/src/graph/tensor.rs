@@ -91,6 +91,11 @@ impl<'g> Tensor<'g> {
         self.unary(Unary::Rsqrt)
     }
 
+    /// The error function.
+    pub fn erf(self) -> Self {
+        self.unary(Unary::Erf)
+    }
+
     /// `x` limited to the range from `low` to `high`.
     pub fn clamp(self, low: f32, high: f32) -> Self {
         self.unary(Unary::Clamp(low.into(), high.into()))
@@ -115,6 +120,18 @@ impl<'g> Tensor<'g> {
     /// The maximum along some axes, treated as a constant by gradients, as a softmax wants it.
     pub fn detached_max(self, axes: &[Axis]) -> Self {
         self.reduce(Reduction::Max, axes)
+    }
+
+    /// This tensor repeated to fill `shape`.
+    pub fn broadcast(self, shape: &[usize]) -> Self {
+        let own = self.shape();
+        let mut lengths = own.iter().rev().zip(shape.iter().rev());
+        let fits = lengths.all(|(&from, &to)| from == to || (from == 1 && to > 0));
+        match own.len() <= shape.len() && fits && !shape.contains(&0) {
+            true if own == shape => self,
+            true => self.expand(shape),
+            false => self.graph.fail(format!("broadcast: {own:?} does not fill {shape:?}")),
+        }
     }
 
     pub(super) fn is_variable(self) -> bool {

@@ -6,8 +6,8 @@ use super::fuse::{Group, Output};
 use super::storage::Layout;
 use super::{Storage, Task};
 use crate::device::{
-    ConvPass, Convolution, DType, Kernel, Map, MapResult, Math, Operation, Product, Step, Unary,
-    View,
+    Attention, ConvPass, Convolution, DType, Kernel, Map, MapResult, Math, Operation, Product,
+    Step, Unary, View,
 };
 use crate::graph::node::{Ir, Linear, NodeId, Op};
 
@@ -37,6 +37,11 @@ pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
         (None, &Op::MaxPool(window)) => Operation::MaxPool(window),
         (None, &Op::MaxPoolGradient(window)) => Operation::MaxPoolGradient(window),
         (None, &Op::Recurrence(sizes)) => Operation::Recurrence(sizes),
+        (None, Op::Gather) => Operation::Gather,
+        (None, Op::Scatter(_)) => Operation::Scatter,
+        (None, &Op::Attention { heads }) => {
+            Operation::Attention(Attention { heads, limited: group.inputs.len() > 3, math })
+        }
         (None, op) => unreachable!("{op:?} has no kernel of its own"),
     };
     let outputs = views.split_off(group.inputs.len());

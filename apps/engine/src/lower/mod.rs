@@ -12,7 +12,7 @@ use crate::rewrite::Rewrites;
 pub use program::{Access, Dependency, Program, Storage, Task};
 
 pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
-    let direct = if rewrites.in_place { storage::direct_outputs(ir) } else { Vec::new() };
+    let direct = storage::direct_outputs(ir, rewrites.in_place);
     let groups = fuse::group(ir, &direct, rewrites.fuse);
     let layout = storage::lay_out(ir, &groups, &direct, rewrites.in_place);
     let mut program = Program {

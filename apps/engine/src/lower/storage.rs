@@ -15,9 +15,9 @@ pub struct Layout<'a> {
     pub temporaries: Vec<usize>,
 }
 
-/// The products and concatenations that can be computed in the variable that they are assigned to,
-/// since nothing else reads either.
-pub fn direct_outputs(ir: &Ir) -> Vec<Assignment> {
+/// What is computed in the variable that it is assigned to: scatters and, if `in_place`, products and
+/// concatenations where nothing else reads either.
+pub fn direct_outputs(ir: &Ir, in_place: bool) -> Vec<Assignment> {
     let uses = ir.uses();
     let direct = |&Assignment { variable, value }: &Assignment| {
         // An assignment is a copy of its value.
@@ -27,7 +27,9 @@ pub fn direct_outputs(ir: &Ir) -> Vec<Assignment> {
         }
         let is_read = || ir.nodes.iter().any(|node| node.op == Op::Variable(variable));
         let has_own_memory = matches!(ir.nodes[value].op, Op::Linear(_) | Op::Concat { .. });
-        (uses[value] == 1 && has_own_memory && !is_read()).then_some(Assignment { variable, value })
+        let is_direct = ir.nodes[value].op == Op::Scatter(variable)
+            || (in_place && uses[value] == 1 && has_own_memory && !is_read());
+        is_direct.then_some(Assignment { variable, value })
     };
     ir.assignments.iter().filter_map(direct).collect()
 }
@@ -151,7 +153,7 @@ impl Layout<'_> {
                 group.inputs.iter().filter(|&&other| ir.source(other) == source).count() == 1;
             read_once
                 && self.own[source].is_some()
-                && !matches!(ir.nodes[source].op, Op::Concat { .. })
+                && !matches!(ir.nodes[source].op, Op::Concat { .. } | Op::Scatter(_))
         };
         candidates.iter().copied().filter(alone).collect()
     }

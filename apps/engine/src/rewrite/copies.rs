@@ -24,7 +24,12 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
                         && placed.insert(id)
                 }
                 _ if node.op.needs_dense(index) => is_dense(ir, id),
-                Op::Linear(_) | Op::MaxPool(_) | Op::MaxPoolGradient(_) => has_rows(ir, id),
+                Op::Linear(_)
+                | Op::MaxPool(_)
+                | Op::MaxPoolGradient(_)
+                | Op::Gather
+                | Op::Scatter(_)
+                | Op::Attention { .. } => has_rows(ir, id),
                 _ => true,
             }
         };

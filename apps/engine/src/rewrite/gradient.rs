@@ -119,6 +119,9 @@ fn chain_rule<'g>(
                 Node { op: Op::Second, inputs: vec![id], shape: y.shape(), dtype: DType::U8 };
             graph.push(Op::MaxPoolGradient(window), &[dy, graph.insert(winners)], shape)
         }
+        Op::Gather | Op::Scatter(_) | Op::Attention { .. } => {
+            graph.fail(format!("gradient: {:?} has none", node.op))
+        }
         _ => graph.fail("gradient: a gradient cannot be differentiated again".into()),
     })
 }
@@ -134,6 +137,7 @@ fn unary_rule<'g>(op: Unary, x: Tensor<'g>, y: Tensor<'g>, dy: Tensor<'g>) -> Op
         Unary::Rsqrt => dy * y * y * y * -0.5,
         Unary::Sigmoid => dy * y * (-y + 1.0),
         Unary::Tanh => dy * (-(y * y) + 1.0),
+        Unary::Erf => dy * (-(x * x)).exp() * std::f32::consts::FRAC_2_SQRT_PI,
         Unary::Softplus => dy * x.sigmoid(),
         // The gradient of a scale reads what `x` is computed from anyway.
         Unary::Clamp(low, high) if is_scaled(x) => dy * x.unary(Unary::Between(low, high)),

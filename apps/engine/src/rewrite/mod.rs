@@ -67,6 +67,7 @@ pub(crate) fn prepare(
     if let Some(error) = ir.error {
         return Err(error);
     }
+    ir.check_scatters()?;
     ir = unroll::unroll_recurrences(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);

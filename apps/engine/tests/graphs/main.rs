@@ -1,5 +1,6 @@
 //! Graphs, compiled and run through the engine's public interface.
 
+mod lookups;
 mod mistakes;
 mod networks;
 mod random_networks;

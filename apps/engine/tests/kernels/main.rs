@@ -21,9 +21,11 @@ macro_rules! on_each_device {
     };
 }
 
+mod attention;
 mod case;
 mod cpu_only;
 mod invalid;
+mod lookups;
 mod maps;
 mod products;
 mod reference;

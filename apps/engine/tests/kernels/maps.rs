@@ -219,9 +219,10 @@ impl Program {
                 7 => Step::Constant(0.1.into()),
                 8 | 9 => Step::Binary(Binary::Multiply, a, program.clamp(b, -2.0, 2.0)),
                 10 => Step::Binary(Binary::Multiply, a, rng.usize(..exact)),
-                11 | 12 => {
-                    Step::Unary(pick(rng, &[Unary::Sigmoid, Unary::Tanh, Unary::Softplus]), a)
-                }
+                11 | 12 => Step::Unary(
+                    pick(rng, &[Unary::Sigmoid, Unary::Tanh, Unary::Softplus, Unary::Erf]),
+                    a,
+                ),
                 _ => Step::Binary(pick(rng, &[Binary::Add, Binary::Subtract]), a, b),
             };
             values.push(program.push(step));

@@ -9,6 +9,7 @@ use xrun_engine::device::{
 };
 
 use crate::case::offsets;
+use crate::{attention, lookups};
 
 /// The relative error allowed to one f32 operation, and to a long sum of them.
 const ROUNDING: f64 = 5e-7;
@@ -17,12 +18,12 @@ const SUMMING: f64 = 1e-5;
 /// An exact value, and how far from it f32 arithmetic may land.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Expected {
-    value: f64,
-    error: f64,
+    pub value: f64,
+    pub error: f64,
 }
 
 impl Expected {
-    fn exactly(value: f64) -> Expected {
+    pub fn exactly(value: f64) -> Expected {
         Expected { value, error: 0.0 }
     }
 
@@ -52,7 +53,9 @@ pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
         Operation::Convolution(operation) => vec![convolution(operation, inputs, kernel)],
         Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
         Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
-        Operation::Pair(_) | Operation::Recurrence(_) => {
+        Operation::Gather => vec![lookups::gather(inputs, kernel)],
+        Operation::Attention(operation) => vec![attention::expected(operation, inputs, kernel)],
+        Operation::Pair(_) | Operation::Recurrence(_) | Operation::Scatter => {
             unreachable!("these are checked in whole graphs")
         }
     }
@@ -67,6 +70,7 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Sqrt => Expected::rounded(x.sqrt(), error / x.sqrt()),
         Unary::Sigmoid => Expected::rounded(1.0 / (1.0 + (-x).exp()), error + ROUNDING),
         Unary::Tanh => Expected::rounded(x.tanh(), error + ROUNDING),
+        Unary::Erf => Expected::rounded(libm::erf(x), 1.2 * error + ROUNDING),
         Unary::Softplus => {
             Expected::rounded(x.max(0.0) + (-x.abs()).exp().ln_1p(), error + ROUNDING)
         }

@@ -2,7 +2,7 @@
 
 /// `e^x` to about one unit in the last place, with `x` limited to where the result is a normal number.
 #[inline(always)]
-fn bounded_exp(x: f32) -> f32 {
+pub fn bounded_exp(x: f32) -> f32 {
     const BOUND: f32 = 87.0;
     /// Adding 1.5 × 2²³ rounds to a whole number, and leaves that number in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
@@ -33,6 +33,18 @@ pub fn tanh(x: f32) -> f32 {
     if x.abs() < 0.3 { series } else { closed }
 }
 
+#[inline(always)]
+pub fn erf(x: f32) -> f32 {
+    // Formula 7.1.26 of Abramowitz and Stegun, whose error is absolute, and Taylor's series near zero.
+    let t = 1.0 / (1.0 + 0.327_591_1 * x.abs());
+    let terms = [-1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6];
+    let tail = t * terms.iter().fold(1.061_405_4, |sum, term| sum * t + term);
+    let closed = (1.0 - tail * bounded_exp(-x * x)).copysign(x);
+    let terms = [9360.0, -1320.0, 216.0, -42.0, 10.0, -3.0, 1.0];
+    let series = terms.iter().fold(-1.0 / 75600.0, |sum, divisor| sum * (x * x) + 1.0 / divisor);
+    if x.abs() < 0.8 { series * x * std::f32::consts::FRAC_2_SQRT_PI } else { closed }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -41,12 +53,16 @@ mod tests {
     fn they_are_right_to_a_few_units_in_the_last_place_and_keep_nan() {
         for x in (-80_000..80_000).map(|step| step as f32 / 1000.0).chain([1e-20, -1e-7]) {
             let precise = f64::from(x);
-            let pairs = [(sigmoid(x), 1.0 / (1.0 + (-precise).exp())), (tanh(x), precise.tanh())];
+            let pairs = [
+                (sigmoid(x), 1.0 / (1.0 + (-precise).exp())),
+                (tanh(x), precise.tanh()),
+                (erf(x), libm::erf(precise)),
+            ];
             for (seen, expected) in pairs {
                 assert!((f64::from(seen) - expected).abs() <= 5e-7 * expected.abs(), "at {x}");
             }
         }
-        assert!(sigmoid(f32::NAN).is_nan() && tanh(f32::NAN).is_nan());
+        assert!(sigmoid(f32::NAN).is_nan() && tanh(f32::NAN).is_nan() && erf(f32::NAN).is_nan());
         assert_eq!([sigmoid(f32::INFINITY), tanh(f32::NEG_INFINITY)], [1.0, -1.0]);
     }
 }

@@ -1,7 +1,7 @@
 //! Arithmetic on whole tiles, as plain loops. They are inlined into a function that is compiled
 //! for each instruction set, where the compiler turns them into vector code.
 
-use super::curves::{sigmoid, tanh};
+use super::curves::{erf, sigmoid, tanh};
 use crate::cpu::rows::{for_blocks, update};
 use crate::device::{Binary, Reduction, Unary};
 
@@ -30,6 +30,7 @@ pub fn unary(function: Unary, out: &mut [f32], x: &[f32]) {
         Unary::Rsqrt => each(out, x, |x| x.sqrt().recip()),
         Unary::Sigmoid => each(out, x, sigmoid),
         Unary::Tanh => each(out, x, tanh),
+        Unary::Erf => each(out, x, erf),
         Unary::Softplus => each(out, x, |x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
         Unary::Clamp(low, high) => each(out, x, |x| {
             let x = if x < low.0 { low.0 } else { x };

@@ -1,6 +1,6 @@
 //! Element-wise maps: an interpreter whose every instruction works on a whole tile.
 
-mod curves;
+pub mod curves;
 mod lanes;
 mod nest;
 mod program;

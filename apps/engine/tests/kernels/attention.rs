@@ -1,0 +1,67 @@
+//! Attention with heads, lengths and limits of every kind that a back end treats apart.
+
+use xrun_engine::device::{Attention, DType, Device, Kernel, Math, Operation, View};
+
+use crate::case::{Case, Image, check, dense, generate, pick, pitched, real};
+use crate::reference::Expected;
+
+on_each_device!(attention_matches_the_reference);
+
+fn attention_matches_the_reference(device: &mut dyn Device) {
+    // The batch, heads, queries, keys, and the width of a head.
+    let sizes = [
+        [2, 3, 1, 70, 64],
+        [1, 2, 3, 5, 7],
+        [2, 2, 20, 20, 64],
+        [1, 2, 70, 135, 40],
+        [1, 1, 17, 77, 160],
+        [1, 1, 9, 33, 80],
+        [1, 1, 6, 19, 520],
+        [34, 8, 5, 3, 8],
+    ];
+    let cases = generate(22, 4 * sizes.len(), |rng, number| {
+        let [batch, heads, queries, keys, width] = sizes[number / 4];
+        let (limited, tf32) = (number % 2 == 1, number % 4 == 2);
+        let [q, k, v, y] = [queries, keys, keys, queries].map(|rows| match number % 4 {
+            3 => pitched(rng, DType::F32, &[batch, rows, heads * width]),
+            _ => View::dense(DType::F32, &[batch, rows, heads * width + 4])
+                .slice(2, 0..heads * width),
+        });
+        let mut image = Image::default();
+        let mut inputs = Vec::from([q, k, v].map(|view| image.input(view, || 2.0 * real(rng))));
+        if limited {
+            inputs.push(image.input(
+                dense(rng, DType::F32, &[batch, queries]),
+                || match rng.u8(..8) {
+                    0 => pick(rng, &[0.0, 1e9, f32::NAN]),
+                    _ => rng.usize(1..=keys) as f32,
+                },
+            ));
+        }
+        let attention = Attention { heads, limited, math: Math { tf32, tuned: false } };
+        let output = image.output(y);
+        Case::new(Operation::Attention(attention), image, inputs, vec![output])
+    });
+    check(device, &cases);
+}
+
+pub fn expected(attention: &Attention, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
+    let (queries, keys) = (kernel.inputs[0].shape[1], kernel.inputs[1].shape[1]);
+    let (heads, width) = (attention.heads, kernel.inputs[0].shape[2] / attention.heads);
+    let error = if attention.math.tf32 { 4e-3 } else { 1e-5 };
+    let one_head = |(number, query): (usize, &[f64])| {
+        let (row, head) = (number / heads, number % heads);
+        let seen = inputs.get(3).map_or(keys, |limits| (limits[row] as usize).clamp(1, keys));
+        let start = move |key: usize| ((row / queries * keys + key) * heads + head) * width;
+        let score =
+            |key| query.iter().zip(&inputs[1][start(key)..]).map(|(a, b)| a * b).sum::<f64>();
+        let weights: Vec<_> =
+            (0..seen).map(|key| (score(key) / (width as f64).sqrt()).exp()).collect();
+        let total: f64 = weights.iter().sum();
+        (0..width).map(move |column| {
+            let terms = (0..seen).map(|key| weights[key] * inputs[2][start(key) + column]);
+            Expected { value: terms.sum::<f64>() / total, error }
+        })
+    };
+    inputs[0].chunks(width).enumerate().flat_map(one_head).collect()
+}

@@ -2,6 +2,8 @@
 
 use xrun_engine::{Axis, Graph, Init, Tensor, Window};
 
+use crate::weights::{Layout, Stored};
+
 const NORM_EPSILON: f32 = 1e-3;
 const NORM_MOMENTUM: f32 = 0.1;
 
@@ -27,14 +29,33 @@ pub struct Parameter<'g> {
 pub struct Scope<'g> {
     graph: &'g Graph,
     norm: Norm,
+    /// What a norm layer adds to a variance.
+    pub(crate) epsilon: f32,
+    /// Whether the weights will be loaded, so that drawing them would be wasted.
+    is_pretrained: bool,
     prefix: String,
     parameters: Vec<Parameter<'g>>,
+    /// What a checkpoint holds: the parameters, and the norms' statistics.
+    pub(crate) stored: Vec<Stored>,
 }
 
 impl<'g> Scope<'g> {
     /// The top of a network with no layers yet.
     pub fn new(graph: &'g Graph, norm: Norm) -> Scope<'g> {
-        Scope { graph, norm, prefix: String::new(), parameters: Vec::new() }
+        Scope {
+            graph,
+            norm,
+            epsilon: NORM_EPSILON,
+            is_pretrained: false,
+            prefix: String::new(),
+            parameters: Vec::new(),
+            stored: Vec::new(),
+        }
+    }
+
+    /// The top of a network whose [`Weights`](crate::Weights) will be loaded, with frozen norms.
+    pub fn pretrained(graph: &'g Graph) -> Scope<'g> {
+        Scope { is_pretrained: true, ..Scope::new(graph, Norm::Frozen) }
     }
 
     /// The trained tensors so far, in the order of their layers.
@@ -96,12 +117,10 @@ impl<'g> Scope<'g> {
         let shape = [x.length(Axis::CHANNEL)];
         let scale = self.parameter(name, "weight", &shape, Init::Fill(1.0));
         let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
-        let stored_mean =
-            self.graph.variable(&self.name(name, "running_mean"), &shape, Init::Fill(0.0));
-        let stored_variance =
-            self.graph.variable(&self.name(name, "running_var"), &shape, Init::Fill(1.0));
+        let stored_mean = self.state(name, "running_mean", &shape, Init::Fill(0.0));
+        let stored_variance = self.state(name, "running_var", &shape, Init::Fill(1.0));
         if self.norm == Norm::Frozen {
-            let gain = scale * (stored_variance + NORM_EPSILON).rsqrt();
+            let gain = scale * (stored_variance + self.epsilon).rsqrt();
             return x * gain + (shift - stored_mean * gain);
         }
 
@@ -114,11 +133,11 @@ impl<'g> Scope<'g> {
         for (stored, seen) in [(stored_mean, mean), (stored_variance, unbiased)] {
             stored.assign(stored + (seen.reshape(&shape) - stored) * NORM_MOMENTUM);
         }
-        centred * (variance + NORM_EPSILON).rsqrt() * scale + shift
+        centred * (variance + self.epsilon).rsqrt() * scale + shift
     }
 
     /// A weight of `[outputs, …, inputs]`, with Glorot's uniform initialisation.
-    fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
+    pub(crate) fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
         let last = shape.len() - 1;
         let fans = (shape[0] + shape[last]) * shape[1..last].iter().product::<usize>();
         self.parameter(layer, "weight", shape, Init::Uniform((6.0 / fans as f32).sqrt()))
@@ -131,9 +150,25 @@ impl<'g> Scope<'g> {
         shape: &[usize],
         init: Init,
     ) -> Tensor<'g> {
+        let tensor = self.state(layer, part, shape, init);
+        self.parameters.push(Parameter { name: self.name(layer, part), tensor });
+        tensor
+    }
+
+    /// Says how a checkpoint holds the latest variable. `layers` are those it joins, or its own.
+    pub(crate) fn stored_as(&mut self, layers: &[&str], part: &str, layout: Layout) {
+        let parts = layers.iter().map(|layer| self.name(layer, part)).collect();
+        if let Some(stored) = self.stored.last_mut() {
+            (stored.parts, stored.layout) = (parts, layout);
+        }
+    }
+
+    fn state(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {
         let name = self.name(layer, part);
+        let init = if self.is_pretrained { Init::Fill(0.0) } else { init };
         let tensor = self.graph.variable(&name, shape, init);
-        self.parameters.push(Parameter { name, tensor });
+        let layout = if shape.len() == 4 { Layout::ChannelsFirst } else { Layout::Same };
+        self.stored.push(Stored { parts: vec![name.clone()], name, shape: shape.into(), layout });
         tensor
     }
 

@@ -1,0 +1,91 @@
+//! BERT (Devlin et al., 2019), and its head for masked words.
+
+use serde::Deserialize;
+use xrun_engine::{Axis, Init, Tensor};
+
+use crate::transformer::Bias;
+use crate::{Activation, Scope};
+
+/// The part of a `config.json` that shapes the network.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct BertConfig {
+    /// How many tokens there are.
+    pub vocab_size: usize,
+    /// The longest text, in tokens.
+    pub max_position_embeddings: usize,
+    type_vocab_size: usize,
+    hidden_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    intermediate_size: usize,
+    hidden_act: Activation,
+    /// The first checkpoints leave it out.
+    layer_norm_eps: Option<f32>,
+    tie_word_embeddings: Option<bool>,
+    #[serde(rename = "position_embedding_type")]
+    _positions: Option<Positions>,
+}
+
+/// The one kind that is built, so that a config with another is refused.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Positions {
+    Absolute,
+}
+
+/// A batch of texts, padded at their ends.
+#[derive(Clone, Copy)]
+pub struct BertInput<'g> {
+    /// `[batch, length]`
+    pub tokens: Tensor<'g>,
+    /// `[batch, 1]`: how many of each text's tokens are not padding.
+    pub lengths: Tensor<'g>,
+    /// `[count]`: where the words to predict are, counted through all of `tokens`.
+    pub masked: Tensor<'g>,
+}
+
+/// The `[count, vocabulary]` logits of the masked words.
+pub fn bert<'g>(net: &mut Scope<'g>, config: &BertConfig, input: BertInput<'g>) -> Tensor<'g> {
+    let (width, epsilon) = (config.hidden_size, config.layer_norm_eps.unwrap_or(1e-12));
+    let (words, mut x) = net.within("bert.embeddings", |net| {
+        let words = net.embedding("word_embeddings", config.vocab_size, width);
+        let places = net.embedding("position_embeddings", config.max_position_embeddings, width);
+        let kinds = net.embedding("token_type_embeddings", config.type_vocab_size, width);
+        let places = places.narrow(Axis(0), 0..input.tokens.length(Axis(1)));
+        let x = words.gather(input.tokens) + kinds.narrow(Axis(0), 0..1) + places;
+        (words, net.layer_norm("LayerNorm", x, epsilon))
+    });
+    for layer in 0..config.num_hidden_layers {
+        x = net.within(&format!("bert.encoder.layer.{layer}"), |net| {
+            let [queries, keys, values] = net.within("attention.self", |net| {
+                net.linears(["query", "key", "value"], x, width, Bias::With)
+            });
+            let y = queries.attend([keys, values], config.num_attention_heads, Some(input.lengths));
+            let x = x + net.linear("attention.output.dense", y, width);
+            let x = net.layer_norm("attention.output.LayerNorm", x, epsilon);
+            let y = net.linear("intermediate.dense", x, config.intermediate_size);
+            let x = x + net.linear("output.dense", config.hidden_act.of(y), width);
+            net.layer_norm("output.LayerNorm", x, epsilon)
+        });
+    }
+
+    let x = x.reshape(&[input.tokens.elements(), width]).gather(input.masked);
+    let x = config.hidden_act.of(net.linear("cls.predictions.transform.dense", x, width));
+    let x = net.layer_norm("cls.predictions.transform.LayerNorm", x, epsilon);
+    let (decoder, bias) = match config.tie_word_embeddings {
+        Some(false) => (
+            net.embedding("cls.predictions.decoder", config.vocab_size, width),
+            "cls.predictions.decoder",
+        ),
+        _ => (words, "cls.predictions"),
+    };
+    x.linear(decoder) + net.parameter(bias, "bias", &[config.vocab_size], Init::Fill(0.0))
+}
+
+/// Our name for a tensor of a checkpoint. Those converted from TensorFlow keep its names for a norm's.
+pub fn bert_name(stored: &str) -> String {
+    stored
+        .replace("LayerNorm.gamma", "LayerNorm.weight")
+        .replace("LayerNorm.beta", "LayerNorm.bias")
+}

@@ -1,0 +1,1 @@
+//! A device in another process.

@@ -1,0 +1,110 @@
+//! Fills in masked words with BERT.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tokenizers::{Encoding, Tokenizer};
+use xrun_engine::{Axis, DType, Graph, Init, Tensor};
+use xrun_models::{BertConfig, BertInput, Scope, bert, bert_name};
+
+use crate::job::{Common, Job};
+use crate::source::Source;
+
+const MODEL: &str = "google-bert/bert-base-uncased";
+const MASK: &str = "[MASK]";
+/// A shorter text is padded to this many tokens.
+const LEAST_LENGTH: usize = 20;
+const TOKENS: &str = "tokens";
+/// For each mask, the likeliest token and its probability.
+const GUESSES: &str = "guesses";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    common: Common,
+    /// A text with a [MASK] for each word to fill in
+    #[arg(
+        long,
+        default_value = "The primary [MASK] of the United States is English.",
+        allow_hyphen_values = true
+    )]
+    prompt: String,
+}
+
+pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
+    let (config, tokenizer): (BertConfig, _) = (source.json("config.json")?, source.tokenizer()?);
+    let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
+    let mask = tokenizer
+        .token_to_id(MASK)
+        .with_context(|| format!("the tokeniser of {source} has no {MASK}"))?;
+    let masks: Vec<_> = (0..encoding.len()).filter(|&at| encoding.get_ids()[at] == mask).collect();
+    let (count, most) = (encoding.len(), config.max_position_embeddings);
+    ensure!(
+        !masks.is_empty(),
+        "the prompt has no {MASK}; put one, in capitals, where a word is missing"
+    );
+    ensure!(
+        count <= most,
+        "the prompt has {count} tokens, past the model's limit of {most}; shorten it"
+    );
+    source.check_tokens(encoding.get_ids(), config.vocab_size)?;
+
+    let (batch, length) = (arguments.common.batch(), count.max(LEAST_LENGTH).min(most));
+    let graph = Graph::new();
+    let places = (0..batch).flat_map(|row| masks.iter().map(move |at| (row * length + at) as f32));
+    let input = BertInput {
+        tokens: graph.input(TOKENS, DType::I32, &[batch, length]),
+        lengths: graph.variable("lengths", &[batch, 1], Init::Fill(count as f32)),
+        masked: graph.variable("masked", &[batch * masks.len()], Init::Values(places.collect())),
+    };
+    let mut net = Scope::pretrained(&graph);
+    graph.output(GUESSES, guess(bert(&mut net, &config, input)));
+    let weights = source.weights("model", bert_name)?;
+    weights.check(&net)?;
+
+    let mut job = Job::start(&arguments.common, 0, out)?;
+    let step = job.compile(&graph)?;
+    weights.load(&net, &mut job.engine)?;
+    let mut tokens: Vec<_> = encoding.get_ids().iter().map(|token| token.cast_signed()).collect();
+    tokens.resize(length, 0);
+    let guesses = job.time(|engine| {
+        engine.write(TOKENS, &tokens.repeat(batch))?;
+        engine.run(step)?;
+        Ok(engine.read::<f32>(GUESSES)?)
+    })?;
+
+    let rows: Vec<_> = guesses.as_chunks().0.chunks(masks.len()).collect();
+    let chances: Vec<_> = rows[0].iter().map(|[_, chance]| format!("{chance:.6}")).collect();
+    job.say(format_args!("Probability: {}", chances.join(", ")))?;
+    let texts: Vec<_> = rows
+        .iter()
+        .map(|row| filled(&arguments.prompt, (&tokenizer, &encoding), &masks, row))
+        .collect();
+    job.say(serde_json::to_string(&texts)?)
+}
+
+fn guess(logits: Tensor) -> Tensor {
+    let total = (logits - logits.detached_max(&[Axis::CHANNEL])).exp().sum(&[Axis::CHANNEL]);
+    Tensor::concat(&[logits.argmax(), logits.graph().constant(1.0) / total], Axis::CHANNEL)
+}
+
+/// The prompt as it was typed, with a word in the place of each mask.
+fn filled(
+    prompt: &str,
+    (tokenizer, encoding): (&Tokenizer, &Encoding),
+    masks: &[usize],
+    guesses: &[[f32; 2]],
+) -> String {
+    let mut text = prompt.to_owned();
+    for (&at, &[token, _]) in masks.iter().zip(guesses).rev() {
+        let (start, end) = encoding.get_offsets()[at];
+        let word = tokenizer.id_to_token(token as u32).unwrap_or("[UNK]".into());
+        // A piece that continues a word joins the one before it.
+        match word.strip_prefix("##") {
+            Some(piece) => text.replace_range(prompt[..start].trim_end().len()..end, piece),
+            None => text.replace_range(start..end, &word),
+        }
+    }
+    text
+}

@@ -1,0 +1,56 @@
+//! `xrun-remoting`: GPT-2, BERT, Stable Diffusion and ResNet-18 on a local or a remote device, and the
+//! server that lends one.
+
+mod bert;
+mod device;
+mod diffusion;
+mod gpt2;
+mod job;
+mod resnet;
+mod server;
+mod source;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Runs models on this machine's device or, with NETWORK_CONFIG set, on a server's.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Lend this machine's GPU, or its CPU, to clients
+    Server(server::Arguments),
+    /// Continue a text with GPT-2, greedily
+    Gpt2(gpt2::Arguments),
+    /// Fill in each [MASK] of a text with BERT
+    Bert(bert::Arguments),
+    /// Draw a prompt with Stable Diffusion v1
+    StableDiffusion(diffusion::Arguments),
+    /// Train ResNet-18 on CIFAR-10's files, and write a checkpoint
+    ResnetTrain(resnet::Training),
+    /// Classify the test images with a checkpoint of resnet-train
+    ResnetInfer(resnet::Arguments),
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse(), &mut std::io::stdout()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, out: &mut dyn Write) -> Result<()> {
+    match command {
+        Command::Server(arguments) => server::run(&arguments, out),
+        Command::Gpt2(arguments) => gpt2::run(&arguments, out),
+        Command::Bert(arguments) => bert::run(&arguments, out),
+        Command::StableDiffusion(arguments) => diffusion::run(&arguments, out),
+        Command::ResnetTrain(arguments) => resnet::train(&arguments, out),
+        Command::ResnetInfer(arguments) => resnet::infer(&arguments, out),
+    }
+}

@@ -1,0 +1,118 @@
+//! ResNet-18 on CIFAR-10's files: training, and inference from the checkpoint that it writes.
+
+mod checkpoint;
+mod feed;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use xrun_engine::{Graph, Init, Tensor};
+use xrun_models::{Norm, Parameter, Scope, resnet18};
+use xrun_train::cross_entropy;
+
+use crate::job::{Common, Job};
+use feed::Feed;
+
+const SEED: u64 = 1;
+const MOMENTUM: f32 = 0.9;
+const DECAY: f32 = 5e-4;
+const RESULT: &str = "result";
+
+#[derive(clap::Args)]
+#[command(mut_arg("model_path", |path| path.help("The checkpoint's folder [default: resnet18]")))]
+pub struct Arguments {
+    #[command(flatten)]
+    common: Common,
+    /// A folder with CIFAR-10's binary batches [default: handwritten digits in that format]
+    #[arg(long, value_name = "FOLDER")]
+    data: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Training {
+    #[command(flatten)]
+    arguments: Arguments,
+    /// The learning rate
+    #[arg(long, default_value_t = 0.1)]
+    rate: f32,
+}
+
+impl Arguments {
+    fn folder(&self) -> &Path {
+        self.common.model_path.as_deref().unwrap_or("resnet18".as_ref())
+    }
+}
+
+pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Result<()> {
+    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
+    checkpoint::check_place(arguments.folder())?;
+    let graph = Graph::new();
+    let mut net = Scope::new(&graph, Norm::Batch);
+    let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
+    let loss = cross_entropy(logits, feed::labels(&graph, batch));
+    net.parameters().iter().for_each(|parameter| descend(loss, parameter, *rate));
+    graph.output(RESULT, loss);
+
+    let mut job = Job::start(&arguments.common, SEED, out)?;
+    job.say(format_args!("Data: {}", set.description))?;
+    let step = job.compile(&graph)?;
+    let (mut feed, mut losses) = (Feed::shuffled(&set.train, batch, SEED), Vec::new());
+    job.time(|engine| {
+        let labels = feed.write_next(engine)?;
+        engine.write(feed::LABELS, &labels)?;
+        engine.run(step)?;
+        losses.extend(engine.read::<f32>(RESULT)?);
+        Ok(())
+    })?;
+
+    let (steps, last) = (losses.len(), losses[losses.len() - 1]);
+    job.say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
+    ensure!(last.is_finite(), "training diverged, so no checkpoint is written; lower --rate");
+    let path = checkpoint::write(arguments.folder(), &net, &mut job.engine)?;
+    job.say(format_args!("Checkpoint: {}", path.display()))?;
+    job.say(serde_json::to_string(&losses)?)
+}
+
+/// PyTorch's SGD with momentum and weight decay.
+fn descend<'g>(loss: Tensor<'g>, Parameter { name, tensor }: &Parameter<'g>, rate: f32) {
+    let weight = *tensor;
+    let before =
+        loss.graph().variable(&format!("{name}.velocity"), &weight.shape(), Init::Fill(0.0));
+    let velocity = before * MOMENTUM + loss.gradient(weight) + weight * DECAY;
+    before.assign(velocity);
+    weight.assign(weight - velocity * rate);
+}
+
+pub fn infer(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
+    let graph = Graph::new();
+    let mut net = Scope::pretrained(&graph);
+    graph.output(
+        RESULT,
+        resnet18(&mut net, feed::images(&graph, &set, batch), set.classes).argmax(),
+    );
+    let weights = checkpoint::open(arguments.folder())?;
+    weights.check(&net)?;
+
+    let mut job = Job::start(&arguments.common, SEED, out)?;
+    job.say(format_args!("Data: {}", set.description))?;
+    let step = job.compile(&graph)?;
+    weights.load(&net, &mut job.engine)?;
+    let (mut feed, mut marks) = (Feed::in_order(&set.test, batch), Vec::new());
+    let classes = job.time(|engine| {
+        let labels = feed.write_next(engine)?;
+        engine.run(step)?;
+        let classes: Vec<_> =
+            engine.read::<f32>(RESULT)?.iter().map(|&class| class as u8).collect();
+        marks.extend(classes.iter().zip(labels).map(|(&class, label)| class == label));
+        Ok(classes)
+    })?;
+
+    // An image that came round again counts once.
+    marks.truncate(set.test.len());
+    let accuracy =
+        100.0 * marks.iter().filter(|&&is_right| is_right).count() as f64 / marks.len() as f64;
+    job.say(format_args!("Accuracy: {accuracy:.2}% of {} test images", marks.len()))?;
+    job.say(serde_json::to_string(&classes)?)
+}

@@ -1,0 +1,115 @@
+//! Where a model's files come from: a folder, or the Hugging Face hub.
+
+mod hub;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokenizers::Tokenizer;
+use xrun_models::Weights;
+
+use hub::Repository;
+
+pub enum Source {
+    Folder(PathBuf),
+    Hub(Repository),
+}
+
+/// The list of a checkpoint's shards.
+#[derive(Deserialize)]
+struct Index {
+    weight_map: HashMap<String, String>,
+}
+
+impl Source {
+    /// A folder that exists, or else a name on the hub; `default` if the user gave neither.
+    pub fn new(path: Option<&Path>, default: &str) -> Result<Source> {
+        let Some(path) = path else { return Ok(Source::Hub(Repository::new(default)?)) };
+        if path.is_dir() {
+            return Ok(Source::Folder(path.into()));
+        }
+        ensure!(
+            !path.exists(),
+            "{} is a file; name the folder that holds the model",
+            path.display()
+        );
+        match path.to_str().filter(|name| hub::is_name(name)) {
+            Some(name) => Ok(Source::Hub(Repository::new(name)?)),
+            None => bail!(
+                "there is no folder {}, and a name on the hub is like {default}",
+                path.display()
+            ),
+        }
+    }
+
+    /// A file that the model must have.
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        self.optional_file(name)?.ok_or_else(|| anyhow!("{self} has no {name}"))
+    }
+
+    pub fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
+        match self {
+            Source::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.exists())),
+            Source::Hub(repository) => repository.fetch(name),
+        }
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let path = self.file(name)?;
+        let text =
+            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| {
+            format!("{} does not describe a model that this app runs", path.display())
+        })
+    }
+
+    /// `STEM.safetensors`, or the shards that its index lists. `rename` is as in [`Weights::open`].
+    pub fn weights(&self, stem: &str, rename: fn(&str) -> String) -> Result<Weights> {
+        let (whole, index) =
+            (format!("{stem}.safetensors"), format!("{stem}.safetensors.index.json"));
+        if let Some(path) = self.optional_file(&whole)? {
+            return Ok(Weights::open(&[path], rename)?);
+        }
+        ensure!(
+            self.optional_file(&index)?.is_some(),
+            "{self} has no {whole}; weights in another format must be saved as safetensors first"
+        );
+        let shards: BTreeSet<_> = self.json::<Index>(&index)?.weight_map.into_values().collect();
+        let folder = &stem[..stem.rfind('/').map_or(0, |slash| slash + 1)];
+        let paths = shards.iter().map(|shard| self.file(&format!("{folder}{shard}")));
+        Ok(Weights::open(&paths.collect::<Result<Vec<_>>>()?, rename)?)
+    }
+
+    /// Refuses tokens that the model has no row for, as when the tokeniser is another model's.
+    pub fn check_tokens(&self, tokens: &[u32], vocabulary: usize) -> Result<()> {
+        match tokens.iter().find(|&&token| token as usize >= vocabulary) {
+            Some(token) => bail!(
+                "in {self}, the tokeniser gives token {token}, but the model has only {vocabulary}"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// The model's `tokenizer.json`, set to leave a text's length alone.
+    pub fn tokenizer(&self) -> Result<Tokenizer> {
+        let path = self.file("tokenizer.json")?;
+        let unreadable =
+            |error| anyhow!("{} is cut short, or is no tokeniser: {error}", path.display());
+        let mut tokenizer = Tokenizer::from_file(&path).map_err(unreadable)?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
+        Ok(tokenizer)
+    }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Source::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
+            Source::Hub(repository) => write!(formatter, "{} on the hub", repository.name),
+        }
+    }
+}

@@ -11,11 +11,14 @@ use crate::{Activation, Scope};
 #[non_exhaustive]
 pub struct BertConfig {
     /// How many tokens there are.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub vocab_size: usize,
     /// The longest text, in tokens.
     pub max_position_embeddings: usize,
     type_vocab_size: usize,
+    #[serde(deserialize_with = "crate::sizes::width")]
     hidden_size: usize,
+    #[serde(deserialize_with = "crate::sizes::layers")]
     num_hidden_layers: usize,
     num_attention_heads: usize,
     intermediate_size: usize,

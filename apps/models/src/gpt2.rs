@@ -11,10 +11,14 @@ use crate::{Activation, Scope};
 #[non_exhaustive]
 pub struct Gpt2Config {
     /// How many tokens there are.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub vocab_size: usize,
     /// The longest text, in tokens.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub n_positions: usize,
+    #[serde(deserialize_with = "crate::sizes::width")]
     n_embd: usize,
+    #[serde(deserialize_with = "crate::sizes::layers")]
     n_layer: usize,
     n_head: usize,
     n_inner: Option<usize>,

@@ -14,6 +14,7 @@ mod lstm;
 mod mobilenet_v3;
 mod resnet;
 mod scope;
+mod sizes;
 mod speech_lstm;
 mod transformer;
 mod translator;

@@ -1,6 +1,6 @@
 //! Checkpoints in safetensors, with PyTorch's names and layouts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -91,16 +91,24 @@ impl Weights {
         self.metadata.get(key).map(String::as_str)
     }
 
-    /// Whether there is a tensor of this name.
-    pub fn has(&self, name: &str) -> bool {
-        self.tensors.contains_key(name)
-    }
-
-    /// Whether every tensor that a network needs is there and fits. This is quick, so ask before compiling.
+    /// Whether every tensor that a network needs is there and fits, with no layer left over. This is
+    /// quick, so ask before compiling.
     pub fn check(&self, net: &Scope) -> Result<(), WeightsError> {
-        let mut parts =
-            net.stored.iter().flat_map(|own| own.parts.iter().map(move |part| (own, part)));
-        parts.try_for_each(|(stored, part)| self.find(stored, part).map(drop))
+        let mut used = HashSet::new();
+        for stored in &net.stored {
+            stored.parts.iter().try_for_each(|part| self.find(stored, part).map(drop))?;
+            used.extend(&stored.parts);
+        }
+        let kind = |name: &String| {
+            let words = name.split('.').filter(|word| word.parse::<usize>().is_err());
+            words.collect::<Vec<_>>().join(".")
+        };
+        let kinds: HashSet<_> = used.iter().copied().map(kind).collect();
+        let is_spare = |name: &&String| !used.contains(name) && kinds.contains(&kind(name));
+        self.tensors.keys().filter(is_spare).min().map_or(Ok(()), |name| {
+            let path = self.files[self.tensors[name].0].0.clone();
+            Err(WeightsError::Tensor(path, name.clone(), "is of a layer too many".into()))
+        })
     }
 
     /// Sets the variables of a network whose graph has been compiled.

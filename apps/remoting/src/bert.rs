@@ -33,7 +33,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
-    let (config, tokenizer): (BertConfig, _) = (source.json("config.json")?, source.tokenizer()?);
+    let (config, tokenizer): (BertConfig, _) = (source.config("bert")?, source.tokenizer()?);
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
     let mask = tokenizer
         .token_to_id(MASK)
@@ -60,6 +60,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     };
     let mut net = Scope::pretrained(&graph);
     graph.output(GUESSES, guess(bert(&mut net, &config, input)));
+    source.check_graph(&graph)?;
     let weights = source.weights("model", bert_name)?;
     weights.check(&net)?;
 

@@ -49,7 +49,7 @@ struct Generator {
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
     let (config, special): (Gpt2Config, SpecialTokens) =
-        (source.json("config.json")?, source.json("config.json")?);
+        (source.config("gpt2")?, source.config("gpt2")?);
     let tokenizer = source.tokenizer()?;
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
     let prompt = if encoding.is_empty() {
@@ -66,6 +66,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let net = step(&config, state(&first, batch), [tokens, first.count_to(prompt.len())], length);
     let latest = state(&later, batch);
     step(&config, latest, latest, length);
+    source.check_graph(&first)?;
     let weights = source.weights("model", gpt2_name)?;
     weights.check(&net)?;
 

@@ -39,6 +39,11 @@ impl Graph {
         Graph::default()
     }
 
+    /// The first mistake so far, for a caller that knows what to blame it on.
+    pub fn check(&self) -> Result<(), GraphError> {
+        self.ir.borrow().error.clone().map_or(Ok(()), Err)
+    }
+
     /// A variable that the caller writes before a step.
     pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
         self.declare(Variable {

@@ -10,13 +10,21 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokenizers::Tokenizer;
+use xrun_engine::Graph;
 use xrun_models::Weights;
 
 use hub::Repository;
 
+const CONFIG: &str = "config.json";
+
 pub enum Source {
     Folder(PathBuf),
     Hub(Repository),
+}
+
+#[derive(Deserialize)]
+struct Family {
+    model_type: Option<String>,
 }
 
 /// The list of a checkpoint's shards.
@@ -65,6 +73,22 @@ impl Source {
         serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| {
             format!("{} does not describe a model that this app runs", path.display())
         })
+    }
+
+    /// The `config.json` of a model whose `model_type`, if it says, is `kind`.
+    pub fn config<T: DeserializeOwned>(&self, kind: &str) -> Result<T> {
+        let Family { model_type } = self.json(CONFIG)?;
+        match model_type.filter(|found| found != kind) {
+            Some(found) => bail!("in {self}, {CONFIG} describes a {found} model, not a {kind} one"),
+            None => self.json(CONFIG),
+        }
+    }
+
+    /// Blames the config for a graph whose shapes do not fit.
+    pub fn check_graph(&self, graph: &Graph) -> Result<()> {
+        graph
+            .check()
+            .with_context(|| format!("in {self}, the sizes in {CONFIG} do not fit together"))
     }
 
     /// `STEM.safetensors`, or the shards that its index lists. `rename` is as in [`Weights::open`].

@@ -1,0 +1,78 @@
+//! Mistakes in prompts and in a model's files.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{app, copy_of, expected, fixture, refuses};
+
+#[test]
+fn a_text_past_the_model_s_length_is_refused_with_both_lengths() {
+    let gpt2 = || app("gpt2", 1, fixture("gpt2"));
+    refuses(gpt2().args(["--max-length", "65"]), &["--max-length 65", "64 tokens"]);
+    refuses(gpt2().args(["--prompt", &"#".repeat(64)]), &["64 tokens", "shorten"]);
+    refuses(gpt2().args(["--prompt", &"#".repeat(20)]), &["20 tokens", "--max-length"]);
+    let long = "[MASK] ".repeat(47);
+    refuses(app("bert", 1, fixture("bert")).args(["--prompt", &long]), &["49 tokens", "48"]);
+}
+
+#[test]
+fn bert_needs_a_mask() {
+    refuses(
+        app("bert", 1, fixture("bert")).args(["--prompt", "a [mask]"]),
+        &["no [MASK]", "capitals"],
+    );
+}
+
+fn gpt2_refuses_file(name: &str, spoil: impl FnOnce(Vec<u8>) -> Vec<u8>, words: &[&str]) {
+    let model = copy_of("gpt2");
+    let path = model.path().join(name);
+    fs::write(&path, spoil(fs::read(&path).unwrap())).unwrap();
+    refuses(app("gpt2", 1, &model).args(["--prompt", "the dog"]), words);
+}
+
+#[test]
+fn a_cut_file_is_named() {
+    for name in ["model.safetensors", "config.json", "tokenizer.json"] {
+        for left in [0, 5, 300] {
+            gpt2_refuses_file(name, |bytes| bytes[..left].to_vec(), &[name]);
+        }
+        gpt2_refuses_file(name, |bytes| bytes[..bytes.len() - 3].to_vec(), &[name]);
+    }
+    let pointer = b"version https://git-lfs.github.com/spec/v1\n";
+    gpt2_refuses_file("model.safetensors", |_| pointer.into(), &["git lfs pull"]);
+}
+
+#[test]
+fn a_config_that_does_not_fit_the_weights_names_the_tensor_or_the_key() {
+    let mistakes: [(&str, Value, &[&str]); 7] = [
+        ("n_layer", json!(3), &["model.safetensors", "`h.2.ln_1.weight` is missing"]),
+        ("n_layer", json!(1_000_000_000), &["config.json", "1000000000"]),
+        ("n_layer", json!(1), &["model.safetensors", "`h.1."]),
+        ("n_inner", json!(41), &["`h.0.mlp.c_fc.weight` is [24, 40], where [24, 41]"]),
+        ("n_embd", json!(0), &["config.json"]),
+        ("n_head", json!(5), &["config.json", "24 features do not make 5 heads"]),
+        ("activation_function", json!("mish"), &["config.json", "mish", "gelu_new"]),
+    ];
+    for (key, value, words) in mistakes {
+        let mut config = expected("gpt2/config.json");
+        config[key] = value;
+        gpt2_refuses_file("config.json", |_| config.to_string().into(), words);
+    }
+}
+
+#[test]
+fn another_kind_of_model_or_a_missing_shard_is_named() {
+    refuses(&mut app("gpt2", 1, fixture("bert")), &["config.json", "a bert model", "gpt2"]);
+    let model = copy_of("bert");
+    let index = expected("bert/model.safetensors.index.json");
+    let shard = index["weight_map"]["cls.predictions.bias"].as_str().unwrap();
+    fs::remove_file(model.path().join(shard)).unwrap();
+    refuses(&mut app("bert", 1, &model), &[shard]);
+}
+
+#[test]
+fn a_path_that_is_no_folder_is_not_taken_for_a_name_on_the_hub() {
+    refuses(&mut app("gpt2", 1, "./nowhere"), &["no folder ./nowhere"]);
+    refuses(&mut app("gpt2", 1, fixture("gpt2/model.safetensors")), &["is a file"]);
+}

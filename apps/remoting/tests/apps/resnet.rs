@@ -1,0 +1,87 @@
+//! ResNet-18 against PyTorch, as recorded by `fixtures/make_resnet.py`, and its checkpoints.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use safetensors::SafeTensors;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{app, copy_of, expected, output, refuses, result};
+
+/// CIFAR-10's six files, with one image each.
+fn five_images() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let names = (1..=5).map(|number| format!("data_batch_{number}.bin"));
+    for (label, name) in names.chain(["test_batch.bin".into()]).enumerate() {
+        let record = [label].into_iter().chain((0..3072).map(|at| at * at / (9 + label)));
+        fs::write(folder.path().join(name), record.map(|byte| byte as u8).collect::<Vec<_>>())
+            .unwrap();
+    }
+    folder
+}
+
+#[track_caller]
+fn assert_close(seen: impl IntoIterator<Item = f64>, wanted: &Value) {
+    let wanted: Vec<f64> = serde_json::from_value(wanted.clone()).unwrap();
+    let seen: Vec<_> = seen.into_iter().take(wanted.len()).collect();
+    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-3 * b.abs() + 1e-6;
+    assert!(
+        seen.len() == wanted.len() && seen.iter().zip(&wanted).all(is_close),
+        "{seen:?}, {wanted:?}"
+    );
+}
+
+fn train_and_infer(device: &str) {
+    let (folder, pytorch) = (five_images(), expected("resnet.json"));
+    let options = ["--data", folder.path().to_str().unwrap(), "--device", device];
+    let losses =
+        result(&output(app("resnet-train", 5, &folder).args(options).args(["--rate", "0.001"])));
+    assert_close(losses.iter().filter_map(Value::as_f64), &pytorch["losses"]);
+
+    let bytes = fs::read(folder.path().join("model.safetensors")).unwrap();
+    let tensors: BTreeMap<_, _> =
+        SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter().collect();
+    let shapes: BTreeMap<_, _> = tensors.iter().map(|(name, view)| (name, view.shape())).collect();
+    assert_eq!(json!(shapes), pytorch["shapes"]);
+    for (name, wanted) in pytorch["first_values"].as_object().unwrap() {
+        let words = tensors[name].data().as_chunks().0.iter();
+        assert_close(words.map(|&word| f32::from_le_bytes(word).into()), wanted);
+    }
+    let infer = || app("resnet-infer", 1, &folder);
+    assert_eq!(result(&output(infer().args(options))), [pytorch["class"].clone()]);
+
+    let mark = br#""xrun_resnet18":"1""#;
+    let (at, mut newer) =
+        (bytes.windows(mark.len()).position(|text| text == mark).unwrap(), bytes.clone());
+    newer[at + mark.len() - 2] = b'2';
+    fs::write(folder.path().join("model.safetensors"), newer).unwrap();
+    refuses(infer().args(options), &["model.safetensors has format 2"]);
+}
+
+#[test]
+fn training_and_its_checkpoint_in_format_1_match_pytorch() {
+    train_and_infer("cpu");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_trains_as_pytorch_does() {
+    train_and_infer("gpu");
+}
+
+#[test]
+fn another_model_s_weights_are_neither_overwritten_nor_used() {
+    let (gpt2, data) = (copy_of("gpt2"), five_images());
+    let resnet = |name| {
+        let mut command = app(name, 1, &gpt2);
+        command.arg("--data").arg(data.path());
+        command
+    };
+    refuses(&mut resnet("resnet-train"), &["model.safetensors", "would be lost"]);
+    refuses(&mut resnet("resnet-infer"), &["model.safetensors", "`conv1.weight` is missing"]);
+    refuses(
+        app("resnet-infer", 1, &data).arg("--data").arg(data.path()),
+        &["run resnet-train first"],
+    );
+}

@@ -172,7 +172,12 @@ impl<'g> Scope<'g> {
         tensor
     }
 
+    /// The full name of a layer that is added here.
+    pub(crate) fn path(&self, layer: &str) -> String {
+        format!("{}{layer}", self.prefix)
+    }
+
     fn name(&self, layer: &str, part: &str) -> String {
-        format!("{}{layer}.{part}", self.prefix)
+        format!("{}.{part}", self.path(layer))
     }
 }

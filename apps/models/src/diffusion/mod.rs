@@ -1,1 +1,42 @@
-//! The three networks of Stable Diffusion.
+//! Stable Diffusion v1 (Rombach et al., 2022): a text encoder, a U-Net that finds the noise in a small
+//! latent image, a sampler that takes it out, and a decoder from latents to pixels.
+//!
+//! The three networks' weights have no name in common, so one engine can hold them all.
+
+mod clip;
+mod layers;
+mod pndm;
+mod unet;
+mod vae;
+
+pub use clip::{ClipConfig, clip, clip_name};
+pub use pndm::{Pndm, PndmConfig};
+pub use unet::{Prompt, UnetConfig, unet};
+pub use vae::{VaeConfig, vae_decoder, vae_name};
+
+/// A config whose numbers do not make a network. The text names the key.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+/// Refuses widths that `parts`, the value of `key`, does not divide.
+fn check_divides(key: &str, parts: usize, widths: &[usize]) -> Result<(), ConfigError> {
+    match widths.iter().find(|&&width| width == 0 || width.checked_rem(parts) != Some(0)) {
+        Some(width) => Err(ConfigError(format!(
+            "`{key}` is {parts}, which cannot share {width} channels evenly"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a list of blocks that has not one for each level of `block_out_channels`.
+fn check_levels(key: &str, blocks: usize, levels: usize) -> Result<(), ConfigError> {
+    const MOST_LEVELS: usize = 8;
+    if blocks == levels && (1..=MOST_LEVELS).contains(&levels) {
+        return Ok(());
+    }
+    Err(ConfigError(format!(
+        "`{key}` has {blocks} entries and `block_out_channels` {levels}; \
+         they must have as many, from 1 to {MOST_LEVELS}"
+    )))
+}

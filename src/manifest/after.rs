@@ -7,8 +7,9 @@ use indexmap::IndexSet;
 
 use super::Manifest;
 use super::error::{Place, Result};
-use super::fields::FromNode;
+use super::fields::{FromNode, reference};
 use super::node::Node;
+use super::params::Params;
 use crate::paths::shown;
 
 pub struct After {
@@ -36,6 +37,24 @@ pub(super) fn read(node: Option<&Node>, manifest: &Path) -> Result<Vec<After>> {
         all.push(After { name, path, place: item.place.clone() });
     }
     Ok(all)
+}
+
+/// The params that `after_match` lists, or all of them.
+pub(super) fn read_match(
+    node: Option<&Node>,
+    after: &[After],
+    params: &Params,
+) -> Result<Vec<String>> {
+    match node {
+        None => Ok(params.keys().cloned().collect()),
+        Some(node) if after.is_empty() => Err(node
+            .place
+            .error("`after_match` without `after`")
+            .help("name the manifests that run first")),
+        Some(node) => {
+            node.items().iter().map(|item| reference(item, "param", params.keys())).collect()
+        }
+    }
 }
 
 /// The manifests at these canonical paths, each preceded by those that it runs after.

@@ -32,7 +32,7 @@ impl<'a> Fields<'a> {
         if let Some((key, node)) = table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             let error = node.key_place.error(format!("unknown key `{key}`"));
             // TOML puts a key into the table above it, however many blank lines lie between.
-            let top_level = ["description", "extends", "tags", "exclude", "after"];
+            let top_level = ["description", "extends", "tags", "exclude", "after", "after_match"];
             return Err(if top_level.contains(&key.as_str()) {
                 error.help(format!("`{key}` belongs at the top of the file, before any [table]"))
             } else {

@@ -24,7 +24,7 @@ use super::table::TableSpec;
 use super::template::{Setting, Template};
 
 /// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 20] = [
+pub(super) const KEYS: [&str; 21] = [
     "extends",
     "profile",
     "description",
@@ -32,6 +32,7 @@ pub(super) const KEYS: [&str; 20] = [
     "params",
     "exclude",
     "after",
+    "after_match",
     "setup",
     "files",
     "services",
@@ -54,6 +55,8 @@ pub struct Spec {
     pub params: Params,
     pub exclude: Vec<Expression>,
     pub after: Vec<After>,
+    /// The params by which cases are matched with those that they run after.
+    pub after_match: Vec<String>,
     pub setup: Option<Run>,
     pub files: Vec<GivenFile>,
     pub services: Vec<Service>,
@@ -147,6 +150,7 @@ impl Spec {
             files: files::read_all(fields.node("files"), &names, &services)?,
             services,
             text: said.to_value().to_string(),
+            after_match: after::read_match(fields.node("after_match"), &after, &params)?,
             after,
             repeat_over,
             metrics,

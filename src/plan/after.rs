@@ -92,7 +92,7 @@ impl<'m> Matcher<'m> {
                     return Ok(());
                 }
                 return Err(after.place.error(problem).help(
-                    "params with one name must have one value in both: add the value there, or rename the param",
+                    "params with one name must have one value in both: add the value there, or list the params to compare in `after_match`",
                 ));
             }
         }
@@ -111,7 +111,7 @@ impl<'m> Matcher<'m> {
         let (mut link, mut shared) = (Link::new(), Vec::new());
         for range in self.sweeps.get(&*after.path).into_iter().flatten() {
             let theirs = earlier[range.start].spec();
-            let names = theirs.params.keys().filter(|name| case.spec().params.contains_key(*name));
+            let names = theirs.params.keys().filter(|name| case.spec().after_match.contains(name));
             shared = names.map(String::as_str).collect();
             let index = self.indexes.entry((range.start, shared.clone())).or_insert_with(|| {
                 let by_turn =

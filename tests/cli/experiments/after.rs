@@ -63,6 +63,16 @@ fn a_repeat_is_matched_with_the_repeat_that_has_its_value() {
 }
 
 #[test]
+fn after_match_lets_the_other_shared_params_differ() {
+    let later = "after_match = ['n']\nparams = { n = [2, 1], batch = 64 }";
+    let project = pipeline("params = { n = [1, 2], batch = 8 }", later);
+    assert_eq!(project.outputs("m.toml")[2..], ["model2\n", "model1\n"]);
+    project.edit("m.toml", "['n']", "['bacth']");
+    project.run().exits(2).says("bacth").says("m.toml:2");
+    Project::running("true", "after_match = []").run().exits(2).says("without `after`");
+}
+
+#[test]
 fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
     let cycle = pipeline("params.n = 1\nafter = ['m.toml']", "");
     cycle

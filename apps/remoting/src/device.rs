@@ -1,7 +1,6 @@
 //! The device that an app runs on.
 
-use anyhow::Result;
-use xrun_engine::device::Device;
+use xrun_engine::device::{Device, Result};
 use xrun_engine::{cpu::Cpu, cuda::Cuda};
 
 /// Which of a machine's devices to use.

@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use xrun_engine::device::Device;
 use xrun_engine::{Engine, Graph, Math, Options, StepId};
+use xrun_remote::{Config, Meter, Remote, Traffic};
 
 use crate::device::Hardware;
 
@@ -43,17 +45,27 @@ pub struct Job<'a> {
     pub engine: Engine,
     options: Options,
     iterations: usize,
+    started: Instant,
+    /// Only a remote device has one.
+    meter: Option<Meter>,
     out: &'a mut dyn Write,
 }
 
 impl<'a> Job<'a> {
     pub fn start(common: &Common, seed: u64, out: &'a mut dyn Write) -> Result<Job<'a>> {
-        let engine = Engine::new(common.device.open()?, seed);
+        let started = Instant::now();
+        let remote = Config::from_env()?.as_ref().map(Remote::connect).transpose()?;
+        let meter = remote.as_ref().map(Remote::meter);
+        let device: Box<dyn Device> = match remote {
+            Some(remote) => Box::new(remote),
+            None => common.device.open()?,
+        };
+        let engine = Engine::new(device, seed);
         let precision = if common.tf32 { "TF32 allowed" } else { "f32" };
         writeln!(out, "Device: {}, {precision}", engine.device().name())?;
         let math = Math { tf32: common.tf32, tuned: true };
         let options = Options { math, replay: !common.no_replay, ..Options::default() };
-        Ok(Job { engine, options, iterations: common.num_iter.get() as usize, out })
+        Ok(Job { engine, options, iterations: common.num_iter.get() as usize, started, meter, out })
     }
 
     pub fn compile(&mut self, graph: &Graph) -> Result<StepId> {
@@ -69,6 +81,7 @@ impl<'a> Job<'a> {
     pub fn time<T>(&mut self, mut iteration: impl FnMut(&mut Engine) -> Result<T>) -> Result<T> {
         let mut result = iteration(&mut self.engine)?;
         (1..WARM_UPS).try_for_each(|_| iteration(&mut self.engine).map(drop))?;
+        let (start_up, before) = (self.started.elapsed(), self.traffic());
         let mut times = Vec::new();
         for _ in 0..self.iterations {
             let start = Instant::now();
@@ -84,6 +97,32 @@ impl<'a> Job<'a> {
         self.say(format_args!(
             "Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"
         ))?;
+        if let Some((before, after)) = before.zip(self.traffic()) {
+            self.report_traffic(after - before)?;
+            self.report_start_up(start_up, before)?;
+        }
         Ok(result)
+    }
+
+    fn traffic(&self) -> Option<Traffic> {
+        self.meter.as_ref().map(Meter::read)
+    }
+
+    fn report_traffic(&mut self, timed: Traffic) -> Result<()> {
+        let [calls, round_trips, sent, received] =
+            [timed.calls, timed.round_trips, timed.sent, timed.received]
+                .map(|total| (total as f64 / self.iterations as f64).round());
+        self.say(format_args!(
+            "Traffic: {calls} calls, {round_trips} round trips, {sent} bytes sent, \
+             {received} bytes received per iteration"
+        ))
+    }
+
+    fn report_start_up(&mut self, time: Duration, traffic: Traffic) -> Result<()> {
+        let Traffic { calls, round_trips, sent, received, .. } = traffic;
+        let (milliseconds, bytes) = (time.as_secs_f64() * 1e3, sent + received);
+        self.say(format_args!(
+            "Start-up: {milliseconds:.1} ms, {calls} calls, {round_trips} round trips, {bytes} bytes"
+        ))
     }
 }

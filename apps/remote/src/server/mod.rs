@@ -1,0 +1,164 @@
+//! Lends a device to each client that connects.
+
+mod lease;
+mod session;
+
+use std::convert::Infallible;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use subtle::ConstantTimeEq;
+use xrun_engine::device::{self, Device};
+
+use crate::config::{Config, TOKEN_VARIABLE};
+use crate::message::greeting::{self, Facts, GreetingError, Hello, Opened, Verdict};
+use crate::message::post;
+use crate::transport::{
+    Channel, Clock, Emulation, Endpoint, Framed, LinkError, Listener, Medium, Wait,
+};
+use session::Session;
+
+/// The most connections that may be open without having greeted the server.
+const MOST_STRANGERS: usize = 64;
+/// Keeps a lasting failure to accept, such as a lack of descriptors, from filling the log.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// As much as a local program's main thread has, since GPU libraries run on it.
+const STACK_BYTES: usize = 8 << 20;
+
+/// A socket that clients can connect to.
+pub struct Server {
+    listener: Listener,
+    pub(crate) endpoint: Endpoint,
+    token: Option<String>,
+}
+
+/// Why a [`Server`] cannot listen.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ListenError {
+    /// The address is open to other machines, and there is no token.
+    #[error(
+        "other machines can reach {0}, so a token is needed: give the server and its clients the \
+         same {TOKEN_VARIABLE}, such as one from `openssl rand -hex 16`"
+    )]
+    NoToken(String),
+    /// Another program listens there.
+    #[error("{0} is in use; stop the other server, or give `receiver_socket` another port")]
+    InUse(String),
+    /// The system refused.
+    #[error("cannot listen on {0}: {1}")]
+    System(String, io::Error),
+}
+
+impl Server {
+    /// Starts to listen. Clients that connect wait until [`Server::run`].
+    pub fn bind(config: &Config) -> Result<Server, ListenError> {
+        let (mut endpoint, place) = (config.endpoint.clone(), config.endpoint.to_string());
+        let refusal = |error: io::Error| match error.kind() {
+            io::ErrorKind::AddrInUse => ListenError::InUse(place.clone()),
+            _ => ListenError::System(place.clone(), error),
+        };
+        let listener = match endpoint.medium {
+            Medium::SharedMemory => Listener::shared_memory(&endpoint),
+            Medium::Tcp => {
+                let addresses = endpoint.address.resolve().map_err(refusal)?;
+                if config.token.is_none() && !addresses.iter().all(|at| at.ip().is_loopback()) {
+                    return Err(ListenError::NoToken(place));
+                }
+                Listener::tcp(&addresses, &mut endpoint)
+            }
+        };
+        Ok(Server { listener: listener.map_err(refusal)?, endpoint, token: config.token.clone() })
+    }
+
+    /// Where it listens, in words.
+    pub fn place(&self) -> String {
+        self.endpoint.to_string()
+    }
+
+    /// Serves each client on a thread of its own, with a device that `open` makes on that thread.
+    /// `log` hears when a client comes, and when it has gone and its memory is free.
+    pub fn run(
+        &self,
+        open: impl Fn() -> device::Result<Box<dyn Device>> + Sync,
+        log: impl Fn(&str) + Sync,
+    ) -> ! {
+        let (open, log, strangers) = (&open, &log, Arc::new(()));
+        std::thread::scope(|scope| {
+            let start = |number: u64| {
+                let (channel, origin) = self.listener.accept()?;
+                if Arc::strong_count(&strangers) > MOST_STRANGERS {
+                    return Err(io::Error::other("too many others have yet to greet").into());
+                }
+                let stranger = strangers.clone();
+                let thread = std::thread::Builder::new().name(format!("client {number}"));
+                thread.stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+                    log(&format!("client {number} connected from {origin}"));
+                    let visit = AssertUnwindSafe(|| self.serve(channel, stranger, open));
+                    let end = match catch_unwind(visit) {
+                        Ok(Err(GreetingError::Link(LinkError::Closed))) => "left".into(),
+                        Ok(Err(error)) => format!("was dropped: {error}"),
+                        Err(_) => "was dropped: its thread panicked".into(),
+                    };
+                    log(&format!("client {number} {end}"));
+                })?;
+                Ok::<_, LinkError>(())
+            };
+            let mut number = 0;
+            loop {
+                number += 1;
+                if let Err(error) = start(number) {
+                    log(&format!("client {number} was turned away: {error}"));
+                    std::thread::sleep(ACCEPT_PAUSE);
+                }
+            }
+        })
+    }
+
+    fn serve(
+        &self,
+        mut channel: Framed,
+        stranger: Arc<()>,
+        open: &dyn Fn() -> device::Result<Box<dyn Device>>,
+    ) -> Result<Infallible, GreetingError> {
+        let emulation = self.admit(&mut channel)?;
+        drop(stranger);
+        let channel = &mut *Emulation::apply(emulation, channel.trust()?);
+        match open() {
+            Ok(device) => {
+                let (name, overlaps_streams) = (device.name(), device.overlaps_streams());
+                post(channel, &Opened::Ok(Facts { name, overlaps_streams }), &[])?;
+                Ok(Session::new(device).run(channel)?)
+            }
+            Err(error) => {
+                let reason = error.to_string();
+                post(channel, &Opened::Err(error.into()), &[])?;
+                // An emulated link would lose the news if this end hung up first.
+                let _ = channel.advance(Wait::WhilePeerLives);
+                Err(GreetingError::Refused(reason))
+            }
+        }
+    }
+
+    /// Hears a client's greeting and answers it. Gives the link that the client wants emulated.
+    fn admit(&self, channel: &mut dyn Channel) -> Result<Option<Emulation>, GreetingError> {
+        let outcome = greeting::receive(channel).and_then(|Hello { token, emulation }| {
+            let given = token.unwrap_or_default();
+            let differs = |own: &String| bool::from(own.as_bytes().ct_ne(given.as_bytes()));
+            if self.token.as_ref().is_some_and(differs) {
+                Err(GreetingError::Refused(format!("{TOKEN_VARIABLE} is missing or wrong")))
+            } else if emulation.is_some_and(|link| !link.is_within_limits()) {
+                Err(GreetingError::Refused("the link to emulate is too slow".into()))
+            } else {
+                Ok(emulation)
+            }
+        });
+        let verdict: Verdict = outcome.as_ref().map(|_| Clock::now()).map_err(ToString::to_string);
+        let answered = greeting::send(channel, &verdict);
+        let emulation = outcome?;
+        answered?;
+        Ok(emulation)
+    }
+}

@@ -1,0 +1,181 @@
+//! A channel over a pipe.
+//!
+//! TCP does not tell a busy server from one whose machine is gone, and its own timeouts also end a
+//! connection whose reader is merely slow. So a server sends heartbeats while it has work, and a
+//! client gives up when they stop.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::inbox::{HEARTBEAT, Inbox};
+use super::pipe::poll;
+use super::waiting::Waiting;
+use super::{Awaited, Channel, LinkError, MOST_FRAME_BYTES, Pipe, Result, Wait};
+
+const MOST_GREETING_BYTES: usize = 1 << 10;
+/// A body of this size goes straight to the pipe.
+const LARGE_BYTES: usize = 16 << 10;
+const NAP: Duration = Duration::from_millis(250);
+/// Silence is counted in naps, not by the clock, so that a client that was suspended does not blame
+/// the server.
+const NAPS_UNTIL_SILENT: usize = 20;
+const NAPS_UNTIL_IDLE: usize = 4;
+const BEAT: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Heartbeats {
+    None,
+    Sent,
+    Expected,
+}
+
+pub struct Framed {
+    shared: Arc<Shared>,
+    heartbeats: Heartbeats,
+    inbox: Inbox,
+    outbox: Vec<u8>,
+    /// Dropping it stops the heart.
+    _heart: Option<mpsc::Sender<()>>,
+}
+
+/// What the thread that sends heartbeats also uses.
+struct Shared {
+    pipe: Box<dyn Pipe>,
+    /// Held while a frame is partly written.
+    writing: Mutex<()>,
+    /// An idle client reads nothing, so heartbeats would only pile up.
+    is_idle: AtomicBool,
+}
+
+/// A stretch of time in which the pipe has moved nothing.
+#[derive(Default)]
+struct Lull {
+    waiting: Waiting,
+    naps: usize,
+}
+
+impl Framed {
+    /// A channel that takes only small frames until it is [trusted](Framed::trust).
+    pub(super) fn new(pipe: impl Pipe + 'static, heartbeats: Heartbeats) -> Framed {
+        let (writing, is_idle) = Default::default();
+        Framed {
+            shared: Arc::new(Shared { pipe: Box::new(pipe), writing, is_idle }),
+            heartbeats,
+            inbox: Inbox::new(MOST_GREETING_BYTES),
+            outbox: Vec::new(),
+            _heart: None,
+        }
+    }
+
+    pub fn trust(mut self) -> Result<Framed> {
+        self.inbox.most_frame_bytes = MOST_FRAME_BYTES;
+        if self.heartbeats == Heartbeats::Sent {
+            let (shared, (heart, stopped)) = (self.shared.clone(), mpsc::channel());
+            std::thread::Builder::new().name("xrun-heartbeat".into()).spawn(move || {
+                while stopped.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                    shared.beat();
+                }
+            })?;
+            self._heart = Some(heart);
+        }
+        Ok(self)
+    }
+
+    /// Writes the outbox and then `body`, which together end with a whole frame.
+    fn write(&mut self, body: &[u8]) -> Result<()> {
+        let Shared { pipe, writing, .. } = &*self.shared;
+        let _turn = writing.lock().unwrap_or_else(PoisonError::into_inner);
+        for mut bytes in [&self.outbox[..], body] {
+            let mut lull = Lull::default();
+            while !bytes.is_empty() {
+                let count = pipe.write(bytes)?;
+                bytes = &bytes[count..];
+                if count > 0
+                    || (self.heartbeats == Heartbeats::Expected && self.inbox.fill(&**pipe)?)
+                {
+                    lull = Lull::default();
+                } else {
+                    lull.pass(&**pipe, Awaited::Room, self.heartbeats)?;
+                }
+            }
+        }
+        self.outbox.clear();
+        Ok(())
+    }
+}
+
+impl Channel for Framed {
+    fn send(&mut self, head: &[u8], body: &[u8]) -> Result<()> {
+        let mut length = [0; 10];
+        let length = postcard::to_slice(&(head.len() + body.len()), &mut length)
+            .expect("ten bytes hold any length");
+        self.outbox.extend_from_slice(length);
+        self.outbox.extend_from_slice(head);
+        if body.len() >= LARGE_BYTES {
+            return self.write(body);
+        }
+        self.outbox.extend_from_slice(body);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.write(&[])
+    }
+
+    fn advance(&mut self, wait: Wait) -> Result<bool> {
+        let Shared { pipe, is_idle, .. } = &*self.shared;
+        let mut lull = Lull::default();
+        while !self.inbox.advance()? {
+            if matches!(wait, Wait::Until(deadline) if Instant::now() > deadline) {
+                return Err(LinkError::Silent);
+            }
+            if self.inbox.fill(&**pipe)? {
+                lull = Lull::default();
+            } else if wait == Wait::No {
+                return Ok(false);
+            } else {
+                lull.pass(&**pipe, Awaited::Input, self.heartbeats)?;
+            }
+            is_idle.store(lull.naps > NAPS_UNTIL_IDLE, Relaxed);
+        }
+        Ok(true)
+    }
+
+    fn frame(&self) -> &[u8] {
+        self.inbox.frame()
+    }
+
+    fn check_peer(&self) -> Result<()> {
+        let hung_up = poll(self.shared.pipe.socket(), None, Duration::ZERO)?;
+        if hung_up { Err(LinkError::Closed) } else { Ok(()) }
+    }
+}
+
+impl Shared {
+    fn beat(&self) {
+        if !self.is_idle.load(Relaxed)
+            && let Ok(_turn) = self.writing.try_lock()
+        {
+            // The channel's own thread meets any error soon enough.
+            let _ = self.pipe.write(&HEARTBEAT);
+        }
+    }
+}
+
+impl Lull {
+    fn pass(&mut self, pipe: &dyn Pipe, awaited: Awaited, heartbeats: Heartbeats) -> Result<()> {
+        if !self.waiting.should_sleep() {
+            return Ok(());
+        }
+        if heartbeats == Heartbeats::Expected && self.naps == NAPS_UNTIL_SILENT {
+            return Err(LinkError::Silent);
+        }
+        let start = Instant::now();
+        pipe.sleep(awaited, NAP)?;
+        // A signal can cut a nap short.
+        self.naps += usize::from(start.elapsed() >= NAP);
+        Ok(())
+    }
+}

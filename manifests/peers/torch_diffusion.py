@@ -170,9 +170,7 @@ def time_images(options: argparse.Namespace) -> None:
         pipeline([PROMPT] * options.batch, num_inference_steps=options.steps, output_type="np")
         times.append((time.perf_counter() - start) * 1e3)
     median, mean = statistics.median(times[WARM_UPS:]), statistics.mean(times[WARM_UPS:])
-    print(
-        f"Time: {median:.4f} ms per iteration (median of {options.num_iter}; mean {mean:.4f} ms)"
-    )
+    print(f"Time: {median:.4f} ms per iteration (median of {options.num_iter}; mean {mean:.4f} ms)")
 
 
 def compare(options: argparse.Namespace) -> None:

@@ -12,13 +12,16 @@ use crate::{Activation, Scope};
 #[non_exhaustive]
 pub struct ClipConfig {
     /// How many tokens there are.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub vocab_size: usize,
     /// The length that every text is padded to.
     pub max_position_embeddings: u16,
     /// The features of each token.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub hidden_size: usize,
     num_hidden_layers: u8,
     num_attention_heads: usize,
+    #[serde(deserialize_with = "crate::sizes::width")]
     intermediate_size: usize,
     hidden_act: Activation,
     layer_norm_eps: f32,

@@ -21,7 +21,7 @@ pub struct ConfigError(String);
 
 /// Refuses widths that `parts`, the value of `key`, does not divide.
 fn check_divides(key: &str, parts: usize, widths: &[usize]) -> Result<(), ConfigError> {
-    match widths.iter().find(|&&width| width == 0 || width.checked_rem(parts) != Some(0)) {
+    match widths.iter().find(|&&width| width.checked_rem(parts) != Some(0)) {
         Some(width) => Err(ConfigError(format!(
             "`{key}` is {parts}, which cannot share {width} channels evenly"
         ))),
@@ -29,14 +29,18 @@ fn check_divides(key: &str, parts: usize, widths: &[usize]) -> Result<(), Config
     }
 }
 
-/// Refuses a list of blocks that has not one for each level of `block_out_channels`.
-fn check_levels(key: &str, blocks: usize, levels: usize) -> Result<(), ConfigError> {
+/// Refuses a list of blocks that has not one for each of `widths`, the `block_out_channels`.
+fn check_levels(key: &str, blocks: usize, widths: &[usize]) -> Result<(), ConfigError> {
     const MOST_LEVELS: usize = 8;
-    if blocks == levels && (1..=MOST_LEVELS).contains(&levels) {
+    const WIDEST: usize = 1 << 16;
+    let levels = widths.len();
+    let is_sane = (1..=MOST_LEVELS).contains(&levels)
+        && widths.iter().all(|width| (1..=WIDEST).contains(width));
+    Err(ConfigError(if !is_sane {
+        format!("`block_out_channels` must be 1 to {MOST_LEVELS} numbers from 1 to {WIDEST}")
+    } else if blocks != levels {
+        format!("`{key}` has {blocks} entries, where `block_out_channels` has {levels}")
+    } else {
         return Ok(());
-    }
-    Err(ConfigError(format!(
-        "`{key}` has {blocks} entries and `block_out_channels` {levels}; \
-         they must have as many, from 1 to {MOST_LEVELS}"
-    )))
+    }))
 }

@@ -48,14 +48,12 @@ impl UnetConfig {
     /// Whether the numbers make a network.
     pub fn check(&self) -> Result<(), ConfigError> {
         let widths = &self.block_out_channels;
-        check_levels("down_block_types", self.down_block_types.len(), widths.len())?;
-        check_levels("up_block_types", self.up_block_types.len(), widths.len())?;
+        check_levels("down_block_types", self.down_block_types.len(), widths)?;
+        check_levels("up_block_types", self.up_block_types.len(), widths)?;
         check_divides("norm_num_groups", self.norm_num_groups, widths)?;
         check_divides("attention_head_dim", self.attention_head_dim, widths)?;
-        if !widths[0].is_multiple_of(2) || widths.iter().any(|&width| width > u16::MAX.into()) {
-            let problem =
-                "`block_out_channels` must start with an even number, and stay under 65536";
-            return Err(ConfigError(problem.into()));
+        if !widths[0].is_multiple_of(2) {
+            return Err(ConfigError("`block_out_channels` must start with an even number".into()));
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use crate::transformer::Bias;
 #[non_exhaustive]
 pub struct VaeConfig {
     /// The channels of a latent image.
+    #[serde(deserialize_with = "crate::sizes::width")]
     pub latent_channels: usize,
     block_out_channels: Vec<usize>,
     up_block_types: Vec<Block>,
@@ -30,7 +31,7 @@ enum Block {
 impl VaeConfig {
     /// Whether the numbers make a network.
     pub fn check(&self) -> Result<(), ConfigError> {
-        check_levels("up_block_types", self.up_block_types.len(), self.block_out_channels.len())?;
+        check_levels("up_block_types", self.up_block_types.len(), &self.block_out_channels)?;
         check_divides("norm_num_groups", self.norm().groups, &self.block_out_channels)
     }
 

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-const LONGEST_SIDE: usize = 8192;
+pub const LONGEST_SIDE: usize = 8192;
 
 /// In pixels.
 #[derive(Clone, Copy)]

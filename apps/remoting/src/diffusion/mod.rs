@@ -16,7 +16,7 @@ use xrun_models::diffusion::Pndm;
 use crate::job::Common;
 use crate::source::Source;
 use config::Configs;
-use image::Size;
+use image::{LONGEST_SIDE, Size};
 use pipeline::{Guidance, Pipeline, Request};
 use tokens::ClipTokenizer;
 
@@ -100,7 +100,9 @@ impl Arguments {
         let side = usize::from(configs.unet.sample_size) * unit;
         let size @ Size { width, height } = self.size.unwrap_or(Size { width: side, height: side });
         ensure!(
-            [width, height].iter().all(|&side| side > 0 && side.is_multiple_of(unit)),
+            [width, height]
+                .iter()
+                .all(|&side| (1..=LONGEST_SIDE).contains(&side) && side.is_multiple_of(unit)),
             "this model cannot draw {width}x{height}; give a --size whose sides are multiples of {unit}"
         );
         Ok(size)

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xrun_engine::{Axis, DType, Engine, Graph, StepId, Tensor};
 use xrun_models::Scope;
 use xrun_models::diffusion::{Pndm, Prompt, clip, clip_name, unet, vae_decoder, vae_name};
@@ -75,6 +75,8 @@ impl Pipeline {
         let latents = sampler.latents(decode);
         decode.output(LATENTS, latents.permute(&[0, 3, 1, 2]));
         decode.output(PIXELS, vae_decoder(&mut vae_net, &configs.vae, latents));
+        let misfit = || format!("in {source}, the sizes in the configs do not fit together");
+        graphs.iter().try_for_each(Graph::check).with_context(misfit)?;
 
         let text_weights = source.weights("text_encoder/model", clip_name)?;
         let vae_weights = source.weights("vae/diffusion_pytorch_model", vae_name)?;

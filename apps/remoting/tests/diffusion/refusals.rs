@@ -47,7 +47,7 @@ fn an_added_word_that_the_text_encoder_has_no_row_for_is_refused() {
 }
 
 #[test]
-fn a_missing_or_misshapen_tensor_is_named() {
+fn a_missing_misshapen_or_spare_tensor_is_named() {
     let model = Model::new();
     let name = "mid_block.attentions.0.transformer_blocks.0.attn2.to_v.weight";
     model.rename_tensors(UNET, |own| own.replace(name, "other"));
@@ -56,6 +56,14 @@ fn a_missing_or_misshapen_tensor_is_named() {
     let model = Model::new();
     model.set("vae/config.json", "block_out_channels", json!([4, 8, 16]));
     assert_refused(&model, &[], &[VAE, "`decoder.conv_in.weight` is [12, 4, 3, 3]"]);
+
+    let model = Model::new();
+    model.set("unet/config.json", "layers_per_block", json!(1));
+    assert_refused(&model, &[], &[UNET, "the file is not of this model"]);
+
+    let model = Model::new();
+    model.set("text_encoder/config.json", "num_hidden_layers", json!(1));
+    assert_refused(&model, &[], &[TEXT_ENCODER, "is of a layer too many"]);
 
     let model = Model::new();
     fs::remove_file(model.path(TEXT_ENCODER)).unwrap();
@@ -78,6 +86,7 @@ fn a_config_that_asks_for_what_is_not_built_is_refused_by_name() {
         (unet, "attention_head_dim", json!(3)),
         (unet, "block_out_channels", json!([])),
         (unet, "up_block_types", json!(["UpBlock2D"])),
+        (vae, "block_out_channels", json!([4, 8, 1u64 << 62])),
         (vae, "shift_factor", json!(0.1159)),
         (vae, "use_post_quant_conv", json!(false)),
         (vae, "norm_num_groups", json!(32)),

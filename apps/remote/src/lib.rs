@@ -7,6 +7,8 @@ mod client;
 mod config;
 mod message;
 mod server;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 pub use client::{Meter, Remote, Traffic};

@@ -6,6 +6,8 @@
 
 pub mod greeting;
 mod kernel;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;

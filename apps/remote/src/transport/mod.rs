@@ -11,6 +11,8 @@ mod pipe;
 mod ring;
 mod system;
 mod tcp;
+#[cfg(test)]
+mod tests;
 mod waiting;
 
 use std::io;

@@ -1,0 +1,97 @@
+use std::time::Duration;
+
+use xrun_engine::device::{Kernel, Operation, Recurrence};
+
+use super::greeting::{Facts, Hello, MARK, Opened, VERSION, Verdict};
+use super::{Answer, Call, Fault, FlatKernel, PIECE_BYTES, Reply, Request, decode, encode};
+use crate::tests::samples::{kernels, mutate, session};
+use crate::transport::{Clock, Emulation};
+
+fn all_kernels() -> Vec<Kernel> {
+    let operation = Operation::Recurrence(Recurrence { time: 1, batch: 2, cells: 3 });
+    [kernels(), vec![Kernel { operation, inputs: vec![], outputs: vec![] }]].concat()
+}
+
+fn requests() -> Vec<Request<'static>> {
+    all_kernels().iter().flat_map(session).map(|call| Request { waits: true, call }).collect()
+}
+
+fn replies() -> Vec<Reply> {
+    let text = || "text".to_owned();
+    vec![
+        Ok(Answer::Done),
+        Ok(Answer::Piece),
+        Ok(Answer::Number(300)),
+        Ok(Answer::Flag(true)),
+        Ok(Answer::Name(text())),
+        Ok(Answer::Spans(vec![Duration::new(1, 2)..Duration::new(3, 4)])),
+        Err(Fault::OutOfMemory { needed: 2, free: 1 }),
+        Err(Fault::Exhausted(text())),
+        Err(Fault::Unavailable(text())),
+        Err(Fault::Invalid(text())),
+        Err(Fault::Failed(text())),
+    ]
+}
+
+#[test]
+fn the_encoding_changes_only_with_the_version() {
+    let link = Emulation { round_trip: Duration::from_micros(20), bits_per_second: 1e11 };
+    let hello = Hello { token: Some("token".into()), emulation: Some(link) };
+    let opened = Opened::Ok(Facts { name: "name".into(), overlaps_streams: true });
+    let greetings = (MARK, hello, Verdict::Ok(Clock(5)), opened);
+    let bytes = encode(&(greetings, PIECE_BYTES, requests(), replies()), Vec::new());
+    let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
+    assert_eq!(
+        (VERSION, digest),
+        (1, 12638243215915668400),
+        "raise VERSION, then put both numbers here"
+    );
+}
+
+#[test]
+fn every_message_decodes_to_itself_and_no_part_of_one_decodes() {
+    for kernel in all_kernels() {
+        assert_eq!(Kernel::from(FlatKernel::try_from(kernel.clone()).unwrap()), kernel);
+    }
+    for request in requests() {
+        let bytes = encode(&request, Vec::new());
+        assert!((0..bytes.len()).all(|cut| decode::<Request>(&bytes[..cut]).is_err()));
+        assert_eq!(decode(&[&bytes[..], b"body"].concat()).unwrap(), (request, &b"body"[..]));
+    }
+    for reply in replies() {
+        assert_eq!(decode::<Reply>(&encode(&reply, Vec::new())).unwrap().0, reply);
+    }
+}
+
+#[test]
+fn damaged_messages_are_refused_or_mean_no_more_than_their_bytes() {
+    let mut samples: Vec<_> = requests().iter().map(|it| encode(it, Vec::new())).collect();
+    samples.extend(replies().iter().map(|reply| encode(reply, Vec::new())));
+    let (mut random, mut accepted) = (fastrand::Rng::with_seed(7), 0);
+    for _ in 0..20_000 {
+        let mut bytes = samples[random.usize(..samples.len())].clone();
+        (0..random.usize(1..=2)).for_each(|_| mutate(&mut bytes, &mut random));
+        let request = decode::<Request>(&bytes).map(|(it, rest)| encode(&it, rest.to_vec()));
+        let reply = decode::<Reply>(&bytes).map(|(it, rest)| encode(&it, rest.to_vec()));
+        for again in [request, reply].into_iter().flatten() {
+            assert!(again.len() <= bytes.len(), "{bytes:?}");
+            accepted += 1;
+        }
+    }
+    assert!((2_000..30_000).contains(&accepted), "{accepted}");
+}
+
+#[test]
+fn neither_a_huge_count_nor_endless_nesting_harms_the_decoder() {
+    let mut head = encode(&Request { waits: false, call: Call::Prepare(vec![]) }, Vec::new());
+    head.pop();
+    assert!(decode::<Request>(&encode(&(1_u64 << 60), head.clone())).is_err());
+    // Whatever number the variant of a pair has, a run of it would open pair after pair.
+    for variant in 1..16 {
+        for start in [&[1, 0][..], &[1, 1]] {
+            let bytes = [&head, start, &vec![variant; 1_000_000]].concat();
+            let rest = decode::<Request>(&bytes).map_or(bytes.len(), |(_, rest)| rest.len());
+            assert!(rest > 990_000);
+        }
+    }
+}

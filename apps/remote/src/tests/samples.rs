@@ -1,0 +1,131 @@
+//! Small kernels of every operation, and calls of every kind.
+
+use std::borrow::Cow;
+
+use xrun_engine::device::{
+    Action, Address, Attention, Binary, Buffer, Command, ConvPass, Convolution, DType, Event,
+    Kernel, KernelId, KernelLaunch, Map, MapResult, Math, Operation, Pair, Product, Recording,
+    Recurrence, Reduction, Step, Stream, Unary, View, Window,
+};
+
+use crate::message::{Call, Query};
+
+/// The room for each of a sample kernel's operands.
+const OPERAND_BYTES: usize = 1024;
+
+fn kernel(operation: Operation, inputs: &[&[usize]], outputs: &[&[usize]]) -> Kernel {
+    let views = |all: &[&[usize]]| all.iter().map(|shape| View::dense(DType::F32, shape)).collect();
+    Kernel { operation, inputs: views(inputs), outputs: views(outputs) }
+}
+
+fn map(steps: Vec<Step>, reduction: Option<Reduction>, shape: &[usize]) -> Kernel {
+    let results = vec![MapResult { step: steps.len() - 1, reduction }];
+    let mut kernel = kernel(Operation::Map(Map { steps, results }), &[shape], &[shape]);
+    if reduction.is_some() {
+        kernel.outputs[0].strides[0] = 0;
+    }
+    kernel
+}
+
+/// Adds one to a single f32.
+pub fn increment() -> Kernel {
+    map(
+        vec![Step::Load(0), Step::Constant(1.0.into()), Step::Binary(Binary::Add, 0, 1)],
+        None,
+        &[1],
+    )
+}
+
+/// Kernels that the CPU runs.
+pub fn kernels() -> Vec<Kernel> {
+    use {Binary::*, Unary::*};
+    let (low, high) = ((-1.0).into(), 2.0.into());
+    let (clamp, between) = (Clamp(low, high), Between(low, high));
+    let unary = [Copy, Negate, Exp, Log, Sqrt, Rsqrt, Sigmoid, Tanh, Softplus, clamp, between, Erf];
+    let binary = [Add, Subtract, Multiply, Divide, Equal].map(|op| Step::Binary(op, 1, 2));
+    let steps = [&[Step::Load(0)][..], &unary.map(|op| Step::Unary(op, 0)), &binary].concat();
+
+    let (math, window) = (Math { tf32: false, tuned: true }, Window::square(3).stride(2));
+    let product = Operation::Product(Product { bias: true, addend: false, relu: true, math });
+    let product = kernel(product, &[&[2, 3], &[3, 4], &[4]], &[&[2, 4]]);
+    let second = map(steps.clone(), Some(Reduction::Sum), &[2, 4]);
+    let (x, w, y): (&[_], &[_], &[_]) = (&[1, 4, 4, 2], &[2, 3, 3, 2], &[1, 2, 2, 2]);
+    let convolution =
+        |pass, depthwise| Operation::Convolution(Convolution { pass, window, depthwise, math });
+    let mut pool = kernel(Operation::MaxPool(window), &[x], &[y, y]);
+    let mut unpool = kernel(Operation::MaxPoolGradient(window), &[y, y], &[x]);
+    (pool.outputs[1].dtype, unpool.inputs[1].dtype) = (DType::U8, DType::U8);
+    let mut largest = map(steps, Some(Reduction::Max), &[3, 5]);
+    largest.inputs[0].dtype = DType::I32;
+    let attention = Operation::Attention(Attention { heads: 2, limited: true, math });
+    vec![
+        increment(),
+        largest,
+        Pair { first: product.clone(), second, fed: 0, keeps_result: true }.kernel(),
+        product,
+        kernel(convolution(ConvPass::Forward, true), &[x, &[2, 3, 3, 1]], &[y]),
+        kernel(convolution(ConvPass::InputGradient, false), &[y, w], &[x]),
+        kernel(convolution(ConvPass::WeightGradient, false), &[x, y], &[w]),
+        pool,
+        unpool,
+        kernel(Operation::Gather, &[&[5, 3], &[2]], &[&[2, 3]]),
+        kernel(Operation::Scatter, &[&[2, 1, 3], &[1]], &[&[2, 5, 3]]),
+        kernel(attention, &[&[1, 2, 4], &[1, 3, 4], &[1, 3, 4], &[1, 2]], &[&[1, 2, 4]]),
+    ]
+}
+
+pub fn on(stream: usize, action: Action) -> Command {
+    Command { stream: Stream(stream), action }
+}
+
+/// A launch on a side stream, with the fork and the join that it needs.
+pub fn aside(launch: KernelLaunch) -> Vec<Command> {
+    vec![
+        on(0, Action::Record(Event(0))),
+        on(1, Action::Wait(Event(0))),
+        on(1, Action::Launch(launch)),
+        on(1, Action::Record(Event(1))),
+        on(0, Action::Wait(Event(1))),
+    ]
+}
+
+/// A session in which every call succeeds. It prepares and launches one kernel.
+pub fn session(kernel: &Kernel) -> Vec<Call<'static>> {
+    let at = |operand: usize| Address { buffer: Buffer(0), offset: operand * OPERAND_BYTES };
+    let arguments = (0..kernel.inputs.len() + kernel.outputs.len()).map(at).collect();
+    let launch = KernelLaunch { kernel: KernelId(0), arguments };
+    let commands = || Cow::from(aside(launch.clone()));
+    vec![
+        Call::Allocate(8 * OPERAND_BYTES),
+        Call::Fill { to: at(0), count: OPERAND_BYTES, value: 0.5 },
+        Call::Write(at(1)),
+        Call::Prepare(vec![kernel.clone().try_into().unwrap()]),
+        Call::Launch(Cow::Owned(launch.clone())),
+        Call::Submit(commands()),
+        Call::Capture(commands()),
+        Call::Replay(Recording(0)),
+        Call::Trace(commands()),
+        Call::Read { from: at(2), length: 300 },
+        Call::Ask(Query::Name),
+        Call::Ask(Query::OverlapsStreams),
+        Call::Ask(Query::Workspace(KernelId(0))),
+        Call::Ask(Query::RunsWhole(Recurrence { time: 1, batch: 2, cells: 3 })),
+        Call::Ask(Query::PeakMemory),
+        Call::FreeMemory,
+        Call::Free(Buffer(0)),
+        Call::Synchronize,
+    ]
+}
+
+/// Damages a message: a byte changes, goes, or gives way to a number that no memory could match.
+pub fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
+    let place = random.usize(..bytes.len());
+    let huge = [u64::MAX, u64::MAX - 255, 1 << 63, 1 << 62, 1 << 52, 1 << 44][random.usize(..6)];
+    let replacement = match random.usize(..10) {
+        0 => vec![],
+        1 => vec![random.u8(..)],
+        2..=5 => vec![random.u8(..8)],
+        _ => crate::message::encode(&huge, Vec::new()),
+    };
+    bytes.splice(place..=place, replacement);
+}

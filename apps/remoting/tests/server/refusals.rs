@@ -1,0 +1,55 @@
+use tempfile::TempDir;
+
+use super::{Running, Server, configured, fail, program};
+
+const TRAIN: [&str; 4] = ["resnet-train", "1", "1", "trained"];
+
+#[test]
+fn a_bad_config_stops_the_server_and_the_apps_alike() {
+    for arguments in [&["server"][..], &TRAIN] {
+        let folder = TempDir::new().unwrap();
+        let mut command = configured(folder.path(), "buf_size = 4096\ncomm_type = 'rdma'");
+        let error = fail(command.args(arguments));
+        assert!(error.starts_with("error: network0.toml:2: RDMA is not supported"), "{error}");
+
+        let error = fail(command.env("NETWORK_CONFIG", "nowhere.toml"));
+        assert!(error.contains("cannot read nowhere.toml, which NETWORK_CONFIG names"), "{error}");
+    }
+}
+
+#[test]
+fn a_client_with_no_server_says_how_to_start_one() {
+    let folder = TempDir::new().unwrap();
+    let config = format!("ctos_channel_name = '/nobody-{}'", std::process::id());
+    let error = fail(configured(folder.path(), &config).args(TRAIN));
+    assert!(error.contains("no server listens on shared memory /nobody-"), "{error}");
+    assert!(error.contains("start `xrun-remoting server`"), "{error}");
+}
+
+#[test]
+fn an_address_beyond_loopback_needs_a_token_of_some_length() {
+    let mut command = program();
+    let error = fail(command.args(["server", "--listen", "0.0.0.0:0"]));
+    assert!(
+        error.contains("other machines can reach TCP 0.0.0.0:0, so a token is needed"),
+        "{error}"
+    );
+    let error = fail(command.env("NETWORK_TOKEN", "secret"));
+    assert!(error.contains("NETWORK_TOKEN must be text of 16 to 256 bytes"), "{error}");
+}
+
+#[test]
+fn a_client_with_the_wrong_token_is_told_so() {
+    let mut command = program();
+    command.args(["server", "--device", "cpu", "--listen", "127.0.0.1:0"]);
+    let process = Running::start(command.env("NETWORK_TOKEN", "the right token, long enough"));
+    let ready = process.line_with("listening on TCP ");
+    let config =
+        format!("comm_type = 'tcp'\nreceiver_socket = '{}'", ready.rsplit(' ').next().unwrap());
+    let server = Server { process, config, folder: TempDir::new().unwrap() };
+
+    let error =
+        fail(server.client("").args(TRAIN).env("NETWORK_TOKEN", "a wrong token, long enough"));
+    assert!(error.ends_with(": NETWORK_TOKEN is missing or wrong\n"), "{error}");
+    server.process.line_with("client 1 was dropped: NETWORK_TOKEN is missing or wrong");
+}

@@ -4,7 +4,6 @@ pub(crate) mod connection;
 mod stretches;
 mod traffic;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::time::Duration;
@@ -15,7 +14,7 @@ use xrun_engine::device::{
 };
 
 use crate::config::{Config, Switches};
-use crate::message::{Answer, Call, PIECE_BYTES, Query};
+use crate::message::{Answer, Call, PIECE_BYTES, Query, arguments};
 use crate::transport::Medium;
 use connection::Connection;
 use stretches::stretches;
@@ -176,18 +175,20 @@ impl Device for Remote {
 
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
         let (connection, waits) = (self.connection.get_mut(), !self.switches.async_api);
+        let mut addresses = Vec::new();
         for (count, stretch) in (1_usize..).zip(stretches(commands)) {
-            let call = match stretch {
+            let (call, body) = match stretch {
                 [Command { stream: Stream::MAIN, action: Action::Launch(launch) }] => {
-                    Call::Launch(Cow::Borrowed(launch))
+                    arguments::encode(&launch.arguments, &mut addresses);
+                    (Call::Launch(launch.kernel), &addresses[..])
                 }
-                _ => Call::Submit(stretch.into()),
+                _ => (Call::Submit(stretch.into()), &[][..]),
             };
             if waits {
-                connection.call(call, &[], true)?;
+                connection.call(call, body, true)?;
                 continue;
             }
-            connection.queue(call, &[], false)?;
+            connection.queue(call, body, false)?;
             // The first launch leaves at once. Encoding is far quicker than launching, so the device
             // is still busy with one burst when the next, twice as long, arrives.
             if count.is_power_of_two() || count % BURST == 0 {

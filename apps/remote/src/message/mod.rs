@@ -4,6 +4,7 @@
 //! and recordings are each numbered from zero in the order in which the client asked for them,
 //! whether or not they could be made. A client can thus tell a handle without asking.
 
+pub mod arguments;
 pub mod greeting;
 mod kernel;
 #[cfg(test)]
@@ -16,9 +17,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xrun_engine::device::{
-    Address, Buffer, Command, DeviceError, KernelId, KernelLaunch, Recording, Recurrence,
-};
+use xrun_engine::device::{Address, Buffer, Command, DeviceError, KernelId, Recording, Recurrence};
 
 use crate::transport::{Channel, LinkError, Result};
 pub use kernel::FlatKernel;
@@ -38,8 +37,8 @@ pub struct Request<'a> {
 /// A method of a device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Call<'a> {
-    /// One launch on the main stream.
-    Launch(Cow<'a, KernelLaunch>),
+    /// One launch on the main stream. Its [`arguments`] follow.
+    Launch(KernelId),
     /// Commands that cannot be taken apart.
     Submit(Cow<'a, [Command]>),
     Allocate(usize),

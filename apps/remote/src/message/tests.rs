@@ -4,7 +4,7 @@ use xrun_engine::device::{Kernel, Operation, Recurrence};
 
 use super::greeting::{Facts, Hello, MARK, Opened, VERSION, Verdict};
 use super::{Answer, Call, Fault, FlatKernel, PIECE_BYTES, Reply, Request, decode, encode};
-use crate::tests::samples::{kernels, mutate, session};
+use crate::tests::samples::{frame, kernels, mutate, session};
 use crate::transport::{Clock, Emulation};
 
 fn all_kernels() -> Vec<Kernel> {
@@ -12,8 +12,8 @@ fn all_kernels() -> Vec<Kernel> {
     [kernels(), vec![Kernel { operation, inputs: vec![], outputs: vec![] }]].concat()
 }
 
-fn requests() -> Vec<Request<'static>> {
-    all_kernels().iter().flat_map(session).map(|call| Request { waits: true, call }).collect()
+fn requests() -> Vec<(Request<'static>, Vec<u8>)> {
+    all_kernels().iter().flat_map(session).collect()
 }
 
 fn replies() -> Vec<Reply> {
@@ -43,7 +43,7 @@ fn the_encoding_changes_only_with_the_version() {
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
     assert_eq!(
         (VERSION, digest),
-        (1, 12638243215915668400),
+        (2, 4486810038564263760),
         "raise VERSION, then put both numbers here"
     );
 }
@@ -53,7 +53,7 @@ fn every_message_decodes_to_itself_and_no_part_of_one_decodes() {
     for kernel in all_kernels() {
         assert_eq!(Kernel::from(FlatKernel::try_from(kernel.clone()).unwrap()), kernel);
     }
-    for request in requests() {
+    for (request, _) in requests() {
         let bytes = encode(&request, Vec::new());
         assert!((0..bytes.len()).all(|cut| decode::<Request>(&bytes[..cut]).is_err()));
         assert_eq!(decode(&[&bytes[..], b"body"].concat()).unwrap(), (request, &b"body"[..]));
@@ -65,7 +65,7 @@ fn every_message_decodes_to_itself_and_no_part_of_one_decodes() {
 
 #[test]
 fn damaged_messages_are_refused_or_mean_no_more_than_their_bytes() {
-    let mut samples: Vec<_> = requests().iter().map(|it| encode(it, Vec::new())).collect();
+    let mut samples: Vec<_> = requests().iter().map(frame).collect();
     samples.extend(replies().iter().map(|reply| encode(reply, Vec::new())));
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(7), 0);
     for _ in 0..20_000 {

@@ -1,5 +1,6 @@
 //! Lends a device to each client that connects.
 
+mod gathered;
 mod lease;
 mod session;
 

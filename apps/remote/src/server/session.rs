@@ -3,21 +3,19 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use xrun_engine::device::{self, Action, Address, Command, Device, DeviceError, Stream};
+use xrun_engine::device::{self, Address, Device, DeviceError, KernelLaunch};
 
+use super::gathered::Gathered;
 use super::lease::Lease;
-use crate::message::{Answer, Call, PIECE_BYTES, Reply, Request, decode, post};
+use crate::message::{Answer, Call, PIECE_BYTES, Reply, Request, arguments, decode, post};
 use crate::transport::{Channel, Result, Wait};
 
-/// The most launches that are gathered before the device gets any.
-const MOST_GATHERED: usize = 4096;
 /// How often a backlog is interrupted to see whether its client is still there.
 const PEER_CHECK: Duration = Duration::from_millis(500);
 
 pub struct Session {
     lease: Lease,
-    /// Launches that have arrived, for the device to take together.
-    gathered: Vec<Command>,
+    gathered: Gathered,
     /// The first error since the last reply. Later ones are likely to be its effects.
     error: Option<DeviceError>,
     piece: Vec<u8>,
@@ -37,7 +35,7 @@ enum Outcome {
 impl Session {
     pub fn new(device: Box<dyn Device>) -> Session {
         let (lease, piece) = (Lease::new(device), vec![0; PIECE_BYTES]);
-        Session { lease, gathered: Vec::new(), error: None, piece }
+        Session { lease, gathered: Gathered::default(), error: None, piece }
     }
 
     /// Serves until the client is gone, or sends what is not a message.
@@ -55,7 +53,7 @@ impl Session {
             }
             let (Request { waits, call }, body) = decode(channel.frame())?;
             let outcome = self.carry_out(call, body);
-            if waits || outcome.is_err() || self.gathered.len() == MOST_GATHERED {
+            if waits || outcome.is_err() || self.gathered.is_full() {
                 self.submit_gathered();
             }
             match outcome {
@@ -72,12 +70,13 @@ impl Session {
         }
         let (lease, done) = (&mut self.lease, |()| Answer::Done);
         let answer = match call {
-            Call::Launch(launch) => {
-                let mut launch = launch.into_owned();
-                lease.translate(&mut launch)?;
-                self.gathered
-                    .push(Command { stream: Stream::MAIN, action: Action::Launch(launch) });
-                Ok(Answer::Done)
+            Call::Launch(kernel) => {
+                let fill = |launch: &mut KernelLaunch| {
+                    launch.kernel = kernel;
+                    arguments::decode(body, &mut launch.arguments)?;
+                    lease.translate(launch)
+                };
+                self.gathered.push(fill).map(done)
             }
             Call::Submit(commands) => {
                 lease.device.submit(&lease.translate_all(commands.into_owned())?).map(done)
@@ -106,11 +105,10 @@ impl Session {
     }
 
     fn submit_gathered(&mut self) {
-        if !self.gathered.is_empty() {
-            if let Err(error) = self.lease.device.submit(&self.gathered) {
-                self.error.get_or_insert(error);
-            }
-            self.gathered.clear();
+        if !self.gathered.is_empty()
+            && let Err(error) = self.lease.device.submit(self.gathered.take())
+        {
+            self.error.get_or_insert(error);
         }
     }
 

@@ -1,6 +1,6 @@
 use xrun_engine::device::{Device, Kernel, Operation};
 
-use super::samples::{kernels, mutate, session};
+use super::samples::{frame, kernels, mutate, session};
 use super::{SHM, Served};
 use crate::client::connection::greet;
 use crate::message::{Answer, Call, Query, Reply, Request, decode, encode};
@@ -28,9 +28,8 @@ fn a_session_of_damaged_calls_ends_in_errors_and_never_in_a_panic() {
     let (mut refused, mut dropped) = (0, 0);
     for seed in 0..rounds {
         let mut random = fastrand::Rng::with_seed(seed as u64);
-        let encode = |call| encode(&Request { waits: true, call }, Vec::new());
         let mut messages: Vec<_> =
-            session(&kernels[seed % kernels.len()]).into_iter().map(encode).collect();
+            session(&kernels[seed % kernels.len()]).iter().map(frame).collect();
         let is_intact = seed < kernels.len();
         if !is_intact {
             // The kernel has most of what can be wrong.

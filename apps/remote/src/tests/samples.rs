@@ -8,7 +8,7 @@ use xrun_engine::device::{
     Recurrence, Reduction, Step, Stream, Unary, View, Window,
 };
 
-use crate::message::{Call, Query};
+use crate::message::{Call, Query, Request, arguments, encode};
 
 /// The room for each of a sample kernel's operands.
 const OPERAND_BYTES: usize = 1024;
@@ -90,17 +90,17 @@ pub fn aside(launch: KernelLaunch) -> Vec<Command> {
 }
 
 /// A session in which every call succeeds. It prepares and launches one kernel.
-pub fn session(kernel: &Kernel) -> Vec<Call<'static>> {
+pub fn session(kernel: &Kernel) -> Vec<(Request<'static>, Vec<u8>)> {
     let at = |operand: usize| Address { buffer: Buffer(0), offset: operand * OPERAND_BYTES };
     let arguments = (0..kernel.inputs.len() + kernel.outputs.len()).map(at).collect();
     let launch = KernelLaunch { kernel: KernelId(0), arguments };
     let commands = || Cow::from(aside(launch.clone()));
-    vec![
+    let calls = [
         Call::Allocate(8 * OPERAND_BYTES),
         Call::Fill { to: at(0), count: OPERAND_BYTES, value: 0.5 },
         Call::Write(at(1)),
         Call::Prepare(vec![kernel.clone().try_into().unwrap()]),
-        Call::Launch(Cow::Owned(launch.clone())),
+        Call::Launch(launch.kernel),
         Call::Submit(commands()),
         Call::Capture(commands()),
         Call::Replay(Recording(0)),
@@ -114,7 +114,21 @@ pub fn session(kernel: &Kernel) -> Vec<Call<'static>> {
         Call::FreeMemory,
         Call::Free(Buffer(0)),
         Call::Synchronize,
-    ]
+    ];
+    let with_body = |call| {
+        let mut body = Vec::new();
+        match call {
+            Call::Launch(_) => arguments::encode(&launch.arguments, &mut body),
+            Call::Write(_) => body.extend([1, 2, 3]),
+            _ => {}
+        }
+        (Request { waits: true, call }, body)
+    };
+    calls.map(with_body).into()
+}
+
+pub fn frame((request, body): &(Request, Vec<u8>)) -> Vec<u8> {
+    [&encode(request, Vec::new())[..], body].concat()
 }
 
 /// Damages a message: a byte changes, goes, or gives way to a number that no memory could match.
@@ -125,7 +139,7 @@ pub fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
         0 => vec![],
         1 => vec![random.u8(..)],
         2..=5 => vec![random.u8(..8)],
-        _ => crate::message::encode(&huge, Vec::new()),
+        _ => encode(&huge, Vec::new()),
     };
     bytes.splice(place..=place, replacement);
 }

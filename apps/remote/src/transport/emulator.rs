@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::waiting::SPIN;
 use super::{Channel, Framed, LinkError, Result, Wait};
 
 /// A sleep can overrun, so it ends this long before a frame is due.
 const SLEEP_MARGIN: Duration = Duration::from_millis(2);
+/// So can a yield.
+const YIELD_MARGIN: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 
 /// Nanoseconds on a clock that all of a machine's processes share.
@@ -115,7 +116,7 @@ impl Channel for Emulator {
             } else if left > SLEEP_MARGIN {
                 self.check_peer()?;
                 std::thread::sleep((left - SLEEP_MARGIN).min(LONGEST_SLEEP));
-            } else if left > SPIN {
+            } else if left > YIELD_MARGIN {
                 std::thread::yield_now();
             }
         }

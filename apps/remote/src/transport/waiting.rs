@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-/// Covers a round trip to an idle server.
-pub const SPIN: Duration = Duration::from_micros(50);
+/// Covers a round trip to an idle server, and wastes little if that server needs this core.
+const SPIN: Duration = Duration::from_micros(10);
 /// Waking from sleep takes up to 0.1 ms or so, which is lost in a wait that has lasted this long.
 const YIELD: Duration = Duration::from_millis(20);
 /// A yield that takes this long gave the core to a thread that has work to do.

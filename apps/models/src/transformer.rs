@@ -59,8 +59,8 @@ impl<'g> Scope<'g> {
         let shape = [x.length(Axis::CHANNEL)];
         let scale = self.parameter(name, "weight", &shape, Init::Fill(1.0));
         let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
-        let centred = x - x.mean(&[Axis::CHANNEL]);
-        let variance = (centred * centred).mean(&[Axis::CHANNEL]);
+        let centred = x - x.row_mean();
+        let variance = (centred * centred).row_mean();
         centred * (variance + epsilon).rsqrt() * scale + shift
     }
 

@@ -2,13 +2,21 @@
 
 use super::memory::{Memory, Span};
 use super::workers::{Scratch, Workers};
-use super::{attention, convolution, depthwise, lookup, map, pool, product, thin_product};
+use super::{
+    attention, batch_product, convolution, depthwise, lookup, map, pool, product, thin_product,
+    widen,
+};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, KernelLaunch, Operation, Result, View};
 
 /// An operation planned for the shapes of one valid kernel.
 pub trait Routine: Send + Sync {
     /// The working memory that [`Routine::run`] needs.
     fn scratch(&self) -> Scratch;
+
+    /// The floats that it needs for copies of its operands.
+    fn staging(&self) -> usize {
+        0
+    }
 
     /// # Safety
     /// `operands` are the live memory of the kernel's views, inputs first. Nothing else uses it
@@ -25,34 +33,11 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(kernel: &Kernel) -> Result<Prepared> {
         kernel.validate()?;
-        let views: Vec<_> = kernel.inputs.iter().chain(&kernel.outputs).collect();
-        let routine: Box<dyn Routine> = match &kernel.operation {
-            Operation::Map(map) => Box::new(map::Plan::new(map, &views)),
-            Operation::Product(product) => {
-                Box::new(product::Plan::new(*product, &views, thin_product::suits(kernel)))
-            }
-            Operation::Convolution(convolution) if convolution.depthwise => {
-                Box::new(depthwise::Plan::new(convolution, &views))
-            }
-            Operation::Convolution(convolution) => {
-                Box::new(convolution::Plan::new(convolution, &views))
-            }
-            Operation::MaxPool(window) => Box::new(pool::Plan::forward(*window, &views)),
-            Operation::MaxPoolGradient(window) => Box::new(pool::Plan::gradient(*window, &views)),
-            Operation::Gather => Box::new(lookup::Plan::gather(&views)),
-            Operation::Scatter => Box::new(lookup::Plan::scatter(&views)),
-            Operation::Attention(operation) => Box::new(attention::Plan::new(*operation, &views)),
-            Operation::Recurrence(_) => {
-                return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
-            }
-            Operation::Pair(_) => unreachable!("a pair is prepared as its two kernels"),
-        };
-        let kernel = kernel.clone();
-        Ok(Prepared { kernel, routine })
+        Ok(Prepared { kernel: kernel.clone(), routine: widen::widened(kernel, routine)? })
     }
 
-    pub fn scratch(&self) -> Scratch {
-        self.routine.scratch()
+    pub fn reserve(&self, workers: &mut Workers) -> Result<()> {
+        workers.reserve(self.routine.scratch(), self.routine.staging())
     }
 
     /// Whether an output may be the very same view as this operand.
@@ -65,6 +50,33 @@ impl Prepared {
             _ => false,
         }
     }
+}
+
+fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
+    let views: Vec<_> = kernel.inputs.iter().chain(&kernel.outputs).collect();
+    Ok(match &kernel.operation {
+        Operation::Map(map) => Box::new(map::Plan::new(map, &views)),
+        Operation::Product(product) => {
+            Box::new(product::Plan::new(*product, &views, thin_product::suits(kernel)))
+        }
+        Operation::Convolution(convolution) if convolution.depthwise => {
+            Box::new(depthwise::Plan::new(convolution, &views))
+        }
+        Operation::Convolution(convolution) => {
+            Box::new(convolution::Plan::new(convolution, &views))
+        }
+        Operation::MaxPool(window) => Box::new(pool::Plan::forward(*window, &views)),
+        Operation::MaxPoolGradient(window) => Box::new(pool::Plan::gradient(*window, &views)),
+        Operation::Gather => Box::new(lookup::Plan::gather(&views)),
+        Operation::GatherGradient => Box::new(lookup::Plan::gather_gradient(&views)),
+        Operation::BatchProduct(_) => Box::new(batch_product::Plan::new(&views)),
+        Operation::Scatter => Box::new(lookup::Plan::scatter(&views)),
+        Operation::Attention(operation) => Box::new(attention::Plan::new(*operation, &views)),
+        Operation::Recurrence(_) => {
+            return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
+        }
+        Operation::Pair(_) => unreachable!("a pair is prepared as its two kernels"),
+    })
 }
 
 /// A kernel with operands that are aligned, in bounds and apart.

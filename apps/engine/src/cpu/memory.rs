@@ -145,6 +145,12 @@ impl<T: Pod> Span<T> {
     }
 }
 
+impl Span {
+    pub fn bytes(self) -> Span<u8> {
+        Span { start: self.start.cast(), length: self.length * size_of::<f32>() }
+    }
+}
+
 impl Span<u8> {
     /// The same memory as elements of another type.
     #[inline(always)]

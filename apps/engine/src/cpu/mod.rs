@@ -2,6 +2,7 @@
 //! order, so the bits of a result do not depend on the number of threads.
 
 mod attention;
+mod batch_product;
 mod convolution;
 mod depthwise;
 mod launch;
@@ -14,6 +15,7 @@ mod product;
 mod rows;
 mod streams;
 mod thin_product;
+mod widen;
 mod window;
 mod workers;
 
@@ -99,7 +101,7 @@ impl Cpu {
             whole()
         } {
             let prepared = Prepared::new(part)?;
-            self.workers.reserve(prepared.scratch())?;
+            prepared.reserve(&mut self.workers)?;
             parts.push((self.kernels.len(), operands));
             self.kernels.push(prepared);
         }

@@ -44,7 +44,7 @@ pub fn block<T: Copy, const WIDTH: usize>(values: &[T], start: usize) -> [T; WID
 
 /// Sets each of `targets` to a function of itself and the value in the same place.
 #[inline(always)]
-pub fn update<T: Copy>(targets: &mut [f32], values: &[T], function: impl Fn(f32, T) -> f32) {
+pub fn update<U: Copy, T: Copy>(targets: &mut [U], values: &[T], function: impl Fn(U, T) -> U) {
     let values = &values[..targets.len()];
     for_blocks!(targets.len(), |start, WIDTH| {
         let values = block::<T, WIDTH>(values, start);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::memory::Block;
+use super::memory::{Block, Span};
 use super::rows::add;
 use crate::device::Result;
 
@@ -47,6 +47,7 @@ pub struct Scratch {
 pub struct Workers {
     reserved: Scratch,
     shared: Block,
+    staging: (Block, usize),
     team: Team,
     /// The addresses of the weights that were last read from their end.
     turned: HashSet<usize>,
@@ -57,13 +58,17 @@ impl Workers {
         Workers {
             reserved: Scratch::default(),
             shared: Block::default(),
+            staging: Default::default(),
             team: Team((0..threads).map(|_| Mutex::default()).collect()),
             turned: HashSet::new(),
         }
     }
 
-    pub fn reserve(&mut self, Scratch { shared, local }: Scratch) -> Result<()> {
+    pub fn reserve(&mut self, Scratch { shared, local }: Scratch, staging: usize) -> Result<()> {
         let block = |floats: usize| Block::new(floats.saturating_mul(size_of::<f32>()));
+        if staging > self.staging.1 {
+            self.staging = (block(staging)?, staging);
+        }
         if shared > self.reserved.shared {
             self.shared = block(shared)?;
             self.reserved.shared = shared;
@@ -77,7 +82,13 @@ impl Workers {
     }
 
     pub fn held(&self) -> usize {
-        (self.reserved.shared + self.reserved.local * self.team.0.len()) * size_of::<f32>()
+        (self.staging.1 + self.reserved.shared + self.reserved.local * self.team.0.len())
+            * size_of::<f32>()
+    }
+
+    /// Memory for copies of operands, which stays in place until the next `reserve`.
+    pub fn staging(&mut self) -> Span {
+        Span::of(self.staging.0.floats())
     }
 
     /// True every other time for the same weights. Those that are read at each time step, and are larger than the

@@ -18,22 +18,25 @@ pub fn recipe(
     let views = [&inputs[0], &inputs[1], &inputs[2], &kernel.outputs[0]]
         .map(|view| view.as_rows().expect("the kernel was validated"));
     let (batch, queries, keys) = (inputs[0].shape[0], inputs[0].shape[1], inputs[1].shape[1]);
+    let dtype = views[0].dtype;
     let head = views[0].shape[1] / heads;
-    let defines = Defines::new(4).with("HEAD", head).with("LIMITED", limited);
+    let defines = Defines::new(2).element(dtype).with("HEAD", head).with("LIMITED", limited);
     let shared = include_str!("kernels/attention.cu");
 
     let tile_keys = if head <= 64 { 64 } else { 32 };
-    let shared_bytes = 4 * tile_keys * (head + 4) * size_of::<f32>();
+    let shared_bytes = 4 * tile_keys * (head * dtype.size() + 16);
     let tiles_fit = chip.has_tf32()
         && head % 8 == 0
         && head <= WIDEST_TILED_HEAD
-        && pack_width(&views) == 4
+        && pack_width(&views) * dtype.size() == 16
         && shared_bytes <= chip.shared_bytes;
     let (source, pass) = if tiles_fit && queries >= FEWEST_TILED_QUERIES {
         let blocks = |warps: usize| batch * heads * queries.div_ceil(warps * WARP_QUERIES);
         let warps = if blocks(8) >= 2 * chip.processors { 8 } else { 4 };
-        let defines =
-            defines.with("KEYS", tile_keys).with("WARPS", warps).with("EXACT", !math.tf32);
+        let defines = defines
+            .with("KEYS", tile_keys)
+            .with("WARPS", warps)
+            .with("EXACT", !math.tf32 && !dtype.is_half());
         let pass = Pass::new("attention", [blocks(warps), 1, 1], [32 * warps, 1]);
         let files = [TF32_SOURCE, shared, include_str!("kernels/attention_tiles.cu")];
         (defines.source(&files), Pass { shared_bytes, ..pass })

@@ -9,12 +9,13 @@ use cudarc::cublaslt::result as cublas;
 use cudarc::cublaslt::sys::{
     self, cublasComputeType_t as Compute, cublasLtEpilogue_t as Epilogue,
     cublasLtMatmulDescAttributes_t as Attribute,
-    cublasLtMatmulPreferenceAttributes_t as Preference, cudaDataType::CUDA_R_32F,
+    cublasLtMatmulPreferenceAttributes_t as Preference, cublasLtMatrixLayoutAttribute_t as Layout,
+    cudaDataType::{self, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F},
 };
 
 use super::lane::{Lane, Launch, Routine};
 use super::owned::Owned;
-use crate::device::{Kernel, Product, Result, View};
+use crate::device::{DType, Kernel, Product, Result, View};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: u64 = 32 << 20;
@@ -32,12 +33,12 @@ struct Algorithm {
     choice: sys::cublasLtMatmulHeuristicResult_t,
 }
 
-/// cuBLAS's algorithms for a product, the most promising first. All are deterministic.
+/// cuBLAS's algorithms for a product or a batch of them, the most promising first. All are deterministic.
 pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<Box<dyn Routine>>> {
     let c = &kernel.outputs[0];
     let addend = if product.addend { &kernel.inputs[kernel.inputs.len() - 1] } else { c };
     let matrices = [&kernel.inputs[1], &kernel.inputs[0], addend, c].map(Matrix::new);
-    let compute = if product.math.tf32 {
+    let compute = if product.math.tf32 && kernel.inputs[0].dtype == DType::F32 {
         Compute::CUBLAS_COMPUTE_32F_FAST_TF32
     } else {
         Compute::CUBLAS_COMPUTE_32F
@@ -53,14 +54,18 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
     // value of its documented type, and the results are plain data that cuBLAS fills in.
     unsafe {
         let layout = |index: usize| -> Result<_> {
-            let Matrix { rows, columns, pitch, .. } = matrices[index];
-            let layout = cublas::create_matrix_layout(
-                CUDA_R_32F,
-                columns as u64,
-                rows as u64,
-                pitch as i64,
-            )?;
-            Ok(Owned::new(layout, cublas::destroy_matrix_layout))
+            let Matrix { dtype, rows, columns, pitch, batch, .. } = matrices[index];
+            let layout =
+                cublas::create_matrix_layout(dtype, columns as u64, rows as u64, pitch as i64)?;
+            let layout = Owned::new(layout, cublas::destroy_matrix_layout);
+            if let Some((count, stride)) = batch {
+                let set = |attribute, value, bytes| {
+                    cublas::set_matrix_layout_attribute(layout.raw, attribute, value, bytes)
+                };
+                set(Layout::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, pointer(&count), 4)?;
+                set(Layout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, pointer(&stride), 8)?;
+            }
+            Ok(layout)
         };
         let description = Owned::new(
             cublas::create_matmul_desc(compute, CUDA_R_32F)?,
@@ -125,6 +130,9 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
 /// An operand as it lies in memory.
 #[derive(Clone, Copy)]
 struct Matrix {
+    dtype: cudaDataType,
+    /// How many matrices there are, if several, and the elements from one to the next.
+    batch: Option<(i32, i64)>,
     rows: usize,
     columns: usize,
     pitch: usize,
@@ -134,11 +142,30 @@ struct Matrix {
 
 impl Matrix {
     fn new(view: &View) -> Matrix {
+        if let [count, _, _] = view.shape[..] {
+            let (first, stride) = (Matrix::new(&view.first_matrix()), view.strides[0]);
+            let batch = (count > 1).then_some((count as i32, stride as i64));
+            let step = batch.map_or(0, |_| stride * view.dtype.size()) | first.alignment as usize;
+            return Matrix { batch, alignment: 1 << step.trailing_zeros(), ..first };
+        }
+        let dtype = match view.dtype {
+            DType::F16 => CUDA_R_16F,
+            DType::Bf16 => CUDA_R_16BF,
+            _ => CUDA_R_32F,
+        };
         let transposed = view.as_rows().is_none();
         let stored = if transposed { view.permute(&[1, 0]) } else { view.clone() };
         let stored = stored.as_rows().expect("the kernel was validated");
         let (rows, columns, pitch) = (stored.shape[0], stored.shape[1], stored.strides[0]);
-        Matrix { rows, columns, pitch, transposed, alignment: view.alignment() as u32 }
+        Matrix {
+            dtype,
+            batch: None,
+            rows,
+            columns,
+            pitch,
+            transposed,
+            alignment: view.alignment() as u32,
+        }
     }
 }
 

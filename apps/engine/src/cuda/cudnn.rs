@@ -4,16 +4,20 @@
 use std::rc::Rc;
 
 use cudarc::cudnn::sys::{
-    self, cudnnBackendAttributeName_t::*,
+    self,
+    cudnnBackendAttributeName_t::*,
     cudnnBackendBehaviorNote_t::CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION,
-    cudnnBackendDescriptorType_t::*, cudnnBackendHeurMode_t::*, cudnnBackendNumericalNote_t::*,
-    cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION, cudnnDataType_t::CUDNN_DATA_FLOAT,
+    cudnnBackendDescriptorType_t::*,
+    cudnnBackendHeurMode_t::*,
+    cudnnBackendNumericalNote_t::*,
+    cudnnConvolutionMode_t::CUDNN_CROSS_CORRELATION,
+    cudnnDataType_t::{CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT, CUDNN_DATA_HALF},
 };
 
 use super::descriptor::{BehaviorNote, Descriptor, NumericalNote, Pointer};
 use super::lane::{Lane, Launch, Routine};
 use super::realign::{LEAST_ALIGNMENT, realigned};
-use crate::device::{ConvPass, Convolution, Kernel, Math, Result, View};
+use crate::device::{ConvPass, Convolution, DType, Kernel, Math, Result, View};
 
 const MOST_CONFIGURATIONS: usize = 48;
 /// Each takes milliseconds to build.
@@ -37,6 +41,11 @@ pub fn candidates(
     lane: &Lane,
 ) -> Result<impl Iterator<Item = Box<dyn Routine>>> {
     let problem = Rc::new(describe(convolution, kernel, lane)?);
+    // The tensor cores round nothing in operands of 16 bits.
+    let math = Math {
+        tf32: convolution.math.tf32 || kernel.inputs[0].dtype.is_half(),
+        ..convolution.math
+    };
     let mut configurations = Vec::new();
     for mode in [CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK] {
         let ranking = Descriptor::new(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)?
@@ -51,7 +60,7 @@ pub fn candidates(
     }
     // The ranking includes engines that then turn out not to support the problem.
     let build = move |configuration: Descriptor| -> Option<Box<dyn Routine>> {
-        allowed(&configuration, convolution.math).ok()?.then_some(())?;
+        allowed(&configuration, math).ok()?.then_some(())?;
         let (plan, workspace_bytes) =
             plan(&configuration, lane).ok().filter(|&(_, bytes)| bytes <= MOST_WORKSPACE_BYTES)?;
         Some(Box::new(Plan {
@@ -139,8 +148,13 @@ fn describe(
 fn tensor(view: &View, id: i64) -> Result<Descriptor> {
     let dense = View::dense(view.dtype, &view.shape);
     let nchw = |values: &[usize]| [0, 3, 1, 2].map(|axis| values[axis] as i64);
+    let dtype = match view.dtype {
+        DType::F16 => CUDNN_DATA_HALF,
+        DType::Bf16 => CUDNN_DATA_BFLOAT16,
+        _ => CUDNN_DATA_FLOAT,
+    };
     Descriptor::new(CUDNN_BACKEND_TENSOR_DESCRIPTOR)?
-        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, &[CUDNN_DATA_FLOAT])?
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, &[dtype])?
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, &nchw(&dense.shape))?
         .set(CUDNN_ATTR_TENSOR_STRIDES, &nchw(&dense.strides))?
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, &[id])?

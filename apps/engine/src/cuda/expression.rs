@@ -1,10 +1,9 @@
 //! Specialises `kernels/expression.cu`, for a map of its own or for one that ends another kernel.
 
-use std::fmt::Write;
-
+use super::code::code;
 use super::recipe::{Defines, pack_width};
 use crate::device::{
-    Binary, DType, Kernel, Map, MapResult, Operation, Reduction, Scalar, Step, Unary, View,
+    Binary, DType, Kernel, Map, MapResult, Operation, Reduction, Step, Unary, View,
 };
 
 pub const SOURCE: &str = include_str!("kernels/expression.cu");
@@ -103,6 +102,7 @@ impl Expression {
                 Step::Constant(_) => step,
                 Step::Unary(op, x) => Step::Unary(op, base + x),
                 Step::Binary(op, a, b) => Step::Binary(op, base + a, base + b),
+                Step::Row(reduction, x) => Step::Row(reduction, base + x),
             }));
             results.extend(
                 map.results.iter().map(|&result| MapResult { step: base + result.step, ..result }),
@@ -131,7 +131,11 @@ impl Expression {
 
     pub fn width(&self) -> usize {
         // Each reduction takes a block's worth of packs in shared memory, of which there are 48 KiB.
-        if self.reductions() < 8 { pack_width(&self.views) } else { 1 }
+        match self.reductions() {
+            ..4 if !self.is_fed => pack_width(&self.views),
+            ..8 => pack_width(&self.views).min(4),
+            _ => 1,
+        }
     }
 
     /// The members of `Layout`.
@@ -167,6 +171,8 @@ impl Expression {
             DType::F32 => 'f',
             DType::I32 => 'i',
             DType::U8 => 'u',
+            DType::F16 => 'h',
+            DType::Bf16 => 'b',
         };
         Defines::new(width)
             .with("INPUTS", inputs)
@@ -179,45 +185,4 @@ impl Expression {
             .with("ROWS", letters(&along_rows))
             .with("EXPRESSION", code(&self.map))
     }
-}
-
-fn code(map: &Map) -> String {
-    let literal = |value: Scalar| format!("__uint_as_float({:#x}u)", value.to_bits());
-    let mut code = String::new();
-    for (index, step) in map.steps.iter().enumerate() {
-        let value = match *step {
-            Step::Load(input) => format!("in[{input}]"),
-            Step::Constant(value) => literal(value),
-            Step::Unary(op, x) => match op {
-                Unary::Copy => format!("v{x}"),
-                Unary::Negate => format!("-v{x}"),
-                Unary::Exp => format!("expf(v{x})"),
-                Unary::Log => format!("logf(v{x})"),
-                Unary::Sqrt => format!("sqrtf(v{x})"),
-                Unary::Rsqrt => format!("rsqrtf(v{x})"),
-                Unary::Sigmoid => format!("1.0f / (1.0f + expf(-v{x}))"),
-                Unary::Tanh => format!("tanhf(v{x})"),
-                Unary::Erf => format!("erff(v{x})"),
-                Unary::Softplus => format!("fmaxf(v{x}, 0.0f) + log1pf(expf(-fabsf(v{x})))"),
-                Unary::Clamp(low, high) => {
-                    format!("clamp(v{x}, {}, {})", literal(low), literal(high))
-                }
-                Unary::Between(low, high) => {
-                    format!("v{x} > {} && v{x} < {}", literal(low), literal(high))
-                }
-            },
-            Step::Binary(op, a, b) => match op {
-                Binary::Add => format!("v{a} + v{b}"),
-                Binary::Subtract => format!("v{a} - v{b}"),
-                Binary::Multiply => format!("v{a} * v{b}"),
-                Binary::Divide => format!("v{a} / v{b}"),
-                Binary::Equal => format!("v{a} == v{b}"),
-            },
-        };
-        let _ = write!(code, "const float v{index} = {value}; ");
-    }
-    for (index, result) in map.results.iter().enumerate() {
-        let _ = write!(code, "out[{index}] = v{}; ", result.step);
-    }
-    code
 }

@@ -12,11 +12,19 @@ pub fn recipe(kernel: &Kernel) -> Recipe {
     let [table, rows] = views.map(|view| view.as_rows().expect("the kernel was validated"));
     let width = pack_width([&table, &rows]);
     let (threads, count) = (rows.elements() / width, kernel.inputs[1].elements());
+    let pass = match kernel.operation {
+        Operation::GatherGradient => Pass::new(
+            "add_rows",
+            [length, (rows.shape[1] / width).div_ceil(THREADS), 1],
+            [THREADS, 1],
+        ),
+        _ => Pass::new("lookup", [threads.div_ceil(THREADS), 1, 1], [THREADS, 1]),
+    };
     Recipe {
         source: Defines::new(width)
             .with("GATHERS", gathers)
             .source(&[include_str!("kernels/lookup.cu")]),
-        passes: vec![Pass::new("lookup", [threads.div_ceil(THREADS), 1, 1], [THREADS, 1])],
+        passes: vec![pass],
         operands: operands.into(),
         numbers: vec![
             threads,

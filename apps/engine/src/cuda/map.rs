@@ -1,14 +1,17 @@
-//! Specialises `kernels/map.cu`.
+//! Specialises `kernels/map.cu` and `kernels/row_map.cu`.
 
 use super::expression::{self, Expression};
 use super::recipe::{Chip, Pass, Recipe, THREADS};
-use crate::device::{Kernel, Map};
+use crate::device::{Kernel, Map, Step};
 
 /// The rows that a thread loads before it computes any.
 const UNROLL: usize = 2;
 
 pub fn recipe(map: &Map, kernel: &Kernel, chip: Chip) -> Recipe {
     let expression = Expression::of_map(map, kernel);
+    if map.spans_rows() {
+        return row_recipe(map, expression, chip);
+    }
     let ([outer, rows, columns], reductions, width) =
         (expression.extent(), expression.reductions(), expression.width());
     let packs = columns / width;
@@ -41,5 +44,31 @@ pub fn recipe(map: &Map, kernel: &Kernel, chip: Chip) -> Recipe {
         } else {
             0
         },
+    }
+}
+
+fn row_recipe(map: &Map, expression: Expression, chip: Chip) -> Recipe {
+    let ([outer, rows, columns], reductions, width) =
+        (expression.extent(), expression.reductions(), expression.width());
+    let across = (columns / width).next_power_of_two();
+    let threads = across.max(THREADS);
+    let most_blocks = chip.processors * if reductions > 0 { 4 } else { 64 };
+    let splits = rows.div_ceil(threads / across).min(most_blocks / outer).max(1);
+    let totals =
+        Pass::new("row_map_totals", [outer, (columns / width).div_ceil(2), 1], [2, THREADS / 2]);
+    let defines = expression
+        .defines(width)
+        .with("ROW_THREADS", across)
+        .with("BLOCK_THREADS", threads)
+        .with("ROW_STEPS", map.steps.iter().filter(|step| matches!(step, Step::Row(..))).count());
+    Recipe {
+        source: defines.source(&[expression::SOURCE, include_str!("kernels/row_map.cu")]),
+        passes: [Pass::new("row_map", [outer, splits, 1], [across, threads / across])]
+            .into_iter()
+            .chain((reductions > 0).then_some(totals))
+            .collect(),
+        numbers: [expression.numbers(), vec![splits]].concat(),
+        operands: expression.operands,
+        workspace_bytes: outer * splits * reductions * columns * size_of::<f32>(),
     }
 }

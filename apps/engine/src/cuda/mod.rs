@@ -2,6 +2,8 @@
 
 mod attention;
 mod cache;
+mod calls;
+mod code;
 mod commands;
 mod compile;
 mod compiled;
@@ -15,6 +17,7 @@ mod libraries;
 mod lookup;
 mod map;
 mod memory;
+mod nccl;
 mod owned;
 mod pool;
 mod prepare;
@@ -28,27 +31,25 @@ mod tests;
 mod thin_product;
 mod tune;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::Duration;
 
 use cudarc::driver::result as driver;
 use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUgraphExec,
-    cuMemsetD32Async,
 };
 
 use crate::device::{
-    Address, Buffer, Command, Device, DeviceError, Event, Kernel, KernelId, Recording, Recordings,
-    Recurrence, Result, Stream,
+    Address, Device, DeviceError, Event, Kernel, KernelId, Recordings, Result, Stream,
 };
 use compile::Modules;
 use lane::{Lane, Routine};
 use libraries::Versions;
 use memory::{Allocation, Allocator};
+use nccl::Group;
+pub use nccl::Rendezvous;
 use owned::Owned;
-use prepare::Workshop;
 use recipe::Chip;
 
 /// An NVIDIA GPU. It belongs to the thread that opened it.
@@ -59,6 +60,7 @@ pub struct Cuda {
     variant: Option<usize>,
     is_repeatable: bool,
     // Fields are dropped in order: graphs before what they use, the context last.
+    group: Option<Group>,
     recordings: Recordings<(Owned<CUgraphExec>, Vec<Rc<Allocation>>)>,
     kernels: Vec<Prepared>,
     known: HashMap<Kernel, KernelId>,
@@ -113,6 +115,7 @@ impl Cuda {
                 versions,
                 variant: None,
                 is_repeatable: false,
+                group: None,
                 recordings: Recordings::default(),
                 kernels: Vec::new(),
                 known: HashMap::new(),
@@ -149,6 +152,13 @@ impl Cuda {
         self
     }
 
+    /// Joins this GPU to those of `ranks` processes, each of which must call this with the same rendezvous.
+    pub fn join(&mut self, rendezvous: Rendezvous, rank: usize, ranks: usize) -> Result<()> {
+        self.enter()?;
+        self.group = Some(Group::join(rendezvous, rank, ranks)?);
+        Ok(())
+    }
+
     /// The main lane, with this GPU made current in case the thread has opened another.
     fn enter(&self) -> Result<&Lane> {
         // SAFETY: the context is retained.
@@ -166,126 +176,6 @@ impl Cuda {
                 "bytes {bytes:?} from {address:?} are outside every buffer"
             ))),
         }
-    }
-}
-
-impl Device for Cuda {
-    fn name(&self) -> String {
-        self.name.clone()
-    }
-
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
-        self.enter()?;
-        self.buffers.push(Some(self.allocator.allocate(bytes)?));
-        Ok(Buffer(self.buffers.len() - 1))
-    }
-
-    fn free(&mut self, buffer: Buffer) -> Result<()> {
-        self.synchronize()?;
-        self.recordings.forget(buffer);
-        // The commands that needed the most workspace may have gone with the buffer.
-        self.lanes.iter_mut().try_for_each(|lane| lane.release_workspace(&self.allocator))?;
-        let freed = self.buffers.get_mut(buffer.0).and_then(Option::take);
-        freed.map(drop).ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))
-    }
-
-    fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
-        let (lane, start) = (self.enter()?, self.resolve(to, &(0..bytes.len()))?);
-        // SAFETY: the target is within its buffer, and the copy ends before `bytes` is given back.
-        unsafe { driver::memcpy_htod_async(start, bytes, lane.stream.raw) }?;
-        lane.synchronize()
-    }
-
-    fn fill(&mut self, to: Address, count: usize, value: f32) -> Result<()> {
-        let bytes = 0..count.saturating_mul(size_of::<f32>());
-        let (lane, start) = (self.enter()?, self.resolve(to, &bytes)?);
-        // SAFETY: the target is within its buffer, which outlives all queued work.
-        Ok(unsafe { cuMemsetD32Async(start, value.to_bits(), count, lane.stream.raw) }.result()?)
-    }
-
-    fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()> {
-        let (lane, start) = (self.enter()?, self.resolve(from, &(0..bytes.len()))?);
-        // SAFETY: the source is within its buffer, and the copy ends before `bytes` is given back.
-        unsafe { driver::memcpy_dtoh_async(bytes, start, lane.stream.raw) }?;
-        lane.synchronize()
-    }
-
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
-        self.enter()?;
-        let mut seen = HashSet::new();
-        let new: Vec<&Kernel> = kernels
-            .iter()
-            .filter(|&kernel| !self.known.contains_key(kernel) && seen.insert(kernel))
-            .collect();
-        let lane = &self.lanes[Stream::MAIN.0];
-        let mut workshop = Workshop {
-            modules: &mut self.modules,
-            lane,
-            allocator: &self.allocator,
-            chip: self.chip,
-            variant: self.variant,
-            is_repeatable: self.is_repeatable,
-        };
-        for (routine, kernel) in workshop
-            .prepare(&new, (&self.name, self.versions, self.is_repeatable))?
-            .into_iter()
-            .zip(new)
-        {
-            let extents =
-                kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
-            self.known.insert(kernel.clone(), KernelId(self.kernels.len()));
-            self.kernels.push(Prepared { routine, extents });
-        }
-        Ok(kernels.iter().map(|kernel| self.known[kernel]).collect())
-    }
-
-    fn workspace(&self, kernel: KernelId) -> usize {
-        self.kernels.get(kernel.0).map_or(0, |kernel| kernel.routine.workspace_bytes())
-    }
-
-    fn runs_whole(&self, recurrence: Recurrence) -> bool {
-        recurrence::recipe(recurrence, self.chip).is_some()
-    }
-
-    fn overlaps_streams(&self) -> bool {
-        true
-    }
-
-    fn submit(&mut self, commands: &[Command]) -> Result<()> {
-        self.provide_for(commands)?;
-        commands.iter().try_for_each(|command| self.issue(command))
-    }
-
-    fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
-        self.provide_for(commands)?;
-        let graph = self
-            .enter()?
-            .capture(|| commands.iter().try_for_each(|command| self.issue(command)))?;
-        let workspaces = self.lanes.iter().map(|lane| lane.workspace.clone()).collect();
-        Ok(self.recordings.add(commands, (graph, workspaces)))
-    }
-
-    fn replay(&mut self, recording: Recording) -> Result<()> {
-        // SAFETY: a recording is dropped when any of its buffers is, and it holds its workspaces.
-        unsafe { self.enter()?.replay(&self.recordings.get(recording)?.0) }
-    }
-
-    fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
-        self.provide_for(commands)?;
-        self.time_launches(commands)
-    }
-
-    fn synchronize(&mut self) -> Result<()> {
-        self.enter()?.synchronize()
-    }
-
-    fn free_memory(&mut self) -> Result<usize> {
-        self.enter()?;
-        Ok(driver::mem_get_info()?.0)
-    }
-
-    fn peak_memory(&self) -> usize {
-        self.allocator.peak()
     }
 }
 

@@ -15,7 +15,10 @@ pub fn recipe(window: Window, kernel: &Kernel) -> Recipe {
     let threads = kernel.outputs[0].elements() / width;
     let geometry = [threads, image[3] / width, image[1], image[2], pooled[1], pooled[2]];
     Recipe {
-        source: Defines::new(width).window(window).source(&[include_str!("kernels/pool.cu")]),
+        source: Defines::new(width)
+            .element(rows[0].dtype)
+            .window(window)
+            .source(&[include_str!("kernels/pool.cu")]),
         passes: vec![Pass::new(function, [threads.div_ceil(THREADS), 1, 1], [THREADS, 1])],
         operands: vec![0, 1, 2],
         numbers: rows.iter().map(|view| view.strides[0]).chain(geometry).collect(),

@@ -12,7 +12,7 @@ use super::tune::Bench;
 use super::{
     attention, cublas, cudnn, depthwise, lookup, map, pool, product, recurrence, thin_product,
 };
-use crate::device::{DeviceError, Kernel, Math, Operation, Result, View};
+use crate::device::{DeviceError, Kernel, Math, Operation, Product, Result, View};
 
 /// Our own kernels, and cuDNN's, index with 32 bits.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
@@ -60,6 +60,7 @@ impl Workshop<'_> {
     fn ways<'k>(&self, kernel: &'k Kernel, machine: &impl Hash) -> Ways<'k> {
         let library = match leader(kernel).operation {
             Operation::Product(product) => Some(product.math),
+            Operation::BatchProduct(math) => Some(math),
             Operation::Convolution(convolution) if !convolution.depthwise => Some(convolution.math),
             _ => None,
         };
@@ -119,6 +120,10 @@ impl Workshop<'_> {
             Operation::Product(product) => {
                 Box::new(cublas::candidates(product, kernel, self.lane)?.into_iter())
             }
+            Operation::BatchProduct(math) => {
+                let plain = Product { bias: false, addend: false, relu: false, math };
+                Box::new(cublas::candidates(plain, kernel, self.lane)?.into_iter())
+            }
             Operation::Convolution(mut convolution) => {
                 // To cuDNN, being tuned means only that it may sum in any order.
                 convolution.math.tuned &= !self.is_repeatable;
@@ -175,7 +180,9 @@ pub fn recipes(kernel: &Kernel, chip: Chip) -> Vec<Recipe> {
             vec![depthwise::recipe(convolution, first, kernel, chip)]
         }
         Operation::Recurrence(sizes) => Vec::from_iter(recurrence::recipe(sizes, chip)),
-        Operation::Gather | Operation::Scatter => vec![lookup::recipe(kernel)],
+        Operation::Gather | Operation::GatherGradient | Operation::Scatter => {
+            vec![lookup::recipe(kernel)]
+        }
         Operation::Attention(operation) => vec![attention::recipe(operation, kernel, chip)],
         _ => [thin_product::recipes(kernel), product::recipes(first, kernel, chip)].concat(),
     }

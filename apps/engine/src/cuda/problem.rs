@@ -41,9 +41,10 @@ struct Patches {
 }
 
 impl Problem {
-    /// None for what the kernel cannot do: full f32, or the input gradient of a strided convolution.
+    /// None for what the kernel cannot do: full f32, 16 bits, or the input gradient of a strided convolution.
     pub fn new(kernel: &Kernel) -> Option<Problem> {
         match kernel.operation {
+            _ if kernel.inputs[0].dtype.is_half() => None,
             Operation::Product(product) if product.math.tf32 => {
                 let (a, b) = (&kernel.inputs[0], &kernel.inputs[1]);
                 let factor = |operand: usize, view: &View, deep: bool| match view.as_rows() {

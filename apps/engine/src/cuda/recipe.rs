@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::device::{View, Window};
+use crate::device::{DType, View, Window};
 
 /// The threads of a block, as most of the `.cu` files assume.
 pub const THREADS: usize = 256;
@@ -70,21 +70,38 @@ impl Defines {
         Defines(format!("{}#define {name} {value}\n", self.0))
     }
 
+    /// `ELEMENT`, for a kernel whose operands have one float type.
+    pub fn element(self, dtype: DType) -> Defines {
+        let name = match dtype {
+            DType::F16 => "F16",
+            DType::Bf16 => "Bf16",
+            _ => "float",
+        };
+        self.with("ELEMENT", name)
+    }
+
     pub fn window(self, window: Window) -> Defines {
         self.with("SIZE", window.size).with("STRIDE", window.stride).with("PADDING", window.padding)
     }
 
     pub fn source(self, files: &[&str]) -> String {
-        [&[&self.0, include_str!("kernels/pack.cu")], files].concat().concat()
+        [&[&self.0, include_str!("kernels/pack.cu"), include_str!("kernels/half.cu")], files]
+            .concat()
+            .concat()
     }
 }
 
-/// How many elements of their last axis these views can be walked at a time: four, two or one.
+/// How many elements of their last axis these views can be walked at a time: four, two or one, or
+/// eight if some have 16 bits.
 pub fn pack_width<'a>(views: impl IntoIterator<Item = &'a View>) -> usize {
     let steps = |view: &View| {
         let last = view.shape.len() - 1;
         let starts = view.strides[..last].iter().fold(view.offset, |bits, stride| bits | stride);
         view.shape[last] | if view.strides[last] == 1 { starts } else { 0 }
     };
-    1 << views.into_iter().fold(4, |bits, view| bits | steps(view)).trailing_zeros()
+    let add = |(bits, most), view: &View| {
+        (bits | steps(view), if view.dtype.is_half() { 8 } else { most })
+    };
+    let (bits, most) = views.into_iter().fold((0, 4), add);
+    1 << (bits | most).trailing_zeros()
 }

@@ -9,6 +9,23 @@ use super::{compile, prepare, recurrence};
 use crate::device::Recurrence;
 use crate::{Axis, DType, Graph, Init, Math, Options, Window};
 
+fn transformer(dtype: DType, trains: bool) -> Graph {
+    let graph = Graph::mixed(dtype);
+    let [table, weight] =
+        ["table", "weight"].map(|name| graph.variable(name, &[1024, 1024], Init::Fill(1.0)));
+    let scale = graph.variable("scale", &[1024], Init::Fill(1.0));
+    let x = table.gather(graph.input("ids", DType::I32, &[4, 20])).linear(weight);
+    let x = x.attend([x, x], 16, None).dropout(0.1);
+    let y = ((x - x.row_mean()) * scale).reshape(&[4, 4, 5, 1024]).max_pool(Window::square(3));
+    let loss = y.sum(&[0, 1, 2, 3].map(Axis));
+    graph.output("loss", loss);
+    [table, scale]
+        .into_iter()
+        .filter(|_| trains)
+        .for_each(|weight| weight.assign(loss.gradient(weight)));
+    graph
+}
+
 #[test]
 #[ignore = "needs NVRTC"]
 fn our_kernels_compile_for_old_and_new_gpus() {
@@ -47,7 +64,10 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         graph.output(&name, x.attend([cache, cache], 2, Some(positions + 1.0)));
     }
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
-    let tasks = crate::engine::program(&graph, &options, &|_| false).unwrap().tasks;
+    let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
+    let tasks = graphs
+        .map(|graph| crate::engine::program(&graph, &options, &|_| false).unwrap().tasks)
+        .concat();
 
     for (generation, shared_bytes, least) in
         [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)]

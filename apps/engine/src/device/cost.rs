@@ -32,6 +32,8 @@ impl Kernel {
             Operation::MaxPoolGradient(_) => "max pool, gradient".into(),
             Operation::Recurrence(_) => "LSTM recurrence".into(),
             Operation::Gather => "gather".into(),
+            Operation::GatherGradient => "gather, gradient".into(),
+            Operation::BatchProduct(_) => "batch of products".into(),
             Operation::Scatter => "scatter".into(),
             Operation::Attention(_) => "attention".into(),
             Operation::Pair(pair) => format!("{} + {}", pair.first.kind(), pair.second.kind()),
@@ -56,6 +58,7 @@ impl Kernel {
     pub fn operations(&self) -> usize {
         match &self.operation {
             Operation::Product(_) => 2 * self.outputs[0].elements() * self.inputs[0].shape[1],
+            Operation::BatchProduct(_) => 2 * self.outputs[0].elements() * self.inputs[0].shape[2],
             Operation::Convolution(convolution) => {
                 let [_, w, y] =
                     convolution.pass.roles([&self.inputs[0], &self.inputs[1], &self.outputs[0]]);
@@ -68,6 +71,7 @@ impl Kernel {
             | Operation::MaxPool(_)
             | Operation::MaxPoolGradient(_)
             | Operation::Gather
+            | Operation::GatherGradient
             | Operation::Scatter => 0,
         }
     }

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attention, Pair, View};
-
-/// A constant in a kernel's description.
-pub type Scalar = ordered_float::OrderedFloat<f32>;
+use super::{Attention, DType, Map, Pair, View};
 
 /// An operation and the layout of its operands. Inputs and outputs do not overlap, except where
 /// the operation says so.
@@ -19,8 +16,10 @@ pub struct Kernel {
     pub outputs: Vec<View>,
 }
 
-/// The primitives that a back end implements. Images are `[batch, height, width, channels]`, and
-/// elements are f32 unless said otherwise.
+/// The primitives that a back end implements. Images are `[batch, height, width, channels]`.
+///
+/// Arithmetic is in f32. The operands of a product, a dense convolution, a pool or an attention may
+/// all be of one 16-bit type, and a product's result may still be f32. Others are f32 unless said otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {
     /// An element-wise expression, with reductions.
@@ -47,94 +46,12 @@ pub enum Operation {
     Scatter,
     /// Multi-head attention.
     Attention(Attention),
-}
-
-/// Straight-line f32 code that runs once per element.
-///
-/// All operands have one shape, of at least one axis. Inputs may have any type and strides. An
-/// output may be the very same view as an input: an element is read before it is written.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Map {
-    /// Each step's operands are the numbers of earlier steps.
-    pub steps: Vec<Step>,
-    /// One for each output.
-    pub results: Vec<MapResult>,
-}
-
-/// One value of a [`Map`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Step {
-    /// The element of this input.
-    Load(usize),
-    /// A number.
-    Constant(Scalar),
-    /// A function of one step.
-    Unary(Unary, usize),
-    /// A function of two steps.
-    Binary(Binary, usize, usize),
-}
-
-/// What a [`Map`] writes to one output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct MapResult {
-    /// The step whose value is written.
-    pub step: usize,
-    /// Combines the values along the axes where the output's stride is zero. All reductions of a
-    /// map have the same such axes, and give the same bits on every run.
-    pub reduction: Option<Reduction>,
-}
-
-/// A function of one number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Unary {
-    /// `x`
-    Copy,
-    /// `-x`
-    Negate,
-    /// `e^x`
-    Exp,
-    /// `ln x`
-    Log,
-    /// `sqrt(x)`
-    Sqrt,
-    /// `1 / sqrt(x)`
-    Rsqrt,
-    /// `1 / (1 + e^-x)`
-    Sigmoid,
-    /// `tanh(x)`
-    Tanh,
-    /// `ln(1 + e^x)`
-    Softplus,
-    /// `x` limited to the range between two bounds, which may be infinite. NaN stays NaN.
-    Clamp(Scalar, Scalar),
-    /// 1 if `x` lies strictly between two bounds, else 0.
-    Between(Scalar, Scalar),
-    /// The error function.
-    Erf,
-}
-
-/// A function of two numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Binary {
-    /// `a + b`
-    Add,
-    /// `a - b`
-    Subtract,
-    /// `a * b`
-    Multiply,
-    /// `a / b`
-    Divide,
-    /// 1 if `a == b`, else 0.
-    Equal,
-}
-
-/// A way to combine many numbers into one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Reduction {
-    /// Their sum.
-    Sum,
-    /// The largest.
-    Max,
+    /// Reads `[m, width]` rows and their `[m]` numbers, and writes the `[n, width]` table that has at
+    /// each number the sum of its rows. The operands are as for `Gather`.
+    GatherGradient,
+    /// Reads `[batch, m, k]` and `[batch, k, n]`, and writes a dense `[batch, m, n]`. Each matrix of
+    /// a factor has rows, or its transpose has.
+    BatchProduct(Math),
 }
 
 /// `c = relu(a · b + bias + addend)`, where all but the product is optional.
@@ -161,7 +78,7 @@ impl Kernel {
             return None;
         };
         let factors = [a.as_rows()?, b.permute(&[1, 0]).as_rows()?];
-        (a.shape[0] <= most_rows).then_some(factors)
+        (a.shape[0] <= most_rows && a.dtype == DType::F32).then_some(factors)
     }
 }
 

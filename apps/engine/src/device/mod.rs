@@ -3,6 +3,7 @@
 mod attention;
 mod cost;
 mod kernel;
+mod map;
 mod pair;
 mod recordings;
 mod validate;
@@ -15,10 +16,8 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 pub use attention::Attention;
-pub use kernel::{
-    Binary, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Recurrence,
-    Reduction, Scalar, Step, Unary, Window,
-};
+pub use kernel::{ConvPass, Convolution, Kernel, Math, Operation, Product, Recurrence, Window};
+pub use map::{Binary, Map, MapResult, Reduction, Scalar, Step, Unary};
 pub use pair::Pair;
 pub(crate) use recordings::Recordings;
 pub use view::{DType, View};
@@ -197,6 +196,16 @@ pub trait Device {
 
     /// Runs commands once, and gives the start and end of each launch, in the order of the list.
     fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>>;
+
+    /// Whether it was joined to the devices of other processes, so that [`Device::all_reduce`] works.
+    fn is_joined(&self) -> bool {
+        false
+    }
+
+    /// Queues the summing of `count` f32s over all joined devices. The two places may be the same.
+    fn all_reduce(&mut self, _from: Address, _to: Address, _count: usize) -> Result<()> {
+        Err(DeviceError::Invalid("this device is not joined to others".into()))
+    }
 
     /// Waits until everything queued has run.
     fn synchronize(&mut self) -> Result<()>;

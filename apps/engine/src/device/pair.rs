@@ -41,6 +41,7 @@ impl Pair {
         };
         let mut results = map.results.iter().zip(&self.second.outputs);
         leads
+            && !map.spans_rows()
             && fed.as_rows().is_some_and(|rows| self.first.outputs[0].as_rows() == Some(rows))
             && results.all(|(result, output)| {
                 result.reduction.is_none_or(|kind| kind == Reduction::Sum && sums_rows(output))

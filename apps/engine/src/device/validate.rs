@@ -1,7 +1,7 @@
 //! Checks a kernel against the rules of its operation, so that back ends can rely on them.
 
 use super::{
-    Attention, Convolution, DType, DeviceError, Kernel, Map, Operation, Product, Recurrence,
+    Attention, Convolution, DType, DeviceError, Kernel, Map, Math, Operation, Product, Recurrence,
     Result, Step, Unary, View, Window,
 };
 
@@ -38,6 +38,10 @@ impl Kernel {
             (Operation::Gather, [table, numbers], [rows]) => {
                 check_lookup::<2>([table, numbers, rows])
             }
+            (Operation::GatherGradient, [rows, numbers], [table]) => {
+                check_lookup::<2>([table, numbers, rows])
+            }
+            (Operation::BatchProduct(_), [a, b], [c]) => check_batch_product([a, b, c]),
             (Operation::Scatter, [rows, numbers], [table]) => {
                 check_lookup::<3>([table, numbers, rows])
             }
@@ -66,6 +70,12 @@ fn require_floats<'a>(views: impl IntoIterator<Item = &'a View>) -> Check {
     require(floats, "an operand must be f32")
 }
 
+fn require_one_float_type<'a>(views: impl IntoIterator<Item = &'a View>) -> Check {
+    let types: Vec<_> = views.into_iter().map(|view| view.dtype).collect();
+    let alike = types.iter().all(|&dtype| dtype.is_float() && dtype == types[0]);
+    require(alike, "an operand must be f32, or of the others' 16-bit type")
+}
+
 fn shape<const RANK: usize>(view: &View) -> Check<[usize; RANK]> {
     (view.shape[..].try_into()).map_err(|_| "an operand has the wrong number of axes")
 }
@@ -88,7 +98,12 @@ fn check_map(map: &Map, inputs: &[View], outputs: &[View]) -> Check {
     require(!shape.is_empty(), "a map needs at least one axis")?;
     let alike = inputs.iter().chain(outputs).all(|view| view.shape == *shape);
     require(alike, "a map's operands must have one shape")?;
-    require_floats(outputs)?;
+    outputs.iter().try_for_each(|output| require_one_float_type([output]))?;
+    let row = shape[shape.len() - 1];
+    require(
+        !map.spans_rows() || (2..=Map::LONGEST_ROW).contains(&row),
+        "a row is too long or short to combine",
+    )?;
     for (number, &step) in map.steps.iter().enumerate() {
         match step {
             Step::Load(input) => require(input < inputs.len(), "a step loads a missing input"),
@@ -96,7 +111,9 @@ fn check_map(map: &Map, inputs: &[View], outputs: &[View]) -> Check {
             Step::Unary(Unary::Clamp(low, high), _) if low > high || high.is_nan() => {
                 Err("a clamp's bounds must be numbers in rising order")
             }
-            Step::Unary(_, x) => require(x < number, "a step may use only earlier steps"),
+            Step::Unary(_, x) | Step::Row(_, x) => {
+                require(x < number, "a step may use only earlier steps")
+            }
             Step::Binary(_, a, b) => {
                 require(a.max(b) < number, "a step may use only earlier steps")
             }
@@ -112,6 +129,9 @@ fn check_map(map: &Map, inputs: &[View], outputs: &[View]) -> Check {
         let distinct = nests(output, kept) && (result.reduction.is_some() || repeated.is_empty());
         require(distinct, "an output's elements must not share memory")?;
         if result.reduction.is_some() {
+            require_floats([output])?;
+            let keeps_rows = !map.spans_rows() || !repeated.contains(&(shape.len() - 1));
+            require(keeps_rows, "a map that combines rows must keep them in its reductions")?;
             let same = *reduced_axes.get_or_insert_with(|| repeated.clone()) == repeated;
             require(same, "a map's reductions must have the same axes")?;
         }
@@ -133,7 +153,8 @@ fn check_product(product: &Product, [a, b, c]: [&View; 3], extras: &[View]) -> C
     let expected = usize::from(product.bias) + usize::from(product.addend);
     let counted = extras.len() == expected;
     require(counted, "the operation takes another number of operands")?;
-    require_floats([a, b, c].into_iter().chain(extras))?;
+    require_one_float_type([a, b].into_iter().chain(Some(c).filter(|c| c.dtype != DType::F32)))?;
+    require_one_float_type([c].into_iter().chain(extras))?;
     let ([m, k], [_, n]) = (shape(a)?, shape(b)?);
     let fit = b.shape == [k, n] && c.shape == [m, n];
     require(fit, "a product's shapes must be [m, k], [k, n] and [m, n]")?;
@@ -154,8 +175,18 @@ fn check_product(product: &Product, [a, b, c]: [&View; 3], extras: &[View]) -> C
     Ok(())
 }
 
+fn check_batch_product(views @ [a, b, c]: [&View; 3]) -> Check {
+    require_one_float_type(views)?;
+    let batch = shape::<3>(a)?[0];
+    let fit = shape::<3>(b)?[0] == batch && shape::<3>(c)?[0] == batch && c.is_dense();
+    require(fit, "a batch of products needs one length, and a dense output")?;
+    let plain = Product { bias: false, addend: false, relu: false, math: Math::default() };
+    check_product(&plain, views.map(View::first_matrix).each_ref(), &[])
+}
+
 fn check_convolution(convolution: &Convolution, [x, w, y]: [&View; 3]) -> Check {
-    require_floats([x, w, y])?;
+    require_one_float_type([x, w, y])?;
+    require_floats(convolution.depthwise.then_some(x))?;
     let dense = [x, w, y].iter().all(|view| view.is_dense());
     require(dense, "a convolution's operands must be dense")?;
     let ([.., inputs], [.., outputs]) = (shape::<4>(x)?, shape::<4>(y)?);
@@ -191,7 +222,7 @@ fn check_lookup<const RANK: usize>([table, numbers, rows]: [&View; 3]) -> Check 
 fn check_attention(attention: &Attention, [q, k, v, y]: [&View; 4], limits: &[View]) -> Check {
     let counted = limits.len() == usize::from(attention.limited);
     require(counted, "the operation takes another number of operands")?;
-    require_floats([q, k, v, y].into_iter().chain(limits))?;
+    require_one_float_type([q, k, v, y]).and(require_floats(limits))?;
     let ([batch, queries, columns], [_, keys, _]) = (shape(q)?, shape(k)?);
     let fit = y.shape == q.shape && k.shape == [batch, keys, columns] && v.shape == k.shape;
     require(fit, "the queries, keys and values do not fit together")?;
@@ -205,7 +236,7 @@ fn check_attention(attention: &Attention, [q, k, v, y]: [&View; 4], limits: &[Vi
 }
 
 fn check_pool(window: Window, [x, y, winners]: [&View; 3]) -> Check {
-    require_floats([x, y])?;
+    require_one_float_type([x, y])?;
     require(winners.dtype == DType::U8, "the winners must be u8")?;
     require(window.size <= 16, "a pool's window is at most 16 by 16")?;
     check_window(window, x, y)?;

@@ -13,6 +13,10 @@ pub enum DType {
     I32,
     /// Bytes.
     U8,
+    /// IEEE's 16-bit floating point.
+    F16,
+    /// The upper half of an f32.
+    Bf16,
 }
 
 impl DType {
@@ -20,8 +24,19 @@ impl DType {
     pub fn size(self) -> usize {
         match self {
             DType::F32 | DType::I32 => 4,
+            DType::F16 | DType::Bf16 => 2,
             DType::U8 => 1,
         }
+    }
+
+    /// Whether it is one of the 16-bit floats.
+    pub fn is_half(self) -> bool {
+        matches!(self, DType::F16 | DType::Bf16)
+    }
+
+    /// Whether it is f32 or one of the 16-bit floats.
+    pub fn is_float(self) -> bool {
+        self == DType::F32 || self.is_half()
     }
 }
 
@@ -95,6 +110,19 @@ impl View {
         let pitch = if rows == 1 { columns } else { self.flat_stride(0..last)? };
         let fits = self.flat_stride(last..last + 1) == Some(1) && pitch >= columns;
         fits.then(|| View { shape: vec![rows, columns], strides: vec![pitch, 1], ..*self })
+    }
+
+    /// The same elements with the last axis as two, of which the second is `width` long.
+    pub fn split_last(&self, width: usize) -> View {
+        let (mut view, last) = (self.clone(), self.shape.len() - 1);
+        view.shape.splice(last.., [self.shape[last] / width, width]);
+        view.strides.insert(last, self.strides[last] * width);
+        view
+    }
+
+    /// The first matrix of a `[batch, rows, columns]` view.
+    pub fn first_matrix(&self) -> View {
+        View { shape: self.shape[1..].into(), strides: self.strides[1..].into(), ..*self }
     }
 
     fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {

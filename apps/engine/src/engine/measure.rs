@@ -64,7 +64,12 @@ impl Engine {
 
     /// Measures the device. This borrows up to 768 MiB of its memory.
     pub fn ceilings(&mut self, math: Math) -> Result<Ceilings> {
-        let square = |side: usize| View::dense(DType::F32, &[side, side]);
+        self.ceilings_in(DType::F32, math)
+    }
+
+    /// [`Engine::ceilings`] with products of another float type.
+    pub fn ceilings_in(&mut self, dtype: DType, math: Math) -> Result<Ceilings> {
+        let square = |side: usize| View::dense(dtype, &[side, side]);
         let copy = Map {
             steps: vec![Step::Load(0)],
             results: vec![MapResult { step: 0, reduction: None }],
@@ -140,8 +145,13 @@ impl Engine {
         self.with_buffer(bytes * count, |engine, buffer| {
             // Zeros can run faster than real data.
             let mut random = crate::Random::new(0, "ceilings");
-            let block: Vec<f32> =
-                (0..bytes.min(4 << 20) / 4).map(|_| random.uniform() - 0.5).collect();
+            let mut draw = || random.uniform() - 0.5;
+            let word = |_| match kernel.outputs[0].dtype {
+                DType::F16 => bytemuck::cast([draw(), draw()].map(half::f16::from_f32)),
+                DType::Bf16 => bytemuck::cast([draw(), draw()].map(half::bf16::from_f32)),
+                _ => draw().to_bits(),
+            };
+            let block: Vec<u32> = (0..bytes.min(4 << 20) / 4).map(word).collect();
             for offset in (0..bytes * kernel.inputs.len()).step_by(4 * block.len()) {
                 engine.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
             }

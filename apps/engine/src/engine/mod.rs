@@ -1,23 +1,22 @@
 //! Runs plans on a device, over a store of variables that they share.
 
 mod bindings;
+mod element;
 mod measure;
 mod store;
 mod trials;
 
 use std::collections::HashSet;
 
-use bytemuck::Pod;
 use bytesize::ByteSize;
 
-use crate::device::{
-    Address, Buffer, Command, DType, Device, DeviceError, Math, Recording, Recurrence,
-};
+use crate::device::{Address, Buffer, Command, Device, DeviceError, Math, Recording, Recurrence};
 use crate::graph::{Graph, GraphError};
 use crate::lower::{self, Program};
 use crate::plan::{Order, Plan, PlanError, Summary};
 use crate::rewrite::{self, Rewrites};
 use bindings::{Bindings, rebased};
+pub use element::Element;
 pub use measure::{Ceilings, Span};
 use store::Store;
 
@@ -63,24 +62,6 @@ impl Default for Options {
             replay: false,
         }
     }
-}
-
-/// A Rust type that a variable's elements can be read and written as.
-pub trait Element: Pod {
-    /// The engine's name for it.
-    const DTYPE: DType;
-}
-
-impl Element for f32 {
-    const DTYPE: DType = DType::F32;
-}
-
-impl Element for i32 {
-    const DTYPE: DType = DType::I32;
-}
-
-impl Element for u8 {
-    const DTYPE: DType = DType::U8;
 }
 
 /// A compiled graph, to be run by the engine that compiled it.
@@ -185,6 +166,22 @@ impl Engine {
             ));
         }
         Ok(self.device.write(address, bytemuck::cast_slice(values))?)
+    }
+
+    /// How many elements a variable has.
+    pub fn length<T: Element>(&self, name: &str) -> Result<usize> {
+        Ok(self.store.find(name, T::DTYPE)?.1)
+    }
+
+    /// Starts to set `to` to the sum of `from` over all [joined](Device::is_joined) devices. They may
+    /// be one variable.
+    pub fn all_reduce(&mut self, from: &str, to: &str) -> Result<()> {
+        let ((source, count), (target, room)) =
+            (self.settle::<f32>(from)?, self.settle::<f32>(to)?);
+        if count != room {
+            return Err(Error::Variable(to.into(), format!("has {room} elements, not {count}")));
+        }
+        Ok(self.device.all_reduce(source, target, count)?)
     }
 
     /// Finishes any put-off work on a variable, and gives its address and length.

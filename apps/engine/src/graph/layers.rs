@@ -4,7 +4,7 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use super::node::{Linear, Op};
 use super::{Axis, Tensor};
-use crate::device::{ConvPass, DType, Unary, Window};
+use crate::device::{ConvPass, Unary, Window};
 
 /// A winner's place in its window is stored in one byte.
 const LARGEST_POOL: usize = 16;
@@ -69,6 +69,35 @@ impl<'g> Tensor<'g> {
         self.graph.push(Linear::plain(ConvPass::Forward), &[self.float(), weight.float()], shape)
     }
 
+    /// The product of `[batch, m, k]` and `[batch, k, n]`, matrix by matrix.
+    pub fn matmul(self, other: Tensor<'g>) -> Self {
+        self.batch_product(other, [false, false])
+    }
+
+    /// The product of `[batch, m, k]` and the transposes of `[batch, n, k]`.
+    pub fn matmul_transposed(self, other: Tensor<'g>) -> Self {
+        self.batch_product(other, [false, true])
+    }
+
+    pub(crate) fn batch_product(self, other: Tensor<'g>, transposed: [bool; 2]) -> Self {
+        let [a, b] = [(self, transposed[0]), (other, transposed[1])].map(|(factor, flip)| {
+            match factor.shape()[..] {
+                [batch, rows, columns] if flip => vec![batch, columns, rows],
+                ref shape => shape.into(),
+            }
+        });
+        match (&a[..], &b[..]) {
+            (&[batch, m, k], &[others, terms, n]) if (batch, k) == (others, terms) => {
+                self.graph.push(
+                    Op::BatchProduct(transposed),
+                    &[self.float(), other.float()],
+                    vec![batch, m, n],
+                )
+            }
+            _ => self.graph.fail(format!("matmul: {a:?} and {b:?} cannot be multiplied")),
+        }
+    }
+
     /// A convolution with a weight of `[outputs, size, size, inputs]`.
     pub fn conv(self, weight: Tensor<'g>, window: Window) -> Self {
         if window == Window::square(1) {
@@ -121,9 +150,9 @@ impl<'g> Tensor<'g> {
         (window.padding < window.size).then_some(shape)
     }
 
-    /// Only element-wise kernels read other types than f32.
+    /// Only element-wise kernels read whole numbers.
     pub(super) fn float(self) -> Self {
-        if self.node().dtype == DType::F32 { self } else { self.expand(&self.shape()) }
+        if self.node().dtype.is_float() { self } else { self.expand(&self.shape()) }
     }
 
     fn mismatch(self, op: &str, weight: Tensor) -> Self {

@@ -1,10 +1,11 @@
 //! One step of a computation, as a graph with static shapes.
 
-mod attention;
+pub(crate) mod attention;
 mod layers;
 mod lookup;
 pub(crate) mod lstm;
 pub(crate) mod node;
+mod noise;
 mod shape;
 mod tensor;
 mod variable;
@@ -39,12 +40,21 @@ impl Graph {
         Graph::default()
     }
 
+    /// An empty graph in mixed precision, if `dtype` is one of the 16-bit floats. Products,
+    /// convolutions and attention then take operands of that type, and the tensors between them are
+    /// stored in it. Variables keep their types, and all sums and other arithmetic stay in f32.
+    pub fn mixed(dtype: DType) -> Graph {
+        Graph {
+            ir: Ir { half: Some(dtype).filter(|dtype| dtype.is_half()), ..Ir::default() }.into(),
+        }
+    }
+
     /// The first mistake so far, for a caller that knows what to blame it on.
     pub fn check(&self) -> Result<(), GraphError> {
         self.ir.borrow().error.clone().map_or(Ok(()), Err)
     }
 
-    /// A variable that the caller writes before a step.
+    /// A variable that the caller writes before a step. One of a float type can be assigned to instead.
     pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
         self.declare(Variable {
             name: name.into(),
@@ -79,14 +89,16 @@ impl Graph {
     /// The numbers from 0 to `count - 1`.
     pub fn count_to(&self, count: usize) -> Tensor<'_> {
         let name = format!("count_to.{count}");
+        let numbers = || Init::Values((0..count).map(|number| number as f32).collect());
+        self.find(&name).unwrap_or_else(|| self.variable(&name, &[count], numbers()))
+    }
+
+    /// The variable of this name, if it has been declared.
+    fn find(&self, name: &str) -> Option<Tensor<'_>> {
         let ir = self.ir.borrow();
         let is_it =
             |node: &Node| matches!(node.op, Op::Variable(v) if ir.variables[v].name == name);
-        if let Some(id) = ir.nodes.iter().position(is_it) {
-            return Tensor { graph: self, id };
-        }
-        drop(ir);
-        self.variable(&name, &[count], Init::Values((0..count).map(|n| n as f32).collect()))
+        ir.nodes.iter().position(is_it).map(|id| Tensor { graph: self, id })
     }
 
     fn declare(&self, variable: Variable) -> Tensor<'_> {
@@ -114,7 +126,7 @@ impl Graph {
             return;
         };
         let name = self.ir.borrow().variables[variable].name.clone();
-        if node.shape != shape || node.dtype != DType::F32 {
+        if node.shape != shape || !node.dtype.is_float() {
             self.fail(format!(
                 "assign: `{name}` is {:?} {:?}, not F32 {shape:?}",
                 node.dtype, node.shape
@@ -135,8 +147,11 @@ impl Graph {
         self.insert(Node { op, inputs, shape, dtype: DType::F32 })
     }
 
-    pub(crate) fn insert(&self, node: Node) -> Tensor<'_> {
+    pub(crate) fn insert(&self, mut node: Node) -> Tensor<'_> {
         let mut ir = self.ir.borrow_mut();
+        if node.op.is_view() {
+            node.dtype = ir.nodes[node.inputs[0]].dtype;
+        }
         ir.nodes.push(node);
         Tensor { graph: self, id: ir.nodes.len() - 1 }
     }

@@ -13,6 +13,8 @@ pub struct Ir {
     pub variables: Vec<Variable>,
     pub assignments: Vec<Assignment>,
     pub error: Option<GraphError>,
+    /// See [`Graph::mixed`](super::Graph::mixed).
+    pub half: Option<DType>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +41,11 @@ pub enum Op {
     Binary(Binary),
     /// The reverse of broadcasting: combines the input's elements down to the node's shape.
     Reduce(Reduction),
+    /// Each element becomes the combination of its row. Like an element-wise op, it need not be stored.
+    Row(Reduction),
     Reshape,
+    /// The last axis as two. Unlike a reshape, this is a view of any strides.
+    Split,
     Permute(Vec<usize>),
     Slice {
         axis: usize,
@@ -49,6 +55,8 @@ pub enum Op {
         axis: usize,
     },
     Linear(Linear),
+    /// A product for each index of the first axis. It says of each factor whether it is transposed.
+    BatchProduct([bool; 2]),
     Convolution {
         pass: ConvPass,
         window: Window,
@@ -61,6 +69,7 @@ pub enum Op {
     MaxPoolGradient(Window),
     /// Reads a table and row numbers.
     Gather,
+    GatherGradient,
     /// Reads rows and their positions. Its value is this variable with those rows put in.
     Scatter(usize),
     /// Reads queries, keys, values, and perhaps limits.
@@ -89,12 +98,12 @@ impl Linear {
 
 impl Op {
     pub fn is_elementwise(&self) -> bool {
-        matches!(self, Op::Constant(_) | Op::Unary(_) | Op::Binary(_))
+        matches!(self, Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Row(_))
     }
 
     /// Whether the result is its input's memory, seen another way.
     pub fn is_view(&self) -> bool {
-        matches!(self, Op::Reshape | Op::Permute(_) | Op::Slice { .. })
+        matches!(self, Op::Reshape | Op::Split | Op::Permute(_) | Op::Slice { .. })
     }
 
     pub fn is_weight_gradient(&self) -> bool {
@@ -107,9 +116,9 @@ impl Op {
     /// Whether input number `index` must lie in memory with no gaps.
     pub fn needs_dense(&self, index: usize) -> bool {
         match self {
-            Op::Reshape | Op::Convolution { .. } | Op::Recurrence(_) => true,
+            Op::Reshape | Op::Convolution { .. } | Op::BatchProduct(_) | Op::Recurrence(_) => true,
             Op::Linear(linear) => linear.bias && index == 2,
-            Op::Gather | Op::Scatter(_) => index == 1,
+            Op::Gather | Op::GatherGradient | Op::Scatter(_) => index == 1,
             Op::Attention { .. } => index == 3,
             _ => false,
         }

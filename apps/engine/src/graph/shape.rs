@@ -42,6 +42,13 @@ impl<'g> Tensor<'g> {
         parts[0].graph.join(parts, axis)
     }
 
+    /// The last axis as so many equal parts.
+    pub(super) fn split_last_axis(self, parts: usize) -> Self {
+        let mut shape = self.shape();
+        let width = shape.pop().unwrap_or(1) / parts;
+        self.view(Op::Split, [&shape[..], &[parts, width]].concat())
+    }
+
     pub(crate) fn slice(self, axis: usize, range: Range<usize>) -> Self {
         let mut shape = self.shape();
         shape[axis] = range.len();

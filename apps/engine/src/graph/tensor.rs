@@ -4,7 +4,7 @@ use std::ops;
 
 use super::Graph;
 use super::node::{Node, NodeId, Op};
-use crate::device::{Binary, Reduction, Unary};
+use crate::device::{Binary, DType, Map, Reduction, Unary};
 
 /// An axis of a tensor; negative numbers count from the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +122,23 @@ impl<'g> Tensor<'g> {
         self.reduce(Reduction::Max, axes)
     }
 
+    /// The sum along the last axis, in a shape that broadcasts to this one. Where rows are short it
+    /// takes no pass over memory of its own, so this is the sum for norms and softmaxes.
+    pub fn row_sum(self) -> Self {
+        self.along_row(Reduction::Sum)
+    }
+
+    /// [`Tensor::row_sum`] over the length of a row.
+    pub fn row_mean(self) -> Self {
+        self.row_sum() * (self.length(Axis::CHANNEL) as f32).recip()
+    }
+
+    /// `e^x` over its sum along the last axis.
+    pub fn softmax(self) -> Self {
+        let powers = (self - self.along_row(Reduction::Max)).exp();
+        powers * (self.graph.constant(1.0) / powers.row_sum())
+    }
+
     /// This tensor repeated to fill `shape`.
     pub fn broadcast(self, shape: &[usize]) -> Self {
         let own = self.shape();
@@ -160,7 +177,20 @@ impl<'g> Tensor<'g> {
         }
     }
 
-    fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
+    /// A copy in another type.
+    pub(crate) fn cast(self, dtype: DType) -> Self {
+        let (op, shape) = (Op::Unary(Unary::Copy), self.shape());
+        self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype })
+    }
+
+    fn along_row(self, reduction: Reduction) -> Self {
+        match self.length(Axis::CHANNEL) {
+            2..=Map::LONGEST_ROW => self.graph.push(Op::Row(reduction), &[self], self.shape()),
+            _ => self.reduce(reduction, &[Axis::CHANNEL]),
+        }
+    }
+
+    pub(super) fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
         let (left, right) = (self.shape(), other.shape());
         let length =
             |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);

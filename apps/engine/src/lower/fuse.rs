@@ -1,17 +1,10 @@
-//! Decides which nodes are stored in memory, and which of those share a kernel.
-//!
-//! An element-wise node is stored only if it must be; each kernel that needs an unstored one
-//! computes it again, which is cheaper than reading it. Element-wise results and reductions over
-//! the same data then join one kernel, so that the data is read once.
+//! Decides which stored nodes share a kernel. Element-wise results and reductions over the same data
+//! join one, so that the data is read once.
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::stored::{MOST_OPERANDS, operands, reduces_rows, stored_nodes};
 use crate::graph::node::{Assignment, Ir, NodeId, Op};
-
-/// A shared value that would cost more full-size reads than this to compute again is stored.
-const MOST_READS_TO_RECOMPUTE: usize = 2;
-/// A bound on the inputs of one expression, and on the outputs of one kernel.
-const MOST_OPERANDS: usize = 16;
 
 /// The nodes that one kernel computes.
 pub struct Group {
@@ -20,6 +13,8 @@ pub struct Group {
     /// The stored nodes that it reads.
     pub inputs: Vec<NodeId>,
     pub outputs: Vec<Output>,
+    /// Whether it has an [`Op::Row`], which rules out a reduction along the rows.
+    spans_rows: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,27 +39,17 @@ pub fn group(ir: &Ir, direct: &[Assignment], fuse: bool) -> Vec<Group> {
     let is_needed = |&id: &NodeId| uses[id] > 0 || ir.nodes[id].op == Op::Second;
     (0..ir.nodes.len()).filter(is_needed).for_each(|id| fuser.add_node(id));
     fuser.add_assignments(direct);
+    drop_unread(ir, &mut fuser.groups);
     fuser.groups
 }
 
-fn stored_nodes(ir: &Ir, fuse: bool) -> Vec<bool> {
-    let inlines = |op: &Op| op.is_elementwise() || matches!(op, Op::Reduce(_));
-    let mut stored: Vec<bool> = ir.nodes.iter().map(|node| !node.op.is_elementwise()).collect();
-    for node in ir.nodes.iter().filter(|node| !inlines(&node.op)) {
-        node.inputs.iter().for_each(|&input| stored[input] = true);
+/// A value whose users all joined its kernel need not be written after all.
+fn drop_unread(ir: &Ir, groups: &mut [Group]) {
+    let mut is_read = operands(ir);
+    groups.iter().flat_map(|group| &group.inputs).for_each(|&input| is_read[input] = true);
+    for group in groups.iter_mut().filter(|group| group.shape.is_some()) {
+        group.outputs.retain(|output| output.variable.is_some() || is_read[output.value]);
     }
-    let uses = ir.uses();
-    let mut reads: Vec<BTreeSet<NodeId>> = Vec::new();
-    for (id, node) in ir.nodes.iter().enumerate() {
-        let own: BTreeSet<_> =
-            node.inputs.iter().flat_map(|&input| &reads[input]).copied().collect();
-        let large =
-            own.iter().filter(|&&read| ir.nodes[read].elements() == node.elements()).count();
-        let costly = uses[id] > 1 && large > MOST_READS_TO_RECOMPUTE && node.shape.len() > 1;
-        stored[id] |= costly || own.len() > MOST_OPERANDS || (!fuse && !node.inputs.is_empty());
-        reads.push(if stored[id] { BTreeSet::from([id]) } else { own });
-    }
-    stored
 }
 
 struct Fuser<'a> {
@@ -89,10 +74,11 @@ impl Fuser<'_> {
             _ if !self.stored[id] => None,
             Op::Variable(_)
             | Op::Reshape
+            | Op::Split
             | Op::Permute(_)
             | Op::Slice { .. }
             | Op::Concat { .. } => after_inputs,
-            Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Reduce(_) => {
+            Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Row(_) | Op::Reduce(_) => {
                 Some(self.add_fused(output, self.reads(&node.inputs)))
             }
             Op::Second => after_inputs.inspect(|&pool| self.groups[pool].outputs.push(output)),
@@ -101,6 +87,7 @@ impl Fuser<'_> {
                     shape: None,
                     inputs: node.inputs.clone(),
                     outputs: vec![output],
+                    spans_rows: false,
                 });
                 self.note_reads(self.groups.len() - 1, &node.inputs);
                 Some(self.groups.len() - 1)
@@ -158,14 +145,22 @@ impl Fuser<'_> {
         };
         let large = reads.iter().filter(|&&read| self.ir.nodes[read].shape == *shape);
         let neighbours = large.flat_map(|&read| &self.touched_by[read]).copied();
+        let spans_rows = self.spans_rows(output.value);
+        let rows_clash = |group: &Group| {
+            let mut outputs = group.outputs.iter().chain([&output]);
+            (spans_rows || group.spans_rows)
+                && outputs.any(|output| reduces_rows(self.ir, &self.ir.nodes[output.value]))
+        };
         let host = neighbours
             .filter(|&index| self.fuse && self.can_join(index, output, shape, &reads))
+            .filter(|&index| !rows_clash(&self.groups[index]))
             .max();
         let index = host.unwrap_or_else(|| {
             self.groups.push(Group {
                 shape: Some(shape.clone()),
                 inputs: Vec::new(),
                 outputs: Vec::new(),
+                spans_rows: false,
             });
             self.groups.len() - 1
         });
@@ -175,6 +170,7 @@ impl Fuser<'_> {
             }
         }
         self.groups[index].outputs.push(output);
+        self.groups[index].spans_rows |= spans_rows;
         self.note_reads(index, &reads);
         self.touched_by[output.value].push(index);
         index
@@ -216,14 +212,25 @@ impl Fuser<'_> {
         Some(variable)
     }
 
+    fn spans_rows(&self, value: NodeId) -> bool {
+        let behind = self.behind(&self.ir.nodes[value].inputs);
+        let mut computed = behind.into_iter().filter(|&id| !self.stored[id]).chain([value]);
+        computed.any(|id| matches!(self.ir.nodes[id].op, Op::Row(_)))
+    }
+
     /// The stored nodes that these values are computed from.
     fn reads(&self, values: &[NodeId]) -> Vec<NodeId> {
+        self.behind(values).into_iter().filter(|&id| self.stored[id]).collect()
+    }
+
+    /// These values and all that they are computed from, as far back as the stored nodes.
+    fn behind(&self, values: &[NodeId]) -> BTreeSet<NodeId> {
         let (mut seen, mut stack) = (BTreeSet::new(), values.to_vec());
         while let Some(id) = stack.pop() {
             if seen.insert(id) && !self.stored[id] {
                 stack.extend(&self.ir.nodes[id].inputs);
             }
         }
-        seen.into_iter().filter(|&id| self.stored[id]).collect()
+        seen
     }
 }

@@ -6,15 +6,17 @@ use super::fuse::{Group, Output};
 use super::storage::Layout;
 use super::{Storage, Task};
 use crate::device::{
-    Attention, ConvPass, Convolution, DType, Kernel, Map, MapResult, Math, Operation, Product,
-    Step, Unary, View,
+    Attention, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Step,
+    Unary, View,
 };
+use crate::graph::Variable;
 use crate::graph::node::{Ir, Linear, NodeId, Op};
 
 pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
     let locate_output = |output: &Output| match output.variable {
         Some(variable) => {
-            (Storage::Variable(variable), View::dense(DType::F32, &ir.variables[variable].shape))
+            let Variable { dtype, shape, .. } = &ir.variables[variable];
+            (Storage::Variable(variable), View::dense(*dtype, shape))
         }
         None => layout.locate(output.value),
     };
@@ -25,8 +27,12 @@ pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
     let op = &ir.nodes[group.outputs[0].value].op;
     let operation = match (&group.shape, op) {
         (Some(shape), _) => {
-            views = merge_axes(views.iter().map(|view| view.broadcast(shape)).collect());
-            Operation::Map(expression(ir, group))
+            let map = expression(ir, group);
+            views = merge_axes(
+                views.iter().map(|view| view.broadcast(shape)).collect(),
+                map.spans_rows(),
+            );
+            Operation::Map(map)
         }
         (None, &Op::Linear(linear)) => {
             Operation::Product(product(linear, &mut views, &mut arguments, math))
@@ -37,6 +43,13 @@ pub fn task(ir: &Ir, group: &Group, layout: &Layout, math: Math) -> Task {
         (None, &Op::MaxPool(window)) => Operation::MaxPool(window),
         (None, &Op::MaxPoolGradient(window)) => Operation::MaxPoolGradient(window),
         (None, &Op::Recurrence(sizes)) => Operation::Recurrence(sizes),
+        (None, &Op::BatchProduct(transposed)) => {
+            for (view, _) in views.iter_mut().zip(transposed).filter(|&(_, flip)| flip) {
+                *view = view.permute(&[0, 2, 1]);
+            }
+            Operation::BatchProduct(math)
+        }
+        (None, Op::GatherGradient) => Operation::GatherGradient,
         (None, Op::Gather) => Operation::Gather,
         (None, Op::Scatter(_)) => Operation::Scatter,
         (None, &Op::Attention { heads }) => {
@@ -103,6 +116,7 @@ fn step_for(
         Op::Constant(value) => Step::Constant(value),
         Op::Unary(op) => Step::Unary(op, operands[0]),
         Op::Binary(op) => Step::Binary(op, operands[0], operands[1]),
+        Op::Row(reduction) => Step::Row(reduction, operands[0]),
         ref op => unreachable!("{op:?} is stored, so it is loaded"),
     };
     let index = steps.iter().position(|other| *other == step).unwrap_or_else(|| {
@@ -114,12 +128,13 @@ fn step_for(
 }
 
 /// Drops axes of length one, and merges neighbours that every view walks as one axis.
-fn merge_axes(views: Vec<View>) -> Vec<View> {
+fn merge_axes(views: Vec<View>, keeps_last: bool) -> Vec<View> {
     let shape = &views[0].shape;
     let mut merged: Vec<(usize, usize)> = Vec::new();
     for (axis, &length) in shape.iter().enumerate().filter(|&(_, &length)| length > 1) {
         let continues = |outer: usize| {
-            views.iter().all(|view| view.strides[outer] == view.strides[axis] * length)
+            !(keeps_last && axis + 1 == shape.len())
+                && views.iter().all(|view| view.strides[outer] == view.strides[axis] * length)
         };
         match merged.last_mut() {
             Some(last) if continues(last.0) => *last = (axis, last.1 * length),

@@ -5,6 +5,7 @@ mod kernels;
 mod pairs;
 mod program;
 mod storage;
+mod stored;
 
 use crate::device::Math;
 use crate::graph::node::Ir;

@@ -2,7 +2,7 @@
 
 use super::Storage;
 use super::fuse::Group;
-use crate::device::{DType, View};
+use crate::device::View;
 use crate::graph::node::{Assignment, Ir, NodeId, Op};
 
 pub struct Layout<'a> {
@@ -15,8 +15,8 @@ pub struct Layout<'a> {
     pub temporaries: Vec<usize>,
 }
 
-/// What is computed in the variable that it is assigned to: scatters and, if `in_place`, products and
-/// concatenations where nothing else reads either.
+/// What is computed in the variable that it is assigned to: scatters and, if `in_place`, products,
+/// convolutions and concatenations where nothing else reads either.
 pub fn direct_outputs(ir: &Ir, in_place: bool) -> Vec<Assignment> {
     let uses = ir.uses();
     let direct = |&Assignment { variable, value }: &Assignment| {
@@ -26,7 +26,11 @@ pub fn direct_outputs(ir: &Ir, in_place: bool) -> Vec<Assignment> {
             value = ir.nodes[value].inputs[0];
         }
         let is_read = || ir.nodes.iter().any(|node| node.op == Op::Variable(variable));
-        let has_own_memory = matches!(ir.nodes[value].op, Op::Linear(_) | Op::Concat { .. });
+        let has_own_memory = ir.nodes[value].dtype == ir.variables[variable].dtype
+            && matches!(
+                ir.nodes[value].op,
+                Op::Linear(_) | Op::BatchProduct(_) | Op::Convolution { .. } | Op::Concat { .. }
+            );
         let is_direct = ir.nodes[value].op == Op::Scatter(variable)
             || (in_place && uses[value] == 1 && has_own_memory && !is_read());
         is_direct.then_some(Assignment { variable, value })
@@ -44,7 +48,7 @@ pub fn lay_out<'a>(
     let mut layout =
         Layout { ir, own: vec![None; count], part_of: vec![None; count], temporaries: Vec::new() };
     for &Assignment { variable, value } in direct {
-        let view = View::dense(DType::F32, &ir.nodes[value].shape);
+        let view = View::dense(ir.nodes[value].dtype, &ir.nodes[value].shape);
         layout.own[value] = Some((Storage::Variable(variable), view));
     }
     for (id, node) in ir.nodes.iter().enumerate().rev() {
@@ -121,6 +125,7 @@ impl Layout<'_> {
         }
         let (storage, view) = self.locate(node.inputs[0]);
         let view = match node.op {
+            Op::Split => view.split_last(node.shape[node.shape.len() - 1]),
             Op::Permute(ref order) => view.permute(order),
             Op::Slice { axis, start } => view.slice(axis, start..start + node.shape[axis]),
             _ => View { offset: view.offset, ..View::dense(node.dtype, &node.shape) },

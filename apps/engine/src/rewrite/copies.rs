@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use super::rebuild;
+use crate::device::DType;
 use crate::graph::node::{Ir, Node, NodeId, Op};
 
 pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
@@ -20,6 +21,7 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
                     in_place
                         && keeps_rows(axis, node)
                         && writes_rows
+                        && ir.nodes[id].dtype == node.dtype
                         && !wanted_dense[id]
                         && placed.insert(id)
                 }
@@ -28,6 +30,7 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
                 | Op::MaxPool(_)
                 | Op::MaxPoolGradient(_)
                 | Op::Gather
+                | Op::GatherGradient
                 | Op::Scatter(_)
                 | Op::Attention { .. } => has_rows(ir, id),
                 _ => true,
@@ -35,8 +38,11 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
         };
         let mut copied = node.clone();
         for (index, input) in pass.inputs(node).into_iter().enumerate() {
-            let usable =
-                if fits(index, node.inputs[index]) { input } else { input.expand(&input.shape()) };
+            let dtype = match node.op {
+                Op::Concat { .. } => node.dtype,
+                _ => Some(input.node().dtype).filter(|dtype| dtype.is_half()).unwrap_or(DType::F32),
+            };
+            let usable = if fits(index, node.inputs[index]) { input } else { input.cast(dtype) };
             copied.inputs[index] = usable.id;
         }
         Some(pass.graph.insert(copied))
@@ -46,7 +52,7 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
 fn has_rows(ir: &Ir, id: NodeId) -> bool {
     let node = &ir.nodes[id];
     match node.op {
-        Op::Permute(_) => false,
+        Op::Permute(_) | Op::Split => false,
         Op::Slice { axis, .. } => keeps_rows(axis, node) && has_rows(ir, node.inputs[0]),
         _ => true,
     }
@@ -56,7 +62,7 @@ fn has_rows(ir: &Ir, id: NodeId) -> bool {
 fn is_dense(ir: &Ir, id: NodeId) -> bool {
     let node = &ir.nodes[id];
     match node.op {
-        Op::Permute(_) => false,
+        Op::Permute(_) | Op::Split => false,
         Op::Slice { axis, .. } => axis == 0 && is_dense(ir, node.inputs[0]),
         _ => true,
     }

@@ -1,7 +1,7 @@
 //! Merges what follows a linear layer into its kernel, which saves a pass over its result.
 
 use super::{Rebuild, rebuild};
-use crate::device::{Binary, DType, Unary};
+use crate::device::{Binary, Unary};
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
 
@@ -25,7 +25,7 @@ fn add<'a>(pass: &Rebuild<'a>, sum: &Node, product: NodeId, term: NodeId) -> Opt
     let (mut linear, mut product) = open_product(pass, sum, product)?;
     let term = pass.tensor(term);
     let added = term.node();
-    if linear.addend || added.dtype != DType::F32 {
+    if linear.addend || !added.dtype.is_float() {
         return None;
     } else if added.shape == sum.shape && !added.op.is_elementwise() {
         // An element-wise term is left alone: its own kernel can do the sum for nothing.

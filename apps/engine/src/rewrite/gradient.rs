@@ -94,11 +94,12 @@ fn chain_rule<'g>(
             (Binary::Multiply, _) => (dy * input(1 - index)).sum_to(&shape),
             (Binary::Divide, 0) => (dy / input(1)).sum_to(&shape),
             (Binary::Divide, _) => -(dy * y).sum_to(&shape) / x,
-            (Binary::Equal, _) => return None,
+            (Binary::Equal | Binary::Noise, _) => return None,
         },
         Op::Reduce(Reduction::Sum) => dy.expand(&shape),
-        Op::Reduce(Reduction::Max) => return None,
-        Op::Reshape => dy.reshape(&shape),
+        Op::Row(Reduction::Sum) => dy.row_sum(),
+        Op::Reduce(Reduction::Max) | Op::Row(Reduction::Max) => return None,
+        Op::Reshape | Op::Split => dy.reshape(&shape),
         Op::Permute(ref order) => {
             let mut inverse = vec![0; order.len()];
             order.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
@@ -119,9 +120,15 @@ fn chain_rule<'g>(
                 Node { op: Op::Second, inputs: vec![id], shape: y.shape(), dtype: DType::U8 };
             graph.push(Op::MaxPoolGradient(window), &[dy, graph.insert(winners)], shape)
         }
-        Op::Gather | Op::Scatter(_) | Op::Attention { .. } => {
-            graph.fail(format!("gradient: {:?} has none", node.op))
-        }
+        Op::BatchProduct([left, right]) => match index {
+            0 if left => input(1).batch_product(dy, [right, true]),
+            0 => dy.batch_product(input(1), [false, !right]),
+            _ if right => dy.batch_product(input(0), [true, left]),
+            _ => input(0).batch_product(dy, [!left, false]),
+        },
+        Op::Gather if index == 0 => graph.push(Op::GatherGradient, &[dy, input(1)], shape),
+        Op::Gather => return None,
+        Op::Scatter(_) => graph.fail("gradient: a scatter has none".into()),
         _ => graph.fail("gradient: a gradient cannot be differentiated again".into()),
     })
 }

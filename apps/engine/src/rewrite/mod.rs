@@ -4,11 +4,12 @@ mod copies;
 mod epilogue;
 mod fold;
 mod gradient;
+mod precision;
 mod second;
 mod shares;
 mod unroll;
 
-use crate::device::Recurrence;
+use crate::device::{DType, Recurrence};
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
 
@@ -68,7 +69,7 @@ pub(crate) fn prepare(
         return Err(error);
     }
     ir.check_scatters()?;
-    ir = unroll::unroll_recurrences(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
+    ir = unroll::spell_out_sequences(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);
     }
@@ -76,6 +77,7 @@ pub(crate) fn prepare(
     if rewrites.epilogues {
         ir = epilogue::merge_epilogues(&ir);
     }
+    ir = precision::settle_types(&ir);
     ir = copies::insert_copies(&ir, rewrites.in_place);
     ir = second::settle_second_results(&ir);
     ir.error.clone().map_or(Ok(ir), Err)
@@ -98,6 +100,12 @@ impl<'a> Rebuild<'a> {
     fn inputs(&self, node: &Node) -> Vec<Tensor<'a>> {
         node.inputs.iter().map(|&input| self.tensor(input)).collect()
     }
+
+    /// A node like this one, with other inputs and perhaps another type.
+    fn copy(&self, node: &Node, inputs: &[Tensor], dtype: DType) -> Tensor<'a> {
+        let inputs = inputs.iter().map(|input| input.id).collect();
+        self.graph.insert(Node { inputs, dtype, ..node.clone() })
+    }
 }
 
 /// Copies a graph, putting in each live node's place whatever `rule` gives for it.
@@ -105,7 +113,8 @@ fn rebuild(
     old: &Ir,
     mut rule: impl for<'a> FnMut(&Rebuild<'a>, &Node) -> Option<Tensor<'a>>,
 ) -> Ir {
-    let start = Ir { variables: old.variables.clone(), error: old.error.clone(), ..Ir::default() };
+    let (variables, error) = (old.variables.clone(), old.error.clone());
+    let start = Ir { variables, error, half: old.half, ..Ir::default() };
     let graph = Graph { ir: start.into() };
     let mut pass =
         Rebuild { old, uses: old.uses(), graph: &graph, new: vec![NodeId::MAX; old.nodes.len()] };

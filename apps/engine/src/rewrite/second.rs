@@ -17,7 +17,7 @@ pub fn settle_second_results(ir: &Ir) -> Ir {
             }
             _ => return None,
         };
-        let first = pass.graph.push(node.op.clone(), &pass.inputs(node), node.shape.clone());
+        let first = pass.copy(node, &pass.inputs(node), node.dtype);
         pass.graph.insert(Node { op: Op::Second, inputs: vec![first.id], shape, dtype });
         Some(first)
     })

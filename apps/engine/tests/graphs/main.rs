@@ -3,6 +3,8 @@
 mod lookups;
 mod mistakes;
 mod networks;
+mod noise;
+mod precision;
 mod random_networks;
 mod recurrences;
 mod variables;

@@ -82,11 +82,23 @@ impl<'g> Builder<'g> {
         (y + last.hidden + last.cell.mean(&[Axis::CHANNEL])).reshape(&[time, batch, 1, outputs])
     }
 
+    /// Reads an image's pixels as a sequence, and hides some of its end.
+    fn attention(&mut self, x: Tensor<'g>) -> Tensor<'g> {
+        let (shape, heads) = (x.shape(), self.random.usize(1..3));
+        let (pixels, width) = (shape[1] * shape[2], 3 * heads);
+        let joined =
+            self.conv(x, 3 * width, Window::square(1)).reshape(&[shape[0], pixels, 3 * width]);
+        let [q, k, v] =
+            [0, 1, 2].map(|part| joined.narrow(Axis::CHANNEL, part * width..(part + 1) * width));
+        let limits = self.random.bool().then(|| self.graph.count_to(pixels) + 2.0);
+        q.attend([k, v], heads, limits).reshape(&[shape[0], shape[1], shape[2], width])
+    }
+
     fn layer(&mut self, x: Tensor<'g>) -> Tensor<'g> {
         let (channels, outputs) = (x.length(Axis::CHANNEL), self.random.usize(1..9));
         let window = Window::square(2 * self.random.usize(0..3) + 1);
         let strided = window.stride(self.random.usize(1..3));
-        match self.random.usize(0..15) {
+        match self.random.usize(0..19) {
             0 => self.conv(x, outputs, strided),
             1 => x.depthwise_conv(
                 self.weight(&[channels, window.size, window.size, 1], 0.5),
@@ -115,6 +127,19 @@ impl<'g> Builder<'g> {
                 };
                 let parts = [slice().tanh(), slice(), slice()];
                 Tensor::concat(&parts, axis)
+            }
+            15 => {
+                let centred = x - x.row_mean();
+                x + self.affine(centred * ((centred * centred).row_mean() + 0.1).rsqrt()).gelu()
+            }
+            16 => x.softmax() * self.affine(x),
+            17 => self.attention(x),
+            18 => {
+                let count = x.elements() / channels;
+                let numbers = (0..count).map(|_| self.random.usize(..count) as f32).collect();
+                let name = format!("numbers{}", self.random.u64(..));
+                let numbers = self.graph.variable(&name, &x.shape()[..3], Init::Values(numbers));
+                x + x.reshape(&[count, channels]).gather(numbers)
             }
             10 | 11 => self.lstm(x, outputs),
             _ => {

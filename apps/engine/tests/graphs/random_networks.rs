@@ -32,7 +32,7 @@ fn train(device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32
     all(&mut engine).iter().zip(before).map(|(after, before)| after - before).collect()
 }
 
-fn relative_error(seen: &[f32], expected: &[f32]) -> f32 {
+pub fn relative_error(seen: &[f32], expected: &[f32]) -> f32 {
     let error: f32 = seen.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
     (error / expected.iter().map(|value| value * value).sum::<f32>()).sqrt()
 }

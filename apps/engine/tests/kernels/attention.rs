@@ -19,13 +19,14 @@ fn attention_matches_the_reference(device: &mut dyn Device) {
         [1, 1, 6, 19, 520],
         [34, 8, 5, 3, 8],
     ];
-    let cases = generate(22, 4 * sizes.len(), |rng, number| {
-        let [batch, heads, queries, keys, width] = sizes[number / 4];
-        let (limited, tf32) = (number % 2 == 1, number % 4 == 2);
-        let [q, k, v, y] = [queries, keys, keys, queries].map(|rows| match number % 4 {
-            3 => pitched(rng, DType::F32, &[batch, rows, heads * width]),
-            _ => View::dense(DType::F32, &[batch, rows, heads * width + 4])
-                .slice(2, 0..heads * width),
+    let cases = generate(22, 6 * sizes.len(), |rng, number| {
+        let [batch, heads, queries, keys, width] = sizes[number / 6];
+        let (limited, tf32) = (number % 2 == 1, number % 6 == 2);
+        let dtype =
+            [DType::F32, DType::F32, DType::F32, DType::F32, DType::F16, DType::Bf16][number % 6];
+        let [q, k, v, y] = [queries, keys, keys, queries].map(|rows| match number % 6 {
+            3 => pitched(rng, dtype, &[batch, rows, heads * width]),
+            _ => View::dense(dtype, &[batch, rows, heads * width + 8]).slice(2, 0..heads * width),
         });
         let mut image = Image::default();
         let mut inputs = Vec::from([q, k, v].map(|view| image.input(view, || 2.0 * real(rng))));
@@ -48,7 +49,7 @@ fn attention_matches_the_reference(device: &mut dyn Device) {
 pub fn expected(attention: &Attention, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
     let (queries, keys) = (kernel.inputs[0].shape[1], kernel.inputs[1].shape[1]);
     let (heads, width) = (attention.heads, kernel.inputs[0].shape[2] / attention.heads);
-    let error = if attention.math.tf32 { 4e-3 } else { 1e-5 };
+    let error = if attention.math.tf32 || kernel.inputs[0].dtype.is_half() { 4e-3 } else { 1e-5 };
     let one_head = |(number, query): (usize, &[f64])| {
         let (row, head) = (number / heads, number % heads);
         let seen = inputs.get(3).map_or(keys, |limits| (limits[row] as usize).clamp(1, keys));

@@ -1,6 +1,7 @@
 //! A kernel with the memory it starts from, and the judging of what a device makes of it.
 
 use fastrand::Rng;
+use half::{bf16, f16};
 use xrun_engine::device::{
     ALIGNMENT, Action, Address, Buffer, Command, DType, Device, Kernel, KernelId, KernelLaunch,
     Math, Operation, Result, Stream, View,
@@ -49,6 +50,8 @@ impl Image {
                 DType::F32 => bytes[..4].copy_from_slice(&value().to_ne_bytes()),
                 DType::I32 => bytes[..4].copy_from_slice(&(value() as i32).to_ne_bytes()),
                 DType::U8 => bytes[0] = value() as u8,
+                DType::F16 => bytes[..2].copy_from_slice(&f16::from_f32(value()).to_ne_bytes()),
+                DType::Bf16 => bytes[..2].copy_from_slice(&bf16::from_f32(value()).to_ne_bytes()),
             }
         }
     }
@@ -61,6 +64,8 @@ impl Image {
                 DType::F32 => f64::from(bytemuck::pod_read_unaligned::<f32>(&bytes[..4])),
                 DType::I32 => f64::from(bytemuck::pod_read_unaligned::<i32>(&bytes[..4])),
                 DType::U8 => f64::from(bytes[0]),
+                DType::F16 => f16::from_ne_bytes([bytes[0], bytes[1]]).into(),
+                DType::Bf16 => bf16::from_ne_bytes([bytes[0], bytes[1]]).into(),
             }
         };
         offsets(view).into_iter().map(value).collect()
@@ -109,8 +114,9 @@ impl Case {
             for (number, (output, expected)) in self.outputs.iter().zip(&expected).enumerate() {
                 let found = after.values(output);
                 assert_eq!(found.len(), expected.len());
-                let mut wrong =
-                    (0..found.len()).filter(|&index| !expected[index].admits(found[index]));
+                let mut wrong = (0..found.len()).filter(|&index| {
+                    !expected[index].stored_as(output.0.dtype).admits(found[index])
+                });
                 if let Some(index) = wrong.next() {
                     return Some(format!(
                         "run {run}, output {number}: {} of {} elements are wrong; element {index} is {}, not {:?}",

@@ -163,13 +163,17 @@ fn any_map(rng: &mut Rng, shape: &[usize], reduced: Option<usize>) -> Case {
     let (plain, mut image) = (rng.bool(), Image::default());
     let (mut inputs, mut overwritable) = (Vec::new(), Vec::new());
     for number in 0..rng.usize(1..=5) {
-        let dtype = if rng.u8(..6) == 0 { pick(rng, &[DType::I32, DType::U8]) } else { DType::F32 };
+        let dtype = if rng.u8(..6) == 0 {
+            pick(rng, &[DType::I32, DType::U8, DType::F16, DType::Bf16])
+        } else {
+            DType::F32
+        };
         let (per_channel, any) = ((1 << (shape.len() - 1)) - 1, rng.usize(..1 << shape.len()));
         let axes =
             if number == 0 && rng.u8(..8) > 0 { 0 } else { pick(rng, &[0, per_channel, any]) };
         let view = repeated(rng, plain, dtype, shape, axes);
         inputs.push(image.input(view, || match dtype {
-            DType::F32 => coarse(rng),
+            DType::F32 | DType::F16 | DType::Bf16 => coarse(rng),
             DType::I32 => rng.i8(-3..=3).into(),
             DType::U8 => pick(rng, &[0.0, 1.0, 2.0, 200.0]),
         }));

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use xrun_engine::device::{
-    Binary, ConvPass, Convolution, Kernel, Map, Math, Operation, Product, Reduction, Step, Unary,
-    View, Window,
+    Binary, ConvPass, Convolution, DType, Kernel, Map, Math, Operation, Product, Reduction, Step,
+    Unary, View, Window,
 };
 
 use crate::case::offsets;
@@ -31,6 +31,16 @@ impl Expected {
         Expected { value, error: inherited + ROUNDING * value.abs() }
     }
 
+    /// With room for rounding to 16 bits.
+    pub fn stored_as(self, dtype: DType) -> Expected {
+        let unit = match dtype {
+            DType::F16 => 2f64.powi(-11),
+            DType::Bf16 => 2f64.powi(-8),
+            _ => return self,
+        };
+        Expected { error: self.error + unit * (self.value.abs() + self.error + 1e-4), ..self }
+    }
+
     pub fn admits(self, found: f64) -> bool {
         found == self.value
             || (found - self.value).abs() <= self.error
@@ -41,6 +51,7 @@ impl Expected {
 pub fn math(kernel: &Kernel) -> Math {
     match kernel.operation {
         Operation::Product(Product { math, .. })
+        | Operation::BatchProduct(math)
         | Operation::Convolution(Convolution { math, .. }) => math,
         _ => Math::default(),
     }
@@ -54,6 +65,8 @@ pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
         Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
         Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
         Operation::Gather => vec![lookups::gather(inputs, kernel)],
+        Operation::GatherGradient => vec![lookups::gather_gradient(inputs, kernel)],
+        Operation::BatchProduct(math) => vec![batch_product(*math, inputs, &kernel.outputs[0])],
         Operation::Attention(operation) => vec![attention::expected(operation, inputs, kernel)],
         Operation::Pair(_) | Operation::Recurrence(_) | Operation::Scatter => {
             unreachable!("these are checked in whole graphs")
@@ -94,26 +107,28 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
             Expected::rounded(a / b, (left.error + right.error * (a / b).abs()) / b.abs())
         }
         Binary::Equal => Expected::exactly(f64::from(a == b)),
+        Binary::Noise => unreachable!("noise is checked in whole graphs"),
     }
 }
 
 fn map(map: &Map, inputs: &[Vec<f64>], outputs: &[View]) -> Vec<Vec<Expected>> {
-    let mut results = vec![Vec::new(); outputs.len()];
-    let mut values = Vec::new();
-    for element in 0..outputs[0].elements() {
-        values.clear();
-        for &step in &map.steps {
-            values.push(match step {
-                Step::Load(input) => Expected::exactly(inputs.get(input).unwrap()[element]),
-                Step::Constant(number) => Expected::exactly(number.0.into()),
-                Step::Unary(function, x) => unary(function, values[x]),
-                Step::Binary(function, a, b) => binary(function, values[a], values[b]),
-            });
-        }
-        for (list, result) in results.iter_mut().zip(&map.results) {
-            list.push(values[result.step]);
-        }
+    let (count, row) = (outputs[0].elements(), outputs[0].shape[outputs[0].shape.len() - 1]);
+    let mut values: Vec<Vec<Expected>> = Vec::new();
+    for &step in &map.steps {
+        values.push(match step {
+            Step::Load(input) => inputs[input].iter().copied().map(Expected::exactly).collect(),
+            Step::Constant(number) => vec![Expected::exactly(number.0.into()); count],
+            Step::Unary(function, x) => values[x].iter().map(|&x| unary(function, x)).collect(),
+            Step::Binary(function, a, b) => {
+                values[a].iter().zip(&values[b]).map(|(&a, &b)| binary(function, a, b)).collect()
+            }
+            Step::Row(reduction, x) => {
+                reduce(reduction, &values[x], &(0..count).map(|at| at / row).collect::<Vec<_>>())
+            }
+        });
     }
+    let mut results: Vec<_> =
+        map.results.iter().map(|result| values[result.step].clone()).collect();
     for ((list, result), output) in results.iter_mut().zip(&map.results).zip(outputs) {
         if let Some(reduction) = result.reduction {
             *list = reduce(reduction, list, &offsets(output));
@@ -265,4 +280,12 @@ fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Ve
         }
     });
     sums.finish(Math::default())
+}
+
+fn batch_product(math: Math, inputs: &[Vec<f64>], output: &View) -> Vec<Expected> {
+    let plain = Product { bias: false, addend: false, relu: false, math };
+    let [a, b] = [0, 1].map(|factor| inputs[factor].chunks(inputs[factor].len() / output.shape[0]));
+    a.zip(b)
+        .flat_map(|(a, b)| product(&plain, &[a.into(), b.into()], &output.first_matrix()))
+        .collect()
 }

@@ -48,6 +48,27 @@ pub fn binary(function: Binary, out: &mut [f32], a: &[f32], b: &[f32]) {
         Binary::Multiply => each_pair(out, a, b, |a, b| a * b),
         Binary::Divide => each_pair(out, a, b, |a, b| a / b),
         Binary::Equal => each_pair(out, a, b, |a, b| f32::from(a == b)),
+        Binary::Noise => each_pair(out, a, b, noise),
+    }
+}
+
+/// As in `expression.cu`.
+#[inline(always)]
+fn noise(a: f32, b: f32) -> f32 {
+    // Whole numbers differ in their high bits, which a product alone would not carry downwards.
+    let spread = |bits: u32, factor: u32| (bits ^ bits >> 15).wrapping_mul(factor);
+    let mixed = spread(a.to_bits(), 0x9e37_79b1).wrapping_add(b.to_bits()).wrapping_add(1);
+    let bits = spread(spread(spread(mixed, 0x85eb_ca6b), 0xc2b2_ae35), 0x27d4_eb2f);
+    (bits >> 8) as f32 / (1 << 24) as f32
+}
+
+/// Sets each element to the combination of its row.
+#[inline(always)]
+pub fn rows(reduction: Reduction, out: &mut [f32], x: &[f32], columns: usize) {
+    for (out, row) in out.chunks_mut(columns).zip(x.chunks(columns)) {
+        let mut total = [identity(reduction)];
+        fold(reduction, &mut total, row);
+        out.fill(total[0]);
     }
 }
 

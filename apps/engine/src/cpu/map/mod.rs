@@ -6,6 +6,8 @@ mod nest;
 mod program;
 mod tile;
 
+use half::{bf16, f16};
+
 use super::launch::Routine;
 use super::memory::Span;
 use super::rows::vectorized;
@@ -22,7 +24,8 @@ pub struct Plan {
     nest: Nest,
     program: Program,
     steps: usize,
-    inputs: Vec<DType>,
+    /// Of the inputs, then the outputs.
+    types: Vec<DType>,
     /// The operand and the step of each element-wise output.
     stores: Vec<(usize, usize)>,
     /// The same for each reduced output.
@@ -40,12 +43,12 @@ impl Plan {
             }
         }
         let reduced = reductions.first().map(|&(operand, ..)| operand);
-        let nest = Nest::new(views, reduced, map.steps.len() + 2 * views.len());
+        let nest = Nest::new(views, reduced, map.spans_rows(), map.steps.len() + 2 * views.len());
         Plan {
             program: Program::new(map, &nest),
             nest,
             steps: map.steps.len(),
-            inputs: inputs.iter().map(|view| view.dtype).collect(),
+            types: views.iter().map(|view| view.dtype).collect(),
             stores,
             reductions,
         }
@@ -103,7 +106,7 @@ impl Routine for Plan {
             for (plane, totals) in totals.chunks(shape[0] * shape[1]).enumerate() {
                 let tile = self.tile(operand, [0, plane, 0, 0], shape);
                 // SAFETY: the tasks are over, so nothing else touches the output.
-                unsafe { tile.store(operands[operand].cast(), totals) }
+                unsafe { tile.store(operands[operand].cast(), totals, |x| x) }
             }
         }
     }
@@ -164,7 +167,7 @@ impl Task<'_> {
                 Step::Load(input) => {
                     let (tile, operand) =
                         (self.plan.tile(input, corner, shape), self.operands[input]);
-                    let dtype = self.plan.inputs[input];
+                    let dtype = self.plan.types[input];
                     let borrow = shape[0] == rows && !instruction.result;
                     if borrow && dtype == DType::F32 && tile.is_dense() {
                         self.values[instruction.number] = operand.cast().part(tile.offset, length);
@@ -175,6 +178,8 @@ impl Task<'_> {
                         match dtype {
                             DType::F32 => tile.load(operand.cast(), out, |x: f32| x),
                             DType::I32 => tile.load(operand.cast(), out, |x: i32| x as f32),
+                            DType::F16 => tile.load(operand.cast(), out, f16::to_f32),
+                            DType::Bf16 => tile.load(operand.cast(), out, bf16::to_f32),
                             DType::U8 => tile.load(operand, out, f32::from),
                         }
                     }
@@ -182,6 +187,7 @@ impl Task<'_> {
                 Step::Constant(number) => out.fill(number.0),
                 Step::Unary(function, x) => lanes::unary(function, out, value(x)),
                 Step::Binary(function, a, b) => lanes::binary(function, out, value(a), value(b)),
+                Step::Row(reduction, x) => lanes::rows(reduction, out, value(x), columns),
             }
             let mut filled = length;
             while instruction.spread && filled < whole.len() {
@@ -199,8 +205,15 @@ impl Task<'_> {
         let value = |step: usize| unsafe { self.values[step].slice(0, shape[0] * shape[1]) };
         for &(operand, step) in stores {
             let tile = self.plan.tile(operand, corner, shape);
+            let (output, values) = (self.operands[operand], value(step));
             // SAFETY: the tile is this task's, and it has been read from every input.
-            unsafe { tile.store(self.operands[operand].cast(), value(step)) }
+            unsafe {
+                match self.plan.types[operand] {
+                    DType::F16 => tile.store(output.cast(), values, f16::from_f32),
+                    DType::Bf16 => tile.store(output.cast(), values, bf16::from_f32),
+                    _ => tile.store(output.cast(), values, |x| x),
+                }
+            }
         }
         let (rows, columns) = (&nest.0[ROWS], &nest.0[COLUMNS]);
         for (number, &(_, step, reduction)) in reductions.iter().enumerate() {

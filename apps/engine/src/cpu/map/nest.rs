@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use crate::cpu::workers::{Cut, task_count};
-use crate::device::View;
+use crate::device::{Map, View};
 
 /// The most elements in a tile; a few tiles fit in the first-level cache.
-pub const TILE: usize = 1024;
+pub const TILE: usize = Map::LONGEST_ROW;
 
 /// The loops from the outermost inwards. The last axis gives the columns and the one before it the
 /// rows; the others are flattened into those that reductions keep and those that they combine.
@@ -68,10 +68,10 @@ pub struct Nest(pub [Loop; 4]);
 
 impl Nest {
     /// `reduction` is an operand that is reduced into, and `cost` the work for each element.
-    pub fn new(views: &[&View], reduction: Option<usize>, cost: usize) -> Nest {
+    pub fn new(views: &[&View], reduction: Option<usize>, keeps_last: bool, cost: usize) -> Nest {
         let reduced = |axis: &Axis| reduction.is_some_and(|output| axis.strides[output] == 0);
         let mut groups: [Vec<Axis>; 4] = Default::default();
-        for (depth, axis) in merged_axes(views).into_iter().enumerate() {
+        for (depth, axis) in merged_axes(views, keeps_last).into_iter().enumerate() {
             let group = match depth {
                 0 => COLUMNS,
                 1 => ROWS,
@@ -130,11 +130,12 @@ impl Nest {
 }
 
 /// The axes with more than one element, fastest first, with neighbours merged where possible.
-fn merged_axes(views: &[&View]) -> Vec<Axis> {
+fn merged_axes(views: &[&View], keeps_last: bool) -> Vec<Axis> {
     let mut axes: Vec<Axis> = Vec::new();
     for (number, &length) in views[0].shape.iter().enumerate().rev() {
         let strides: Vec<_> = views.iter().map(|view| view.strides[number]).collect();
-        match axes.last_mut() {
+        let may_merge = !keeps_last || axes.len() > 1;
+        match axes.last_mut().filter(|_| may_merge) {
             _ if length == 1 => {}
             Some(inner)
                 if (inner.strides.iter().zip(&strides)).all(|(a, &b)| a * inner.length == b) =>

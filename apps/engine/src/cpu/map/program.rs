@@ -91,7 +91,7 @@ impl Program {
 fn sources(step: Step) -> impl Iterator<Item = usize> {
     let sources = match step {
         Step::Load(_) | Step::Constant(_) => [None, None],
-        Step::Unary(_, x) => [Some(x), None],
+        Step::Unary(_, x) | Step::Row(_, x) => [Some(x), None],
         Step::Binary(_, a, b) => [Some(a), Some(b)],
     };
     sources.into_iter().flatten()

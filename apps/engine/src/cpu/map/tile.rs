@@ -50,20 +50,28 @@ impl Tile {
     /// # Safety
     /// The operand is alive, and nothing else touches the tile's elements meanwhile.
     #[inline(always)]
-    pub unsafe fn store(self, operand: Span, values: &[f32]) {
+    pub unsafe fn store<T: Pod>(
+        self,
+        operand: Span<T>,
+        values: &[f32],
+        convert: impl Fn(f32) -> T,
+    ) {
         // SAFETY: only elements of the tile are asked for, one run at a time.
         let write = |start, length| unsafe { operand.slice_mut(start, length) };
         if self.is_dense() {
-            return write(self.offset, values.len()).copy_from_slice(values);
+            return write(self.offset, values.len())
+                .iter_mut()
+                .zip(values)
+                .for_each(|(to, &value)| *to = convert(value));
         }
         for row in 0..self.shape[0] {
             let start = self.offset + row * self.strides[0];
             let line = &values[row * self.shape[1]..][..self.shape[1]];
             if self.strides[1] == 1 {
-                update(write(start, line.len()), line, |_, value| value);
+                update(write(start, line.len()), line, |_, value| convert(value));
             } else {
                 for (column, &value) in line.iter().enumerate() {
-                    write(start + column * self.strides[1], 1)[0] = value;
+                    write(start + column * self.strides[1], 1)[0] = convert(value);
                 }
             }
         }

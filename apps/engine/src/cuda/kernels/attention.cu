@@ -4,8 +4,9 @@
 // Gimelshein, 2018), so that keys and values are read once and no score is stored.
 
 struct Arguments {
-    const float *q, *k, *v, *limits;
-    float *y;
+    const ELEMENT *q, *k, *v;
+    const float *limits;
+    ELEMENT *y;
     Scratch scratch;
     unsigned heads, queries, keys, q_pitch, k_pitch, v_pitch, y_pitch;
 };

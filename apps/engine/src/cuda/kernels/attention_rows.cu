@@ -12,14 +12,14 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
 
     const unsigned limit = limit_of(a, row);
     float query[PARTS], sums[PARTS] = {}, peak = -INFINITY, total = 0.0f;
-    FOR_COLUMNS(p, column) query[p] = column < HEAD ? a.q[row * a.q_pitch + left + column] * score_scale() : 0.0f;
+    FOR_COLUMNS(p, column) query[p] = column < HEAD ? widen(a.q[row * a.q_pitch + left + column]) * score_scale() : 0.0f;
     for (unsigned first = warp * UNROLL; first < limit; first += WARPS * UNROLL) {
         float scores[UNROLL] = {}, values[UNROLL][PARTS];
         UNROLLED for (int u = 0; u < UNROLL; u++) {
             const unsigned key = sample * a.keys + min(first + u, limit - 1);
             FOR_COLUMNS(p, column) {
-                scores[u] += column < HEAD ? query[p] * a.k[key * a.k_pitch + left + column] : 0.0f;
-                values[u][p] = column < HEAD ? a.v[key * a.v_pitch + left + column] : 0.0f;
+                scores[u] += column < HEAD ? query[p] * widen(a.k[key * a.k_pitch + left + column]) : 0.0f;
+                values[u][p] = column < HEAD ? widen(a.v[key * a.v_pitch + left + column]) : 0.0f;
             }
         }
         UNROLLED for (int u = 0; u < UNROLL; u++) {
@@ -43,6 +43,6 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
             sum += kept * partial[w][column];
             divisor += kept * totals[w];
         }
-        a.y[row * a.y_pitch + left + column] = sum / divisor;
+        narrow(a.y[row * a.y_pitch + left + column], sum / divisor);
     }
 }

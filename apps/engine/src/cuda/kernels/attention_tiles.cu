@@ -6,9 +6,9 @@
 
 constexpr int STEPS = HEAD / 8, GROUPS = KEYS / 8;
 // The padding spreads a fragment over all banks.
-constexpr int PITCH = HEAD + 4, PIECE = KEYS * PITCH;
+constexpr int COPIED = 16 / sizeof(ELEMENT), PITCH = HEAD + COPIED, PIECE = KEYS * PITCH;
 
-extern __shared__ __align__(16) float pieces[];
+extern __shared__ __align__(16) ELEMENT pieces[];
 
 template <int N> struct Fragment {
     unsigned high[N], low[N];
@@ -19,9 +19,11 @@ template <int N> struct Fragment {
     }
 };
 
-__device__ void multiply(float (&sum)[4], const Fragment<4> &a, float b0, float b1) {
+__device__ void multiply(float (&sum)[4], const Fragment<4> &a, ELEMENT b0, ELEMENT b1) {
     Fragment<2> b;
-    b.set(0, b0), b.set(1, b1);
+    b.set(0, widen(b0)), b.set(1, widen(b1));
+    // TF32 holds either 16-bit float as it is.
+    if (sizeof(ELEMENT) == 2) b.high[0] = __float_as_uint(widen(b0)), b.high[1] = __float_as_uint(widen(b1));
     if (EXACT) {
         multiply_tf32(sum, a.low[0], a.low[1], a.low[2], a.low[3], b.high[0], b.high[1]);
         multiply_tf32(sum, a.high[0], a.high[1], a.high[2], a.high[3], b.low[0], b.low[1]);
@@ -30,11 +32,11 @@ __device__ void multiply(float (&sum)[4], const Fragment<4> &a, float b0, float 
 }
 
 // Starts copying KEYS rows from `first` on. Those past `count` become zeros.
-__device__ void fetch(float *piece, const float *rows, unsigned pitch, unsigned first, unsigned count) {
-    for (unsigned pack = threadIdx.x; pack < KEYS * HEAD / 4; pack += 32 * WARPS) {
-        const unsigned row = pack / (HEAD / 4), column = pack % (HEAD / 4) * 4;
+__device__ void fetch(ELEMENT *piece, const ELEMENT *rows, unsigned pitch, unsigned first, unsigned count) {
+    for (unsigned pack = threadIdx.x; pack < KEYS * HEAD / COPIED; pack += 32 * WARPS) {
+        const unsigned row = pack / (HEAD / COPIED), column = pack % (HEAD / COPIED) * COPIED;
         const unsigned to = __cvta_generic_to_shared(piece + row * PITCH + column);
-        const float *from = rows + min(first + row, count - 1) * pitch + column;
+        const ELEMENT *from = rows + min(first + row, count - 1) * pitch + column;
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(first + row < count ? 16 : 0));
     }
 }
@@ -50,7 +52,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
     // A thread has two queries, eight apart. The four threads of a quad share them.
     const unsigned quad = threadIdx.x % 32 / 4, seat = threadIdx.x % 4;
     const unsigned top = (blockIdx.x % tiles * WARPS + threadIdx.x / 32) * 16 + quad;
-    const auto fetch_both = [&](unsigned first, float *stage) {
+    const auto fetch_both = [&](unsigned first, ELEMENT *stage) {
         fetch(stage, a.k + sample * a.keys * a.k_pitch + left, a.k_pitch, first, a.keys);
         fetch(stage + PIECE, a.v + sample * a.keys * a.v_pitch + left, a.v_pitch, first, a.keys);
     };
@@ -62,13 +64,13 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
     UNROLLED for (int r = 0; r < 2; r++) {
         const unsigned row = sample * a.queries + min(top + 8 * r, a.queries - 1);
         limits[r] = limit_of(a, row);
-        UNROLLED for (int i = 0; i < 2 * STEPS; i++) queries[i / 2][i % 2 * 2 + r] = a.q[row * a.q_pitch + left + 4 * i + seat] * score_scale();
+        UNROLLED for (int i = 0; i < 2 * STEPS; i++) queries[i / 2][i % 2 * 2 + r] = widen(a.q[row * a.q_pitch + left + 4 * i + seat]) * score_scale();
     }
 
     for (unsigned first = 0, more = true; more; first += KEYS) {
         asm volatile("cp.async.wait_all;" ::: "memory");
         more = __syncthreads_or(first + KEYS < max(limits[0], limits[1]));
-        const float *keys = pieces + first / KEYS % 2 * 2 * PIECE, *values = keys + PIECE;
+        const ELEMENT *keys = pieces + first / KEYS % 2 * 2 * PIECE, *values = keys + PIECE;
         if (more) fetch_both(first + KEYS, pieces + (first / KEYS + 1) % 2 * 2 * PIECE);
 
         float scores[GROUPS][4] = {};
@@ -76,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
             Fragment<4> query;
             UNROLLED for (int i = 0; i < 4; i++) query.set(i, queries[s][i]);
             UNROLLED for (int g = 0; g < GROUPS; g++) {
-                const float *key = keys + (8 * g + quad) * PITCH + 8 * s + seat;
+                const ELEMENT *key = keys + (8 * g + quad) * PITCH + 8 * s + seat;
                 multiply(scores[g], query, key[0], key[4]);
             }
         }
@@ -106,7 +108,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
             // The tensor cores round their sums towards zero, so long sums are left to the other cores.
             float part[4] = {};
             UNROLLED for (int g = 0; g < GROUPS; g++) {
-                const float *value = values + (8 * g + 2 * seat) * PITCH + 8 * s + quad;
+                const ELEMENT *value = values + (8 * g + 2 * seat) * PITCH + 8 * s + quad;
                 multiply(part, weights[g], value[0], value[PITCH]);
             }
             UNROLLED for (int i = 0; i < 4; i++) sums[s][i] = sums[s][i] * kept[i / 2] + part[i];
@@ -116,8 +118,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
     UNROLLED for (int r = 0; r < 2; r++) {
         UNROLLED for (int distance = 1; distance < 4; distance *= 2) totals[r] += __shfl_xor_sync(~0u, totals[r], distance);
         if (top + 8 * r >= a.queries) continue;
-        float *y = a.y + (sample * a.queries + top + 8 * r) * a.y_pitch + left + 2 * seat;
+        ELEMENT *y = a.y + (sample * a.queries + top + 8 * r) * a.y_pitch + left + 2 * seat;
         const float share = 1.0f / totals[r];
-        UNROLLED for (int s = 0; s < STEPS; s++) *reinterpret_cast<float2 *>(y + 8 * s) = {sums[s][2 * r] * share, sums[s][2 * r + 1] * share};
+        UNROLLED for (int s = 0; s < STEPS; s++) store_floats(y + 8 * s, {sums[s][2 * r] * share, sums[s][2 * r + 1] * share});
     }
 }

@@ -3,11 +3,12 @@
 //
 // The axes come in three runs: OUTER_RANK kept axes, then the rows, then one column axis.
 // Reductions combine the rows. Strings describe the operands, one letter each, inputs first:
-//   TYPES    f, i, u: f32, i32, u8
+//   TYPES    f, i, u, h, b: f32, i32, u8, f16, bf16
 //   COLUMNS  p: packed, b: broadcast, s: any other stride
 //   ROWS     v: varies along the rows, c: constant, k: handed in by the kernel,
 //            +: their sum, >: their maximum
-// EXPRESSION sets out[] from in[].
+// EXPRESSION sets the packs out[] from in[]. If it uses `along_row`, a row of the block holds a whole
+// row of columns, and all threads must apply it together.
 
 constexpr int OPERANDS = INPUTS + OUTPUTS;
 
@@ -23,6 +24,37 @@ struct Layout {
 #define FOR_REDUCTIONS(o, slot) UNROLLED for (int o = 0, slot = 0; o < OUTPUTS; slot += reduces(o++)) if (reduces(o))
 
 __device__ float clamp(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
+
+// As in `cpu/map/lanes.rs`.
+__device__ float noise(float a, float b) {
+    const auto spread = [](unsigned bits, unsigned factor) { return (bits ^ bits >> 15) * factor; };
+    const unsigned mixed = spread(__float_as_uint(a), 0x9e3779b1) + __float_as_uint(b) + 1;
+    return float(spread(spread(spread(mixed, 0x85ebca6b), 0xc2b2ae35), 0x27d4eb2f) >> 8) / (1 << 24);
+}
+
+#ifdef ROW_THREADS
+// The sum or maximum of a row that ROW_THREADS threads hold, which is a power of two. Each call in an
+// expression has a number, and so shared memory of its own, which the next call's barrier frees.
+template <bool SUMS, int CALL> __device__ Pack along_row(Pack pack, bool active) {
+    const auto join = [](float a, float b) { return SUMS ? a + b : fmaxf(a, b); };
+    float total = pack.lane[0];
+    UNROLLED for (int l = 1; l < WIDTH; l++) total = join(total, pack.lane[l]);
+    total = active ? total : SUMS ? 0.0f : -INFINITY;
+    UNROLLED for (int distance = 1; distance < ROW_THREADS && distance < 32; distance *= 2) total = join(total, __shfl_xor_sync(~0u, total, distance));
+    if (ROW_THREADS > 32) {
+        constexpr int WARPS = (ROW_THREADS + 31) / 32;
+        __shared__ __align__(16) float parts[BLOCK_THREADS / 32];
+        if (threadIdx.x % 32 == 0) parts[threadIdx.y * WARPS + threadIdx.x / 32] = total;
+        __syncthreads();
+        total = parts[threadIdx.y * WARPS];
+        UNROLLED for (int warp = 1; warp < WARPS; warp++) total = join(total, parts[threadIdx.y * WARPS + warp]);
+        if (ROW_STEPS == 1) __syncthreads();
+    }
+    return splat(total);
+}
+#else
+constexpr int BLOCK_THREADS = 256;
+#endif
 
 __device__ bool reduces(int output) { return ROWS[INPUTS + output] == '+' || ROWS[INPUTS + output] == '>'; }
 
@@ -67,17 +99,13 @@ template <typename Arguments> struct Expression {
         }
     }
 
-    __device__ void apply(unsigned row, const Loaded &loaded, Pack handed_in = {}) {
-        Pack results[OUTPUTS];
-        FOR_LANES(l) {
-            float in[INPUTS + 1], out[OUTPUTS];
-            FOR_INPUTS(i) in[i] = ROWS[i] == 'k' ? handed_in.lane[l] : ROWS[i] == 'v' ? loaded.input[i].lane[l] : fixed.input[i].lane[l];
-            EXPRESSION
-            FOR_OUTPUTS(o) results[o].lane[l] = out[o];
-        }
-        FOR_OUTPUTS(o) {
-            if (reduces(o)) combine(o, totals[o], results[o]);
-            else write(o, row, results[o]);
+    __device__ void apply(unsigned row, const Loaded &loaded, Pack handed_in = {}, bool is_real = true) {
+        Pack in[INPUTS + 1], out[OUTPUTS];
+        FOR_INPUTS(i) in[i] = ROWS[i] == 'k' ? handed_in : ROWS[i] == 'v' ? loaded.input[i] : fixed.input[i];
+        EXPRESSION
+        if (is_real) FOR_OUTPUTS(o) {
+            if (reduces(o)) combine(o, totals[o], out[o]);
+            else write(o, row, out[o]);
         }
     }
 
@@ -89,7 +117,26 @@ template <typename Arguments> struct Expression {
         if (active() && threadIdx.y == 0) FOR_REDUCTIONS(o, slot) write(o, 0, totals[o]);
     }
 
+    // The same in two kernels, for blocks too wide for one of them to add up what all have left.
+    __device__ void leave_totals(const Scratch &scratch) {
+        if (REDUCTIONS == 0) return;
+        combine_block();
+        if (active() && threadIdx.y == 0) FOR_REDUCTIONS(o, slot) store(left(scratch, gridDim.y, blockIdx.y, slot), totals[o]);
+    }
+
+    __device__ void gather_totals(const Scratch &scratch, unsigned splits) {
+        for (unsigned split = threadIdx.y; active() && split < splits; split += blockDim.y) {
+            FOR_REDUCTIONS(o, slot) combine(o, totals[o], load(left(scratch, splits, split, slot)));
+        }
+        combine_block();
+        if (active() && threadIdx.y == 0) FOR_REDUCTIONS(o, slot) write(o, 0, totals[o]);
+    }
+
   private:
+    __device__ float *left(const Scratch &scratch, unsigned splits, unsigned split, int slot) const {
+        return scratch.workspace + ((outer * splits + split) * REDUCTIONS + slot) * a.layout.shape[RANK - 1] + column;
+    }
+
     __device__ float *floats(int operand) const { return static_cast<float *>(a.operand[operand]); }
 
     __device__ unsigned column_stride(int operand) const { return a.layout.strides[operand][RANK - 1]; }
@@ -110,27 +157,38 @@ template <typename Arguments> struct Expression {
     }
 
     __device__ Pack read(int input, unsigned row) const {
-        const unsigned at = place(input, row);
-        if (COLUMNS[input] == 'p' && TYPES[input] == 'f') return load(floats(input) + at);
+        const char type = TYPES[input];
+        return type == 'f'   ? read_as<float>(input, row)
+               : type == 'h' ? read_as<F16>(input, row)
+               : type == 'b' ? read_as<Bf16>(input, row)
+               : type == 'i' ? read_as<int, false>(input, row)
+                             : read_as<unsigned char, false>(input, row);
+    }
+
+    template <typename T, bool IS_FLOAT = true> __device__ Pack read_as(int input, unsigned row) const {
+        const T *at = static_cast<const T *>(a.operand[input]) + place(input, row);
+        if constexpr (IS_FLOAT) if (COLUMNS[input] == 'p') return load_floats(at);
         Pack pack;
-        FOR_LANES(l) {
-            const unsigned element = COLUMNS[input] == 'b' ? at : at + l * column_stride(input);
-            pack.lane[l] = TYPES[input] == 'f'   ? floats(input)[element]
-                           : TYPES[input] == 'i' ? float(static_cast<const int *>(a.operand[input])[element])
-                                                 : float(static_cast<const unsigned char *>(a.operand[input])[element]);
-        }
+        FOR_LANES(l) pack.lane[l] = widen(COLUMNS[input] == 'b' ? *at : at[l * column_stride(input)]);
         return pack;
     }
 
     __device__ void write(int output, unsigned row, Pack pack) const {
-        float *at = floats(INPUTS + output) + place(INPUTS + output, row);
-        if (COLUMNS[INPUTS + output] == 'p') return store(at, pack);
-        FOR_LANES(l) at[l * column_stride(INPUTS + output)] = pack.lane[l];
+        const int operand = INPUTS + output;
+        if (TYPES[operand] == 'h') write_as<F16>(operand, row, pack);
+        else if (TYPES[operand] == 'b') write_as<Bf16>(operand, row, pack);
+        else write_as<float>(operand, row, pack);
+    }
+
+    template <typename T> __device__ void write_as(int operand, unsigned row, Pack pack) const {
+        T *at = static_cast<T *>(a.operand[operand]) + place(operand, row);
+        if (COLUMNS[operand] == 'p') return store_floats(at, pack);
+        FOR_LANES(l) narrow(at[l * column_stride(operand)], pack.lane[l]);
     }
 
     // Leaves the block's totals with the threads of its first row.
     __device__ void combine_block() {
-        __shared__ Pack shared[REDUCTIONS + !REDUCTIONS][256];
+        __shared__ Pack shared[REDUCTIONS + !REDUCTIONS][BLOCK_THREADS];
         const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
         for (unsigned left = blockDim.y; left > 1; left = (left + 1) / 2) {
             const unsigned kept = (left + 1) / 2;

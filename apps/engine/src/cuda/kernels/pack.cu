@@ -1,8 +1,8 @@
 // What every kernel here starts from: neighbouring elements that move in one memory access.
 //
-// WIDTH is 4, 2 or 1, as the operands' alignment allows.
+// WIDTH is 4, 2 or 1, as the operands' alignment allows, or 8 where some have 16 bits.
 
-template <typename T> struct alignas(sizeof(T) * WIDTH) PackOf {
+template <typename T> struct alignas(sizeof(T) * WIDTH < 16 ? sizeof(T) * WIDTH : 16) PackOf {
     T lane[WIDTH];
 };
 using Pack = PackOf<float>;

@@ -18,8 +18,8 @@ __device__ Position locate(unsigned thread, unsigned packs, unsigned height, uns
 }
 
 struct Forward {
-    const float *x;
-    float *y;
+    const ELEMENT *x;
+    ELEMENT *y;
     unsigned char *winners;
     Scratch scratch;
     Geometry geometry;
@@ -38,20 +38,20 @@ extern "C" __global__ void max_pool(const Forward a) {
     UNROLLED for (int tap = 0; tap < SIZE * SIZE; tap++) {
         const unsigned row = at.row * STRIDE - PADDING + tap / SIZE, column = at.column * STRIDE - PADDING + tap % SIZE;
         if (row >= g.height || column >= g.width) continue;
-        const Pack x = load(a.x + ((at.image * g.height + row) * g.width + column) * g.pitch[0] + at.channel);
+        const Pack x = load_floats(a.x + ((at.image * g.height + row) * g.width + column) * g.pitch[0] + at.channel);
         FOR_LANES(l) {
             if (first || x.lane[l] > best.lane[l]) best.lane[l] = x.lane[l], winner.lane[l] = tap;
         }
         first = false;
     }
-    store(a.y + at.pixel * g.pitch[1] + at.channel, best);
+    store_floats(a.y + at.pixel * g.pitch[1] + at.channel, best);
     store(a.winners + at.pixel * g.pitch[2] + at.channel, winner);
 }
 
 struct Backward {
-    const float *dy;
+    const ELEMENT *dy;
     const unsigned char *winners;
-    float *dx;
+    ELEMENT *dx;
     Scratch scratch;
     Geometry geometry;
 };
@@ -70,9 +70,9 @@ extern "C" __global__ void max_pool_gradient(const Backward a) {
         const int down = at.row + PADDING - row * STRIDE, across = at.column + PADDING - column * STRIDE;
         if (row >= g.pooled_height || column >= g.pooled_width || down >= SIZE || across >= SIZE) continue;
         const unsigned pixel = (at.image * g.pooled_height + row) * g.pooled_width + column;
-        const Pack dy = load(a.dy + pixel * g.pitch[0] + at.channel);
+        const Pack dy = load_floats(a.dy + pixel * g.pitch[0] + at.channel);
         const auto winner = load(a.winners + pixel * g.pitch[1] + at.channel);
         FOR_LANES(l) sum.lane[l] += winner.lane[l] == down * SIZE + across ? dy.lane[l] : 0.0f;
     }
-    store(a.dx + at.pixel * g.pitch[2] + at.channel, sum);
+    store_floats(a.dx + at.pixel * g.pitch[2] + at.channel, sum);
 }

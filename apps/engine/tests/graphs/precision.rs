@@ -1,0 +1,58 @@
+//! Mixed precision, against f32.
+
+use xrun_engine::device::{Device, Operation};
+use xrun_engine::{DType, Engine, Graph, Options, cpu::Cpu, cuda::Cuda};
+
+use crate::networks::{self, Network};
+use crate::random_networks::relative_error;
+
+/// All gradients of a network with no kinks, across which rounding could carry a value.
+fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32> {
+    let graph = Graph::mixed(dtype);
+    let Network { loss, weights } = networks::build(&graph, seed, true);
+    for (name, weight) in &weights {
+        graph.output(&format!("{name}.gradient"), (loss * 256.0).gradient(*weight));
+    }
+    let mut engine = Engine::new(Box::new(device), seed);
+    let step = engine
+        .compile(&graph, &Options::default())
+        .unwrap_or_else(|error| panic!("{seed}: {error}"));
+    for span in engine.trace(step).unwrap() {
+        let kernel = if let Operation::Pair(pair) = &span.kernel.operation {
+            &pair.first
+        } else {
+            &span.kernel
+        };
+        let is_depthwise = kernel.kind().contains("depthwise");
+        assert!(
+            kernel.operations() == 0 || is_depthwise || kernel.inputs[0].dtype == dtype,
+            "{kernel:?}"
+        );
+    }
+    weights
+        .iter()
+        .flat_map(|(name, _)| engine.read::<f32>(&format!("{name}.gradient")).unwrap())
+        .collect()
+}
+
+fn check<D: Device + 'static>(open: impl Fn() -> D, seeds: u64) {
+    for seed in 0..seeds {
+        let exact = gradients(Cpu::new(), seed, DType::F32);
+        for (dtype, bound) in [(DType::F16, 6e-3), (DType::Bf16, 5e-2)] {
+            let error = relative_error(&gradients(open(), seed, dtype), &exact);
+            assert!(error < bound, "seed {seed}, {dtype:?}: {error}");
+        }
+    }
+}
+
+#[test]
+fn in_16_bits_every_product_is_of_that_type_and_gradients_are_only_rounded() {
+    check(Cpu::new, 48);
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_only_rounds_gradients_in_16_bits() {
+    let _context = Cuda::open(0).unwrap();
+    check(|| Cuda::open(0).unwrap(), 10);
+}

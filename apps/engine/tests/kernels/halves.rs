@@ -1,0 +1,108 @@
+//! Kernels in each float type: batches of products, maps that combine rows, and the others in 16 bits.
+
+use fastrand::Rng;
+use xrun_engine::device::{
+    Binary, ConvPass, Convolution, DType, Device, Map, MapResult, Math, Operation, Product,
+    Reduction, Step, Unary, View, Window,
+};
+
+use crate::case::{Case, Image, check, coarse, generate, length, pick, pitched};
+
+on_each_device!(
+    batches_of_products_match_the_reference,
+    products_convolutions_and_pools_in_16_bits_match_the_reference,
+    maps_that_combine_rows_match_the_reference
+);
+
+const FLOATS: [DType; 3] = [DType::F16, DType::Bf16, DType::F32];
+
+/// Coarse inputs keep the sums exact, so only the storing of a result rounds.
+fn case(rng: &mut Rng, operation: Operation, inputs: Vec<View>, outputs: Vec<View>) -> Case {
+    let mut image = Image::default();
+    let inputs = inputs.into_iter().map(|view| image.input(view, || coarse(rng))).collect();
+    let outputs = outputs.into_iter().map(|view| image.output(view)).collect();
+    Case::new(operation, image, inputs, outputs)
+}
+
+fn batches_of_products_match_the_reference(device: &mut dyn Device) {
+    let cases = generate(31, 36, |rng, number| {
+        let (dtype, [batch, m, k, n]) =
+            (FLOATS[number % 3], [5, 70, 70, 70].map(|most| length(rng, most)));
+        let mut factor = |rows, columns, flip| match flip {
+            true => pitched(rng, dtype, &[batch, columns, rows]).permute(&[0, 2, 1]),
+            false => pitched(rng, dtype, &[batch, rows, columns]),
+        };
+        let factors = vec![factor(m, k, number & 1 > 0), factor(k, n, number & 2 > 0)];
+        case(
+            rng,
+            Operation::BatchProduct(Math::default()),
+            factors,
+            vec![View::dense(dtype, &[batch, m, n])],
+        )
+    });
+    check(device, &cases);
+}
+
+fn products_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dyn Device) {
+    let cases = generate(32, 60, |rng, number| {
+        let (dtype, math) = (FLOATS[number % 2], Math::default());
+        let [m, k, n] = [(); 3].map(|()| length(rng, 40));
+        let (window, dense) = (Window::square(3), |shape: &[usize]| View::dense(dtype, shape));
+        let [x, w, y] = [[2, 6, 5, k], [n, 3, 3, k], [2, 6, 5, n]].map(|shape| dense(&shape));
+        let convolution =
+            |pass| Operation::Convolution(Convolution { pass, window, depthwise: false, math });
+        let product = |extras| {
+            Operation::Product(Product { bias: extras, addend: extras, relu: extras, math })
+        };
+        let (operation, inputs, outputs) = match number / 2 % 6 {
+            0 => (convolution(ConvPass::Forward), vec![x, w], vec![y]),
+            1 => (convolution(ConvPass::InputGradient), vec![y, w], vec![x]),
+            2 => (convolution(ConvPass::WeightGradient), vec![x, y], vec![w]),
+            3 => (
+                Operation::MaxPool(window),
+                vec![x.clone()],
+                vec![x.clone(), View::dense(DType::U8, &x.shape)],
+            ),
+            4 => {
+                let factors = vec![dense(&[k, m]).permute(&[1, 0]), pitched(rng, dtype, &[k, n])];
+                (product(false), factors, vec![View::dense(DType::F32, &[m, n])])
+            }
+            _ => {
+                let inputs = vec![
+                    dense(&[m, k]),
+                    dense(&[n, k]).permute(&[1, 0]),
+                    dense(&[n]),
+                    dense(&[m, n]),
+                ];
+                (product(true), inputs, vec![pitched(rng, dtype, &[m, n])])
+            }
+        };
+        case(rng, operation, inputs, outputs)
+    });
+    check(device, &cases);
+}
+
+fn maps_that_combine_rows_match_the_reference(device: &mut dyn Device) {
+    let rows = [2, 7, 64, 81, 128, 320, 1001, 1024];
+    let cases = generate(33, 3 * rows.len(), |rng, number| {
+        let row = rows[number / 3];
+        let (dtype, shape) = (FLOATS[number % 3], [2, rng.usize(1..40_000 / row), row]);
+        let steps = vec![
+            Step::Load(0),
+            Step::Load(1),
+            Step::Row(Reduction::Max, 0),
+            Step::Binary(Binary::Subtract, 0, 2),
+            Step::Unary(Unary::Exp, 3),
+            Step::Row(Reduction::Sum, 4),
+            Step::Binary(Binary::Divide, 4, 5),
+            Step::Binary(Binary::Multiply, 6, 1),
+        ];
+        let results = [(7, None), (6, Some(Reduction::Sum))]
+            .map(|(step, reduction)| MapResult { step, reduction });
+        let columns = |batch| View::dense(DType::F32, &[batch, 1, row]).broadcast(&shape);
+        let inputs = vec![View::dense(dtype, &shape), columns(1)];
+        let outputs = vec![pitched(rng, dtype, &shape), columns(pick(rng, &[1, 2]))];
+        case(rng, Operation::Map(Map { steps, results: results.into() }), inputs, outputs)
+    });
+    check(device, &cases);
+}

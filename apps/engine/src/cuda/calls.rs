@@ -68,14 +68,11 @@ impl Device for Cuda {
             lane,
             allocator: &self.allocator,
             chip: self.chip,
+            machine: (&self.name, self.versions),
             variant: self.variant,
             is_repeatable: self.is_repeatable,
         };
-        for (routine, kernel) in workshop
-            .prepare(&new, (&self.name, self.versions, self.is_repeatable))?
-            .into_iter()
-            .zip(new)
-        {
+        for (routine, kernel) in workshop.prepare(&new)?.into_iter().zip(new) {
             let extents =
                 kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
             self.known.insert(kernel.clone(), KernelId(self.kernels.len()));

@@ -11,6 +11,7 @@ mod cublas;
 mod cudnn;
 mod depthwise;
 mod descriptor;
+mod detour;
 mod expression;
 mod lane;
 mod libraries;
@@ -26,6 +27,7 @@ mod product;
 mod realign;
 mod recipe;
 mod recurrence;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod thin_product;
@@ -138,7 +140,7 @@ impl Cuda {
         has_driver.then(count).flatten().map_or(0, |count| count as usize)
     }
 
-    /// Runs each TF32 product and convolution with the engine's own kernel number `variant`, modulo
+    /// Runs each product and convolution with the engine's own kernel number `variant`, modulo
     /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
         self.variant = Some(variant);

@@ -1,16 +1,17 @@
 //! Decides who runs each kernel: cuBLAS, cuDNN, or code of our own.
 
-use std::hash::Hash;
-
 use super::cache::Entry;
 use super::compile::Modules;
 use super::compiled::Compiled;
-use super::lane::{Lane, Launch, Routine};
+use super::lane::{Lane, Routine};
+use super::libraries::Versions;
 use super::memory::Allocator;
 use super::recipe::{Chip, Recipe};
+use super::stages::{Place, Sequence, Stages, Work};
 use super::tune::Bench;
 use super::{
-    attention, cublas, cudnn, depthwise, lookup, map, pool, product, recurrence, thin_product,
+    attention, cublas, cudnn, depthwise, detour, lookup, map, pool, product, recurrence,
+    thin_product,
 };
 use crate::device::{DeviceError, Kernel, Math, Operation, Product, Result, View};
 
@@ -20,21 +21,27 @@ const MOST_ELEMENTS: usize = i32::MAX as usize;
 /// so large a problem is good.
 const MOST_OPERATIONS_TO_TUNE: usize = 1 << 41;
 
+/// Of cuDNN's ways in full f32, the later ones are slow even to try.
+const RIVALS_OF_A_DETOUR: usize = 3;
+
 pub struct Workshop<'a> {
     pub modules: &'a mut Modules,
     pub lane: &'a Lane,
     pub allocator: &'a Allocator,
     pub chip: Chip,
+    /// The GPU's name and the libraries' versions, under which choices are cached.
+    pub machine: (&'a str, Versions),
     /// See [`Cuda::with_variant`](super::Cuda::with_variant).
     pub variant: Option<usize>,
     /// See [`Cuda::repeatable`](super::Cuda::repeatable).
     pub is_repeatable: bool,
 }
 
-/// The ways to run one kernel, numbered with our own first and then the library's.
+/// The ways to run one kernel, numbered with our own first, then the detours, then the library's.
 struct Ways<'k> {
     kernel: &'k Kernel,
     own: Vec<Recipe>,
+    detours: Vec<Stages>,
     /// What the library may trade for speed; none if no library can run the kernel.
     library: Option<Math>,
     /// The map that follows the library's kernel in a pair.
@@ -44,20 +51,15 @@ struct Ways<'k> {
 }
 
 impl Workshop<'_> {
-    /// Choices are cached under `machine`, which must tell GPUs and library versions apart.
-    pub fn prepare(
-        &mut self,
-        kernels: &[&Kernel],
-        machine: impl Hash,
-    ) -> Result<Vec<Box<dyn Routine>>> {
+    pub fn prepare(&mut self, kernels: &[&Kernel]) -> Result<Vec<Box<dyn Routine>>> {
         kernels.iter().try_for_each(|kernel| check(kernel, self.chip))?;
-        let ways: Vec<Ways> = kernels.iter().map(|kernel| self.ways(kernel, &machine)).collect();
+        let ways: Vec<Ways> = kernels.iter().map(|kernel| self.ways(kernel)).collect();
         self.modules
             .load(ways.iter().flat_map(Ways::recipes).map(|recipe| recipe.source.as_str()))?;
         ways.iter().map(|ways| self.choose(ways)).collect()
     }
 
-    fn ways<'k>(&self, kernel: &'k Kernel, machine: &impl Hash) -> Ways<'k> {
+    fn ways<'k>(&self, kernel: &'k Kernel) -> Ways<'k> {
         let library = match leader(kernel).operation {
             Operation::Product(product) => Some(product.math),
             Operation::BatchProduct(math) => Some(math),
@@ -72,44 +74,74 @@ impl Workshop<'_> {
         };
         let may_use_own = self.variant.is_some() || library.is_none_or(|math| math.tuned);
         let own = if may_use_own { recipes(kernel, self.chip) } else { Vec::new() };
-        let cache = Entry::new("choices", (machine, kernel, &own));
+        let detours = if may_use_own { detour::detours(leader(kernel)) } else { Vec::new() };
+        let cache =
+            Entry::new("choices", (self.machine, self.is_repeatable, kernel, &own, &detours));
+        let ours = own.len() + detours.len();
         let chosen = match (library, self.variant) {
             (None, _) => Some(0),
-            (_, Some(variant)) if !own.is_empty() => Some(variant % own.len()),
+            (_, Some(variant)) if ours > 0 => Some(variant % ours),
             (Some(math), _) => cache
                 .read()
                 .filter(|_| math.tuned)
                 .and_then(|bytes| Some(usize::from(*bytes.first()?))),
         };
-        Ways { kernel, own, library, sequel, chosen, cache }
+        Ways { kernel, own, detours, library, sequel, chosen, cache }
     }
 
-    fn choose(&self, ways: &Ways) -> Result<Box<dyn Routine>> {
-        let compiled = |recipe: &Recipe| {
-            Ok(Box::new(Compiled::new(recipe, self.modules, self.chip)?) as Box<dyn Routine>)
-        };
+    fn choose(&mut self, ways: &Ways) -> Result<Box<dyn Routine>> {
         if let Some(recipe) = ways.chosen.and_then(|index| ways.own.get(index)) {
-            return compiled(recipe);
+            return self.compiled(recipe);
         }
+        let wanted = ways.detours.iter().zip(ways.own.len()..);
+        let wanted = wanted.filter(|&(_, index)| ways.chosen.is_none_or(|chosen| chosen == index));
+        let detours: Vec<_> =
+            wanted.map(|(stages, _)| self.sequence(stages)).collect::<Result<_>>()?;
+
         let mut bench = Bench::new(ways.kernel, self.lane, self.allocator)?;
         let followed = |first| match (&ways.kernel.operation, &ways.sequel) {
-            (Operation::Pair(pair), Some(sequel)) => Ok(Box::new(Sequence(
-                [first, compiled(sequel)?],
-                pair.parts().map(|(_, operands)| operands),
-            )) as Box<dyn Routine>),
+            (Operation::Pair(pair), Some(sequel)) => {
+                let places =
+                    pair.parts().map(|(_, share)| share.into_iter().map(Place::Operand).collect());
+                let list = [first, self.compiled(sequel)?].into_iter().zip(places).collect();
+                Ok(Box::new(Sequence { list, staged_bytes: 0 }) as Box<dyn Routine>)
+            }
             _ => Ok(first),
         };
-        let library = self.library(leader(ways.kernel))?.map(followed);
+        let library = || Ok::<_, DeviceError>(self.library(leader(ways.kernel))?.map(followed));
+        let detours = detours.into_iter().map(followed);
+        let first_of_library = ways.own.len() + ways.detours.len();
         match ways.chosen {
-            Some(index) => bench.first_that_works(library.skip(index - ways.own.len())),
-            None if ways.library.is_some_and(|math| !math.tuned) => bench.first_that_works(library),
+            Some(index) if index < first_of_library => bench.first_that_works(detours),
+            Some(index) => bench.first_that_works(library()?.skip(index - first_of_library)),
+            None if ways.library.is_some_and(|math| !math.tuned) => {
+                bench.first_that_works(library()?)
+            }
             None => {
+                let own = ways.own.iter().map(|recipe| self.compiled(recipe));
+                let rivals = if ways.detours.is_empty() { usize::MAX } else { RIVALS_OF_A_DETOUR };
                 let (index, routine) =
-                    bench.fastest(ways.own.iter().map(compiled).chain(library))?;
+                    bench.fastest(own.chain(detours).chain(library()?.take(rivals)))?;
                 ways.cache.write(&[index as u8]);
                 Ok(routine)
             }
         }
+    }
+
+    fn compiled(&self, recipe: &Recipe) -> Result<Box<dyn Routine>> {
+        Ok(Box::new(Compiled::new(recipe, self.modules, self.chip)?))
+    }
+
+    fn sequence(&mut self, stages: &Stages) -> Result<Box<dyn Routine>> {
+        let mut list = Vec::new();
+        for (work, places) in &stages.list {
+            let routine = match work {
+                Work::Own(recipe) => self.compiled(recipe)?,
+                Work::Library(kernel) => self.prepare(&[kernel])?.remove(0),
+            };
+            list.push((routine, places.clone()));
+        }
+        Ok(Box::new(Sequence { list, staged_bytes: stages.bytes }))
     }
 
     fn library<'a>(
@@ -137,27 +169,11 @@ impl Workshop<'_> {
 impl Ways<'_> {
     /// Those that have to be compiled.
     fn recipes(&self) -> Vec<&Recipe> {
-        match self.chosen {
-            Some(index) => self.own.get(index).or(self.sequel.as_ref()).into_iter().collect(),
-            None => self.own.iter().chain(&self.sequel).collect(),
+        if let Some(recipe) = self.chosen.and_then(|index| self.own.get(index)) {
+            return vec![recipe];
         }
-    }
-}
-
-/// A pair run as its two kernels, each with its share of the operands.
-struct Sequence([Box<dyn Routine>; 2], [Vec<usize>; 2]);
-
-impl Routine for Sequence {
-    fn workspace_bytes(&self) -> usize {
-        self.0[0].workspace_bytes().max(self.0[1].workspace_bytes())
-    }
-
-    unsafe fn launch(&self, launch: Launch) -> Result<()> {
-        self.0.iter().zip(&self.1).try_for_each(|(routine, share)| {
-            let operands: Vec<_> = share.iter().map(|&operand| launch.operands[operand]).collect();
-            // SAFETY: these are operands that the caller vouches for, with the same views.
-            unsafe { routine.launch(Launch { operands: &operands, ..launch }) }
-        })
+        let untried = self.own.iter().filter(|_| self.chosen.is_none());
+        untried.chain(&self.sequel).chain(self.detours.iter().flat_map(Stages::recipes)).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::recipe::Chip;
-use super::{compile, prepare, recurrence};
+use super::{compile, detour, prepare, recurrence};
 use crate::device::Recurrence;
 use crate::{Axis, DType, Graph, Init, Math, Options, Window};
 
@@ -45,7 +45,7 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         let x = (x.depthwise_conv(weight(&[channels, size, size, 1]), window)
             * weight(&[channels]))
         .relu();
-        let y = x.conv(weight(&[12, size, size, channels]), window).relu().max_pool(window);
+        let y = x.conv(weight(&[20, size, size, channels]), window).relu().max_pool(window);
         loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
     }
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
@@ -64,6 +64,9 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         graph.output(&name, x.attend([cache, cache], 2, Some(positions + 1.0)));
     }
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
+    let mut plain = Options::default();
+    plain.rewrites.pairs = false;
+    let exact = crate::engine::program(&graph, &plain, &|_| false).unwrap().tasks;
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
     let tasks = graphs
         .map(|graph| crate::engine::program(&graph, &options, &|_| false).unwrap().tasks)
@@ -76,7 +79,9 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         let recipes = tasks.iter().flat_map(|task| prepare::recipes(&task.kernel, chip));
         let recurrences = [(1, 1024), (64, 1024), (20, 1008), (100, 48)]
             .map(|(batch, cells)| recurrence::recipe(Recurrence { time: 9, batch, cells }, chip));
-        let recipes = recipes.chain(recurrences.into_iter().flatten());
+        let detours: Vec<_> = exact.iter().flat_map(|task| detour::detours(&task.kernel)).collect();
+        let staged = detours.iter().flat_map(|stages| stages.recipes().cloned());
+        let recipes = recipes.chain(recurrences.into_iter().flatten()).chain(staged);
         let sources: BTreeSet<String> = recipes.map(|recipe| recipe.source).collect();
         assert!(sources.len() >= least, "{}", sources.len());
         sources.par_iter().for_each(|source| {

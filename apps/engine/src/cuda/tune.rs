@@ -8,6 +8,8 @@ use super::memory::{Allocation, Allocator};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
 
 const TIMED_RUNS: usize = 4;
+/// One run as long as this is measure enough.
+const LONG_RUN_MS: f32 = 0.7;
 /// As every byte of an f32 this gives 0.0115. Zeros can run faster than real data.
 const FILLER: u8 = 0x3c;
 
@@ -72,24 +74,20 @@ impl<'a> Bench<'a> {
         best.map(|(_, choice)| choice)
     }
 
+    /// The milliseconds of one run.
     fn time(&mut self, routine: &dyn Routine) -> Result<f32> {
         let lane = self.lane;
         self.run(routine, 1)?;
+        let once = elapsed(lane, || self.run(routine, 1))?;
+        if once > LONG_RUN_MS {
+            return Ok(once);
+        }
         // Replayed as a graph, since launching a short kernel can take longer than running it.
         let graph = lane.capture(|| self.run(routine, TIMED_RUNS))?;
-        let (start, end) = (
-            new_event(CUevent_flags::CU_EVENT_DEFAULT)?,
-            new_event(CUevent_flags::CU_EVENT_DEFAULT)?,
-        );
-        // SAFETY: the events, the stream and the graph's memory are alive.
-        unsafe {
-            lane.replay(&graph)?;
-            event::record(start.raw, lane.stream.raw)?;
-            lane.replay(&graph)?;
-            event::record(end.raw, lane.stream.raw)?;
-            lane.synchronize()?;
-            Ok(event::elapsed(start.raw, end.raw)?)
-        }
+        // SAFETY: the graph's memory is alive.
+        let replay = || unsafe { lane.replay(&graph) };
+        replay()?;
+        Ok(elapsed(lane, replay)? / TIMED_RUNS as f32)
     }
 
     fn run(&mut self, routine: &dyn Routine, times: usize) -> Result<()> {
@@ -104,5 +102,18 @@ impl<'a> Bench<'a> {
 
     fn nothing_works(&self) -> DeviceError {
         DeviceError::Failed(format!("no algorithm can run {:?}", self.kernel))
+    }
+}
+
+fn elapsed(lane: &Lane, queue: impl FnOnce() -> Result<()>) -> Result<f32> {
+    let [start, end] = [(); 2].map(|()| new_event(CUevent_flags::CU_EVENT_DEFAULT));
+    let (start, end) = (start?, end?);
+    // SAFETY: the events and the stream are alive.
+    unsafe {
+        event::record(start.raw, lane.stream.raw)?;
+        queue()?;
+        event::record(end.raw, lane.stream.raw)?;
+        lane.synchronize()?;
+        Ok(event::elapsed(start.raw, end.raw)?)
     }
 }

@@ -44,12 +44,13 @@ pub fn group(ir: &Ir, direct: &[Assignment], fuse: bool) -> Vec<Group> {
 }
 
 /// A value whose users all joined its kernel need not be written after all.
-fn drop_unread(ir: &Ir, groups: &mut [Group]) {
+fn drop_unread(ir: &Ir, groups: &mut Vec<Group>) {
     let mut is_read = operands(ir);
     groups.iter().flat_map(|group| &group.inputs).for_each(|&input| is_read[input] = true);
     for group in groups.iter_mut().filter(|group| group.shape.is_some()) {
         group.outputs.retain(|output| output.variable.is_some() || is_read[output.value]);
     }
+    groups.retain(|group| !group.outputs.is_empty());
 }
 
 struct Fuser<'a> {

@@ -36,12 +36,20 @@ fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32>
 }
 
 fn check<D: Device + 'static>(open: impl Fn() -> D, seeds: u64) {
-    for seed in 0..seeds {
-        let exact = gradients(Cpu::new(), seed, DType::F32);
-        for (dtype, bound) in [(DType::F16, 6e-3), (DType::Bf16, 5e-2)] {
-            let error = relative_error(&gradients(open(), seed, dtype), &exact);
-            assert!(error < bound, "seed {seed}, {dtype:?}: {error}");
-        }
+    for (dtype, rounding) in [(DType::F16, 2f32.powi(-11)), (DType::Bf16, 2f32.powi(-8))] {
+        let error = |seed| {
+            relative_error(
+                &gradients(open(), seed, dtype),
+                &gradients(Cpu::new(), seed, DType::F32),
+            )
+        };
+        let errors: Vec<_> = (0..seeds).map(|seed| error(seed) / rounding).collect();
+        // A few networks magnify any error, as with a norm over two channels.
+        let large = errors.iter().filter(|&&error| error > 6.0).count() as u64;
+        assert!(
+            large <= seeds / 16 && errors.iter().all(|&error| error < 64.0),
+            "{dtype:?}: {errors:?}"
+        );
     }
 }
 

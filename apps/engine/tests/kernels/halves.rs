@@ -17,7 +17,7 @@ on_each_device!(
 const FLOATS: [DType; 3] = [DType::F16, DType::Bf16, DType::F32];
 
 /// Coarse inputs keep the sums exact, so only the storing of a result rounds.
-fn case(rng: &mut Rng, operation: Operation, inputs: Vec<View>, outputs: Vec<View>) -> Case {
+pub fn case(rng: &mut Rng, operation: Operation, inputs: Vec<View>, outputs: Vec<View>) -> Case {
     let mut image = Image::default();
     let inputs = inputs.into_iter().map(|view| image.input(view, || coarse(rng))).collect();
     let outputs = outputs.into_iter().map(|view| image.output(view)).collect();

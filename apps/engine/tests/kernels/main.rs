@@ -24,6 +24,7 @@ macro_rules! on_each_device {
 mod attention;
 mod case;
 mod cpu_only;
+mod detours;
 mod halves;
 mod invalid;
 mod lookups;

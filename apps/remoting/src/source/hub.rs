@@ -49,6 +49,11 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+pub fn is_offline() -> bool {
+    variable("HF_HUB_OFFLINE")
+        .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
 impl Repository {
     pub fn new(name: &str) -> Result<Repository> {
         let caches = variable("XDG_CACHE_HOME")
@@ -93,14 +98,14 @@ impl Repository {
                 return Ok(Some(place("snapshots", commit)));
             }
             Some(commit) if place(".no_exist", commit).exists() => return Ok(None),
+            // Other programs that fill the cache do not always note what is missing.
+            Some(_) if is_offline() => return Ok(None),
             _ => {}
         }
 
         let download = || {
-            let is_offline = variable("HF_HUB_OFFLINE")
-                .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()));
             ensure!(
-                !is_offline,
+                !is_offline(),
                 "it is not in {}, and HF_HUB_OFFLINE is set",
                 self.folder.display()
             );
@@ -179,7 +184,9 @@ impl Repository {
         let mut file = File::options().create(true).append(true).open(&draft)?;
         file.lock()?;
         if blob.exists() {
-            return Ok(fs::remove_file(draft).unwrap_or_default());
+            // Another waiter may have removed it already.
+            let _ = fs::remove_file(draft);
+            return Ok(());
         }
         file.set_len(0)?;
         let body = self.authorised(self.agent.get(address)).call()?.into_body();

@@ -133,6 +133,9 @@ impl std::fmt::Display for Source {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Source::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
+            Source::Hub(repository) if hub::is_offline() => {
+                write!(formatter, "the cached {} (HF_HUB_OFFLINE is set)", repository.name)
+            }
             Source::Hub(repository) => write!(formatter, "{} on the hub", repository.name),
         }
     }

@@ -63,9 +63,10 @@ fn a_model_is_fetched_into_the_usual_cache_and_then_works_offline() {
     refuses(bert().env("HF_HUB_OFFLINE", "1"), &["config.json", "HF_HUB_OFFLINE", "MODEL_PATH"]);
     let local = result(&output(app("bert", 1, fixture("bert")).args(["--prompt", "the [MASK]"])));
     assert_eq!(result(&output(&mut bert())), local);
+    let cached = home.path().join("hub/models--moved--bert");
+    fs::remove_dir_all(cached.join(".no_exist")).unwrap();
     assert_eq!(result(&output(bert().env("HF_HUB_OFFLINE", "1"))), local);
 
-    let cached = home.path().join("hub/models--moved--bert");
     assert_eq!(fs::read_to_string(cached.join("refs/main")).unwrap(), COMMIT);
     let link = fs::read_link(cached.join("snapshots").join(COMMIT).join("config.json")).unwrap();
     assert_eq!(link, Path::new("../../blobs/hash-config.json"));

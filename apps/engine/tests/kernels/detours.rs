@@ -1,0 +1,36 @@
+//! The GPU's convolutions in full f32, by Winograd's method and by unfolding.
+
+use xrun_engine::cuda::Cuda;
+use xrun_engine::device::{ConvPass, Convolution, DType, Math, Operation, Window};
+
+use crate::case::{check, dense, generate};
+use crate::halves::case;
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_f32_convolutions_right_by_each_detour() {
+    let three = Window::square(3);
+    let shapes = [
+        ([2, 8, 8, 32], three),
+        ([3, 7, 10, 17], three.unpadded()),
+        ([1, 5, 3, 20], Window { padding: 2, ..three }),
+        ([4, 32, 32, 16], three),
+        ([2, 9, 8, 12], three.stride(2)),
+        ([2, 7, 7, 3], Window::square(5).stride(3)),
+        ([2, 6, 6, 8], Window::square(1).stride(2)),
+    ];
+    let cases = generate(41, 3 * shapes.len(), |rng, number| {
+        let (x @ [batch, height, width, inputs], window) = shapes[number / 3];
+        let [rows, columns] = [height, width].map(|length| window.positions(length).unwrap());
+        let shapes = [x, [18, window.size, window.size, inputs], [batch, rows, columns, 18]];
+        let [x, w, y] = shapes.map(|shape| dense(rng, DType::F32, &shape));
+        let (pass, inputs, output) = match number % 3 {
+            0 => (ConvPass::Forward, vec![x, w], y),
+            1 => (ConvPass::InputGradient, vec![y, w], x),
+            _ => (ConvPass::WeightGradient, vec![x, y], w),
+        };
+        let convolution = Convolution { pass, window, depthwise: false, math: Math::default() };
+        case(rng, Operation::Convolution(convolution), inputs, vec![output])
+    });
+    (0..2).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
+}

@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 use xrun_engine::device::{
-    Attention, Convolution, DeviceError, Kernel, Map, Operation, Pair, Product, Recurrence, View,
-    Window,
+    Attention, Convolution, DeviceError, Kernel, Map, Math, Operation, Pair, Product, Recurrence,
+    View, Window,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,8 @@ enum Unpaired {
     Gather,
     Scatter,
     Attention(Attention),
+    GatherGradient,
+    BatchProduct(Math),
     // It stays last, or serde would number the others differently in each direction.
     #[serde(skip)]
     #[allow(dead_code)]

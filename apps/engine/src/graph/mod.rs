@@ -6,6 +6,7 @@ mod lookup;
 pub(crate) mod lstm;
 pub(crate) mod node;
 mod noise;
+mod reduce;
 mod shape;
 mod tensor;
 mod variable;

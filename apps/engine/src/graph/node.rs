@@ -76,7 +76,8 @@ pub enum Op {
     Attention {
         heads: usize,
     },
-    /// The gradient of the first input with respect to the second, until it is expanded.
+    /// The gradient of the first input with respect to the second, until it is expanded. A third is
+    /// the first one's own gradient, which is otherwise one.
     Gradient,
 }
 

@@ -1,10 +1,10 @@
-//! Arithmetic and reductions.
+//! Arithmetic and gradients.
 
 use std::ops;
 
 use super::Graph;
 use super::node::{Node, NodeId, Op};
-use crate::device::{Binary, DType, Map, Reduction, Unary};
+use crate::device::{Binary, DType, Reduction, Unary};
 
 /// An axis of a tensor; negative numbers count from the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,17 @@ impl<'g> Tensor<'g> {
         self.graph.push(Op::Gradient, &[self, variable], variable.shape())
     }
 
+    /// What a gradient `dy` of this tensor gives for a variable.
+    pub fn pull_back(self, dy: Tensor<'g>, variable: Tensor<'g>) -> Self {
+        if dy.shape() != self.shape() || !variable.is_variable() {
+            let (own, given) = (self.shape(), dy.shape());
+            return self.graph.fail(format!(
+                "pull_back: it needs a variable, and {own:?} rather than {given:?}"
+            ));
+        }
+        self.graph.push(Op::Gradient, &[self, variable, dy], variable.shape())
+    }
+
     /// `e^x`
     pub fn exp(self) -> Self {
         self.unary(Unary::Exp)
@@ -104,39 +115,6 @@ impl<'g> Tensor<'g> {
     /// 1 where the elements are equal, else 0.
     pub fn equals(self, other: Tensor<'g>) -> Self {
         self.binary(Binary::Equal, other)
-    }
-
-    /// The sum along some axes, which are kept with length one.
-    pub fn sum(self, axes: &[Axis]) -> Self {
-        self.reduce(Reduction::Sum, axes)
-    }
-
-    /// The mean along some axes, which are kept with length one.
-    pub fn mean(self, axes: &[Axis]) -> Self {
-        let sum = self.sum(axes);
-        sum * (sum.elements() as f32 / self.elements() as f32)
-    }
-
-    /// The maximum along some axes, treated as a constant by gradients, as a softmax wants it.
-    pub fn detached_max(self, axes: &[Axis]) -> Self {
-        self.reduce(Reduction::Max, axes)
-    }
-
-    /// The sum along the last axis, in a shape that broadcasts to this one. Where rows are short it
-    /// takes no pass over memory of its own, so this is the sum for norms and softmaxes.
-    pub fn row_sum(self) -> Self {
-        self.along_row(Reduction::Sum)
-    }
-
-    /// [`Tensor::row_sum`] over the length of a row.
-    pub fn row_mean(self) -> Self {
-        self.row_sum() * (self.length(Axis::CHANNEL) as f32).recip()
-    }
-
-    /// `e^x` over its sum along the last axis.
-    pub fn softmax(self) -> Self {
-        let powers = (self - self.along_row(Reduction::Max)).exp();
-        powers * (self.graph.constant(1.0) / powers.row_sum())
     }
 
     /// This tensor repeated to fill `shape`.
@@ -183,13 +161,6 @@ impl<'g> Tensor<'g> {
         self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype })
     }
 
-    fn along_row(self, reduction: Reduction) -> Self {
-        match self.length(Axis::CHANNEL) {
-            2..=Map::LONGEST_ROW => self.graph.push(Op::Row(reduction), &[self], self.shape()),
-            _ => self.reduce(reduction, &[Axis::CHANNEL]),
-        }
-    }
-
     pub(super) fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
         let (left, right) = (self.shape(), other.shape());
         let length =
@@ -202,21 +173,6 @@ impl<'g> Tensor<'g> {
             Some(shape) => self.graph.push(Op::Binary(op), &[self, other], shape),
             None => self.graph.fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
         }
-    }
-
-    fn reduce(self, reduction: Reduction, axes: &[Axis]) -> Self {
-        let mut shape = self.shape();
-        for axis in axes {
-            let Some(index) = axis.index(shape.len()) else {
-                return self.graph.fail(format!(
-                    "{reduction:?}: {:?} has no axis {}",
-                    self.shape(),
-                    axis.0
-                ));
-            };
-            shape[index] = 1;
-        }
-        self.graph.push(Op::Reduce(reduction), &[self], shape)
     }
 }
 

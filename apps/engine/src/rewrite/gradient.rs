@@ -11,16 +11,21 @@ use crate::graph::{Graph, Tensor};
 
 /// Replaces every `Gradient` node, with one backward pass for each loss.
 pub fn expand_gradients(ir: &Ir, batch: bool) -> Ir {
-    let mut passes: HashMap<NodeId, HashMap<NodeId, NodeId>> = HashMap::new();
+    let mut passes: HashMap<(NodeId, Option<NodeId>), HashMap<NodeId, NodeId>> = HashMap::new();
     rebuild(ir, |pass, node| {
-        let (Op::Gradient, &[loss, variable]) = (&node.op, &node.inputs[..]) else {
+        let (Op::Gradient, &[loss, variable, ..]) = (&node.op, &node.inputs[..]) else {
             return None;
         };
-        let gradients = passes.entry(loss).or_insert_with(|| {
-            let requests =
-                ir.nodes.iter().filter(|node| node.op == Op::Gradient && node.inputs[0] == loss);
+        let source = |node: &Node| (node.inputs[0], node.inputs.get(2).copied());
+        let gradients = passes.entry(source(node)).or_insert_with(|| {
+            let requests = ir
+                .nodes
+                .iter()
+                .filter(|other| other.op == Op::Gradient && source(other) == source(node));
             let variables: Vec<_> = requests.map(|node| pass.new[node.inputs[1]]).collect();
-            backward(pass.tensor(loss), &variables, batch)
+            let (loss, seed) = (pass.tensor(loss), source(node).1.map(|seed| pass.tensor(seed)));
+            let seed = seed.unwrap_or_else(|| pass.graph.constant(1.0).expand(&loss.shape()));
+            backward([loss, seed], &variables, batch)
         });
         Some(match gradients.get(&pass.new[variable]) {
             Some(&id) => Tensor { graph: pass.graph, id },
@@ -29,8 +34,12 @@ pub fn expand_gradients(ir: &Ir, batch: bool) -> Ir {
     })
 }
 
-/// The gradient of `loss` for each node between it and `variables`.
-fn backward(loss: Tensor, variables: &[NodeId], batch: bool) -> HashMap<NodeId, NodeId> {
+/// The gradient of `loss`, whose own is `seed`, for each node between it and `variables`.
+fn backward(
+    [loss, seed]: [Tensor; 2],
+    variables: &[NodeId],
+    batch: bool,
+) -> HashMap<NodeId, NodeId> {
     let graph = loss.graph;
     let nodes = graph.ir.borrow().nodes[..=loss.id].to_vec();
     let (mut varies, mut uses) = (vec![false; nodes.len()], vec![0; nodes.len()]);
@@ -46,7 +55,7 @@ fn backward(loss: Tensor, variables: &[NodeId], batch: bool) -> HashMap<NodeId, 
     };
 
     let (mut shares, mut gradients) = (Shares::new(graph), HashMap::new());
-    shares.add(loss.id, graph.constant(1.0).expand(&loss.shape()));
+    shares.add(loss.id, seed);
     for (id, node) in nodes.iter().enumerate().rev() {
         let Some(gradient) = shares.total(id, &node.shape) else {
             continue;

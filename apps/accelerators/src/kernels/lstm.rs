@@ -1,0 +1,79 @@
+//! One LSTM layer with a bias, and the gradients of its input and weights.
+
+use anyhow::Result;
+use xrun_engine::{
+    Axis, DType, Engine, Graph, Init, LstmState, LstmWeights, Options, Rewrites, Tensor, cpu::Cpu,
+};
+
+use super::bench::{Bench, Draw};
+use super::{Figure, Work, product};
+
+const OPERANDS: [&str; 6] = ["x", "input", "recurrent", "bias", "hidden", "cell"];
+const RESULTS: [&str; 5] = ["y", "dx", "d_input", "d_recurrent", "d_bias"];
+
+/// The outputs, then the gradients of their sum. Those of their mean would underflow f16.
+fn layer([x, input, recurrent, bias, hidden, cell]: [Tensor<'_>; 6]) -> [Tensor<'_>; 5] {
+    let weights = LstmWeights { recurrent, projection: None };
+    let (y, _) = (x.linear(input) + bias).lstm(weights, LstmState { hidden, cell }, None);
+    let sum = y.sum(&[0, 1, 2].map(Axis));
+    [y, sum.gradient(x), sum.gradient(input), sum.gradient(recurrent), sum.gradient(bias)]
+}
+
+pub fn measure(bench: &mut Bench, [batch, time, inputs, cells]: [usize; 4]) -> Result<Vec<Figure>> {
+    let (gates, small, unit) =
+        (4 * cells, Draw::Normal((3.0 * cells as f32).sqrt().recip()), Draw::Normal(1.0));
+    let shapes: [&[usize]; 6] = [
+        &[time, batch, inputs],
+        &[gates, inputs],
+        &[gates, cells],
+        &[gates],
+        &[batch, cells],
+        &[batch, cells],
+    ];
+    let draws = [unit, small, small, small, unit, unit];
+    bench.draw(
+        &[0, 1, 2, 3, 4, 5].map(|operand| (OPERANDS[operand], shapes[operand], draws[operand])),
+    )?;
+    let wanted = reference(bench, shapes)?;
+
+    let mut times = Vec::new();
+    for results in [0..1, 0..RESULTS.len()] {
+        let graph = bench.precision.graph();
+        let values = layer(OPERANDS.map(|name| bench.variable(&graph, name)));
+        for result in results.clone() {
+            let dtype = if result < 2 { bench.precision.dtype() } else { DType::F32 };
+            bench.store(RESULTS[result], dtype, values[result]);
+        }
+        let step = bench.prepare(&graph)?;
+        for result in results {
+            let seen = bench.sample(RESULTS[result], &[])?;
+            bench.check(RESULTS[result], &seen, &wanted[result])?;
+        }
+        times.push(bench.time(step)?);
+    }
+    // A step holds both passes, so the backward one is what it adds.
+    let passes = [("forward", times[0]), ("backward", times[1].saturating_sub(times[0]))];
+    let operations = product(&[8, time, batch, cells, inputs + cells]);
+    Ok(passes.map(|(pass, time)| Figure { pass, time, work: Work::Operations(operations) }).into())
+}
+
+/// The same layer on the CPU in f32, with a kernel for each op.
+fn reference(bench: &mut Bench, shapes: [&[usize]; 6]) -> Result<Vec<Vec<f64>>> {
+    let graph = Graph::new();
+    let operands =
+        std::array::from_fn(|at| graph.variable(OPERANDS[at], shapes[at], Init::Fill(0.0)));
+    RESULTS.into_iter().zip(layer(operands)).for_each(|(name, value)| graph.output(name, value));
+    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
+    let step =
+        engine.compile(&graph, &Options { rewrites: Rewrites::NONE, ..Options::default() })?;
+    for name in OPERANDS {
+        let values: Vec<_> =
+            bench.sample(name, &[])?.into_iter().map(|value| value as f32).collect();
+        engine.write(name, &values)?;
+    }
+    engine.run(step)?;
+    RESULTS
+        .into_iter()
+        .map(|name| Ok(engine.read::<f32>(name)?.into_iter().map(f64::from).collect()))
+        .collect()
+}

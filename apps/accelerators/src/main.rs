@@ -1,0 +1,31 @@
+//! `xrun-accelerators`: what a device does, from single kernels to whole models.
+
+mod device;
+mod kernels;
+mod models;
+mod precision;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Measures a GPU, or the CPU. Under mpiexec or srun, each rank takes a device.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    #[command(flatten)]
+    Kernel(kernels::Command),
+    #[command(flatten)]
+    Model(models::Command),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    xrun_mpi::run(|world| {
+        let outcome = match &command {
+            Command::Kernel(command) => kernels::run(command, world),
+            Command::Model(command) => models::run(command, world),
+        };
+        outcome.map_err(|error| format!("{error:#}"))
+    })
+}

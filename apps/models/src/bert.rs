@@ -30,6 +30,34 @@ pub struct BertConfig {
     _positions: Option<Positions>,
 }
 
+impl BertConfig {
+    /// BERT-large, uncased.
+    pub fn large() -> BertConfig {
+        BertConfig::sized(30522, 24, 1024, 16)
+    }
+
+    /// The paper's design at another size, where attention's `heads` share `width` features.
+    pub fn sized(vocabulary: usize, layers: usize, width: usize, heads: usize) -> BertConfig {
+        BertConfig {
+            vocab_size: vocabulary,
+            max_position_embeddings: 512,
+            type_vocab_size: 2,
+            hidden_size: width,
+            num_hidden_layers: layers,
+            num_attention_heads: heads,
+            intermediate_size: 4 * width,
+            hidden_act: Activation::Gelu,
+            layer_norm_eps: None,
+            tie_word_embeddings: None,
+            _positions: None,
+        }
+    }
+
+    fn epsilon(&self) -> f32 {
+        self.layer_norm_eps.unwrap_or(1e-12)
+    }
+}
+
 /// The one kind that is built, so that a config with another is refused.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,34 +76,71 @@ pub struct BertInput<'g> {
     pub masked: Tensor<'g>,
 }
 
+/// What the heads work from.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded<'g> {
+    /// `[batch, length, width]`: the last layer's output.
+    pub states: Tensor<'g>,
+    /// The table of word embeddings, which is also the last layer of the head for words.
+    words: Tensor<'g>,
+}
+
 /// The `[count, vocabulary]` logits of the masked words.
 pub fn bert<'g>(net: &mut Scope<'g>, config: &BertConfig, input: BertInput<'g>) -> Tensor<'g> {
-    let (width, epsilon) = (config.hidden_size, config.layer_norm_eps.unwrap_or(1e-12));
+    let encoded = encode(net, config, input, None, 0.0);
+    predict_words(net, config, encoded, input.masked)
+}
+
+/// With no `segments`, every token is of a first sentence.
+pub(crate) fn encode<'g>(
+    net: &mut Scope<'g>,
+    config: &BertConfig,
+    input: BertInput<'g>,
+    segments: Option<Tensor<'g>>,
+    dropout: f32,
+) -> Encoded<'g> {
+    let (width, epsilon) = (config.hidden_size, config.epsilon());
     let (words, mut x) = net.within("bert.embeddings", |net| {
         let words = net.embedding("word_embeddings", config.vocab_size, width);
         let places = net.embedding("position_embeddings", config.max_position_embeddings, width);
         let kinds = net.embedding("token_type_embeddings", config.type_vocab_size, width);
         let places = places.narrow(Axis(0), 0..input.tokens.length(Axis(1)));
-        let x = words.gather(input.tokens) + kinds.narrow(Axis(0), 0..1) + places;
-        (words, net.layer_norm("LayerNorm", x, epsilon))
+        let first = kinds.narrow(Axis(0), 0..1);
+        // A gather's gradient would add half of all tokens to each of two rows, one after another.
+        let kinds = segments.map_or(first, |segments| {
+            let is_second = segments.reshape(&[&segments.shape()[..], &[1]].concat());
+            first + is_second * (kinds.narrow(Axis(0), 1..2) - first)
+        });
+        let x = words.gather(input.tokens) + kinds + places;
+        (words, net.layer_norm("LayerNorm", x, epsilon).dropout(dropout))
     });
     for layer in 0..config.num_hidden_layers {
         x = net.within(&format!("bert.encoder.layer.{layer}"), |net| {
             let [queries, keys, values] = net.within("attention.self", |net| {
                 net.linears(["query", "key", "value"], x, width, Bias::With)
             });
-            let y = queries.attend([keys, values], config.num_attention_heads, Some(input.lengths));
-            let x = x + net.linear("attention.output.dense", y, width);
+            let (heads, limits) = (config.num_attention_heads, Some(input.lengths));
+            let y = queries.attend_with_dropout([keys, values], heads, limits, dropout);
+            let x = x + net.linear("attention.output.dense", y, width).dropout(dropout);
             let x = net.layer_norm("attention.output.LayerNorm", x, epsilon);
             let y = net.linear("intermediate.dense", x, config.intermediate_size);
-            let x = x + net.linear("output.dense", config.hidden_act.of(y), width);
+            let x = x + net.linear("output.dense", config.hidden_act.of(y), width).dropout(dropout);
             net.layer_norm("output.LayerNorm", x, epsilon)
         });
     }
+    Encoded { states: x, words }
+}
 
-    let x = x.reshape(&[input.tokens.elements(), width]).gather(input.masked);
+pub(crate) fn predict_words<'g>(
+    net: &mut Scope<'g>,
+    config: &BertConfig,
+    Encoded { states, words }: Encoded<'g>,
+    masked: Tensor<'g>,
+) -> Tensor<'g> {
+    let width = config.hidden_size;
+    let x = states.reshape(&[states.elements() / width, width]).gather(masked);
     let x = config.hidden_act.of(net.linear("cls.predictions.transform.dense", x, width));
-    let x = net.layer_norm("cls.predictions.transform.LayerNorm", x, epsilon);
+    let x = net.layer_norm("cls.predictions.transform.LayerNorm", x, config.epsilon());
     let (decoder, bias) = match config.tie_word_embeddings {
         Some(false) => (
             net.embedding("cls.predictions.decoder", config.vocab_size, width),

@@ -3,6 +3,8 @@
 use xrun_engine::{Axis, Tensor, Window};
 
 use crate::Scope;
+use crate::scope::Moments;
+use crate::start::Start;
 
 /// ResNet-18 for small images such as CIFAR-10's: its stem is one 3×3 convolution, with no pool.
 pub fn resnet18<'g>(net: &mut Scope<'g>, images: Tensor<'g>, classes: usize) -> Tensor<'g> {
@@ -16,8 +18,52 @@ pub fn resnet18<'g>(net: &mut Scope<'g>, images: Tensor<'g>, classes: usize) -> 
                 .within(&format!("layer{stage}.{block}"), |net| basic_block(net, x, width, stride));
         }
     }
-    let pooled = x.mean(&[Axis::HEIGHT, Axis::WIDTH]);
-    net.linear("fc", pooled.reshape(&[x.length(Axis::BATCH), 512]), classes)
+    classify(net, x, classes)
+}
+
+/// ResNet-50 v1.5, in which a block's 3×3 convolution takes the stride. The stem has `width`
+/// channels, which is 64 at full size.
+///
+/// Convolutions start with He's variance for their fan-in, but are uniform, not normal.
+pub fn resnet50<'g>(
+    net: &mut Scope<'g>,
+    images: Tensor<'g>,
+    width: usize,
+    classes: usize,
+) -> Tensor<'g> {
+    (net.epsilon, net.moments, net.start) = (1e-5, Moments::OnePass, Start::He);
+    let x = net.conv("conv1", images, width, Window::square(7).stride(2));
+    let mut x = net.norm("bn1", x).relu().max_pool(Window::square(3).stride(2));
+    for (stage, blocks) in (1..).zip([3, 4, 6, 3]) {
+        for block in 0..blocks {
+            let stride = if stage > 1 && block == 0 { 2 } else { 1 };
+            x = net.within(&format!("layer{stage}.{block}"), |net| {
+                bottleneck(net, x, width << (stage - 1), stride)
+            });
+        }
+    }
+    net.start = Start::PyTorch;
+    classify(net, x, classes)
+}
+
+/// Our name for a tensor of a checkpoint from transformers, such as `microsoft/resnet-50`.
+pub fn resnet_name(stored: &str) -> String {
+    let from_one = |number: &str| number.parse().map_or(0, |number: u16| u32::from(number) + 1);
+    let kind = |layer: &str| if layer == "convolution" { "conv" } else { "bn" };
+    match stored.split('.').collect::<Vec<_>>()[..] {
+        ["resnet", "embedder", "embedder", layer, part] => format!("{}1.{part}", kind(layer)),
+        ["resnet", "encoder", "stages", stage, "layers", block, ref within @ ..] => {
+            let within = match *within {
+                ["shortcut", "convolution", part] => format!("downsample.0.{part}"),
+                ["shortcut", "normalization", part] => format!("downsample.1.{part}"),
+                ["layer", at, layer, part] => format!("{}{}.{part}", kind(layer), from_one(at)),
+                _ => within.join("."),
+            };
+            format!("layer{}.{block}.{within}", from_one(stage))
+        }
+        ["classifier", "1", part] => format!("fc.{part}"),
+        _ => stored.into(),
+    }
 }
 
 fn basic_block<'g>(net: &mut Scope<'g>, x: Tensor<'g>, width: usize, stride: usize) -> Tensor<'g> {
@@ -26,6 +72,21 @@ fn basic_block<'g>(net: &mut Scope<'g>, x: Tensor<'g>, width: usize, stride: usi
     let y = net.conv("conv2", y, width, Window::square(3));
     let y = net.norm("bn2", y);
     (y + shortcut(net, x, width, stride)).relu()
+}
+
+fn bottleneck<'g>(net: &mut Scope<'g>, x: Tensor<'g>, width: usize, stride: usize) -> Tensor<'g> {
+    let y = net.conv("conv1", x, width, Window::square(1));
+    let y = net.norm("bn1", y).relu();
+    let y = net.conv("conv2", y, width, Window::square(3).stride(stride));
+    let y = net.norm("bn2", y).relu();
+    let y = net.conv("conv3", y, 4 * width, Window::square(1));
+    let y = net.norm("bn3", y);
+    (y + shortcut(net, x, 4 * width, stride)).relu()
+}
+
+fn classify<'g>(net: &mut Scope<'g>, x: Tensor<'g>, classes: usize) -> Tensor<'g> {
+    let pooled = x.mean(&[Axis::HEIGHT, Axis::WIDTH]);
+    net.linear("fc", pooled.reshape(&[x.length(Axis::BATCH), x.length(Axis::CHANNEL)]), classes)
 }
 
 /// `x` itself, unless a block changes its shape.

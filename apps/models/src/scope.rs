@@ -2,6 +2,7 @@
 
 use xrun_engine::{Axis, Graph, Init, Tensor, Window};
 
+use crate::start::Start;
 use crate::weights::{Layout, Stored};
 
 const NORM_EPSILON: f32 = 1e-3;
@@ -14,6 +15,16 @@ pub enum Norm {
     Frozen,
     /// From the batch, which also updates the stored statistics.
     Batch,
+}
+
+/// How a norm layer finds the mean and variance of a batch.
+#[derive(Clone, Copy)]
+pub(crate) enum Moments {
+    /// The mean, and then the squares about it.
+    TwoPasses,
+    /// Both at once, which saves a pass over the images in each direction. The squares are taken
+    /// about the running mean, so that little is lost when the mean's own square is taken off.
+    OnePass,
 }
 
 /// A trained tensor.
@@ -31,6 +42,9 @@ pub struct Scope<'g> {
     norm: Norm,
     /// What a norm layer adds to a variance.
     pub(crate) epsilon: f32,
+    pub(crate) moments: Moments,
+    /// How the weights of the next layers start.
+    pub(crate) start: Start,
     /// Whether the weights will be loaded, so that drawing them would be wasted.
     is_pretrained: bool,
     prefix: String,
@@ -46,6 +60,8 @@ impl<'g> Scope<'g> {
             graph,
             norm,
             epsilon: NORM_EPSILON,
+            moments: Moments::TwoPasses,
+            start: Start::Glorot,
             is_pretrained: false,
             prefix: String::new(),
             parameters: Vec::new(),
@@ -81,7 +97,7 @@ impl<'g> Scope<'g> {
         window: Window,
     ) -> Tensor<'g> {
         x.conv(
-            self.glorot(name, &[outputs, window.size, window.size, x.length(Axis::CHANNEL)]),
+            self.weight(name, &[outputs, window.size, window.size, x.length(Axis::CHANNEL)]),
             window,
         )
     }
@@ -94,22 +110,24 @@ impl<'g> Scope<'g> {
         outputs: usize,
         window: Window,
     ) -> Tensor<'g> {
-        self.conv(name, x, outputs, window)
-            + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
+        let shape = [outputs, window.size, window.size, x.length(Axis::CHANNEL)];
+        x.conv(self.weight(name, &shape), window)
+            + self.parameter(name, "bias", &[outputs], self.start.bias(&shape))
     }
 
     /// A convolution of each channel by itself, with no bias.
     pub fn depthwise_conv(&mut self, name: &str, x: Tensor<'g>, window: Window) -> Tensor<'g> {
         x.depthwise_conv(
-            self.glorot(name, &[x.length(Axis::CHANNEL), window.size, window.size, 1]),
+            self.weight(name, &[x.length(Axis::CHANNEL), window.size, window.size, 1]),
             window,
         )
     }
 
     /// A fully connected layer with a bias.
     pub fn linear(&mut self, name: &str, x: Tensor<'g>, outputs: usize) -> Tensor<'g> {
-        let weight = self.glorot(name, &[outputs, x.length(Axis::CHANNEL)]);
-        x.linear(weight) + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
+        let shape = [outputs, x.length(Axis::CHANNEL)];
+        x.linear(self.weight(name, &shape))
+            + self.parameter(name, "bias", &[outputs], self.start.bias(&shape))
     }
 
     /// Batch normalisation of an image, with a trained scale and shift.
@@ -119,28 +137,48 @@ impl<'g> Scope<'g> {
         let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
         let stored_mean = self.state(name, "running_mean", &shape, Init::Fill(0.0));
         let stored_variance = self.state(name, "running_var", &shape, Init::Fill(1.0));
+        let normalise = |mean: Tensor<'g>, variance: Tensor<'g>| {
+            let gain = scale * (variance + self.epsilon).rsqrt();
+            x * gain + (shift - mean * gain)
+        };
         if self.norm == Norm::Frozen {
-            let gain = scale * (stored_variance + self.epsilon).rsqrt();
-            return x * gain + (shift - stored_mean * gain);
+            return normalise(stored_mean, stored_variance);
         }
 
+        let remember = |mean: Tensor<'g>, variance: Tensor<'g>| {
+            let count = (x.elements() / shape[0]) as f32;
+            let unbiased = variance * (count / (count - 1.0).max(1.0));
+            for (stored, seen) in [(stored_mean, mean), (stored_variance, unbiased)] {
+                stored.assign(stored + (seen.reshape(&shape) - stored) * NORM_MOMENTUM);
+            }
+        };
         let pixels = [Axis::BATCH, Axis::HEIGHT, Axis::WIDTH];
-        let mean = x.mean(&pixels);
-        let centred = x - mean;
-        let variance = (centred * centred).mean(&pixels);
-        let count = (x.elements() / shape[0]) as f32;
-        let unbiased = variance * (count / (count - 1.0).max(1.0));
-        for (stored, seen) in [(stored_mean, mean), (stored_variance, unbiased)] {
-            stored.assign(stored + (seen.reshape(&shape) - stored) * NORM_MOMENTUM);
+        match self.moments {
+            Moments::TwoPasses => {
+                let mean = x.mean(&pixels);
+                let centred = x - mean;
+                let variance = (centred * centred).mean(&pixels);
+                remember(mean, variance);
+                centred * (variance + self.epsilon).rsqrt() * scale + shift
+            }
+            Moments::OnePass => {
+                let near = x - stored_mean;
+                let [drift, square] = [near, near * near].map(|terms| terms.mean(&pixels));
+                let (mean, variance) = (stored_mean + drift, (square - drift * drift).relu());
+                remember(mean, variance);
+                normalise(mean, variance)
+            }
         }
-        centred * (variance + self.epsilon).rsqrt() * scale + shift
     }
 
-    /// A weight of `[outputs, …, inputs]`, with Glorot's uniform initialisation.
+    /// A weight of `[outputs, …, inputs]`.
+    pub(crate) fn weight(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
+        self.parameter(layer, "weight", shape, self.start.weight(shape))
+    }
+
+    /// A weight with Glorot's initialisation, whatever the other layers have.
     pub(crate) fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
-        let last = shape.len() - 1;
-        let fans = (shape[0] + shape[last]) * shape[1..last].iter().product::<usize>();
-        self.parameter(layer, "weight", shape, Init::Uniform((6.0 / fans as f32).sqrt()))
+        self.parameter(layer, "weight", shape, Start::Glorot.weight(shape))
     }
 
     pub(crate) fn parameter(

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use xrun_engine::{Axis, Init, Tensor};
 
 use crate::Scope;
+use crate::start::Start;
 use crate::weights::Layout;
 
 /// An activation function, by its name in a `config.json`.
@@ -50,8 +51,8 @@ pub(crate) enum Bias {
 impl<'g> Scope<'g> {
     /// A table with a row for each of `count` tokens or positions.
     pub(crate) fn embedding(&mut self, name: &str, count: usize, width: usize) -> Tensor<'g> {
-        // The standard deviation is the usual 0.02.
-        self.parameter(name, "weight", &[count, width], Init::Uniform(0.02 * 3f32.sqrt()))
+        let shape = [count, width];
+        self.parameter(name, "weight", &shape, Start::Deviation(0.02).weight(&shape))
     }
 
     /// Normalises along the last axis, with a trained scale and shift.
@@ -73,7 +74,7 @@ impl<'g> Scope<'g> {
         bias: Bias,
     ) -> [Tensor<'g>; N] {
         let name = names.join("+");
-        let mut y = x.linear(self.glorot(&name, &[N * outputs, x.length(Axis::CHANNEL)]));
+        let mut y = x.linear(self.weight(&name, &[N * outputs, x.length(Axis::CHANNEL)]));
         self.stored_as(&names, "weight", Layout::Same);
         if bias == Bias::With {
             y = y + self.parameter(&name, "bias", &[N * outputs], Init::Fill(0.0));
@@ -89,7 +90,7 @@ impl<'g> Scope<'g> {
         x: Tensor<'g>,
         outputs: usize,
     ) -> Tensor<'g> {
-        let weight = self.glorot(name, &[outputs, x.length(Axis::CHANNEL)]);
+        let weight = self.weight(name, &[outputs, x.length(Axis::CHANNEL)]);
         self.stored_as(&[name], "weight", Layout::Transposed);
         x.linear(weight) + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
     }

@@ -31,6 +31,9 @@ mod shuffle;
 
 pub use checkpoint::{Checkpoint, CheckpointError, Holder, State};
 pub use learner::{Gradients, Learner, LearnerError, Method, Share};
-pub use loss::{Marks, cross_entropy, mark};
+pub use loss::{
+    Marks, Mixup, cross_entropy, dice_loss, mark, mean_squared_error, one_hot, pretraining_loss,
+    smoothed_cross_entropy,
+};
 pub use optimiser::{Optimiser, sgd};
 pub use shuffle::Shuffle;

@@ -1,6 +1,6 @@
-//! How far a classifier is from its labels.
+//! How far a network's outputs are from their targets.
 
-use xrun_engine::{Axis, Init, Tensor};
+use xrun_engine::{Axis, Tensor};
 
 /// What a classifier scores on each sample, as `[batch, 1]` tensors.
 #[derive(Clone, Copy)]
@@ -13,15 +13,10 @@ pub struct Marks<'g> {
 
 /// Marks `[batch, classes]` logits against `[batch]` class numbers.
 pub fn mark<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Marks<'g> {
-    let (graph, classes) = (logits.graph(), logits.length(Axis::CHANNEL));
-    let numbers = Init::Values((0..classes).map(|class| class as f32).collect());
-    let numbers = graph.variable("cross_entropy.classes", &[classes], numbers);
-    let one_hot = labels.reshape(&[labels.elements(), 1]).equals(numbers);
-
-    let shifted = logits - logits.detached_max(&[Axis::CHANNEL]);
-    let log_total = shifted.exp().sum(&[Axis::CHANNEL]).log();
-    let loss = log_total - (shifted * one_hot).sum(&[Axis::CHANNEL]);
-    let chosen = shifted.equals(graph.constant(0.0));
+    let one_hot = one_hot(labels, logits.length(Axis::CHANNEL));
+    let shifted = shifted(logits);
+    let loss = surprise(shifted, one_hot);
+    let chosen = shifted.equals(logits.graph().constant(0.0));
     let right = (chosen * one_hot).sum(&[Axis::CHANNEL]) / chosen.sum(&[Axis::CHANNEL]);
     Marks { loss, error: -right + 1.0 }
 }
@@ -29,4 +24,79 @@ pub fn mark<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Marks<'g> {
 /// The mean cross-entropy of `[batch, classes]` logits against `[batch]` class numbers.
 pub fn cross_entropy<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Tensor<'g> {
     mark(logits, labels).loss.mean(&[Axis::BATCH])
+}
+
+/// `[batch]` class numbers as `[batch, classes]` probabilities.
+pub fn one_hot(labels: Tensor<'_>, classes: usize) -> Tensor<'_> {
+    labels.reshape(&[labels.elements(), 1]).equals(labels.graph().count_to(classes))
+}
+
+/// The mean cross-entropy of `[batch, classes]` logits against probabilities, of which a share of
+/// `smoothing` is first spread evenly over the classes.
+pub fn smoothed_cross_entropy<'g>(
+    logits: Tensor<'g>,
+    targets: Tensor<'g>,
+    smoothing: f32,
+) -> Tensor<'g> {
+    let targets = targets * (1.0 - smoothing) + smoothing / logits.length(Axis::CHANNEL) as f32;
+    surprise(shifted(logits), targets).mean(&[Axis::BATCH])
+}
+
+/// Mixup (Zhang et al., 2018): a network learns from blends of two samples, whose targets are
+/// blended alike.
+#[derive(Clone, Copy)]
+pub struct Mixup<'g> {
+    /// `[batch]`: the number of the sample that each is blended with.
+    pub partners: Tensor<'g>,
+    /// One number: how much of each blend is the sample itself.
+    pub share: Tensor<'g>,
+}
+
+impl<'g> Mixup<'g> {
+    /// Blends samples, or their [`one_hot`] targets, along the first axis.
+    pub fn blend(self, samples: Tensor<'g>) -> Tensor<'g> {
+        let batch = samples.length(Axis::BATCH);
+        let rows = samples.reshape(&[batch, samples.elements() / batch]);
+        let others = rows.gather(self.partners).reshape(&samples.shape());
+        others + (samples - others) * self.share
+    }
+}
+
+/// BERT's loss: the weighted mean cross-entropy of the masked words, plus the mean cross-entropy of
+/// the next sentence. Each pair is logits and class numbers. `weights` has one number for each word,
+/// which is 0 where a text has fewer masked words than there is room for.
+pub fn pretraining_loss<'g>(
+    [word_logits, words]: [Tensor<'g>; 2],
+    weights: Tensor<'g>,
+    [sentence_logits, sentences]: [Tensor<'g>; 2],
+) -> Tensor<'g> {
+    let weights = weights.reshape(&[weights.elements(), 1]);
+    let weighted = total(mark(word_logits, words).loss * weights) / (total(weights) + 1e-5);
+    weighted + cross_entropy(sentence_logits, sentences)
+}
+
+/// One minus the overlap of predicted and true masks (Milletari et al., 2016), over the whole batch.
+/// One is added above and below the line, so that empty masks agree.
+pub fn dice_loss<'g>(chances: Tensor<'g>, masks: Tensor<'g>) -> Tensor<'g> {
+    -((total(chances * masks) * 2.0 + 1.0) / (total(chances + masks) + 1.0)) + 1.0
+}
+
+/// The mean of the squared differences, over all elements.
+pub fn mean_squared_error<'g>(outputs: Tensor<'g>, targets: Tensor<'g>) -> Tensor<'g> {
+    let miss = outputs - targets;
+    total(miss * miss) / miss.elements() as f32
+}
+
+/// Logits whose largest is zero, so that their powers do not overflow.
+fn shifted(logits: Tensor) -> Tensor {
+    logits - logits.detached_max(&[Axis::CHANNEL])
+}
+
+/// Each row's cross-entropy, for targets that add up to one.
+fn surprise<'g>(shifted: Tensor<'g>, targets: Tensor<'g>) -> Tensor<'g> {
+    shifted.exp().sum(&[Axis::CHANNEL]).log() - (shifted * targets).sum(&[Axis::CHANNEL])
+}
+
+fn total(x: Tensor) -> Tensor {
+    x.sum(&(0..).map(Axis).take(x.shape().len()).collect::<Vec<_>>())
 }

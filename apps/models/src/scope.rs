@@ -137,12 +137,12 @@ impl<'g> Scope<'g> {
         let shift = self.parameter(name, "bias", &shape, Init::Fill(0.0));
         let stored_mean = self.state(name, "running_mean", &shape, Init::Fill(0.0));
         let stored_variance = self.state(name, "running_var", &shape, Init::Fill(1.0));
-        let normalise = |mean: Tensor<'g>, variance: Tensor<'g>| {
+        let normalise = |x: Tensor<'g>, mean: Tensor<'g>, variance: Tensor<'g>| {
             let gain = scale * (variance + self.epsilon).rsqrt();
             x * gain + (shift - mean * gain)
         };
         if self.norm == Norm::Frozen {
-            return normalise(stored_mean, stored_variance);
+            return normalise(x, stored_mean, stored_variance);
         }
 
         let remember = |mean: Tensor<'g>, variance: Tensor<'g>| {
@@ -164,9 +164,9 @@ impl<'g> Scope<'g> {
             Moments::OnePass => {
                 let near = x - stored_mean;
                 let [drift, square] = [near, near * near].map(|terms| terms.mean(&pixels));
-                let (mean, variance) = (stored_mean + drift, (square - drift * drift).relu());
-                remember(mean, variance);
-                normalise(mean, variance)
+                let variance = (square - drift * drift).relu();
+                remember(stored_mean + drift, variance);
+                normalise(near, drift, variance)
             }
         }
     }

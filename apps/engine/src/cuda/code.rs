@@ -54,6 +54,7 @@ fn binary(op: Binary, a: &str, b: &str) -> String {
         Binary::Multiply => format!("{a} * {b}"),
         Binary::Divide => format!("{a} / {b}"),
         Binary::Equal => format!("{a} == {b}"),
+        Binary::When => format!("{b} != 0.0f ? {a} : 0.0f"),
         Binary::Noise => format!("noise({a}, {b})"),
     }
 }

@@ -157,6 +157,8 @@ impl Matrix {
         let stored = if transposed { view.permute(&[1, 0]) } else { view.clone() };
         let stored = stored.as_rows().expect("the kernel was validated");
         let (rows, columns, pitch) = (stored.shape[0], stored.shape[1], stored.strides[0]);
+        let starts =
+            view.alignment() | if view.dtype.is_half() { pitch * view.dtype.size() } else { 0 };
         Matrix {
             dtype,
             batch: None,
@@ -164,7 +166,7 @@ impl Matrix {
             columns,
             pitch,
             transposed,
-            alignment: view.alignment() as u32,
+            alignment: 1 << starts.trailing_zeros(),
         }
     }
 }

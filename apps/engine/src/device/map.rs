@@ -97,6 +97,8 @@ pub enum Binary {
     Equal,
     /// A multiple of 2⁻²⁴ below 1, which looks random and depends on the bits of `a` and `b` alone.
     Noise,
+    /// `a` if `b` is not 0, else 0, even if `a` is not finite.
+    When,
 }
 
 /// A way to combine many numbers into one.

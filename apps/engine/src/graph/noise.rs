@@ -24,7 +24,7 @@ impl Graph {
         // Each call has a number of its own.
         let call = self.ir.borrow().nodes.len() as f32;
         let [step, seed] = [0, 1].map(|at| state.narrow(Axis(0), at..at + 1));
-        let key = self.constant(call).mix(seed).mix(step).reshape(&[1]);
+        let key = self.constant(call).mix(seed).mix(step);
         let rows = self.count_to(rows).reshape(&[outer, &[1]].concat());
         rows.mix(key).mix(self.count_to(columns))
     }

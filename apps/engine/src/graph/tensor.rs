@@ -117,6 +117,12 @@ impl<'g> Tensor<'g> {
         self.binary(Binary::Equal, other)
     }
 
+    /// These elements where `condition` is not 0, and 0 elsewhere. Unlike a product, that holds for
+    /// elements that are not finite.
+    pub fn when(self, condition: Tensor<'g>) -> Self {
+        self.binary(Binary::When, condition)
+    }
+
     /// This tensor repeated to fill `shape`.
     pub fn broadcast(self, shape: &[usize]) -> Self {
         let own = self.shape();

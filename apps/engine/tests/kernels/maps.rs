@@ -222,7 +222,11 @@ impl Program {
                 6 => Step::Binary(Binary::Divide, a, program.clamp(b, 0.5, 4.0)),
                 7 => Step::Constant(0.1.into()),
                 8 | 9 => Step::Binary(Binary::Multiply, a, program.clamp(b, -2.0, 2.0)),
-                10 => Step::Binary(Binary::Multiply, a, rng.usize(..exact)),
+                10 => Step::Binary(
+                    pick(rng, &[Binary::Multiply, Binary::When]),
+                    a,
+                    rng.usize(..exact),
+                ),
                 11 | 12 => Step::Unary(
                     pick(rng, &[Unary::Sigmoid, Unary::Tanh, Unary::Softplus, Unary::Erf]),
                     a,

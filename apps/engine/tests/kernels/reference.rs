@@ -107,6 +107,8 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
             Expected::rounded(a / b, (left.error + right.error * (a / b).abs()) / b.abs())
         }
         Binary::Equal => Expected::exactly(f64::from(a == b)),
+        Binary::When if b == 0.0 => Expected::exactly(0.0),
+        Binary::When => left,
         Binary::Noise => unreachable!("noise is checked in whole graphs"),
     }
 }

@@ -171,7 +171,7 @@ fn transformer<'g>(
             x + net.linear("attn1.to_out.0", queries.attend([keys, values], heads, None), width);
 
         let y = net.layer_norm("norm2", x, LAYER_NORM_EPSILON);
-        let queries = y.linear(net.glorot("attn2.to_q", &[width, width]));
+        let queries = y.linear(net.weight("attn2.to_q", &[width, width]));
         let text = prompt.keys_and_values(&net.path("attn2"), queries);
         let x = x + net.linear("attn2.to_out.0", queries.attend(text, heads, None), width);
 

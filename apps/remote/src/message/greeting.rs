@@ -13,7 +13,7 @@ use super::{Fault, decode, post};
 use crate::transport::{Channel, Clock, Emulation, LinkError, Wait};
 
 /// Raised whenever the encoding or the meaning of a message changes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 pub const MARK: [u8; 4] = *b"xrun";
 /// How long each end has to greet the other.
 const LIMIT: Duration = Duration::from_secs(5);

@@ -43,7 +43,7 @@ fn the_encoding_changes_only_with_the_version() {
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
     assert_eq!(
         (VERSION, digest),
-        (3, 4486810038564263760),
+        (4, 4486810038564263760),
         "raise VERSION, then put both numbers here"
     );
 }

@@ -48,6 +48,7 @@ pub fn binary(function: Binary, out: &mut [f32], a: &[f32], b: &[f32]) {
         Binary::Multiply => each_pair(out, a, b, |a, b| a * b),
         Binary::Divide => each_pair(out, a, b, |a, b| a / b),
         Binary::Equal => each_pair(out, a, b, |a, b| f32::from(a == b)),
+        Binary::When => each_pair(out, a, b, |a, b| if b != 0.0 { a } else { 0.0 }),
         Binary::Noise => each_pair(out, a, b, noise),
     }
 }

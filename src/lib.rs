@@ -10,6 +10,7 @@ mod execute;
 mod guide;
 mod manifest;
 mod paths;
+mod plain_text;
 mod plan;
 mod report;
 mod session;

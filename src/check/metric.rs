@@ -82,6 +82,14 @@ pub fn sample_all<'m>(
                 read(input, &|output| from_documents(metric, pointer, output))
             }
             Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
+            // The figures would be those of the engine's client.
+            Origin::Builtin(Builtin::CpuTime | Builtin::PeakMemory) if job.is_under_oci() => {
+                let is_used = |other: &Metric| other.spec.uses(&metric.name);
+                match metric.place.is_some() || job.checks.metrics.iter().any(is_used) {
+                    true => missing(metric, "it cannot be measured under Podman or Docker".into()),
+                    false => Ok(Curve::new()),
+                }
+            }
             Origin::Builtin(builtin) => measured(*builtin, job, logs.usage, power)
                 .into_iter()
                 .map(|value| builtin.unit().map_or(Ok(value), |unit| in_unit(metric, value, unit)))

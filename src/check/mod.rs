@@ -27,7 +27,7 @@ pub use number::parse as parse_number;
 pub use output::{each_line, tail as log_tail};
 pub use power::Power;
 pub use record::{
-    CaseRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord, SearchPoint,
-    SearchRecord, ServiceRecord, Status, Tail, Trial,
+    CaseRecord, ContainerRecord, Gap, JobRecord, MetricRecord, Point, PowerCurve, ProgramRecord,
+    SearchPoint, SearchRecord, ServiceRecord, Status, Tail, Trial,
 };
 pub use rounds::Rounds;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::execute::Hardware;
-use crate::manifest::{Better, Streams, Summary, TableSpec, Tolerance};
+use crate::manifest::{Better, Engine, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -109,6 +109,16 @@ pub struct CaseRecord {
     /// Those of the last attempt.
     #[serde(default)]
     pub services: Vec<ServiceRecord>,
+    pub container: Option<ContainerRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ContainerRecord {
+    /// Its name, or that of its file.
+    pub image: String,
+    /// The engine's id for it, or the size and time of its file.
+    pub id: Option<String>,
+    pub engine: Engine,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

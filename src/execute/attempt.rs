@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::command::{self, could_start, why_not_started};
+use super::command::{self, why_not_started};
 use super::echo::Echo;
+use super::engines;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
 use super::services::{Fault, Services};
@@ -128,19 +129,11 @@ impl Attempt {
         echo_as: Option<&str>,
         services: &mut Services,
     ) -> io::Result<Result<(Ending, Usage), String>> {
-        let (words, mut started) = (job.words(program), program);
-        if let Some(launch) = &job.launch {
-            if let Some(objection) = launch.objection(&job.args) {
-                return Ok(Err(format!("cannot run {}: {objection}", shown(program))));
-            }
-            // A launcher reports this as an exit code, which `run.exit` might allow.
-            if let Err(error) = could_start(job, program) {
-                return Ok(Err(why_not_started(job, "run", program, &error)));
-            }
-            started = &launch.launcher.path;
+        if let Some(objection) = command::objection(job, "run", program) {
+            return Ok(Err(objection));
         }
-        let mut command = command::of(job, started, &words, logs.each_ref(), lease, &self.dir)?;
-        command.env(MARK, &self.dir);
+        let mark = (MARK, &*self.dir);
+        let mut command = command::of(job, program, logs.each_ref(), lease, &self.dir, mark)?;
         // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.
         let is_mpich =
             job.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Mpich);
@@ -163,15 +156,17 @@ impl Attempt {
             echoes.iter_mut().for_each(Echo::catch_up);
             overflow().or_else(|| services.watch())
         });
+        engines::remove_containers(job, &self.dir);
         Ok(match ran {
             Ok((ending @ (Ending::Exited(_) | Ending::Signalled(_)), usage)) => {
+                let ending = engines::program_ending(job, ending);
                 echoes.iter_mut().for_each(Echo::finish);
                 services
                     .look_back(!matches!(ending, Ending::Exited(code) if job.exit.allows(code)));
                 Ok((overflow().unwrap_or(ending), usage))
             }
             Ok(stopped) => Ok(stopped),
-            Err(error) => Err(why_not_started(job, "run", started, &error)),
+            Err(error) => Err(why_not_started(job, "run", program, &error)),
         })
     }
 }

@@ -1,41 +1,78 @@
 //! Making a job into a process, and saying why that could not be done.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::locks;
 use super::pool::Lease;
+use super::{engines, locks};
 use crate::paths::shown;
-use crate::plan::Job;
+use crate::plan::{Invocation, Job, Occasion};
 
-/// Runs the file `started` with these words, for the attempt whose folder is `dir`.
+/// Runs `program` for the attempt whose folder is `dir`, with the variable that marks its processes.
 pub(super) fn of(
     job: &Job,
-    started: &Path,
-    words: &[OsString],
+    program: &Path,
     [stdout, stderr]: [&File; 2],
     lease: &Lease,
     dir: &Path,
+    (mark, place): (&str, &Path),
 ) -> io::Result<Command> {
-    let mut command = Command::new(started);
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let mut added = vec![(mark.to_owned(), text(place))];
+    if job.env.iter().all(|(name, _)| *name != "PYTHONUNBUFFERED") {
+        added.push(("PYTHONUNBUFFERED".to_owned(), "1".to_owned()));
+    }
+    // A container inherits nothing, so it has to be told what Slurm has chosen.
+    let gpus = match &job.container {
+        Some(container) if container.has_gpus => lease.own_gpus().map_err(io::Error::other)?,
+        _ => lease.gpus().to_vec(),
+    };
+    if !gpus.is_empty() {
+        added.push(("CUDA_VISIBLE_DEVICES".to_owned(), gpus.join(",")));
+        // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
+        added.push((locks::FOLDER_VARIABLE.to_owned(), text(dir)));
+    }
+    let occasion = Occasion { gpus, label: engines::label(place) };
+    let Invocation { env, words } = job.invocation(program, &added, &occasion);
+    // Slurm's choice of GPUs may differ from node to node, and is left to srun.
+    added.retain(|(name, _)| name != "CUDA_VISIBLE_DEVICES" || !lease.is_from_slurm());
+
+    let mut command = Command::new(started(job, program));
     // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
     command
         .arg0(&words[0])
         .args(&words[1..])
-        .current_dir(&job.cwd)
+        .current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root))
         .stdin(Stdio::null())
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?);
-    command.env("PYTHONUNBUFFERED", "1").envs(job.env.iter().cloned());
-    if let Some(devices) = lease.visible_devices() {
-        // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
-        command.env("CUDA_VISIBLE_DEVICES", devices).env(locks::FOLDER_VARIABLE, dir);
-    }
+    command.envs(env).envs(added).env(mark, place);
     Ok(command)
+}
+
+/// The file that xrun itself starts.
+fn started<'a>(job: &'a Job, program: &'a Path) -> &'a Path {
+    match (&job.launch, &job.container) {
+        (Some(launch), _) => &launch.launcher.path,
+        (None, Some(container)) => Path::new(container.runtime.engine.program()),
+        (None, None) => program,
+    }
+}
+
+/// Why not to try. A launcher or an engine would report it as an exit code, which `exit` might allow.
+pub(super) fn objection(job: &Job, table: &str, program: &Path) -> Option<String> {
+    if let Some(objection) = job.launch.as_ref().and_then(|launch| launch.objection(&job.args)) {
+        return Some(format!("cannot run {}: {objection}", shown(program)));
+    }
+    if let Some(container) = &job.container {
+        let missing = container.mounts.iter().find(|mount| !mount.source.exists())?;
+        return Some(format!("cannot bind {}: there is no such file", shown(&missing.source)));
+    }
+    let error = job.launch.as_ref().and_then(|_| could_start(job, program).err())?;
+    Some(cause(job, table, program, &error))
 }
 
 fn has_crlf(script: &Path) -> bool {
@@ -49,7 +86,7 @@ fn search_path(job: &Job) -> String {
 }
 
 /// Fails as starting the program directly would.
-pub(super) fn could_start(job: &Job, program: &Path) -> io::Result<()> {
+fn could_start(job: &Job, program: &Path) -> io::Result<()> {
     let search = search_path(job);
     let mut places =
         std::env::split_paths(&search).map(|folder| job.cwd.join(folder).join(program));
@@ -64,6 +101,13 @@ pub(super) fn could_start(job: &Job, program: &Path) -> io::Result<()> {
 
 /// `table` is where the manifest describes the job.
 pub(super) fn why_not_started(job: &Job, table: &str, program: &Path, error: &io::Error) -> String {
+    match started(job, program) {
+        started if job.container.is_some() => format!("cannot run {}: {error}", shown(started)),
+        started => cause(job, table, started, error),
+    }
+}
+
+fn cause(job: &Job, table: &str, program: &Path, error: &io::Error) -> String {
     let name = shown(program);
     if !job.cwd.is_dir() {
         return format!("cannot run {name}: {table}.cwd, {}, is not a folder", shown(&job.cwd));

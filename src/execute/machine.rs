@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::engines::{assumed_runtime, find_runtime};
 use super::gpus::Gpus;
 use super::linux;
 use super::mpi::find_launcher;
 use super::process::{Ending, supervise};
 use crate::manifest::{Error, Manifest, Result, Words};
-use crate::plan::{Host, Launcher};
+use crate::plan::{Host, Invocation, Launcher, Request, Runtime};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -31,7 +32,8 @@ pub struct Machine {
     runs_probes: bool,
     gpus: Option<Gpus>,
     programs: HashMap<String, bool>,
-    probes: HashMap<(Vec<String>, PathBuf), bool>,
+    probes: HashMap<(Invocation, PathBuf), bool>,
+    runtimes: HashMap<Request, (Arc<Runtime>, Option<String>)>,
     launchers: HashMap<Option<Words>, std::result::Result<Arc<Launcher>, String>>,
 }
 
@@ -54,10 +56,6 @@ impl Machine {
             })?);
         }
         Ok(())
-    }
-
-    pub fn gpu_uuids(&self) -> Vec<String> {
-        self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.uuid.clone()).collect()
     }
 
     pub fn hardware(&self, name: Option<&str>) -> Hardware {
@@ -94,6 +92,18 @@ impl Host for Machine {
         Ok(self.gpus.as_ref().map_or(0, |gpus| gpus.cards.len()))
     }
 
+    fn gpu_uuids(&self) -> Vec<String> {
+        self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.uuid.clone()).collect()
+    }
+
+    fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>) {
+        let find = |request: &Request| match find_runtime(request) {
+            Ok(runtime) => (Arc::new(runtime), None),
+            Err(unmet) => (Arc::new(assumed_runtime(request)), Some(unmet)),
+        };
+        self.runtimes.entry(request.clone()).or_insert_with_key(find).clone()
+    }
+
     fn has_program(&mut self, program: &str) -> bool {
         *self.programs.entry(program.to_owned()).or_insert_with(|| which::which(program).is_ok())
     }
@@ -103,11 +113,13 @@ impl Host for Machine {
         known.or_insert_with_key(|chosen| find_launcher(chosen.as_ref()).map(Arc::new)).clone()
     }
 
-    fn succeeds(&mut self, words: &[String], cwd: &Path) -> bool {
+    fn succeeds(&mut self, invocation: &Invocation, cwd: &Path) -> bool {
+        let words = &invocation.words;
         let probe = || {
             let mut command = Command::new(&words[0]);
             command
                 .args(&words[1..])
+                .envs(invocation.env.iter().cloned())
                 .current_dir(cwd)
                 .stdin(Stdio::null())
                 .stdout(Stdio::null())
@@ -119,7 +131,7 @@ impl Host for Machine {
             )
         };
         !self.runs_probes
-            || *self.probes.entry((words.to_vec(), cwd.to_owned())).or_insert_with(probe)
+            || *self.probes.entry((invocation.clone(), cwd.to_owned())).or_insert_with(probe)
     }
 }
 

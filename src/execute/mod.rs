@@ -4,6 +4,7 @@ mod apps;
 mod attempt;
 mod command;
 mod echo;
+mod engines;
 mod gpus;
 mod linux;
 mod locks;
@@ -21,6 +22,7 @@ mod tree;
 
 pub use apps::{Apps, BuildError, BuiltApp};
 pub use attempt::Attempt;
+pub use engines::assumed_runtime;
 pub use machine::{Hardware, Machine};
 pub use mpi::find_launcher;
 pub use pool::{Lease, Pool};

@@ -1,5 +1,6 @@
 //! The cores and GPUs of a run, and who holds them.
 
+use super::gpus::Gpus;
 use super::locks::{self, Lock, Locks};
 use crate::plan::Demand;
 
@@ -34,9 +35,13 @@ pub(super) enum Busy {
 }
 
 impl Lease {
-    /// The value of `CUDA_VISIBLE_DEVICES`, if GPUs were asked for.
-    pub fn visible_devices(&self) -> Option<String> {
-        (!self.gpus.is_empty()).then(|| self.gpus.join(","))
+    /// The UUIDs of a case's GPUs, be they leased or given by Slurm.
+    pub(super) fn own_gpus(&self) -> Result<Vec<String>, String> {
+        if !self.is_from_slurm() {
+            return Ok(self.gpus.clone());
+        }
+        let cards = Gpus::find().map_err(|error| error.to_string())?.cards;
+        Ok(cards.into_iter().map(|card| card.uuid).collect())
     }
 
     pub(super) fn gpus(&self) -> &[String] {
@@ -130,7 +135,7 @@ mod tests {
     }
 
     fn devices(lease: Result<Lease, Busy>) -> Option<String> {
-        lease.ok()?.visible_devices()
+        lease.ok().map(|lease| lease.gpus.join(","))
     }
 
     #[test]
@@ -159,7 +164,7 @@ mod tests {
         let other = pool.take(shared(1)).unwrap();
         assert!(pool.take(exclusive(0)).is_err());
         pool.give_back(other);
-        assert_eq!(pool.take(exclusive(0)).unwrap().visible_devices(), None);
+        assert!(pool.take(exclusive(0)).unwrap().gpus.is_empty());
         assert!(pool.take(shared(1)).is_err());
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use super::cuda::Library;
 use super::readiness;
 use crate::execute::{Machine, find_launcher, signals};
-use crate::manifest::{self, Settings};
+use crate::manifest::{self, Engine, Settings};
 use crate::plan::LauncherKind;
 use crate::session::{Error, Exit, print};
 
@@ -50,6 +50,7 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let settings = Settings::load(manifest::root(&std::env::current_dir()?));
     text += &row("MPI", &settings.as_ref().map_or_else(ToString::to_string, mpi));
     text += &row("Slurm", &slurm(settings.as_ref().ok()));
+    text += &row("containers", &engines());
     let (libraries, has_cuda) = libraries(!hardware.gpus.is_empty());
     print(&format!("{text}\nCUDA libraries, for the single-GPU suite\n{libraries}\nManifests\n"))?;
 
@@ -84,6 +85,18 @@ fn slurm(settings: Option<&Settings>) -> String {
     match &Vec::from_iter(sites.map(|site| site.name.as_str()))[..] {
         [] => format!("{version}; for --on, add a [site.NAME] to xrun.toml"),
         names => format!("{version}; sites: {}", names.join(", ")),
+    }
+}
+
+fn engines() -> String {
+    let found = Engine::ALL.into_iter().filter_map(|engine| {
+        Some(format!("{engine} {}", version(engine.program())?.trim_end_matches(',')))
+    });
+    match Vec::from_iter(found).join(", ") {
+        found if found.is_empty() => {
+            "no engine found; only manifests with an image need one".into()
+        }
+        found => found,
     }
 }
 

@@ -84,6 +84,8 @@ fn outlook(path: &Path, machine: &mut Machine, has_cuda: bool) -> manifest::Resu
         tags: Vec::new(),
         profile: None,
         site: None,
+        container: None,
+        engine: None,
         reports: None,
     };
     let manifests = selection.load()?;
@@ -137,7 +139,9 @@ fn obstacle(
 
 fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option<String> {
     match &job.program {
-        Program::App(app) if app == SUITE && case.demand.gpus > 0 && !has_cuda => {
+        Program::App(app)
+            if app == SUITE && case.demand.gpus > 0 && !has_cuda && job.container.is_none() =>
+        {
             Some("the CUDA libraries above".to_owned())
         }
         Program::App(app) => {
@@ -145,6 +149,7 @@ fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option
             let is_there = beside_xrun.is_ok_and(|path| path.is_file()) || machine.has_program(app);
             (!is_there && !machine.has_program("cargo")).then(|| format!("cargo, to build {app}"))
         }
+        Program::Command(_) if job.container.is_some() => None,
         Program::Command(command) => {
             // An earlier step may make the program, and the case may have a PATH of its own.
             let spec = case.spec();

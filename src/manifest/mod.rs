@@ -2,6 +2,7 @@
 
 mod after;
 mod checks;
+mod container;
 mod discover;
 mod error;
 mod expression;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use after::{After, load_all};
 pub use checks::{Agree, Expect, Golden, Input};
+pub use container::Engine;
 pub use discover::{discover, root};
 pub use error::{Error, Result};
 pub use expression::{Expression, Scope, in_dependency_order};

@@ -56,6 +56,7 @@ quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
 quantity!(Summary, r#""median" or "mean""#);
+quantity!(super::Engine, r#""apptainer", "singularity", "podman" or "docker""#);
 quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::after::{self, After};
 use super::checks::{Agree, Expect, Golden};
+use super::container::Container;
 use super::error::Result;
 use super::expression::Expression;
 use super::fields::{Fields, FromNode, Names, reference};
@@ -65,6 +66,8 @@ pub struct Spec {
     pub repeat_over: Option<String>,
     /// `launch.ranks`.
     pub ranks: Option<Setting<NonZeroUsize>>,
+    /// `launch.container`.
+    pub container: Option<Container>,
     pub needs: Needs,
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric>,
@@ -120,6 +123,9 @@ impl Spec {
             }
         }
         let services = service::read_all(fields.node("services"), &names)?;
+        let launch = fields.node("launch");
+        let launch = launch.map(|node| Fields::open(node, &names, &["ranks", "container"]));
+        let launch = launch.transpose()?;
         Ok(Self {
             profile: profile.cloned(),
             description: fields.optional("description")?,
@@ -130,10 +136,8 @@ impl Spec {
                     .error("this manifest has nothing to run")
                     .help(r#"add [run] with command = "…""#)
             })?,
-            ranks: match fields.node("launch") {
-                Some(node) => Fields::open(node, &names, &["ranks"])?.optional("ranks")?,
-                None => None,
-            },
+            ranks: launch.as_ref().map_or(Ok(None), |launch| launch.optional("ranks"))?,
+            container: launch.map_or(Ok(None), |launch| launch.optional("container"))?,
             needs: fields
                 .node("needs")
                 .map(|node| Needs::read(node, &names, profiles))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::after::{Link, Target};
+use super::container::{self, Container, Request, Runtime};
 use super::job::Job;
 use super::launch::{Launch, Launcher};
 use super::needs::Demand;
@@ -35,6 +36,9 @@ pub struct Case<'m> {
     pub ranks: Option<NonZeroUsize>,
     /// What starts its ranks, if it has any and the machine has MPI.
     pub launcher: Option<Arc<Launcher>>,
+    pub container: Option<Request>,
+    /// What serves that request, once the needs have been decided.
+    pub runtime: Option<Arc<Runtime>>,
     pub warmup: usize,
     /// How often it goes through its turns.
     pub repeat: usize,
@@ -100,6 +104,16 @@ impl<'m> Case<'m> {
                 }
             }
         }
+        let container = Request::render(sweep, scope)?;
+        if let Some(declared) = &spec.container {
+            for job in &jobs {
+                container::binds_and_flags(sweep, &job.scope)?;
+                if Request::render(sweep, &job.scope)? != container {
+                    let problem = "the repeats of one case must have the same image and engine";
+                    return Err(declared.image.place.error(problem).help("drop run.repeat_over"));
+                }
+            }
+        }
         let case = Self {
             name,
             sweep: sweep.clone(),
@@ -110,6 +124,8 @@ impl<'m> Case<'m> {
             shares_files: false,
             ranks,
             launcher: None,
+            container,
+            runtime: None,
             warmup: spec.run.warmup.get(scope)?,
             repeat: spec.run.repeat.get(scope)?.get(),
             remeasure: spec.run.remeasure.get(scope)?,
@@ -209,13 +225,27 @@ impl<'m> Case<'m> {
             None => Surroundings::planned(self.spec()).after,
         };
         let scope = self.scope_in(turn, tried, Surroundings { dir, after, ports })?;
-        let job = Job::render(self.manifest(), self.spec(), scope)?;
+        let mut job = Job::render(self.manifest(), self.spec(), scope)?;
+        let earlier = self.links.get(turn).into_iter().flatten().flatten();
+        let seen = earlier.map(|target| folder(*target).into()).chain([dir.to_owned()]);
+        job.container = self.container_in(&job.scope, seen, self.demand.gpus > 0)?;
+        job.services.iter_mut().for_each(|service| service.job.container = job.container.clone());
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),
             cores_per_rank: self.cores_per_rank(),
         });
         Ok(Job { launch, tried, ..job })
+    }
+
+    fn container_in(
+        &self,
+        scope: &Scope,
+        folders: impl IntoIterator<Item = PathBuf>,
+        has_gpus: bool,
+    ) -> Result<Option<Container>> {
+        let render = |runtime| Container::render(runtime, &self.sweep, scope, folders, has_gpus);
+        self.runtime.clone().map(render).transpose()
     }
 
     /// The measured attempts of one round, given any `--repeat`.
@@ -247,7 +277,9 @@ impl<'m> Case<'m> {
         }
         let scope =
             self.scope_in(turn, None, Surroundings { dir, ..Surroundings::planned(self.spec()) })?;
-        Job::render_setup(self.manifest(), self.spec(), &scope)
+        let container = self.container_in(&scope, [dir.to_owned()], false)?;
+        let job = Job::render_setup(self.manifest(), self.spec(), &scope)?;
+        Ok(job.map(|job| Job { container, ..job }))
     }
 
     /// Where the golden output of a turn is kept if the manifest names no path.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::checks::Checks;
+use super::container::{Container, Occasion};
 use super::launch::Launch;
 use super::service::{self, Service};
 use crate::manifest::{
@@ -18,6 +19,7 @@ pub struct Job<'m> {
     pub program: Program,
     pub args: Vec<String>,
     pub launch: Option<Launch>,
+    pub container: Option<Container>,
     pub env: Vec<(&'m str, String)>,
     pub cwd: PathBuf,
     pub timeout: Duration,
@@ -30,6 +32,13 @@ pub struct Job<'m> {
     pub scope: Scope<'m>,
     /// The value that a search is trying.
     pub tried: Option<usize>,
+}
+
+/// A command line, and the variables to add for it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Invocation {
+    pub env: Vec<(String, String)>,
+    pub words: Vec<OsString>,
 }
 
 impl<'m> Job<'m> {
@@ -70,6 +79,7 @@ impl<'m> Job<'m> {
             },
             args: Template::words(&run.args, &scope)?,
             launch: None,
+            container: None,
             env,
             cwd: match &run.cwd {
                 Some(cwd) => manifest.folder.join(cwd.text(&scope)?),
@@ -98,21 +108,44 @@ impl<'m> Job<'m> {
         }
     }
 
-    /// The words to execute, with `program` in the place of its own and any launcher in front.
-    pub fn words(&self, program: &Path) -> Vec<OsString> {
-        let command = std::iter::once(program.into()).chain(self.args.iter().map(OsString::from));
-        match &self.launch {
-            Some(launch) => launch.wrap(command.collect(), self.env.iter().map(|(name, _)| *name)),
-            None => command.collect(),
+    pub fn is_under_oci(&self) -> bool {
+        self.container.as_ref().is_some_and(|container| container.runtime.engine.is_oci())
+    }
+
+    /// What to execute, with `program` in the place of its own, inside any container and under any
+    /// launcher. `added` are xrun's own variables, which only a container has to be handed.
+    pub fn invocation(
+        &self,
+        program: &Path,
+        added: &[(String, String)],
+        occasion: &Occasion,
+    ) -> Invocation {
+        let words = std::iter::once(program.into()).chain(self.args.iter().map(OsString::from));
+        let env = self.env.iter().map(|(name, value)| ((*name).to_owned(), value.clone()));
+        let mut invocation = Invocation { env: env.collect(), words: words.collect() };
+        if let Some(container) = &self.container {
+            invocation.env.retain(|(name, _)| added.iter().all(|(other, _)| other != name));
+            invocation.env.extend_from_slice(added);
+            let (app, is_rank) = (self.app().map(|_| program), self.launch.is_some());
+            invocation = container.wrap(invocation, &self.cwd, app, is_rank, occasion);
         }
+        if let Some(launch) = &self.launch {
+            let names = invocation.env.iter().map(|(name, _)| name.as_str());
+            invocation.words = launch.wrap(invocation.words, names, self.is_under_oci());
+        }
+        invocation
     }
 
     /// The command as one would type it into a shell.
     pub fn command_line(&self) -> String {
-        let (Program::App(program) | Program::Command(program)) = &self.program;
-        let env = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
-        let words = self.words(Path::new(program)).into_iter();
-        let words = words.map(|word| quoted(&word.to_string_lossy()).into_owned());
+        let program = match &self.program {
+            Program::App(app) if self.container.is_some() => &format!("<{app}>"),
+            Program::App(program) | Program::Command(program) => program,
+        };
+        let Invocation { env, words } =
+            self.invocation(program.as_ref(), &[], &Occasion::planned());
+        let env = env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let words = words.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
         Vec::from_iter(env.chain(words)).join(" ")
     }
 }

@@ -51,10 +51,12 @@ impl Launcher {
 
 impl Launch {
     /// The command line that runs `command` in every rank, with `variables` set on every node.
+    /// Podman and Docker hand a rank none of the launcher's open files.
     pub fn wrap<'a>(
         &self,
         command: Vec<OsString>,
         variables: impl Iterator<Item = &'a str>,
+        loses_open_files: bool,
     ) -> Vec<OsString> {
         let launcher = &self.launcher;
         let mut words = vec![launcher.words.program.clone()];
@@ -83,6 +85,7 @@ impl Launch {
                 let cores = format!("--cpus-per-task={}", self.cores_per_rank);
                 unless_given(&["cpus-per-task", "c"], &[&cores]);
             }
+            LauncherKind::Mpich if loses_open_files => unless_given(&["pmi-port"], &["-pmi-port"]),
             LauncherKind::Mpich | LauncherKind::Other => {}
         }
         words.extend(["-n".to_owned(), self.ranks.to_string()]);

@@ -3,6 +3,7 @@
 mod after;
 mod case;
 mod checks;
+mod container;
 mod job;
 mod launch;
 mod needs;
@@ -19,7 +20,8 @@ use std::sync::Arc;
 pub use after::Target;
 pub use case::{Case, Identity, SOME_DIR};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
-pub use job::Job;
+pub use container::{Image, LABEL, Occasion, Request, Runtime};
+pub use job::{Invocation, Job};
 pub use launch::{Launcher, LauncherKind};
 pub use needs::{Demand, Host, Venue};
 pub use search::Grid;
@@ -157,6 +159,7 @@ impl<'m> Planner<'_, 'm> {
             if is_kept || fallback.is_some() {
                 case.skip = self.venue.unmet(&case)?;
                 case.launcher = case.ranks.and_then(|_| self.venue.launcher_for(manifest));
+                case.runtime = case.container.as_ref().map(|it| self.venue.runtime_for(it));
             }
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::case::{Case, SOME_DIR};
-use super::job::locate;
+use super::container::{Container, Occasion, Request, Runtime};
+use super::job::{Invocation, locate};
 use super::launch::Launcher;
 use crate::manifest::{Manifest, Result, Scope, Setting, Spec, Template};
 use crate::paths::{quoted, shown};
@@ -14,7 +15,11 @@ use crate::paths::{quoted, shown};
 pub trait Host {
     fn gpu_count(&mut self) -> Result<usize>;
     fn has_program(&mut self, program: &str) -> bool;
-    fn succeeds(&mut self, command: &[String], cwd: &Path) -> bool;
+    fn succeeds(&mut self, command: &Invocation, cwd: &Path) -> bool;
+    /// The UUIDs of the GPUs that `gpu_count` has found.
+    fn gpu_uuids(&self) -> Vec<String>;
+    /// What runs the image, and the unmet need if that is only assumed.
+    fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>);
     /// What starts the ranks of this manifest, or else the unmet need.
     fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String>;
 }
@@ -24,6 +29,7 @@ pub trait Venue {
     /// The first need of the case that is not met, in words.
     fn unmet(&mut self, case: &Case) -> Result<Option<String>>;
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>>;
+    fn runtime_for(&mut self, request: &Request) -> Arc<Runtime>;
 }
 
 impl<H: Host> Venue for H {
@@ -33,6 +39,10 @@ impl<H: Host> Venue for H {
 
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
         self.launcher(manifest).ok()
+    }
+
+    fn runtime_for(&mut self, request: &Request) -> Arc<Runtime> {
+        self.runtime(request).0
     }
 }
 
@@ -81,9 +91,38 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Resul
     }
     unmet.extend(case.ranks.and_then(|_| host.launcher(manifest).err()));
     let scope = case.scope(Path::new(SOME_DIR))?;
+    let mut container = None;
+    if let Some(request) = &case.container {
+        let (runtime, problem) = host.runtime(request);
+        if let Some(problem) = problem {
+            // The other needs are those of the image.
+            unmet.push(problem);
+            return Ok(unmet);
+        }
+        let has_gpus = wanted > 0 && !host.gpu_uuids().is_empty();
+        let mut rendered = Container::render(runtime, &case.sweep, &scope, [], has_gpus)?;
+        rendered.drop_missing_sources(&manifest.root);
+        container = Some(rendered);
+    }
+    let inside = case.container.as_ref().map(|it| format!(" in {}", it.image.short_name()));
+    let inside = inside.unwrap_or_default();
+    let succeeds = |host: &mut dyn Host, words: &[&str]| {
+        let words = words.iter().map(Into::into).collect();
+        let mut command = Invocation { env: Vec::new(), words };
+        if let Some(container) = &container {
+            let occasion = Occasion { gpus: host.gpu_uuids(), label: "probe".to_owned() };
+            command = container.wrap(command, &manifest.folder, None, false, &occasion);
+        }
+        host.succeeds(&command, &manifest.folder)
+    };
     for program in Template::words(&needs.programs, &scope)? {
-        if !host.has_program(&locate(manifest, program.clone())) {
-            unmet.push(format!("program {program} not found"));
+        let path = locate(manifest, program.clone());
+        let is_there = match container {
+            Some(_) => succeeds(host, &["/bin/sh", "-c", r#"command -v "$0""#, &path]),
+            None => host.has_program(&path),
+        };
+        if !is_there {
+            unmet.push(format!("program {program} not found{inside}"));
         }
     }
     for file in Template::words(&needs.files, &scope)? {
@@ -97,8 +136,8 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Resul
     if !command.is_empty() && (probe == Probe::Always || unmet.is_empty()) {
         let typed = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
         command[0] = locate(manifest, command[0].clone());
-        if !host.succeeds(&command, &manifest.folder) {
-            unmet.push(format!("`{typed}` did not succeed"));
+        if !succeeds(host, &Vec::from_iter(command.iter().map(String::as_str))) {
+            unmet.push(format!("`{typed}` did not succeed{inside}"));
         }
     }
     Ok(unmet)

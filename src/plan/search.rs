@@ -1,6 +1,7 @@
 //! The values that a search may try, and the order in which it tries them.
 
 use super::case::Case;
+use super::container::Request;
 use super::job::Job;
 use super::needs::Demand;
 use super::scope::Surroundings;
@@ -53,6 +54,7 @@ impl Case<'_> {
             let setup = Job::render_setup(manifest, spec, &scope)?.map(|job| job.command_line());
             let needs =
                 (Demand::render(spec, &scope, false)?, Setting::get_optional(&spec.ranks, &scope)?);
+            let needs = (needs, Request::render(&self.sweep, &scope)?);
             let job = Job::render(manifest, spec, scope)?;
             let app = job.app().map(str::to_owned);
             let services = job.services.iter().filter_map(|service| service.job.app());

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use regex::Regex;
 
 use super::case::Case;
-use crate::manifest::{self, Error, Manifest, Result, Spec};
+use super::container::Image;
+use crate::manifest::{self, Engine, Error, Manifest, Result, Spec};
 use crate::paths::shown;
 
 #[derive(clap::Args)]
@@ -30,9 +31,19 @@ pub struct Selection {
     /// Run as Slurm jobs, at a site that xrun.toml describes
     #[arg(long = "on", value_name = "SITE")]
     pub site: Option<String>,
+    /// Run every manifest in this image: a path such as x.sif, or a name that Podman or Docker has
+    #[arg(long, value_name = "IMAGE", value_parser = image)]
+    pub container: Option<Image>,
+    /// What runs the containers [default: the first that is installed and has the image]
+    #[arg(long, value_name = "ENGINE")]
+    pub engine: Option<Engine>,
     /// The folder of runs, baselines and golden files [default: reports/ in the root]
     #[arg(long, value_name = "DIR")]
     pub reports: Option<PathBuf>,
+}
+
+fn image(text: &str) -> std::result::Result<Image, &'static str> {
+    Image::parse(text, &std::env::current_dir().unwrap_or_default())
 }
 
 impl Selection {
@@ -50,6 +61,13 @@ impl Selection {
         }
         for Override { name, .. } in &self.overrides {
             require("-p", "param", name, specs().flat_map(|spec| spec.params.keys()))?;
+        }
+        if self.engine.is_some()
+            && self.container.is_none()
+            && specs().all(|spec| spec.container.is_none())
+        {
+            let error = Error::new("--engine: no manifest here has a container");
+            return Err(error.help("add --container IMAGE"));
         }
         Ok(manifests)
     }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::case::Identity;
+use super::container::Image;
 use super::scope::{Surroundings, scope};
 use super::selection::Selection;
-use crate::manifest::{Manifest, ParamValue, Result, Search, Spec};
+use crate::manifest::{Engine, Manifest, ParamValue, Result, Search, Spec};
 
 pub struct Sweep<'m> {
     pub manifest: &'m Manifest,
@@ -14,6 +15,9 @@ pub struct Sweep<'m> {
     /// What the names of its cases start with.
     pub name: String,
     pub axes: Vec<Axis<'m>>,
+    /// From `--container` and `--engine`.
+    pub(super) image: Option<Image>,
+    pub(super) engine: Option<Engine>,
 }
 
 /// A param and the values that it takes in this run.
@@ -77,6 +81,8 @@ impl<'m> Sweep<'m> {
             spec,
             name: name.to_owned(),
             axes: axes.collect::<Result<_>>()?,
+            image: selection.container.clone(),
+            engine: selection.engine,
         }))
     }
 

@@ -118,8 +118,15 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
     let improved = count(&"improved", &|case| {
         case.status == Status::Passed && case.metrics.values().any(|metric| metric.improved)
     });
-    let remarks = improved.into_iter().chain(gaps);
-    for remark in remarks.chain(profiles.iter().map(|profile| format!("profile {profile}"))) {
+    let ran = cases.iter().filter(|case| case.status != Status::Skipped);
+    let mut containers = IndexMap::<_, usize>::new();
+    for container in ran.filter_map(|case| case.container.as_ref()) {
+        *containers.entry((&container.image, container.engine)).or_default() += 1;
+    }
+    let containers =
+        containers.iter().map(|((image, engine), count)| format!("{count} in {image} ({engine})"));
+    let profiles = profiles.iter().map(|profile| format!("profile {profile}"));
+    for remark in improved.into_iter().chain(gaps).chain(profiles).chain(containers) {
         let _ = write!(line, "; {remark}");
     }
     printable(&line)

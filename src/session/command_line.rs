@@ -96,6 +96,8 @@ pub fn to_rerun(case: &Case, record: &CaseRecord, options: &RunOptions) -> Strin
         option("-p", failed.map(|point| format!("{}={}", search.param, point.value)));
     }
     option("--on", selection.site.clone());
+    option("--container", selection.container.as_ref().map(ToString::to_string));
+    option("--engine", selection.engine.map(|engine| engine.to_string()));
     option("--repeat", options.repeat.map(|repeat| repeat.to_string()));
     option("--machine", options.machine.clone());
     option("--reports", selection.reports.as_deref().map(shown));

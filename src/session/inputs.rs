@@ -63,7 +63,8 @@ impl Snapshot {
         let site = context.site.map_or_else(String::new, |site| {
             json!([site.name, site.partition, site.setup]).to_string()
         });
-        let definition = hash_of_text(&format!("{definition}{variables}{site}"));
+        let image = case.runtime.as_ref().and_then(|it| it.image_id.as_deref()).unwrap_or_default();
+        let definition = hash_of_text(&format!("{definition}{variables}{site}{image}"));
         Some(Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named })
     }
 

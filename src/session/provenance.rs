@@ -74,6 +74,9 @@ impl Hashes {
 
     /// The file that starting `program` for this job would run.
     pub fn program(&self, job: &Job, program: &Path) -> Option<ProgramRecord> {
+        if job.app().is_none() && job.container.as_ref().is_some_and(|it| !it.shares(program)) {
+            return None;
+        }
         let path =
             if program.is_absolute() { program.to_owned() } else { self.find(job, program)? };
         let sha256 = self.of(&path, Stamp::of(&path)?)?;

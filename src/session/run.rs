@@ -17,7 +17,7 @@ use crate::check::{CaseRecord, Gap, ProgramRecord, Status};
 use crate::cli::RunOptions;
 use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, power, schedule, signals};
 use crate::manifest::{Program, Site};
-use crate::plan::{self, Case, Job};
+use crate::plan::{self, Case, Host, Job};
 use crate::report::Format;
 use crate::store::{self, Plan, Planned, RunFolder, RunRecord};
 
@@ -71,7 +71,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         None => {
             let cases = plan::plan(&manifests, selection, &mut machine)?;
             find_gpus_if_they_matter(&mut machine, &cases, options)?;
-            (cases, machine.hardware(name))
+            (cases, hardware(&machine, options))
         }
     };
     let mut named = cases.iter().map(Case::manifest).filter(|manifest| manifest.is_named);
@@ -125,6 +125,15 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         crate::archive::deliver(&run, &first.reports, options.format, options.output.as_deref());
     is_kept &= delivered.map_err(|error| say(format_args!("error: {error}"))).is_ok();
     Ok(exit(&run.cases, is_kept))
+}
+
+/// To baselines and to history, `--container` makes another machine of it.
+pub fn hardware(machine: &Machine, options: &RunOptions) -> Hardware {
+    let mut hardware = machine.hardware(options.machine.as_deref());
+    if let (None, Some(image)) = (&options.machine, &options.selection.container) {
+        hardware.name += &format!("+{}", image.short_name().replace(['/', ':'], "-"));
+    }
+    hardware
 }
 
 /// They are part of the machine's name, which baselines need and lasting reports state.

@@ -106,9 +106,10 @@ impl<'m> Source for Steps<'_, 'm> {
     }
 
     fn pop(&mut self) -> Option<Step<'m>> {
-        self.waiting
-            .pop_front()
-            .inspect(|step| say(format_args!("setup: {}", step.job.command_line())))
+        let mut step = self.waiting.pop_front()?;
+        step.job.container.iter_mut().for_each(|it| it.drop_missing_sources(&step.dir));
+        say(format_args!("setup: {}", step.job.command_line()));
+        Some(step)
     }
 
     fn ended(&mut self, step: Step<'m>, outcome: Measurement<'m>) {

@@ -6,6 +6,7 @@ mod archive;
 mod bad_manifests;
 mod baselines;
 mod cluster;
+mod containers;
 mod expect;
 mod experiments;
 mod golden;

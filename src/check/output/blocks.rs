@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use memchr::{memchr2, memchr2_iter, memchr3, memrchr, memrchr2};
 
-const ESCAPE: u8 = 0x1b;
-const BOM: &str = "\u{feff}";
+use crate::plain_text::{BOM, ESCAPE, push_line};
+
 /// No piece of a line ends this soon after the start of an escape sequence.
 const LONGEST_ESCAPE: usize = 256;
 
@@ -114,17 +114,6 @@ fn clean<'a>(raw: &'a [u8], cleaned: &'a mut String) -> &'a str {
     }
     push_line(&raw[start..], cleaned);
     cleaned
-}
-
-/// Line by line, so that an escape sequence which never ends takes no more than its line.
-fn push_line(raw: &[u8], cleaned: &mut String) {
-    let line = str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Into::into);
-    let line = line.trim_start_matches(BOM);
-    if raw.contains(&ESCAPE) {
-        cleaned.extend(anstream::adapter::strip_str(line));
-    } else {
-        cleaned.push_str(line);
-    }
 }
 
 #[cfg(test)]

@@ -16,7 +16,6 @@ use self::card::Card;
 use self::rapl::Packages;
 use self::sampler::{Sampler, watch_logs};
 use super::attempt::Attempt;
-use super::gpus::Gpus;
 use super::pool::Lease;
 
 /// All that was sensed of one attempt. Times are in seconds from the start of the program.
@@ -103,12 +102,7 @@ impl Meter {
 }
 
 fn own_cards(wanted: usize, lease: &Lease) -> Result<Vec<Card>, String> {
-    let uuids = match wanted > 0 && lease.is_from_slurm() {
-        true => Vec::from_iter(
-            Gpus::find().map_err(|error| error.to_string())?.cards.into_iter().map(|it| it.uuid),
-        ),
-        false => lease.gpus().to_vec(),
-    };
+    let uuids = if wanted > 0 { lease.own_gpus()? } else { Vec::new() };
     if uuids.len() != wanted {
         return Err(format!("needs.gpus is {wanted}, but the job sees {}", uuids.len()));
     }

@@ -12,8 +12,8 @@ use super::command::{self, why_not_started};
 use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Background, Ending};
-use super::signals;
 use super::tree::SERVICE_MARK;
+use super::{engines, signals};
 use crate::plan::Service;
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -55,14 +55,16 @@ impl<'a> Services<'a> {
         let file = File::create(&log)?;
         let echo = self.echo_as.map(|case| Echo::follow(&format!("{case} {name}"), &log));
         let echo = echo.transpose()?;
-        let mut command =
-            command::of(job, program, &job.words(program), [&file, &file], self.lease, self.dir)?;
-        let process = match Background::start(command.env(SERVICE_MARK, &log), &log) {
+        let (table, mark) = (format!("services.{name}"), (SERVICE_MARK, &*log));
+        let mut command = command::of(job, program, [&file, &file], self.lease, self.dir, mark)?;
+        let process = match command::objection(job, &table, program) {
+            Some(objection) => Err(objection),
+            None => Background::start(&mut command, &log)
+                .map_err(|error| why_not_started(job, &table, program, &error)),
+        };
+        let process = match process {
             Ok(process) => process,
-            Err(error) => {
-                let why = why_not_started(job, &format!("services.{name}"), program, &error);
-                return Ok(Some(Ending::NotStarted(format!("service {name}: {why}"))));
-            }
+            Err(why) => return Ok(Some(Ending::NotStarted(format!("service {name}: {why}")))),
         };
         let is_ready = service.ready.is_none();
         self.started.push(Started { service, process, log, echo, is_ready });
@@ -129,6 +131,7 @@ impl<'a> Services<'a> {
     pub fn stop(&mut self) -> Option<Fault> {
         while let Some(mut started) = self.started.pop() {
             started.process.stop();
+            engines::remove_containers(&started.service.job, &started.log);
             let overflow = started.overflow();
             started.echo.iter_mut().filter(|_| overflow.is_none()).for_each(Echo::finish);
             self.fault = self.fault.take().or(overflow);

@@ -36,6 +36,7 @@ impl Lookout {
 }
 
 fn cleaned(line: &[u8]) -> String {
-    let line = String::from_utf8_lossy(line);
-    anstream::adapter::strip_str(line.trim_start_matches('\u{feff}')).collect()
+    let mut text = String::new();
+    crate::plain_text::push_line(line, &mut text);
+    text
 }

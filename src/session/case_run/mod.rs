@@ -19,7 +19,7 @@ use super::resume::{Earlier, needs_evidence};
 use super::run::Context;
 use super::setup;
 use super::verdict::{self, Series};
-use crate::check::{CaseRecord, Measurement, MetricRecord, Rounds, Status};
+use crate::check::{CaseRecord, ContainerRecord, Measurement, MetricRecord, Rounds, Status};
 use crate::manifest::{self, Ports};
 use crate::plan::{Case, Job, SOME_DIR, Target};
 use crate::store::jobs::CaseReply;
@@ -83,6 +83,11 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         power: None,
         search: None,
         services: Vec::new(),
+        container: case.runtime.as_ref().map(|runtime| ContainerRecord {
+            image: runtime.image.short_name(),
+            id: runtime.image_id.clone(),
+            engine: runtime.engine,
+        }),
     }
 }
 
@@ -225,6 +230,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
         (record.notes, record.power) = (measured.notes, measured.power);
         (record.search, record.services) = (measured.search, measured.services);
+        record.container = measured.container;
         for (name, MetricRecord { point, samples, .. }) in metrics {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);

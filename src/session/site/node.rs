@@ -13,10 +13,10 @@ use crate::cli::{Cli, Command, RunOptions};
 use crate::execute::{Apps, Lease, Machine, Orphans, Pool, signals};
 use crate::manifest::{self, Manifest};
 use crate::paths::shown;
-use crate::plan::{self, Case};
+use crate::plan::{self, Case, Host, Venue};
 use crate::session::case_run::{CaseRun, planned_record};
 use crate::session::provenance::hash_of_text;
-use crate::session::run::Context;
+use crate::session::run::{Context, hardware};
 use crate::session::{Error, Exit, resume, setup};
 use crate::store::RunFolder;
 use crate::store::jobs::{self, Address, CaseReply, ORDER, Order, Task, Work};
@@ -58,9 +58,13 @@ pub fn work(job: &Options) -> Result<Exit, Error> {
             jobs::send(&reply, &surveyor.terms.unmet)?;
         }
         Work::Setups => {
-            let cases =
+            let mut cases =
                 plan::plan(&manifests, &options.selection, &mut SiteVenue::new(&order.terms))?;
-            let context = context(&order, &options, &Machine::for_running());
+            let mut machine = Machine::for_running();
+            for case in &mut cases {
+                case.runtime = case.container.as_ref().map(|it| machine.runtime_for(it));
+            }
+            let context = context(&order, &options, &machine);
             let _orphans = Orphans::adopt();
             let failures = setup::run_all(&context, &cases, || Pool::new(1, Vec::new()))?;
             let failures = failures.into_iter().map(|(index, it)| (resume::key(&cases[index]), it));
@@ -90,7 +94,7 @@ fn await_order(path: &Path, patience: Duration) -> Result<Order, Error> {
 }
 
 fn context<'a>(order: &'a Order, options: &'a RunOptions, machine: &Machine) -> Context<'a> {
-    let hardware = machine.hardware(options.machine.as_deref());
+    let hardware = hardware(machine, options);
     Context::new(options, hardware, Apps::of(&order.apps), RunFolder::visit(&order.run))
 }
 
@@ -122,7 +126,13 @@ fn measure(
         case.launcher = Some(launcher_on_node(&order.terms).map_err(Error::Usage)?);
     }
 
-    let context = context(order, options, &machine_for(case, options)?);
+    let mut machine = machine_for(case, options)?;
+    if let Some(request) = &case.container {
+        let (runtime, unmet) = machine.runtime(request);
+        case.runtime = Some(unmet.map_or(Ok(runtime), |unmet| Err(Error::Usage(unmet)))?);
+    }
+
+    let context = context(order, options, &machine);
     let planned = planned_record(case, &context.folder.case_dir(task.index, &case.name));
     let mut run = CaseRun::new(task.index, case, planned, options.repeat);
     run.after = after;

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::execute::{Machine, find_launcher};
+use crate::execute::{Machine, assumed_runtime, find_launcher};
 use crate::manifest::{Manifest, Result, Words};
-use crate::plan::{Case, Host, Launcher, LauncherKind, Venue};
+use crate::plan::{Case, Host, Invocation, Launcher, LauncherKind, Request, Runtime, Venue};
 use crate::session::resume;
 use crate::store::jobs::Terms;
 
@@ -30,6 +30,7 @@ impl Venue for SiteVenue<'_> {
         }
         let needs = &case.spec().needs;
         self.has_questions |= case.ranks.is_some()
+            || case.container.is_some()
             || [&needs.programs, &needs.files, &needs.succeeds].iter().any(|list| !list.is_empty());
         self.probes_need_gpu |= case.demand.gpus > 0 && !needs.succeeds.is_empty();
         Ok(self.terms.unmet.get(&resume::key(case)).cloned())
@@ -37,6 +38,10 @@ impl Venue for SiteVenue<'_> {
 
     fn launcher_for(&mut self, _: &Manifest) -> Option<Arc<Launcher>> {
         Some(Arc::new(Launcher::assumed(self.terms.launcher.clone().unwrap_or_else(|| srun(None)))))
+    }
+
+    fn runtime_for(&mut self, request: &Request) -> Arc<Runtime> {
+        Arc::new(assumed_runtime(request))
     }
 }
 
@@ -101,19 +106,33 @@ impl Venue for Surveyor {
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
         self.node.launcher_for(manifest)
     }
+
+    fn runtime_for(&mut self, request: &Request) -> Arc<Runtime> {
+        self.node.runtime_for(request)
+    }
 }
 
 impl Host for Node {
     /// The partition has answered that; this job holds one GPU at most.
     fn gpu_count(&mut self) -> Result<usize> {
+        // Only a probe in a container needs to know it. A broken driver fails the case's own job.
+        let _ = self.machine.look_for_gpus();
         Ok(usize::MAX)
+    }
+
+    fn gpu_uuids(&self) -> Vec<String> {
+        self.machine.gpu_uuids()
+    }
+
+    fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>) {
+        self.machine.runtime(request)
     }
 
     fn has_program(&mut self, program: &str) -> bool {
         self.machine.has_program(program)
     }
 
-    fn succeeds(&mut self, command: &[String], cwd: &Path) -> bool {
+    fn succeeds(&mut self, command: &Invocation, cwd: &Path) -> bool {
         self.machine.succeeds(command, cwd)
     }
 

@@ -146,3 +146,17 @@ fn names_paths_and_params_stay_text() {
     assert_eq!(stdout_of(&run.exits(0).cases()[0]), format!("{text}\n"));
     assert!(!project.has("x"));
 }
+
+#[test]
+#[ignore = "needs Slurm: run .ci/slurm start"]
+fn a_job_writes_its_files_and_starts_and_stops_its_services_with_a_port_of_its_node() {
+    let project = at_site(
+        "",
+        r#"files."conf/port" = '{{ port.web }}'
+           services.web = { command = 'sh', ready = '^on \d+$', args = [
+             '-c', 'trap "echo bye; exit" TERM; echo on $(cat $0); sleep 600 & wait', '{{ dir }}/conf/port'] }
+           run = { command = 'grep', args = ['-x', 'on {{ port.web }}', '{{ dir }}/web.log'], timeout = '1m' }
+           expect = { text = 'bye', file = '{{ dir }}/web.log' }"#,
+    );
+    submit(&project, "m.toml").exits(0);
+}

@@ -1,0 +1,151 @@
+//! Finding a container engine that has an image, and removing the containers that it leaves.
+
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use super::process::Ending;
+use crate::manifest::{Engine, ExpectedExit};
+use crate::paths::{quoted, shown};
+use crate::plan::{Image, Job, LABEL, Request, Runtime};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(5);
+
+/// The first engine that is installed and has the image. The error is the unmet need.
+pub fn find_runtime(request: &Request) -> Result<Runtime, String> {
+    let (image, engines) = (&request.image, request.engines());
+    let installed = engines.iter().filter(|engine| which::which(engine.program()).is_ok());
+    let mut problems = Vec::new();
+    for &engine in installed {
+        match identify(engine, image) {
+            Ok(id) => {
+                return Ok(Runtime { engine, image_id: Some(id), ..assumed_runtime(request) });
+            }
+            Err(problem) => problems.push(problem),
+        }
+    }
+    problems.dedup();
+    if problems.is_empty() {
+        let names = Vec::from_iter(engines.iter().map(|engine| engine.program())).join(" or ");
+        problems.push(format!("no {names} found to run {}", image.short_name()));
+        if let (Image::Name(name), None) = (image, request.engine) {
+            problems.push(format!("for Apptainer, {}", conversion(Engine::Apptainer, name)));
+        }
+    }
+    Err(problems.join("; "))
+}
+
+/// Stands for one that has not been looked for or not been found, so that a command can be shown.
+pub fn assumed_runtime(request: &Request) -> Runtime {
+    let (image, engine) = (request.image.clone(), request.engines()[0]);
+    let image_id = match &image {
+        Image::Path(_) => identify(Engine::Apptainer, &image).ok(),
+        Image::Name(_) => None,
+    };
+    // SAFETY: neither call touches memory or can fail.
+    let owner = unsafe { (libc::geteuid(), libc::getegid()) };
+    Runtime { image, engine, image_id, owner }
+}
+
+/// Never pulls the image: that would be timed, and every rank would do it.
+fn identify(engine: Engine, image: &Image) -> Result<String, String> {
+    match (image, engine.is_oci()) {
+        (Image::Path(path), false) => match path.metadata() {
+            Ok(file) => {
+                Ok(format!("{} bytes at {}.{:09}", file.len(), file.mtime(), file.mtime_nsec()))
+            }
+            Err(_) => Err(format!("image {} not found", shown(path))),
+        },
+        (Image::Path(path), true) => {
+            Err(format!("{engine} takes an image by its name, but {} is a path", shown(path)))
+        }
+        (Image::Name(name), false) => {
+            Err(format!("{engine} takes an image by its path; {}", conversion(engine, name)))
+        }
+        (Image::Name(name), true) => ask(engine, &["image", "inspect", "--format={{.Id}}", name])
+            .map_err(|said| {
+                let is_unknown = |text| said.to_lowercase().contains(text);
+                match ["image not known", "no such image"].into_iter().any(is_unknown) {
+                    true => format!("image {name} not found; try `{engine} pull {}`", quoted(name)),
+                    false => format!("{engine} cannot find the image {name}: {said}"),
+                }
+            }),
+    }
+}
+
+fn conversion(engine: Engine, name: &str) -> String {
+    let address = if name.contains("://") { name.to_owned() } else { format!("docker://{name}") };
+    format!("make a file with `{engine} pull image.sif {}` and name that", quoted(&address))
+}
+
+/// The label of the containers whose processes bear this mark.
+pub(super) fn label(mark: &Path) -> String {
+    format!("{:.16x}", Sha256::digest(mark.as_os_str().as_encoded_bytes()))
+}
+
+/// Removes those of a job that has ended. Killing the client of Podman or Docker would not.
+pub(super) fn remove_containers(job: &Job, mark: &Path) {
+    let engine = job.container.as_ref().map(|container| container.runtime.engine);
+    let Some(engine) = engine.filter(|engine| engine.is_oci()) else { return };
+    let filter = format!("--filter=label={LABEL}={}", label(mark));
+    let left = || ask(engine, &["ps", "--all", "--quiet", &filter]);
+    let remove = |ids: String| {
+        if ids.is_empty() {
+            return Ok(ids);
+        }
+        let words = Vec::from_iter(["rm", "--force"].into_iter().chain(ids.lines()));
+        // This fails for one that was just removing itself.
+        ask(engine, &words).or_else(|said| if left()?.is_empty() { Ok(said) } else { Err(said) })
+    };
+    if let Err(said) = left().and_then(remove) {
+        let warning =
+            format!("warning: a container may be left; see `{engine} ps {filter}`: {said}\n");
+        let _ = io::Write::write_all(&mut io::stderr(), warning.as_bytes());
+    }
+}
+
+/// Engines report a signal, and their own failure, as exit codes, which "nonzero" must not pass.
+pub(super) fn program_ending(job: &Job, ending: Ending) -> Ending {
+    let (Some(container), Ending::Exited(code)) = (&job.container, &ending) else { return ending };
+    let (engine, code) = (container.runtime.engine, *code);
+    let takes_any = matches!(job.exit, ExpectedExit::Nonzero);
+    match (engine.is_oci(), code) {
+        (true, 125..=127) | (false, 255) if takes_any => Ending::NotStarted(format!(
+            "got {code}, by which {engine} says that the program did not start; if it is the program's own code, list it in run.exit"
+        )),
+        (true, 129..=159) if takes_any || !job.exit.allows(code) => Ending::Signalled(code - 128),
+        _ => ending,
+    }
+}
+
+/// What the engine prints, or else the last line of its complaint. Ctrl-C does not cut this short.
+fn ask(engine: Engine, words: &[&str]) -> Result<String, String> {
+    let run = || {
+        let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let mut command = Command::new(engine.program());
+        command.args(words).stdin(Stdio::null()).process_group(0);
+        let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+        let start = Instant::now();
+        while child.try_wait()?.is_none() {
+            if start.elapsed() > ANSWER_TIMEOUT {
+                child.kill()?;
+                child.wait()?;
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            std::thread::sleep(PAUSE);
+        }
+        let (status, mut text) = (child.wait()?, String::new());
+        let log = if status.success() { &mut stdout } else { &mut stderr };
+        log.rewind()?;
+        log.read_to_string(&mut text)?;
+        let complaint = || text.trim().lines().last().map_or(status.to_string(), str::to_owned);
+        io::Result::Ok(if status.success() { Ok(text.trim().to_owned()) } else { Err(complaint()) })
+    };
+    run().unwrap_or_else(|error| Err(error.to_string()))
+}

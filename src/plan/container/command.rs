@@ -1,0 +1,153 @@
+//! What a command line becomes when it is to run in a container.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::{Container, Mount};
+use crate::manifest::Engine;
+use crate::plan::job::Invocation;
+
+/// Podman's and Docker's containers are found again by this label.
+pub const LABEL: &str = "xrun";
+
+/// The starts of the variables by which a rank finds its launcher.
+const RANK_VARIABLES: &str = "OMPI_|OPAL_|PMIX_|PMI_|HYDRA_|MPI_|MPIR_|MPICH_|I_MPI_|SLURM_";
+
+/// UCX would read the memory and the open files of other ranks, which it may not in another user namespace.
+const RANK_DEFAULTS: [(&str, &str); 2] = [("UCX_TLS", "^cma"), ("UCX_POSIX_USE_PROC_LINK", "n")];
+
+/// What is known only when the container starts.
+pub struct Occasion {
+    pub gpus: Vec<String>,
+    pub label: String,
+}
+
+impl Occasion {
+    pub fn planned() -> Self {
+        Self { gpus: vec!["<gpus>".to_owned()], label: "<id>".to_owned() }
+    }
+}
+
+/// An engine's options, and the variables that its own process needs.
+struct Options {
+    flags: Vec<String>,
+    env: Vec<(String, String)>,
+}
+
+impl Container {
+    /// `app` is a file of this machine that the command runs.
+    pub fn wrap(
+        &self,
+        mut inner: Invocation,
+        cwd: &Path,
+        app: Option<&Path>,
+        is_rank: bool,
+        occasion: &Occasion,
+    ) -> Invocation {
+        let engine = self.runtime.engine;
+        for (name, value) in RANK_DEFAULTS {
+            if is_rank && inner.env.iter().all(|(given, _)| given != name) {
+                inner.env.push((name.to_owned(), value.to_owned()));
+            }
+        }
+        let Options { mut flags, env } = match engine.is_oci() {
+            true => self.oci_options(inner.env, cwd, occasion),
+            false => self.apptainer_options(inner.env, cwd),
+        };
+        // Launchers keep the files that ranks share there.
+        let temporary = is_rank.then(|| Mount::in_place(std::env::temp_dir()));
+        let app = app.map(|app| Mount { is_read_only: true, ..Mount::in_place(app) });
+        // Engines refuse two mounts in one place, so the last wins. A folder goes before its content.
+        let mounts = temporary.iter().chain(&app).chain(&self.mounts);
+        let mut mounts = IndexMap::<_, _>::from_iter(mounts.map(|mount| (&mount.target, mount)));
+        mounts.sort_keys();
+        flags.extend(mounts.into_values().map(mount_flag));
+        flags.extend(self.flags.iter().cloned());
+
+        let start: &[&str] = match (is_rank, engine.is_oci()) {
+            (true, _) => &["/bin/sh", "-c", &rank_script(engine), engine.program()],
+            (false, true) => &[engine.program(), "run"],
+            // Its warnings would be read as the program's output.
+            (false, false) => &[engine.program(), "--silent", "exec"],
+        };
+        let words = start
+            .iter()
+            .map(|word| (*word).to_owned())
+            .chain(flags)
+            .chain([self.runtime.image.to_string()]);
+        Invocation { env, words: words.map(OsString::from).chain(inner.words).collect() }
+    }
+
+    fn apptainer_options(&self, env: Vec<(String, String)>, cwd: &Path) -> Options {
+        // It takes HOME from this flag alone.
+        let home = env.iter().find(|(name, _)| name == "HOME");
+        let home = home.map_or_else(|| "--no-home".into(), |(_, home)| format!("--home={home}"));
+        let mut flags = Vec::from(["--cleanenv", "--no-eval", &home].map(String::from));
+        flags.extend(self.has_gpus.then(|| "--nv".to_owned()));
+        flags.push(format!("--pwd={}", cwd.display()));
+        let prefix = prefix(self.runtime.engine);
+        let env = env.into_iter().filter(|(name, _)| name != "HOME");
+        Options { flags, env: env.map(|(name, value)| (prefix.clone() + &name, value)).collect() }
+    }
+
+    fn oci_options(&self, env: Vec<(String, String)>, cwd: &Path, occasion: &Occasion) -> Options {
+        let (engine, (user, group)) = (self.runtime.engine, self.runtime.owner);
+        // Shared with the machine as under Apptainer: ports, shared memory and signals then work as
+        // they do natively.
+        let fixed = "--rm --pull=never --log-driver=none --stop-timeout=0 --entrypoint= \
+                     --network=host --ipc=host --pid=host";
+        let mut flags = Vec::from_iter(fixed.split(' ').map(String::from));
+        flags.push(format!("--label={LABEL}={}", occasion.label));
+        flags.push(format!("--user={user}:{group}"));
+        flags.extend((engine == Engine::Podman && user != 0).then(|| "--userns=keep-id".into()));
+        match (self.has_gpus, engine) {
+            // Where NVIDIA's runtime is the default, its images would otherwise get every GPU.
+            (false, _) => flags.push("--env=NVIDIA_VISIBLE_DEVICES=void".to_owned()),
+            (true, Engine::Podman) => flags
+                .extend(occasion.gpus.iter().map(|gpu| format!("--device=nvidia.com/gpu={gpu}"))),
+            (true, _) => flags.push(format!("--gpus=\"device={}\"", occasion.gpus.join(","))),
+        }
+        // The image has no name for the user, and PyTorch asks for one.
+        flags.push("--env=USER".to_owned());
+        flags.extend(env.iter().map(|(name, value)| format!("--env={name}={value}")));
+        flags.push(format!("--workdir={}", cwd.display()));
+        Options { flags, env: Vec::new() }
+    }
+}
+
+/// Apptainer hands the container the variables whose names start with this.
+fn prefix(engine: Engine) -> String {
+    format!("{}ENV_", engine.program().to_uppercase())
+}
+
+/// Starts the engine, `$0`, with what the launcher has told this rank, which xrun cannot know.
+fn rank_script(engine: Engine) -> String {
+    let names = |starts: &str| format!(r#"env | grep -Eo "^({starts})[A-Za-z0-9_]*""#);
+    // Slurm keeps the files of PMIx in its spool folder.
+    let pmix = |flag: &str| {
+        format!(r#"${{PMIX_SERVER_TMPDIR:+"{flag}=$PMIX_SERVER_TMPDIR:$PMIX_SERVER_TMPDIR"}}"#)
+    };
+    if engine.is_oci() {
+        let (names, pmix) = (names(RANK_VARIABLES), pmix("--volume"));
+        return format!(r#"exec "$0" run $({names} | sed s/^/--env=/) {pmix} "$@""#);
+    }
+    // On another node, srun has chosen the GPUs.
+    let names = names(&format!("{RANK_VARIABLES}|CUDA_VISIBLE_DEVICES"));
+    let (prefix, pmix) = (prefix(engine), pmix("--bind"));
+    format!(
+        r#"for v in $({names}); do export "{prefix}$v=$(printenv $v)"; done; exec "$0" --silent exec {pmix} "$@""#
+    )
+}
+
+/// All four engines read this as a line of CSV, in which a path may hold anything.
+fn mount_flag(mount: &Mount) -> String {
+    let field = |name: &str, path: &Path| match format!("{name}={}", path.display()) {
+        field if field.contains([',', '"', '\n']) => format!("\"{}\"", field.replace('"', "\"\"")),
+        field => field,
+    };
+    let (source, target) = (field("source", &mount.source), field("destination", &mount.target));
+    let mode = if mount.is_read_only { ",readonly" } else { "" };
+    format!("--mount=type=bind,{source},{target}{mode}")
+}

@@ -1,0 +1,62 @@
+//! A container for each rank. The image borrows this machine's MPI.
+
+use std::process::Command;
+
+use super::stopping::{STUBBORN, assert_nothing_is_left};
+use super::{IMAGES, NAME, command_in, run_in};
+use crate::project::{Project, Run, sh};
+
+const OPEN_MPI: &str = "-DOPEN_MPI -l:libmpi.so.40";
+const MPICH: &str = "-l:libmpich.so.12";
+
+fn two_ranks(library: &str, settings: &str) -> Project {
+    let project = Project::with(
+        r"launch.ranks = 2
+          launch.container = { image = 'replaced', binds = ['/usr:/usr:ro', '/etc/alternatives'] }
+          run = { command = './world', timeout = '1m' }
+          expect = [{ text = 'rank 0 of 2 in xrun-test' }, { text = 'rank 1 of 2 in xrun-test' }]",
+    );
+    project.write("xrun.toml", settings);
+    let mut cc = Command::new("cc");
+    cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/world.c"));
+    Run::of(cc.args(library.split(' ')).arg("-o").arg(project.path("world"))).exits(0);
+    project
+}
+
+#[test]
+#[ignore = "needs cc, Open MPI, MPICH, Apptainer and Podman: run .ci/containers"]
+fn ranks_in_containers_of_their_own_form_one_job() {
+    for (library, launcher) in [(OPEN_MPI, "mpiexec.openmpi"), (MPICH, "mpiexec.mpich")] {
+        let project = two_ranks(library, &format!("launcher = '{launcher}'"));
+        for image in IMAGES {
+            run_in(image, &project, "m.toml").exits(0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and Podman: run .ci/containers"]
+fn a_timeout_leaves_no_ranks_container() {
+    let project = Project::with(&(sh(STUBBORN, "launch.ranks = 2") + "timeout = '4s'"));
+    project.write("xrun.toml", "launcher = 'mpiexec.openmpi'");
+    run_in(NAME, &project, "m.toml").reports("1 timed out");
+    assert_nothing_is_left(&project, 2);
+}
+
+#[test]
+#[ignore = "needs cc, Open MPI, Apptainer, Podman and Slurm: run .ci/containers and .ci/slurm start"]
+fn on_slurm_srun_starts_a_container_for_each_rank() {
+    let project =
+        two_ranks(OPEN_MPI, "site.lab = { poll = '1s', launcher = ['srun', '--mpi=pmix'] }");
+    for image in IMAGES {
+        let mut command = command_in(image, &project, "m.toml --on lab --format json");
+        command.env("SLURM_CONF", concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf"));
+        let case = &Run::of(&mut command).exits(0).cases()[0];
+        assert!(case["container"]["id"].is_string(), "{case}");
+        assert!(case["machine"]["name"].as_str().unwrap().ends_with(if image == NAME {
+            "+xrun-test"
+        } else {
+            "+test.sif"
+        }));
+    }
+}

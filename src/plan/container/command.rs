@@ -1,9 +1,8 @@
 //! What a command line becomes when it is to run in a container.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
-
-use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
 
 use super::{Container, Mount};
 use crate::manifest::Engine;
@@ -61,9 +60,8 @@ impl Container {
         let app = app.map(|app| Mount { is_read_only: true, ..Mount::in_place(app) });
         // Engines refuse two mounts in one place, so the last wins. A folder goes before its content.
         let mounts = temporary.iter().chain(&app).chain(&self.mounts);
-        let mut mounts = IndexMap::<_, _>::from_iter(mounts.map(|mount| (&mount.target, mount)));
-        mounts.sort_keys();
-        flags.extend(mounts.into_values().map(mount_flag));
+        let mounts = BTreeMap::from_iter(mounts.map(|it| (self.past_links(&it.target), it)));
+        flags.extend(mounts.iter().map(|(target, mount)| mount_flag(mount, target)));
         flags.extend(self.flags.iter().cloned());
 
         let start: &[&str] = match (is_rank, engine.is_oci()) {
@@ -78,6 +76,17 @@ impl Container {
             .chain(flags)
             .chain([self.runtime.image.to_string()]);
         Invocation { env, words: words.map(OsString::from).chain(inner.words).collect() }
+    }
+
+    /// Where a path leads inside, if the root links part of it elsewhere, as `reports/` to a scratch
+    /// disk. Apptainer would not mount anything there.
+    fn past_links(&self, path: &Path) -> PathBuf {
+        let inside = path.ancestors().filter(|it| it.starts_with(&self.root) && **it != self.root);
+        let followed = inside.filter_map(|link| {
+            let below = path.strip_prefix(link).ok()?;
+            Some(link.parent()?.join(link.read_link().ok()?).join(below))
+        });
+        followed.last().map_or_else(|| path.to_owned(), |path| path.components().collect())
     }
 
     fn apptainer_options(&self, env: Vec<(String, String)>, cwd: &Path) -> Options {
@@ -142,12 +151,12 @@ fn rank_script(engine: Engine) -> String {
 }
 
 /// All four engines read this as a line of CSV, in which a path may hold anything.
-fn mount_flag(mount: &Mount) -> String {
+fn mount_flag(mount: &Mount, target: &Path) -> String {
     let field = |name: &str, path: &Path| match format!("{name}={}", path.display()) {
         field if field.contains([',', '"', '\n']) => format!("\"{}\"", field.replace('"', "\"\"")),
         field => field,
     };
-    let (source, target) = (field("source", &mount.source), field("destination", &mount.target));
+    let (source, target) = (field("source", &mount.source), field("destination", target));
     let mode = if mount.is_read_only { ",readonly" } else { "" };
     format!("--mount=type=bind,{source},{target}{mode}")
 }

@@ -59,12 +59,14 @@ fn setup_services_and_earlier_cases_are_in_the_image_too() {
     );
     project.write("first.toml", sh("cp /etc/image {{ dir }}/kept", ""));
     for image in IMAGES {
-        // Outside the root, so that the earlier folder needs a bind of its own.
+        // As on a scratch disk: the earlier folder needs a bind of its own, where the link leads.
         let reports = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let mut command = command_in(image, &project, "m.toml --format json");
-        let cases = Run::of(command.arg("--reports").arg(reports.path())).exits(0).cases();
+        std::os::unix::fs::symlink(reports.path(), project.path("reports")).unwrap();
+        let cases = run_in(image, &project, "m.toml --format json").exits(0).cases();
         assert_eq!(stdout_of(&cases[1]), "xrun-test\n".repeat(3));
-        std::fs::remove_file(project.path("built")).unwrap();
+        for file in ["built", "reports"] {
+            std::fs::remove_file(project.path(file)).unwrap();
+        }
     }
 }
 

@@ -148,7 +148,7 @@ fn names_paths_and_params_stay_text() {
 }
 
 #[test]
-#[ignore = "needs Slurm: run .ci/slurm start"]
+#[ignore = "needs Slurm"]
 fn a_job_writes_its_files_and_starts_and_stops_its_services_with_a_port_of_its_node() {
     let project = at_site(
         "",

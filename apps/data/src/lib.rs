@@ -1,5 +1,6 @@
 //! Data sets for the suites: readers of their usual formats, and small sets that need no download.
 
+pub mod arrays;
 pub mod cifar;
 pub mod digits;
 mod file;

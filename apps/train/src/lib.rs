@@ -27,13 +27,15 @@ mod checkpoint;
 mod learner;
 mod loss;
 mod optimiser;
+mod recipe;
 mod shuffle;
 
 pub use checkpoint::{Checkpoint, CheckpointError, Holder, State};
-pub use learner::{Gradients, Learner, LearnerError, Method, Share};
+pub use learner::{Gradients, Learner, LearnerError, LossScale, Method, Share};
 pub use loss::{
     Marks, Mixup, cross_entropy, dice_loss, mark, mean_squared_error, one_hot, pretraining_loss,
     smoothed_cross_entropy,
 };
 pub use optimiser::{Optimiser, sgd};
+pub use recipe::{Decay, Plateau, Recipe, Rule, Schedule};
 pub use shuffle::Shuffle;

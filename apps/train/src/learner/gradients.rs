@@ -27,18 +27,17 @@ impl Gradients {
     /// Makes the graph of `loss` store its gradients. The loss is a sum over this rank's samples,
     /// not their mean. `name` tells the learners of one engine apart.
     pub fn of<'g>(name: &str, loss: Tensor<'g>, parameters: &[Parameter<'g>]) -> Gradients {
-        let flat = |&Parameter { tensor, .. }: &Parameter<'g>| {
-            loss.gradient(tensor).reshape(&[tensor.elements()])
-        };
+        let gradients = Gradients::named(name, parameters);
+        loss.graph().output(&gradients.part("gradient"), joined(loss, parameters));
+        gradients
+    }
+
+    pub(super) fn named(name: &str, parameters: &[Parameter]) -> Gradients {
         let variable = |Parameter { name, tensor }: &Parameter| Variable {
             name: name.clone(),
             shape: tensor.shape(),
         };
-        let gradients =
-            Gradients { name: name.into(), weights: parameters.iter().map(variable).collect() };
-        let (graph, parts) = (loss.graph(), parameters.iter().map(flat).collect::<Vec<_>>());
-        graph.output(&gradients.part("gradient"), graph.join(&parts, Axis(0)));
-        gradients
+        Gradients { name: name.into(), weights: parameters.iter().map(variable).collect() }
     }
 
     /// The name under which the engine or a checkpoint keeps a part of this learner.
@@ -72,7 +71,7 @@ impl Gradients {
         options: &Options,
     ) -> Result<(StepId, Vec<Variable>), Error> {
         // This fails unless the model is compiled, which must be what gives the weights their values.
-        let length = engine.read::<f32>(&self.part("gradient"))?.len();
+        let length = engine.length::<f32>(&self.part("gradient"))?;
         let graph = Graph::new();
         let zeros = |name: &str, shape: &[usize]| graph.variable(name, shape, Init::Fill(0.0));
         let flat = zeros(&self.part("gradient"), &[length]);
@@ -90,4 +89,12 @@ impl Gradients {
         }
         Ok((engine.compile(&graph, options)?, memory))
     }
+}
+
+/// The gradients of `loss`, one after another.
+pub(super) fn joined<'g>(loss: Tensor<'g>, parameters: &[Parameter<'g>]) -> Tensor<'g> {
+    let flat = |&Parameter { tensor, .. }: &Parameter<'g>| {
+        loss.gradient(tensor).reshape(&[tensor.elements()])
+    };
+    loss.graph().join(&parameters.iter().map(flat).collect::<Vec<_>>(), Axis(0))
 }

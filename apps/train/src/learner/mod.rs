@@ -3,6 +3,7 @@
 mod block;
 mod gradients;
 mod one_bit;
+mod resident;
 
 use xrun_engine::{Engine, Options, StepId};
 use xrun_mpi::World;
@@ -10,8 +11,9 @@ use xrun_mpi::World;
 use crate::{Holder, Optimiser, State};
 use block::Block;
 pub use gradients::Gradients;
-use gradients::Variable;
+pub(crate) use gradients::Variable;
 use one_bit::Quantiser;
+pub use resident::LossScale;
 
 /// Why a learner could not go on.
 #[derive(Debug, thiserror::Error)]
@@ -61,12 +63,14 @@ enum Exchange {
     AllReduce,
     OneBit { after: u64, quantiser: Quantiser },
     BlockMomentum { size: u64, block: Block, begun_at: u64 },
+    Resident { accumulation: u64, batches: u64 },
 }
 
 /// Turns each rank's gradients into changes of the weights. All ranks must make the same calls.
 pub struct Learner {
     gradients: Gradients,
-    update: StepId,
+    /// None if the model's own step does it.
+    update: Option<StepId>,
     /// The optimiser's variables.
     memory: Vec<Variable>,
     exchange: Exchange,
@@ -94,7 +98,7 @@ impl Learner {
                 Exchange::BlockMomentum { size: size.max(1), block, begun_at: 0 }
             }
         };
-        Ok(Learner { gradients, update, memory, exchange, samples: 0 })
+        Ok(Learner { gradients, update: Some(update), memory, exchange, samples: 0 })
     }
 
     /// The samples that all ranks together have learnt from.
@@ -111,6 +115,11 @@ impl Learner {
     pub fn update(&mut self, engine: &mut Engine, world: &World, share: Share) -> Result<()> {
         let (name, before) = (self.gradients.part("gradient"), self.samples);
         let counted = match &mut self.exchange {
+            Exchange::Resident { accumulation, batches } => {
+                *batches += 1;
+                let is_due = batches.is_multiple_of(*accumulation);
+                return self.update_resident(engine, world, share, is_due);
+            }
             &mut Exchange::BlockMomentum { size, .. } => {
                 self.apply(engine, share.own)?;
                 self.samples += share.all as u64;
@@ -156,6 +165,13 @@ impl Learner {
         };
         let holder = match &self.exchange {
             Exchange::AllReduce => Holder::AllRanks,
+            Exchange::Resident { accumulation, batches } => {
+                if *accumulation > 1 {
+                    vector("gradient", &engine.read(&part("gradient"))?, Holder::EachRank);
+                }
+                state.put_count(&part("batches"), *batches);
+                Holder::AllRanks
+            }
             Exchange::OneBit { quantiser, .. } => {
                 vector("residual", &quantiser.residual, Holder::EachRank);
                 Holder::AllRanks
@@ -179,6 +195,12 @@ impl Learner {
         let part = |name| self.gradients.part(name);
         match &mut self.exchange {
             Exchange::AllReduce => {}
+            Exchange::Resident { accumulation, batches } => {
+                if *accumulation > 1 {
+                    engine.write(&part("gradient"), state.values(&part("gradient")))?;
+                }
+                *batches = state.count(&part("batches"));
+            }
             Exchange::OneBit { quantiser, .. } => {
                 quantiser.residual = state.values(&part("residual")).into();
             }
@@ -197,9 +219,9 @@ impl Learner {
 
     /// One step of the optimiser, with a gradient that is a sum over so many samples.
     fn apply(&self, engine: &mut Engine, samples: usize) -> Result<()> {
-        if samples > 0 {
+        if let (Some(update), 1..) = (self.update, samples) {
             engine.write(&self.gradients.part("samples"), &[samples as f32])?;
-            engine.run(self.update)?;
+            engine.run(update)?;
         }
         Ok(())
     }

@@ -1,0 +1,122 @@
+//! Training, in which the host only starts steps: data, rates and losses all stay on the device.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use xrun_engine::{Engine, Options, Order};
+use xrun_models::{Norm, Scope};
+use xrun_mpi::World;
+use xrun_train::{Learner, Recipe, Share, Shuffle};
+
+use super::arguments::Training;
+use super::feed::Feed;
+use super::job::Job;
+use super::saved::Destination;
+use super::set::{Part, Set};
+use super::stopwatch::MOST_STEPS;
+use super::{infer, losses};
+use crate::device::Team;
+use crate::precision::Precision;
+
+/// For a rule that goes by epochs, a run of any length has this many.
+const EPOCHS: usize = 50;
+
+pub fn run(arguments: &Training, world: &World) -> Result<()> {
+    let (start, job) = (Instant::now(), Job::new(&arguments.common, world)?);
+    let destination = arguments.save.as_deref().filter(|_| world.rank() == 0);
+    let destination = destination.map(Destination::open).transpose()?;
+    let (set, held_out) = split(&job, job.set(job.workload.columns())?)?;
+
+    let (graph, feed) = (job.precision.graph(), Feed { name: "training", set: &set });
+    let mut net = Scope::new(&graph, Norm::Batch);
+    let batch = feed.batch(&graph, job.batch, [world.rank(), world.size()]);
+    let loss = job.workload.loss(&mut net, &batch);
+    losses::record(loss);
+    graph.check()?;
+
+    let mut engine = job.engine(if world.size() > 1 { Team::Joined } else { Team::Alone })?;
+    job.describe(&engine, &net, &set)?;
+    let (recipe, model) = (recipe(&job, arguments), ("learner", loss, net.parameters()));
+    let (mut learner, backward) =
+        Learner::following(&recipe, model, &mut engine, world, &options(&job, arguments))?;
+    feed.upload(&mut engine, &job.values(&set))?;
+    job.seed_noise(&mut engine)?;
+
+    let batches = recipe.accumulation.get();
+    let share = Share { own: job.batch, all: job.batch * world.size() };
+    let advance = |engine: &mut Engine, learner: &mut Learner, steps: usize| {
+        (0..steps.saturating_mul(batches)).try_for_each(|_| {
+            engine.run(backward)?;
+            learner.update(engine, world, share)
+        })
+    };
+    // The mean loss of the last `count` steps, after so many timed ones.
+    let mean_loss = |engine: &mut Engine, timed: usize, count: usize| {
+        losses::mean(engine, world, (1 + timed) * batches, count * batches)
+    };
+    let mut length = 1 + arguments.common.steps.unwrap_or(MOST_STEPS);
+    learner.set_length(&mut engine, length as u64)?;
+    advance(&mut engine, &mut learner, 1)?;
+    let first_loss = mean_loss(&mut engine, 0, 1)?;
+    let (kernels, seconds) = (engine.summary(backward).kernels, start.elapsed().as_secs_f64());
+    job.say(format!("ready in {seconds:.1} s, with {kernels} kernels in a batch"))?;
+
+    let (mut plateau, mut epoch_start) = (job.workload.plateau(), 0);
+    let timed = job.time(&mut engine, |engine, round, done| {
+        if length != 1 + round.expected {
+            length = 1 + round.expected;
+            learner.set_length(engine, length as u64)?;
+        }
+        let mut steps = round.steps;
+        if let Some(plateau) = &mut plateau {
+            let epoch = round.expected.div_ceil(EPOCHS);
+            if done >= epoch_start + epoch {
+                let factor = plateau.after(mean_loss(engine, done, epoch)?);
+                learner.set_rate_factor(engine, factor)?;
+                epoch_start = done;
+            }
+            steps = steps.min(epoch_start + epoch - done);
+        }
+        advance(engine, &mut learner, steps)?;
+        Ok(steps)
+    })?;
+    job.report(&engine, "train", timed, batches)?;
+
+    let last_loss = mean_loss(&mut engine, timed.0, timed.0.div_ceil(10))?;
+    job.say(format!("loss: first {first_loss:.5e}, last {last_loss:.5e}"))?;
+    if recipe.scales_loss {
+        let state = learner.loss_scale(&mut engine)?;
+        job.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
+    }
+    ensure!(last_loss.is_finite(), "the loss is not finite; try a lower --rate, or scale the data");
+    destination.map_or(Ok(()), |file| file.write(arguments.common.model, &net, &mut engine))?;
+    let held_out = held_out.filter(|_| world.rank() == 0);
+    held_out.map_or(Ok(()), |set| infer::assess(&job, &mut engine, &set))
+}
+
+/// The samples to train on, shuffled once, and the last fifth if the model is scored.
+fn split(job: &Job, set: Set) -> Result<(Set, Option<Set>)> {
+    let is_scored = job.workload.scorer().is_some();
+    let rows = set.rows - if is_scored { infer::held_out(set.rows) } else { 0 };
+    ensure!(rows > 0, "the only sample would be held out; give at least two");
+    let mut shuffle = Shuffle::new(rows, job.arguments.seed);
+    let order: Vec<_> = (0..rows as u64).map(|position| shuffle.at(position)).collect();
+    let held_out = || set.select(&Vec::from_iter(rows..set.rows), Part::HeldOut);
+    Ok((set.select(&order, Part::Training), is_scored.then(held_out)))
+}
+
+fn recipe(job: &Job, arguments: &Training) -> Recipe {
+    let accumulation = arguments.accumulate;
+    let samples = accumulation.get().saturating_mul(job.batch * job.world.size());
+    let (rule, mut schedule) = job.workload.optimiser(samples);
+    if let Some(rate) = arguments.rate {
+        (schedule.start, schedule.rate) = (schedule.start * rate / schedule.rate, rate);
+    }
+    Recipe { rule, schedule, accumulation, scales_loss: job.precision == Precision::F16 }
+}
+
+fn options(job: &Job, arguments: &Training) -> Options {
+    let streams = arguments.streams.unwrap_or(if job.is_on_gpu { job.defaults.streams } else { 1 });
+    let order = if streams > 1 { Order::TwoStreams { put_off: Vec::new() } } else { Order::Usual };
+    Options { order, ..job.precision.options() }
+}

@@ -31,7 +31,8 @@ pub fn read(path: &Path, names: &[&str]) -> Result<Vec<Array>, Error> {
         require_folder(path)?;
         let one = |name: &&str| {
             let file = path.join(format!("{name}.npy"));
-            let missing = |error| Error::new(&file, format!("{error}; the folder needs {}", files()));
+            let missing =
+                |error| Error::new(&file, format!("{error}; the folder needs {}", files()));
             let bytes = fs::read(&file).map_err(missing)?;
             let (shape, values) = npy(&bytes).map_err(|problem| Error::new(&file, problem))?;
             checked(name, Array { shape, values, file })
@@ -63,7 +64,8 @@ fn checked(name: &str, array: Array) -> Result<Array, Error> {
         return Ok(array);
     };
     let (row, value) = (at / array.shape.iter().skip(1).product::<usize>(), array.values[at]);
-    let problem = format!("row {row} of `{name}` holds {value} as a float32; drop or fill that row");
+    let problem =
+        format!("row {row} of `{name}` holds {value} as a float32; drop or fill that row");
     Err(Error::new(&array.file, problem))
 }
 

@@ -23,6 +23,9 @@ pub struct Training {
     /// The rate after the warm-up [default: the model's]
     #[arg(long, value_parser = rate)]
     pub rate: Option<f32>,
+    /// Let the rate fall to zero in a straight line, in place of the model's own decay
+    #[arg(long)]
+    pub anneal: bool,
     /// Write the trained weights to this safetensors file
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,

@@ -21,14 +21,16 @@ impl Feed<'_> {
         [rank, ranks]: [usize; 2],
     ) -> Vec<Tensor<'g>> {
         let count = self.set.rows;
-        let wrapped = |row: Tensor<'g>| row - (row - (count - 1) as f32).clamp(0.0, 1.0) * count as f32;
+        let wrapped =
+            |row: Tensor<'g>| row - (row - (count - 1) as f32).clamp(0.0, 1.0) * count as f32;
         let start = graph.variable(&self.variable("start"), &[], Init::Fill(0.0));
         start.assign(wrapped(start + (batch * ranks % count) as f32));
         let offsets = (0..batch).map(|sample| ((rank * batch + sample) % count) as f32).collect();
         let offsets = graph.variable(&self.variable("offsets"), &[batch], Init::Values(offsets));
         let rows = wrapped(offsets + start);
         let columns = self.set.columns.iter().map(|column| {
-            let all = graph.input(&self.variable(column.name), DType::F32, &[count, column.width()]);
+            let all =
+                graph.input(&self.variable(column.name), DType::F32, &[count, column.width()]);
             all.gather(rows).reshape(&[&[batch], &column.shape()[..]].concat())
         });
         columns.collect()

@@ -28,8 +28,11 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
     }
 
     let graph = job.precision.graph();
-    let mut net =
-        if weights.is_some() { Scope::pretrained(&graph) } else { Scope::new(&graph, Norm::Frozen) };
+    let mut net = if weights.is_some() {
+        Scope::pretrained(&graph)
+    } else {
+        Scope::new(&graph, Norm::Frozen)
+    };
     let outputs = predict(&job, &graph, &mut net, &set);
     graph.check()?;
     let saved = weights.as_ref().map(|path| saved::open(path, common.model, &net)).transpose()?;
@@ -76,7 +79,8 @@ pub fn assess(job: &Job, engine: &mut Engine, set: &Set) -> Result<()> {
     Feed { name: FEED, set }.upload(engine, &values)?;
     job.seed_noise(engine)?;
     let score = score(job, engine, step, set, &values)?;
-    score.map_or(Ok(()), |score| job.say(format!("error on {} held-out samples: {score}", set.rows)))
+    score
+        .map_or(Ok(()), |score| job.say(format!("error on {} held-out samples: {score}", set.rows)))
 }
 
 /// Adds the forward pass to a graph, and gives the number of its outputs.

@@ -119,7 +119,8 @@ impl<'a> Job<'a> {
         batches: usize,
     ) -> Result<()> {
         let samples = steps * batches * self.batch * self.world.size();
-        let (model, precision, seconds) = (self.arguments.model, self.precision, time.as_secs_f64());
+        let (model, precision, seconds) =
+            (self.arguments.model, self.precision, time.as_secs_f64());
         self.say(format!("{model} {mode} {precision}: {:.2} samples/s", samples as f64 / seconds))?;
         self.say(format!("timed: {samples} samples, {steps} steps, {seconds:.3} s"))?;
         let mebibytes = engine.device().peak_memory() as f64 / f64::from(1 << 20);

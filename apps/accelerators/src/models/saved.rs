@@ -37,7 +37,8 @@ impl Destination<'_> {
     pub fn write(mut self, model: Model, net: &Scope, engine: &mut Engine) -> Result<()> {
         let metadata = [(FORMAT_KEY.into(), FORMAT.into()), (MODEL_KEY.into(), model.to_string())];
         let bytes = Weights::encode(net, engine, HashMap::from(metadata))?;
-        let written = self.file.write_all(&bytes).and_then(|()| Ok(self.file.persist(self.path)?));
+        let written =
+            self.file.write_all(&bytes).and_then(|()| Ok(self.file.persist(self.path)?));
         written.map(drop).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

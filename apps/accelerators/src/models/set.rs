@@ -59,7 +59,9 @@ impl Column {
         }
         let mut wanted = [&[Length::Named("samples", 0)], &self.axes[..]].concat();
         let describe = |axis: &Length| match axis {
-            Length::Named(name, _) if known.contains_key(name) => format!("{name} = {}", known[name]),
+            Length::Named(name, _) if known.contains_key(name) => {
+                format!("{name} = {}", known[name])
+            }
             _ => axis.to_string(),
         };
         let description = wanted.iter().map(describe).collect::<Vec<_>>().join(", ");
@@ -156,7 +158,9 @@ impl Set {
             rows.iter().map(|row| &values[row * width..][..width]).collect::<Vec<_>>().concat()
         };
         let source = match &self.source {
-            Source::Given(values) => Source::Given(self.columns.iter().zip(values).map(pick).collect()),
+            Source::Given(values) => {
+                Source::Given(self.columns.iter().zip(values).map(pick).collect())
+            }
             Source::Generated(_) => Source::Generated(part),
         };
         Set { columns: self.columns.clone(), rows: rows.len(), source }

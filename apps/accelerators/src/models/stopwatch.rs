@@ -48,7 +48,8 @@ impl Stopwatch {
                 let mut elapsed = self.elapsed().as_secs_f64().to_ne_bytes();
                 world.broadcast(0, &mut elapsed)?;
                 let elapsed = f64::from_ne_bytes(elapsed);
-                let steps_in = |seconds: f64| (seconds * self.done as f64 / elapsed).ceil() as usize;
+                let steps_in =
+                    |seconds: f64| (seconds * self.done as f64 / elapsed).ceil() as usize;
                 let left = left.min(steps_in(limit.as_secs_f64() - elapsed));
                 (left.min(4 * self.done).min(steps_in(LONGEST_ROUND.as_secs_f64())), left)
             }

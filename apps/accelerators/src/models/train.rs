@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use xrun_engine::{Engine, Options, Order};
 use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
-use xrun_train::{Learner, Recipe, Share, Shuffle};
+use xrun_train::{Decay, Learner, Recipe, Share, Shuffle};
 
 use super::arguments::Training;
 use super::feed::Feed;
@@ -111,6 +111,9 @@ fn recipe(job: &Job, arguments: &Training) -> Recipe {
     let (rule, mut schedule) = job.workload.optimiser(samples);
     if let Some(rate) = arguments.rate {
         (schedule.start, schedule.rate) = (schedule.start * rate / schedule.rate, rate);
+    }
+    if arguments.anneal {
+        schedule.decay = Decay::Linear;
     }
     Recipe { rule, schedule, accumulation, scales_loss: job.precision == Precision::F16 }
 }

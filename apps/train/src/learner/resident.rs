@@ -36,7 +36,8 @@ impl Learner {
         let mut parameters = parameters.to_vec();
         // Odd sizes go last, where they put no other tensor of the vector out of line.
         let aligned = ALIGNMENT / size_of::<f32>();
-        parameters.sort_by_key(|weight| Reverse((weight.tensor.elements() | aligned).trailing_zeros()));
+        parameters
+            .sort_by_key(|weight| Reverse((weight.tensor.elements() | aligned).trailing_zeros()));
         let gradients = Gradients::named(name, &parameters);
 
         let mut memory = Memory::new(graph, name, recipe);
@@ -71,7 +72,8 @@ impl Learner {
 
     /// The state of a [`Recipe`] that scales the loss.
     pub fn loss_scale(&self, engine: &mut Engine) -> Result<LossScale> {
-        let mut read = |part| engine.read::<f32>(&self.gradients.part(part)).map(|values| values[0]);
+        let mut read =
+            |part| engine.read::<f32>(&self.gradients.part(part)).map(|values| values[0]);
         Ok(LossScale { scale: read("scale")?, skipped: read("skipped")? as u64 })
     }
 

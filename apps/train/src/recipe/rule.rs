@@ -86,8 +86,11 @@ impl Rule {
                 }
                 Rule::Sgd { momentum, decay } => {
                     let velocity = state("velocity");
-                    let push =
-                        if is_norm(name, parameters) { gradient } else { gradient + weight * decay };
+                    let push = if is_norm(name, parameters) {
+                        gradient
+                    } else {
+                        gradient + weight * decay
+                    };
                     gate.add(velocity, push - velocity * (1.0 - momentum))
                 }
                 Rule::Lamb { .. } if weight.shape().len() < 2 => adam(LAMB_EPSILON),

@@ -26,7 +26,8 @@ impl Bert {
     pub fn new(sizes: Sizes) -> Result<Bert> {
         let (width, vocabulary) = (sizes.width.unwrap_or(1024), sizes.classes.unwrap_or(30522));
         ensure!(width % HEAD_WIDTH == 0, "bert's --width must be a multiple of {HEAD_WIDTH}");
-        let config = BertConfig::sized(vocabulary, sizes.layers.unwrap_or(24), width, width / HEAD_WIDTH);
+        let config =
+            BertConfig::sized(vocabulary, sizes.layers.unwrap_or(24), width, width / HEAD_WIDTH);
         Ok(Bert { config, vocabulary, tokens: sizes.side.unwrap_or(128) })
     }
 
@@ -35,13 +36,24 @@ impl Bert {
         (self.tokens * 15).div_ceil(100)
     }
 
-    fn guess<'g>(&self, net: &mut Scope<'g>, batch: &[Tensor<'g>], dropout: f32) -> BertGuesses<'g> {
+    fn guess<'g>(
+        &self,
+        net: &mut Scope<'g>,
+        batch: &[Tensor<'g>],
+        dropout: f32,
+    ) -> BertGuesses<'g> {
         let [tokens, mask, segments, positions] = [0, 1, 2, 3].map(|column| batch[column]);
         let [texts, length] = [Axis::BATCH, Axis(1)].map(|axis| tokens.length(axis));
         let starts = tokens.graph().count_to(texts).reshape(&[texts, 1]) * length as f32;
         let masked = (positions + starts).reshape(&[positions.elements()]);
         let lengths = mask.sum(&[Axis(1)]).clamp(1.0, f32::INFINITY);
-        bert_pretraining(net, &self.config, BertInput { tokens, lengths, masked }, segments, dropout)
+        bert_pretraining(
+            net,
+            &self.config,
+            BertInput { tokens, lengths, masked },
+            segments,
+            dropout,
+        )
     }
 
     fn topic(&self, random: &mut Random) -> [f32; 8] {
@@ -81,7 +93,8 @@ impl Workload for Bert {
 
     fn generate(&self, rows: usize, part: Part, seed: u64) -> Vec<Vec<f32>> {
         let mut random = draws(part, seed);
-        let [mut ids, mut segments, mut positions, mut words, mut labels] = [const { Vec::new() }; 5];
+        let [mut ids, mut segments, mut positions, mut words, mut labels] =
+            [const { Vec::new() }; 5];
         let stretch = self.tokens / self.predictions();
         for _ in 0..rows {
             let (first, label) = (self.topic(&mut random), random.below(2));
@@ -114,8 +127,11 @@ impl Workload for Bert {
 
     /// In NVIDIA's whole first phase, the warm-up is 2133 steps of 7508.
     fn optimiser(&self, _: usize) -> (Rule, Schedule) {
-        let schedule =
-            Schedule { warm_up: 2133.0 / 7508.0, decay: Decay::Linear, ..Schedule::constant(7.5e-4) };
+        let schedule = Schedule {
+            warm_up: 2133.0 / 7508.0,
+            decay: Decay::Linear,
+            ..Schedule::constant(7.5e-4)
+        };
         (Rule::Lamb { decay: 0.01 }, schedule)
     }
 }

@@ -67,7 +67,8 @@ impl Workload for Braggnn {
                 let along = (x * cosine + y * sine) / half_widths[0];
                 let across = (y * cosine - x * sine) / half_widths[1];
                 let square = along * along + across * across;
-                let height = lorentzian / (1.0 + square) + (1.0 - lorentzian) * (-LN_2 * square).exp();
+                let height =
+                    lorentzian / (1.0 + square) + (1.0 - lorentzian) * (-LN_2 * square).exp();
                 patches.push(height + NOISE * random.uniform());
             }
             centres.extend(centre);

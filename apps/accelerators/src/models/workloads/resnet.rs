@@ -22,7 +22,11 @@ pub struct Resnet {
 
 impl Resnet {
     pub fn new(Sizes { width, side, classes, .. }: Sizes) -> Resnet {
-        Resnet { width: width.unwrap_or(64), side: side.unwrap_or(224), classes: classes.unwrap_or(1000) }
+        Resnet {
+            width: width.unwrap_or(64),
+            side: side.unwrap_or(224),
+            classes: classes.unwrap_or(1000),
+        }
     }
 }
 
@@ -94,6 +98,7 @@ fn beta(graph: &Graph) -> Tensor<'_> {
     let mut random = Random::new(0, "mixup");
     let pairs = std::iter::repeat_with(|| [(); 2].map(|()| random.uniform().powf(MIXUP.recip())));
     let draws = pairs.filter(|[a, b]| a + b <= 1.0 && a + b > 0.0).map(|[a, b]| a / (a + b));
-    let table = graph.variable("mixup/shares", &[DRAWS, 1], Init::Values(draws.take(DRAWS).collect()));
+    let table =
+        graph.variable("mixup/shares", &[DRAWS, 1], Init::Values(draws.take(DRAWS).collect()));
     table.gather(graph.uniform(&[1]) * DRAWS as f32).reshape(&[1])
 }

@@ -54,7 +54,8 @@ impl Workload for Uno {
                 let effect = cell[0] + drug[0] + cell[1] * drug[1] + cell[2] * drug[2];
                 columns[0].extend_from_slice(cell_features);
                 columns[1].extend_from_slice(drug_features);
-                columns[2].push((1.0 + (-effect).exp()).recip() + between(&mut random, -0.02, 0.02));
+                columns[2]
+                    .push((1.0 + (-effect).exp()).recip() + between(&mut random, -0.02, 0.02));
             }
         }
         columns
@@ -86,11 +87,11 @@ impl Workload for Uno {
 /// The traits and the features of each kind. A feature is a noisy multiple of one trait.
 fn kinds(mut random: Random, features: usize) -> Vec<([f32; TRAITS], Vec<f32>)> {
     let mut draw = || between(&mut random, -1.0, 1.0);
-    let gains: Vec<_> = (0..features).map(|_| 2.0 * draw()).collect();
+    let gains: Vec<_> = (0..features).map(|_| 0.4 * draw()).collect();
     let kind = |_| {
         let traits = [(); TRAITS].map(|()| draw());
         let pairs = gains.iter().zip(traits.iter().cycle());
-        (traits, pairs.map(|(gain, level)| gain * level + 0.5 * draw()).collect())
+        (traits, pairs.map(|(gain, level)| gain * level + 0.1 * draw()).collect())
     };
     (0..KINDS).map(kind).collect()
 }

@@ -144,7 +144,7 @@ fn an_overflow_halves_the_scale_and_changes_neither_weights_nor_optimiser() {
 }
 
 #[test]
-#[ignore = "needs an NVIDIA GPU"]
+#[ignore = "needs a CUDA GPU"]
 fn cuda_recipes_match_pytorch_and_pass_over_overflows() {
     let gpu = || Engine::new(Box::new(Cuda::open(0).unwrap()), 0);
     assert_matches(gpu, "adam", Rule::Adam, Schedule::constant(0.1), 1.0);

@@ -1,5 +1,6 @@
 //! The readers, on files written here byte by byte, and the prepared sets.
 
+mod arrays;
 mod cifar;
 mod folder;
 mod htk;

@@ -1,0 +1,44 @@
+use std::fs;
+
+use crate::folder::{BERT, BRAGGNN, Folder, RESNET, UNET, UNO};
+
+fn error(output: &str) -> Option<&str> {
+    output.lines().find(|line| line.starts_with("error on "))
+}
+
+#[test]
+fn inference_takes_the_weights_that_training_saved_and_finds_the_same_error() {
+    let folder = Folder::new();
+    for model in [UNET, BERT, RESNET, &format!("{BRAGGNN} --batch 8"), UNO] {
+        let trained = folder.run(&format!("train {model} --steps 2 --save w"));
+        let loaded = folder.run(&format!("infer {model} --steps 1 --weights w"));
+        let random = folder.run(&format!("infer {model} --steps 1"));
+        assert_eq!(error(&loaded), error(&trained));
+        assert_eq!(error(&random) != error(&trained), model.contains("--samples"), "{model}");
+    }
+}
+
+#[test]
+fn weights_of_another_model_size_or_format_are_refused() {
+    let folder = Folder::new();
+    folder.run(&format!("train {UNET} --steps 1 --save w"));
+    folder.assert_refuses("infer uno --weights w", "w holds weights of \"unet\", not of uno");
+    folder.assert_refuses("infer unet --weights w", "give the --width");
+
+    let (mut bytes, key) = (fs::read(folder.path("w")).unwrap(), br#""xrun_format":"1"#);
+    let at = bytes.windows(key.len()).position(|window| window == key).unwrap();
+    bytes[at + key.len() - 1] = b'2';
+    fs::write(folder.path("w"), bytes).unwrap();
+    folder.assert_refuses(&format!("infer {UNET} --weights w"), "use a newer xrun-accelerators");
+}
+
+#[test]
+fn a_bad_place_to_save_is_refused_before_training_and_a_failure_keeps_the_old_file() {
+    let folder = Folder::new();
+    folder.assert_refuses("train uno --seconds 999 --save no/w", "cannot write no/w");
+    folder.assert_refuses("train uno --seconds 999 --save .", "is a folder");
+    fs::write(folder.path("w"), "old").unwrap();
+    folder.assert_refuses(&format!("train {UNO} --steps 9 --rate 1e30 --save w"), "not finite");
+    assert_eq!(fs::read_to_string(folder.path("w")).unwrap(), "old");
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+}

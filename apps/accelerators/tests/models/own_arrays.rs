@@ -1,6 +1,6 @@
 use crate::folder::{Folder, number};
 
-const UNO: &str = "uno --width 32 --batch 8 --data .";
+const UNO: &str = "uno --width 128 --batch 8 --data .";
 const RESNET: &str = "resnet50 --width 2 --classes 10 --batch 2 --steps 1 --data .";
 
 #[test]
@@ -9,7 +9,7 @@ fn the_last_fifth_of_a_user_s_rows_is_held_out() {
     folder.array("cells", &[50, 3], |at| level(at / 3)).array("drugs", &[50, 2], |_| 1.0);
     let [alike, shifted] = [0.0, 100.0].map(|shift| {
         folder.array("responses", &[50, 1], |row| level(row) + if row < 40 { 0.0 } else { shift });
-        folder.run(&format!("train {UNO} --steps 600 --rate 0.004 --anneal --save w"))
+        folder.run(&format!("train {UNO} --steps 200 --rate 0.001 --save w"))
     });
     assert!(alike.contains("data: 40 samples from .\n"), "{alike}");
     assert_eq!(number(&alike, ", last "), number(&shifted, ", last "));

@@ -1,6 +1,5 @@
 //! The command line. Its short flags are CNTK's.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -59,12 +58,7 @@ pub enum Command {
 
 impl Command {
     pub fn from_command_line() -> Command {
-        Command::parse_from(std::env::args_os().map(|word| {
-            let bytes = word.as_encoded_bytes();
-            let flag = bytes.split(|&byte| byte == b'=').next();
-            let one_dash = ONE_DASH.iter().any(|known| flag == Some(known.as_bytes()));
-            if one_dash { OsString::from_iter(["-".into(), word]) } else { word }
-        }))
+        Command::parse_from(xrun_cli::with_two_dashes(&ONE_DASH))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Training a generator and a discriminator against each other, a step of each in turn.
 
 use anyhow::{Context, Result, ensure};
+use xrun_cli::say;
 use xrun_data::{Images, idx};
 use xrun_engine::{Axis, DType, Graph, Random, StepId, Tensor};
 use xrun_models::{Norm, Scope, discriminator, generator};
@@ -9,7 +10,7 @@ use xrun_train::{Gradients, Learner, Marks, Share, Shuffle};
 
 use crate::arguments::Training;
 use crate::images::{centred, checksum, gather};
-use crate::rank::{Rank, say};
+use crate::rank::Rank;
 use crate::samples::{self, Samples};
 use crate::score::Score;
 use crate::training::{self, Job, Place, Task};

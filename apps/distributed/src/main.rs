@@ -52,5 +52,5 @@ fn write_data(folder: &Path) -> Result<()> {
     prepare::mnist(folder)?;
     prepare::cifar(folder)?;
     prepare::speech(folder)?;
-    rank::say(format!("small IDX, CIFAR-10 and HTK sets are in {}", folder.display()))
+    xrun_cli::say(format!("small IDX, CIFAR-10 and HTK sets are in {}", folder.display()))
 }

@@ -1,13 +1,14 @@
 //! The two tests that are about how ranks work together, and need no data.
 
 use anyhow::{Result, bail, ensure};
+use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, StepId};
 use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
 use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
 
 use crate::arguments::Placement;
-use crate::rank::{Rank, say};
+use crate::rank::Rank;
 
 pub fn finalize_with_exception(world: &World, placement: &Placement) -> Result<()> {
     Trainer::new(world, placement)?.step()?;

@@ -1,10 +1,9 @@
 //! This process: its place among the ranks, its device and its output.
 
-use std::io::Write;
-
-use anyhow::{Context, Result, anyhow};
-use xrun_engine::device::{self, DeviceError};
-use xrun_engine::{Engine, Graph, Options, StepId, cpu::Cpu, cuda::Cuda};
+use anyhow::Result;
+use xrun_cli::{Hardware, cpu_for_rank, open_gpu, say};
+use xrun_engine::device;
+use xrun_engine::{Engine, Graph, Options, StepId, cpu::Cpu};
 use xrun_mpi::World;
 use xrun_train::{Gradients, Learner, Method, Optimiser};
 
@@ -56,29 +55,18 @@ impl<'w> Rank<'w> {
     }
 }
 
-/// Prints a line with one write, so that no other rank's output lands inside it.
-pub fn say(line: String) -> Result<()> {
-    std::io::stdout().write_all((line + "\n").as_bytes()).context("cannot print")
-}
-
 /// The device, and what tells it from the node's others.
 fn open(world: &World, placement: &Placement) -> Result<(Box<dyn device::Device>, String)> {
     let ordinal = match placement.device {
         Device::Cpu => None,
         Device::Gpu(ordinal) => Some(ordinal),
-        Device::Gpus => Some(world.local_rank() % Cuda::count().max(1)),
-        Device::Auto => world.local_rank().checked_rem(Cuda::count()),
+        Device::Gpus => Hardware::Gpu.gpu_for(world.local_rank()),
+        Device::Auto => Hardware::Auto.gpu_for(world.local_rank()),
     };
     let Some(ordinal) = ordinal else {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = placement.threads.unwrap_or((cores / world.local_size()).max(1));
-        return Ok((Box::new(Cpu::with_threads(threads)), String::new()));
+        let cpu =
+            placement.threads.map_or_else(|| cpu_for_rank(world.local_size()), Cpu::with_threads);
+        return Ok((Box::new(cpu), String::new()));
     };
-    let gpu = Cuda::open(ordinal).map_err(|error| match error {
-        DeviceError::Unavailable(reason) => {
-            anyhow!("{reason}\nTo train without a GPU, pass -device -1.")
-        }
-        other => other.into(),
-    })?;
-    Ok((Box::new(gpu), format!(" (GPU {ordinal})")))
+    Ok((Box::new(open_gpu(ordinal, "-device -1")?), format!(" (GPU {ordinal})")))
 }

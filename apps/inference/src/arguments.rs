@@ -1,9 +1,9 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{Parser, value_parser};
+use xrun_cli::{seconds, with_two_dashes};
 
 use crate::workload::Workload;
 
@@ -45,15 +45,6 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn from_command_line() -> Arguments {
-        Arguments::parse_from(std::env::args_os().map(|word| {
-            let flag = word.to_str().and_then(|word| word.split('=').next());
-            let has_one_dash = flag.is_some_and(|flag| ONE_DASH.contains(&flag));
-            if has_one_dash { OsString::from_iter(["-".into(), word]) } else { word }
-        }))
+        Arguments::parse_from(with_two_dashes(&ONE_DASH))
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or("expected a number of seconds, such as 0 or 2.5")
 }

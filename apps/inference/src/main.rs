@@ -8,9 +8,10 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
-use xrun_engine::device::{Device, DeviceError};
-use xrun_engine::{Engine, Error, Graph, Math, Options, StepId, cpu::Cpu, cuda::Cuda};
+use anyhow::Result;
+use xrun_cli::{median, open_gpu};
+use xrun_engine::device::Device;
+use xrun_engine::{Engine, Error, Graph, Math, Options, StepId, cpu::Cpu};
 use xrun_models::{Norm, Scope};
 
 use arguments::Arguments;
@@ -28,10 +29,7 @@ fn main() -> ExitCode {
             eprintln!("error: {cause}; a batch of {} does not fit, so {advice}", arguments.batch);
             ExitCode::from(OUT_OF_MEMORY)
         }
-        _ => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
+        _ => xrun_cli::exit(Err(error)),
     }
 }
 
@@ -60,8 +58,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     writeln!(out, "Timing starts")?;
     let mut times = time_passes(&mut engine, pass, arguments.seconds)?;
     writeln!(out, "Timing ends")?;
-    times.sort();
-    let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]).as_secs_f64() / 2.0;
+    let median = median(&mut times).as_secs_f64();
     let (count, seconds) = (times.len() * batch, times.iter().sum::<Duration>().as_secs_f64());
     writeln!(out, "{} Time: {:.3} ms", if on_gpu { "GPU" } else { "CPU" }, median * 1e3)?;
     let rate = count as f64 / seconds;
@@ -84,13 +81,7 @@ fn open(arguments: &Arguments) -> Result<Box<dyn Device>> {
     if arguments.gpu == 0 {
         return Ok(Box::new(Cpu::with_threads(arguments.threads.into())));
     }
-    match Cuda::open(0) {
-        Ok(gpu) => Ok(Box::new(gpu)),
-        Err(DeviceError::Unavailable(reason)) => {
-            Err(anyhow!("{reason}\nTo run without a GPU, pass -gpu 0."))
-        }
-        Err(other) => Err(Error::from(other).into()),
-    }
+    Ok(Box::new(open_gpu(0, "-gpu 0").map_err(Error::from)?))
 }
 
 /// The time of each pass, from its launch until the device is idle. There is at least one.

@@ -176,11 +176,6 @@ impl<'g> Scope<'g> {
         self.parameter(layer, "weight", shape, self.start.weight(shape))
     }
 
-    /// A weight with Glorot's initialisation, whatever the other layers have.
-    pub(crate) fn glorot(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
-        self.parameter(layer, "weight", shape, Start::Glorot.weight(shape))
-    }
-
     pub(crate) fn parameter(
         &mut self,
         layer: &str,

@@ -1,22 +1,13 @@
-//! The device that an app runs on.
+//! The device that an app runs on, or that the server lends.
 
+use xrun_cli::{Hardware, open_gpu};
+use xrun_engine::cpu::Cpu;
 use xrun_engine::device::{Device, Result};
-use xrun_engine::{cpu::Cpu, cuda::Cuda};
 
-/// Which of a machine's devices to use.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Hardware {
-    /// A GPU if there is one, else the CPU
-    Auto,
-    Gpu,
-    Cpu,
-}
-
-impl Hardware {
-    pub fn open(self) -> Result<Box<dyn Device>> {
-        if self == Hardware::Cpu || (self == Hardware::Auto && Cuda::count() == 0) {
-            return Ok(Box::new(Cpu::new()));
-        }
-        Ok(Box::new(Cuda::open(0)?.repeatable()))
-    }
+/// A GPU keeps to repeatable kernels, so that local and remote results are equal.
+pub fn open(hardware: Hardware) -> Result<Box<dyn Device>> {
+    Ok(match hardware.gpu_for(0) {
+        Some(ordinal) => Box::new(open_gpu(ordinal, "--device cpu")?.repeatable()),
+        None => Box::new(Cpu::new()),
+    })
 }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use xrun_cli::{Hardware, median};
 use xrun_engine::device::Device;
 use xrun_engine::{Engine, Graph, Math, Options, StepId};
 use xrun_remote::{Config, Meter, Remote, Traffic};
 
-use crate::device::Hardware;
+use crate::device;
 
 const WARM_UPS: usize = 2;
 
@@ -58,7 +59,7 @@ impl<'a> Job<'a> {
         let meter = remote.as_ref().map(Remote::meter);
         let device: Box<dyn Device> = match remote {
             Some(remote) => Box::new(remote),
-            None => common.device.open()?,
+            None => device::open(common.device)?,
         };
         let engine = Engine::new(device, seed);
         let precision = if common.tf32 { "TF32 allowed" } else { "f32" };
@@ -86,14 +87,11 @@ impl<'a> Job<'a> {
         for _ in 0..self.iterations {
             let start = Instant::now();
             result = iteration(&mut self.engine)?;
-            times.push(start.elapsed().as_secs_f64() * 1e3);
+            times.push(start.elapsed());
         }
-        times.sort_by(f64::total_cmp);
         let count = times.len();
-        let (median, mean) = (
-            (times[(count - 1) / 2] + times[count / 2]) / 2.0,
-            times.iter().sum::<f64>() / count as f64,
-        );
+        let [median, mean] = [median(&mut times), times.iter().sum::<Duration>() / count as u32]
+            .map(|time| time.as_secs_f64() * 1e3);
         self.say(format_args!(
             "Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"
         ))?;

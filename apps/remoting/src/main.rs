@@ -35,13 +35,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Command::parse(), &mut std::io::stdout()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    xrun_cli::exit(run(Command::parse(), &mut std::io::stdout()))
 }
 
 fn run(command: Command, out: &mut dyn Write) -> Result<()> {

@@ -10,23 +10,17 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use xrun_engine::device::{Device, DeviceError};
-use xrun_engine::{Engine, StepId, cpu::Cpu, cuda::Cuda};
+use xrun_engine::device::Device;
+use xrun_engine::{Engine, StepId, cpu::Cpu};
 
 use arguments::{Arguments, DeviceKind, Network, name};
 use batches::Batches;
 use weights::Snapshot;
 
 fn main() -> ExitCode {
-    match run(&Arguments::parse(), &mut std::io::stdout()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    xrun_cli::exit(run(&Arguments::parse(), &mut std::io::stdout()))
 }
 
 fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
@@ -104,12 +98,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
 fn open(kind: DeviceKind) -> Result<Box<dyn Device>> {
     Ok(match kind {
         DeviceKind::Cpu => Box::new(Cpu::new()),
-        DeviceKind::Cuda => Box::new(Cuda::open(0).map_err(|error| match error {
-            DeviceError::Unavailable(reason) => {
-                anyhow!("{reason}\nTo train without a GPU, pass --device cpu.")
-            }
-            other => other.into(),
-        })?),
+        DeviceKind::Cuda => Box::new(xrun_cli::open_gpu(0, "--device cpu")?),
     })
 }
 

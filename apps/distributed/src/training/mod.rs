@@ -5,11 +5,12 @@ mod resume;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use xrun_cli::say;
 use xrun_engine::Engine;
 use xrun_train::{Learner, Method, State};
 
 use crate::arguments::Training;
-use crate::rank::{Rank, say};
+use crate::rank::Rank;
 use crate::score::Score;
 use resume::Keeper;
 

@@ -1,0 +1,72 @@
+//! The microkernels through the command line. Each checks its own result, so success means a right one.
+
+use assert_cmd::Command;
+
+fn app(words: &str) -> Command {
+    let mut command = assert_cmd::cargo_bin_cmd!("xrun-accelerators");
+    command.args(words.split(' '));
+    command
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+/// Runs each kernel on awkward shapes, and holds its rate to the work that its shape stands for.
+fn check_rates(options: &str, precisions: usize) {
+    let kernels = [
+        ("gemm 3x17x40x9", 1, 2 * 3 * 17 * 40 * 9),
+        ("conv 4x16x9x7x18x3x1x2", 2, 2 * 4 * 5 * 4 * 18 * 3 * 3 * 16),
+        ("lstm 3x5x12x16", 1, 8 * 3 * 5 * 16 * (12 + 16)),
+    ];
+    for (kernel, passes, operations) in kernels {
+        let output = text(
+            &app(&format!("{kernel} --seconds 0 {options}")).assert().success().get_output().stdout,
+        );
+        let lines = output.lines().filter(|line| line.contains("% of the ceiling"));
+        let lines: Vec<_> =
+            lines.filter(|line| passes == 2 || line.starts_with("forward")).collect();
+        assert_eq!(lines.len(), passes * precisions, "{output}");
+        for line in lines {
+            let words: Vec<_> = line.split(' ').collect();
+            let [milliseconds, rate] = [3, 5].map(|at| words[at].parse::<f64>().unwrap());
+            let wanted = f64::from(operations) / milliseconds / 1e9;
+            assert!((rate - wanted).abs() < 1e-4 + 0.01 * wanted, "{line}");
+        }
+    }
+    app(&format!("relu 3x5x7x9 --halve --seconds 0 {options}")).assert().success();
+}
+
+#[test]
+fn each_kernel_is_right_and_counts_its_operations() {
+    check_rates("--device cpu --precision bf16", 1);
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_each_kernel_right_in_each_precision() {
+    check_rates("--device gpu --precision f32,tf32,f16,bf16", 4);
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU and NCCL"]
+fn cuda_sums_through_nccl_even_alone() {
+    let output = text(&app("all-reduce 1001 --device gpu").assert().success().get_output().stdout);
+    assert!(output.contains("NCCL") && output.contains("sum of 1001 floats"), "{output}");
+}
+
+#[test]
+fn a_bad_shape_or_precision_is_named() {
+    let mistakes = [
+        ("gemm 64x64x64", 2, "expected 4 whole numbers"),
+        ("gemm 1x8x8x8 --precision tf32", 1, "a CPU has no TF32"),
+        ("gemm 1x0x8x8", 1, "1x0x8x8 in f32"),
+        ("conv 1x1x2x2x1x3x0x1", 1, "does not fit"),
+        ("gemm 1x16777216x16777216x1", 1, "out of memory"),
+    ];
+    for (words, code, message) in mistakes {
+        let error =
+            text(&app(&format!("{words} --device cpu")).assert().code(code).get_output().stderr);
+        assert!(error.contains(message), "{words}: {error}");
+    }
+}

@@ -1,0 +1,105 @@
+"""Times PyTorch on the microkernels, with the options and output of xrun-accelerators.
+
+Images are channels-last, and cuDNN chooses its algorithms by timing them.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+# What each pass runs. Its calls follow each other with no wait between them.
+Passes = dict[str, Callable[[], object]]
+TYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+
+
+def gemm(shape: list[int], dtype: torch.dtype) -> Passes:
+    batch, m, n, k = shape
+    a, b = torch.randn(batch, m, n, dtype=dtype), torch.randn(batch, n, k, dtype=dtype)
+    return {"forward": lambda: torch.bmm(a, b)}
+
+
+def conv(shape: list[int], dtype: torch.dtype) -> Passes:
+    batch, inputs, height, width, outputs, size, padding, stride = shape
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding, dtype=dtype)
+    layer = layer.to(memory_format=torch.channels_last)
+    x = torch.rand(batch, height, width, inputs, dtype=dtype).permute(0, 3, 1, 2)
+    y = layer(x)
+    dy, weights = torch.randn_like(y), list(layer.parameters())
+    return {
+        "forward": lambda: layer(x),
+        "backward": lambda: torch.autograd.grad(y, weights, dy, retain_graph=True),
+    }
+
+
+def relu(shape: list[int], dtype: torch.dtype) -> Passes:
+    x = torch.randn(shape, dtype=dtype)
+    return {"forward": lambda: torch.relu(x)}
+
+
+def lstm(shape: list[int], dtype: torch.dtype) -> Passes:
+    batch, steps, inputs, cells = shape
+    layer = nn.LSTM(inputs, cells, dtype=dtype)
+    x = torch.randn(steps, batch, inputs, dtype=dtype, requires_grad=True)
+    state = tuple(torch.randn(1, batch, cells, dtype=dtype) for _ in range(2))
+    total, wanted = layer(x, state)[0].sum(), [x, *layer.parameters()]
+    return {
+        "forward": torch.no_grad()(lambda: layer(x, state)),
+        "backward": lambda: torch.autograd.grad(total, wanted, retain_graph=True),
+    }
+
+
+KERNELS = {"gemm": gemm, "conv": conv, "relu": relu, "lstm": lstm}
+
+
+def measure(call: Callable[[], object], seconds: float, on_gpu: bool) -> float:
+    """The median of three rounds, after a call that warms up and one that sizes the rounds."""
+
+    def timed(runs: int) -> float:
+        start = time.perf_counter()
+        for _ in range(runs):
+            call()
+        if on_gpu:
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / runs
+
+    timed(1)
+    runs = min(max(int(seconds / 3 / timed(1)), 1), 10_000)
+    return statistics.median(timed(runs) for _ in range(3))
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernel", choices=KERNELS)
+    parser.add_argument("shapes", nargs="+")
+    parser.add_argument("--precision", default="f32")
+    parser.add_argument("--halve", action="store_true")
+    parser.add_argument("--seconds", type=float, default=0.1)
+    parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse()
+    on_gpu = options.device == "gpu"
+    torch.set_default_device("cuda" if on_gpu else "cpu")
+    torch.backends.cudnn.benchmark = True
+    device = torch.cuda.get_device_name() if on_gpu else "CPU"
+    print(f"Device: {device}, PyTorch {torch.__version__}")
+    for precision in options.precision.split(","):
+        tf32, dtype = precision == "tf32", TYPES[precision]
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+        for text in options.shapes:
+            shape = [int(size) for size in text.split("x")]
+            if options.halve and dtype == torch.float32:
+                shape[0] -= shape[0] // 2
+            for name, call in KERNELS[options.kernel](shape, dtype).items():
+                taken = measure(call, options.seconds, on_gpu)
+                print(f"{name} {text} {precision}: {taken * 1e3:.5f} ms")
+
+
+if __name__ == "__main__":
+    main()

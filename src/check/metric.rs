@@ -192,6 +192,9 @@ fn from_formula<'m>(
         let place = &formula.place;
         let value =
             formula.evaluate(&scope).map_err(|error| format!("{} ({place})", error.message))?;
+        if value.is_null() && metric.optional {
+            continue;
+        }
         let number = value
             .as_f64()
             .ok_or_else(|| format!("the formula gives {value}, not a number ({place})"))?;

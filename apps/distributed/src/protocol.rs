@@ -13,11 +13,11 @@ use crate::rank::Rank;
 pub fn finalize_with_exception(world: &World, placement: &Placement) -> Result<()> {
     Trainer::new(world, placement)?.step()?;
     if world.rank() == 0 {
-        say("Completed with exception.".into())?;
+        say("Completed with exception.")?;
         bail!("this test fails on purpose, while the other ranks wait in a barrier");
     }
     world.barrier()?;
-    say("Completed successfully.".into())
+    say("Completed successfully.")
 }
 
 pub fn sample_count(world: &World, placement: &Placement) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn sample_count(world: &World, placement: &Placement) -> Result<()> {
         ))?;
         ensure!(counts == [expected; 2], "each learner should have counted {expected} samples");
     }
-    say("Completed successfully.".into())
+    say("Completed successfully.")
 }
 
 /// Two layers with a learner each, of two kinds, which fit one sample on each rank.

@@ -6,6 +6,7 @@ mod nest;
 mod program;
 mod tile;
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::launch::Routine;
@@ -178,6 +179,10 @@ impl Task<'_> {
                         match dtype {
                             DType::F32 => tile.load(operand.cast(), out, |x: f32| x),
                             DType::I32 => tile.load(operand.cast(), out, |x: i32| x as f32),
+                            DType::F16 if tile.is_dense() => operand
+                                .cast::<f16>()
+                                .slice(tile.offset, length)
+                                .convert_to_f32_slice(out),
                             DType::F16 => tile.load(operand.cast(), out, f16::to_f32),
                             DType::Bf16 => tile.load(operand.cast(), out, bf16::to_f32),
                             DType::U8 => tile.load(operand, out, f32::from),
@@ -209,6 +214,10 @@ impl Task<'_> {
             // SAFETY: the tile is this task's, and it has been read from every input.
             unsafe {
                 match self.plan.types[operand] {
+                    DType::F16 if tile.is_dense() => output
+                        .cast::<f16>()
+                        .slice_mut(tile.offset, values.len())
+                        .convert_from_f32_slice(values),
                     DType::F16 => tile.store(output.cast(), values, f16::from_f32),
                     DType::Bf16 => tile.store(output.cast(), values, bf16::from_f32),
                     _ => tile.store(output.cast(), values, |x| x),

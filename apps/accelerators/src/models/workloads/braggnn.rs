@@ -25,7 +25,7 @@ pub struct Braggnn {
 impl Braggnn {
     pub fn new(sizes: Sizes) -> Result<Braggnn> {
         let channels = sizes.width.unwrap_or(64);
-        ensure!(channels % 8 == 0, "braggnn's --width must be a multiple of 8");
+        ensure!(channels.is_multiple_of(8), "braggnn's --width must be a multiple of 8");
         Ok(Braggnn { channels })
     }
 

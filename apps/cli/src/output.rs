@@ -1,7 +1,7 @@
 //! What a program prints, and how it ends.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,12 +9,19 @@ use anyhow::{Context, Result};
 
 /// Prints a line with one write, so that no other rank's output lands inside it.
 pub fn say(line: impl Display) -> Result<()> {
-    std::io::stdout().write_all(format!("{line}\n").as_bytes()).context("cannot print")
+    io::stdout().write_all(format!("{line}\n").as_bytes()).context("cannot print")
 }
 
 /// The status for an outcome, after printing a failure with its causes.
 pub fn exit(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // Whoever closed the pipe has read all that they want.
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
     eprintln!("error: {error:#}");
     ExitCode::FAILURE
 }

@@ -1,6 +1,7 @@
 //! BERT (Devlin et al., 2019), and its head for masked words.
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use xrun_engine::{Axis, Init, Tensor};
 
 use crate::transformer::Bias;
@@ -28,6 +29,15 @@ pub struct BertConfig {
     tie_word_embeddings: Option<bool>,
     #[serde(rename = "position_embedding_type")]
     _positions: Option<Positions>,
+    #[serde(rename = "is_decoder", default, deserialize_with = "no_decoder")]
+    _is_decoder: (),
+}
+
+fn no_decoder<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
+    match bool::deserialize(input)? {
+        true => Err(D::Error::custom("`is_decoder` must be false")),
+        false => Ok(()),
+    }
 }
 
 impl BertConfig {
@@ -50,6 +60,7 @@ impl BertConfig {
             layer_norm_eps: None,
             tie_word_embeddings: None,
             _positions: None,
+            _is_decoder: (),
         }
     }
 

@@ -40,7 +40,7 @@ pub enum WeightsError {
     #[error("cannot read {0}: {1}")]
     Read(PathBuf, io::Error),
     /// The file is not whole.
-    #[error("{0} is cut short, or is not safetensors ({1}); fetch it again")]
+    #[error("{0} is cut short, or is not safetensors ({1}); delete it, and fetch or make it again")]
     Unreadable(PathBuf, SafeTensorError),
     /// The file stands in for the real one.
     #[error("{0} is a Git LFS pointer, not the weights; run `git lfs pull` there")]
@@ -154,8 +154,13 @@ impl Weights {
     fn find(&self, stored: &Stored, part: &str) -> Result<(Dtype, &[u8]), WeightsError> {
         let problem = |path: &Path, text| Err(WeightsError::Tensor(path.into(), part.into(), text));
         let Some((file, TensorInfo { dtype, shape, data_offsets })) = self.tensors.get(part) else {
-            let first = self.files.first().map_or(Path::new(""), |(path, ..)| path);
-            return problem(first, "is missing".into());
+            return match &self.files[..] {
+                [(path, ..)] => problem(path, "is missing".into()),
+                shards => {
+                    let folder = shards.first().and_then(|(path, ..)| path.parent());
+                    problem(folder.unwrap_or(Path::new("")), "is missing from every shard".into())
+                }
+            };
         };
         let ((path, bytes, start), wanted) = (&self.files[*file], stored.part_shape());
         if *shape != wanted {

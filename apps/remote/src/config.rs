@@ -56,7 +56,7 @@ struct File {
     receiver_socket: Option<HostPort>,
     daemon_socket: Option<HostPort>,
     ctos_channel_name: Option<Spanned<String>>,
-    buf_size: Option<Spanned<u64>>,
+    buf_size: Option<Spanned<f64>>,
     emulator: bool,
     rtt: Option<Spanned<f64>>,
     bandwidth: Option<Spanned<f64>>,
@@ -132,7 +132,8 @@ impl File {
             let fits = name.len() <= MOST_NAME_BYTES;
             fits.then_some(name).ok_or("`ctos_channel_name` may have at most 64 bytes")
         })?;
-        let ring_bytes = setting(self.buf_size, u64::MAX, |bytes| {
+        let ring_bytes = setting(self.buf_size, f64::MAX, |bytes| {
+            let bytes = bytes as u64;
             (bytes >= LEAST_BUFFER_BYTES).then_some(bytes).ok_or("`buf_size` must be 64 or more")
         })?;
         let round_trip = setting(self.rtt, 0.0, |milliseconds| {

@@ -75,6 +75,8 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         Ok(engine.read::<f32>(GUESSES)?)
     })?;
 
+    source
+        .check_choices(guesses.iter().step_by(2).map(|&token| token as u32), config.vocab_size)?;
     let rows: Vec<_> = guesses.as_chunks().0.chunks(masks.len()).collect();
     let chances: Vec<_> = rows[0].iter().map(|[_, chance]| format!("{chance:.6}")).collect();
     job.say(format_args!("Probability: {}", chances.join(", ")))?;

@@ -76,6 +76,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let generator = Generator { prefill, decode, prompt, batch, length, end: special.eos_token_id };
     let rows = job.time(|engine| generator.generate(engine))?;
 
+    source.check_choices(rows.concat(), config.vocab_size)?;
     let texts: Result<Vec<_>, _> = rows.iter().map(|row| tokenizer.decode(row, true)).collect();
     job.say(serde_json::to_string(&texts.map_err(|error| anyhow!(error))?)?)
 }

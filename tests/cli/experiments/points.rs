@@ -62,6 +62,14 @@ fn a_mistake_in_by_is_refused_with_its_place() {
 }
 
 #[test]
+fn only_an_optional_formula_may_give_none() {
+    let formula = "metrics.theirs.formula = 'none'";
+    printing("1", formula).run().exits(1).reports("not a number");
+    let optional = printing("1", &format!("{formula}\nmetrics.theirs.optional = true"));
+    assert_eq!(metrics(&optional).get("theirs"), None);
+}
+
+#[test]
 fn an_optional_metric_may_be_missing_and_a_formula_over_it_is_then_missing_too() {
     let rest = "metrics.watts = { regex = '{{ number }} W', optional = true, better = 'lower' }
         metrics.twice.formula = 'watts * 2'

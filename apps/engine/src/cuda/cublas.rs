@@ -10,6 +10,7 @@ use cudarc::cublaslt::sys::{
     self, cublasComputeType_t as Compute, cublasLtEpilogue_t as Epilogue,
     cublasLtMatmulDescAttributes_t as Attribute,
     cublasLtMatmulPreferenceAttributes_t as Preference, cublasLtMatrixLayoutAttribute_t as Layout,
+    cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
     cudaDataType::{self, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F},
 };
 
@@ -88,6 +89,14 @@ pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<
         let wishes = Owned::new(cublas::create_matmul_pref()?, cublas::destroy_matmul_pref);
         let workspace = Preference::CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
         cublas::set_matmul_pref_attribute(wishes.raw, workspace, pointer(&WORKSPACE_BYTES), 8)?;
+        if kernel.inputs[0].dtype.is_half() {
+            // Otherwise a sum that is split among blocks may be finished in 16 bits.
+            let (mask, in_f32) = (
+                Preference::CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32,
+            );
+            cublas::set_matmul_pref_attribute(wishes.raw, mask, pointer(&in_f32), 4)?;
+        }
         let alignments = [
             Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
             Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
@@ -157,6 +166,7 @@ impl Matrix {
         let stored = if transposed { view.permute(&[1, 0]) } else { view.clone() };
         let stored = stored.as_rows().expect("the kernel was validated");
         let (rows, columns, pitch) = (stored.shape[0], stored.shape[1], stored.strides[0]);
+        // In 16 bits, cuBLAS picks kernels that fault unless it is told how every row is aligned.
         let starts =
             view.alignment() | if view.dtype.is_half() { pitch * view.dtype.size() } else { 0 };
         Matrix {

@@ -41,6 +41,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// Where along the last axis, which is kept with length one, the first of the largest values is.
+    /// A row of NaNs gives its length.
     pub fn argmax(self) -> Self {
         let count = self.length(Axis::CHANNEL);
         let is_largest = self.equals(self.detached_max(&[Axis::CHANNEL]));

@@ -203,7 +203,18 @@ fn product(product: &Product, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
     }
     let floor = if product.relu { 0.0 } else { f64::NEG_INFINITY };
     let sums = sums.finish(product.math).into_iter();
-    sums.map(|sum| Expected { value: sum.value.max(floor), ..sum }).collect()
+    // cuBLAS may round to the output's type before it adds the bias, and so at another magnitude.
+    let finish = |(sum, column): (Expected, usize)| {
+        let bias = if product.bias { inputs[2][column] } else { return sum };
+        Expected {
+            value: sum.value,
+            ..Expected { value: sum.value - bias, ..sum }.stored_as(c.dtype)
+        }
+    };
+    sums.zip((0..n).cycle())
+        .map(finish)
+        .map(|sum| Expected { value: sum.value.max(floor), ..sum })
+        .collect()
 }
 
 /// Calls `visit` with a pixel of `x`, a place in the window and a pixel of `y`, for every place of

@@ -55,6 +55,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("opt_local = 'yes'", "expected a boolean"),
         ("receiver_socket = '8002'", "`8002` is not HOST:PORT"),
         ("receiver_socket = 'box:80000'", "is not HOST:PORT"),
+        ("buf_size = -4e9", "`buf_size` must be 64 or more"),
         ("buf_size = 0", "`buf_size` must be 64 or more"),
         ("rtt = -1", "`rtt` must be from 0 to 10000 milliseconds"),
         ("rtt = nan", "`rtt` must be"),

@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = 50)]
     steps: usize,
     /// How strongly the prompt steers; 1 or less turns guidance off
-    #[arg(long, default_value_t = 7.5)]
+    #[arg(long, default_value_t = 7.5, allow_negative_numbers = true)]
     guidance: f32,
     /// A side in pixels, or WIDTHxHEIGHT [default: the model's, 512 for v1]
     #[arg(long)]

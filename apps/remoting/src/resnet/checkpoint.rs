@@ -35,8 +35,7 @@ pub fn check_place(folder: &Path) -> Result<()> {
         .and_then(|()| tempfile::tempfile_in(folder))
         .with_context(|| format!("cannot write a checkpoint in the folder {}", folder.display()))?;
     let path = folder.join(FILE);
-    let is_free =
-        !path.exists() || open(folder).is_ok_and(|weights| weights.metadata(KEY).is_some());
+    let is_free = !path.exists() || open(folder)?.metadata(KEY).is_some();
     ensure!(
         is_free,
         "{} was not written by resnet-train, and would be lost; name another folder",

@@ -12,6 +12,7 @@ use xrun_models::{Norm, Parameter, Scope, resnet18};
 use xrun_train::cross_entropy;
 
 use crate::job::{Common, Job};
+use crate::source::Source;
 use feed::Feed;
 
 const SEED: u64 = 1;
@@ -34,8 +35,15 @@ pub struct Training {
     #[command(flatten)]
     arguments: Arguments,
     /// The learning rate
-    #[arg(long, default_value_t = 0.1)]
+    #[arg(long, default_value_t = 0.1, value_parser = rate, allow_negative_numbers = true)]
     rate: f32,
+}
+
+fn rate(text: &str) -> Result<f32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate| (0.0..f32::MAX).contains(rate))
+        .ok_or("expected a number from 0 up, such as 0.1")
 }
 
 impl Arguments {
@@ -109,6 +117,8 @@ pub fn infer(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         Ok(classes)
     })?;
 
+    let choices = classes.iter().map(|&class| class.into());
+    Source::Folder(arguments.folder().into()).check_choices(choices, set.classes)?;
     // An image that came round again counts once.
     marks.truncate(set.test.len());
     let accuracy =

@@ -72,7 +72,7 @@ impl Repository {
         let agent = Agent::config_builder()
             .tls_config(tls.build())
             .timeout_connect(Some(PATIENCE))
-            .timeout_recv_response(Some(5 * PATIENCE))
+            .timeout_per_read(Some(2 * PATIENCE))
             .redirect_auth_headers(RedirectAuthHeaders::SameHost);
         let endpoint = variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         Ok(Repository {

@@ -66,11 +66,16 @@ impl Source {
         }
     }
 
-    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+    fn text(&self, name: &str) -> Result<(PathBuf, String)> {
         let path = self.file(name)?;
         let text =
             fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| {
+        Ok((path, text.trim_start_matches('\u{feff}').into()))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let (path, text) = self.text(name)?;
+        serde_json::from_str(&text).with_context(|| {
             format!("{} does not describe a model that this app runs", path.display())
         })
     }
@@ -118,12 +123,22 @@ impl Source {
         }
     }
 
+    /// Refuses what `argmax` gives for logits that are not numbers.
+    pub fn check_choices(&self, chosen: impl IntoIterator<Item = u32>, count: usize) -> Result<()> {
+        let are_real = chosen.into_iter().all(|choice| (choice as usize) < count);
+        ensure!(
+            are_real,
+            "the weights in {self} give NaN; they are damaged, or their training diverged"
+        );
+        Ok(())
+    }
+
     /// The model's `tokenizer.json`, set to leave a text's length alone.
     pub fn tokenizer(&self) -> Result<Tokenizer> {
-        let path = self.file("tokenizer.json")?;
+        let (path, text) = self.text("tokenizer.json")?;
         let unreadable =
             |error| anyhow!("{} is cut short, or is no tokeniser: {error}", path.display());
-        let mut tokenizer = Tokenizer::from_file(&path).map_err(unreadable)?;
+        let mut tokenizer = Tokenizer::from_bytes(text).map_err(unreadable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
         Ok(tokenizer)
     }

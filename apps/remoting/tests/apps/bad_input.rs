@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use safetensors::SafeTensors;
 use serde_json::{Value, json};
 
 use crate::{app, copy_of, expected, fixture, refuses};
@@ -75,4 +76,32 @@ fn another_kind_of_model_or_a_missing_shard_is_named() {
 fn a_path_that_is_no_folder_is_not_taken_for_a_name_on_the_hub() {
     refuses(&mut app("gpt2", 1, "./nowhere"), &["no folder ./nowhere"]);
     refuses(&mut app("gpt2", 1, fixture("gpt2/model.safetensors")), &["is a file"]);
+}
+
+#[test]
+fn weights_that_give_nan_are_an_error_rather_than_a_text() {
+    for (name, tensor) in
+        [("gpt2", "transformer.ln_f.bias"), ("bert", "cls.predictions.transform.LayerNorm.bias")]
+    {
+        let model = copy_of(name);
+        for path in fs::read_dir(&model).unwrap().map(|entry| entry.unwrap().path()) {
+            let mut bytes = fs::read(&path).unwrap();
+            let Ok((length, header)) = SafeTensors::read_metadata(&bytes) else { continue };
+            let Some(info) = header.info(tensor) else { continue };
+            bytes[8 + length + info.data_offsets.0..][..2].fill(0xff);
+            fs::write(path, bytes).unwrap();
+        }
+        refuses(app(name, 1, &model).args(["--prompt", "a [MASK]"]), &["give NaN"]);
+    }
+}
+
+#[test]
+fn a_bert_that_is_a_decoder_is_refused_and_a_byte_order_mark_is_not() {
+    let (model, mut config) = (copy_of("bert"), expected("bert/config.json"));
+    let tokenizer = model.path().join("tokenizer.json");
+    fs::write(&tokenizer, format!("\u{feff}{}", fs::read_to_string(&tokenizer).unwrap())).unwrap();
+    app("bert", 1, &model).assert().success();
+    config["is_decoder"] = json!(true);
+    fs::write(model.path().join("config.json"), config.to_string()).unwrap();
+    refuses(&mut app("bert", 1, &model), &["config.json", "`is_decoder` must be false"]);
 }

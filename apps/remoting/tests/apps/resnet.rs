@@ -51,6 +51,12 @@ fn train_and_infer(device: &str) {
     let infer = || app("resnet-infer", 1, &folder);
     assert_eq!(result(&output(infer().args(options))), [pytorch["class"].clone()]);
 
+    let (start, mut spoilt) =
+        (tensors["fc.bias"].data().as_ptr().addr() - bytes.as_ptr().addr(), bytes.clone());
+    spoilt[start..start + 40].fill(0xff);
+    fs::write(folder.path().join("model.safetensors"), spoilt).unwrap();
+    refuses(infer().args(options), &["give NaN"]);
+
     let mark = br#""xrun_resnet18":"1""#;
     let (at, mut newer) =
         (bytes.windows(mark.len()).position(|text| text == mark).unwrap(), bytes.clone());

@@ -17,15 +17,14 @@ fn check_rates(options: &str, precisions: usize) {
     let kernels = [
         ("gemm 3x17x40x9", 1, 2 * 3 * 17 * 40 * 9),
         ("conv 4x16x9x7x18x3x1x2", 2, 2 * 4 * 5 * 4 * 18 * 3 * 3 * 16),
-        ("lstm 3x5x12x16", 1, 8 * 3 * 5 * 16 * (12 + 16)),
+        ("lstm 3x5x12x16", 2, 8 * 3 * 5 * 16 * (12 + 16)),
     ];
     for (kernel, passes, operations) in kernels {
         let output = text(
             &app(&format!("{kernel} --seconds 0 {options}")).assert().success().get_output().stdout,
         );
-        let lines = output.lines().filter(|line| line.contains("% of the ceiling"));
         let lines: Vec<_> =
-            lines.filter(|line| passes == 2 || line.starts_with("forward")).collect();
+            output.lines().filter(|line| line.contains("% of the ceiling")).collect();
         assert_eq!(lines.len(), passes * precisions, "{output}");
         for line in lines {
             let words: Vec<_> = line.split(' ').collect();

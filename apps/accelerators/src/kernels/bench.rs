@@ -94,7 +94,7 @@ impl Bench {
         })
     }
 
-    fn run_once(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
+    pub fn run_once(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
         let step = self.engine.compile(graph, options)?;
         self.engine.run(step)?;
         self.engine.synchronize()?;

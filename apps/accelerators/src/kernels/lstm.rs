@@ -37,22 +37,31 @@ pub fn measure(bench: &mut Bench, [batch, time, inputs, cells]: [usize; 4]) -> R
     let wanted = reference(bench, shapes)?;
 
     let mut times = Vec::new();
-    for results in [0..1, 0..RESULTS.len()] {
+    // The forward pass at its fastest, then as training runs it, and then with the backward pass.
+    for (results, as_one_kernel) in [(0..1, true), (0..1, false), (0..RESULTS.len(), false)] {
         let graph = bench.precision.graph();
         let values = layer(OPERANDS.map(|name| bench.variable(&graph, name)));
         for result in results.clone() {
             let dtype = if result < 2 { bench.precision.dtype() } else { DType::F32 };
             bench.store(RESULTS[result], dtype, values[result]);
         }
-        let step = bench.prepare(&graph)?;
+        let mut options = bench.precision.options();
+        options.rewrites.recurrences = as_one_kernel;
+        let step = bench.run_once(&graph, &options)?;
         for result in results {
             let seen = bench.sample(RESULTS[result], &[])?;
             bench.check(RESULTS[result], &seen, &wanted[result])?;
         }
         times.push(bench.time(step)?);
     }
-    // A step holds both passes, so the backward one is what it adds.
-    let passes = [("forward", times[0]), ("backward", times[1].saturating_sub(times[0]))];
+    // If noise hides the difference, the backward pass is charged with the whole step.
+    let passes = [
+        ("forward", times[0]),
+        (
+            "backward",
+            times[2].checked_sub(times[1]).filter(|time| !time.is_zero()).unwrap_or(times[2]),
+        ),
+    ];
     let operations = product(&[8, time, batch, cells, inputs + cells]);
     Ok(passes.map(|(pass, time)| Figure { pass, time, work: Work::Operations(operations) }).into())
 }

@@ -101,8 +101,9 @@ impl Engine {
 
     /// Compiles a graph, and creates those of its variables that no earlier graph had.
     pub fn compile(&mut self, graph: &Graph, options: &Options) -> Result<StepId> {
-        let program =
-            program(graph, options, &|sizes| options.math.tf32 && self.device.runs_whole(sizes))?;
+        // A recurrence's kernel rounds to TF32, which is no coarser than 16 bits.
+        let may_round = options.math.tf32 || graph.ir.borrow().half.is_some();
+        let program = program(graph, options, &|sizes| may_round && self.device.runs_whole(sizes))?;
         let mut plan = match &options.order {
             Order::Usual | Order::Profiled { .. } => Plan::usual(program)?,
             Order::TwoStreams { put_off } => Plan::two_streams(program, put_off)?,

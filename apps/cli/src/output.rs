@@ -16,13 +16,10 @@ pub fn say(line: impl Display) -> Result<()> {
 pub fn exit(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // Whoever closed the pipe has read all that they want.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
+    let cause = error.downcast_ref::<io::Error>();
+    if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+        eprintln!("error: {error:#}");
     }
-    eprintln!("error: {error:#}");
     ExitCode::FAILURE
 }
 

@@ -1,6 +1,7 @@
 //! `xrun-accelerators`: what a device does, from single kernels to whole models.
 
 mod device;
+mod first_rank;
 mod kernels;
 mod models;
 mod precision;

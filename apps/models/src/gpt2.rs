@@ -16,6 +16,10 @@ pub struct Gpt2Config {
     /// The longest text, in tokens.
     #[serde(deserialize_with = "crate::sizes::width")]
     pub n_positions: usize,
+    /// The token that starts a text with no prompt.
+    pub bos_token_id: Option<u32>,
+    /// The token that ends a text.
+    pub eos_token_id: Option<u32>,
     #[serde(deserialize_with = "crate::sizes::width")]
     n_embd: usize,
     #[serde(deserialize_with = "crate::sizes::layers")]

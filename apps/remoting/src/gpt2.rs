@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use anyhow::{Result, anyhow, ensure};
-use serde::Deserialize;
 use xrun_engine::{Axis, DType, Engine, Graph, Init, StepId, Tensor};
 use xrun_models::{Gpt2Config, Scope, gpt2, gpt2_name};
 
@@ -29,12 +28,6 @@ pub struct Arguments {
     max_length: usize,
 }
 
-#[derive(Deserialize)]
-struct SpecialTokens {
-    bos_token_id: Option<u32>,
-    eos_token_id: Option<u32>,
-}
-
 struct Generator {
     /// Reads the prompt and chooses the first token.
     prefill: StepId,
@@ -48,12 +41,11 @@ struct Generator {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
-    let (config, special): (Gpt2Config, SpecialTokens) =
-        (source.config("gpt2")?, source.config("gpt2")?);
+    let config: Gpt2Config = source.config("gpt2")?;
     let tokenizer = source.tokenizer()?;
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
     let prompt = if encoding.is_empty() {
-        Vec::from_iter(special.bos_token_id)
+        Vec::from_iter(config.bos_token_id)
     } else {
         encoding.get_ids().into()
     };
@@ -73,7 +65,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let mut job = Job::start(&arguments.common, 0, out)?;
     let (prefill, decode) = (job.compile(&first)?, job.compile(&later)?);
     weights.load(&net, &mut job.engine)?;
-    let generator = Generator { prefill, decode, prompt, batch, length, end: special.eos_token_id };
+    let generator = Generator { prefill, decode, prompt, batch, length, end: config.eos_token_id };
     let rows = job.time(|engine| generator.generate(engine))?;
 
     source.check_choices(rows.concat(), config.vocab_size)?;

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
-use xrun_cli::say;
 use xrun_engine::{DType, Engine, Graph, Options};
 use xrun_mpi::World;
 
 use super::{Timing, bench};
 use crate::device::{self, Team};
+use crate::first_rank;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,9 +23,8 @@ pub struct Arguments {
 pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()> {
     let mut engine = Engine::new(device::open(timing.device, world, Team::Joined)?, 0);
     let (is_joined, ranks) = (engine.device().is_joined(), world.size());
-    let announce = |line: String| if world.rank() == 0 { say(line) } else { Ok(()) };
     let library = if is_joined { "NCCL" } else { world.library().unwrap_or("no MPI") };
-    announce(format!("Device: {ranks} × {}, {library}", engine.device().name()))?;
+    first_rank::say(world, format!("Device: {ranks} × {}, {library}", engine.device().name()))?;
     for (number, &size) in sizes.iter().enumerate() {
         // Small whole numbers, whose sums are exact and differ from place to place.
         let times =
@@ -53,22 +52,19 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
             time(world, timing.seconds, || Ok(world.all_reduce_sum(&mut values)?))?
         };
         let rate = 4.0 * f64::from(size) / time.as_secs_f64() / 1e9;
-        announce(format!(
-            "sum of {size} floats: {:.5} ms, {rate:.3} GB/s",
-            time.as_secs_f64() * 1e3
-        ))?;
+        first_rank::say(
+            world,
+            format!("sum of {size} floats: {:.5} ms, {rate:.3} GB/s", time.as_secs_f64() * 1e3),
+        )?;
     }
     Ok(())
 }
 
-/// Every rank takes rank 0's times, so that all make the same number of runs.
 fn time(world: &World, budget: Duration, mut sum: impl FnMut() -> Result<()>) -> Result<Duration> {
     bench::time(budget, |runs| {
         world.barrier()?;
         let start = Instant::now();
         (0..runs).try_for_each(|_| sum())?;
-        let mut seconds = start.elapsed().as_secs_f64().to_ne_bytes();
-        world.broadcast(0, &mut seconds)?;
-        Ok(Duration::from_secs_f64(f64::from_ne_bytes(seconds)))
+        first_rank::elapsed(world, start)
     })
 }

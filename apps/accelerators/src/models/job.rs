@@ -14,6 +14,7 @@ use super::set::{Column, Part, Set, Source};
 use super::stopwatch::{Round, Stopwatch};
 use super::workloads::{Defaults, Workload};
 use crate::device::{self, Team};
+use crate::first_rank;
 use crate::precision::Precision;
 
 pub struct Job<'a> {
@@ -75,7 +76,7 @@ impl<'a> Job<'a> {
 
     /// Prints a line on the first rank.
     pub fn say(&self, line: impl Display) -> Result<()> {
-        if self.world.rank() == 0 { xrun_cli::say(line) } else { Ok(()) }
+        first_rank::say(self.world, line)
     }
 
     pub fn describe(&self, engine: &Engine, net: &Scope, set: &Set) -> Result<()> {

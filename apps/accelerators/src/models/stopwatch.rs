@@ -6,6 +6,7 @@ use anyhow::Result;
 use xrun_mpi::World;
 
 use super::arguments::Common;
+use crate::first_rank;
 
 /// The device counts steps in f32.
 pub const MOST_STEPS: usize = 16_000_000;
@@ -45,9 +46,7 @@ impl Stopwatch {
             None => (left, left),
             Some(_) if self.done == 0 => (1, left),
             Some(limit) => {
-                let mut elapsed = self.elapsed().as_secs_f64().to_ne_bytes();
-                world.broadcast(0, &mut elapsed)?;
-                let elapsed = f64::from_ne_bytes(elapsed);
+                let elapsed = first_rank::elapsed(world, self.start)?.as_secs_f64();
                 let steps_in =
                     |seconds: f64| (seconds * self.done as f64 / elapsed).ceil() as usize;
                 let left = left.min(steps_in(limit.as_secs_f64() - elapsed));

@@ -64,13 +64,13 @@ fn join(first: &Task, second: &Task, read_elsewhere: bool) -> Option<Task> {
 
 /// A map with its last axis split again, where that was merged with the rows.
 fn with_columns(kernel: &Kernel, columns: usize) -> Option<Kernel> {
-    let (Operation::Map(map), Some(&last)) = (&kernel.operation, kernel.outputs[0].shape.last())
+    let (Operation::Map(_), Some(&last)) = (&kernel.operation, kernel.outputs[0].shape.last())
     else {
         return None;
     };
     let split = |view: &View| if last == columns { view.clone() } else { view.split_last(columns) };
     let split_all = |views: &[View]| views.iter().map(split).collect();
-    (last % columns == 0 && !map.spans_rows()).then(|| Kernel {
+    (last % columns == 0).then(|| Kernel {
         operation: kernel.operation.clone(),
         inputs: split_all(&kernel.inputs),
         outputs: split_all(&kernel.outputs),

@@ -32,6 +32,7 @@ mod stages;
 mod tests;
 mod thin_product;
 mod tune;
+mod winograd;
 
 use std::collections::HashMap;
 use std::ops::Range;

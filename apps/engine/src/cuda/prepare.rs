@@ -119,7 +119,9 @@ impl Workshop<'_> {
             }
             None => {
                 let own = ways.own.iter().map(|recipe| self.compiled(recipe));
-                let rivals = if ways.detours.is_empty() { usize::MAX } else { RIVALS_OF_A_DETOUR };
+                let is_exact = ways.library.is_some_and(|math| !math.tf32);
+                let has_few_rivals = is_exact && !ways.detours.is_empty();
+                let rivals = if has_few_rivals { RIVALS_OF_A_DETOUR } else { usize::MAX };
                 let (index, routine) =
                     bench.fastest(own.chain(detours).chain(library()?.take(rivals)))?;
                 ways.cache.write(&[index as u8]);

@@ -32,7 +32,7 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let graph = Graph::new();
     let mut loss = graph.constant(0.0);
     let mut weights = Vec::new();
-    for (channels, size, stride) in [(48, 3, 1), (3, 5, 2)] {
+    for (channels, size, stride) in [(48, 3, 1), (16, 5, 1), (3, 5, 2)] {
         let window = Window::square(size).stride(stride);
         let mut weight = |shape: &[usize]| {
             weights.push(graph.variable(&format!("w{}", weights.len()), shape, Init::Fill(1.0)));

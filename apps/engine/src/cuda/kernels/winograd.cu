@@ -1,8 +1,9 @@
-// The transforms of Winograd's F(4×4, 3×3) convolution (Lavin and Gray, 2016), one channel of one tile
-// to a thread.
+// The transforms of Winograd's convolution, one channel of one tile to a thread.
 //
-// A tile is a patch of an image that starts every fourth pixel: 6×6 of the input, 4×4 of the output,
-// or a whole 3×3 filter. SIDE says which. It becomes one number in each of 36 planes of [tile][channel].
+// A tile is a patch of SIDE × SIDE pixels, of the input, the output or a filter, and one starts every STEP
+// pixels. It becomes one number in each of SPAN × SPAN planes of [tile][channel].
+
+constexpr int PLANES = SPAN * SPAN;
 
 struct Arguments {
     const float *from;
@@ -14,12 +15,8 @@ struct Arguments {
 
 // From a patch's side to a transformed one. The way back is the transpose.
 __device__ float factor(int plane, int pixel) {
-    constexpr float OF_INPUT[6][6] = {{4, 0, -5, 0, 1, 0},  {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
-                                      {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}};
-    constexpr float OF_OUTPUT[6][6] = {{1}, {1, 1, 1, 1}, {1, -1, 1, -1}, {1, 2, 4, 8}, {1, -2, 4, -8}, {0, 0, 0, 1}};
-    constexpr float DIVISORS[6] = {4, -6, -6, 24, 24, 1};
-    if (SIDE == 3) return (plane == 5 ? pixel == 2 : OF_OUTPUT[plane][pixel]) / DIVISORS[plane];
-    return SIDE == 6 ? OF_INPUT[plane][pixel] : OF_OUTPUT[plane][pixel];
+    constexpr float TABLE[SPAN * SIDE] = {FACTORS};
+    return TABLE[plane * SIDE + pixel];
 }
 
 // Transforms the columns, and leaves them as rows, so that two calls do both sides.
@@ -37,7 +34,7 @@ template <bool BACK, int FROM, int TO, int LINES> __device__ void transform(cons
 // Calls `use` with each pixel of this thread's patch that lies in the image, and its place there.
 template <typename Use> __device__ void for_pixels(const Arguments &a, unsigned thread, Use use) {
     const unsigned tile = thread / a.channels, image = tile / a.tiles_across / a.tiles_down;
-    const unsigned top = tile / a.tiles_across % a.tiles_down * 4 - a.padding, left = tile % a.tiles_across * 4 - a.padding;
+    const unsigned top = tile / a.tiles_across % a.tiles_down * STEP - a.padding, left = tile % a.tiles_across * STEP - a.padding;
     UNROLLED for (int i = 0; i < SIDE * SIDE; i++) {
         const unsigned row = top + i / SIDE, column = left + i % SIDE;
         if (row < a.height && column < a.width) use(MIRRORED ? SIDE * SIDE - 1 - i : i, ((image * a.height + row) * a.width + column) * a.channels + thread % a.channels);
@@ -48,19 +45,19 @@ extern "C" __global__ void __launch_bounds__(256) to_planes(const __grid_constan
     follow_previous_kernel();
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, plane = a.tiles * a.channels;
     if (thread >= plane) return;
-    float patch[SIDE][SIDE] = {}, half[SIDE][6], whole[6][6];
+    float patch[SIDE][SIDE] = {}, half[SIDE][SPAN], whole[SPAN][SPAN];
     for_pixels(a, thread, [&](int i, unsigned place) { patch[i / SIDE][i % SIDE] = a.from[place]; });
     transform<false>(patch, half), transform<false>(half, whole);
-    UNROLLED for (int i = 0; i < 36; i++) a.to[i * plane + thread] = whole[i / 6][i % 6];
+    UNROLLED for (int i = 0; i < PLANES; i++) a.to[i * plane + thread] = whole[i / SPAN][i % SPAN];
 }
 
 extern "C" __global__ void __launch_bounds__(256) from_planes(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, plane = a.tiles * a.channels;
     if (thread >= plane) return;
-    float whole[6][6] = {}, half[6][SIDE], patch[SIDE][SIDE];
+    float whole[SPAN][SPAN] = {}, half[SPAN][SIDE], patch[SIDE][SIDE];
     for (unsigned split = 0; split < a.splits; split++) {
-        UNROLLED for (int i = 0; i < 36; i++) whole[i / 6][i % 6] += a.from[(i * a.splits + split) * plane + thread];
+        UNROLLED for (int i = 0; i < PLANES; i++) whole[i / SPAN][i % SPAN] += a.from[(i * a.splits + split) * plane + thread];
     }
     transform<true>(whole, half), transform<true>(half, patch);
     for_pixels(a, thread, [&](int i, unsigned place) { a.to[place] = patch[i / SIDE][i % SIDE]; });

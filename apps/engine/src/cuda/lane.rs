@@ -1,6 +1,7 @@
 //! A stream, with everything that kernels on different streams must not share.
 
 use std::rc::Rc;
+use std::sync::RwLock;
 
 use cudarc::cublaslt::{result as cublas, sys::cublasLtHandle_t};
 use cudarc::cudnn::{result as cudnn, sys::cudnnHandle_t};
@@ -17,6 +18,15 @@ use crate::device::{Result, Stream};
 
 /// Room for one counter per block of a kernel that fills the GPU.
 const COUNTER_BYTES: usize = 64 << 10;
+
+/// Shared by all threads that are capturing. Making or freeing a library's handle may wait for the
+/// whole GPU, which would spoil their captures, as when one client of a server leaves.
+static CAPTURES: RwLock<()> = RwLock::new(());
+
+fn between_captures<T>(work: impl FnOnce() -> T) -> T {
+    let _alone = CAPTURES.write();
+    work()
+}
 
 pub struct Lane {
     /// Shared by all lanes, as a cuDNN plan belongs to the handle that made it.
@@ -50,8 +60,10 @@ pub trait Routine {
 
 impl Lane {
     pub fn main(allocator: &Allocator) -> Result<Lane> {
+        let handle = between_captures(cudnn::create_handle)?;
         // SAFETY: the handle is new, and paired with the function that frees it.
-        let cudnn = unsafe { Owned::new(cudnn::create_handle()?, cudnn::destroy_handle) };
+        let cudnn =
+            unsafe { Owned::new(handle, |raw| between_captures(|| cudnn::destroy_handle(raw))) };
         Lane::new(Stream::MAIN, Rc::new(cudnn), allocator)
     }
 
@@ -72,7 +84,8 @@ impl Lane {
             );
             counters.fill(0, &stream)?;
             stream::synchronize(stream.raw)?;
-            let cublas = Owned::new(cublas::create_handle()?, cublas::destroy_handle);
+            let handle = between_captures(cublas::create_handle)?;
+            let cublas = Owned::new(handle, |raw| between_captures(|| cublas::destroy_handle(raw)));
             Ok(Lane { cudnn, cublas, stream, counters, workspace: allocator.allocate(0)?.into() })
         }
     }
@@ -104,6 +117,7 @@ impl Lane {
 
     /// What `issue` queues here, and on lanes that fork from here, as a graph that has not run.
     pub fn capture(&self, issue: impl FnOnce() -> Result<()>) -> Result<Owned<CUgraphExec>> {
+        let _capturing = CAPTURES.read();
         // SAFETY: the stream is alive, the capture is ended even after a failure, and each graph is
         // paired with the function that frees it.
         unsafe {

@@ -12,6 +12,8 @@ const FILE: &str = "libnccl.so.2";
 /// `ncclFloat32` and `ncclSum`.
 const FLOAT: c_int = 7;
 const SUM: c_int = 0;
+/// `ncclInvalidUsage`.
+const MISUSE: c_int = 5;
 
 /// What the processes of one group must share, by some other means, in order to find each other.
 #[repr(C)]
@@ -54,7 +56,8 @@ impl Api {
         };
         API.get_or_init(load).as_ref().ok_or_else(|| {
             DeviceError::Unavailable(format!(
-                "NCCL ({FILE}) was not found; it comes with PyTorch, or from pip install nvidia-nccl-cu13"
+                "NCCL ({FILE}) was not found; it comes with PyTorch, or from pip install nvidia-nccl-cu13 \
+                 (-cu12 for a driver older than 580), and its folder must be in LD_LIBRARY_PATH"
             ))
         })
     }
@@ -65,7 +68,11 @@ impl Api {
         }
         // SAFETY: NCCL has a static text for every status.
         let text = unsafe { CStr::from_ptr((self.error_text)(status)) }.to_string_lossy();
-        Err(DeviceError::Failed(format!("NCCL failed: {text}; each rank needs a GPU of its own")))
+        let fix = match status {
+            MISUSE => "each rank needs a GPU of its own",
+            _ => "set NCCL_DEBUG=WARN to see why",
+        };
+        Err(DeviceError::Failed(format!("NCCL failed: {text}; {fix}")))
     }
 }
 

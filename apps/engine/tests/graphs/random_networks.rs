@@ -154,3 +154,19 @@ fn a_time_step_of_an_lstm_trains_with_two_products_and_two_maps() {
     };
     assert_eq!(kernels(20) - kernels(10), 4 * 10);
 }
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_goes_on_capturing_while_another_thread_opens_and_closes_the_gpu() {
+    let graph = Graph::new();
+    let networks::Network { loss, weights } = networks::build(&graph, 1, true);
+    weights.iter().for_each(|(_, weight)| weight.assign(loss.gradient(*weight) * 0.0 + *weight));
+    let mut engine = Engine::new(Box::new(Cuda::open(0).unwrap()), 0);
+    let step = engine.compile(&graph, &Options::default()).unwrap();
+    std::thread::scope(|scope| {
+        let visitor = scope.spawn(|| (0..40).for_each(|_| drop(Cuda::open(0).unwrap())));
+        while !visitor.is_finished() {
+            assert_eq!(engine.trace(step).unwrap().len(), engine.summary(step).kernels);
+        }
+    });
+}

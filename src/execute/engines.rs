@@ -91,9 +91,16 @@ pub(super) fn label(mark: &Path) -> String {
 
 /// Removes those of a job that has ended. Killing the client of Podman or Docker would not.
 pub(super) fn remove_containers(job: &Job, mark: &Path) {
-    let engine = job.container.as_ref().map(|container| container.runtime.engine);
-    let Some(engine) = engine.filter(|engine| engine.is_oci()) else { return };
-    let filter = format!("--filter=label={LABEL}={}", label(mark));
+    if let Some(container) = &job.container {
+        remove_labelled(container.runtime.engine, &label(mark));
+    }
+}
+
+pub(super) fn remove_labelled(engine: Engine, label: &str) {
+    if !engine.is_oci() {
+        return;
+    }
+    let filter = format!("--filter=label={LABEL}={label}");
     let left = || ask(engine, &["ps", "--all", "--quiet", &filter]);
     let remove = |ids: String| {
         if ids.is_empty() {

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::engines::{assumed_runtime, find_runtime};
+use super::engines::{assumed_runtime, find_runtime, remove_labelled};
 use super::gpus::Gpus;
 use super::linux;
 use super::mpi::find_launcher;
 use super::process::{Ending, supervise};
 use crate::manifest::{Error, Manifest, Result, Words};
-use crate::plan::{Host, Invocation, Launcher, Request, Runtime};
+use crate::plan::{Host, Invocation, Launcher, Occasion, Request, Runtime};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -124,11 +124,14 @@ impl Host for Machine {
                 .stdin(Stdio::null())
                 .stdout(Stdio::null())
                 .stderr(Stdio::null());
+            let ending = supervise(&mut command, PROBE_TIMEOUT, None, || None);
+            if !matches!(ending, Ok((Ending::Exited(_), _))) {
+                for (runtime, _) in self.runtimes.values().filter(|(_, unmet)| unmet.is_none()) {
+                    remove_labelled(runtime.engine, &Occasion::probe_label());
+                }
+            }
             // An interrupted probe says nothing about the machine.
-            matches!(
-                supervise(&mut command, PROBE_TIMEOUT, None, || None),
-                Ok((Ending::Exited(0) | Ending::Interrupted, _))
-            )
+            matches!(ending, Ok((Ending::Exited(0) | Ending::Interrupted, _)))
         };
         !self.runs_probes
             || *self.probes.entry((invocation.clone(), cwd.to_owned())).or_insert_with(probe)

@@ -110,7 +110,7 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Resul
         let words = words.iter().map(Into::into).collect();
         let mut command = Invocation { env: Vec::new(), words };
         if let Some(container) = &container {
-            let occasion = Occasion { gpus: host.gpu_uuids(), label: "probe".to_owned() };
+            let occasion = Occasion { gpus: host.gpu_uuids(), label: Occasion::probe_label() };
             command = container.wrap(command, &manifest.folder, None, false, &occasion);
         }
         host.succeeds(&command, &manifest.folder)

@@ -27,6 +27,11 @@ impl Occasion {
     pub fn planned() -> Self {
         Self { gpus: vec!["<gpus>".to_owned()], label: "<id>".to_owned() }
     }
+
+    /// The label of this process's probes, which run one at a time.
+    pub fn probe_label() -> String {
+        format!("probe-{}", std::process::id())
+    }
 }
 
 /// An engine's options, and the variables that its own process needs.

@@ -62,6 +62,19 @@ fn ctrl_c_leaves_the_container_of_neither_the_program_nor_a_service() {
 
 #[test]
 #[ignore = "needs Apptainer and Podman: run .ci/containers"]
+fn ctrl_c_leaves_no_container_of_a_probe() {
+    for image in IMAGES {
+        let project = Project::running("true", "needs.succeeds = ['sh', 'probe']");
+        project.write("probe", STUBBORN.replace("TERM", "TERM INT"));
+        let mut xrun = start(image, &project, 1);
+        signal(&xrun, "INT");
+        assert_eq!(xrun.wait().unwrap().code(), Some(130));
+        assert_nothing_is_left(&project, 1);
+    }
+}
+
+#[test]
+#[ignore = "needs Apptainer and Podman: run .ci/containers"]
 fn resuming_ends_the_container_of_a_run_that_was_killed() {
     for image in IMAGES {
         let project = Project::running(&format!("test -e pids && exit; {STUBBORN}"), "");

@@ -22,11 +22,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    xrun_mpi::run(|world| {
-        let outcome = match &command {
-            Command::Kernel(command) => kernels::run(command, world),
-            Command::Model(command) => models::run(command, world),
-        };
-        outcome.map_err(|error| format!("{error:#}"))
+    xrun_mpi::run(|world| match &command {
+        Command::Kernel(command) => kernels::run(command, world),
+        Command::Model(command) => models::run(command, world),
     })
 }

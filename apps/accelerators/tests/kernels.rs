@@ -59,7 +59,8 @@ fn a_bad_shape_or_precision_is_named() {
     let mistakes = [
         ("gemm 64x64x64", 2, "expected 4 whole numbers"),
         ("gemm 1x8x8x8 --precision tf32", 1, "a CPU has no TF32"),
-        ("gemm 1x0x8x8", 1, "1x0x8x8 in f32"),
+        ("gemm 1x0x8x8", 2, "from 1 to"),
+        ("all-reduce 8", 1, "mpiexec -n 2"),
         ("conv 1x1x2x2x1x3x0x1", 1, "does not fit"),
         ("gemm 1x16777216x16777216x1", 1, "out of memory"),
     ];

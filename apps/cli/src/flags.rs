@@ -1,7 +1,10 @@
 //! What clap does not read by itself.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
 
 /// The command line, with a second dash on those long flags that an original program spells with one.
 pub fn with_two_dashes(flags: &[&str]) -> impl Iterator<Item = OsString> {
@@ -16,4 +19,15 @@ pub fn with_two_dashes(flags: &[&str]) -> impl Iterator<Item = OsString> {
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("expected a number of seconds, such as 0 or 2.5")
+}
+
+/// Reads a learning rate.
+pub fn rate(text: &str) -> Result<f32, &'static str> {
+    let rate = text.parse().ok().filter(|rate: &f32| rate.is_finite() && *rate >= 0.0);
+    rate.ok_or("expected a number, 0 or more, such as 0.001")
+}
+
+/// Reads a count, which clap can bound only if its type has a fixed width.
+pub fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(*range.start() as u64..=*range.end() as u64)
 }

@@ -9,6 +9,7 @@ pub enum Hardware {
     /// A GPU if there is one, else the CPU
     Auto,
     /// An NVIDIA GPU
+    #[value(alias = "cuda")]
     Gpu,
     /// The host's cores
     Cpu,

@@ -32,6 +32,7 @@ pub(crate) fn require_folder(folder: &Path) -> Result<(), Error> {
         Ok(here) if folder.is_relative() && !folder.exists() => {
             format!("no such folder in {}; give its full path", here.display())
         }
+        _ if !folder.exists() => "no such folder; in a container, it must be bound".to_owned(),
         _ => "not a folder; name the one that holds the set's unpacked files".to_owned(),
     };
     Err(Error::new(folder, problem))

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::builder::RangedU64ValueParser;
-use clap::{Arg, Args, Parser, ValueEnum};
+use clap::{Arg, Args, Parser, ValueEnum, value_parser};
+use xrun_cli::{rate, within};
 use xrun_models::ConvnetSize;
 use xrun_train::{Method, Optimiser};
 
@@ -69,7 +69,7 @@ pub struct Placement {
     pub device: Device,
 
     /// Each rank's threads on the CPU [default: the cores, divided among the node's ranks]
-    #[arg(long, value_parser = up_to::<usize>(1024))]
+    #[arg(long, value_parser = within(1..=1024))]
     pub threads: Option<usize>,
 }
 
@@ -87,15 +87,15 @@ pub struct Training {
     pub placement: Placement,
 
     /// Epochs to train for, those in the checkpoint included
-    #[arg(short = 'n', long, default_value_t = 1, value_parser = up_to::<u64>(1 << 20))]
+    #[arg(short = 'n', long, default_value_t = 1, value_parser = value_parser!(u64).range(1..=1 << 20))]
     pub epochs: u64,
 
     /// Samples in a minibatch
-    #[arg(short, long, value_name = "SAMPLES", value_parser = up_to::<usize>(1 << 20))]
+    #[arg(short, long, value_name = "SAMPLES", value_parser = within(1..=1 << 20))]
     pub minibatch: usize,
 
     /// Samples in an epoch, over all ranks; with no default, the whole training set
-    #[arg(short, long, value_name = "SAMPLES", value_parser = up_to::<u64>(MOST_SAMPLES))]
+    #[arg(short, long, value_name = "SAMPLES", value_parser = value_parser!(u64).range(1..=MOST_SAMPLES))]
     pub epoch_size: Option<u64>,
 
     /// Bits sent for each value of the gradient
@@ -107,7 +107,7 @@ pub struct Training {
     quantise_after: u64,
 
     /// Use block momentum, with so many samples in a block over all ranks
-    #[arg(short, long, value_name = "SAMPLES", value_parser = up_to::<u64>(MOST_SAMPLES))]
+    #[arg(short, long, value_name = "SAMPLES", value_parser = value_parser!(u64).range(1..=MOST_SAMPLES))]
     block: Option<u64>,
 
     /// Start afresh, rather than from the checkpoint
@@ -115,20 +115,20 @@ pub struct Training {
     pub restart: bool,
 
     /// Evaluate at each multiple of so many samples. Also -cvfreq
-    #[arg(long, value_name = "SAMPLES", value_parser = up_to::<u64>(MOST_SAMPLES))]
+    #[arg(long, value_name = "SAMPLES", value_parser = value_parser!(u64).range(1..=MOST_SAMPLES))]
     pub cvfreq: Option<u64>,
 
     /// Write the checkpoint at each multiple of so many samples, as well as after each epoch
-    #[arg(long, value_name = "SAMPLES", value_parser = up_to::<u64>(MOST_SAMPLES))]
+    #[arg(long, value_name = "SAMPLES", value_parser = value_parser!(u64).range(1..=MOST_SAMPLES))]
     pub checkpoint_every: Option<u64>,
 
     /// Minibatches between two lines of progress
-    #[arg(long, value_name = "MINIBATCHES", default_value_t = 100, value_parser = up_to::<u64>(MOST_SAMPLES))]
+    #[arg(long, value_name = "MINIBATCHES", default_value_t = 100, value_parser = value_parser!(u64).range(1..=MOST_SAMPLES))]
     pub report_every: u64,
 
     /// The rule that turns gradients into steps
-    #[arg(long, value_enum, default_value_t = Rule::Adam)]
-    pub optimiser: Rule,
+    #[arg(long, value_enum, default_value_t = OptimiserKind::Adam)]
+    pub optimiser: OptimiserKind,
 
     /// The learning rate
     #[arg(long, value_parser = rate)]
@@ -143,8 +143,8 @@ impl Training {
     /// `momentum` is also Adam's first beta.
     pub fn optimiser(&self, momentum: f32) -> Optimiser {
         match self.optimiser {
-            Rule::Sgd => Optimiser::Momentum { rate: self.rate, momentum },
-            Rule::Adam => Optimiser::Adam { rate: self.rate, betas: [momentum, 0.999] },
+            OptimiserKind::Sgd => Optimiser::Momentum { rate: self.rate, momentum },
+            OptimiserKind::Adam => Optimiser::Adam { rate: self.rate, betas: [momentum, 0.999] },
         }
     }
 
@@ -166,30 +166,30 @@ impl Training {
 #[derive(Args)]
 pub struct Lstm {
     /// LSTM layers
-    #[arg(long, default_value_t = 3, value_parser = up_to::<usize>(16))]
+    #[arg(long, default_value_t = 3, value_parser = within(1..=16))]
     pub layers: usize,
 
     /// Cells in each layer
-    #[arg(long, default_value_t = 256, value_parser = up_to::<usize>(8192))]
+    #[arg(long, default_value_t = 256, value_parser = within(1..=8192))]
     pub cells: usize,
 
     /// Frames that a gradient flows back through
-    #[arg(long, value_name = "FRAMES", default_value_t = 250, value_parser = up_to::<usize>(1000))]
+    #[arg(long, value_name = "FRAMES", default_value_t = 250, value_parser = within(1..=1000))]
     pub truncation: usize,
 }
 
 #[derive(Args)]
 pub struct Convnet {
     /// The channels of each stage; a stage halves the image
-    #[arg(long, value_delimiter = ',', default_value = "16,32", value_parser = up_to::<usize>(4096))]
+    #[arg(long, value_delimiter = ',', default_value = "16,32", value_parser = within(1..=4096))]
     channels: Vec<usize>,
 
     /// The 3×3 convolutions in a stage
-    #[arg(long, default_value_t = 1, value_parser = up_to::<usize>(16))]
+    #[arg(long, default_value_t = 1, value_parser = within(1..=16))]
     convolutions: usize,
 
     /// The width of each hidden dense layer
-    #[arg(long, value_delimiter = ',', default_value = "128", value_parser = up_to::<usize>(16_384))]
+    #[arg(long, value_delimiter = ',', default_value = "128", value_parser = within(1..=16_384))]
     dense: Vec<usize>,
 }
 
@@ -219,7 +219,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Rule {
+pub enum OptimiserKind {
     /// SGD with momentum
     Sgd,
     Adam,
@@ -241,10 +241,6 @@ fn defaults(values: &'static [(&str, &str)]) -> impl Fn(Arg) -> Arg {
     }
 }
 
-fn up_to<T: TryFrom<u64>>(most: u64) -> RangedU64ValueParser<T> {
-    RangedU64ValueParser::new().range(1..=most)
-}
-
 fn device(text: &str) -> Result<Device, &'static str> {
     match text {
         "-1" | "cpu" => Ok(Device::Cpu),
@@ -252,9 +248,4 @@ fn device(text: &str) -> Result<Device, &'static str> {
         "auto" => Ok(Device::Auto),
         _ => text.parse().map(Device::Gpu).or(Err("expected -1, cpu, gpu, auto or a GPU's number")),
     }
-}
-
-fn rate(text: &str) -> Result<f32, &'static str> {
-    let rate = text.parse().ok().filter(|rate: &f32| rate.is_finite() && *rate >= 0.0);
-    rate.ok_or("expected a number, 0 or more")
 }

@@ -24,7 +24,7 @@ use arguments::{Command, Format};
 
 fn main() -> ExitCode {
     let command = Command::from_command_line();
-    xrun_mpi::run(|world| run(world, &command).map_err(|error| format!("{error:#}")))
+    xrun_mpi::run(|world| run(world, &command))
 }
 
 fn run(world: &World, command: &Command) -> Result<()> {

@@ -39,8 +39,7 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let mut net = Scope::new(&graph, Norm::Frozen);
     let outputs = arguments.workload.build(&graph, &mut net, batch);
     graph.output(OUTPUTS, outputs);
-    let parameters: usize = net.parameters().iter().map(|weight| weight.tensor.elements()).sum();
-    writeln!(out, "Number of parameters\t{parameters}")?;
+    writeln!(out, "Number of parameters\t{}", net.parameter_count())?;
 
     let mut engine = Engine::new(open(arguments)?, SEED);
     let math = Math { tf32: on_gpu && !arguments.exact, tuned: !arguments.exact };

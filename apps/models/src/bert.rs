@@ -41,11 +41,6 @@ fn no_decoder<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 }
 
 impl BertConfig {
-    /// BERT-large, uncased.
-    pub fn large() -> BertConfig {
-        BertConfig::sized(30522, 24, 1024, 16)
-    }
-
     /// The paper's design at another size, where attention's `heads` share `width` features.
     pub fn sized(vocabulary: usize, layers: usize, width: usize, heads: usize) -> BertConfig {
         BertConfig {

@@ -79,6 +79,11 @@ impl<'g> Scope<'g> {
         &self.parameters
     }
 
+    /// How many numbers those hold.
+    pub fn parameter_count(&self) -> usize {
+        self.parameters.iter().map(|parameter| parameter.tensor.elements()).sum()
+    }
+
     /// Builds a part whose weights' names start with `name`.
     pub fn within<T>(&mut self, name: &str, build: impl FnOnce(&mut Scope<'g>) -> T) -> T {
         let outer = self.prefix.len();

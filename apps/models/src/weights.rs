@@ -39,6 +39,24 @@ pub enum WeightsError {
     /// The file could not be read.
     #[error("cannot read {0}: {1}")]
     Read(PathBuf, io::Error),
+    /// The file could not be written.
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
+    /// A folder stands where a file is needed.
+    #[error("{0} is a folder; name a file in it, such as model.safetensors")]
+    Folder(PathBuf),
+    /// Saving would replace a file that is not an earlier result.
+    #[error("{0} does not hold weights that this program saved, and would be lost; save elsewhere")]
+    Occupied(PathBuf),
+    /// The file has a format from the future.
+    #[error("{0} has format {1:?}, which only a newer version of this program reads")]
+    Format(PathBuf, String),
+    /// The file is from `torch.save`.
+    #[error("{0} looks like a file of torch.save; convert it with safetensors.torch.save_file")]
+    Pickled(PathBuf),
+    /// A variable that was to be saved holds an infinity or NaN.
+    #[error("training diverged, so no weights are saved: `{0}` is not finite; lower --rate")]
+    NotFinite(String),
     /// The file is not whole.
     #[error("{0} is cut short, or is not safetensors ({1}); delete it, and fetch or make it again")]
     Unreadable(PathBuf, SafeTensorError),
@@ -69,11 +87,17 @@ impl Weights {
     pub fn open(paths: &[PathBuf], rename: fn(&str) -> String) -> Result<Weights, WeightsError> {
         let (mut files, mut tensors, mut metadata) = (Vec::new(), HashMap::new(), HashMap::new());
         for path in paths {
+            if path.is_dir() {
+                return Err(WeightsError::Folder(path.clone()));
+            }
             // SAFETY: like any reader of a mapped file, we rely on nobody cutting it meanwhile.
             let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
             let bytes = bytes.map_err(|error| WeightsError::Read(path.clone(), error))?;
             if bytes.starts_with(b"version https://git-lfs") {
                 return Err(WeightsError::Pointer(path.clone()));
+            }
+            if bytes.starts_with(b"PK\x03\x04") {
+                return Err(WeightsError::Pickled(path.clone()));
             }
             let (length, header) = SafeTensors::read_metadata(&bytes)
                 .map_err(|error| WeightsError::Unreadable(path.clone(), error))?;
@@ -89,6 +113,12 @@ impl Weights {
     /// The text that the file keeps under a key, beside its tensors.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.metadata.get(key).map(String::as_str)
+    }
+
+    /// Refuses a file that gives another format under this key. One from PyTorch gives none.
+    pub fn check_format(&self, key: &str, known: &str) -> Result<(), WeightsError> {
+        let other = self.metadata(key).filter(|&format| format != known);
+        other.map_or(Ok(()), |it| Err(WeightsError::Format(self.files[0].0.clone(), it.into())))
     }
 
     /// Whether every tensor that a network needs is there and fits, with no layer left over. This is
@@ -141,6 +171,9 @@ impl Weights {
         let values = net.stored.iter().map(read).collect::<Result<Vec<_>, WeightsError>>()?;
         let mut views = Vec::new();
         for (stored, values) in net.stored.iter().zip(&values) {
+            if !values.iter().all(|value| value.is_finite()) {
+                return Err(WeightsError::NotFinite(stored.name.clone()));
+            }
             let pieces = values.chunks(values.len() / stored.parts.len());
             for (part, piece) in stored.parts.iter().zip(pieces) {
                 let view =

@@ -241,7 +241,7 @@ fn parameter_counts_are_those_of_the_original_code() {
             [&[3, 128][..], &[3, 1], &[60]].map(|shape| input(graph, shape));
         bert_pretraining(
             net,
-            &BertConfig::large(),
+            &BertConfig::sized(30522, 24, 1024, 16),
             BertInput { tokens, lengths, masked },
             tokens,
             0.1,

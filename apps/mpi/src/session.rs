@@ -46,7 +46,6 @@ functions! {
     MPI_Iallreduce(In, Out, c_int, H, H, H, &mut H);
     MPI_Ibcast(Out, c_int, H, c_int, H, &mut H);
     MPI_Iallgather(In, c_int, H, Out, c_int, H, H, &mut H);
-    MPI_Ialltoall(In, c_int, H, Out, c_int, H, H, &mut H);
     MPI_Isend(In, c_int, H, c_int, c_int, H, &mut H);
     MPI_Iprobe(c_int, c_int, H, &mut c_int, &mut Status);
     MPI_Test(&mut H, &mut c_int, &mut Status);
@@ -59,7 +58,6 @@ pub enum Collective<'a> {
     SumF64(&'a mut [f64]),
     Broadcast { root: usize, bytes: &'a mut [u8] },
     AllGather { mine: &'a [u8], all: &'a mut [u8] },
-    AllToAll { outgoing: &'a [u8], incoming: &'a mut [u8] },
 }
 
 /// A process's place among others.
@@ -74,8 +72,8 @@ pub(crate) trait Session: Send + Sync {
     /// Among all ranks, and among those of this node.
     fn places(&self) -> Result<(Place, Place), Error>;
     /// # Safety
-    /// The buffers must have the lengths that the collective needs among `size` ranks, and `size` must be the world's.
-    unsafe fn perform(&self, collective: Collective, size: usize) -> Result<(), Error>;
+    /// The buffers must have the lengths that the collective needs among the world's ranks.
+    unsafe fn perform(&self, collective: Collective) -> Result<(), Error>;
     fn announce_failure_to(&self, rank: usize);
     fn has_announced_failure(&self, rank: usize) -> bool;
     fn abort(&self, status: c_int);
@@ -180,7 +178,7 @@ impl<H: Copy + Default + Send + Sync> Session for Running<H> {
         Ok(places)
     }
 
-    unsafe fn perform(&self, collective: Collective, size: usize) -> Result<(), Error> {
+    unsafe fn perform(&self, collective: Collective) -> Result<(), Error> {
         let Constants { world, byte, float, double, sum, in_place, .. } = self.constants;
         let mut request = H::default();
         let started = &mut request;
@@ -212,13 +210,6 @@ impl<H: Copy + Default + Send + Sync> Session for Running<H> {
                     let (from, to) = (mine.as_ptr().cast(), all.as_mut_ptr().cast());
                     self.call("MPI_Iallgather", |mpi| {
                         (mpi.MPI_Iallgather)(from, part, byte, to, part, byte, world, started)
-                    })
-                }
-                Collective::AllToAll { outgoing, incoming } => {
-                    let part = count(outgoing.len() / size)?;
-                    let (from, to) = (outgoing.as_ptr().cast(), incoming.as_mut_ptr().cast());
-                    self.call("MPI_Ialltoall", |mpi| {
-                        (mpi.MPI_Ialltoall)(from, part, byte, to, part, byte, world, started)
                     })
                 }
             }?;

@@ -112,11 +112,6 @@ impl World {
         self.perform(Collective::AllGather { mine, all })
     }
 
-    /// Sends rank `r` the `r`th of `size` equal parts of `outgoing`, and receives its part into the same place of `incoming`.
-    pub fn all_to_all(&self, outgoing: &[u8], incoming: &mut [u8]) -> Result<(), Error> {
-        self.perform(Collective::AllToAll { outgoing, incoming })
-    }
-
     /// Prints `message` as an error, and ends every rank with status 1.
     pub fn abort(&self, message: impl Display) -> ! {
         failure::end_job(self, &message, 1)
@@ -137,22 +132,17 @@ impl World {
             Collective::Broadcast { root, bytes } if *root == self.rank() => bytes.len(),
             Collective::Broadcast { .. } => 0,
             Collective::AllGather { mine, .. } => mine.len(),
-            Collective::AllToAll { outgoing, .. } => outgoing.len(),
         };
         match (&self.session, collective) {
             // An empty slice of bytes has the address 1, which Open MPI takes for MPI_IN_PLACE.
             (_, Collective::Broadcast { bytes: [], .. })
-            | (_, Collective::AllGather { mine: [], .. })
-            | (_, Collective::AllToAll { outgoing: [], .. }) => {}
+            | (_, Collective::AllGather { mine: [], .. }) => {}
             (Some(session), collective) => {
-                // SAFETY: the lengths were checked against this size.
-                unsafe { session.perform(collective, self.size()) }?;
+                // SAFETY: the lengths were checked against the world's size.
+                unsafe { session.perform(collective) }?;
                 self.bytes_sent.fetch_add(sent as u64, Ordering::Relaxed);
             }
             (None, Collective::AllGather { mine, all }) => all.copy_from_slice(mine),
-            (None, Collective::AllToAll { outgoing, incoming }) => {
-                incoming.copy_from_slice(outgoing)
-            }
             (None, _) => {}
         }
         Ok(())
@@ -168,15 +158,6 @@ impl World {
                 if mine.len().checked_mul(size) != Some(all.len()) =>
             {
                 format!("cannot gather {} bytes a rank into {}", mine.len(), all.len())
-            }
-            Collective::AllToAll { outgoing, incoming }
-                if outgoing.len() != incoming.len() || outgoing.len() % size != 0 =>
-            {
-                format!(
-                    "cannot swap {} bytes for {} in equal parts",
-                    outgoing.len(),
-                    incoming.len()
-                )
             }
             _ => return Ok(()),
         };

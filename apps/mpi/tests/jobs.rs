@@ -64,21 +64,19 @@ impl Job {
 #[test]
 fn with_no_launcher_a_program_is_one_rank_and_loads_nothing() {
     let job = Job::run("env XRUN_MPI_LIBRARY=/missing.so SLURM_NTASKS=4 SLURM_PROCID=0", |world| {
-        let (mut sum, mut all, mut incoming) = ([1.5], [0; 2], [0; 2]);
+        let (mut sum, mut all) = ([1.5], [0; 2]);
         world.all_reduce_sum::<f32>(&mut sum)?;
         world.all_gather(&[1, 2], &mut all)?;
-        world.all_to_all(&[3, 4], &mut incoming)?;
-        println!("{} {:?} {sum:?} {all:?} {incoming:?}", world.size(), world.library());
+        println!("{} {:?} {sum:?} {all:?}", world.size(), world.library());
         Ok(())
     });
-    job.assert_succeeds_saying("1 None [1.5] [1, 2] [3, 4]");
+    job.assert_succeeds_saying("1 None [1.5] [1, 2]");
 }
 
 #[test]
 fn buffers_of_the_wrong_length_are_refused() {
     let world = World::alone();
     assert!(world.all_gather(&[1, 2], &mut [0]).is_err());
-    assert!(world.all_to_all(&[1, 2], &mut [0]).is_err());
     assert!(world.broadcast(1, &mut [0]).is_err());
 }
 
@@ -110,21 +108,18 @@ fn three_ranks_exchange_the_right_values_and_count_their_bytes() {
         world.all_reduce_sum(&mut singles)?;
         world.all_reduce_sum::<f64>(&mut doubles)?;
         assert!(singles == [3.0; 100_000] && doubles == [1e-300 * 3.0, 3.0]);
-        let (mut word, mut all, mut incoming) = ([rank; 5], [0; 6], [0; 3]);
+        let (mut word, mut all) = ([rank; 5], [0; 6]);
         world.broadcast(2, &mut word)?;
         world.all_gather(&[rank, 10 + rank], &mut all)?;
-        world.all_to_all(&[rank, 10 + rank, 20 + rank], &mut incoming)?;
         assert_eq!((word, all), ([2; 5], [0, 10, 1, 11, 2, 12]));
-        assert_eq!(incoming, [0, 1, 2].map(|from| 10 * rank + from));
         world.all_reduce_sum::<f32>(&mut [])?;
         world.broadcast(0, &mut [])?;
         world.all_gather(&[], &mut [])?;
-        world.all_to_all(&[], &mut [])?;
         println!("rank {rank} sent {}", world.bytes_sent());
         Ok(())
     }) {
-        job.assert_succeeds_saying("rank 0 sent 400021");
-        job.assert_succeeds_saying("rank 2 sent 400026");
+        job.assert_succeeds_saying("rank 0 sent 400018");
+        job.assert_succeeds_saying("rank 2 sent 400023");
     }
 }
 

@@ -33,7 +33,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
-    let (config, tokenizer): (BertConfig, _) = (source.config("bert")?, source.tokenizer()?);
+    let (config, tokenizer): (BertConfig, _) =
+        (source.config("bert")?, source.tokenizer("tokenizer.json")?);
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
     let mask = tokenizer
         .token_to_id(MASK)

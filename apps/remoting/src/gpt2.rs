@@ -42,7 +42,7 @@ struct Generator {
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
     let config: Gpt2Config = source.config("gpt2")?;
-    let tokenizer = source.tokenizer()?;
+    let tokenizer = source.tokenizer("tokenizer.json")?;
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
     let prompt = if encoding.is_empty() {
         Vec::from_iter(config.bos_token_id)

@@ -84,6 +84,7 @@ pub enum Network {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum DeviceKind {
     /// The first visible NVIDIA GPU
+    #[value(alias = "gpu")]
     Cuda,
     /// All cores, or RAYON_NUM_THREADS of them
     Cpu,

@@ -10,9 +10,10 @@ use serde_json::json;
 use xrun_engine::device::{Stream, View};
 use xrun_engine::{Ceilings, Span, Summary};
 
-/// Opened before training, so that a wrong path costs no time.
+/// Opened before training, so that a wrong path costs no time. An older trace stays until `write`.
 pub fn create(path: &Path) -> anyhow::Result<File> {
-    File::create(path).with_context(|| format!("cannot write the trace to {}", path.display()))
+    let file = File::options().append(true).create(true).open(path);
+    file.with_context(|| format!("cannot write the trace to {}", path.display()))
 }
 
 /// Chrome's trace format, with a track for each stream.
@@ -35,6 +36,9 @@ pub fn write(file: File, spans: &[Span]) -> io::Result<()> {
         let [start, length] = [span.time.start, length(span)].map(|time| time.as_nanos() as f64 / 1e3);
         json!({ "ph": "X", "name": kernel.kind(), "pid": 1, "tid": span.stream.0 + 1, "ts": start, "dur": length, "args": details })
     });
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
     let mut file = BufWriter::new(file);
     serde_json::to_writer(
         &mut file,

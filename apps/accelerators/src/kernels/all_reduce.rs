@@ -23,7 +23,8 @@ pub struct Arguments {
 pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()> {
     let mut engine = Engine::new(device::open(timing.device, world, Team::Joined)?, 0);
     let (is_joined, ranks) = (engine.device().is_joined(), world.size());
-    let library = if is_joined { "NCCL" } else { world.library().unwrap_or("no MPI") };
+    ensure!(is_joined || ranks > 1, "one CPU has nothing to sum with; start it with mpiexec -n 2");
+    let library = if is_joined { "NCCL" } else { world.library().unwrap_or("MPI") };
     first_rank::say(world, format!("Device: {ranks} × {}, {library}", engine.device().name()))?;
     for (number, &size) in sizes.iter().enumerate() {
         // Small whole numbers, whose sums are exact and differ from place to place.

@@ -5,6 +5,9 @@ use anyhow::{Result, ensure};
 use super::bench::{Bench, Draw, ends};
 use super::{Figure, Work, product};
 
+/// At least so many values are checked at each end.
+const CHECKED: usize = 1 << 16;
+
 pub fn measure(
     bench: &mut Bench,
     [batch, channels, height, width]: [usize; 4],
@@ -17,8 +20,9 @@ pub fn measure(
     bench.store("y", dtype, y);
     let step = bench.prepare(&graph)?;
 
-    for (image, values) in ends(batch, 1).into_iter().zip(ends(shape[1], 1 << 16)) {
-        let ranges = [(0, image), (1, values)];
+    let images = ends(batch, CHECKED.div_ceil(shape[1]));
+    for (images, values) in images.into_iter().zip(ends(shape[1], CHECKED)) {
+        let ranges = [(0, images), (1, values)];
         let wanted: Vec<_> = bench.sample("x", &ranges)?.into_iter().map(|x| x.max(0.0)).collect();
         ensure!(bench.sample("y", &ranges)? == wanted, "the result is wrong");
     }

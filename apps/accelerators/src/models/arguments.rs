@@ -1,12 +1,10 @@
 //! The command line of `train` and `infer`.
 
 use std::num::NonZeroUsize;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
-use xrun_cli::Hardware;
+use xrun_cli::{Hardware, rate, seconds, within};
 
 use super::set::MOST_ROWS;
 use super::stopwatch::MOST_STEPS;
@@ -58,7 +56,7 @@ pub struct Common {
     #[arg(long, value_parser = within(1..=MOST_STEPS))]
     pub steps: Option<usize>,
     /// Stop once the timed steps have taken this long [default: 5, unless --steps is given]
-    #[arg(long, value_parser = xrun_cli::seconds)]
+    #[arg(long, value_parser = seconds)]
     pub seconds: Option<Duration>,
     /// Decides the first weights, the generated data and the dropout
     #[arg(long, default_value = "0")]
@@ -88,13 +86,4 @@ pub struct Sizes {
     /// resnet50's classes, or bert's vocabulary
     #[arg(long, value_parser = within(2..=1 << 20))]
     pub classes: Option<usize>,
-}
-
-fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(*range.start() as u64..=*range.end() as u64)
-}
-
-fn rate(text: &str) -> Result<f32, &'static str> {
-    let rate = text.parse().ok().filter(|rate: &f32| rate.is_finite() && *rate > 0.0);
-    rate.ok_or("expected a number above 0, such as 0.001")
 }

@@ -1,7 +1,5 @@
 //! The forward pass by itself: timed, or to see how good trained weights are.
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
 use xrun_engine::{Engine, Graph, StepId};
 use xrun_models::{Norm, Scope};
@@ -17,7 +15,7 @@ use crate::device::Team;
 const FEED: &str = "inference";
 
 pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<()> {
-    let (start, job) = (Instant::now(), Job::new(common, world)?);
+    let job = Job::new(common, world)?;
     let mut columns = job.workload.columns();
     if job.workload.scorer().is_none() {
         columns.truncate(job.workload.inputs());
@@ -55,8 +53,7 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
         let is_finite = engine.read::<f32>(&output_name(output))?.iter().all(|x| x.is_finite());
         ensure!(is_finite, "the outputs are not finite; try --precision bf16 or f32");
     }
-    let (kernels, seconds) = (engine.summary(step).kernels, start.elapsed().as_secs_f64());
-    job.say(format!("ready in {seconds:.1} s, with {kernels} kernels in a batch"))?;
+    job.say_ready(&engine, step)?;
     let timed = job.time(&mut engine, |engine, round, _| {
         (0..round.steps).try_for_each(|_| engine.run(step))?;
         Ok(round.steps)

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use xrun_engine::{Engine, Graph, Random};
+use xrun_engine::{Engine, Graph, Random, StepId};
 use xrun_models::Scope;
 use xrun_mpi::World;
 
@@ -25,17 +25,18 @@ pub struct Job<'a> {
     pub precision: Precision,
     pub batch: usize,
     pub is_on_gpu: bool,
+    start: Instant,
 }
 
 impl<'a> Job<'a> {
     pub fn new(arguments: &'a Common, world: &'a World) -> Result<Job<'a>> {
-        let workload = arguments.model.workload(arguments.sizes)?;
+        let (start, workload) = (Instant::now(), arguments.model.workload(arguments.sizes)?);
         let (defaults, is_on_gpu) = (workload.defaults(), arguments.device.gpu_for(0).is_some());
         let usual = if is_on_gpu { defaults.precision } else { Precision::F32 };
         let precision = arguments.precision.unwrap_or(usual);
         device::check_precision(arguments.device, precision)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
-        Ok(Job { arguments, world, workload, defaults, precision, batch, is_on_gpu })
+        Ok(Job { arguments, world, workload, defaults, precision, batch, is_on_gpu, start })
     }
 
     /// The user's arrays for these columns, or else samples that are yet to be generated.
@@ -80,14 +81,18 @@ impl<'a> Job<'a> {
     }
 
     pub fn describe(&self, engine: &Engine, net: &Scope, set: &Set) -> Result<()> {
-        let count: usize = net.parameters().iter().map(|weight| weight.tensor.elements()).sum();
         self.say(format!("device: {}", engine.device().name()))?;
         self.say(format!("ranks: {}, each with a batch of {}", self.world.size(), self.batch))?;
-        self.say(format!("parameters: {count}"))?;
+        self.say(format!("parameters: {}", net.parameter_count()))?;
         self.say(match &self.arguments.data {
             Some(path) => format!("data: {} samples from {}", set.rows, path.display()),
             None => format!("data: {} synthetic samples, seed {}", set.rows, self.arguments.seed),
         })
+    }
+
+    pub fn say_ready(&self, engine: &Engine, step: StepId) -> Result<()> {
+        let (kernels, seconds) = (engine.summary(step).kernels, self.start.elapsed().as_secs_f64());
+        self.say(format!("ready in {seconds:.1} s, with {kernels} kernels in a batch"))
     }
 
     /// Times rounds until a bound is reached, and gives the steps and their time. `run` gets each

@@ -1,15 +1,9 @@
 //! Weights in a safetensors file, with PyTorch's names and layouts.
 
-use std::collections::HashMap;
-use std::fs::Permissions;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
-use xrun_engine::Engine;
-use xrun_models::{Scope, Weights, bert_name, resnet_name};
+use xrun_models::{Destination, Scope, Weights, bert_name, resnet_name};
 
 use super::workloads::Model;
 
@@ -17,30 +11,8 @@ const FORMAT_KEY: &str = "xrun_format";
 const FORMAT: &str = "1";
 const MODEL_KEY: &str = "xrun_model";
 
-/// A file that is opened before training, so that a bad path costs no run, and that takes the place
-/// of an older one only when it is whole.
-pub struct Destination<'a> {
-    path: &'a Path,
-    file: NamedTempFile,
-}
-
-impl Destination<'_> {
-    pub fn open(path: &Path) -> Result<Destination<'_>> {
-        let shown = path.display();
-        let folder = path.parent().filter(|_| !path.is_dir());
-        let folder = folder.with_context(|| format!("{shown} is a folder; give --save a file"))?;
-        let file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        Ok(Destination { path, file: file.with_context(|| format!("cannot write {shown}"))? })
-    }
-
-    pub fn write(mut self, model: Model, net: &Scope, engine: &mut Engine) -> Result<()> {
-        let metadata = [(FORMAT_KEY.into(), FORMAT.into()), (MODEL_KEY.into(), model.to_string())];
-        let bytes = Weights::encode(net, engine, HashMap::from(metadata))?;
-        let written =
-            self.file.write_all(&bytes).and_then(|()| Ok(self.file.persist(self.path)?));
-        written.map(drop).with_context(|| format!("cannot write {}", self.path.display()))
-    }
+pub fn destination(path: &Path, model: Model) -> Result<Destination> {
+    Ok(Destination::check(path, &[(FORMAT_KEY, FORMAT), (MODEL_KEY, &model.to_string())])?)
 }
 
 /// Opens a file of ours, or one from PyTorch, which has neither of our keys.
@@ -51,11 +23,12 @@ pub fn open(path: &Path, model: Model, net: &Scope) -> Result<Weights> {
         _ => str::to_owned as fn(&str) -> String,
     };
     let (weights, shown) = (Weights::open(&[path.into()], rename)?, path.display());
-    let format = weights.metadata(FORMAT_KEY).unwrap_or(FORMAT);
-    ensure!(format == FORMAT, "{shown} has format {format:?}; use a newer xrun-accelerators");
+    weights.check_format(FORMAT_KEY, FORMAT)?;
     if let Some(saved) = weights.metadata(MODEL_KEY) {
         ensure!(saved == model.to_string(), "{shown} holds weights of {saved:?}, not of {model}");
     }
-    weights.check(net).context("give the --width, --layers and --classes of the training")?;
+    let heads = if matches!(model, Model::Bert) { ", and a BertForPreTraining's file" } else { "" };
+    let fix = || format!("give the --width, --layers and --classes of the training{heads}");
+    weights.check(net).with_context(fix)?;
     Ok(weights)
 }

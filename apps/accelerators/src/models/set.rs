@@ -32,6 +32,8 @@ pub enum Values {
     Shares,
     /// 0 or 1.
     Flags,
+    /// Ones, and then zeros.
+    Mask,
     /// Whole numbers below `--classes`.
     Classes(usize),
     /// Whole numbers below the length of this name.
@@ -72,6 +74,13 @@ impl Column {
                 *length == found && found > 0
             }
         };
+        let is_empty = lengths.contains(&0);
+        ensure!(
+            !is_empty,
+            "{}: `{}` is empty; save samples in it",
+            array.file.display(),
+            self.name
+        );
         ensure!(
             wanted.len() == lengths.len() && wanted.iter_mut().zip(&lengths).all(fits),
             "{}: `{}` is {:?}; reshape or transpose it to [{description}]",
@@ -88,7 +97,7 @@ impl Column {
         let (most, fix) = match self.values {
             Values::Any => return Ok(()),
             Values::Shares => (None, "scale it to lie from 0 to 1".into()),
-            Values::Flags => (below(2), "it must be 0 or 1".into()),
+            Values::Flags | Values::Mask => (below(2), "it must be 0 or 1".into()),
             Values::Classes(count) => {
                 (below(count), format!("use whole numbers below {count}, or raise --classes"))
             }
@@ -99,9 +108,18 @@ impl Column {
         let is_bad = |value: &f32| {
             !(0.0..=most.unwrap_or(1.0)).contains(value) || (most.is_some() && value.fract() != 0.0)
         };
-        let Some(at) = array.values.iter().position(is_bad) else { return Ok(()) };
-        let (file, row, value) = (array.file.display(), at / self.width(), array.values[at]);
-        bail!("{file}: row {row} of `{}` holds {value}; {fix}", self.name)
+        let (file, name) = (array.file.display(), self.name);
+        if let Some(at) = array.values.iter().position(is_bad) {
+            let (row, value) = (at / self.width(), array.values[at]);
+            bail!("{file}: row {row} of `{name}` holds {value}; {fix}");
+        }
+        let has_gap = |row: &[f32]| !row.is_sorted_by(|before, after| before >= after);
+        if matches!(self.values, Values::Mask)
+            && let Some(row) = array.values.chunks(self.width()).position(has_gap)
+        {
+            bail!("{file}: row {row} of `{name}` has a 1 after a 0; put the padding last");
+        }
+        Ok(())
     }
 }
 

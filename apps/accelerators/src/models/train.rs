@@ -1,7 +1,5 @@
 //! Training, in which the host only starts steps: data, rates and losses all stay on the device.
 
-use std::time::Instant;
-
 use anyhow::{Result, ensure};
 use xrun_engine::{Engine, Options, Order};
 use xrun_models::{Norm, Scope};
@@ -11,10 +9,9 @@ use xrun_train::{Decay, Learner, Recipe, Share, Shuffle};
 use super::arguments::Training;
 use super::feed::Feed;
 use super::job::Job;
-use super::saved::Destination;
 use super::set::{Part, Set};
 use super::stopwatch::MOST_STEPS;
-use super::{infer, losses};
+use super::{infer, losses, saved};
 use crate::device::Team;
 use crate::precision::Precision;
 
@@ -22,9 +19,10 @@ use crate::precision::Precision;
 const EPOCHS: usize = 50;
 
 pub fn run(arguments: &Training, world: &World) -> Result<()> {
-    let (start, job) = (Instant::now(), Job::new(&arguments.common, world)?);
+    let job = Job::new(&arguments.common, world)?;
     let destination = arguments.save.as_deref().filter(|_| world.rank() == 0);
-    let destination = destination.map(Destination::open).transpose()?;
+    let destination =
+        destination.map(|path| saved::destination(path, arguments.common.model)).transpose()?;
     let (set, held_out) = split(&job, job.set(job.workload.columns())?)?;
 
     let (graph, feed) = (job.precision.graph(), Feed { name: "training", set: &set });
@@ -58,8 +56,7 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
     learner.set_length(&mut engine, length as u64)?;
     advance(&mut engine, &mut learner, 1)?;
     let first_loss = mean_loss(&mut engine, 0, 1)?;
-    let (kernels, seconds) = (engine.summary(backward).kernels, start.elapsed().as_secs_f64());
-    job.say(format!("ready in {seconds:.1} s, with {kernels} kernels in a batch"))?;
+    job.say_ready(&engine, backward)?;
 
     let (mut plateau, mut epoch_start) = (job.workload.plateau(), 0);
     let timed = job.time(&mut engine, |engine, round, done| {
@@ -89,7 +86,7 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
         job.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
     }
     ensure!(last_loss.is_finite(), "the loss is not finite; try a lower --rate, or scale the data");
-    destination.map_or(Ok(()), |file| file.write(arguments.common.model, &net, &mut engine))?;
+    destination.map_or(Ok(()), |file| file.write(&net, &mut engine))?;
     let held_out = held_out.filter(|_| world.rank() == 0);
     held_out.map_or(Ok(()), |set| infer::assess(&job, &mut engine, &set))
 }

@@ -47,8 +47,13 @@ fn an_array_that_does_not_fit_is_named_with_its_file_and_a_fix() {
     folder.array("labels", &[2], |_| 0.5);
     refuses("row 0 of `labels` holds 0.5");
     folder.array("images", &[0, 8, 8, 3], |_| 0.0);
-    refuses("`images` is [0, 8, 8, 3]");
+    refuses("`images` is empty");
 
     folder.array("images", &[1, 16, 16, 3], |_| 0.0).array("masks", &[1, 16, 16], |_| 255.0);
     folder.assert_refuses("train unet --data .", "`masks` holds 255; scale it to lie from 0 to 1");
+
+    let texts = ["input_ids", "segment_ids", "masked_lm_positions"];
+    texts.into_iter().for_each(|name| _ = folder.array(name, &[2, 8], |_| 0.0));
+    folder.array("input_mask", &[2, 8], |at| f32::from(at != 8));
+    folder.assert_refuses("infer bert --data .", "row 1 of `input_mask` has a 1 after a 0");
 }

@@ -8,8 +8,8 @@ fn error(output: &str) -> Option<&str> {
 
 #[test]
 fn inference_takes_the_weights_that_training_saved_and_finds_the_same_error() {
-    let folder = Folder::new();
     for model in [UNET, BERT, RESNET, &format!("{BRAGGNN} --batch 8"), UNO] {
+        let folder = Folder::new();
         let trained = folder.run(&format!("train {model} --steps 2 --save w"));
         let loaded = folder.run(&format!("infer {model} --steps 1 --weights w"));
         let random = folder.run(&format!("infer {model} --steps 1"));
@@ -29,7 +29,11 @@ fn weights_of_another_model_size_or_format_are_refused() {
     let at = bytes.windows(key.len()).position(|window| window == key).unwrap();
     bytes[at + key.len() - 1] = b'2';
     fs::write(folder.path("w"), bytes).unwrap();
-    folder.assert_refuses(&format!("infer {UNET} --weights w"), "use a newer xrun-accelerators");
+    folder.assert_refuses(&format!("infer {UNET} --weights w"), "only a newer version");
+
+    folder.assert_refuses("infer unet --weights .", "is a folder; name a file");
+    fs::write(folder.path("w.pt"), b"PK\x03\x04archive/data.pkl").unwrap();
+    folder.assert_refuses("infer unet --weights w.pt", "torch.save; convert it");
 }
 
 #[test]
@@ -37,8 +41,21 @@ fn a_bad_place_to_save_is_refused_before_training_and_a_failure_keeps_the_old_fi
     let folder = Folder::new();
     folder.assert_refuses("train uno --seconds 999 --save no/w", "cannot write no/w");
     folder.assert_refuses("train uno --seconds 999 --save .", "is a folder");
-    fs::write(folder.path("w"), "old").unwrap();
+    folder.run(&format!("train {UNO} --steps 1 --save w"));
+    let old = fs::read(folder.path("w")).unwrap();
     folder.assert_refuses(&format!("train {UNO} --steps 9 --rate 1e30 --save w"), "not finite");
-    assert_eq!(fs::read_to_string(folder.path("w")).unwrap(), "old");
+    assert_eq!(fs::read(folder.path("w")).unwrap(), old);
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn saving_replaces_only_earlier_weights_of_the_same_model() {
+    let folder = Folder::new();
+    for _ in 0..2 {
+        folder.run(&format!("train {UNET} --steps 1 --save w"));
+    }
+    fs::write(folder.path("notes"), "mine").unwrap();
+    for name in ["w", "notes"] {
+        folder.assert_refuses(&format!("train uno --seconds 999 --save {name}"), "would be lost");
+    }
 }

@@ -130,6 +130,7 @@ pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training)
             ))?;
         }
         if ends_epoch || options.checkpoint_every.filter(passes).is_some() {
+            finite_weights(rank, task)?;
             keeper.save(rank, task, place)?;
         }
     }
@@ -156,11 +157,7 @@ fn introduce(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Trainin
 }
 
 fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()> {
-    let weights = weights(rank, task)?;
-    ensure!(
-        weights.iter().all(|weight| weight.is_finite()),
-        "training diverged; lower --rate, and start afresh with -r"
-    );
+    let weights = finite_weights(rank, task)?;
     let checksum = crc32fast::hash(bytemuck::cast_slice(&weights));
     let mut all = vec![0; rank.world.size()];
     rank.world.all_gather(bytemuck::bytes_of(&checksum), bytemuck::cast_slice_mut(&mut all))?;
@@ -190,4 +187,14 @@ fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()
 fn weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {
     let each = task.learners().iter().map(|learner| learner.weights(&mut rank.engine));
     Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// A minibatch's loss comes before its update, so a finite one does not vouch for the weights.
+fn finite_weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {
+    let weights = weights(rank, task)?;
+    ensure!(
+        weights.iter().all(|weight| weight.is_finite()),
+        "training diverged; lower --rate, and start afresh with -r"
+    );
+    Ok(weights)
 }

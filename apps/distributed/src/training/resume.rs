@@ -5,7 +5,7 @@ use xrun_mpi::World;
 use xrun_train::{Checkpoint, CheckpointError, Method, State};
 
 use super::{Job, Place, Task};
-use crate::arguments::{Rule, Training};
+use crate::arguments::{OptimiserKind, Training};
 use crate::rank::Rank;
 
 const SAMPLES: &str = "samples";
@@ -23,8 +23,8 @@ impl<'w> Keeper<'w> {
                 .with_context(|| format!("cannot write to -outputdir {}", folder.display()))?;
         }
         let optimiser = match options.optimiser {
-            Rule::Sgd => "sgd",
-            Rule::Adam => "adam",
+            OptimiserKind::Sgd => "sgd",
+            OptimiserKind::Adam => "adam",
         };
         // Stored checkpoints hold these very words, so they cannot be changed.
         let mut settings = vec![

@@ -1,7 +1,6 @@
 //! CLIP's tokeniser: byte pairs within lower-case words.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
@@ -43,10 +42,9 @@ enum Token {
 impl ClipTokenizer {
     /// From `tokenizer.json`, or else from the `vocab.json` and `merges.txt` of older models.
     pub fn open(source: &Source) -> Result<ClipTokenizer> {
-        let tokenizer = match source.optional_file("tokenizer/tokenizer.json")? {
-            Some(path) => from_one_file(&path).map_err(|error| {
-                anyhow!("{} is cut short, or is no tokeniser: {error}", path.display())
-            })?,
+        let name = "tokenizer/tokenizer.json";
+        let tokenizer = match source.optional_file(name)? {
+            Some(_) => source.tokenizer(name)?,
             None => from_older_files(source)?,
         };
         let padding = match source.json::<Settings>("tokenizer/tokenizer_config.json")?.pad_token {
@@ -77,12 +75,6 @@ impl ClipTokenizer {
         tokens.resize(length, self.padding);
         Ok(tokens)
     }
-}
-
-fn from_one_file(path: &Path) -> tokenizers::Result<Tokenizer> {
-    let mut tokenizer = Tokenizer::from_file(path)?;
-    tokenizer.with_padding(None).with_truncation(None)?;
-    Ok(tokenizer)
 }
 
 fn from_older_files(source: &Source) -> Result<Tokenizer> {

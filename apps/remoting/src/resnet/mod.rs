@@ -35,15 +35,8 @@ pub struct Training {
     #[command(flatten)]
     arguments: Arguments,
     /// The learning rate
-    #[arg(long, default_value_t = 0.1, value_parser = rate, allow_negative_numbers = true)]
+    #[arg(long, default_value_t = 0.1, value_parser = xrun_cli::rate, allow_negative_numbers = true)]
     rate: f32,
-}
-
-fn rate(text: &str) -> Result<f32, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|rate| (0.0..f32::MAX).contains(rate))
-        .ok_or("expected a number from 0 up, such as 0.1")
 }
 
 impl Arguments {
@@ -54,7 +47,7 @@ impl Arguments {
 
 pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Result<()> {
     let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
-    checkpoint::check_place(arguments.folder())?;
+    let destination = checkpoint::destination(arguments.folder())?;
     let graph = Graph::new();
     let mut net = Scope::new(&graph, Norm::Batch);
     let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
@@ -77,12 +70,12 @@ pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Re
     let (steps, last) = (losses.len(), losses[losses.len() - 1]);
     job.say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
     ensure!(last.is_finite(), "training diverged, so no checkpoint is written; lower --rate");
-    let path = checkpoint::write(arguments.folder(), &net, &mut job.engine)?;
-    job.say(format_args!("Checkpoint: {}", path.display()))?;
+    destination.write(&net, &mut job.engine)?;
+    job.say(format_args!("Checkpoint: {}", destination.path().display()))?;
     job.say(serde_json::to_string(&losses)?)
 }
 
-/// PyTorch's SGD with momentum and weight decay.
+/// PyTorch's SGD with momentum and weight decay. Unlike `Rule::Sgd`, it decays the norms too.
 fn descend<'g>(loss: Tensor<'g>, Parameter { name, tensor }: &Parameter<'g>, rate: f32) {
     let weight = *tensor;
     let before =

@@ -133,9 +133,9 @@ impl Source {
         Ok(())
     }
 
-    /// The model's `tokenizer.json`, set to leave a text's length alone.
-    pub fn tokenizer(&self) -> Result<Tokenizer> {
-        let (path, text) = self.text("tokenizer.json")?;
+    /// The tokeniser in one of the model's files, set to leave a text's length alone.
+    pub fn tokenizer(&self, name: &str) -> Result<Tokenizer> {
+        let (path, text) = self.text(name)?;
         let unreadable =
             |error| anyhow!("{} is cut short, or is no tokeniser: {error}", path.display());
         let mut tokenizer = Tokenizer::from_bytes(text).map_err(unreadable)?;

@@ -62,7 +62,7 @@ fn train_and_infer(device: &str) {
         (bytes.windows(mark.len()).position(|text| text == mark).unwrap(), bytes.clone());
     newer[at + mark.len() - 2] = b'2';
     fs::write(folder.path().join("model.safetensors"), newer).unwrap();
-    refuses(infer().args(options), &["model.safetensors has format 2"]);
+    refuses(infer().args(options), &["model.safetensors has format \"2\""]);
 }
 
 #[test]
@@ -90,4 +90,15 @@ fn another_model_s_weights_are_neither_overwritten_nor_used() {
         app("resnet-infer", 1, &data).arg("--data").arg(data.path()),
         &["run resnet-train first"],
     );
+}
+
+#[test]
+fn weights_that_the_last_step_spoils_are_not_saved() {
+    let folder = five_images();
+    let mut training = app("resnet-train", 1, &folder);
+    refuses(
+        training.arg("--data").arg(folder.path()).args(["--rate", "1e8"]),
+        &["no weights are saved"],
+    );
+    assert!(!folder.path().join("model.safetensors").exists());
 }

@@ -72,7 +72,7 @@ impl Workload for Bert {
         let words = Values::Classes(self.vocabulary);
         vec![
             Column::new("input_ids", &tokens, words),
-            Column::new("input_mask", &tokens, Values::Flags),
+            Column::new("input_mask", &tokens, Values::Mask),
             Column::new("segment_ids", &tokens, Values::Flags),
             Column::new("masked_lm_positions", &predictions, Values::Places("tokens")),
             Column::new("masked_lm_ids", &predictions, words),

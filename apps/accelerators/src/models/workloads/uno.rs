@@ -104,10 +104,15 @@ fn fit(predictions: &[f32], responses: &[f32]) -> String {
     let centre = mean(&|_, response| response);
     let variance = mean(&|_, response| (response - centre).powi(2));
     let explained = 1.0 - mean(&|a, b| (a - b).powi(2)) / variance;
-    format!("MAE {:.4}, R² {explained:.4}", mean(&|a, b| (a - b).abs()))
+    let explained = match variance > 0.0 {
+        true => format!("{explained:.4}"),
+        false => "undefined, as all responses are equal".into(),
+    };
+    format!("MAE {:.4}, R² {explained}", mean(&|a, b| (a - b).abs()))
 }
 
 #[test]
 fn the_fit_matches_a_worked_example() {
     assert_eq!(fit(&[2.5, 0.0, 2.0, 8.0], &[3.0, -0.5, 2.0, 7.0]), "MAE 0.5000, R² 0.9486");
+    assert!(fit(&[2.5], &[3.0]).starts_with("MAE 0.5000, R² undefined"));
 }

@@ -1,12 +1,13 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::Path;
 
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::archive::Destination;
 use crate::plan::Selection;
-use crate::report::Format;
 
 const EXIT_STATUS: &str = "Exit status: 0 passed; 1 a case failed, regressed or timed out; \
     2 bad manifest or usage; 3 no case ran; 130 interrupted.";
@@ -68,12 +69,8 @@ pub struct RunOptions {
     /// The name that baselines are kept under [default: the GPU and CPU model]
     #[arg(long, value_name = "NAME", value_parser = machine_name)]
     pub machine: Option<String>,
-    /// The format of the report
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
-    /// Write the report to this file instead of stdout
-    #[arg(long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub destination: Destination,
 }
 
 fn machine_name(name: &str) -> Result<String, &'static str> {
@@ -84,7 +81,32 @@ fn machine_name(name: &str) -> Result<String, &'static str> {
     }
 }
 
+/// The subcommand that was meant by a first word which would be taken for a path, but is none.
+fn misspelt_subcommand(word: &str) -> Option<String> {
+    if word.contains(['-', '.', '/']) || Path::new(word).exists() {
+        return None;
+    }
+    let cli = Cli::command();
+    let names = cli.get_subcommands().filter(|it| !it.is_hide_set()).map(clap::Command::get_name);
+    let likeness = |name: &str| strsim::jaro_winkler(word, name);
+    let nearest = names.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(nearest) > 0.8 && cli.find_subcommand(word).is_none()).then(|| nearest.to_owned())
+}
+
 impl Cli {
+    /// The arguments of this process. Exits if they are wrong.
+    pub fn of_process() -> Self {
+        let first = std::env::args_os().nth(1).unwrap_or_default();
+        let word = first.to_string_lossy();
+        if let Some(meant) = misspelt_subcommand(&word) {
+            let message = format!(
+                "`{word}` is neither a command nor a path\n  help: did you mean `xrun {meant}`?\n"
+            );
+            clap::Error::raw(ErrorKind::InvalidSubcommand, message).exit();
+        }
+        Self::parse()
+    }
+
     pub fn into_command(self) -> Command {
         self.command.unwrap_or(Command::Run(self.run))
     }

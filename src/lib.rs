@@ -18,13 +18,11 @@ mod store;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 /// Does what the arguments of this process ask for, and gives its exit status.
 ///
 /// It takes over the process's signal handlers and adopts orphaned descendants.
 pub fn main() -> ExitCode {
-    let outcome = match cli::Cli::parse().into_command() {
+    let outcome = match cli::Cli::of_process().into_command() {
         cli::Command::Run(options) => session::run(&options),
         cli::Command::List(selection) => session::list(&selection),
         cli::Command::Job(options) => session::work(&options),

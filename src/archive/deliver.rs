@@ -2,10 +2,11 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::shelf::{id, load_or_warn};
 use crate::report::{self, Format, History, Screen, Table, TextFormat};
@@ -15,15 +16,56 @@ use crate::store::{self, RunRecord};
 /// How far back the page's history reaches.
 const EARLIER_RUNS: usize = 50;
 
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The format of the report [default: table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write the report to this file instead of stdout
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(report_file))]
+    output: Option<PathBuf>,
+}
+
+/// `xrun --output *.toml` would otherwise replace the first manifest.
+fn report_file(path: PathBuf) -> Result<PathBuf, &'static str> {
+    match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        true => Err("a report could replace a manifest there; name a file such as report.txt"),
+        false => Ok(path),
+    }
+}
+
+impl Destination {
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_default()
+    }
+
+    /// Finds out before a run, not after it, that the report has nowhere to go or is not as meant.
+    pub fn prepare(&self) -> store::Result<()> {
+        let Some(path) = &self.output else { return Ok(()) };
+        let meant = path.extension().and_then(|extension| match extension.to_str()? {
+            same @ ("json" | "csv" | "html") => Some(same),
+            "md" => Some("markdown"),
+            "xml" => Some("junit"),
+            "tex" => Some("latex"),
+            _ => None,
+        });
+        if let (None, Some(meant)) = (self.format, meant) {
+            let path = path.display();
+            say(format_args!("warning: {path} gets a plain table; add --format {meant}"));
+        }
+        let prepared = match path.parent() {
+            _ if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            folder => folder.map_or(Ok(()), std::fs::create_dir_all),
+        };
+        prepared.map_err(|error| store::Error::Write(path.to_owned(), error))
+    }
+}
+
 /// With an `output`, the table goes to stderr as well. `reports` holds the earlier runs.
-pub fn deliver(
-    run: &RunRecord,
-    reports: &Path,
-    format: Format,
-    output: Option<&Path>,
-) -> store::Result<()> {
+pub fn deliver(run: &RunRecord, reports: &Path, destination: &Destination) -> store::Result<()> {
+    let format = destination.format();
     let history = if format == Format::Html { history(run, reports) } else { History::default() };
-    let Some(path) = output else {
+    let Some(path) = &destination.output else {
         return to_stdout(&report::render(run, format, screen(&io::stdout()), &history));
     };
     say(screen(&io::stderr()).report(run).trim_end());

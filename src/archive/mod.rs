@@ -6,11 +6,8 @@ mod history;
 mod prune;
 mod shelf;
 
-use std::path::PathBuf;
+pub use deliver::{Destination, deliver};
 
-pub use deliver::deliver;
-
-use crate::report::Format;
 use crate::session::{Error, Exit, say};
 use crate::store;
 use shelf::Shelf;
@@ -34,12 +31,8 @@ pub struct ReportOptions {
     run: String,
     #[command(flatten)]
     shelf: Shelf,
-    /// The format of the report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
-    /// Write the report to this file instead of stdout
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
 }
 
 impl Command {
@@ -60,6 +53,7 @@ fn report(options: &ReportOptions) -> Result<Exit, Error> {
         say(format_args!("note: {} is still running", run.header.run));
     }
     let reports = folder.ancestors().nth(2).unwrap_or(&folder);
-    deliver(&run, reports, options.format, options.output.as_deref())?;
+    options.destination.prepare()?;
+    deliver(&run, reports, &options.destination)?;
     Ok(Exit::Passed)
 }

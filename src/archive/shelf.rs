@@ -25,7 +25,8 @@ impl Shelf {
         let folders = self.folders()?;
         if folders.is_empty() {
             return Err(Error::Usage(format!(
-                "no run is stored in {}\n  help: run a manifest first, or name the folder with --reports",
+                "no run is stored in {}\n  help: run a manifest first, or name the folder with --reports; \
+                 with no xrun.toml or .git above a manifest, its runs are in reports/ beside it",
                 shown(&self.reports()?)
             )));
         }

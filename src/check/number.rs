@@ -39,8 +39,15 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
         (Err(_), None) if parse(text, Some(Decimal::Comma)).is_ok() => {
             Err(unreadable(r#"needs decimal = ",""#))
         }
+        (Err(_), _) if is_joined(text) => Err(unreadable(
+            "is not one number: to read a part, write what stands beside it into the pattern",
+        )),
         (Err(_), _) => Err(unreadable("is not a number")),
     }
+}
+
+fn is_joined(text: &str) -> bool {
+    text.ends_with(|c: char| c.is_ascii_digit()) && text.contains([':', '\'', '’', 'h', 'm', 'x'])
 }
 
 pub fn finite(number: f64) -> Result<f64> {

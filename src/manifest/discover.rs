@@ -7,6 +7,9 @@ use walkdir::WalkDir;
 
 use super::error::{Error, Result};
 
+pub(super) const NOT_A_MANIFEST: &str = "every *.toml in a folder is taken for a manifest; \
+    if this is none, name the manifests, or keep them in a folder of their own";
+
 /// The canonical path of each manifest, once, in the order given.
 pub fn discover(paths: &[PathBuf], reports: Option<&Path>) -> Result<IndexSet<PathBuf>> {
     let reports = reports.and_then(|folder| folder.canonicalize().ok());

@@ -59,18 +59,24 @@ impl fmt::Debug for Place {
 pub struct Error {
     pub message: String,
     place: Option<Place>,
-    help: Option<String>,
+    help: Vec<String>,
     /// It might not arise with other environment variables.
     pub depends_on_environment: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, help: None, depends_on_environment: false }
+        Self {
+            message: message.into(),
+            place: None,
+            help: Vec::new(),
+            depends_on_environment: false,
+        }
     }
 
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
     }
 
     /// Offers the choice nearest to `given`, or all of them if none is near.

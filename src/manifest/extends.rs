@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::discover::NOT_A_MANIFEST;
 use super::error::{Error, Place, Result, SourceFile};
 use super::fields::{Fields, FromNode};
 use super::node::Node;
@@ -14,8 +15,8 @@ use crate::paths::shown;
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
 
-/// The merged tree of the manifest at `path`, which is canonical.
-pub(super) fn read(path: &Path) -> Result<Node> {
+/// The merged tree of the manifest at `path`, which is canonical, and the files that it is made of.
+pub(super) fn read(path: &Path) -> Result<(Node, Vec<PathBuf>)> {
     let mut reader = Reader::default();
     let own = reader.read_with_parents(path)?;
     let place = own.place.clone();
@@ -23,7 +24,7 @@ pub(super) fn read(path: &Path) -> Result<Node> {
         under.merge(over);
         under
     });
-    Ok(Node { place, ..merged })
+    Ok((Node { place, ..merged }, reader.seen.into_iter().chain([path.to_owned()]).collect()))
 }
 
 #[derive(Default)]
@@ -38,7 +39,10 @@ struct Reader {
 impl Reader {
     fn read_with_parents(&mut self, path: &Path) -> Result<Node> {
         let mut node = read_file(path)?;
-        Fields::open(&node, &[], &KEYS)?;
+        let may_be_foreign = self.chain.is_empty()
+            && !node.table()?.keys().any(|key| key == "run" || key == "extends");
+        Fields::open(&node, &[], &KEYS)
+            .map_err(|error| if may_be_foreign { error.help(NOT_A_MANIFEST) } else { error })?;
         self.chain.push(path.to_owned());
         for parent in node.remove("extends").iter().flat_map(Node::items) {
             let path = self.locate(path, &String::from_node(parent, &[])?, &parent.place)?;

@@ -9,6 +9,14 @@ use super::quantity::Quantity;
 /// The names that the expressions being read may use.
 pub type Names = [String];
 
+/// TOML puts such a key into the table above it, however many blank lines lie between.
+pub(super) const TOP_LEVEL: [&str; 6] =
+    ["description", "extends", "tags", "exclude", "after", "after_match"];
+
+pub(super) fn belongs_at_top(key: &str) -> String {
+    format!("`{key}` belongs at the top of the file, before any [table]")
+}
+
 pub trait FromNode: Sized {
     fn from_node(node: &Node, names: &Names) -> Result<Self>;
 }
@@ -31,10 +39,8 @@ impl<'a> Fields<'a> {
         let table = node.table()?;
         if let Some((key, node)) = table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             let error = node.key_place.error(format!("unknown key `{key}`"));
-            // TOML puts a key into the table above it, however many blank lines lie between.
-            let top_level = ["description", "extends", "tags", "exclude", "after", "after_match"];
-            return Err(if top_level.contains(&key.as_str()) {
-                error.help(format!("`{key}` belongs at the top of the file, before any [table]"))
+            return Err(if TOP_LEVEL.contains(&key.as_str()) {
+                error.help(belongs_at_top(key))
             } else {
                 error.suggest(key, keys)
             });

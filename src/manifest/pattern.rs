@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::error::{Place, Result};
-use super::expression::Scope;
+use super::expression::{Expression, Scope};
 use super::fields::{FromNode, Names};
 use super::node::Node;
 use super::template::{Piece, Template};
@@ -22,6 +22,26 @@ pub const NUMBER: &str = concat!(
     r")(?:[eEdD][-+]?[0-9]+)?|(?i-u:\b(?:nan|inf(?:inity)?)\b))",
 );
 
+/// Digits that are no one number: `2:05.31`, `1m30.5`, `1'000`, `64x64`, `0xff`.
+const JOINED: &str = concat!(
+    r"[-+−]?(?-u:\b)",
+    r"(?:0[xX][0-9a-fA-F]+|[0-9]+(?:(?:[:'’hmx]|min)[0-9]+)+(?:\.[0-9]+)?)",
+);
+
+/// Starts a pattern with a character that can join numbers.
+static JOINING_START: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:\((?:\?:|\?P?<\w+>)?|[\[\\])*[:'’hmx]").expect("the pattern is valid")
+});
+
+/// What `{{ number }}` matches where it is the value and `rest` follows it. Joined digits are taken
+/// whole, and so refused, unless the pattern spells out what joins them.
+pub fn value_before(rest: &str) -> String {
+    match JOINING_START.is_match(rest) {
+        true => format!("{NUMBER}|{JOINED}"),
+        false => format!("{JOINED}|{NUMBER}"),
+    }
+}
+
 /// Ends a pattern that can take digits, and would leave only the last one to a number after it.
 static GREEDY_END: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:^|[^\\])(?:\\\\)*((?:\.|\\[Sw])[*+])(?:(?:\\s| )[*?])?$")
@@ -34,6 +54,8 @@ const CACHED_PATTERNS: usize = 512;
 pub struct PatternTemplate {
     template: Template,
     is_literal: bool,
+    /// Its `{{ number }}` is read, not only matched.
+    gives_value: bool,
 }
 
 #[derive(Clone)]
@@ -52,7 +74,8 @@ impl PatternTemplate {
 
     fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
         let names = [names, &["number".to_owned()]].concat();
-        let pattern = Self { template: Template::from_node(node, &names)?, is_literal };
+        let pattern =
+            Self { template: Template::from_node(node, &names)?, is_literal, gives_value: false };
         // Even a pattern that no case will use must be valid.
         if pattern.template.expressions().count() == pattern.numbers() {
             pattern.render(&Scope::default())?;
@@ -82,22 +105,36 @@ impl PatternTemplate {
                 )));
             }
         }
-        Ok(self)
+        Ok(Self { gives_value: true, ..self })
     }
 
     pub fn render(&self, scope: &Scope) -> Result<Pattern> {
+        self.render_with(&|expression| expression.as_text(expression.evaluate(scope)?))
+    }
+
+    /// As in any case, but for the values placed in it. `None` if it names no group of its own.
+    pub(super) fn with_named_groups(&self) -> Option<Pattern> {
+        let may_name = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains('<'));
+        self.template.pieces.iter().find(|piece| may_name(piece))?;
+        self.render_with(&|_| Ok("1".to_owned())).ok()
+    }
+
+    fn render_with(&self, text_of: &dyn Fn(&Expression) -> Result<String>) -> Result<Pattern> {
         let (mut regex, mut written) = (String::new(), String::new());
         let mut group = "?P<value>";
-        for piece in &self.template.pieces {
+        for (index, piece) in self.template.pieces.iter().enumerate() {
             let (text, is_literal) = match piece {
                 Piece::Expression(expression) if expression.text == "number" => {
-                    regex += &format!("({}{NUMBER})", std::mem::replace(&mut group, "?:"));
+                    let number = match self.template.pieces.get(index + 1) {
+                        _ if !self.gives_value => NUMBER.to_owned(),
+                        Some(Piece::Text(rest)) => value_before(rest),
+                        _ => value_before(""),
+                    };
+                    regex += &format!("({}{number})", std::mem::replace(&mut group, "?:"));
                     written += "{{ number }}";
                     continue;
                 }
-                Piece::Expression(expression) => {
-                    (expression.as_text(expression.evaluate(scope)?)?, true)
-                }
+                Piece::Expression(expression) => (text_of(expression)?, true),
                 Piece::Text(text) => (text.clone(), self.is_literal),
             };
             written += &text;

@@ -7,7 +7,7 @@ use super::expression::Expression;
 use super::fields::{Fields, FromNode, Names};
 use super::node::{Content, Node};
 use super::pattern::PatternTemplate;
-use super::spec::Run;
+use super::run::Run;
 use super::template::Setting;
 
 const RUN_KEYS: [&str; 7] = ["app", "command", "args", "env", "cwd", "exit", "max_output"];

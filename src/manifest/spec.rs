@@ -2,14 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::time::Duration;
 
-use bytesize::ByteSize;
-use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::after::{self, After};
 use super::checks::{Agree, Expect, Golden};
 use super::container::Container;
+use super::discover::NOT_A_MANIFEST;
 use super::error::Result;
 use super::expression::Expression;
 use super::fields::{Fields, FromNode, Names, reference};
@@ -18,7 +17,7 @@ use super::metric::{self, Metric};
 use super::node::Node;
 use super::params::{self, ParamValue, Params};
 use super::power::Power;
-use super::quantity::ExpectedExit;
+use super::run::Run;
 use super::search::Search;
 use super::service::{self, Service};
 use super::table::TableSpec;
@@ -135,6 +134,7 @@ impl Spec {
                 node.place
                     .error("this manifest has nothing to run")
                     .help(r#"add [run] with command = "…""#)
+                    .help(NOT_A_MANIFEST)
             })?,
             ranks: launch.as_ref().map_or(Ok(None), |launch| launch.optional("ranks"))?,
             container: launch.map_or(Ok(None), |launch| launch.optional("container"))?,
@@ -162,6 +162,15 @@ impl Spec {
             search,
             params,
             names,
+        })
+    }
+
+    /// The values that it declares for a param, unless one is computed from other names.
+    pub fn values_of(&self, param: &str) -> Option<Vec<&Value>> {
+        let values = self.params.get(param)?;
+        values.iter().all(|value| value.uses.is_empty()).then(|| match &values[0].written {
+            Value::Array(all) if self.repeat_over.as_deref() == Some(param) => all.iter().collect(),
+            _ => values.iter().map(|value| &value.written).collect(),
         })
     }
 }
@@ -208,70 +217,6 @@ fn read_setup(node: &Node, params: &Params) -> Result<Run> {
         return Err(node.place.error("[setup] names no program").help("add `command` or `app`"));
     }
     Run::from_node(node, &names)
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Program<Name = String> {
-    /// A binary of the Cargo workspace.
-    App(Name),
-    Command(Name),
-}
-
-pub struct Run {
-    pub program: Program<Template>,
-    pub args: Vec<Template>,
-    pub env: IndexMap<String, Template>,
-    pub cwd: Option<Template>,
-    pub timeout: Setting<Duration>,
-    pub warmup: Setting<usize>,
-    pub repeat: Setting<NonZeroUsize>,
-    /// The most further rounds of repeats that a suspected regression gets.
-    pub remeasure: Setting<usize>,
-    pub exit: Setting<ExpectedExit>,
-    pub max_output: Setting<ByteSize>,
-}
-
-impl FromNode for Run {
-    fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let keys = [
-            "app",
-            "command",
-            "args",
-            "env",
-            "cwd",
-            "timeout",
-            "warmup",
-            "repeat",
-            "repeat_over",
-            "remeasure",
-            "exit",
-            "max_output",
-        ];
-        let fields = Fields::open(node, names, &keys)?;
-        Ok(Self {
-            program: match fields.one_of(&["app", "command"])? {
-                Some("app") => Program::App(fields.required("app")?),
-                Some(_) => Program::Command(fields.required("command")?),
-                None => {
-                    return Err(fields
-                        .place
-                        .error("[run] names no program")
-                        .help("add `command` or `app`"));
-                }
-            },
-            args: fields.words("args")?,
-            env: fields.map("env")?,
-            cwd: fields.optional("cwd")?,
-            timeout: fields
-                .optional("timeout")?
-                .unwrap_or(Setting::Fixed(Duration::from_secs(3600))),
-            warmup: fields.optional("warmup")?.unwrap_or(Setting::Fixed(0)),
-            repeat: fields.optional("repeat")?.unwrap_or(Setting::Fixed(NonZeroUsize::MIN)),
-            remeasure: fields.optional("remeasure")?.unwrap_or(Setting::Fixed(3)),
-            exit: fields.optional("exit")?.unwrap_or(Setting::Fixed(ExpectedExit::OneOf(vec![0]))),
-            max_output: fields.optional("max_output")?.unwrap_or(Setting::Fixed(ByteSize::gib(4))),
-        })
-    }
 }
 
 #[derive(Default)]

@@ -16,7 +16,6 @@ use super::scope::{Surroundings, scope};
 use super::search::Grid;
 use super::sweep::{Axis, Sweep};
 use crate::manifest::{Manifest, ParamValue, Ports, Result, Scope, Setting, Spec, label};
-use crate::paths::file_name;
 
 /// Stands for `dir` until an attempt has a folder.
 pub const SOME_DIR: &str = "<dir>";
@@ -281,35 +280,17 @@ impl<'m> Case<'m> {
         let job = Job::render_setup(self.manifest(), self.spec(), &scope)?;
         Ok(job.map(|job| Job { container, ..job }))
     }
-
-    /// Where the golden output of a turn is kept if the manifest names no path.
-    pub fn default_golden_path(&self, turn: usize) -> PathBuf {
-        let manifest = self.manifest();
-        let repeat = self.repeat_value(turn);
-        let params = self.params().filter(|(axis, value)| {
-            let is_searched = self.spec().search.as_ref().is_some_and(|it| it.param == axis.name);
-            tells_apart(axis, value)
-                && !is_searched
-                && repeat.is_none_or(|(name, _)| name != axis.name)
-        });
-        let params = describe(params.map(written).chain(repeat));
-        let mut name = file_name(if params.is_empty() { "output" } else { &params });
-        // A folder for the profile could be another manifest's, and `file_name` gives no `~`.
-        name.extend(self.spec().profile.iter().map(|profile| format!("~{}", file_name(profile))));
-        let folder = Path::new(&manifest.id).with_extension("");
-        manifest.reports.join("golden").join(folder).join(name + ".txt")
-    }
 }
 
 /// Whether the value sets a case apart from others that the manifest declares.
-fn tells_apart(axis: &Axis, value: &ParamValue) -> bool {
+pub(super) fn tells_apart(axis: &Axis, value: &ParamValue) -> bool {
     axis.declared.len() > 1 || axis.is_override(value)
 }
 
-fn written<'a>((axis, value): (&'a Axis<'a>, &'a ParamValue)) -> (&'a str, &'a Value) {
+pub(super) fn written<'a>((axis, value): (&'a Axis<'a>, &'a ParamValue)) -> (&'a str, &'a Value) {
     (axis.name, &value.written)
 }
 
-fn describe<'a>(params: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
+pub(super) fn describe<'a>(params: impl Iterator<Item = (&'a str, &'a Value)>) -> String {
     Vec::from_iter(params.map(|(name, value)| format!("{name}={}", label(value)))).join(",")
 }

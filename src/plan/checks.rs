@@ -61,7 +61,7 @@ pub struct Agree {
 
 impl<'m> Checks<'m> {
     pub(super) fn render(manifest: &Manifest, spec: &'m Spec, scope: &Scope) -> Result<Self> {
-        let renderer = Renderer { folder: &manifest.folder, scope };
+        let renderer = Renderer { manifest, scope };
         let mut expect = Vec::new();
         for rule in &spec.expect {
             if renderer.applies(&rule.when)? {
@@ -112,7 +112,7 @@ pub(super) fn marker(pattern: Pattern) -> Result<Pattern> {
 }
 
 struct Renderer<'a> {
-    folder: &'a Path,
+    manifest: &'a Manifest,
     scope: &'a Scope<'a>,
 }
 
@@ -122,7 +122,7 @@ impl Renderer<'_> {
     }
 
     fn path(&self, template: &Template) -> Result<PathBuf> {
-        Ok(self.folder.join(template.text(self.scope)?))
+        Ok(self.manifest.folder.join(template.text(self.scope)?))
     }
 
     fn input(&self, input: &manifest::Input) -> Result<Input> {
@@ -218,8 +218,17 @@ impl Renderer<'_> {
                 .iter()
                 .map(|redact| redact.render(self.scope))
                 .collect::<Result<_>>()?,
-            path: spec.path.as_ref().map(|path| self.path(path)).transpose()?,
+            path: spec.path.as_ref().map(|path| self.golden_path(path)).transpose()?,
         })
+    }
+
+    fn golden_path(&self, template: &Template) -> Result<PathBuf> {
+        let path = self.path(template)?;
+        if path.canonicalize().is_ok_and(|path| self.manifest.sources.contains(&path)) {
+            let error = template.place.error("--bless would write over this manifest");
+            return Err(error.help("name a file for the expected output, or drop `path`"));
+        }
+        Ok(path)
     }
 
     fn agree(&self, spec: &manifest::Agree) -> Result<Agree> {

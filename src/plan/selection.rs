@@ -19,8 +19,8 @@ pub struct Selection {
     /// Override or sweep a declared param: -p batch=1,2,4
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUES")]
     pub overrides: Vec<Override>,
-    /// Only the cases whose name matches
-    #[arg(short = 'k', long, value_name = "REGEX")]
+    /// Only the cases whose name matches, or the case with this name
+    #[arg(short = 'k', long, value_name = "REGEX", value_parser = filter)]
     pub filter: Option<Regex>,
     /// Only the manifests with this tag, or with one of these
     #[arg(long = "tag", value_name = "TAG")]
@@ -40,6 +40,14 @@ pub struct Selection {
     /// The folder of runs, baselines and golden files [default: reports/ in the root]
     #[arg(long, value_name = "DIR")]
     pub reports: Option<PathBuf>,
+}
+
+/// In a name such as `b[n=1]`, the brackets stand for themselves.
+fn filter(text: &str) -> std::result::Result<Regex, regex::Error> {
+    match Regex::new(r"^[^\\\[(*|^]+\[[\w-]+=.+\]$")?.is_match(text) {
+        true => Regex::new(&format!("(?:^|/){}$", regex::escape(text))),
+        false => Regex::new(text),
+    }
 }
 
 fn image(text: &str) -> std::result::Result<Image, &'static str> {

@@ -46,44 +46,40 @@ impl Axis<'_> {
 }
 
 impl<'m> Sweep<'m> {
+    /// As the manifest has it, whatever the command line says.
+    pub(super) fn declared(manifest: &'m Manifest, spec: &'m Spec) -> Self {
+        let axes = spec.params.iter().map(|(name, declared)| {
+            let declared_texts = declared.iter().map(|value| sorted_text(&value.written)).collect();
+            Axis { name, declared, given: None, declared_texts }
+        });
+        let name = manifest.stem.clone();
+        Self { manifest, spec, name, axes: axes.collect(), image: None, engine: None }
+    }
+
     pub(super) fn new(
         manifest: &'m Manifest,
         spec: &'m Spec,
         name: &str,
         selection: &Selection,
     ) -> Result<Arc<Self>> {
-        let axes = spec.params.iter().map(|(name, declared)| {
-            let is_repeats = spec.repeat_over.as_ref() == Some(name);
-            let is_searched = spec.search.as_ref().is_some_and(|search| search.param == *name);
-            let as_text = !is_searched
-                && declared.iter().all(|value| {
-                    let is_text = match value.written.as_array() {
-                        Some(repeats) if is_repeats => {
-                            repeats.iter().all(|value| value.is_string())
-                        }
-                        _ => value.written.is_string(),
-                    };
-                    is_text && value.uses.is_empty()
-                });
-            let given = selection.override_of(name).map(|given| {
-                let values = given
-                    .values
-                    .iter()
-                    .map(|text| ParamValue::from_argument(text, as_text, &spec.names));
-                let values = ParamValue::distinct(values.collect::<Result<_>>()?)?;
-                Ok(if is_repeats { ParamValue::together(values) } else { values })
-            });
-            let declared_texts = declared.iter().map(|value| sorted_text(&value.written)).collect();
-            Ok(Axis { name, declared, given: given.transpose()?, declared_texts })
-        });
-        Ok(Arc::new(Self {
-            manifest,
-            spec,
+        let mut sweep = Self {
             name: name.to_owned(),
-            axes: axes.collect::<Result<_>>()?,
             image: selection.container.clone(),
             engine: selection.engine,
-        }))
+            ..Self::declared(manifest, spec)
+        };
+        for axis in &mut sweep.axes {
+            let Some(given) = selection.override_of(axis.name) else { continue };
+            let is_searched = spec.search.as_ref().is_some_and(|search| search.param == axis.name);
+            let as_text = !is_searched
+                && spec.values_of(axis.name).is_some_and(|all| all.iter().all(|it| it.is_string()));
+            let read = |text: &String| ParamValue::from_argument(text, as_text, &spec.names);
+            let values = given.values.iter().map(read).collect::<Result<_>>()?;
+            let values = ParamValue::distinct(values)?;
+            let is_repeats = spec.repeat_over.as_deref() == Some(axis.name);
+            axis.given = Some(if is_repeats { ParamValue::together(values) } else { values });
+        }
+        Ok(Arc::new(sweep))
     }
 
     /// The values of `repeat_over`, as written.

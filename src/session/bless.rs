@@ -1,6 +1,6 @@
 //! `--bless`: keeping the results of passing cases as the ones to expect.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -11,7 +11,7 @@ use super::verdict::metric_of;
 use crate::check::{Samples, Status, golden};
 use crate::execute::Hardware;
 use crate::paths::{resolved, shown};
-use crate::plan::Selection;
+use crate::plan::{Case, Selection, declared_golden_paths};
 use crate::store::{self, Baselines, Entry, PORTABLE};
 
 pub fn bless(
@@ -46,7 +46,23 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
         }
     }
     let (mut written, mut refused) = (0, IndexMap::new());
+    let mut declared = HashMap::new();
     for (path, sharing) in files {
+        let cases = sharing.iter().map(|(index, _)| finished[*index].case);
+        let belongs_to_others = cases.clone().all(|case| !case.overridden().is_empty())
+            && cases.map(Case::manifest).any(|manifest| {
+                let paths = declared.entry(&manifest.path);
+                paths.or_insert_with(|| declared_golden_paths(manifest)).contains(&path)
+            });
+        if belongs_to_others && let Some(stored) = store::read(&path)? {
+            let stored = golden::parse(&stored);
+            refused.extend(sharing.iter().filter_map(|(index, seen)| {
+                let difference = golden::compare(seen.rule, &path, &stored, seen.lines).err()?;
+                let why = "it is also that of a case without -p; delete it first to replace it";
+                Some((*index, format!("the golden file was not blessed: {why}\n{difference}")))
+            }));
+            continue;
+        }
         match common_text(&path, &sharing, finished) {
             Ok(text) => {
                 store::write(&path, text.as_bytes())?;
@@ -87,9 +103,13 @@ fn bless_baselines(
     machine: &Hardware,
 ) -> store::Result<usize> {
     let mut sweeps = IndexMap::<_, Vec<&Finished>>::new();
-    for one in finished.iter().filter(|one| one.case.is_judged) {
+    for one in finished {
         sweeps.entry((&one.case.manifest().path, &one.case.spec().profile)).or_default().push(one);
     }
+    // A case that is no longer judged gives up its entry.
+    sweeps.retain(|_, cases| {
+        cases.iter().any(|one| one.case.is_judged) || Baselines::exist(cases[0].case.manifest())
+    });
     let mut written = 0;
     for cases in sweeps.values().filter(|cases| cases.iter().any(|one| has_passed(one))) {
         let sweep = &cases[0].case.sweep;
@@ -98,7 +118,7 @@ fn bless_baselines(
         let is_whole = selection.filter.is_none()
             && selection.wants(sweep.manifest)
             && sweep.axes.iter().all(|axis| selection.override_of(axis.name).is_none())
-            && passed.len() == cases.len();
+            && cases.iter().all(|one| has_passed(one) || !one.case.is_judged);
         let _lock = store::lock_for_blessing(&sweep.manifest.reports)?;
         let machines =
             BTreeSet::from_iter(passed.iter().map(|one| one.record.machine_name(machine)));
@@ -113,7 +133,7 @@ fn bless_baselines(
             }
             baselines.save()?;
         }
-        written += passed.len();
+        written += passed.iter().filter(|one| one.case.is_judged).count();
     }
     Ok(written)
 }

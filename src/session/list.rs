@@ -5,6 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use super::site::Remote;
+use super::warnings::warn_of_idle_settings;
 use super::{Error, Exit, print, say};
 use crate::execute::Machine;
 use crate::paths::quoted;
@@ -72,28 +73,4 @@ pub(super) fn announce_fallbacks(cases: &[Case]) {
     fallback_notices(cases.iter().map(|case| (&case.fallback, &case.spec().profile)))
         .iter()
         .for_each(say);
-}
-
-/// What was asked for and is valid, but changes nothing in these cases.
-pub(super) fn warn_of_idle_settings(cases: &[Case], selection: &Selection) {
-    let mut warnings = IndexSet::new();
-    for name in selection.overrides.iter().map(|given| &given.name) {
-        if !cases.iter().any(|case| case.spec().params.contains_key(name)) {
-            warnings.insert(format!(
-                "-p {name} has no effect: only a profile or a manifest that is not chosen has that param"
-            ));
-        }
-    }
-    let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec()));
-    for metric in sweeps.flat_map(|cases| &cases[0].spec().metrics) {
-        if let (Some(place), Some(_), None, None) =
-            (&metric.place, metric.tolerance, metric.better, &metric.equals)
-        {
-            warnings.insert(format!(
-                "the tolerance of {} ({place}) has no effect: add `better` or `equals`",
-                metric.name
-            ));
-        }
-    }
-    warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
 }

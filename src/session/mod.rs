@@ -15,6 +15,7 @@ mod run;
 mod setup;
 mod site;
 mod verdict;
+mod warnings;
 
 use std::fmt;
 use std::io::{self, Write};

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::case_run::{CaseRun, planned_record};
 use super::finished::Finished;
-use super::list::{announce_fallbacks, warn_of_idle_settings};
+use super::list::announce_fallbacks;
 use super::provenance::{self, Hashes};
 use super::queue::Queue;
 use super::resume::{self, Found};
 use super::site::{self, Remote};
 use super::verdict::{Gate, Gates};
+use super::warnings::warn_of_idle_settings;
 use super::{Error, Exit, agreement, bless, command_line, say, setup};
 use crate::check::{CaseRecord, Gap, ProgramRecord, Status};
 use crate::cli::RunOptions;
@@ -19,7 +20,7 @@ use crate::execute::{Apps, Hardware, Machine, Orphans, Pool, power, schedule, si
 use crate::manifest::{Program, Site};
 use crate::plan::{self, Case, Host, Job};
 use crate::report::Format;
-use crate::store::{self, Plan, Planned, RunFolder, RunRecord};
+use crate::store::{self, Baselines, Plan, Planned, RunFolder, RunRecord};
 
 /// What all the cases of a run share.
 pub struct Context<'a> {
@@ -79,9 +80,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     // Read before anything runs, so that a damaged file costs no time.
     let gates = Gates::default();
     cases.iter().try_for_each(|case| gates.get(case, &hardware.name).map(drop))?;
-    if let Some(output) = &options.output {
-        prepare_output(output)?;
-    }
+    options.destination.prepare()?;
     let found =
         options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
     let found = found.transpose()?.unwrap_or_default();
@@ -121,8 +120,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         resume::announce(&run.cases);
     }
     say("");
-    let delivered =
-        crate::archive::deliver(&run, &first.reports, options.format, options.output.as_deref());
+    let delivered = crate::archive::deliver(&run, &first.reports, &options.destination);
     is_kept &= delivered.map_err(|error| say(format_args!("error: {error}"))).is_ok();
     Ok(exit(&run.cases, is_kept))
 }
@@ -142,23 +140,18 @@ fn find_gpus_if_they_matter(
     cases: &[Case],
     options: &RunOptions,
 ) -> Result<(), Error> {
+    let was_judged = || {
+        let mut sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.manifest(), b.manifest()));
+        sweeps.any(|cases| Baselines::exist(cases[0].manifest()))
+    };
     if options.machine.is_none() && cases.iter().any(|case| case.is_judged) {
         machine.look_for_gpus()?;
-    } else if options.format != Format::Table
+    } else if (options.destination.format() != Format::Table || was_judged())
         && let Err(error) = machine.look_for_gpus()
     {
         say(format_args!("warning: {}", error.message));
     }
     Ok(())
-}
-
-/// Finds out before the run, not after it, that the report has nowhere to go.
-fn prepare_output(path: &Path) -> store::Result<()> {
-    let prepared = match path.parent() {
-        _ if path.is_dir() => Err(std::io::ErrorKind::IsADirectory.into()),
-        folder => folder.map_or(Ok(()), std::fs::create_dir_all),
-    };
-    prepared.map_err(|error| store::Error::Write(path.to_owned(), error))
 }
 
 fn execute<'a, 'm>(

@@ -35,14 +35,11 @@ type GateKey = (PathBuf, Option<String>, String);
 pub struct Gates(Mutex<HashMap<GateKey, Arc<Gate>>>);
 
 impl Gates {
-    /// `None` if the case has no performance metric.
+    /// `None` if the manifest has no baselines, and the case needs none.
     pub fn get(&self, case: &Case, machine: &str) -> store::Result<Option<Arc<Gate>>> {
-        if !case.is_judged {
-            return Ok(None);
-        }
         let key = (case.manifest().path.clone(), case.spec().profile.clone(), machine.to_owned());
         let mut gates = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if !gates.contains_key(&key) {
+        if !gates.contains_key(&key) && (case.is_judged || Baselines::exist(case.manifest())) {
             let load = |home| Baselines::load(case.manifest(), home);
             let files = [load(machine)?, load(PORTABLE)?];
             let has_unmatched = files.each_ref().map(|file| file.has_unmatched(&case.sweep));
@@ -146,13 +143,22 @@ fn note_idle_baselines(
         let path = gate.path_for(metric);
         return finished.fail(format!("{name} has a baseline in {path}, but was not printed; if that is meant, run with --bless"));
     }
+    // A metric that was renamed, made portable or given a unit of another kind is an edit too.
+    let has_lost_entry = (0..2).any(|home| entries[home].is_none() && gate.has_unmatched[home]);
     let mut lacking =
         records.iter().filter(|(_, record)| record.better.is_some() && record.baseline.is_none());
     let Some(metric) = lacking.next().map(|(name, _)| series[name].metric) else {
-        return;
+        let judges_nothing = case.spec().metrics.iter().all(|metric| metric.better.is_none());
+        let subject = match unused.first() {
+            Some(name) => name.as_str(),
+            None if has_lost_entry && judges_nothing => "this manifest",
+            None => return,
+        };
+        let why = format!(
+            "{subject} has a baseline, but is no longer judged; if that is meant, run with --bless"
+        );
+        return finished.add_gap(Gap::NotCompared, &why, is_strict);
     };
-    // A metric that was renamed, made portable or given a unit of another kind is an edit too.
-    let has_lost_entry = (0..2).any(|home| entries[home].is_none() && gate.has_unmatched[home]);
     let path = gate.path_for(metric);
     if has_lost_entry || !unused.is_empty() {
         finished.fail(format!("the manifest has changed since it was blessed, and no baseline in {path} fits; run with --bless"));
@@ -200,7 +206,13 @@ fn compare_golden(finished: &mut Finished, is_strict: bool) {
         match store::read(path).map_err(|error| error.to_string())? {
             Some(stored) => golden::compare(rule, path, &golden::parse(&stored), lines),
             None if finished.case.overridden().is_empty() => {
-                Err(format!("{missing}; run with --bless to write it"))
+                let former = finished.case.former_golden_path(path).map(|former| {
+                    format!("\n{} is from another sweep: rename it, or delete it", shown(&former))
+                });
+                Err(format!(
+                    "{missing}; run with --bless to write it{}",
+                    former.unwrap_or_default()
+                ))
             }
             None => {
                 gap = Some(missing);

@@ -85,6 +85,12 @@ impl Baselines {
         })
     }
 
+    /// Whether any machine has a file for the manifest.
+    pub fn exist(manifest: &Manifest) -> bool {
+        let machines = manifest.reports.join("baselines").read_dir().into_iter().flatten();
+        machines.flatten().any(|machine| machine.path().join(&manifest.id).exists())
+    }
+
     pub fn of(&self, case: &Case) -> Option<&Baseline> {
         self.entries.get(&Entry::new(case, Baseline::new()).key()).map(|entry| &entry.metrics)
     }

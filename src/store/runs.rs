@@ -104,14 +104,20 @@ impl RunFolder {
         let runs = runs_folder(reports)?;
         let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let time = time.trim_end_matches('Z').replace(':', "-");
-        let (mut id, mut number) = (time.clone(), 1);
-        while let Err(error) = fs::create_dir(runs.join(&id)) {
-            if error.kind() != ErrorKind::AlreadyExists {
-                return Err(Error::Write(runs.join(id), error));
+        // A number that `prune` has freed would sort this run before earlier ones.
+        let names = fs::read_dir(&runs).into_iter().flatten().flatten().map(|it| it.file_name());
+        let taken = names.filter_map(|name| {
+            name.to_str()?.strip_prefix(&time)?.strip_prefix('.')?.parse::<u16>().ok()
+        });
+        let mut number = taken.max().map_or(1, |last| u32::from(last) + 1);
+        let id = loop {
+            let id = if number == 1 { time.clone() } else { format!("{time}.{number:03}") };
+            match fs::create_dir(runs.join(&id)) {
+                Ok(()) => break id,
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+                Err(error) => return Err(Error::Write(runs.join(id), error)),
             }
-            number += 1;
-            id = format!("{time}.{number:03}");
-        }
+        };
         let path = runs.join(&id);
         Ok(Self { _lock: Some(lock(&path.join("lock"))?), path, id })
     }

@@ -166,3 +166,28 @@ fn an_edit_of_exclude_does_not_switch_the_gate_off() {
     project.xrun("m.toml --machine lab --strict").exits(0);
     assert!(!project.read(FILE).contains("n = 1"));
 }
+
+#[test]
+fn a_baseline_that_is_no_longer_judged_is_not_compared_until_bless_drops_it() {
+    for (metric, values, subject) in [
+        ("", "[1, 2]", "speed"),
+        ("better = 'higher'\nwhen = 'n > 1'", "[1, 2]", "speed"),
+        ("", "[3, 4]", "this manifest"),
+    ] {
+        let project = blessed("100", "better = 'higher'");
+        project.edit("m.toml", "better = 'higher'", metric);
+        project.edit("m.toml", "[1, 2]", values);
+        project.xrun("m.toml --machine lab").exits(0).reports("not compared");
+        let reason = format!("{subject} has a baseline, but is no longer judged");
+        project.xrun("m.toml --machine lab --strict").exits(1).reports(&reason);
+        project.xrun("m.toml --machine lab --bless").exits(0);
+        project.xrun("m.toml --machine lab --strict").exits(0);
+    }
+}
+
+#[test]
+fn one_of_several_metrics_that_is_no_longer_judged_is_not_compared() {
+    let project = blessed("100", "better = 'higher'\n[metrics.k]\nformula = '1'\nbetter = 'lower'");
+    project.edit("m.toml", "better = 'lower'", "");
+    project.xrun("m.toml --machine lab --strict").exits(1).reports("k has a baseline, but is no");
+}

@@ -112,3 +112,43 @@ fn a_case_made_by_p_with_no_golden_file_is_not_compared() {
     project.xrun("m.toml -p n=2").exits(0).reports("1 passed; 1 not compared");
     project.xrun("m.toml -p n=2 --strict").exits(1);
 }
+
+#[test]
+fn a_case_made_by_p_does_not_replace_the_golden_file_of_a_declared_one() {
+    let project = Project::running(
+        "echo {{ n }}",
+        "params = { model = ['a', 'b'], n = 1, label = 'x' }\ngolden.path = '{{ model }}.txt'",
+    );
+    project.xrun("m.toml --bless").exits(0);
+    project
+        .xrun("m.toml --bless -p model=b -p n=7")
+        .exits(1)
+        .reports("also that of a case without -p");
+    project.xrun("m.toml --bless -p label=y").exits(0);
+    project.run().exits(0);
+    for n in [7, 8] {
+        project.xrun(&format!("m.toml --bless -p model=c -p n={n}")).exits(0);
+        assert_eq!(project.read("c.txt"), format!("{n}\n"));
+    }
+}
+
+#[test]
+fn a_golden_path_cannot_be_the_manifest_or_a_file_that_it_extends() {
+    for path in ["m.toml", "./common.toml"] {
+        let project =
+            Project::running("echo 1", &format!("extends = 'common.toml'\ngolden.path = '{path}'"));
+        project.write("common.toml", "# shared");
+        project.xrun("m.toml --bless").exits(2).says("would write over this manifest");
+    }
+}
+
+#[test]
+fn a_golden_file_that_is_missing_since_the_sweep_changed_names_the_former_one() {
+    let project = Project::running("echo {{ n }}", "params.n = 1\n[golden]");
+    project.xrun("m.toml --bless").exits(0);
+    project.edit("m.toml", "n = 1", "n = [1, 2]");
+    project.run().exits(1).reports("reports/golden/m/output.txt is from another sweep");
+    project.xrun("m.toml --bless").exits(0);
+    project.edit("m.toml", "[1, 2]", "[1, 2]\nparams.k = [3, 4]");
+    project.run().exits(1).reports("reports/golden/m/n=2.txt is from another sweep");
+}

@@ -25,5 +25,6 @@ mod rough;
 mod search;
 mod selection;
 mod services;
+mod slips;
 mod tables;
 mod templates;

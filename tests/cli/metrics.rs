@@ -204,3 +204,31 @@ fn a_tolerance_that_judges_nothing_is_pointed_out() {
         .exits(0)
         .says("warning: the tolerance of x (m.toml:2) has no effect");
 }
+
+#[test]
+fn a_piece_of_a_clock_time_or_of_other_joined_digits_is_not_taken_for_the_number() {
+    for joined in ["2:05.31", "1:02:03.5", "1m30.500", "1h02", "1'000", "0x10", "64x64", "-0:05"] {
+        for pattern in ["t {{ number }}", "{{ number }}s", "t.*?{{ number }}s"] {
+            failure(&format!("t {joined}s"), &format!("regex = '{pattern}'"))
+                .reports(&format!("'{joined}' is not one number"));
+        }
+    }
+    failure("x 0xff", NUMBER).reports("'0xff' is not");
+}
+
+#[test]
+fn a_piece_of_joined_digits_is_read_if_the_pattern_spells_out_its_neighbour() {
+    for (text, pattern, expected) in [
+        ("t 1:02:03.5", "t {{ number }}:", 1.0),
+        ("t 1:02:03.5", r"t \d+:{{ number }}:", 2.0),
+        ("t 1:02:03.5", r"t \d+:\d+:{{ number }}", 3.5),
+        ("t 1m30.5s", "t {{ number }}m", 1.0),
+        ("t 1m30.5s", r"t \d+m{{ number }}s", 30.5),
+        ("t 64x32x3", "t {{ number }}[x×]", 64.0),
+        ("top1:56.5%", "{{ number }}%", 56.5),
+        ("12:00:01 took 3 ms", "{{ number }} ms", 3.0),
+        ("step 7: 2", "step {{ number }}", 7.0),
+    ] {
+        assert_eq!(value(text, &format!("regex = '{pattern}'")), expected, "{pattern}");
+    }
+}

@@ -112,3 +112,42 @@ fn p_for_a_param_of_a_profile_that_does_not_run_is_pointed_out() {
     project.xrun("m.toml -p steps=2").exits(0).says("warning: -p steps has no effect");
     project.xrun("list m.toml -p steps=2").exits(0).says("warning: -p steps has no effect");
 }
+
+#[test]
+fn a_report_is_never_written_over_a_manifest() {
+    let project = Project::running("touch ran", "");
+    let manifest = project.read("m.toml");
+    for command in
+        ["--output m.toml m.toml", "run m.toml --output m.toml", "report --output m.toml"]
+    {
+        project.xrun(command).exits(2).says("could replace a manifest");
+    }
+    assert!(project.read("m.toml") == manifest && !project.has("ran"));
+}
+
+#[test]
+fn k_takes_the_name_of_a_case_as_it_is_printed() {
+    let project = Project::running("true", "params.n = ['1', '11', '1e-5']");
+    for name in ["m[n=1]", "m[n=1e-5]"] {
+        assert_eq!(project.each(&format!("m.toml -k '{name}'"), "name"), [name]);
+    }
+    assert_eq!(project.each(r"m.toml -k 'm\[n=1+\]'", "name"), ["m[n=1]", "m[n=11]"]);
+}
+
+#[test]
+fn a_misspelt_subcommand_gets_the_nearest_one_unless_it_is_a_path() {
+    let project = Project::new();
+    project.xrun("reprot").exits(2).says("did you mean `xrun report`?");
+    project.xrun("prnue --keep 1").exits(2).says("did you mean `xrun prune`?");
+    project.write("reprot/m.toml", "run.command = 'true'");
+    project.xrun("reprot").exits(0);
+}
+
+#[test]
+fn the_settings_of_another_tool_in_a_folder_are_explained() {
+    let project = Project::running("true", "");
+    for settings in ["line-length = 100", ""] {
+        project.write("ruff.toml", settings);
+        project.xrun(".").exits(2).says("every *.toml in a folder is taken for a manifest");
+    }
+}

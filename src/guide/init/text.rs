@@ -11,7 +11,7 @@ use regex::Regex;
 use super::findings::{Found, MOST_CANDIDATES, Source};
 use super::vocabulary::{Kind, identifier, is_size, is_time, is_unit, unit_in};
 use crate::check::parse_number;
-use crate::manifest::{Decimal, NUMBER};
+use crate::manifest::{Decimal, NUMBER, value_before};
 
 const LONGEST_LINE: usize = 2000;
 
@@ -218,10 +218,12 @@ fn patterns(Form { opening, before, after }: &Form) -> impl Iterator<Item = Stri
 
 /// Whether the pattern finds these very pieces of the output, and nothing else.
 fn matches_just(pattern: &str, numbers: &[&str], output: &str) -> bool {
-    Regex::new(&pattern.replace("{{ number }}", &format!("({NUMBER})"))).is_ok_and(|regex| {
+    let (before, after) = pattern.split_once("{{ number }}").unwrap_or((pattern, ""));
+    Regex::new(&format!("{before}({}){after}", value_before(after))).is_ok_and(|regex| {
         let lines = output.lines().filter(|line| regex.is_match(line));
         let found = lines.flat_map(|line| regex.captures_iter(line));
-        let places = found.filter_map(|found| Some(found.get(1)?.as_str().as_ptr()));
-        places.eq(numbers.iter().map(|number| number.as_ptr()))
+        let places =
+            found.filter_map(|found| Some(found.get(1)?.as_str().as_bytes().as_ptr_range()));
+        places.eq(numbers.iter().map(|number| number.as_bytes().as_ptr_range()))
     })
 }

@@ -134,3 +134,21 @@ fn a_check_that_a_stopped_run_never_reached_is_reported_as_not_compared() {
         assert_eq!(project.each("report", "gaps"), [json!([]), json!([]), json!([])]);
     }
 }
+
+#[test]
+fn a_run_sorts_last_even_if_earlier_ones_of_its_second_were_pruned() {
+    let project = Project::running("true", "");
+    let now = std::time::SystemTime::now();
+    for second in 0..300 {
+        let time = now + std::time::Duration::from_secs(second);
+        let time = humantime::format_rfc3339_seconds(time).to_string().replace(':', "-");
+        project.write(&format!("reports/runs/{}.005/lock", time.trim_end_matches('Z')), "");
+    }
+    let report = project.xrun("m.toml --format json").exits(0).json();
+    assert!(report["run"].as_str().unwrap().ends_with(".006"), "{report}");
+}
+
+#[test]
+fn finding_no_run_says_where_those_of_a_manifest_without_a_root_are() {
+    Project::new().xrun("report").exits(2).says("its runs are in reports/ beside it");
+}

@@ -159,7 +159,7 @@ fn checkpoints_of_format_1_are_still_resumed_from() {
 #[test]
 fn weights_that_a_minibatch_spoils_never_become_the_checkpoint() {
     let workspace = Workspace::new();
-    let arguments = format!("{IMAGES} -m 8 -e 8 -n 9 --optimiser sgd --rate 1e30 -outputdir out");
+    let arguments = format!("{IMAGES} -m 8 -e 8 -n 9 --optimiser sgd --rate 1e3 -outputdir out");
     workspace.fail("", &arguments, &["diverged"]);
     let kept = weights(&tensors(&workspace.checkpoint("out", IMAGES)));
     assert!(kept.iter().all(|weight| weight.is_finite()));

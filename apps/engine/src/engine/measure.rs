@@ -78,22 +78,23 @@ impl Engine {
             let flat = vec![View::dense(DType::F32, &[side * side])];
             Kernel { operation: Operation::Map(copy.clone()), inputs: flat.clone(), outputs: flat }
         };
-        let product = |side| Kernel {
+        let product = |side, axes: &[usize]| Kernel {
             operation: Operation::Product(Product {
                 bias: false,
                 addend: false,
                 relu: false,
                 math: Math { tuned: false, ..math },
             }),
-            inputs: vec![square(side), square(side).permute(&[1, 0])],
+            inputs: vec![square(side), square(side).permute(axes)],
             outputs: vec![square(side)],
         };
         // A smaller copy would measure the cache.
         let bandwidth = self.ceiling(LARGEST_SIDE / 2, copy, Kernel::bytes)?;
-        Ok(Ceilings {
-            bandwidth,
-            rate: self.ceiling(LARGEST_SIDE / 16, product, Kernel::operations)?,
-        })
+        // Devices differ in which layout of the second factor they prefer, a CPU by a factor of two.
+        let mut rate = |axes: &[usize]| {
+            self.ceiling(LARGEST_SIDE / 16, |side| product(side, axes), Kernel::operations)
+        };
+        Ok(Ceilings { bandwidth, rate: rate(&[1, 0])?.max(rate(&[0, 1])?) })
     }
 
     /// Work per second, at the first side from `side` upwards that takes long enough.

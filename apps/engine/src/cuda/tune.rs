@@ -8,8 +8,10 @@ use super::memory::{Allocation, Allocator};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
 
 const TIMED_RUNS: usize = 4;
-/// One run as long as this is measure enough.
+/// A run as long as this hides the time of its launch.
 const LONG_RUN_MS: f32 = 0.7;
+/// A run as long as this hides a disturbance too, so one is measure enough.
+const VERY_LONG_RUN_MS: f32 = 5.0;
 /// As every byte of an f32 this gives 0.0115. Zeros can run faster than real data.
 const FILLER: u8 = 0x3c;
 
@@ -77,10 +79,17 @@ impl<'a> Bench<'a> {
     /// The milliseconds of one run.
     fn time(&mut self, routine: &dyn Routine) -> Result<f32> {
         let lane = self.lane;
-        self.run(routine, 1)?;
-        let once = elapsed(lane, || self.run(routine, 1))?;
-        if once > LONG_RUN_MS {
+        let mut trial = || {
+            self.run(routine, 1)?;
+            elapsed(lane, || self.run(routine, 1))
+        };
+        let once = trial()?;
+        if once > VERY_LONG_RUN_MS {
             return Ok(once);
+        }
+        if once > LONG_RUN_MS {
+            // The choice is cached, so one disturbed run must not make it.
+            return Ok(once.min(trial()?).min(trial()?));
         }
         // Replayed as a graph, since launching a short kernel can take longer than running it.
         let graph = lane.capture(|| self.run(routine, TIMED_RUNS))?;

@@ -32,6 +32,8 @@ pub fn measure(bench: &mut Bench, shape: [usize; 8]) -> Result<Vec<Figure>> {
     let forward = bench.prepare(&graph)?;
     let geometry = Geometry { window, x, y: [0, 1, 2, 3].map(|axis| y.length(Axis(axis))) };
     check_forward(bench, geometry)?;
+    // Timed back to back, the second pass would start on a card that the first has throttled.
+    let forward = bench.time(forward)?;
 
     // A gradient of ones would be the same for every filter, and its sums would overflow f16.
     bench.draw(&[("dy", &geometry.y, Draw::Normal(1.0))])?;
@@ -44,10 +46,8 @@ pub fn measure(bench: &mut Bench, shape: [usize; 8]) -> Result<Vec<Figure>> {
     check_backward(bench, geometry)?;
 
     let operations = 2.0 * product(&geometry.y) * terms;
-    let figure = |(pass, step)| {
-        Ok(Figure { pass, time: bench.time(step)?, work: Work::Operations(operations) })
-    };
-    [("forward", forward), ("backward", backward)].into_iter().map(figure).collect()
+    let figure = |pass, time| Figure { pass, time, work: Work::Operations(operations) };
+    Ok(vec![figure("forward", forward), figure("backward", bench.time(backward)?)])
 }
 
 impl Geometry {

@@ -70,10 +70,14 @@ impl Project {
 
     /// xrun with these arguments, split as a shell would, on a machine without GPUs.
     pub fn command(&self, arguments: &str) -> Command {
+        // A `.` or an empty entry would put the project's own files on PATH.
+        let path = std::env::var_os("PATH").unwrap();
+        let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         let mut command = Command::new(env!("CARGO_BIN_EXE_xrun"));
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(&self.root)
+            .env("PATH", std::env::join_paths(folders).unwrap())
             .env("CUDA_VISIBLE_DEVICES", "")
             .env_remove("XRUN_LAUNCHER");
         command

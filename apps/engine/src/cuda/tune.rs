@@ -10,8 +10,11 @@ use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
 const TIMED_RUNS: usize = 4;
 /// A run as long as this hides the time of its launch.
 const LONG_RUN_MS: f32 = 0.7;
-/// A run as long as this hides a disturbance too, so one is measure enough.
+/// Runs as long as this are too dear to repeat.
 const VERY_LONG_RUN_MS: f32 = 5.0;
+/// A card that lowers its clock under load makes a kernel up to about this much slower.
+const MOST_DRIFT: f32 = 1.5;
+const RETRIALS: usize = 2;
 /// As every byte of an f32 this gives 0.0115. Zeros can run faster than real data.
 const FILLER: u8 = 0x3c;
 
@@ -64,32 +67,17 @@ impl<'a> Bench<'a> {
         &mut self,
         candidates: impl Iterator<Item = Candidate>,
     ) -> Result<(usize, Box<dyn Routine>)> {
-        let mut best = Err(self.nothing_works());
-        for (index, candidate) in candidates.enumerate() {
-            let routine = candidate?;
-            match self.time(routine.as_ref()) {
-                Ok(time) if best.as_ref().is_ok_and(|&(fastest, _)| fastest <= time) => {}
-                Ok(time) => best = Ok((time, (index, routine))),
-                Err(error) => best = best.or(Err(error)),
-            }
-        }
-        best.map(|(_, choice)| choice)
+        let nothing_works = self.nothing_works();
+        race(candidates, |routine| self.time(routine.as_ref()), nothing_works)
     }
 
     /// The milliseconds of one run.
     fn time(&mut self, routine: &dyn Routine) -> Result<f32> {
         let lane = self.lane;
-        let mut trial = || {
-            self.run(routine, 1)?;
-            elapsed(lane, || self.run(routine, 1))
-        };
-        let once = trial()?;
-        if once > VERY_LONG_RUN_MS {
-            return Ok(once);
-        }
+        self.run(routine, 1)?;
+        let once = elapsed(lane, || self.run(routine, 1))?;
         if once > LONG_RUN_MS {
-            // The choice is cached, so one disturbed run must not make it.
-            return Ok(once.min(trial()?).min(trial()?));
+            return Ok(once);
         }
         // Replayed as a graph, since launching a short kernel can take longer than running it.
         let graph = lane.capture(|| self.run(routine, TIMED_RUNS))?;
@@ -114,6 +102,33 @@ impl<'a> Bench<'a> {
     }
 }
 
+/// Long kernels change the card's clock, so those with a chance take turns, and each keeps its best time.
+fn race<T>(
+    candidates: impl Iterator<Item = Result<T>>,
+    mut time: impl FnMut(&T) -> Result<f32>,
+    mut failure: DeviceError,
+) -> Result<(usize, T)> {
+    let mut field = Vec::new();
+    for (index, candidate) in candidates.enumerate() {
+        let candidate = candidate?;
+        match time(&candidate) {
+            Ok(taken) => field.push((taken, index, candidate)),
+            Err(error) => failure = error,
+        }
+    }
+    for _ in 0..RETRIALS {
+        let best = field.iter().map(|entry| entry.0).fold(f32::INFINITY, f32::min);
+        field.retain(|entry| entry.0 <= best * MOST_DRIFT);
+        for (taken, _, candidate) in &mut field {
+            if (LONG_RUN_MS..VERY_LONG_RUN_MS).contains(taken) {
+                *taken = taken.min(time(candidate)?);
+            }
+        }
+    }
+    let winner = field.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+    winner.map(|(_, index, candidate)| (index, candidate)).ok_or(failure)
+}
+
 fn elapsed(lane: &Lane, queue: impl FnOnce() -> Result<()>) -> Result<f32> {
     let [start, end] = [(); 2].map(|()| new_event(CUevent_flags::CU_EVENT_DEFAULT));
     let (start, end) = (start?, end?);
@@ -124,5 +139,26 @@ fn elapsed(lane: &Lane, queue: impl FnOnce() -> Result<()>) -> Result<f32> {
         event::record(end.raw, lane.stream.raw)?;
         lane.synchronize()?;
         Ok(event::elapsed(start.raw, end.raw)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fastest_wins_whenever_the_clock_is_low_for_a_while() {
+        let milliseconds = [1.10, 1.05, 1.53, 1.09, 4.0, 1.12];
+        for low_from in 0..20 {
+            let mut trials = 0;
+            let time = |&milliseconds: &f32| {
+                let is_low = (low_from..low_from + 6).contains(&trials);
+                trials += 1;
+                Ok(milliseconds * if is_low { 1.3 } else { 1.0 })
+            };
+            let winner =
+                race(milliseconds.map(Ok).into_iter(), time, DeviceError::Failed("".into()));
+            assert_eq!(winner.unwrap().0, 1, "low from trial {low_from}");
+        }
     }
 }

@@ -14,6 +14,8 @@ from torch import nn
 # What each pass runs. Its calls follow each other with no wait between them.
 Passes = dict[str, Callable[[], object]]
 TYPES = {"f32": torch.float32, "tf32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+# As in xrun-accelerators, each round starts on a GPU that is back at its full clock.
+GPU_REST_SECONDS = 0.04
 
 
 def gemm(shape: list[int], dtype: torch.dtype) -> Passes:
@@ -68,7 +70,12 @@ def measure(call: Callable[[], object], seconds: float, on_gpu: bool) -> float:
 
     timed(1)
     runs = min(max(int(seconds / 3 / timed(1)), 1), 10_000)
-    return statistics.median(timed(runs) for _ in range(3))
+    times = []
+    for _ in range(3):
+        if on_gpu:
+            time.sleep(GPU_REST_SECONDS)
+        times.append(timed(runs))
+    return statistics.median(times)
 
 
 def parse() -> argparse.Namespace:
@@ -77,7 +84,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("shapes", nargs="+")
     parser.add_argument("--precision", default="f32")
     parser.add_argument("--halve", action="store_true")
-    parser.add_argument("--seconds", type=float, default=0.1)
+    parser.add_argument("--seconds", type=float, default=0.06)
     parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
     return parser.parse_args()
 

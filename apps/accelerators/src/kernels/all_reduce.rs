@@ -7,7 +7,8 @@ use clap::value_parser;
 use xrun_engine::{DType, Engine, Graph, Options};
 use xrun_mpi::World;
 
-use super::{Timing, bench};
+use super::Timing;
+use super::pace::Pace;
 use crate::device::{self, Team};
 use crate::first_rank;
 
@@ -42,7 +43,7 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
             engine.write(&from, &values)?;
             engine.all_reduce(&from, &to)?;
             ensure!(wanted.eq(engine.read::<f32>(&to)?), "the sum of {size} floats is wrong");
-            time(world, timing.seconds, || {
+            time(world, timing.pace(), || {
                 Ok(engine.all_reduce(&from, &to).and_then(|()| engine.synchronize())?)
             })?
         } else {
@@ -50,7 +51,7 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
             ensure!(wanted.eq(values.iter().copied()), "the sum of {size} floats is wrong");
             // The sum is in place, and zeros stay finite.
             values.fill(0.0);
-            time(world, timing.seconds, || Ok(world.all_reduce_sum(&mut values)?))?
+            time(world, timing.pace(), || Ok(world.all_reduce_sum(&mut values)?))?
         };
         let rate = 4.0 * f64::from(size) / time.as_secs_f64() / 1e9;
         first_rank::say(
@@ -61,8 +62,8 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
     Ok(())
 }
 
-fn time(world: &World, budget: Duration, mut sum: impl FnMut() -> Result<()>) -> Result<Duration> {
-    bench::time(budget, |runs| {
+fn time(world: &World, pace: Pace, mut sum: impl FnMut() -> Result<()>) -> Result<Duration> {
+    pace.time(|runs| {
         world.barrier()?;
         let start = Instant::now();
         (0..runs).try_for_each(|_| sum())?;

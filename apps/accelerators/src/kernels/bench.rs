@@ -5,17 +5,15 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use xrun_cli::median;
 use xrun_engine::{Axis, DType, Engine, Graph, Options, StepId, Tensor};
 
+use super::pace::Pace;
 use crate::precision::Precision;
-
-const ROUNDS: u32 = 3;
 
 pub struct Bench {
     engine: Engine,
     pub precision: Precision,
-    seconds: Duration,
+    pace: Pace,
     variables: HashMap<&'static str, (DType, Vec<usize>)>,
     samples: usize,
 }
@@ -30,8 +28,8 @@ pub enum Draw {
 }
 
 impl Bench {
-    pub fn new(engine: Engine, precision: Precision, seconds: Duration) -> Bench {
-        Bench { engine, precision, seconds, variables: HashMap::new(), samples: 0 }
+    pub fn new(engine: Engine, precision: Precision, pace: Pace) -> Bench {
+        Bench { engine, precision, pace, variables: HashMap::new(), samples: 0 }
     }
 
     /// Makes operands of the precision's type.
@@ -86,7 +84,7 @@ impl Bench {
 
     pub fn time(&mut self, step: StepId) -> Result<Duration> {
         let engine = &mut self.engine;
-        time(self.seconds, |runs| {
+        self.pace.time(|runs| {
             let start = Instant::now();
             (0..runs).try_for_each(|_| engine.run(step))?;
             engine.synchronize()?;
@@ -100,13 +98,6 @@ impl Bench {
         self.engine.synchronize()?;
         Ok(step)
     }
-}
-
-/// The time of one run: the median of three rounds of runs back to back, which `round` makes and times.
-pub fn time(budget: Duration, mut round: impl FnMut(u32) -> Result<Duration>) -> Result<Duration> {
-    let runs = (budget / ROUNDS).div_duration_f64(round(1)?).clamp(1.0, 1e4) as u32;
-    let times: Result<Vec<_>> = (0..ROUNDS).map(|_| Ok(round(runs)? / runs)).collect();
-    Ok(median(&mut times?))
 }
 
 /// The first and the last `count` indices of an axis.
@@ -137,8 +128,8 @@ mod tests {
 
     #[test]
     fn a_check_fails_on_one_wrong_value_on_nan_and_on_tf32_s_rounding_under_the_name_f32() {
-        let bench =
-            |precision| Bench::new(Engine::new(Box::new(Cpu::new()), 0), precision, Duration::ZERO);
+        let pace = Pace { budget: Duration::ZERO, is_on_gpu: false };
+        let bench = |precision| Bench::new(Engine::new(Box::new(Cpu::new()), 0), precision, pace);
         let (wanted, rounded) = ([1.0; 64], [1.0003; 64]);
         assert!(bench(Precision::Tf32).check("y", &rounded, &wanted).is_ok());
         assert!(bench(Precision::F32).check("y", &rounded, &wanted).is_err());

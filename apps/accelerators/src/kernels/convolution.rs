@@ -32,7 +32,6 @@ pub fn measure(bench: &mut Bench, shape: [usize; 8]) -> Result<Vec<Figure>> {
     let forward = bench.prepare(&graph)?;
     let geometry = Geometry { window, x, y: [0, 1, 2, 3].map(|axis| y.length(Axis(axis))) };
     check_forward(bench, geometry)?;
-    // Timed back to back, the second pass would start on a card that the first has throttled.
     let forward = bench.time(forward)?;
 
     // A gradient of ones would be the same for every filter, and its sums would overflow f16.

@@ -5,6 +5,7 @@ mod bench;
 mod convolution;
 mod gemm;
 mod lstm;
+mod pace;
 mod relu;
 mod shape;
 
@@ -18,6 +19,7 @@ use xrun_mpi::World;
 use crate::device::{self, Team};
 use crate::precision::Precision;
 use bench::Bench;
+use pace::Pace;
 use shape::Shape;
 
 #[derive(clap::Subcommand)]
@@ -51,8 +53,8 @@ pub struct Sweep<const N: usize> {
 
 #[derive(clap::Args)]
 struct Timing {
-    /// About how long each figure is timed for, though never in fewer than three runs
-    #[arg(long, default_value = "0.1", value_parser = xrun_cli::seconds)]
+    /// About how long each figure is timed for, though never in fewer than three runs. The default gives a GPU's peak rate, and 1.5 the rate that it sustains
+    #[arg(long, default_value = "0.06", value_parser = xrun_cli::seconds)]
     seconds: Duration,
     #[arg(long, default_value = "auto")]
     device: Hardware,
@@ -86,7 +88,7 @@ impl<const N: usize> Sweep<N> {
         world: &World,
         measure: fn(&mut Bench, [usize; N]) -> Result<Vec<Figure>>,
     ) -> Result<()> {
-        let Timing { seconds, device: hardware } = self.timing;
+        let (hardware, pace) = (self.timing.device, self.timing.pace());
         self.precision
             .iter()
             .try_for_each(|&precision| device::check_precision(hardware, precision))?;
@@ -105,7 +107,7 @@ impl<const N: usize> Sweep<N> {
                 if self.halve && !precision.dtype().is_half() {
                     sizes[0] = sizes[0].div_ceil(2);
                 }
-                let figures = measure(&mut Bench::new(open()?, precision, seconds), sizes);
+                let figures = measure(&mut Bench::new(open()?, precision, pace), sizes);
                 for figure in figures.with_context(|| format!("{shape} in {precision}"))? {
                     say(format_args!(
                         "{} {shape} {precision}: {}",
@@ -116,6 +118,12 @@ impl<const N: usize> Sweep<N> {
             }
         }
         Ok(())
+    }
+}
+
+impl Timing {
+    fn pace(&self) -> Pace {
+        Pace { budget: self.seconds, is_on_gpu: self.device.gpu_for(0).is_some() }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Seeded random numbers. The generator is spelled out because golden output depends on every
 //! value, and libraries may change their sequences between versions.
 
+use crate::device::DType;
+
 /// A SplitMix64 sequence.
 #[derive(Clone, Debug)]
 pub struct Random(u64);
@@ -29,4 +31,16 @@ impl Random {
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)
     }
+}
+
+/// Words full of floats to time kernels on. Equal values draw less power than real data, and run faster.
+pub(crate) fn noise(dtype: DType, words: usize, value: fn(&mut Random) -> f32) -> Vec<u32> {
+    let mut random = Random::new(0, "noise");
+    let mut draw = || value(&mut random);
+    let word = |_| match dtype {
+        DType::F16 => bytemuck::cast([draw(), draw()].map(half::f16::from_f32)),
+        DType::Bf16 => bytemuck::cast([draw(), draw()].map(half::bf16::from_f32)),
+        _ => draw().to_bits(),
+    };
+    (0..words).map(word).collect()
 }

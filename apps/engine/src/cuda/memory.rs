@@ -54,6 +54,23 @@ impl Allocation {
         // SAFETY: the range is this allocation, and the stream is alive.
         Ok(unsafe { driver::memset_d8_async(self.start, byte, self.bytes, stream.raw) }?)
     }
+
+    /// Queues the writing of a pattern over and over, up to the end.
+    pub fn tile(&self, pattern: &[u32], stream: &Owned<CUstream>) -> Result<()> {
+        let pattern: &[u8] = bytemuck::cast_slice(pattern);
+        let mut done = pattern.len().min(self.bytes);
+        // SAFETY: the ranges lie apart in this allocation, and the pattern outlives its copy.
+        unsafe {
+            driver::memcpy_htod_async(self.start, &pattern[..done], stream.raw)?;
+            driver::stream::synchronize(stream.raw)?;
+            while done < self.bytes {
+                let bytes = done.min(self.bytes - done);
+                driver::memcpy_dtod_async(self.start + done as u64, self.start, bytes, stream.raw)?;
+                done += bytes;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Allocation {

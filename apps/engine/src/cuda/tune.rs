@@ -6,6 +6,7 @@ use cudarc::driver::sys::{CUdeviceptr, CUevent_flags};
 use super::lane::{Lane, Launch, Routine, new_event};
 use super::memory::{Allocation, Allocator};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
+use crate::random::{Random, noise};
 
 const TIMED_RUNS: usize = 4;
 /// A run as long as this hides the time of its launch.
@@ -15,8 +16,8 @@ const VERY_LONG_RUN_MS: f32 = 5.0;
 /// A card that lowers its clock under load makes a kernel up to about this much slower.
 const MOST_DRIFT: f32 = 1.5;
 const RETRIALS: usize = 2;
-/// As every byte of an f32 this gives 0.0115. Zeros can run faster than real data.
-const FILLER: u8 = 0x3c;
+/// A prime, so that the rows of a matrix differ.
+const NOISE_WORDS: usize = 8191;
 
 type Candidate = Result<Box<dyn Routine>>;
 
@@ -34,7 +35,7 @@ impl<'a> Bench<'a> {
         let extents = || kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range());
         let memory = allocator
             .allocate(extents().map(|bytes| bytes.end.next_multiple_of(ALIGNMENT)).sum())?;
-        memory.fill(FILLER, &lane.stream)?;
+        memory.tile(&noise(kernel.inputs[0].dtype, NOISE_WORDS, bell), &lane.stream)?;
         let (mut operands, mut next) = (Vec::new(), memory.start);
         for bytes in extents() {
             operands.push(next + bytes.start as u64);
@@ -127,6 +128,11 @@ fn race<T>(
     }
     let winner = field.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
     winner.map(|(_, index, candidate)| (index, candidate)).ok_or(failure)
+}
+
+/// Near a standard normal value, as activations and gradients are.
+fn bell(random: &mut Random) -> f32 {
+    2.0 * (random.uniform() + random.uniform() + random.uniform()) - 3.0
 }
 
 fn elapsed(lane: &Lane, queue: impl FnOnce() -> Result<()>) -> Result<f32> {

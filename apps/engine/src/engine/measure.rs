@@ -8,6 +8,7 @@ use crate::device::{
     Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Operation,
     Product, Step, Stream, View,
 };
+use crate::random::noise;
 
 /// A ceiling is measured on ever larger operands until one launch takes this long.
 const LONG_ENOUGH: Duration = Duration::from_millis(4);
@@ -144,15 +145,9 @@ impl Engine {
         let id = self.device.prepare(std::slice::from_ref(kernel))?[0];
         let (bytes, count) = (kernel.outputs[0].byte_range().end, kernel.inputs.len() + 1);
         self.with_buffer(bytes * count, |engine, buffer| {
-            // Zeros can run faster than real data.
-            let mut random = crate::Random::new(0, "ceilings");
-            let mut draw = || random.uniform() - 0.5;
-            let word = |_| match kernel.outputs[0].dtype {
-                DType::F16 => bytemuck::cast([draw(), draw()].map(half::f16::from_f32)),
-                DType::Bf16 => bytemuck::cast([draw(), draw()].map(half::bf16::from_f32)),
-                _ => draw().to_bits(),
-            };
-            let block: Vec<u32> = (0..bytes.min(4 << 20) / 4).map(word).collect();
+            let block = noise(kernel.outputs[0].dtype, bytes.min(4 << 20) / 4, |random| {
+                random.uniform() - 0.5
+            });
             for offset in (0..bytes * kernel.inputs.len()).step_by(4 * block.len()) {
                 engine.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
             }

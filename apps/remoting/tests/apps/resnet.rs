@@ -25,7 +25,7 @@ fn five_images() -> TempDir {
 fn assert_close(seen: impl IntoIterator<Item = f64>, wanted: &Value) {
     let wanted: Vec<f64> = serde_json::from_value(wanted.clone()).unwrap();
     let seen: Vec<_> = seen.into_iter().take(wanted.len()).collect();
-    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-3 * b.abs() + 1e-6;
+    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 2e-4 * b.abs() + 1e-7;
     assert!(
         seen.len() == wanted.len() && seen.iter().zip(&wanted).all(is_close),
         "{seen:?}, {wanted:?}"
@@ -36,7 +36,7 @@ fn train_and_infer(device: &str) {
     let (folder, pytorch) = (five_images(), expected("resnet.json"));
     let options = ["--data", folder.path().to_str().unwrap(), "--device", device];
     let losses =
-        result(&output(app("resnet-train", 5, &folder).args(options).args(["--rate", "0.001"])));
+        result(&output(app("resnet-train", 5, &folder).args(options).args(["--rate", "1e-4"])));
     assert_close(losses.iter().filter_map(Value::as_f64), &pytorch["losses"]);
 
     let bytes = fs::read(folder.path().join("model.safetensors")).unwrap();

@@ -69,7 +69,7 @@ def measure(call: Callable[[], object], seconds: float, on_gpu: bool) -> float:
         return (time.perf_counter() - start) / runs
 
     timed(1)
-    runs = min(max(int(seconds / 3 / timed(1)), 1), 10_000)
+    runs = min(max(int(seconds / 3 / timed(1)), 1), 10_000_000)
     times = []
     for _ in range(3):
         if on_gpu:

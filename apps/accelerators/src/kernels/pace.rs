@@ -19,7 +19,7 @@ pub struct Pace {
 impl Pace {
     /// The time of one run: the median of three rounds of runs back to back, which `round` makes and times.
     pub fn time(self, mut round: impl FnMut(u32) -> Result<Duration>) -> Result<Duration> {
-        let runs = (self.budget / ROUNDS).div_duration_f64(round(1)?).clamp(1.0, 1e4) as u32;
+        let runs = (self.budget / ROUNDS).div_duration_f64(round(1)?).clamp(1.0, 1e7) as u32;
         let mut times = Vec::new();
         for _ in 0..ROUNDS {
             if self.is_on_gpu {

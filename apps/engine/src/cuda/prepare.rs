@@ -8,7 +8,7 @@ use super::libraries::Versions;
 use super::memory::Allocator;
 use super::recipe::{Chip, Recipe};
 use super::stages::{Place, Sequence, Stages, Work};
-use super::tune::Bench;
+use super::tune::{Bench, TUNER_VERSION};
 use super::{
     attention, cublas, cudnn, depthwise, detour, lookup, map, pool, product, recurrence,
     thin_product,
@@ -75,8 +75,8 @@ impl Workshop<'_> {
         let may_use_own = self.variant.is_some() || library.is_none_or(|math| math.tuned);
         let own = if may_use_own { recipes(kernel, self.chip) } else { Vec::new() };
         let detours = if may_use_own { detour::detours(leader(kernel)) } else { Vec::new() };
-        let cache =
-            Entry::new("choices", (self.machine, self.is_repeatable, kernel, &own, &detours));
+        let key = (TUNER_VERSION, self.machine, self.is_repeatable, kernel, &own, &detours);
+        let cache = Entry::new("choices", key);
         let ours = own.len() + detours.len();
         let chosen = match (library, self.variant) {
             (None, _) => Some(0),

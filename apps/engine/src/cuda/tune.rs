@@ -8,6 +8,8 @@ use super::memory::{Allocation, Allocator};
 use crate::device::{ALIGNMENT, DeviceError, Kernel, Result};
 use crate::random::{Random, noise};
 
+/// Raise this when the way of timing changes, so that cached choices are made again.
+pub const TUNER_VERSION: u8 = 2;
 const TIMED_RUNS: usize = 4;
 /// A run as long as this hides the time of its launch.
 const LONG_RUN_MS: f32 = 0.7;

@@ -32,7 +32,8 @@ fn assert_close(seen: impl IntoIterator<Item = f64>, wanted: &Value) {
     );
 }
 
-fn train_and_infer(device: &str) {
+/// Gives the trained scales of the first norm.
+fn train_and_infer(device: &str) -> Vec<f64> {
     let (folder, pytorch) = (five_images(), expected("resnet.json"));
     let options = ["--data", folder.path().to_str().unwrap(), "--device", device];
     let losses =
@@ -44,9 +45,11 @@ fn train_and_infer(device: &str) {
         SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter().collect();
     let shapes: BTreeMap<_, _> = tensors.iter().map(|(name, view)| (name, view.shape())).collect();
     assert_eq!(json!(shapes), pytorch["shapes"]);
+    let values = |name: &str| {
+        tensors[name].data().as_chunks().0.iter().map(|&word| f64::from(f32::from_le_bytes(word)))
+    };
     for (name, wanted) in pytorch["first_values"].as_object().unwrap() {
-        let words = tensors[name].data().as_chunks().0.iter();
-        assert_close(words.map(|&word| f32::from_le_bytes(word).into()), wanted);
+        assert_close(values(name), wanted);
     }
     let infer = || app("resnet-infer", 1, &folder);
     assert_eq!(result(&output(infer().args(options))), [pytorch["class"].clone()]);
@@ -63,11 +66,18 @@ fn train_and_infer(device: &str) {
     newer[at + mark.len() - 2] = b'2';
     fs::write(folder.path().join("model.safetensors"), newer).unwrap();
     refuses(infer().args(options), &["model.safetensors has format \"2\""]);
+    values("bn1.weight").collect()
 }
 
 #[test]
 fn training_and_its_checkpoint_in_format_1_match_pytorch() {
-    train_and_infer("cpu");
+    let (scales, pytorch) = (train_and_infer("cpu"), expected("resnet.json"));
+    // They move from 1 by only about 1e-4, which `assert_close` cannot see.
+    for (seen, wanted) in
+        scales.iter().zip(pytorch["first_values"]["bn1.weight"].as_array().unwrap())
+    {
+        assert!((seen - wanted.as_f64().unwrap()).abs() < 1e-5, "{seen}, {wanted}");
+    }
 }
 
 #[test]

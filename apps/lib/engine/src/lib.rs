@@ -20,17 +20,18 @@
 
 pub mod cpu;
 pub mod cuda;
+mod deprecated;
 pub mod device;
-mod engine;
 mod graph;
 mod lower;
 mod plan;
 mod random;
 mod rewrite;
+mod runtime;
 
 pub use device::{DType, Math, Window};
-pub use engine::{Ceilings, Element, Engine, Error, Options, Span, StepId};
 pub use graph::{Axis, Graph, GraphError, Init, LstmState, LstmWeights, Tensor};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;
 pub use rewrite::Rewrites;
+pub use runtime::{Ceilings, Element, Engine, Error, Options, Span, StepId};

@@ -8,7 +8,7 @@ use super::memory::Span;
 use super::rows::{add, block, for_blocks, vectorized};
 use super::thin_product;
 use super::workers::{Cut, Scratch, Workers, task_count, tiles};
-use crate::device::{Product, View};
+use crate::device::{Matmul, View};
 
 /// Floats of the output computed at once, so that the epilogue finds them in cache.
 const BLOCK_FLOATS: usize = 1 << 15;
@@ -16,7 +16,7 @@ const THIN_TASK_WEIGHTS: usize = 1 << 18;
 
 /// A product is cut either into blocks of the output or, if that is small, along the sum.
 pub struct Plan {
-    product: Product,
+    product: Matmul,
     /// The strides of `a`, `b`, the addend and `c`.
     strides: [[usize; 2]; 4],
     is_thin: bool,
@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(product: Product, views: &[&View], is_thin: bool) -> Plan {
+    pub fn new(product: Matmul, views: &[&View], is_thin: bool) -> Plan {
         let last = views.len() - 1;
         let addend = last - usize::from(product.addend);
         let strides = [0, 1, addend, last].map(|operand| match views[operand].as_rows() {
@@ -71,7 +71,7 @@ impl Routine for Plan {
         let goes_backwards = self.is_thin && workers.turn_round(operands[1].pointer());
         let (team, shared) = workers.split();
         let (m, n, k) = (self.m.length, self.n.length, self.k.length);
-        let Product { bias, addend, relu, .. } = self.product;
+        let Matmul { bias, addend, relu, .. } = self.product;
         let last = operands.len() - 1;
         let a = Matrix::new(operands[0].cast(), [m, k], self.strides[0]);
         let b = Matrix::new(operands[1].cast(), [k, n], self.strides[1]);

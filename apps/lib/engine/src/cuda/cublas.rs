@@ -16,14 +16,14 @@ use cudarc::cublaslt::sys::{
 
 use super::lane::{Lane, Launch, Routine};
 use super::owned::Owned;
-use crate::device::{DType, Kernel, Product, Result, View};
+use crate::device::{DType, Kernel, Matmul, Result, View};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: u64 = 32 << 20;
 const MOST_CANDIDATES: usize = 8;
 
 struct Problem {
-    product: Product,
+    product: Matmul,
     description: Owned<sys::cublasLtMatmulDesc_t>,
     /// In cuBLAS's order: b, a, the addend, c.
     layouts: [Owned<sys::cublasLtMatrixLayout_t>; 4],
@@ -35,7 +35,7 @@ struct Algorithm {
 }
 
 /// cuBLAS's algorithms for a product or a batch of them, the most promising first. All are deterministic.
-pub fn candidates(product: Product, kernel: &Kernel, lane: &Lane) -> Result<Vec<Box<dyn Routine>>> {
+pub fn candidates(product: Matmul, kernel: &Kernel, lane: &Lane) -> Result<Vec<Box<dyn Routine>>> {
     let c = &kernel.outputs[0];
     let addend = if product.addend { &kernel.inputs[kernel.inputs.len() - 1] } else { c };
     let matrices = [&kernel.inputs[1], &kernel.inputs[0], addend, c].map(Matrix::new);

@@ -4,7 +4,7 @@
 use super::recipe::{Defines, Pass, Recipe, THREADS, pack_width};
 use super::stages::{Place, Stages, Work};
 use super::winograd;
-use crate::device::{ConvPass, Convolution, DType, Kernel, Operation, Product, View, Window};
+use crate::device::{ConvPass, Convolution, DType, Kernel, Matmul, Operation, View, Window};
 
 const MOST_STAGED_BYTES: usize = 2 << 30;
 /// With fewer, tensor cores finish the product sooner than its patches can be written.
@@ -43,7 +43,7 @@ fn unfolded(Convolution { pass, window, math, .. }: Convolution, [x, w, y]: [&Vi
         (stages.room(&patches), pass.roles([0, 1, 2].map(Place::Operand)));
     let product = |a, b, c| {
         let operation =
-            Operation::Product(Product { bias: false, addend: false, relu: false, math });
+            Operation::Product(Matmul { bias: false, addend: false, relu: false, math });
         Work::Library(Kernel { operation, inputs: vec![a, b], outputs: vec![c] })
     };
     let fold = |function, written: &View| folding(function, window, [x, y], written.elements());

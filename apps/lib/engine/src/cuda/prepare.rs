@@ -13,7 +13,7 @@ use super::{
     attention, cublas, cudnn, depthwise, detour, lookup, map, pool, product, recurrence,
     thin_product,
 };
-use crate::device::{DeviceError, Kernel, Math, Operation, Product, Result, View};
+use crate::device::{DeviceError, Kernel, Math, Matmul, Operation, Result, View};
 
 /// Our own kernels, and cuDNN's, index with 32 bits.
 const MOST_ELEMENTS: usize = i32::MAX as usize;
@@ -155,7 +155,7 @@ impl Workshop<'_> {
                 Box::new(cublas::candidates(product, kernel, self.lane)?.into_iter())
             }
             Operation::BatchProduct(math) => {
-                let plain = Product { bias: false, addend: false, relu: false, math };
+                let plain = Matmul { bias: false, addend: false, relu: false, math };
                 Box::new(cublas::candidates(plain, kernel, self.lane)?.into_iter())
             }
             Operation::Convolution(mut convolution) => {

@@ -66,10 +66,10 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
     let mut plain = Options::default();
     plain.rewrites.pairs = false;
-    let exact = crate::engine::program(&graph, &plain, &|_| false).unwrap().tasks;
+    let exact = crate::runtime::program(&graph, &plain, &|_| false).unwrap().tasks;
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
     let tasks = graphs
-        .map(|graph| crate::engine::program(&graph, &options, &|_| false).unwrap().tasks)
+        .map(|graph| crate::runtime::program(&graph, &options, &|_| false).unwrap().tasks)
         .concat();
 
     for (generation, shared_bytes, least) in

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attention, DType, Map, Pair, View};
+use super::{Attention, DType, FusedEpilogue, Map, View};
 
 /// An operation and the layout of its operands. Inputs and outputs do not overlap, except where
 /// the operation says so.
@@ -25,7 +25,8 @@ pub enum Operation {
     /// An element-wise expression, with reductions.
     Map(Map),
     /// A matrix product.
-    Product(Product),
+    #[doc(alias = "matmul", alias = "gemm")]
+    Product(Matmul),
     /// A convolution or one of its gradients.
     Convolution(Convolution),
     /// Reads `[x]` and writes `[y, winners]`: each window's maximum and, as the u8
@@ -35,7 +36,8 @@ pub enum Operation {
     /// Reads `[dy, winners]` and writes `[dx]`. Each operand has [rows](View::as_rows).
     MaxPoolGradient(Window),
     /// Two kernels in one.
-    Pair(Box<Pair>),
+    #[doc(alias = "epilogue")]
+    Pair(Box<FusedEpilogue>),
     /// Every time step of an LSTM layer.
     Recurrence(Recurrence),
     /// Reads a `[n, width]` table and `[m]` row numbers, and writes those rows as `[m, width]`.
@@ -60,7 +62,7 @@ pub enum Operation {
 /// addend. The output and the addend have [rows](View::as_rows) and may be the very same view;
 /// `a` and `b` have rows or are the transpose of a view that has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Product {
+pub struct Matmul {
     /// Whether there is a bias.
     pub bias: bool,
     /// Whether there is an addend.

@@ -15,10 +15,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
+pub use crate::deprecated::{Pair, Product};
 pub use attention::Attention;
-pub use kernel::{ConvPass, Convolution, Kernel, Math, Operation, Product, Recurrence, Window};
+pub use kernel::{ConvPass, Convolution, Kernel, Math, Matmul, Operation, Recurrence, Window};
 pub use map::{Binary, Map, MapResult, Reduction, Scalar, Step, Unary};
-pub use pair::Pair;
+pub use pair::FusedEpilogue;
 pub(crate) use recordings::Recordings;
 pub use view::{DType, View};
 

@@ -10,7 +10,7 @@ use super::{ConvPass, Kernel, Operation, Reduction, View};
 /// result, then the outputs of `second`. Those may be the very same view as the result, the addend
 /// or an input of `second`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Pair {
+pub struct FusedEpilogue {
     /// The product or convolution.
     pub first: Kernel,
     /// The map. Its last axis is the result's, and it may sum along all the others.
@@ -21,7 +21,7 @@ pub struct Pair {
     pub keeps_result: bool,
 }
 
-impl Pair {
+impl FusedEpilogue {
     /// Whether the two kernels fit together as this type says.
     pub fn fits(&self) -> bool {
         let leads = match self.first.operation {

@@ -1,7 +1,7 @@
 //! Checks a kernel against the rules of its operation, so that back ends can rely on them.
 
 use super::{
-    Attention, Convolution, DType, DeviceError, Kernel, Map, Math, Operation, Product, Recurrence,
+    Attention, Convolution, DType, DeviceError, Kernel, Map, Math, Matmul, Operation, Recurrence,
     Result, Step, Unary, View, Window,
 };
 
@@ -149,7 +149,7 @@ fn nests(view: &View, mut axes: Vec<usize>) -> bool {
     reach.is_some()
 }
 
-fn check_product(product: &Product, [a, b, c]: [&View; 3], extras: &[View]) -> Check {
+fn check_product(product: &Matmul, [a, b, c]: [&View; 3], extras: &[View]) -> Check {
     let expected = usize::from(product.bias) + usize::from(product.addend);
     let counted = extras.len() == expected;
     require(counted, "the operation takes another number of operands")?;
@@ -180,7 +180,7 @@ fn check_batch_product(views @ [a, b, c]: [&View; 3]) -> Check {
     let batch = shape::<3>(a)?[0];
     let fit = shape::<3>(b)?[0] == batch && shape::<3>(c)?[0] == batch && c.is_dense();
     require(fit, "a batch of products needs one length, and a dense output")?;
-    let plain = Product { bias: false, addend: false, relu: false, math: Math::default() };
+    let plain = Matmul { bias: false, addend: false, relu: false, math: Math::default() };
     check_product(&plain, views.map(View::first_matrix).each_ref(), &[])
 }
 

@@ -6,8 +6,8 @@ use super::fuse::{Group, Output};
 use super::storage::Layout;
 use super::{Storage, Task};
 use crate::device::{
-    Attention, ConvPass, Convolution, Kernel, Map, MapResult, Math, Operation, Product, Step,
-    Unary, View,
+    Attention, ConvPass, Convolution, Kernel, Map, MapResult, Math, Matmul, Operation, Step, Unary,
+    View,
 };
 use crate::graph::Variable;
 use crate::graph::node::{Ir, Linear, NodeId, Op};
@@ -68,7 +68,7 @@ fn product(
     views: &mut [View],
     arguments: &mut [Storage],
     math: Math,
-) -> Product {
+) -> Matmul {
     for (_, view) in views.iter_mut().enumerate().filter(|&(index, _)| !(bias && index == 2)) {
         *view = view.as_rows().expect("copies were inserted where an operand has no rows");
     }
@@ -81,7 +81,7 @@ fn product(
             views[0] = views[0].permute(&[1, 0]);
         }
     }
-    Product { bias, addend, relu, math }
+    Matmul { bias, addend, relu, math }
 }
 
 fn expression(ir: &Ir, group: &Group) -> Map {

@@ -1,7 +1,7 @@
 //! Joins each product or convolution with the element-wise kernel that reads its result.
 
 use super::{Program, Task};
-use crate::device::{Kernel, Operation, Pair, View};
+use crate::device::{FusedEpilogue, Kernel, Operation, View};
 
 pub fn join_pairs(program: &mut Program) {
     let dependencies = program.dependencies();
@@ -48,7 +48,7 @@ fn join(first: &Task, second: &Task, read_elsewhere: bool) -> Option<Task> {
         .iter()
         .zip(&map.outputs)
         .any(|(&output, view)| output == result && *view == map.inputs[fed]);
-    let pair = Pair {
+    let pair = FusedEpilogue {
         first: first.kernel.clone(),
         second: map,
         fed,

@@ -20,7 +20,7 @@ fn program() -> Program {
     }
     let loss = ((x - 1.0) * (x - 1.0)).mean(&[0, 1, 2, 3].map(Axis));
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight) * 0.1));
-    crate::engine::program(&graph, &Options::default(), &|_| false).unwrap()
+    crate::runtime::program(&graph, &Options::default(), &|_| false).unwrap()
 }
 
 fn usual() -> Plan {
@@ -134,7 +134,7 @@ fn profiled(idle: std::ops::Range<usize>, may_put_off: bool) -> (Plan, Vec<f32>)
     }
     let loss = (x * x + 1.0).log().mean(&[0, 1, 2, 3].map(Axis));
     weights.iter().for_each(|&weight| weight.assign(weight - loss.gradient(weight) * 0.01));
-    let program = crate::engine::program(&graph, &Options::default(), &|_| false).unwrap();
+    let program = crate::runtime::program(&graph, &Options::default(), &|_| false).unwrap();
     let time = |(index, task): (usize, &Task)| {
         task.kernel.bytes() as f64 * if idle.contains(&index) { 4.0 } else { 1.0 }
     };

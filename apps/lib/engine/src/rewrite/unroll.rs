@@ -47,7 +47,7 @@ mod tests {
             y.sum(&[0, 1, 2].map(Axis)).gradient(gates);
             graph.output("y", y);
             let tasks =
-                crate::engine::program(&graph, &Options::default(), &|_| true).unwrap().tasks;
+                crate::runtime::program(&graph, &Options::default(), &|_| true).unwrap().tasks;
             assert!(tasks.iter().all(|task| task.kernel.validate().is_ok()));
             assert!(
                 tasks.iter().any(|task| matches!(task.kernel.operation, Operation::Recurrence(_)))

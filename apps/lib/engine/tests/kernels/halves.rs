@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use xrun_engine::device::{
-    Binary, ConvPass, Convolution, DType, Device, Map, MapResult, Math, Operation, Product,
+    Binary, ConvPass, Convolution, DType, Device, Map, MapResult, Math, Matmul, Operation,
     Reduction, Step, Unary, View, Window,
 };
 
@@ -52,7 +52,7 @@ fn products_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut d
         let convolution =
             |pass| Operation::Convolution(Convolution { pass, window, depthwise: false, math });
         let product = |extras| {
-            Operation::Product(Product { bias: extras, addend: extras, relu: extras, math })
+            Operation::Product(Matmul { bias: extras, addend: extras, relu: extras, math })
         };
         let (operation, inputs, outputs) = match number / 2 % 6 {
             0 => (convolution(ConvPass::Forward), vec![x, w], vec![y]),

@@ -2,7 +2,7 @@
 
 use xrun_engine::device::{
     ALIGNMENT, Address, Buffer, ConvPass, Convolution, DType, Device, DeviceError, Kernel,
-    KernelId, Map, MapResult, Math, Operation, Product, Recording, Reduction, Result, Step, Stream,
+    KernelId, Map, MapResult, Math, Matmul, Operation, Recording, Reduction, Result, Step, Stream,
     Unary, View, Window,
 };
 
@@ -38,7 +38,7 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         &[&[4, 6], &[4, 6]],
     );
     sums.outputs.iter_mut().for_each(|output| output.strides = vec![0, 1]);
-    let product = Operation::Product(Product { bias: true, addend: true, relu: false, math });
+    let product = Operation::Product(Matmul { bias: true, addend: true, relu: false, math });
     let product = kernel(product, &[&[2, 3], &[3, 4], &[4], &[2, 4]], &[&[2, 4]]);
     let forward = |window| {
         Operation::Convolution(Convolution {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use xrun_engine::cuda::Cuda;
-use xrun_engine::device::{DType, Device, Operation, Product};
+use xrun_engine::device::{DType, Device, Matmul, Operation};
 
 use crate::case::{Case, Image, any_math, check, dense, generate, length, pitched, real};
 
@@ -79,6 +79,6 @@ fn any_product(rng: &mut Rng, [m, k, n]: [usize; 3], options: usize) -> Case {
     let inputs: Vec<_> = views.into_iter().map(|view| image.input(view, || real(rng))).collect();
     let output =
         if addend && in_place { inputs[inputs.len() - 1].clone() } else { image.output(c) };
-    let product = Product { bias, addend, relu, math: any_math(rng) };
+    let product = Matmul { bias, addend, relu, math: any_math(rng) };
     Case::new(Operation::Product(product), image, inputs, vec![output])
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use xrun_engine::device::{
-    Binary, ConvPass, Convolution, DType, Kernel, Map, Math, Operation, Product, Reduction, Step,
+    Binary, ConvPass, Convolution, DType, Kernel, Map, Math, Matmul, Operation, Reduction, Step,
     Unary, View, Window,
 };
 
@@ -50,7 +50,7 @@ impl Expected {
 
 pub fn math(kernel: &Kernel) -> Math {
     match kernel.operation {
-        Operation::Product(Product { math, .. })
+        Operation::Product(Matmul { math, .. })
         | Operation::BatchProduct(math)
         | Operation::Convolution(Convolution { math, .. }) => math,
         _ => Math::default(),
@@ -185,7 +185,7 @@ impl Sums {
     }
 }
 
-fn product(product: &Product, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
+fn product(product: &Matmul, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
     let (a, b, m, n) = (&inputs[0], &inputs[1], c.shape[0], c.shape[1]);
     let k = a.len() / m;
     let mut sums = Sums::new(m * n);
@@ -296,7 +296,7 @@ fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Ve
 }
 
 fn batch_product(math: Math, inputs: &[Vec<f64>], output: &View) -> Vec<Expected> {
-    let plain = Product { bias: false, addend: false, relu: false, math };
+    let plain = Matmul { bias: false, addend: false, relu: false, math };
     let [a, b] = [0, 1].map(|factor| inputs[factor].chunks(inputs[factor].len() / output.shape[0]));
     a.zip(b)
         .flat_map(|(a, b)| product(&plain, &[a.into(), b.into()], &output.first_matrix()))

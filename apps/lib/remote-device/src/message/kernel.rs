@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 use xrun_engine::device::{
-    Attention, Convolution, DeviceError, Kernel, Map, Math, Operation, Pair, Product, Recurrence,
-    View, Window,
+    Attention, Convolution, DeviceError, FusedEpilogue, Kernel, Map, Math, Matmul, Operation,
+    Recurrence, View, Window,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct Single {
 #[serde(remote = "Operation")]
 enum Unpaired {
     Map(Map),
-    Product(Product),
+    Product(Matmul),
     Convolution(Convolution),
     MaxPool(Window),
     MaxPoolGradient(Window),
@@ -44,7 +44,7 @@ enum Unpaired {
     // It stays last, or serde would number the others differently in each direction.
     #[serde(skip)]
     #[allow(dead_code)]
-    Pair(Box<Pair>),
+    Pair(Box<FusedEpilogue>),
 }
 
 impl TryFrom<Kernel> for FlatKernel {
@@ -58,7 +58,7 @@ impl TryFrom<Kernel> for FlatKernel {
         let Kernel { operation: Operation::Pair(pair), inputs, outputs } = kernel else {
             return single(kernel).map(FlatKernel::Single);
         };
-        let Pair { first, second, fed, keeps_result } = *pair;
+        let FusedEpilogue { first, second, fed, keeps_result } = *pair;
         let parts = Box::new([single(first)?, single(second)?]);
         Ok(FlatKernel::Pair { parts, fed, keeps_result, inputs, outputs })
     }
@@ -71,7 +71,7 @@ impl From<FlatKernel> for Kernel {
             FlatKernel::Single(single) => kernel(single),
             FlatKernel::Pair { parts, fed, keeps_result, inputs, outputs } => {
                 let [first, second] = (*parts).map(kernel);
-                let pair = Pair { first, second, fed, keeps_result };
+                let pair = FusedEpilogue { first, second, fed, keeps_result };
                 Kernel { operation: Operation::Pair(Box::new(pair)), inputs, outputs }
             }
         }

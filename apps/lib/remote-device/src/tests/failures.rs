@@ -1,5 +1,5 @@
 use xrun_engine::device::{
-    Action, Address, Buffer, Device, DeviceError, KernelId, KernelLaunch, Pair,
+    Action, Address, Buffer, Device, DeviceError, FusedEpilogue, KernelId, KernelLaunch,
 };
 
 use super::samples::{increment, kernels, on};
@@ -58,7 +58,7 @@ fn with_the_switches_off_a_call_reports_its_own_error_and_handles_stay_in_step()
 fn what_cannot_be_sent_is_refused_and_uses_no_handle() {
     let mut remote = Served::new(ALL_OFF).client();
     let first = kernels().swap_remove(2);
-    let nested = Pair { first, second: increment(), fed: 0, keeps_result: false }.kernel();
+    let nested = FusedEpilogue { first, second: increment(), fed: 0, keeps_result: false }.kernel();
     let error = remote.prepare(&[nested]).unwrap_err().to_string();
     assert_eq!(error, "invalid request: a pair cannot hold a pair");
     assert_eq!(remote.prepare(&[increment()]).unwrap(), [KernelId(0)]);

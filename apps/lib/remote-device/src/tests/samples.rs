@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use xrun_engine::device::{
     Action, Address, Attention, Binary, Buffer, Command, ConvPass, Convolution, DType, Event,
-    Kernel, KernelId, KernelLaunch, Map, MapResult, Math, Operation, Pair, Product, Recording,
-    Recurrence, Reduction, Step, Stream, Unary, View, Window,
+    FusedEpilogue, Kernel, KernelId, KernelLaunch, Map, MapResult, Math, Matmul, Operation,
+    Recording, Recurrence, Reduction, Step, Stream, Unary, View, Window,
 };
 
 use crate::message::{Call, Query, Request, arguments, encode};
@@ -46,7 +46,7 @@ pub fn kernels() -> Vec<Kernel> {
     let steps = [&[Step::Load(0)][..], &unary.map(|op| Step::Unary(op, 0)), &binary].concat();
 
     let (math, window) = (Math { tf32: false, tuned: true }, Window::square(3).stride(2));
-    let product = Operation::Product(Product { bias: true, addend: false, relu: true, math });
+    let product = Operation::Product(Matmul { bias: true, addend: false, relu: true, math });
     let product = kernel(product, &[&[2, 3], &[3, 4], &[4]], &[&[2, 4]]);
     let second = map(steps.clone(), Some(Reduction::Sum), &[2, 4]);
     let (x, w, y): (&[_], &[_], &[_]) = (&[1, 4, 4, 2], &[2, 3, 3, 2], &[1, 2, 2, 2]);
@@ -61,7 +61,7 @@ pub fn kernels() -> Vec<Kernel> {
     vec![
         increment(),
         largest,
-        Pair { first: product.clone(), second, fed: 0, keeps_result: true }.kernel(),
+        FusedEpilogue { first: product.clone(), second, fed: 0, keeps_result: true }.kernel(),
         product,
         kernel(convolution(ConvPass::Forward, true), &[x, &[2, 3, 3, 1]], &[y]),
         kernel(convolution(ConvPass::InputGradient, false), &[y, w], &[x]),

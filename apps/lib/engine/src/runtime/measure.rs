@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::{Engine, Result, StepId};
 use crate::device::{
-    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Operation,
-    Product, Step, Stream, View,
+    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Matmul,
+    Operation, Step, Stream, View,
 };
 use crate::random::noise;
 
@@ -80,7 +80,7 @@ impl Engine {
             Kernel { operation: Operation::Map(copy.clone()), inputs: flat.clone(), outputs: flat }
         };
         let product = |side, axes: &[usize]| Kernel {
-            operation: Operation::Product(Product {
+            operation: Operation::Product(Matmul {
                 bias: false,
                 addend: false,
                 relu: false,

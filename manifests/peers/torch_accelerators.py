@@ -1,10 +1,12 @@
-"""Times PyTorch eager on the accelerator suite's models, in training and in inference.
+"""Times PyTorch on the accelerator suite's models, in training and in inference.
 
 It has cuDNN's autotuning, channels-last images, fused attention, and fused or foreach optimisers.
-One random batch stays on the device. The 16-bit precisions use autocast and keep f32 weights.
+One random batch stays on the device. In 16 bits, training uses autocast and keeps f32 weights, and
+inference has 16-bit weights.
 """
 
 import argparse
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from torch_accelerator_networks import (
     mixup_loss,
     pretraining_loss,
 )
+from torch_graph import add_engine, captured, configure
 from torchvision.models import resnet50 as torchvision_resnet50
 
 WARM_UP_STEPS = 3
@@ -40,7 +43,10 @@ class Workload:
 
 
 class Lamb(torch.optim.Optimizer):
-    """LAMB (You et al., 2020), after the gradients' joint length is clipped to one."""
+    """LAMB (You et al., 2020), after the gradients' joint length is clipped to one.
+
+    Under a CUDA graph its corrections for bias stay those of the captured step, at the same cost.
+    """
 
     def __init__(self, groups: list[dict[str, Any]], rate: float) -> None:
         super().__init__(groups, {"lr": rate})
@@ -177,13 +183,14 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--accumulate", type=count, default=1, help="batches for each update")
     parser.add_argument("--seconds", type=float, default=1.0, help="about how long to time each")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    add_engine(parser)
     options = parser.parse_args()
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no CUDA GPU; pass --device cpu")
     return options
 
 
-def seconds_per_step(step: Callable[[], None], options: argparse.Namespace) -> float:
+def seconds_per_step(step: Callable[[], object], options: argparse.Namespace) -> float:
     """The host waits only at the ends of a run, so the warm-up's last step sets its length."""
     synchronize = torch.get_device_module(options.device).synchronize
 
@@ -199,42 +206,61 @@ def seconds_per_step(step: Callable[[], None], options: argparse.Namespace) -> f
     return run(max(FEWEST_STEPS, round(options.seconds / run(1))))
 
 
+def inference_step(work: Workload, precision: str, compiled: bool) -> Callable[[], object]:
+    dtype = HALVES.get(precision, torch.float32)
+    net = torch.compile(copy.deepcopy(work.net).to(dtype).eval(), disable=not compiled)
+    inputs = [x.to(dtype) if x.is_floating_point() else x for x in work.inputs]
+    return torch.no_grad()(lambda: net(*inputs))
+
+
+def training_step(
+    work: Workload, precision: str, options: argparse.Namespace
+) -> Callable[[], object]:
+    compiled, half = options.engine == "compile", HALVES.get(precision)
+    loss_of = torch.compile(work.loss, disable=not compiled)
+    # From the default of 65536, the first steps would overflow and skip their updates.
+    scaler = torch.amp.GradScaler(options.device, init_scale=1024.0, enabled=precision == "f16")
+    for group in work.optimiser.param_groups:
+        if "capturable" in group:
+            group["capturable"] = compiled and options.device == "cuda"
+    # Only a fused optimiser can skip an update that overflowed without asking the host.
+    may_skip = not compiled or work.optimiser.defaults.get("fused")
+
+    def train() -> None:
+        work.optimiser.zero_grad()
+        for _ in range(options.accumulate):
+            with torch.autocast(options.device, half, enabled=half is not None):
+                loss = loss_of()
+            scaler.scale(loss / options.accumulate if options.accumulate > 1 else loss).backward()
+        if may_skip:
+            scaler.step(work.optimiser)
+        else:
+            scaler.unscale_(work.optimiser)
+            work.optimiser.step()
+        scaler.update()
+
+    return train
+
+
 def batches_per_second(
     work: Workload, mode: str, precision: str, options: argparse.Namespace
 ) -> float:
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    autocast = torch.autocast(options.device, HALVES.get(precision), enabled=precision in HALVES)
-    work.net.train(mode == "train")
-
-    def infer() -> None:
-        work.net(*work.inputs)
-
-    if mode == "infer":
-        # One autocast around all steps lets PyTorch keep the weights that it has cast.
-        with torch.no_grad(), autocast:
-            return 1 / seconds_per_step(infer, options)
-
-    # From the default of 65536, the first steps would overflow and skip their updates.
-    scaler = torch.amp.GradScaler(options.device, init_scale=1024.0, enabled=precision == "f16")
-
-    def train() -> None:
-        for _ in range(options.accumulate):
-            with autocast:
-                loss = work.loss()
-            scaler.scale(loss / options.accumulate if options.accumulate > 1 else loss).backward()
-        scaler.step(work.optimiser)
-        scaler.update()
-        work.optimiser.zero_grad()
-
-    return options.accumulate / seconds_per_step(train, options)
+    compiled = options.engine == "compile"
+    if mode == "train":
+        batches, step = options.accumulate, training_step(work, precision, options)
+    else:
+        batches, step = 1, inference_step(work, precision, compiled)
+    if compiled and options.device == "cuda":
+        step = captured(step)
+    return batches / seconds_per_step(step, options)
 
 
 def main() -> None:
     options = parse()
-    torch.backends.cudnn.benchmark = True
     on_gpu = options.device == "cuda"
     device = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     print(f"device: {device}, PyTorch {torch.__version__}")
+    configure(tf32=False, on_gpu=on_gpu)
     for model in options.models:
         torch.manual_seed(1)
         build, batch = MODELS[model]
@@ -243,7 +269,9 @@ def main() -> None:
             work = build(batch)
         print(f"{model} parameters: {sum(weight.numel() for weight in work.net.parameters())}")
         for precision in options.precision:
+            configure(precision == "tf32", on_gpu)
             for mode in options.modes:
+                torch.compiler.reset()
                 rate = batch * batches_per_second(work, mode, precision, options)
                 print(f"{model} {mode} {precision}: {rate:.1f} samples/s", flush=True)
 

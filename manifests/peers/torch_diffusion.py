@@ -1,7 +1,7 @@
 """Stable Diffusion v1-4 in diffusers, beside `xrun-remoting stable-diffusion`.
 
-`make` saves the pipeline at full size with seeded weights, `time` times it in PyTorch's eager mode,
-and `compare` repeats a run that xrun-remoting saved with --tensors.
+`make` saves the pipeline at full size with seeded weights, `time` times it, and `compare`
+repeats a run that xrun-remoting saved with --tensors.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,11 @@ from diffusers import AutoencoderKL, PNDMScheduler, StableDiffusionPipeline, UNe
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch_graph import add_engine, captured, configure
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 PROMPT = "a photo of an astronaut riding a horse on mars"
+GUIDANCE = 7.5
 WARM_UPS = 2
 MERGES = 48_894
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -126,8 +129,11 @@ def make(options: argparse.Namespace) -> None:
 
 
 def load(folder: Path, tf32: bool) -> StableDiffusionPipeline:
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
-    pipeline = StableDiffusionPipeline.from_pretrained(folder, safety_checker=None).to(DEVICE)
+    configure(tf32, DEVICE == "cuda")
+    pipeline = StableDiffusionPipeline.from_pretrained(
+        folder, safety_checker=None, dtype=torch.float32
+    )
+    pipeline.to(DEVICE)
     pipeline.set_progress_bar_config(disable=True)
     device = torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU"
     print(f"Device: {device}, {'TF32 allowed' if tf32 else 'f32'}, PyTorch {torch.__version__}")
@@ -157,17 +163,65 @@ def draw(
     return results | {"pixels": torch.from_numpy(images).contiguous()}
 
 
+def compiled_drawing(
+    pipeline: StableDiffusionPipeline, noise: Tensor, steps: int, channels_last: bool
+) -> Callable[[], Tensor]:
+    """The pipeline's work with no wait for the device, so that an image can be one CUDA graph."""
+    texts = [""] * len(noise) + [PROMPT] * len(noise)
+    tokens = pipeline.tokenizer(texts, padding="max_length", return_tensors="pt").input_ids
+    scheduler, vae = pipeline.scheduler, pipeline.vae
+    scheduler.set_timesteps(steps)
+    tokens, times = tokens.to(DEVICE), [t.to(DEVICE, copy=True) for t in scheduler.timesteps]
+    # Left to itself, torch.compile would choose channels-last whatever was asked for.
+    compiled = torch.compile(dynamic=False, options={"layout_optimization": channels_last})
+
+    @compiled
+    def guided(latents: Tensor, timestep: Tensor, meanings: Tensor) -> Tensor:
+        both = pipeline.unet(torch.cat([latents, latents]), timestep, meanings, return_dict=False)
+        plain, prompted = both[0].contiguous().chunk(2)
+        return plain + GUIDANCE * (prompted - plain)
+
+    @compiled
+    def pixels(latents: Tensor) -> Tensor:
+        image = vae.decode(latents / vae.config.scaling_factor, return_dict=False)[0]
+        return (image / 2 + 0.5).clamp(0, 1).permute(0, 2, 3, 1).contiguous()
+
+    @torch.no_grad()
+    def drawing() -> Tensor:
+        scheduler.set_timesteps(steps)
+        latents, meanings = noise, pipeline.text_encoder(tokens)[0]
+        for on_host, on_device in zip(scheduler.timesteps, times, strict=True):
+            guess = guided(latents, on_device, meanings)
+            latents = scheduler.step(guess, on_host, latents).prev_sample
+        return pixels(latents)
+
+    return captured(drawing, warm_ups=1) if DEVICE == "cuda" else drawing
+
+
 def time_images(options: argparse.Namespace) -> None:
-    torch.backends.cudnn.benchmark = True
     pipeline = load(options.folder, options.tf32)
     if options.channels_last:
         pipeline.unet.to(memory_format=torch.channels_last)
         pipeline.vae.to(memory_format=torch.channels_last)
+    side = pipeline.unet.config.sample_size
+    noise = torch.randn(options.batch, pipeline.unet.config.in_channels, side, side, device=DEVICE)
+
+    def eager() -> Tensor:
+        settings = {"num_inference_steps": options.steps, "guidance_scale": GUIDANCE}
+        images = pipeline([PROMPT] * options.batch, latents=noise, output_type="pt", **settings)
+        return images.images.permute(0, 2, 3, 1)
+
+    step: Callable[[], Tensor] = eager
+    if options.engine == "compile":
+        step = compiled_drawing(pipeline, noise, options.steps, options.channels_last)
+        error = (step() - eager()).abs().mean()
+        print(f"Mean difference from the pipeline's pixels: {error:.1e}")
+        if not error < 1 / 255:
+            sys.exit("the compiled drawing differs from the pipeline's")
     times = []
     for _ in range(WARM_UPS + options.num_iter):
         start = time.perf_counter()
-        # The pixels come back to the host, so the device has finished.
-        pipeline([PROMPT] * options.batch, num_inference_steps=options.steps, output_type="np")
+        step().cpu()
         times.append((time.perf_counter() - start) * 1e3)
     median, mean = statistics.median(times[WARM_UPS:]), statistics.mean(times[WARM_UPS:])
     print(f"Time: {median:.4f} ms per iteration (median of {options.num_iter}; mean {mean:.4f} ms)")
@@ -212,6 +266,7 @@ def parse() -> argparse.Namespace:
     command.add_argument("--steps", type=int, default=50)
     command.add_argument("--tf32", action="store_true")
     command.add_argument("--channels-last", action="store_true")
+    add_engine(command)
 
     command = commands.add_parser("compare", help="repeat a run in f32, and fail if it differs")
     command.set_defaults(run=compare)

@@ -1,6 +1,7 @@
 """Times PyTorch on a network of the inference suite, with the options and output of xrun-inference.
 
 Each stack of layers is one `nn.LSTM`, so that cuDNN or oneDNN sees all of it at once.
+torch.compile leaves an `nn.LSTM` as it is, so `--engine compile` adds only the CUDA graph.
 """
 
 import argparse
@@ -10,6 +11,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch_graph import add_engine, captured, configure
 
 TIME_STEPS = 50
 VOCABULARY = 40_000
@@ -53,6 +55,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("-threads", type=int, default=1)
     parser.add_argument("-batch", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=2.0)
+    add_engine(parser)
     return parser.parse_args()
 
 
@@ -72,8 +75,7 @@ def main() -> None:
     options = parse()
     on_gpu = options.gpu == 1
     torch.set_num_threads(options.threads)
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    configure(tf32=True, on_gpu=on_gpu)
     with torch.device("cuda" if on_gpu else "cpu"):
         net = NETWORKS[options.name]().eval()
         inputs = [torch.rand(TIME_STEPS, options.batch, width) * 2 - 1 for width in net.inputs]
@@ -83,11 +85,13 @@ def main() -> None:
     device = torch.cuda.get_device_name() if on_gpu else f"CPU, {options.threads} threads"
     print(f"Device: {device}, PyTorch {torch.__version__}")
 
-    with torch.inference_mode():
-        time_passes(lambda: net(*inputs), on_gpu, 0)
-        print("Timing starts")
-        times = time_passes(lambda: net(*inputs), on_gpu, options.seconds)
-        print("Timing ends")
+    step = torch.inference_mode()(lambda: net(*inputs))
+    if on_gpu and options.engine == "compile":
+        step = captured(step)
+    time_passes(step, on_gpu, 0)
+    print("Timing starts")
+    times = time_passes(step, on_gpu, options.seconds)
+    print("Timing ends")
     print(f"{'GPU' if on_gpu else 'CPU'} Time: {statistics.median(times) * 1e3:.3f} ms")
 
 

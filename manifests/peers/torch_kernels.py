@@ -1,6 +1,7 @@
 """Times PyTorch on the microkernels, with the options and output of xrun-accelerators.
 
-Images are channels-last, and cuDNN chooses its algorithms by timing them.
+Images are channels-last, and cuDNN chooses its algorithms by timing them. With `--engine compile`,
+each pass is replayed as a CUDA graph, as ours are.
 """
 
 import argparse
@@ -10,6 +11,7 @@ from collections.abc import Callable
 
 import torch
 from torch import nn
+from torch_graph import add_engine, captured, configure
 
 # What each pass runs. Its calls follow each other with no wait between them.
 Passes = dict[str, Callable[[], object]]
@@ -27,13 +29,15 @@ def gemm(shape: list[int], dtype: torch.dtype) -> Passes:
 def conv(shape: list[int], dtype: torch.dtype) -> Passes:
     batch, inputs, height, width, outputs, size, padding, stride = shape
     layer = nn.Conv2d(inputs, outputs, size, stride, padding, dtype=dtype)
-    layer = layer.to(memory_format=torch.channels_last)
+    layer = layer.to(memory_format=torch.channels_last).requires_grad_(False)
     x = torch.rand(batch, height, width, inputs, dtype=dtype).permute(0, 3, 1, 2)
-    y = layer(x)
-    dy, weights = torch.randn_like(y), list(layer.parameters())
+    dy = torch.randn_like(layer(x))
+    window = [stride] * 2, [padding] * 2, [1, 1], False, [0, 0], 1
+    wanted = [False, True, True]  # the gradients of the weights and the bias, not of the images
+    backward = torch.ops.aten.convolution_backward
     return {
         "forward": lambda: layer(x),
-        "backward": lambda: torch.autograd.grad(y, weights, dy, retain_graph=True),
+        "backward": lambda: backward(dy, x, layer.weight, [outputs], *window, wanted),
     }
 
 
@@ -55,6 +59,8 @@ def lstm(shape: list[int], dtype: torch.dtype) -> Passes:
 
 
 KERNELS = {"gemm": gemm, "conv": conv, "relu": relu, "lstm": lstm}
+# For the others, torch.compile would make the very calls of cuBLAS and cuDNN that eager does.
+GENERATES_CODE = {"conv", "relu"}
 
 
 def measure(call: Callable[[], object], seconds: float, on_gpu: bool) -> float:
@@ -86,6 +92,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--halve", action="store_true")
     parser.add_argument("--seconds", type=float, default=0.06)
     parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
+    add_engine(parser)
     return parser.parse_args()
 
 
@@ -93,17 +100,22 @@ def main() -> None:
     options = parse()
     on_gpu = options.device == "gpu"
     torch.set_default_device("cuda" if on_gpu else "cpu")
-    torch.backends.cudnn.benchmark = True
     device = torch.cuda.get_device_name() if on_gpu else "CPU"
     print(f"Device: {device}, PyTorch {torch.__version__}")
     for precision in options.precision.split(","):
-        tf32, dtype = precision == "tf32", TYPES[precision]
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+        dtype = TYPES[precision]
+        configure(precision == "tf32", on_gpu)
         for text in options.shapes:
             shape = [int(size) for size in text.split("x")]
             if options.halve and dtype == torch.float32:
                 shape[0] -= shape[0] // 2
             for name, call in KERNELS[options.kernel](shape, dtype).items():
+                if options.engine == "compile" and options.kernel in GENERATES_CODE:
+                    # Without this, the ninth shape of a function would silently run in eager mode.
+                    torch.compiler.reset()
+                    call = torch.compile(call, dynamic=False, fullgraph=True)
+                if options.engine == "compile" and on_gpu:
+                    call = captured(call, warm_ups=1)
                 taken = measure(call, options.seconds, on_gpu)
                 print(f"{name} {text} {precision}: {taken * 1e3:.5f} ms")
 

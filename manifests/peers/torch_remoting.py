@@ -16,6 +16,8 @@ import torch
 import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch_graph import add_engine, captured, configure
+from torch_transformers import greedy_gpt2, likeliest_bert
 from torchvision.models import resnet18
 
 Result = TypeVar("Result")
@@ -36,38 +38,58 @@ def timed(iterations: int, iteration: Callable[[], Result]) -> Result:
     return result
 
 
-@torch.inference_mode()
+def fed(
+    step: Callable[[], Tensor], inputs: list[Tensor], options: argparse.Namespace
+) -> Callable[[], Tensor]:
+    """An iteration as ours is: it sends the step's inputs from the host, and reads its result."""
+    on_host = [x.cpu() for x in inputs]
+    run = captured(step) if options.engine == "compile" and DEVICE == "cuda" else step
+
+    def iteration() -> Tensor:
+        for x, values in zip(inputs, on_host, strict=True):
+            x.copy_(values, non_blocking=True)
+        return run().cpu()
+
+    return iteration
+
+
+@torch.no_grad()
 def gpt2(options: argparse.Namespace) -> object:
     name = options.model or "openai-community/gpt2"
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.GPT2LMHeadModel.from_pretrained(name).to(DEVICE)
+    model = transformers.GPT2LMHeadModel.from_pretrained(name).to(DEVICE, torch.float32)
     text = tokenizer(["Hello, I'm a language model,"] * options.batch, return_tensors="pt")
+    prompts, seen = text["input_ids"].to(DEVICE), text["attention_mask"].to(DEVICE)
 
     def generate() -> Tensor:
-        inputs = {key: value.to(DEVICE) for key, value in text.items()}
-        end = tokenizer.eos_token_id
-        return model.generate(**inputs, max_length=LENGTH, do_sample=False, pad_token_id=end).cpu()
+        greedy = {"do_sample": False, "pad_token_id": tokenizer.eos_token_id}
+        return model.generate(prompts, attention_mask=seen, max_length=LENGTH, **greedy)
 
-    return tokenizer.batch_decode(timed(options.iterations, generate), skip_special_tokens=True)
+    step = greedy_gpt2(model, prompts, LENGTH) if options.engine == "compile" else generate
+    tokens = timed(options.iterations, fed(step, [prompts], options))
+    return tokenizer.batch_decode(tokens, skip_special_tokens=True)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def bert(options: argparse.Namespace) -> object:
     name = options.model or "google-bert/bert-base-uncased"
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.BertForMaskedLM.from_pretrained(name).to(DEVICE)
+    model = transformers.BertForMaskedLM.from_pretrained(name).to(DEVICE, torch.float32)
     prompt = "The primary [MASK] of the United States is English."
     rows = [prompt] * options.batch
     text = tokenizer(rows, padding="max_length", max_length=LENGTH, return_tensors="pt")
-    place = text["input_ids"][0].tolist().index(tokenizer.mask_token_id)
+    tokens, seen = text["input_ids"].to(DEVICE), text["attention_mask"].to(DEVICE)
+    masked = (tokens.flatten() == tokenizer.mask_token_id).nonzero().flatten()
 
-    def guess() -> list[int]:
-        inputs = {key: value.to(DEVICE) for key, value in text.items()}
+    def guess() -> Tensor:
         # Like ours, the head sees only the masked words.
-        masked = model.bert(**inputs).last_hidden_state[:, place]
-        return model.cls(masked).softmax(-1).argmax(-1).tolist()
+        states = model.bert(tokens, attention_mask=seen).last_hidden_state
+        return model.cls(states.flatten(0, 1)[masked]).softmax(-1).argmax(-1)
 
-    words = tokenizer.convert_ids_to_tokens(timed(options.iterations, guess))
+    lengths = seen.sum(1, keepdim=True)
+    step = likeliest_bert(model, tokens, lengths, masked) if options.engine == "compile" else guess
+    best = timed(options.iterations, fed(step, [tokens], options))
+    words = tokenizer.convert_ids_to_tokens(best.tolist())
     return [prompt.replace("[MASK]", word).replace(" ##", "") for word in words]
 
 
@@ -82,29 +104,34 @@ def resnet(options: argparse.Namespace) -> None:
     layout = torch.channels_last if options.channels_last else torch.contiguous_format
     net = small_resnet().to(DEVICE, memory_format=layout)
     pixels = torch.randint(256, (options.batch, 3, 32, 32), dtype=torch.uint8)
-    pixels, labels = pixels.to(memory_format=layout), torch.randint(10, (options.batch,))
+    pixels = pixels.to(DEVICE, memory_format=layout)
+    labels = torch.randint(10, (options.batch,), device=DEVICE)
     means, deviations = (torch.tensor(x, device=DEVICE).view(3, 1, 1) for x in (MEANS, DEVIATIONS))
-    optimiser = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9, weight_decay=5e-4)
+    optimiser = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9, weight_decay=5e-4, fused=True)
+    # Left to itself, torch.compile would choose channels-last whatever was asked for.
+    settings = {"layout_optimization": options.channels_last}
+    compiled = torch.compile(disable=options.engine == "eager", options=settings)
 
     def logits() -> Tensor:
-        return net((pixels.to(DEVICE) / 255 - means) / deviations)
+        return net((pixels / 255 - means) / deviations)
 
-    def train() -> float:
-        targets = labels.to(DEVICE)
-        loss = nn.functional.cross_entropy(logits(), targets)
+    loss_of = compiled(lambda: nn.functional.cross_entropy(logits(), labels))
+
+    def train() -> Tensor:
         optimiser.zero_grad()
+        loss = loss_of()
         loss.backward()
         optimiser.step()
-        return loss.item()
+        return loss.detach()
 
     if options.app == "resnet-train":
-        timed(options.iterations, train)
+        timed(options.iterations, fed(train, [pixels, labels], options))
         return
     if options.model:
         net.load_state_dict(load_file(Path(options.model, "model.safetensors")))
     net.eval()
-    with torch.inference_mode():
-        timed(options.iterations, lambda: logits().argmax(-1).tolist())
+    with torch.no_grad():
+        timed(options.iterations, fed(compiled(lambda: logits().argmax(-1)), [pixels], options))
 
 
 def seed(source: str, folder: str) -> None:
@@ -132,6 +159,7 @@ def parse() -> argparse.Namespace:
         app.add_argument("--tf32", action="store_true")
         app.add_argument("--channels-last", action="store_true")
         app.add_argument("--same-as", type=Path, help="fail unless this log ends with our texts")
+        add_engine(app)
     return parser.parse_args()
 
 
@@ -140,8 +168,7 @@ def main() -> None:
     if options.app == "seed":
         seed(options.source, options.folder)
         return
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = options.tf32
+    configure(options.tf32, DEVICE == "cuda")
     name = torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU"
     print(f"Device: {name}, PyTorch {torch.__version__}, transformers {transformers.__version__}")
     if options.app.startswith("resnet"):

@@ -1,8 +1,8 @@
 """Times PyTorch on a step of the single-GPU suite, with the options and output of xrun-single-gpu.
 
-As there: f32 with TF32 products, channels-last, fixed norm statistics, plain SGD, one random batch.
-`eager` launches kernel by kernel. `compile` is torch.compile, with the whole step then replayed as
-one CUDA graph, which is PyTorch's fastest way to run it.
+As there: f32 with TF32 matmuls, channels-last, frozen norms, plain SGD, one random batch.
+`eager` launches kernel by kernel. `compile` is torch.compile of the network and its loss, with the
+whole step then replayed as one CUDA graph.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch_graph import captured, configure
 from torch_networks import densenet, mobilenet_v3
 
 CLASSES = 1000
@@ -24,6 +25,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("network", choices=["densenet", "mobilenet-v3"])
     parser.add_argument("--growth", type=int, default=24)
     parser.add_argument("--alpha", type=float, default=1.0)
+    parser.add_argument("--init-scale", type=float)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--schedule", choices=["eager", "compile"], default="compile")
     parser.add_argument("--batch", type=int, default=32)
@@ -41,7 +43,7 @@ def build_step(options: argparse.Namespace) -> Callable[[], object]:
         net = mobilenet_v3(options.alpha, CLASSES)
     for module in net.modules():
         if isinstance(module, nn.Conv2d | nn.Linear):
-            nn.init.xavier_uniform_(module.weight)
+            initialise(module.weight, options.init_scale)
     net = net.to(options.device, memory_format=torch.channels_last).eval()
     weights = list(net.parameters())
     print(f"parameters: {sum(weight.numel() for weight in weights)}")
@@ -49,16 +51,25 @@ def build_step(options: argparse.Namespace) -> Callable[[], object]:
     images = torch.randn(options.batch, 3, options.image, options.image, device=options.device)
     images = images.to(memory_format=torch.channels_last)
     labels = torch.randint(CLASSES, (options.batch,), device=options.device)
-    forward = torch.compile(net) if options.schedule == "compile" else net
+
+    @torch.compile(disable=options.schedule == "eager")
+    def loss() -> Tensor:
+        return nn.functional.cross_entropy(net(images), labels)
 
     def step() -> None:
-        gradients = torch.autograd.grad(
-            nn.functional.cross_entropy(forward(images), labels), weights
-        )
+        gradients = torch.autograd.grad(loss(), weights)
         with torch.no_grad():
             torch._foreach_add_(weights, list(map(laid_out_as, gradients, weights)), alpha=-RATE)
 
     return step
+
+
+def initialise(weight: Tensor, scale: float | None) -> None:
+    if scale is None:
+        nn.init.xavier_uniform_(weight)
+    else:
+        bound = (3 * scale / weight[0].numel()) ** 0.5
+        nn.init.uniform_(weight, -bound, bound)
 
 
 def laid_out_as(gradient: Tensor, weight: Tensor) -> Tensor:
@@ -67,38 +78,24 @@ def laid_out_as(gradient: Tensor, weight: Tensor) -> Tensor:
     return gradient.as_strided(weight.shape, weight.stride()) if is_pointwise else gradient
 
 
-def warmed_up_on_gpu(step: Callable[[], object], as_graph: bool) -> Callable[[], object]:
-    # Each stream gets a cuBLAS workspace, so warm-up uses the one that the steps will.
-    stream = torch.cuda.Stream() if as_graph else torch.cuda.current_stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        for _ in range(WARM_UP_STEPS):
-            step()
-    torch.cuda.synchronize()
-    # The workspaces that autotuning tried are not part of a step.
-    torch.cuda.reset_peak_memory_stats()
-    if not as_graph:
-        return step
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-    return graph.replay
-
-
 def main() -> None:
     options = parse()
     on_gpu = options.device == "cuda"
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
-    # MobileNet's gradients vanish, and the engine flushes them too.
+    configure(tf32=True, on_gpu=on_gpu)
+    # Gradients can vanish, and the engine flushes them too.
     torch.set_flush_denormal(True)
     device = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     print(f"device: {device}, PyTorch {torch.__version__}")
 
     started = time.perf_counter()
     step = build_step(options)
-    if on_gpu:
-        step = warmed_up_on_gpu(step, as_graph=options.schedule == "compile")
+    if on_gpu and options.schedule == "compile":
+        step = captured(step, WARM_UP_STEPS)
+    elif on_gpu:
+        for _ in range(WARM_UP_STEPS):
+            step()
+        torch.cuda.synchronize()
+        torch.cuda.reset_peak_memory_stats()
     print(f"ready in {time.perf_counter() - started:.2f} s")
 
     times = []

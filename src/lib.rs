@@ -1,19 +1,25 @@
 //! Runs experiments from TOML manifests and checks them against baselines and golden output.
 //!
-//! Work flows one way, and each stage uses only the types of those before it:
-//! `manifest` → `plan` → `execute` → `check` → `store` → `report`. `session` drives them.
+//! Work flows one way: `manifest` → `plan` → `execute` → `measure` → `judge` → `store` → `report`.
+//! `run` leads cases through these stages on this machine, and `cluster` does so through Slurm.
+//! A module uses only those before it in the order that `tests/cli/layers.rs` states.
 
-mod archive;
-mod check;
-mod cli;
+mod cluster;
+mod commands;
+mod error;
 mod execute;
-mod guide;
+mod judge;
 mod manifest;
+mod measure;
+mod options;
+mod output;
 mod paths;
 mod plain_text;
 mod plan;
+mod record;
 mod report;
-mod session;
+mod resume;
+mod run;
 mod store;
 
 use std::process::ExitCode;
@@ -22,15 +28,8 @@ use std::process::ExitCode;
 ///
 /// It takes over the process's signal handlers and adopts orphaned descendants.
 pub fn main() -> ExitCode {
-    let outcome = match cli::Cli::of_process().into_command() {
-        cli::Command::Run(options) => session::run(&options),
-        cli::Command::List(selection) => session::list(&selection),
-        cli::Command::Job(options) => session::work(&options),
-        cli::Command::Archive(command) => command.run(),
-        cli::Command::Guide(command) => command.run(),
-    };
-    let exit = outcome.unwrap_or_else(|error| {
-        session::say(format_args!("error: {error}"));
+    let exit = commands::Cli::of_process().into_command().run().unwrap_or_else(|error| {
+        output::say_error(&error);
         error.exit()
     });
     ExitCode::from(exit as u8)

@@ -6,8 +6,6 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::engines::{assumed_runtime, find_runtime, remove_labelled};
 use super::gpus::Gpus;
 use super::linux;
@@ -15,16 +13,9 @@ use super::mpi::find_launcher;
 use super::process::{Ending, supervise};
 use crate::manifest::{Error, Manifest, Result, Words};
 use crate::plan::{Host, Invocation, Launcher, Occasion, Request, Runtime};
+use crate::record::Hardware;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Hardware {
-    pub name: String,
-    pub cpu: String,
-    pub gpus: Vec<String>,
-    pub driver: Option<String>,
-}
 
 /// Looks each thing up when it is first asked for, and only once.
 #[derive(Default)]

@@ -23,7 +23,7 @@ mod tree;
 pub use apps::{Apps, BuildError, BuiltApp};
 pub use attempt::Attempt;
 pub use engines::assumed_runtime;
-pub use machine::{Hardware, Machine};
+pub use machine::Machine;
 pub use mpi::find_launcher;
 pub use pool::{Lease, Pool};
 pub use ports::FreePorts;

@@ -171,6 +171,17 @@ impl<'m> Case<'m> {
         self.sweep.point(self.index)
     }
 
+    /// The same for a case in every run, whatever else is run beside it.
+    pub fn key(&self) -> String {
+        let mut key = serde_json::json!([
+            self.manifest().path.to_string_lossy(),
+            self.spec().profile,
+            self.identity()
+        ]);
+        key.sort_all_objects();
+        key.to_string()
+    }
+
     pub fn identity(&self) -> Identity {
         self.params().map(|(axis, value)| (axis.name.to_owned(), value.written.clone())).collect()
     }

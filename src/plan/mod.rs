@@ -25,13 +25,13 @@ pub use container::{Image, LABEL, Occasion, Request, Runtime};
 pub use golden::declared_golden_paths;
 pub use job::{Invocation, Job};
 pub use launch::{Launcher, LauncherKind};
-pub use needs::{Demand, Host, Venue};
+pub use needs::{Demand, Host, Platform};
 pub use search::Grid;
 pub use selection::Selection;
 pub use service::Service;
 pub use sweep::Sweep;
 
-use self::needs::Probe;
+use self::needs::Probing;
 use crate::manifest::{Error, Manifest, Result, Spec};
 
 const MAX_CASES: usize = 100_000;
@@ -39,11 +39,11 @@ const MAX_CASES: usize = 100_000;
 /// How many cases of a profile that is not in use are rendered to check it.
 const CHECKED_CASES: usize = 64;
 
-/// The cases in the order of their manifests. The venue is asked only once all are known to be valid.
+/// The cases in the order of their manifests. The platform is asked only once all are known to be valid.
 pub fn plan<'m>(
     manifests: &'m [Manifest],
     selection: &Selection,
-    venue: &mut dyn Venue,
+    platform: &mut dyn Platform,
 ) -> Result<Vec<Case<'m>>> {
     let mut sweeps = Vec::new();
     let mut size = 0;
@@ -62,7 +62,7 @@ pub fn plan<'m>(
         }
     }
     let expanded: Vec<Vec<Case>> = sweeps.iter().map(expand).collect::<Result<_>>()?;
-    let mut planner = Planner { selection, venue, awaited, cases: Vec::new() };
+    let mut planner = Planner { selection, platform, awaited, cases: Vec::new() };
     for (sweep, cases) in sweeps.iter().zip(expanded) {
         planner.admit(sweep, cases, Vec::new())?;
     }
@@ -80,7 +80,7 @@ pub fn unmet_needs(
 ) -> Result<Vec<String>> {
     let mut all = indexmap::IndexSet::new();
     for case in expand(&Sweep::new(manifest, spec, &manifest.stem, selection)?)? {
-        all.extend(needs::all_unmet(&case, host, Probe::Always)?);
+        all.extend(needs::all_unmet(&case, host, Probing::Always)?);
     }
     Ok(Vec::from_iter(all))
 }
@@ -132,7 +132,7 @@ fn check_unused(sweep: &Arc<Sweep>) -> Result<()> {
 
 struct Planner<'a, 'm> {
     selection: &'a Selection,
-    venue: &'a mut dyn Venue,
+    platform: &'a mut dyn Platform,
     /// The manifests that others run after.
     awaited: HashSet<&'m Path>,
     cases: Vec<Case<'m>>,
@@ -159,9 +159,9 @@ impl<'m> Planner<'_, 'm> {
         for mut case in cases {
             let is_kept = self.may_run(&case);
             if is_kept || fallback.is_some() {
-                case.skip = self.venue.unmet(&case)?;
-                case.launcher = case.ranks.and_then(|_| self.venue.launcher_for(manifest));
-                case.runtime = case.container.as_ref().map(|it| self.venue.runtime_for(it));
+                case.skip = self.platform.unmet(&case)?;
+                case.launcher = case.ranks.and_then(|_| self.platform.launcher_for(manifest));
+                case.runtime = case.container.as_ref().map(|it| self.platform.runtime_for(it));
             }
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);

@@ -25,16 +25,16 @@ pub trait Host {
 }
 
 /// Where cases are to run, which need not be where they are planned.
-pub trait Venue {
+pub trait Platform {
     /// The first need of the case that is not met, in words.
     fn unmet(&mut self, case: &Case) -> Result<Option<String>>;
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>>;
     fn runtime_for(&mut self, request: &Request) -> Arc<Runtime>;
 }
 
-impl<H: Host> Venue for H {
+impl<H: Host> Platform for H {
     fn unmet(&mut self, case: &Case) -> Result<Option<String>> {
-        Ok(all_unmet(case, self, Probe::IfAllElseIsMet)?.into_iter().next())
+        Ok(all_unmet(case, self, Probing::IfAllElseIsMet)?.into_iter().next())
     }
 
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
@@ -74,12 +74,12 @@ impl Demand {
 
 /// When `needs.succeeds` is tried, which may be slow.
 #[derive(PartialEq)]
-pub(super) enum Probe {
+pub(super) enum Probing {
     Always,
     IfAllElseIsMet,
 }
 
-pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Result<Vec<String>> {
+pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probing) -> Result<Vec<String>> {
     let (manifest, needs, wanted) = (case.manifest(), &case.spec().needs, case.demand.gpus);
     let mut unmet = Vec::new();
     if wanted > 0 {
@@ -133,7 +133,7 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probe) -> Resul
         }
     }
     let mut command = Template::words(&needs.succeeds, &scope)?;
-    if !command.is_empty() && (probe == Probe::Always || unmet.is_empty()) {
+    if !command.is_empty() && (probe == Probing::Always || unmet.is_empty()) {
         let typed = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
         command[0] = locate(manifest, command[0].clone());
         if !succeeds(host, &Vec::from_iter(command.iter().map(String::as_str))) {

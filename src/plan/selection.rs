@@ -11,7 +11,7 @@ use super::container::Image;
 use crate::manifest::{self, Engine, Error, Manifest, Result, Spec};
 use crate::paths::shown;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Selection {
     /// Manifests, or folders that hold them
     #[arg(required = true, value_name = "PATH")]

@@ -8,8 +8,8 @@ use super::entry::{identity, is_trusted, listed_metrics, plain_name};
 use super::series::{Series, change, legend};
 use super::summary;
 use super::table::{Cell, Column, Table, Tone};
-use crate::check::{CaseRecord, MetricRecord, rejudge};
-use crate::store::RunRecord;
+use crate::judge::rejudge;
+use crate::record::{CaseRecord, MetricRecord, RunRecord};
 
 /// The regressed points of one case that get a row although its curve is thinned.
 const REGRESSIONS_LISTED: usize = 12;

@@ -6,8 +6,7 @@ use serde_json::Value;
 use super::entry::param_label;
 use super::series::deviation;
 use super::table::printable;
-use crate::check::{CaseRecord, MetricRecord};
-use crate::store::{RunHeader, RunRecord};
+use crate::record::{CaseRecord, MetricRecord, RunHeader, RunRecord};
 
 const LEADING: [&str; 4] = ["name", "manifest", "profile", "status"];
 const TRAILING: [&str; 5] = ["reasons", "run", "machine", "commit", "dirty"];

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use crate::check::{CaseRecord, MetricRecord, Status};
 use crate::manifest::label;
+use crate::record::{CaseRecord, MetricRecord, Status};
 
 /// A numeric group with more values than this is a curve, of which tables show a few points.
 const LONGEST_LISTING: usize = 32;

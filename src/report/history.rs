@@ -9,8 +9,7 @@ use super::pivot::in_unit_of;
 use super::series::{Series, difference, legend};
 use super::summary;
 use super::table::{Cell, Column, Table, Tone};
-use crate::check::{CaseRecord, MetricRecord, Status};
-use crate::store::RunRecord;
+use crate::record::{CaseRecord, MetricRecord, RunRecord, Status};
 
 /// What tells a reader which run this was.
 pub(super) struct Stamp {

@@ -5,8 +5,7 @@ use indexmap::IndexMap;
 use super::entry::listed_metrics;
 use super::summary;
 use super::table::markup;
-use crate::check::{CaseRecord, Status};
-use crate::store::RunRecord;
+use crate::record::{CaseRecord, RunRecord, Status};
 
 pub fn render(run: &RunRecord) -> String {
     let mut suites = IndexMap::<&str, Vec<&CaseRecord>>::new();

@@ -2,7 +2,7 @@
 
 use super::table::{Align, Cell, Column, Table, printable};
 use super::{layout, summary};
-use crate::store::RunRecord;
+use crate::record::RunRecord;
 
 pub fn render(run: &RunRecord) -> String {
     let mut preface = vec![

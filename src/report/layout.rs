@@ -6,7 +6,7 @@ use super::entry::{Entry, is_trusted, plain_name, thinned};
 use super::series::{Series, change, legend};
 use super::table::{Cell, Column, Table, Tone};
 use super::{pivot, search};
-use crate::check::{CaseRecord, MetricRecord, Status};
+use crate::record::{CaseRecord, MetricRecord, Status};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Kind<'a> {

@@ -2,7 +2,7 @@
 
 use super::table::{Align, Column, Table, printable};
 use super::{layout, summary};
-use crate::store::RunRecord;
+use crate::record::RunRecord;
 
 pub fn render(run: &RunRecord) -> String {
     let cases = &run.cases;

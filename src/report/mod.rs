@@ -17,7 +17,7 @@ mod summary;
 mod table;
 mod terminal;
 
-use crate::store::RunRecord;
+use crate::record::RunRecord;
 
 pub use comparison::Comparison;
 pub use history::{History, RunList};

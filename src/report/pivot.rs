@@ -8,8 +8,8 @@ use super::entry::{Entry, is_trusted, param_label};
 use super::layout::Sheet;
 use super::series::{Series, change};
 use super::table::{Cell, Column, Table};
-use crate::check::MetricRecord;
 use crate::manifest::{Better, units};
+use crate::record::MetricRecord;
 
 /// Something that tells rows apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::series::{Series, legend};
 use super::table::{Cell, Column, Table, Tone};
-use crate::check::{CaseRecord, MetricRecord, SearchPoint, SearchRecord, Trial};
+use crate::record::{CaseRecord, MetricRecord, SearchPoint, SearchRecord, Trial};
 
 /// Those of the case's table that the points have, or else the wall time.
 pub fn metrics<'a>(case: &'a CaseRecord, search: &'a SearchRecord) -> Vec<&'a str> {

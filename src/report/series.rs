@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::digits::{Digits, brief};
 use super::table::{Cell, Tone};
-use crate::check::MetricRecord;
 use crate::manifest::Summary;
+use crate::record::MetricRecord;
 
 pub struct Series {
     pub heading: String,

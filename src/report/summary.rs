@@ -6,10 +6,9 @@ use std::path::Path;
 use indexmap::{IndexMap, IndexSet};
 
 use super::table::printable;
-use crate::check::{CaseRecord, Gap, Status};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::store::RunHeader;
+use crate::record::{CaseRecord, Gap, RunHeader, Status};
 
 const NAMED_CASES: usize = 3;
 

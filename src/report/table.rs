@@ -1,6 +1,6 @@
 //! A table of results, in no format yet.
 
-use crate::check::Status;
+use crate::record::Status;
 
 pub struct Table {
     pub title: String,

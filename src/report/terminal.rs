@@ -4,7 +4,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::table::{Align, Column, Table, Tone, printable};
 use super::{layout, summary};
-use crate::store::RunRecord;
+use crate::record::RunRecord;
 
 const GAP: &str = "  ";
 /// No column is squeezed below this.

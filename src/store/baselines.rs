@@ -1,16 +1,16 @@
-//! The baselines of one manifest on one machine.
+//! Reading and writing the files under `baselines/`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::file::{Error, Result, read, write};
-use crate::check::Baseline;
+use crate::judge::{BaselineEntry, BaselineFile, Baselines};
 use crate::manifest::Manifest;
 use crate::paths::file_name;
-use crate::plan::{Case, Identity, Sweep};
+use crate::plan::Case;
 
 const FORMAT: u32 = 1;
 
@@ -22,109 +22,53 @@ pub const PORTABLE: &str = "portable";
 struct File {
     format: u32,
     #[serde(default)]
-    case: Vec<Entry>,
+    case: Vec<BaselineEntry>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Entry {
-    profile: Option<String>,
-    /// The params that had their values from `-p`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    overridden: Vec<String>,
-    #[serde(default, skip_serializing_if = "Identity::is_empty")]
-    params: Identity,
-    metrics: Baseline,
-}
+/// The manifest's path, the profile and the machine.
+type CacheKey = (PathBuf, Option<String>, String);
 
-impl Entry {
-    pub fn new(case: &Case, metrics: Baseline) -> Self {
-        Self {
-            profile: case.spec().profile.clone(),
-            overridden: case.overridden(),
-            params: case.identity(),
-            metrics,
+/// Reads each file once.
+#[derive(Default)]
+pub struct BaselineCache(Mutex<HashMap<CacheKey, Arc<Baselines>>>);
+
+impl BaselineCache {
+    /// `None` if the manifest has no baselines, and the case needs none.
+    pub fn get(&self, case: &Case, machine: &str) -> Result<Option<Arc<Baselines>>> {
+        let manifest = case.manifest();
+        let key = (manifest.path.clone(), case.spec().profile.clone(), machine.to_owned());
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(&key) && (case.is_judged || has_baselines(manifest)) {
+            let files = [load_baselines(manifest, machine)?, load_baselines(manifest, PORTABLE)?];
+            known.insert(key.clone(), Arc::new(Baselines::new(files, &case.sweep)));
         }
-    }
-
-    /// The same whatever order the keys of a table-valued param are in.
-    fn key(&self) -> Key {
-        let mut params = Value::from_iter(self.params.clone());
-        params.sort_all_objects();
-        (self.profile.clone(), params.to_string())
-    }
-
-    /// Whether it is for this profile, but for params that the manifest no longer has.
-    fn is_unmatched(&self, sweep: &Sweep) -> bool {
-        let is_matched = self.params.len() == sweep.axes.len()
-            && sweep.axes.iter().all(|axis| {
-                let is_overridden = self.overridden.iter().any(|name| name == axis.name);
-                self.params
-                    .get(axis.name)
-                    .is_some_and(|value| is_overridden || axis.declares(value))
-            });
-        self.profile == sweep.spec.profile && (!is_matched || sweep.excludes(&self.params))
+        Ok(known.get(&key).cloned())
     }
 }
 
-type Key = (Option<String>, String);
-
-pub struct Baselines {
-    pub path: PathBuf,
-    entries: BTreeMap<Key, Entry>,
+/// Whether any machine has a file for the manifest.
+pub fn has_baselines(manifest: &Manifest) -> bool {
+    let machines = manifest.reports.join("baselines").read_dir().into_iter().flatten();
+    machines.flatten().any(|machine| machine.path().join(&manifest.id).exists())
 }
 
-impl Baselines {
-    pub fn load(manifest: &Manifest, machine: &str) -> Result<Self> {
-        let path = manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id);
-        let entries = read(&path)?.map(|bytes| parse(&bytes)).transpose();
-        let entries = entries.map_err(|problem| Error::Invalid(path.clone(), problem))?;
-        Ok(Self {
-            path,
-            entries: entries.into_iter().flatten().map(|entry| (entry.key(), entry)).collect(),
-        })
-    }
-
-    /// Whether any machine has a file for the manifest.
-    pub fn exist(manifest: &Manifest) -> bool {
-        let machines = manifest.reports.join("baselines").read_dir().into_iter().flatten();
-        machines.flatten().any(|machine| machine.path().join(&manifest.id).exists())
-    }
-
-    pub fn of(&self, case: &Case) -> Option<&Baseline> {
-        self.entries.get(&Entry::new(case, Baseline::new()).key()).map(|entry| &entry.metrics)
-    }
-
-    /// Whether an edit of the manifest has left entries of this profile without a case.
-    pub fn has_unmatched(&self, sweep: &Sweep) -> bool {
-        self.entries.values().any(|entry| entry.is_unmatched(sweep))
-    }
-
-    pub fn drop_unmatched(&mut self, sweep: &Sweep) {
-        self.entries.retain(|_, entry| !entry.is_unmatched(sweep));
-    }
-
-    /// An entry without metrics only takes the old one away.
-    pub fn insert(&mut self, entry: Entry) {
-        if entry.metrics.is_empty() {
-            self.entries.remove(&entry.key());
-        } else {
-            self.entries.insert(entry.key(), entry);
-        }
-    }
-
-    pub fn save(self) -> Result<()> {
-        if self.entries.is_empty() && !self.path.exists() {
-            return Ok(());
-        }
-        let file = File { format: FORMAT, case: self.entries.into_values().collect() };
-        let text = toml::to_string(&file)
-            .map_err(|error| Error::Invalid(self.path.clone(), error.to_string()))?;
-        write(&self.path, text.as_bytes())
-    }
+pub fn load_baselines(manifest: &Manifest, machine: &str) -> Result<BaselineFile> {
+    let path = manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id);
+    let entries = read(&path)?.map(|bytes| parse(&bytes)).transpose();
+    let entries = entries.map_err(|problem| Error::Invalid(path.clone(), problem))?;
+    let entries = entries.into_iter().flatten().map(|entry| (entry.key(), entry)).collect();
+    Ok(BaselineFile { path, entries })
 }
 
-fn parse(bytes: &[u8]) -> std::result::Result<Vec<Entry>, String> {
+pub fn save_baselines(BaselineFile { path, entries }: BaselineFile) -> Result<()> {
+    if entries.is_empty() && !path.exists() {
+        return Ok(());
+    }
+    let text = toml::to_string(&File { format: FORMAT, case: entries.into_values().collect() });
+    write(&path, text.map_err(|error| Error::Invalid(path.clone(), error.to_string()))?.as_bytes())
+}
+
+fn parse(bytes: &[u8]) -> std::result::Result<Vec<BaselineEntry>, String> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,

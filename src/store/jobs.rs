@@ -9,18 +9,18 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Error, Result, read};
-use super::runs::{Evidence, Inputs, write_json};
-use crate::check::CaseRecord;
+use super::runs::write_json;
 use crate::execute::{BuiltApp, slurm::Partition};
 use crate::manifest::Words;
+use crate::record::{CaseRecord, Evidence, Inputs};
 
 const FORMAT: u32 = 1;
-pub const ORDER: &str = "order.json";
-pub const TICKET: &str = "job.json";
+pub const JOB_SPEC: &str = "order.json";
+pub const JOB_HANDLE: &str = "job.json";
 
-/// What planning knows of a site. With the same terms, every machine comes to the same cases.
+/// What planning knows of a site. Given the same, every machine comes to the same cases.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
+pub struct SiteInfo {
     pub site: String,
     pub partition: Partition,
     pub launcher: Option<Words>,
@@ -30,12 +30,13 @@ pub struct Terms {
 
 /// `order.json`: what the jobs of one submission are to do.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct JobSpec {
     /// xrun's own, and the folder in which it was given them.
     pub arguments: Vec<OsString>,
     pub cwd: PathBuf,
     pub manifests: Vec<PathBuf>,
-    pub terms: Terms,
+    #[serde(rename = "terms")]
+    pub site_info: SiteInfo,
     pub apps: Vec<BuiltApp>,
     pub run: PathBuf,
     pub work: Work,
@@ -45,7 +46,8 @@ pub struct Order {
 #[serde(rename_all = "kebab-case")]
 pub enum Work {
     /// Finds the unmet needs.
-    Survey,
+    #[serde(rename = "survey")]
+    Probe,
     /// Runs every `[setup]`.
     Setups,
     /// One for each job of the array.
@@ -77,14 +79,14 @@ pub struct CaseReply {
 
 /// One job, known by what is settled before it is submitted.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
+pub struct JobAddress {
     /// No other submission has this name.
     pub name: String,
     pub folder: PathBuf,
     pub task: usize,
 }
 
-impl Address {
+impl JobAddress {
     pub fn reply(&self) -> PathBuf {
         self.folder.join(format!("{}.json", self.task))
     }
@@ -96,9 +98,9 @@ impl Address {
 
 /// `job.json`, which lies in a case's folder for as long as its job is unaccounted for.
 #[derive(Serialize, Deserialize)]
-pub struct Ticket {
+pub struct JobHandle {
     pub site: String,
-    pub address: Address,
+    pub address: JobAddress,
     pub inputs: Option<Inputs>,
 }
 

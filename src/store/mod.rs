@@ -7,11 +7,8 @@ mod past;
 mod power;
 mod runs;
 
-pub use baselines::{Baselines, Entry, PORTABLE};
+pub use baselines::{BaselineCache, PORTABLE, has_baselines, load_baselines, save_baselines};
 pub use file::{Error, Result, read, write};
 pub use past::{is_running, load_evidence, load_plan, load_result, load_run, run_folders};
 pub use power::store_power;
-pub use runs::{
-    CaseResult, Evidence, Inputs, Plan, Planned, Revision, RunFolder, RunHeader, RunRecord,
-    case_dir, lock_for_blessing, scratch,
-};
+pub use runs::{RunFolder, case_dir, lock_for_blessing, run_id, scratch};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::file::{Error, Result};
-use super::runs::{CaseResult, Evidence, FORMAT, Plan, Planned, RunRecord, case_dir};
-use crate::check::Status;
+use super::runs::{FORMAT, case_dir};
+use crate::record::{CaseResult, Evidence, PlanEntry, RunPlan, RunRecord, Status};
 
 /// The folders of the runs under `reports`, oldest first.
 pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
@@ -21,7 +21,7 @@ pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
 pub fn load_run(folder: &Path) -> Result<RunRecord> {
     let plan = load_plan(folder)?;
     let is_running = is_running(folder);
-    let cases = plan.cases.into_iter().enumerate().map(|(index, Planned { mut record, .. })| {
+    let cases = plan.cases.into_iter().enumerate().map(|(index, PlanEntry { mut record, .. })| {
         match load_result(folder, index, &record.name) {
             Ok(Some(result)) => return result.record,
             Ok(None) if record.status == Status::Skipped => {}
@@ -34,7 +34,7 @@ pub fn load_run(folder: &Path) -> Result<RunRecord> {
     Ok(RunRecord { header: read_json(&folder.join("run.json"))?, cases: cases.collect() })
 }
 
-pub fn load_plan(folder: &Path) -> Result<Plan> {
+pub fn load_plan(folder: &Path) -> Result<RunPlan> {
     #[derive(serde::Deserialize)]
     struct Version {
         format: u32,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use super::file::{Result, write};
-use crate::check::Power;
+use crate::measure::Power;
 
 const FORMAT: u32 = 1;
 

@@ -1,99 +1,22 @@
 //! The folder of a run: its header and plan, and for each case its result and its attempts.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
 use super::file::{Error, Result, write};
-use crate::check::CaseRecord;
-use crate::execute::Hardware;
 use crate::paths::file_name;
+use crate::record::{
+    CaseRecord, CaseResult, Evidence, Hardware, Inputs, Revision, RunHeader, RunPlan,
+};
 
 /// The version of run folders and of the JSON report.
 pub(super) const FORMAT: u32 = 1;
 
-/// What is known of a run when it starts.
-#[derive(Serialize, Deserialize)]
-pub struct RunHeader {
-    pub format: u32,
-    pub run: String,
-    pub machine: Hardware,
-    /// The xrun command, with paths from the root.
-    pub command: String,
-    /// Absent where the root is in no git repository.
-    pub git: Option<Revision>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Revision {
-    pub commit: String,
-    pub dirty: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct RunRecord {
-    #[serde(flatten)]
-    pub header: RunHeader,
-    pub cases: Vec<CaseRecord>,
-}
-
-/// `plan.json`: what a run sets out to do.
-#[derive(Serialize, Deserialize)]
-pub struct Plan {
-    pub is_resumed: bool,
-    pub cases: Vec<Planned>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Planned {
-    /// The same for this case in every run.
-    pub key: String,
-    /// What to report if it never ends.
-    pub record: CaseRecord,
-}
-
-/// `result.json`.
-#[derive(Serialize, Deserialize)]
-pub struct CaseResult<Record = CaseRecord> {
-    #[serde(flatten)]
-    pub record: Record,
-    pub inputs: Option<Inputs>,
-}
-
-/// What a result depends on.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Inputs {
-    /// A hash of the manifest, the params, the commands and the cases that it ran after.
-    pub definition: String,
-    /// The program and the files that the arguments name, each with a mark of its content.
-    pub files: BTreeMap<String, String>,
-    /// Files that the arguments name, but that changed while the case ran.
-    pub outputs: Vec<String>,
-}
-
-impl Inputs {
-    /// Counts these files among the outputs.
-    pub fn without(mut self, outputs: Vec<String>) -> Self {
-        self.files.retain(|path, _| !outputs.contains(path));
-        self.outputs.extend(outputs);
-        self
-    }
-}
-
-/// The text of one attempt that `[golden]` and `[[agree]]` judge. `evidence.json` lists these.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Evidence {
-    pub golden: Option<Vec<String>>,
-    pub captured: Vec<Vec<String>>,
-}
-
 pub struct RunFolder {
     path: PathBuf,
-    pub id: String,
     /// Tells others that the run is live, until xrun ends in whatever way.
     _lock: Option<File>,
 }
@@ -119,13 +42,12 @@ impl RunFolder {
             }
         };
         let path = runs.join(&id);
-        Ok(Self { _lock: Some(lock(&path.join("lock"))?), path, id })
+        Ok(Self { _lock: Some(lock(&path.join("lock"))?), path })
     }
 
     /// The folder of a run that an xrun on another machine leads.
     pub fn visit(path: &Path) -> Self {
-        let id = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { path: path.to_owned(), id, _lock: None }
+        Self { path: path.to_owned(), _lock: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -139,12 +61,13 @@ impl RunFolder {
     /// Makes the folder a stored run. The header comes last, as readers go by that.
     pub fn begin(
         &self,
-        plan: &Plan,
+        plan: &RunPlan,
         machine: Hardware,
         command: String,
         git: Option<Revision>,
     ) -> Result<RunHeader> {
-        let header = RunHeader { format: FORMAT, run: self.id.clone(), machine, command, git };
+        let run = run_id(&self.path).into_owned();
+        let header = RunHeader { format: FORMAT, run, machine, command, git };
         write_json(&self.path.join("plan.json"), plan, serde_json::to_vec)
             .and_then(|()| self.store_header(&header))
             .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))?;
@@ -167,6 +90,10 @@ impl RunFolder {
     pub fn store_evidence(&self, index: usize, name: &str, evidence: &[Evidence]) -> Result<()> {
         write_json(&self.case_dir(index, name).join("evidence.json"), &evidence, serde_json::to_vec)
     }
+}
+
+pub fn run_id(folder: &Path) -> Cow<'_, str> {
+    folder.file_name().unwrap_or_default().to_string_lossy()
 }
 
 /// The number keeps the folders in the order of the plan, and apart whatever the names are.

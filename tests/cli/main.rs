@@ -2,17 +2,17 @@
 
 mod agreement;
 mod apps;
-mod archive;
 mod bad_manifests;
 mod baselines;
 mod cluster;
 mod containers;
 mod expect;
 mod experiments;
+mod getting_started;
 mod golden;
 #[cfg(target_os = "linux")]
 mod gpus;
-mod guide;
+mod layers;
 mod merging;
 mod metrics;
 mod needs;
@@ -26,5 +26,6 @@ mod search;
 mod selection;
 mod services;
 mod slips;
+mod stored_runs;
 mod tables;
 mod templates;

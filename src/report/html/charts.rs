@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{bars, lines, note};
-use crate::check::MetricRecord;
 use crate::manifest::{Better, Summary};
+use crate::record::MetricRecord;
 use crate::report::digits::brief;
 use crate::report::entry::Entry;
 use crate::report::layout::Sheet;

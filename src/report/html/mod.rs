@@ -12,8 +12,7 @@ use super::history::History;
 use super::layout::{self, Sheet};
 use super::summary;
 use super::table::{Align, Cell, Column, Table, Tone, markup};
-use crate::check::{CaseRecord, Status};
-use crate::store::RunRecord;
+use crate::record::{CaseRecord, RunRecord, Status};
 
 const STYLE: &str = include_str!("page.css");
 /// Failures past this many start folded.

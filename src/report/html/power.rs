@@ -3,7 +3,7 @@
 use super::charts::{Mark, figure};
 use super::lines::{self, Band};
 use super::note;
-use crate::check::{CaseRecord, PowerCurve};
+use crate::record::{CaseRecord, PowerCurve};
 use crate::report::table::markup;
 
 const MOST_PLOTS: usize = 48;

@@ -2,7 +2,7 @@
 
 use super::charts::{Mark, caption, figure};
 use super::lines::{self, Band};
-use crate::check::{CaseRecord, SearchPoint, Trial};
+use crate::record::{CaseRecord, SearchPoint, Trial};
 use crate::report::search::{metrics, trusted};
 
 pub fn charts(case: &CaseRecord) -> String {

@@ -4,14 +4,13 @@ use indexmap::IndexMap;
 
 use super::axis::extent;
 use super::note;
-use crate::check::{CaseRecord, MetricRecord};
+use crate::record::{CaseRecord, MetricRecord, RunRecord};
 use crate::report::digits::brief;
 use crate::report::entry::{is_trusted, listed_metrics, plain_name};
 use crate::report::history::{History, Reading};
 use crate::report::pivot::in_unit_of;
 use crate::report::series::difference;
 use crate::report::table::markup;
-use crate::store::RunRecord;
 
 const MOST_PLOTS: usize = 48;
 /// A metric with more plots starts folded.

@@ -1,0 +1,244 @@
+//! Taking the cases of a run through Slurm's queue, a bounded number at a time.
+
+mod pick_up;
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::poll::{JobResult, Poller, SubmittedJob};
+use super::resources;
+use super::submit::Cluster;
+use crate::error::Error;
+use crate::execute::slurm::{self, Listing, Resources, State};
+use crate::execute::{Source, signals};
+use crate::judge::Finished;
+use crate::plan::Case;
+use crate::record::{Inputs, JobRecord, Status};
+use crate::resume::{Resumable, Snapshot, hash_of_text};
+use crate::run::{CaseRun, Context, Queue};
+use crate::store::jobs::{self, CaseReply, JOB_HANDLE, JobAddress, JobHandle, Task, Work};
+
+/// Slurm's default `MaxArraySize` allows no more.
+const LARGEST_ARRAY: usize = 1000;
+
+/// A case whose job is in Slurm's hands.
+struct SubmittedCase<'a, 'm> {
+    run: CaseRun<'a, 'm>,
+    job: SubmittedJob<CaseReply>,
+    inputs: Option<Inputs>,
+}
+
+struct Dispatcher<'a, 'm> {
+    context: &'a Context<'a>,
+    cluster: &'a Cluster<'m>,
+    cases: &'a [Case<'m>],
+    queue: Queue<'a, 'm>,
+    submitted: Vec<SubmittedCase<'a, 'm>>,
+    poller: Poller<'a>,
+}
+
+/// Runs the cases as jobs, and gives their results in the order of the plan.
+pub fn dispatch<'a, 'm>(
+    context: &'a Context,
+    cluster: &'a Cluster<'m>,
+    cases: &'a [Case<'m>],
+    runs: Vec<CaseRun<'a, 'm>>,
+    found: Resumable,
+) -> Result<Vec<Finished<'a, 'm>>, Error> {
+    let setup_failures = cluster.run_setups(context, cases)?;
+    let listing = (!found.jobs.is_empty()).then(Listing::take).transpose()?;
+    let queue = Queue::new(context, runs, setup_failures, found.results);
+    let poller = Poller::new(cluster.site);
+    let mut dispatcher =
+        Dispatcher { context, cluster, cases, queue, submitted: Vec::new(), poller };
+    if let Some(listing) = listing {
+        dispatcher.pick_up(found.jobs, &listing);
+    }
+    dispatcher.run();
+    Ok(dispatcher.queue.into_finished())
+}
+
+impl<'a, 'm> Dispatcher<'a, 'm> {
+    fn run(&mut self) {
+        let mut has_withdrawn = false;
+        while self.queue.peek().is_some() || !self.submitted.is_empty() {
+            if signals::interrupted() {
+                self.leave();
+                continue;
+            }
+            if self.queue.is_failing_fast() && !std::mem::replace(&mut has_withdrawn, true) {
+                self.withdraw_pending();
+            }
+            self.submit_more();
+            if !self.submitted.is_empty() {
+                self.poller.next_round();
+                self.collect();
+            }
+        }
+    }
+
+    /// Waits for half of the places to be free, so that a long sweep goes in few, large arrays.
+    fn submit_more(&mut self) {
+        let most = self.context.policy.jobs.unwrap_or(self.cluster.site.max_jobs).get();
+        let room = most.saturating_sub(self.submitted.len());
+        if self.submitted.len() > most / 2 && self.queue.ready_count() > room {
+            return;
+        }
+        let mut has_writer = self.submitted.iter().any(|it| it.run.case.shares_files);
+        let runs = self.queue.take(room.min(LARGEST_ARRAY), |run| {
+            !run.case.shares_files || !std::mem::replace(&mut has_writer, true)
+        });
+        let mut arrays = IndexMap::<_, Vec<_>>::new();
+        for run in runs {
+            let resources = resources::of_case(run.case, self.context.policy.repeat);
+            arrays.entry((&run.case.manifest().path, resources)).or_default().push(run);
+        }
+        for ((_, resources), runs) in arrays {
+            if signals::interrupted() || self.queue.is_failing_fast() {
+                runs.into_iter().for_each(|run| self.queue.enqueue(Box::new(run)));
+            } else {
+                self.submit(runs, resources);
+            }
+        }
+    }
+
+    fn submit(&mut self, runs: Vec<CaseRun<'a, 'm>>, resources: Resources) {
+        let (context, manifest) = (self.context, runs[0].case.manifest());
+        let first = Cluster::address(&manifest.stem, context.folder.path());
+        let handles = runs.iter().enumerate().map(|(task, run)| JobHandle {
+            site: self.cluster.site.name.clone(),
+            address: JobAddress { task, ..first.clone() },
+            inputs: run.snapshot(context).map(Snapshot::into_inputs),
+        });
+        let handles = Vec::from_iter(handles);
+        let submitted = (|| {
+            // Before the jobs exist, so that no kill leaves one that --resume would not know of.
+            for (run, handle) in runs.iter().zip(&handles) {
+                jobs::send(&self.handle_path(run), handle)?;
+            }
+            let work = Work::Cases(runs.iter().map(|run| self.task(run)).collect());
+            let mut spec = self.cluster.spec(work, context.folder.path(), Some(context))?;
+            spec.manifests = vec![manifest.path.clone()];
+            self.cluster.submit(&first, &spec, resources)
+        })();
+        match submitted {
+            Ok(ids) => {
+                let more = (ids.len() > 1).then(|| format!(" and {} more", ids.len() - 1));
+                let more = more.unwrap_or_default();
+                self.queue.say(&format!("submitted {}{more}: job {}", runs[0].case.name, ids[0]));
+                for ((run, handle), id) in runs.into_iter().zip(handles).zip(ids) {
+                    self.track(run, handle, id);
+                }
+            }
+            // The handles stay, as an sbatch that timed out may have been heard.
+            Err(error) => runs.into_iter().for_each(|mut run| {
+                run.stop(Status::Failed, error.to_string());
+                self.queue.finish(run);
+            }),
+        }
+    }
+
+    fn track(&mut self, mut run: CaseRun<'a, 'm>, handle: JobHandle, id: String) {
+        run.record.job = Some(JobRecord { site: handle.site, id: id.clone(), node: None });
+        let job = SubmittedJob::new(handle.address, id);
+        self.submitted.push(SubmittedCase { run, job, inputs: handle.inputs });
+    }
+
+    fn task(&self, run: &CaseRun) -> Task {
+        let after = run.after.iter().map(|(index, dir)| (self.cases[*index].key(), dir.clone()));
+        Task {
+            key: run.case.key(),
+            index: run.index,
+            name: run.case.name.clone(),
+            params: run.case.name[run.case.sweep.name.len()..].to_owned(),
+            definition: hash_of_text(&run.case.spec().text),
+            after: after.collect(),
+        }
+    }
+
+    fn handle_path(&self, run: &CaseRun) -> PathBuf {
+        self.context.folder.case_dir(run.index, &run.case.name).join(JOB_HANDLE)
+    }
+
+    fn collect(&mut self) {
+        for mut case in std::mem::take(&mut self.submitted) {
+            match self.poller.check(&mut case.job, |reply| reply.record.status.is_sound()) {
+                Some(result) => self.complete(case, result),
+                None => self.submitted.push(case),
+            }
+        }
+        self.poller.messages.drain(..).for_each(|message| self.queue.say(&message));
+    }
+
+    fn complete(&mut self, case: SubmittedCase<'a, 'm>, result: JobResult<CaseReply>) {
+        let SubmittedCase { mut run, job, inputs } = case;
+        if self.context.policy.verbose {
+            let log = std::fs::read(job.address.log()).unwrap_or_default();
+            String::from_utf8_lossy(&log).lines().for_each(|line| self.queue.say(line));
+        }
+        if let Some(reply) = result.reply {
+            run.take_over(reply, inputs);
+        }
+        let is_open = result.failure.as_ref().is_some_and(|failure| failure.is_open);
+        match result.failure {
+            Some(failure) => run.stop(failure.status, failure.reason),
+            None if run.record.status == Status::Interrupted => {
+                run.stop(Status::Failed, format!("Slurm job {} was ended by a signal", job.id));
+            }
+            None => {}
+        }
+        self.finish(run, is_open);
+    }
+
+    fn finish(&mut self, run: CaseRun<'a, 'm>, keeps_handle: bool) {
+        let handle = self.handle_path(&run);
+        self.queue.finish(run);
+        if !keeps_handle {
+            // One that stays only makes --resume look for the job.
+            let _ = std::fs::remove_file(handle);
+        }
+    }
+
+    /// `--fail-fast`. Jobs that have started run to their end, as cases do on one machine.
+    fn withdraw_pending(&mut self) {
+        let withdrawn = Listing::take().and_then(|before| {
+            let jobs = self.submitted.iter().map(|case| &case.job);
+            let pending = jobs.filter(|job| matches!(job.state(&before), Some(State::Pending(_))));
+            let ids = Vec::from_iter(pending.map(|job| job.id.clone()));
+            slurm::cancel_if_pending(&ids)?;
+            let after = Listing::take()?;
+            let gone = self.submitted.extract_if(.., |SubmittedCase { job, .. }| {
+                ids.contains(&job.id) && matches!(job.state(&after), None | Some(State::Cancelled))
+            });
+            Ok(Vec::from_iter(gone))
+        });
+        match withdrawn {
+            Ok(withdrawn) => withdrawn.into_iter().for_each(|SubmittedCase { mut run, .. }| {
+                run.stop(Status::Skipped, "another case failed (--fail-fast)".to_owned());
+                self.finish(run, false);
+            }),
+            Err(error) => self.queue.say(&format!("warning: {error}")),
+        }
+    }
+
+    /// Cancels the jobs, unless it is only the terminal that has gone.
+    fn leave(&mut self) {
+        self.collect();
+        let are_cancelled = !signals::has_only_hung_up()
+            && self.cancel(&Vec::from_iter(self.submitted.iter().map(|case| case.job.id.clone())));
+        if !are_cancelled && !self.submitted.is_empty() {
+            self.queue.say("the jobs go on; --resume picks them up");
+        }
+        for SubmittedCase { mut run, job, .. } in std::mem::take(&mut self.submitted) {
+            let fate =
+                if are_cancelled { "was cancelled" } else { "goes on; --resume picks it up" };
+            run.stop(Status::Interrupted, format!("interrupted: Slurm job {} {fate}", job.id));
+            self.finish(run, !are_cancelled);
+        }
+    }
+
+    fn cancel(&mut self, ids: &[String]) -> bool {
+        slurm::cancel(ids).map_err(|error| self.queue.say(&format!("warning: {error}"))).is_ok()
+    }
+}

@@ -1,0 +1,55 @@
+//! What to ask Slurm for.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::execute::GRACE;
+use crate::execute::slurm::Resources;
+use crate::manifest::Result;
+use crate::plan::{Case, Job, SOME_DIR};
+
+/// Enough for as many attempts as the case could make, each to its timeout.
+pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
+    // Planning has rendered these once already.
+    let jobs =
+        (0..case.turns()).flat_map(|turn| case.job(turn, Path::new(SOME_DIR), &|_| String::new()));
+    let timeout = jobs.map(|job| longest_attempt(&job)).max().unwrap_or(Duration::MAX);
+    let attempts = case.most_attempts(repeat);
+    Resources {
+        tasks: case.ranks.map_or(1, NonZeroUsize::get),
+        cores_per_task: case.cores_per_rank(),
+        gpus: case.demand.gpus,
+        // Slurm gives a GPU to one job in any case.
+        has_whole_nodes: case.demand.exclusive && case.demand.gpus == 0,
+        time: timeout.saturating_mul(attempts.try_into().unwrap_or(u32::MAX)),
+    }
+}
+
+/// With the time that its services may take to start and to stop.
+fn longest_attempt(job: &Job) -> Duration {
+    let services = job.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
+    services.fold(job.timeout, Duration::saturating_add)
+}
+
+/// A node like those of the cases, since a build may look at the hardware.
+pub fn of_setups(cases: &[&Case]) -> Result<Resources> {
+    let mut timeouts = HashMap::new();
+    for case in cases {
+        for turn in 0..case.turns() {
+            let setup = case.setup(turn, Path::new(SOME_DIR))?;
+            timeouts.extend(setup.map(|job| ((job.command_line(), job.cwd), job.timeout)));
+        }
+    }
+    Ok(Resources {
+        cores_per_task: cases.iter().map(|case| case.cores_per_rank()).max().unwrap_or(1),
+        time: timeouts.into_values().fold(Duration::ZERO, Duration::saturating_add),
+        ..of_probe(cases.iter().any(|case| case.demand.gpus > 0))
+    })
+}
+
+pub fn of_probe(wants_gpu: bool) -> Resources {
+    let time = Duration::from_secs(600);
+    Resources { tasks: 1, cores_per_task: 1, gpus: wants_gpu.into(), has_whole_nodes: false, time }
+}

@@ -1,0 +1,98 @@
+//! Sending a report to stdout or to a file, shaped for where it goes.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
+
+use super::stored_runs::load_or_warn;
+use crate::options::Destination;
+use crate::output::{print, say, warn};
+use crate::record::RunRecord;
+use crate::report::{self, Format, History, Screen, Table, TextFormat};
+use crate::store::{self, run_id};
+
+/// How far back the page's history reaches.
+const EARLIER_RUNS: usize = 50;
+
+impl Destination {
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_default()
+    }
+
+    /// Finds out before a run, not after it, that the report has nowhere to go or is not as meant.
+    pub fn prepare(&self) -> store::Result<()> {
+        let Some(path) = &self.output else { return Ok(()) };
+        let meant = path.extension().and_then(|extension| match extension.to_str()? {
+            same @ ("json" | "csv" | "html") => Some(same),
+            "md" => Some("markdown"),
+            "xml" => Some("junit"),
+            "tex" => Some("latex"),
+            _ => None,
+        });
+        if let (None, Some(meant)) = (self.format, meant) {
+            let path = path.display();
+            warn(format_args!("{path} gets a plain table; add --format {meant}"));
+        }
+        let prepared = match path.parent() {
+            _ if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            folder => folder.map_or(Ok(()), std::fs::create_dir_all),
+        };
+        prepared.map_err(|error| store::Error::Write(path.to_owned(), error))
+    }
+}
+
+/// With an `output`, the table goes to stderr as well. `reports` holds the earlier runs.
+pub fn deliver(run: &RunRecord, reports: &Path, destination: &Destination) -> store::Result<()> {
+    let format = destination.format();
+    let history = if format == Format::Html { history(run, reports) } else { History::default() };
+    let Some(path) = &destination.output else {
+        return to_stdout(&report::render(run, format, screen(&io::stdout()), &history));
+    };
+    say(screen(&io::stderr()).report(run).trim_end());
+    let report = report::render(run, format, Screen::default(), &history);
+    // A pipe, a device or a link must be written to, not replaced.
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        match std::fs::write(path, report) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.map_err(|error| store::Error::Write(path.to_owned(), error)),
+        }
+    } else {
+        store::write(&Path::new(".").join(path), report.as_bytes())?;
+        say(format_args!("wrote {}", path.display()));
+        Ok(())
+    }
+}
+
+pub fn print_tables(tables: &[Table], format: TextFormat) -> store::Result<()> {
+    to_stdout(&report::render_tables(tables, format, screen(&io::stdout())))
+}
+
+pub fn to_stdout(text: &str) -> store::Result<()> {
+    print(text).map_err(|error| store::Error::Write("stdout".into(), error))
+}
+
+fn screen(stream: &(impl RawStream + AsFd)) -> Screen {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into());
+    Screen {
+        width: asked.filter(|width| *width > 0).or_else(measured),
+        has_colour: AutoStream::choice(stream) != ColorChoice::Never,
+    }
+}
+
+/// Up to and including `run`, so that its page does not change as later runs are made.
+fn history(run: &RunRecord, reports: &Path) -> History {
+    let mut folders = store::run_folders(reports).unwrap_or_else(|error| {
+        warn(format_args!("the page has no history: {error}"));
+        Vec::new()
+    });
+    folders.retain(|folder| *run_id(folder) < *run.header.run);
+    let recent = &folders[folders.len().saturating_sub(EARLIER_RUNS)..];
+    let mut history = History::default();
+    recent.iter().filter_map(|folder| load_or_warn(folder)).for_each(|run| history.add(&run));
+    history.add(run);
+    history
+}

@@ -1,0 +1,146 @@
+//! `xrun doctor`: what this machine has, and what to install for what it lacks.
+
+mod cuda;
+mod readiness;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use self::cuda::Library;
+use crate::error::{Error, Exit};
+use crate::execute::{Machine, find_launcher, signals};
+use crate::manifest::{self, Engine, Settings};
+use crate::output::print;
+use crate::plan::LauncherKind;
+
+const TOOLS: [(&str, &str); 2] = [
+    ("cargo", "manifests with `app` are built with it: install Rust from https://rustup.rs"),
+    ("git", "runs record their commit with it: install your system's package `git`"),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Manifests, or folders that hold them [default: all in this project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<Exit, Error> {
+    let paths = readiness::manifests(&options.paths)?;
+    signals::catch()?;
+    let mut machine = Machine::for_running();
+    let broken_driver = machine.look_for_gpus().err();
+    let hardware = machine.hardware(None);
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+
+    let mut text = "Machine\n".to_owned();
+    text += &row("name", &format!("{} (for baselines; --machine replaces it)", hardware.name));
+    text += &row("cores", &format!("{cores} of {}", hardware.cpu));
+    text += &row(
+        "GPUs",
+        &match (&broken_driver, std::env::var("CUDA_VISIBLE_DEVICES")) {
+            (Some(error), _) => error.to_string(),
+            _ if !hardware.gpus.is_empty() => hardware.gpus.join("\n"),
+            (_, Ok(allowed)) => format!("none, with CUDA_VISIBLE_DEVICES={allowed:?}"),
+            _ => "none found".to_owned(),
+        },
+    );
+    text.extend(hardware.driver.iter().map(|driver| row("driver", driver)));
+    for (tool, advice) in TOOLS {
+        text += &row(tool, &version(tool).unwrap_or_else(|| format!("not found\n{advice}")));
+    }
+    let settings = Settings::load(manifest::root(&std::env::current_dir()?));
+    text += &row("MPI", &settings.as_ref().map_or_else(ToString::to_string, mpi));
+    text += &row("Slurm", &slurm(settings.as_ref().ok()));
+    text += &row("containers", &engines());
+    let (libraries, has_cuda) = libraries(!hardware.gpus.is_empty());
+    print(&format!("{text}\nCUDA libraries, for the single-GPU suite\n{libraries}\nManifests\n"))?;
+
+    let (manifests, can_run) = readiness::report(&paths, &mut machine, has_cuda);
+    if signals::interrupted() {
+        return Ok(Exit::Interrupted);
+    }
+    print(&manifests)?;
+    Ok(if can_run && broken_driver.is_none() { Exit::Passed } else { Exit::Failed })
+}
+
+fn mpi(settings: &Settings) -> String {
+    let launcher = match find_launcher(settings.launcher.as_ref()) {
+        Ok(launcher) => launcher,
+        Err(unmet) => return unmet,
+    };
+    let kind = match launcher.kind {
+        LauncherKind::OpenMpi => "Open MPI",
+        LauncherKind::Mpich => "MPICH",
+        LauncherKind::Srun => "Slurm",
+        LauncherKind::Other => "another launcher",
+    };
+    let version = launcher.version.map_or_else(String::new, |version| format!(" {version}"));
+    format!("{kind}{version} ({})", launcher.path.display())
+}
+
+fn slurm(settings: Option<&Settings>) -> String {
+    let Some(version) = version("sbatch") else {
+        return "not found, or not set up; only --on needs it".to_owned();
+    };
+    let sites = settings.iter().flat_map(|settings| &settings.sites);
+    match &Vec::from_iter(sites.map(|site| site.name.as_str()))[..] {
+        [] => format!("{version}; for --on, add a [site.NAME] to xrun.toml"),
+        names => format!("{version}; sites: {}", names.join(", ")),
+    }
+}
+
+fn engines() -> String {
+    let found = Engine::ALL.into_iter().filter_map(|engine| {
+        Some(format!("{engine} {}", version(engine.program())?.trim_end_matches(',')))
+    });
+    match Vec::from_iter(found).join(", ") {
+        found if found.is_empty() => {
+            "no engine found; only manifests with an image need one".into()
+        }
+        found => found,
+    }
+}
+
+fn row(name: &str, text: &str) -> String {
+    format!("  {name:13}{}\n", text.replace('\n', &format!("\n{:15}", "")))
+}
+
+/// The second word of `cargo 1.89.0 (…)`, or the third of `git version 2.43.0`.
+fn version(tool: &str) -> Option<String> {
+    let output = Command::new(tool).arg("--version").stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    text.split_whitespace().find(|word| word.starts_with(char::is_numeric)).map(str::to_owned)
+}
+
+/// A row for each library and advice on those that will not do, and whether all will.
+fn libraries(has_gpu: bool) -> (String, bool) {
+    let (mut text, mut lacking) = (String::new(), Vec::new());
+    for library in Library::ALL {
+        let (found, oldest) = (library.version(), library.oldest());
+        let state = match found {
+            Some(found) if found >= oldest => found.to_string(),
+            Some(found) => format!("{found} is too old; {oldest} or later is needed"),
+            None => format!("not found; {oldest} or later is needed"),
+        };
+        text += &row(library.file(), &state);
+        lacking.extend(found.is_none_or(|found| found < oldest).then_some(library));
+    }
+    if !has_gpu && !lacking.is_empty() {
+        text += "  With no GPU the suite runs on the CPU, and needs none of these. For a GPU:\n";
+    }
+    if lacking.contains(&Library::Driver) {
+        text += "  Install NVIDIA's driver, release 570 or later: https://www.nvidia.com/drivers\n";
+    }
+    let driver = Library::Driver.version();
+    let packages = Vec::from_iter(lacking.iter().filter_map(|library| library.package(driver)));
+    if !packages.is_empty() {
+        text += &format!(
+            "  Install the libraries, which takes no root:\n    pip install --target ~/cuda {}\n    \
+             export LD_LIBRARY_PATH=$(printf '%s:' ~/cuda/nvidia/*/lib)$LD_LIBRARY_PATH\n",
+            packages.join(" ")
+        );
+    }
+    (text, lacking.is_empty())
+}

@@ -1,0 +1,96 @@
+//! The command as it was typed, and its one run.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+
+use crate::error::Error;
+use crate::execute::{Ending, supervise};
+use crate::measure::each_line;
+use crate::paths::quoted;
+
+pub struct TypedCommand<'a> {
+    pub env: IndexMap<&'a str, &'a str>,
+    pub program: &'a str,
+    pub args: &'a [String],
+}
+
+pub struct TrialRun {
+    pub ending: Ending,
+    pub took: Duration,
+    /// stdout and then stderr, as patterns will see them.
+    pub output: String,
+}
+
+impl<'a> TypedCommand<'a> {
+    pub fn parse(words: &'a [String]) -> Result<Self, Error> {
+        let is_name = |name: &str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let env = words.iter().map_while(|word| word.split_once('='));
+        let env = Vec::from_iter(env.take_while(|(name, _)| is_name(name)));
+        match &words[env.len()..] {
+            [program, args @ ..] => Ok(Self { env: env.into_iter().collect(), program, args }),
+            [] => Err(Error::Usage("the command sets variables but names no program".to_owned())),
+        }
+    }
+
+    /// `train.toml` for `python3 train.py` and for `./train`.
+    pub fn manifest_name(&self) -> String {
+        let script = self.args.iter().map(Path::new).find(|path| {
+            let is_script = |end| ["py", "sh", "jl", "js", "R", "rb", "pl", "lua"].contains(&end);
+            path.extension().and_then(|end| end.to_str()).is_some_and(is_script)
+        });
+        let stem = script.unwrap_or(Path::new(self.program)).file_stem().unwrap_or_default();
+        format!("{}.toml", stem.to_string_lossy())
+    }
+
+    /// Runs it as a case would be run, and shows its output on stderr.
+    pub fn run(&self) -> Result<TrialRun, Error> {
+        let folder = tempfile::tempdir()?;
+        let logs = ["stdout", "stderr"].map(|name| folder.path().join(name));
+        let mut command = Command::new(self.program);
+        command.args(self.args).env("PYTHONUNBUFFERED", "1").envs(&self.env);
+        command.stdout(File::create(&logs[0])?).stderr(File::create(&logs[1])?);
+
+        let mut followed = [File::open(&logs[0])?, File::open(&logs[1])?];
+        let mut echo = || {
+            for log in &mut followed {
+                let _ = io::copy(log, &mut io::stderr());
+            }
+            None
+        };
+        let start = Instant::now();
+        let (ending, _) = supervise(&mut command, Duration::MAX, None, &mut echo)
+            .map_err(|error| self.not_started(&error))?;
+        let took = start.elapsed();
+        echo();
+
+        let mut output = String::new();
+        for log in logs {
+            each_line(BufReader::new(File::open(log)?), |line| output.extend([line, "\n"]))?;
+        }
+        Ok(TrialRun { ending, took, output })
+    }
+
+    fn not_started(&self, error: &io::Error) -> Error {
+        let program = quoted(self.program);
+        let is_file = Path::new(self.program).is_file();
+        let help = match error.kind() {
+            io::ErrorKind::NotFound if is_file && !self.program.contains('/') => {
+                format!("it is not on PATH; write ./{program}, or put its interpreter before it")
+            }
+            _ if is_file => "put its interpreter before it, or check its mode and #! line".into(),
+            _ if self.program.contains(' ') => {
+                format!("leave out the quotes, or for a shell: xrun init -- sh -c {program}")
+            }
+            _ if self.program.contains('/') => "check the path".to_owned(),
+            _ => format!("it is not on PATH ({})", std::env::var("PATH").unwrap_or_default()),
+        };
+        Error::Usage(format!("cannot run {program}: {error}\n  help: {help}"))
+    }
+}

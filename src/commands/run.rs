@@ -1,0 +1,109 @@
+//! `xrun run`.
+
+use super::deliver::deliver;
+use super::warnings::announce;
+use crate::cluster::{self, Cluster};
+use crate::error::{Error, Exit};
+use crate::execute::{Apps, Machine, signals};
+use crate::options::RunOptions;
+use crate::output::{say, say_error, warn};
+use crate::plan::{self, Case};
+use crate::record::{CaseRecord, PlanEntry, RunPlan, RunRecord, Status};
+use crate::report::Format;
+use crate::resume::{self, Environment};
+use crate::run::{self, CaseRun, Context, planned_record, provenance};
+use crate::store::{self, BaselineCache, RunFolder};
+
+pub fn run(options: &RunOptions) -> Result<Exit, Error> {
+    let (selection, name) = (&options.selection, options.machine.as_deref());
+    let manifests = selection.load()?;
+    signals::catch()?;
+    let mut machine = Machine::for_running();
+    let mut cluster = Cluster::open(selection, &manifests)?;
+    let (cases, hardware) = match &mut cluster {
+        Some(cluster) => (cluster.plan(selection)?, cluster.hardware(name)),
+        None => {
+            let cases = plan::plan(&manifests, selection, &mut machine)?;
+            find_gpus_if_they_matter(&mut machine, &cases, options)?;
+            (cases, options.hardware(&machine))
+        }
+    };
+    let mut named = cases.iter().map(Case::manifest).filter(|manifest| manifest.is_named);
+    let first = named.next().ok_or(Error::NoCases)?;
+    // Read before anything runs, so that a damaged file costs no time.
+    let baselines = BaselineCache::default();
+    cases.iter().try_for_each(|case| baselines.get(case, &hardware.name).map(drop))?;
+    options.destination.prepare()?;
+    let found =
+        options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
+    let found = found.transpose()?.unwrap_or_default();
+    let has_jobs_to_pick_up = !found.jobs.is_empty();
+    let git = provenance::revision(&first.root);
+    let apps = Apps::prepare(&cases, !options.no_build)?;
+    let folder = RunFolder::create(&first.reports)?;
+    let planned = cases.iter().enumerate().map(|(index, case)| PlanEntry {
+        key: case.key(),
+        record: planned_record(case, &folder.case_dir(index, &case.name)),
+    });
+    let plan = RunPlan { is_resumed: options.resume, cases: planned.collect() };
+    let command = provenance::command(&first.root);
+    let mut header = folder.begin(&plan, hardware.clone(), command, git)?;
+    let site = cluster.as_ref().map(|cluster| cluster.site);
+    let environment = Environment::new(hardware, apps, site);
+    let context = Context { policy: options.policy(), selection, environment, folder, baselines };
+
+    announce(&cases, selection);
+    let runs =
+        cases.iter().zip(plan.cases).enumerate().map(|(index, (case, planned))| {
+            CaseRun::new(index, case, planned.record, options.repeat)
+        });
+    let mut finished = match &cluster {
+        Some(cluster) => cluster::dispatch(&context, cluster, &cases, runs.collect(), found)?,
+        None => run::locally(&context, &cases, runs.collect(), found, &machine)?,
+    };
+    let mut is_kept = run::conclude(&context, &mut finished);
+    let records = Vec::from_iter(finished.into_iter().map(|finished| finished.record));
+    if let Some(nodes) = site.and_then(|site| cluster::common_hardware(&records, &site.name)) {
+        header.machine = nodes;
+        is_kept &= context.folder.store_header(&header).map_err(say_error).is_ok();
+    }
+    let run = RunRecord { header, cases: records };
+    if options.resume && !has_jobs_to_pick_up && !signals::interrupted() {
+        resume::announce(&run.cases);
+    }
+    say("");
+    is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
+    Ok(exit(&run.cases, is_kept))
+}
+
+/// They are part of the machine's name, which baselines need and lasting reports state.
+fn find_gpus_if_they_matter(
+    machine: &mut Machine,
+    cases: &[Case],
+    options: &RunOptions,
+) -> Result<(), Error> {
+    let was_judged = || {
+        let mut sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.manifest(), b.manifest()));
+        sweeps.any(|cases| store::has_baselines(cases[0].manifest()))
+    };
+    if options.machine.is_none() && cases.iter().any(|case| case.is_judged) {
+        machine.look_for_gpus()?;
+    } else if (options.destination.format() != Format::Table || was_judged())
+        && let Err(error) = machine.look_for_gpus()
+    {
+        warn(error.message);
+    }
+    Ok(())
+}
+
+fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {
+    if signals::interrupted() {
+        Exit::Interrupted
+    } else if !is_kept || cases.iter().any(|case| case.status.is_failure()) {
+        Exit::Failed
+    } else if cases.iter().all(|case| case.status == Status::Skipped) {
+        Exit::NothingRan
+    } else {
+        Exit::Passed
+    }
+}

@@ -1,0 +1,84 @@
+//! Finding the stored runs, and the one that a user names.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Error;
+use crate::output::warn;
+use crate::paths::shown;
+use crate::record::RunRecord;
+use crate::store::{self, run_id};
+
+#[derive(clap::Args)]
+pub struct StoredRuns {
+    /// Where runs are stored [default: the nearest reports/, from here up to the root]
+    #[arg(long, value_name = "DIR")]
+    reports: Option<PathBuf>,
+}
+
+impl StoredRuns {
+    /// The folders of the runs, oldest first. There may be none.
+    pub fn folders(&self) -> Result<Vec<PathBuf>, Error> {
+        Ok(store::run_folders(&self.reports()?)?)
+    }
+
+    /// The same, where it takes at least one.
+    pub fn some_folders(&self) -> Result<Vec<PathBuf>, Error> {
+        let folders = self.folders()?;
+        if folders.is_empty() {
+            return Err(Error::Usage(format!(
+                "no run is stored in {}\n  help: run a manifest first, or name the folder with --reports; \
+                 with no xrun.toml or .git above a manifest, its runs are in reports/ beside it",
+                shown(&self.reports()?)
+            )));
+        }
+        Ok(folders)
+    }
+
+    fn reports(&self) -> Result<PathBuf, Error> {
+        if let Some(reports) = &self.reports {
+            return Ok(std::path::absolute(reports)?);
+        }
+        let here = std::env::current_dir()?;
+        // Runs above a root are those of another project.
+        let marks = ["reports/runs", "xrun.toml", ".git"];
+        let is_top = |folder: &&Path| marks.iter().any(|mark| folder.join(mark).exists());
+        Ok(here.ancestors().find(is_top).unwrap_or(&here).join("reports"))
+    }
+
+    pub fn find(&self, name: &str) -> Result<PathBuf, Error> {
+        if Path::new(name).join("run.json").is_file() {
+            return Ok(Path::new(name).canonicalize()?);
+        }
+        let refuse = |problem: String| {
+            Err(Error::Usage(format!("{problem}\n  help: `xrun history` lists the runs")))
+        };
+        if name.contains('/') {
+            return refuse(format!("{name} is not the folder of a run: it holds no run.json"));
+        }
+        let folders = self.some_folders()?;
+        let matches = match name {
+            "latest" => Vec::from_iter(folders.last()),
+            "previous" => Vec::from_iter(folders.iter().nth_back(1)),
+            _ => match folders.iter().find(|folder| run_id(folder) == name) {
+                Some(exact) => vec![exact],
+                None => folders.iter().filter(|folder| run_id(folder).starts_with(name)).collect(),
+            },
+        };
+        match matches[..] {
+            [folder] => Ok(folder.clone()),
+            [] => refuse(format!("there is no run `{name}` in {}", shown(&self.reports()?))),
+            [first, .., last] => refuse(format!(
+                "`{name}` fits {} runs, from {} to {}",
+                matches.len(),
+                run_id(first),
+                run_id(last)
+            )),
+        }
+    }
+}
+
+/// Among many runs, a damaged one must not hide the rest.
+pub fn load_or_warn(folder: &Path) -> Option<RunRecord> {
+    let left_out = |error| warn(format_args!("run {} is left out: {error}", run_id(folder)));
+    store::load_run(folder).map_err(left_out).ok()
+}

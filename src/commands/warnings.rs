@@ -1,0 +1,67 @@
+//! The warnings that come before a run or a list.
+
+use indexmap::IndexSet;
+
+use crate::output::{say, warn};
+use crate::plan::{Case, Selection, Sweep};
+use crate::report::fallback_notices;
+
+pub fn announce(cases: &[Case], selection: &Selection) {
+    idle_settings(cases, selection).iter().for_each(warn);
+    let profiles = cases.iter().map(|case| (&case.fallback, &case.spec().profile));
+    fallback_notices(profiles).iter().for_each(say);
+}
+
+/// What was asked for and is valid, but changes nothing in these cases or is likely not meant.
+fn idle_settings(cases: &[Case], selection: &Selection) -> IndexSet<String> {
+    let mut warnings = IndexSet::new();
+    for name in selection.overrides.iter().map(|given| &given.name) {
+        if !cases.iter().any(|case| case.spec().params.contains_key(name)) {
+            warnings.insert(format!(
+                "-p {name} has no effect: only a profile or a manifest that is not chosen has that param"
+            ));
+        }
+    }
+    for cases in cases.chunk_by(|a, b| std::ptr::eq(a.manifest(), b.manifest())) {
+        let manifest = cases[0].manifest();
+        let conditions = manifest.idle_conditions(&|param| selection.override_of(param).is_some());
+        warnings.extend(manifest.slips.iter().chain(&conditions).map(ToString::to_string));
+    }
+    let sweeps =
+        cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())).map(|cases| &cases[0].sweep);
+    warnings.extend(sweeps.clone().flat_map(|sweep| texts_in_place_of_values(sweep, selection)));
+    for metric in sweeps.flat_map(|sweep| &sweep.spec.metrics) {
+        if let (Some(place), Some(_), None, None) =
+            (&metric.place, metric.tolerance, metric.better, &metric.equals)
+        {
+            warnings.insert(format!(
+                "the tolerance of {} ({place}) has no effect: add `better` or `equals`",
+                metric.name
+            ));
+        }
+    }
+    warnings
+}
+
+/// `-p` takes for text whatever is not TOML. Quotes show that text is meant.
+fn texts_in_place_of_values(sweep: &Sweep, selection: &Selection) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for name in sweep.spec.params.keys() {
+        let Some(given) = selection.override_of(name) else { continue };
+        let advice = match sweep.spec.values_of(name) {
+            Some(all) if all.iter().all(|value| value.is_boolean()) => "write true or false",
+            Some(all) if all.iter().all(|value| value.is_number()) => {
+                "write a number such as 0.5, or a sweep such as 1,2,3"
+            }
+            _ => continue,
+        };
+        let texts = given
+            .values
+            .iter()
+            .filter(|text| !text.contains("{{") && toml::de::DeValue::parse(text).is_err());
+        warnings.extend(
+            texts.map(|text| format!("-p {name}={text} gives text, unlike the manifest: {advice}")),
+        );
+    }
+    warnings
+}

@@ -1,0 +1,45 @@
+//! How a command ends: its exit status, or the error that stopped it.
+
+use std::io;
+
+use crate::{execute, manifest, store};
+
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Passed = 0,
+    Failed = 1,
+    BadInput = 2,
+    NothingRan = 3,
+    Interrupted = 130,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Manifest(#[from] manifest::Error),
+    #[error(transparent)]
+    Build(#[from] execute::BuildError),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Slurm(#[from] execute::slurm::SlurmError),
+    #[error("interrupted")]
+    Interrupted,
+    #[error("no case to run\n  help: check the paths, -k, --tag and `exclude`")]
+    NoCases,
+    /// A request that cannot be met; the text says what to do instead.
+    #[error("{0}")]
+    Usage(String),
+}
+
+impl Error {
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::NoCases => Exit::NothingRan,
+            Self::Interrupted => Exit::Interrupted,
+            _ => Exit::BadInput,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `[[agree]]`: cases that differ in one param must capture the same values.
+
+use indexmap::IndexMap;
+
+use super::diff::Comparison;
+use super::finished::Finished;
+use crate::manifest::Agree;
+use crate::record::{Gap, Status};
+
+pub fn agreement(finished: &mut [Finished]) {
+    let mut groups = IndexMap::<_, Vec<usize>>::new();
+    for (index, one) in finished.iter().enumerate() {
+        let (manifest, spec) = (one.case.manifest(), one.case.spec());
+        // A case that failed another check may still have its values, and they help to explain it.
+        if one.evidence.iter().any(|evidence| evidence.captured.len() < spec.agree.len()) {
+            continue;
+        }
+        for (number, rule) in spec.agree.iter().enumerate() {
+            let mut others = one.case.identity();
+            others.remove(&rule.across);
+            groups.entry((&manifest.path, &spec.profile, number, others)).or_default().push(index);
+        }
+    }
+    for ((.., number, _), members) in groups {
+        let (first, others) = (members[0], &members[1..]);
+        let rule = &finished[first].case.spec().agree[number];
+        if others.is_empty() && finished[first].record.status.is_sound() {
+            let why = format!("no case with another {} gave values to agree with", rule.across);
+            finished[first].add_gap(Gap::NotCompared, &why);
+        }
+        for &other in others {
+            // Either may be the wrong one, so neither passes or is blessed.
+            if let Some(reason) = disagreement(rule, number, &finished[first], &finished[other]) {
+                let heading = reason.lines().next().unwrap_or_default().to_owned();
+                finished[first].fail(format!(
+                    "{heading}; the values are under {}",
+                    finished[other].record.name
+                ));
+                finished[other].fail(reason);
+            }
+        }
+    }
+    while skip_followers(finished) {}
+}
+
+/// A disagreement comes to light only after the cases that follow have run. True if any is skipped.
+fn skip_followers(finished: &mut [Finished]) -> bool {
+    let mut has_skipped = false;
+    for index in 0..finished.len() {
+        let prerequisites = finished[index].case.prerequisites();
+        let mut earlier = prerequisites.iter().map(|&earlier| &finished[earlier].record);
+        if finished[index].record.status.is_sound()
+            && let Some(failed) = earlier.find(|record| !record.status.is_sound())
+        {
+            let reason = format!("runs after {} ({})", failed.name, failed.status);
+            let follower = &mut finished[index];
+            (follower.record.status, follower.record.reasons) = (Status::Skipped, vec![reason]);
+            follower.record.metrics.clear();
+            follower.record.gaps.clear();
+            (follower.is_stored, has_skipped) = (false, true);
+        }
+    }
+    has_skipped
+}
+
+/// Why two cases break the rule with this `number`, if they do.
+fn disagreement(
+    rule: &Agree,
+    number: usize,
+    first: &Finished,
+    second: &Finished,
+) -> Option<String> {
+    let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
+    // The case with fewer repeats starts over, so that none of the other's goes unchecked.
+    let pairs = first.evidence.iter().cycle().zip(second.evidence.iter().cycle());
+    let diff = pairs
+        .take(first.evidence.len().max(second.evidence.len()))
+        .find_map(|(a, b)| comparison.diff(&a.captured[number], &b.captured[number], "value"))?;
+    let (first, second, margin) = (&first.record.name, &second.record.name, comparison.margin());
+    Some(format!("{first} (-) and {second} (+) disagree{margin} ({})\n{diff}", rule.place))
+}

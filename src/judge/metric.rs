@@ -1,0 +1,110 @@
+//! From a metric's samples and its baseline to a verdict.
+
+use indexmap::IndexMap;
+
+use super::baseline_file::Samples;
+use super::statistics::{interval, summarise};
+use crate::manifest::{Better, Metric, Tolerance, units};
+use crate::plan::Case;
+use crate::record::{MetricRecord, Point};
+
+const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
+
+/// The share of the tolerance past which a value is measured again. Noise hides regressions as
+/// often as it makes them up, so doubt starts well inside the tolerance.
+const DOUBT: f64 = 0.4;
+
+/// The samples of a metric, or of one of its points.
+pub struct Series<'m> {
+    pub metric: &'m Metric,
+    pub point: Option<Point>,
+    pub samples: Vec<f64>,
+}
+
+/// By the names that they are filed under.
+pub type AllSeries<'m> = IndexMap<String, Series<'m>>;
+
+/// The metric whose samples are filed under `name`, which may be that of a point.
+pub fn metric_of<'m>(case: &Case<'m>, name: &str) -> Option<&'m Metric> {
+    case.spec().metrics.iter().find(|metric| match name.strip_prefix(&metric.name) {
+        Some(rest) if metric.by.is_empty() => rest.is_empty(),
+        Some(rest) => rest.starts_with('['),
+        None => false,
+    })
+}
+
+/// Summarises one or more samples, and sets them against the baseline if there is one.
+pub(super) fn summarise_against(
+    metric: &Metric,
+    point: Option<Point>,
+    samples: Vec<f64>,
+    baseline: Option<&Samples>,
+) -> MetricRecord {
+    let record = MetricRecord {
+        value: summarise(metric.summary, &samples),
+        interval: interval(metric.summary, &samples),
+        samples,
+        unit: metric.unit.clone(),
+        baseline: None,
+        better: metric.better,
+        regressed: false,
+        declared: metric.place.is_some(),
+        summary: metric.summary,
+        improved: false,
+        tolerance: metric.better.map(|_| metric.tolerance.unwrap_or(DEFAULT_TOLERANCE)),
+        point,
+    };
+    match baseline {
+        Some(old) => record.against(&old.samples, old.unit.as_deref()),
+        None => record,
+    }
+}
+
+/// `new` as it would be judged with `old` for its baseline.
+pub fn rejudge(new: &MetricRecord, old: &MetricRecord) -> MetricRecord {
+    new.clone().against(&old.samples, old.unit.as_deref())
+}
+
+impl MetricRecord {
+    /// There is no baseline if the unit has changed to one of another kind.
+    fn against(mut self, samples: &[f64], unit: Option<&str>) -> Self {
+        let old = (!samples.is_empty()).then(|| summarise(self.summary, samples));
+        let units = unit.zip(self.unit.as_deref());
+        self.baseline = units.map_or(old, |(from, to)| units::convert(old?, from, to));
+        self.regressed = self.is_worse_past(1.0) == Some(true);
+        self.improved = self.is_worse_past(1.0) == Some(false);
+        self
+    }
+
+    /// Whether the value is on the worse side, if it is past this share of the tolerance.
+    fn is_worse_past(&self, share: f64) -> Option<bool> {
+        let (better, baseline) = self.better.zip(self.baseline)?;
+        let margin = match self.tolerance.unwrap_or(DEFAULT_TOLERANCE) {
+            Tolerance::Percent(percent) => Tolerance::Percent(percent * share),
+            Tolerance::Absolute(amount) => Tolerance::Absolute(amount * share),
+        };
+        (!margin.allows(baseline, self.value))
+            .then_some((self.value < baseline) == (better == Better::Higher))
+    }
+
+    /// Whether it is near enough to a regression, or far enough into one, to be measured again.
+    pub fn is_suspect(&self) -> bool {
+        self.is_worse_past(DOUBT) == Some(true)
+    }
+
+    /// What was wanted and what was seen, if it has regressed.
+    pub fn regression(&self) -> Option<String> {
+        let (baseline, tolerance) = self.baseline.zip(self.tolerance).filter(|_| self.regressed)?;
+        let unit = self.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
+        let change =
+            self.change().map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
+        let (baseline, value) = (brief(baseline), brief(self.value));
+        Some(format!("expected {baseline}{unit} within {tolerance}, found {value}{unit}{change}"))
+    }
+}
+
+/// Six significant digits at most, for messages.
+fn brief(number: f64) -> String {
+    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    format!("{rounded:?}").trim_end_matches(".0").to_owned()
+}

@@ -1,0 +1,178 @@
+//! All that one attempt shows: how it ended, and what its checks found.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use super::output::{self, Logs, Output, Result};
+use super::power::Power;
+use super::{agree, expect, golden, metric};
+use crate::execute::{Attempt, Ending, Fault, signals};
+use crate::manifest::Streams;
+use crate::paths::shown;
+use crate::plan::{Input, Job};
+use crate::record::{PowerRecord, Status, Tail};
+
+#[derive(Default)]
+pub struct Measurement<'m> {
+    pub status: Status,
+    pub reasons: Vec<String>,
+    /// The end of the output, if the attempt went wrong.
+    pub tail: Option<Tail>,
+    pub samples: Vec<metric::Sample<'m>>,
+    /// The lines that `[golden]` selects.
+    pub golden: Option<Vec<String>>,
+    /// The values that each `[[agree]]` captures.
+    pub captured: Vec<Vec<String>>,
+    pub notes: Vec<String>,
+    pub power: Option<PowerRecord>,
+}
+
+impl<'m> Measurement<'m> {
+    /// A warm-up only has to end as the manifest says.
+    pub fn of_warmup(job: &Job, attempt: &Attempt) -> Self {
+        Self::of_ending(job, attempt).with_tail(attempt)
+    }
+
+    pub fn of(job: &Job<'m>, attempt: &Attempt, power: Option<&Power>) -> Self {
+        let mut measurement = Self::of_ending(job, attempt);
+        let ended_well = measurement.status == Status::Passed;
+        if !matches!(attempt.ending, Ending::Exited(_)) {
+            return measurement.with_tail(attempt);
+        }
+        if has_no_room(&attempt.dir) {
+            measurement.note::<()>(Err(format!(
+                "no room is left in {}, so the output may be cut short; free some, as with `xrun prune`, then add --resume",
+                shown(&attempt.dir)
+            )));
+            return measurement.with_tail(attempt);
+        }
+        let logs = &Logs::sift(job, attempt);
+        for rule in &job.checks.expect {
+            measurement.note(expect::check(rule, logs));
+        }
+        if ended_well {
+            measurement.take_samples(job, logs, power);
+            let golden = job.checks.golden.as_ref();
+            measurement.golden =
+                golden.and_then(|rule| measurement.note(golden::select(rule, logs)));
+            let captured = job
+                .checks
+                .agree
+                .iter()
+                .filter_map(|rule| measurement.note(agree::capture(rule, logs)));
+            measurement.captured = captured.collect();
+        }
+        measurement.with_tail(attempt)
+    }
+
+    /// Whether the attempt failed, and `search.until` matches the output of its program or of a
+    /// service, or the way that one of them ended.
+    pub fn is_too_large(&self, job: &Job, attempt: &Attempt) -> bool {
+        let has_failed =
+            self.status.is_failure() && !matches!(attempt.ending, Ending::NotStarted(_));
+        let Some(until) = job.checks.until.as_ref().filter(|_| has_failed) else { return false };
+        let program = Self::of_program(job, attempt).reasons;
+        let mut endings = program.iter().chain(attempt.fault.iter().map(|fault| &fault.problem));
+        let mut matches = endings.any(|ending| until.regex.is_match(ending));
+        let logs = Logs::sift(job, attempt);
+        let services = job.services.iter().map(|service| attempt.dir.join(service.spec.log_name()));
+        let services = services.filter(|log| log.exists()).map(Input::File);
+        let searched = services
+            .chain([Input::Streams(Streams::Both)])
+            .try_for_each(|input| Output::of(&logs, &input)?.each_match(until, |_| matches = true));
+        searched.is_ok() && matches
+    }
+
+    pub fn without_results(status: Status, reasons: Vec<String>) -> Self {
+        Self { status, reasons, ..Self::default() }
+    }
+
+    /// A service's fault comes first, as it is the likely cause of the program's.
+    fn of_ending(job: &Job, attempt: &Attempt) -> Self {
+        let mut measurement = Self::of_program(job, attempt);
+        if let Some(fault) = &attempt.fault {
+            measurement.reasons.insert(0, with_last_lines(fault));
+            if measurement.status == Status::Passed {
+                measurement.status = Status::Failed;
+            }
+        }
+        measurement
+    }
+
+    fn of_program(job: &Job, attempt: &Attempt) -> Self {
+        let (status, reason) = match &attempt.ending {
+            Ending::Exited(code) if job.exit.allows(*code) => {
+                return Self::without_results(Status::Passed, Vec::new());
+            }
+            Ending::Exited(code) => (Status::Failed, format!("expected {}, got {code}", job.exit)),
+            Ending::Signalled(signal) => (
+                Status::Failed,
+                format!("expected {}, but it was killed by {}", job.exit, signals::name(*signal)),
+            ),
+            Ending::TimedOut => (
+                Status::TimedOut,
+                format!(
+                    "still running after {} (run.timeout)",
+                    humantime::format_duration(job.timeout)
+                ),
+            ),
+            Ending::TooMuchOutput => {
+                (Status::Failed, format!("printed more than {} (run.max_output)", job.max_output))
+            }
+            Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
+            Ending::NotStarted(reason) => (Status::Failed, reason.clone()),
+            Ending::ServiceFailed => return Self::without_results(Status::Failed, Vec::new()),
+        };
+        Self::without_results(status, vec![reason])
+    }
+
+    fn take_samples(&mut self, job: &Job<'m>, logs: &Logs, power: Option<&Power>) {
+        let (samples, problems) = metric::sample_all(job, logs, power);
+        if let Some(power) = power {
+            let sensed = job.checks.metrics.iter().filter(|rule| rule.spec.is_sensed);
+            let names = sensed.map(|rule| rule.spec.name.clone());
+            let missing = names.filter(|name| samples.iter().all(|it| it.metric.name != *name));
+            (self.power, self.notes) = (Some(power.record(missing.collect())), power.notes());
+        }
+        self.samples = samples;
+        for problem in problems {
+            self.note::<()>(Err(problem));
+        }
+    }
+
+    /// Keeps the failure of a check, or passes on what it found.
+    fn note<T>(&mut self, checked: Result<T>) -> Option<T> {
+        checked
+            .map_err(|reason| {
+                self.status = Status::Failed;
+                self.reasons.push(reason);
+            })
+            .ok()
+    }
+
+    fn with_tail(mut self, attempt: &Attempt) -> Self {
+        if self.status.is_failure() {
+            let logs = [(Streams::Stderr, attempt.stderr()), (Streams::Stdout, attempt.stdout())];
+            let mut tails = logs
+                .into_iter()
+                .filter_map(|(stream, log)| Some(Tail { stream, lines: output::tail(&log).ok()? }));
+            self.tail = tails.find(|tail| !tail.lines.is_empty());
+        }
+        self
+    }
+}
+
+fn with_last_lines(Fault { problem, log }: &Fault) -> String {
+    match &output::tail(log).unwrap_or_default()[..] {
+        [] => format!("{problem}\n{} is empty", shown(log)),
+        lines => format!("{problem}\n{}, last lines:\n  {}", shown(log), lines.join("\n  ")),
+    }
+}
+
+/// Programs write straight to their logs, and few of them notice when a write fails.
+fn has_no_room(dir: &Path) -> bool {
+    let probe = tempfile::tempfile_in(dir).and_then(|mut file| file.write_all(b"\n"));
+    probe.is_err_and(|error| {
+        matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    })
+}

@@ -1,0 +1,86 @@
+//! Numbers as programs print them.
+
+use super::output::{Result, clipped};
+use crate::manifest::Decimal;
+
+/// Reads a number, and refuses one whose commas could mean two things.
+pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
+    if decimal != Some(Decimal::Comma)
+        && let Ok(number) = text.parse()
+    {
+        return Ok(number);
+    }
+    let unreadable = |why: &str| format!("'{}' {why}", clipped(text));
+    let plain = text
+        .trim()
+        .trim_end_matches('.')
+        .replace('_', "")
+        .replace('−', "-")
+        .replace(['d', 'D'], "e");
+    let (point, separator) = if decimal == Some(Decimal::Comma) { (',', '.') } else { ('.', ',') };
+    let whole =
+        plain.split([point, 'e', 'E']).next().unwrap_or_default().trim_start_matches(['+', '-']);
+    let groups = Vec::from_iter(whole.split(separator));
+    let is_grouped =
+        (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
+    let separators = plain.matches(separator).count();
+    let is_clear = separators == 0
+        || (is_grouped
+            && separators == groups.len() - 1
+            && (decimal.is_some() || separators > 1 || plain.contains(point)));
+    match (plain.replace(separator, "").replace(point, ".").parse(), decimal) {
+        (Ok(number), _) if is_clear => Ok(number),
+        (Ok(_), None) => Err(unreadable(
+            r#"is ambiguous: set decimal = "," if the comma starts the fraction, or decimal = "." if it groups thousands"#,
+        )),
+        (Ok(_), Some(_)) => {
+            Err(unreadable(&format!(r#"is not a number with decimal = "{point}""#)))
+        }
+        (Err(_), None) if parse(text, Some(Decimal::Comma)).is_ok() => {
+            Err(unreadable(r#"needs decimal = ",""#))
+        }
+        (Err(_), _) if is_joined(text) => Err(unreadable(
+            "is not one number: to read a part, write what stands beside it into the pattern",
+        )),
+        (Err(_), _) => Err(unreadable("is not a number")),
+    }
+}
+
+fn is_joined(text: &str) -> bool {
+    text.ends_with(|c: char| c.is_ascii_digit()) && text.contains([':', '\'', '’', 'h', 'm', 'x'])
+}
+
+pub fn finite(number: f64) -> Result<f64> {
+    if number.is_finite() { Ok(number) } else { Err(format!("{number} is not finite")) }
+}
+
+/// The middle of one or more values.
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_grouped_number_reads_the_same_in_both_conventions(thousands in 1u32..1000, units in 0u32..1000, cents in 0u32..100) {
+            let expected = format!("{thousands}{units:03}.{cents:02}").parse().unwrap();
+            prop_assert_eq!(parse(&format!("{thousands},{units:03}.{cents:02}"), None), Ok(expected));
+            prop_assert_eq!(parse(&format!("{thousands}.{units:03},{cents:02}"), Some(Decimal::Comma)), Ok(expected));
+        }
+
+        #[test]
+        fn a_lone_comma_is_never_guessed_at(text in "-?[0-9]{1,4},[0-9]{1,4}") {
+            prop_assert!(parse(&text, None).unwrap_err().contains("decimal"));
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The options that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use crate::execute::Machine;
+use crate::paths::shown;
+use crate::plan::Selection;
+use crate::record::Hardware;
+use crate::report::Format;
+use crate::run::Policy;
+
+#[derive(Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Cores to fill with cases [default: all]; with --on, jobs to keep in the queue
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Measured runs of each case, in place of run.repeat
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<NonZeroUsize>,
+    /// Start no more cases after one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Keep the results of the last run, and run only what is unfinished, failed or changed
+    #[arg(long)]
+    pub resume: bool,
+    /// Show the output of the cases as they run
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Take apps from beside xrun or from PATH, without building them
+    #[arg(long)]
+    pub no_build: bool,
+    /// Fail on a skip, a fallback profile, "no baseline" or "not compared"
+    #[arg(long)]
+    pub strict: bool,
+    /// Write golden files and baselines from the cases whose other checks pass
+    #[arg(long)]
+    pub bless: bool,
+    /// The name that baselines are kept under [default: the GPU and CPU model]
+    #[arg(long, value_name = "NAME", value_parser = machine_name)]
+    pub machine: Option<String>,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+impl RunOptions {
+    pub fn policy(&self) -> Policy {
+        let Self { jobs, repeat, fail_fast, verbose, strict, bless, .. } = *self;
+        let rerun_options = self.for_rerun();
+        Policy { jobs, repeat, fail_fast, verbose, strict, bless, rerun_options }
+    }
+
+    /// To baselines and to history, `--container` makes another machine of it.
+    pub fn hardware(&self, machine: &Machine) -> Hardware {
+        let mut hardware = machine.hardware(self.machine.as_deref());
+        if let (None, Some(image)) = (&self.machine, &self.selection.container) {
+            hardware.name += &format!("+{}", image.short_name().replace(['/', ':'], "-"));
+        }
+        hardware
+    }
+
+    fn for_rerun(&self) -> Vec<String> {
+        let values = [
+            ("--on", self.selection.site.clone()),
+            ("--container", self.selection.container.as_ref().map(ToString::to_string)),
+            ("--engine", self.selection.engine.map(|engine| engine.to_string())),
+            ("--repeat", self.repeat.map(|repeat| repeat.to_string())),
+            ("--machine", self.machine.clone()),
+            ("--reports", self.selection.reports.as_deref().map(shown)),
+        ];
+        let values = values.into_iter().filter_map(|(name, value)| Some([name.into(), value?]));
+        let flags = [self.no_build.then_some("--no-build"), self.strict.then_some("--strict")];
+        values.flatten().chain(flags.into_iter().flatten().map(str::to_owned)).collect()
+    }
+}
+
+fn machine_name(name: &str) -> Result<String, &'static str> {
+    match name {
+        "" => Err("a machine needs a name"),
+        crate::store::PORTABLE => Err("that name is kept for the baselines of portable metrics"),
+        _ => Ok(name.to_owned()),
+    }
+}
+
+#[derive(Args)]
+pub struct Destination {
+    /// The format of the report [default: table]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+    /// Write the report to this file instead of stdout
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(report_file))]
+    pub output: Option<PathBuf>,
+}
+
+/// `xrun --output *.toml` would otherwise replace the first manifest.
+fn report_file(path: PathBuf) -> Result<PathBuf, &'static str> {
+    match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        true => Err("a report could replace a manifest there; name a file such as report.txt"),
+        false => Ok(path),
+    }
+}

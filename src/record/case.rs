@@ -1,0 +1,263 @@
+//! The result of a case. It is stored as it is, and holds all that a report needs.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Hardware;
+use crate::manifest::{Better, Engine, Streams, Summary, TableSpec, Tolerance};
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    Passed,
+    Failed,
+    Regressed,
+    TimedOut,
+    Skipped,
+    Interrupted,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] = [
+        Self::Passed,
+        Self::Failed,
+        Self::Regressed,
+        Self::TimedOut,
+        Self::Skipped,
+        Self::Interrupted,
+    ];
+
+    /// Whether the case ran to its end and all that it printed was right.
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Passed | Self::Regressed)
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Regressed | Self::TimedOut)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Regressed => "regressed",
+            Self::TimedOut => "timed out",
+            Self::Skipped => "skipped",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// A check that could not be made, which only `--strict` holds against a case.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gap {
+    NoBaseline,
+    NotCompared,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoBaseline => "no baseline",
+            Self::NotCompared => "not compared",
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CaseRecord {
+    pub name: String,
+    pub manifest: String,
+    pub profile: Option<String>,
+    /// With their templates filled in.
+    pub params: IndexMap<String, Value>,
+    pub status: Status,
+    pub reasons: Vec<String>,
+    /// The folder of the last attempt, or of the case if it had none.
+    pub dir: String,
+    pub metrics: IndexMap<String, MetricRecord>,
+    /// The unmet need because of which the profile was taken.
+    pub fallback: Option<String>,
+    pub gaps: Vec<Gap>,
+    pub root: String,
+    /// The command line of the last attempt.
+    pub command: Option<String>,
+    /// The file that the command ran.
+    pub program: Option<ProgramRecord>,
+    /// The command line of its `[setup]`.
+    pub setup: Option<String>,
+    /// The run that measured it, if `--resume` kept it.
+    pub kept_from: Option<String>,
+    pub tail: Option<Tail>,
+    /// The xrun command that runs a failed case again.
+    pub rerun: Option<String>,
+    pub table: Option<TableSpec>,
+    /// The node that ran it, if that was in a job. Otherwise it is the run's machine.
+    pub machine: Option<Hardware>,
+    pub job: Option<JobRecord>,
+    /// What a reader should know that is no failure, such as why a figure is missing.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    pub power: Option<PowerRecord>,
+    pub search: Option<SearchRecord>,
+    /// Those of the last attempt.
+    #[serde(default)]
+    pub services: Vec<ServiceRecord>,
+    pub container: Option<ContainerRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ContainerRecord {
+    /// Its name, or that of its file.
+    pub image: String,
+    /// The engine's id for it, or the size and time of its file.
+    pub id: Option<String>,
+    pub engine: Engine,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServiceRecord {
+    pub name: String,
+    pub command: String,
+    pub program: Option<ProgramRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SearchRecord {
+    pub param: String,
+    /// `None` unless the search came to its end and a value passed.
+    pub largest: Option<usize>,
+    /// In the order in which they were tried.
+    pub points: Vec<SearchPoint>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SearchPoint {
+    pub value: usize,
+    pub status: Trial,
+    /// The folder of its last attempt.
+    pub dir: String,
+    pub metrics: IndexMap<String, MetricRecord>,
+}
+
+/// How one value of a search fared.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trial {
+    Passed,
+    TooLarge,
+    Failed,
+    Interrupted,
+}
+
+/// What `[power]` saw of the last attempt. Times are in seconds from the start of the program.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PowerRecord {
+    /// `None` if it could not be trusted.
+    pub region: Option<[f64; 2]>,
+    pub gpu: Option<PowerCurve>,
+    pub cpu: Option<PowerCurve>,
+    /// The metrics, formulas included, for which the sensors gave no value.
+    pub missing: Vec<String>,
+}
+
+/// A few of the readings, among them the extremes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PowerCurve {
+    pub seconds: Vec<f64>,
+    pub watts: Vec<f64>,
+}
+
+/// The Slurm job of a case.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobRecord {
+    pub site: String,
+    pub id: String,
+    /// Its first node, if it got as far as replying.
+    pub node: Option<String>,
+}
+
+impl CaseRecord {
+    /// The name of the machine that it ran on, given that of its run.
+    pub fn machine_name<'a>(&'a self, of_run: &'a Hardware) -> &'a str {
+        &self.machine.as_ref().unwrap_or(of_run).name
+    }
+
+    /// Fails the case for one more reason. A timeout stays a timeout.
+    pub fn fail(&mut self, reason: String) {
+        if self.status != Status::TimedOut {
+            self.status = Status::Failed;
+        }
+        self.reasons.push(reason);
+    }
+
+    pub fn add_note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        if !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MetricRecord {
+    pub value: f64,
+    pub samples: Vec<f64>,
+    pub unit: Option<String>,
+    pub baseline: Option<f64>,
+    pub better: Option<Better>,
+    pub regressed: bool,
+    /// The manifest names it, as it need not with the built-in metrics.
+    pub declared: bool,
+    /// How `value` is made from `samples`.
+    pub summary: Summary,
+    /// A 95% confidence interval of `value`, given enough samples.
+    pub interval: Option<[f64; 2]>,
+    /// Better than the baseline by more than the tolerance.
+    pub improved: bool,
+    /// How far a metric with `better` may be from its baseline.
+    pub tolerance: Option<Tolerance>,
+    /// For one point of a metric with `by`, which is then filed as `bandwidth[size=64]`.
+    pub point: Option<Point>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Point {
+    pub metric: String,
+    /// The values of the `by` groups, as numbers where they read as numbers.
+    pub by: IndexMap<String, Value>,
+}
+
+impl MetricRecord {
+    /// How far the value is above the baseline, as a fraction of that, unless that is zero.
+    pub fn change(&self) -> Option<f64> {
+        self.baseline
+            .map(|baseline| (self.value - baseline) / baseline.abs())
+            .filter(|change| change.is_finite())
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProgramRecord {
+    pub path: String,
+    pub sha256: String,
+}
+
+/// The last lines of a log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tail {
+    pub stream: Streams,
+    pub lines: Vec<String>,
+}

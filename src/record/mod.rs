@@ -1,0 +1,10 @@
+//! The stored format: what run folders and `--format json` hold.
+//!
+//! Every later release must read these types, and the few of `manifest` that they embed, as they
+//! were written.
+
+mod case;
+mod run;
+
+pub use case::*;
+pub use run::*;

@@ -1,0 +1,90 @@
+//! A run, and what is kept beside each result so that `--resume` can use it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::CaseRecord;
+
+/// What is known of a run when it starts.
+#[derive(Serialize, Deserialize)]
+pub struct RunHeader {
+    pub format: u32,
+    pub run: String,
+    pub machine: Hardware,
+    /// The xrun command, with paths from the root.
+    pub command: String,
+    /// Absent where the root is in no git repository.
+    pub git: Option<Revision>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hardware {
+    pub name: String,
+    pub cpu: String,
+    pub gpus: Vec<String>,
+    pub driver: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: String,
+    pub dirty: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunRecord {
+    #[serde(flatten)]
+    pub header: RunHeader,
+    pub cases: Vec<CaseRecord>,
+}
+
+/// `plan.json`: what a run sets out to do.
+#[derive(Serialize, Deserialize)]
+pub struct RunPlan {
+    pub is_resumed: bool,
+    pub cases: Vec<PlanEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlanEntry {
+    /// The same for this case in every run.
+    pub key: String,
+    /// What to report if it never ends.
+    pub record: CaseRecord,
+}
+
+/// `result.json`.
+#[derive(Serialize, Deserialize)]
+pub struct CaseResult<Record = CaseRecord> {
+    #[serde(flatten)]
+    pub record: Record,
+    pub inputs: Option<Inputs>,
+}
+
+/// What a result depends on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inputs {
+    /// A hash of the manifest, the params, the commands and the cases that it ran after.
+    pub definition: String,
+    /// The program and the files that the arguments name, each with a mark of its content.
+    pub files: BTreeMap<String, String>,
+    /// Files that the arguments name, but that changed while the case ran.
+    pub outputs: Vec<String>,
+}
+
+impl Inputs {
+    /// Counts these files among the outputs.
+    pub fn without(mut self, outputs: Vec<String>) -> Self {
+        self.files.retain(|path, _| !outputs.contains(path));
+        self.outputs.extend(outputs);
+        self
+    }
+}
+
+/// The text of one attempt that `[golden]` and `[[agree]]` judge. `evidence.json` lists these.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evidence {
+    pub golden: Option<Vec<String>>,
+    pub captured: Vec<Vec<String>>,
+}

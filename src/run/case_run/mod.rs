@@ -1,0 +1,299 @@
+//! A case on its way through its attempts.
+
+mod attempt;
+mod search;
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+pub use self::attempt::Outcome;
+use self::search::SearchState;
+use super::{Context, setup};
+use crate::judge::{self, AllSeries, Finished, Rounds, Series};
+use crate::manifest::{self, Ports};
+use crate::measure::Measurement;
+use crate::plan::{Case, Job, SOME_DIR, Target};
+use crate::record::{CaseRecord, ContainerRecord, Evidence, Inputs, MetricRecord, Status};
+use crate::resume::{Earlier, Snapshot, needs_evidence};
+use crate::store;
+use crate::store::jobs::CaseReply;
+
+pub struct CaseRun<'a, 'm> {
+    pub index: usize,
+    pub case: &'a Case<'m>,
+    /// Its status is `passed` until something stops the case.
+    pub record: CaseRecord,
+    pub rounds: Rounds,
+    /// The last folders of the cases that it runs after, by their places in the plan.
+    pub after: HashMap<usize, PathBuf>,
+    pub time: Duration,
+    warmups_done: usize,
+    /// One for each measured attempt, and one for whatever stopped the case.
+    evidence: Vec<Evidence>,
+    series: AllSeries<'m>,
+    snapshot: Option<Snapshot>,
+    search: Option<SearchState<'m>>,
+}
+
+/// What is known of a case before it runs.
+pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
+    let manifest = case.manifest();
+    // Planning has rendered these once already.
+    let scope = case.scope(Path::new(SOME_DIR)).unwrap_or_default();
+    let setup = case.setup(0, Path::new(SOME_DIR)).ok().flatten();
+    let params = case.params().filter_map(|(axis, value)| {
+        let is_repeats = case.spec().repeat_over.as_deref() == Some(axis.name);
+        let is_searched = case
+            .sweep
+            .search()
+            .is_some_and(|search| search.param == axis.name || value.uses.contains(&search.param));
+        let value =
+            if is_repeats || is_searched { &value.written } else { scope.get(axis.name)? };
+        Some((axis.name.to_owned(), value.clone()))
+    });
+    CaseRecord {
+        name: case.name.clone(),
+        manifest: manifest.id.clone(),
+        profile: case.spec().profile.clone(),
+        params: params.collect(),
+        status: if case.skip.is_some() { Status::Skipped } else { Status::Interrupted },
+        reasons: Vec::from_iter(case.skip.clone()),
+        dir: dir.to_string_lossy().into_owned(),
+        metrics: IndexMap::new(),
+        fallback: case.fallback.clone(),
+        gaps: Vec::new(),
+        root: manifest.root.to_string_lossy().into_owned(),
+        command: None,
+        program: None,
+        setup: setup.map(|job| job.command_line()),
+        kept_from: None,
+        tail: None,
+        rerun: None,
+        table: case.spec().table.clone(),
+        machine: None,
+        job: None,
+        notes: Vec::new(),
+        power: None,
+        search: None,
+        services: Vec::new(),
+        container: case.runtime.as_ref().map(|runtime| ContainerRecord {
+            image: runtime.image.short_name(),
+            id: runtime.image_id.clone(),
+            engine: runtime.engine,
+        }),
+    }
+}
+
+impl<'a, 'm> CaseRun<'a, 'm> {
+    pub fn new(
+        index: usize,
+        case: &'a Case<'m>,
+        planned: CaseRecord,
+        repeat: Option<NonZeroUsize>,
+    ) -> Self {
+        let size = case.round_size(repeat);
+        Self {
+            index,
+            case,
+            record: CaseRecord { status: Status::Passed, reasons: Vec::new(), ..planned },
+            rounds: Rounds { size, further: case.remeasure },
+            after: HashMap::new(),
+            time: Duration::ZERO,
+            warmups_done: 0,
+            evidence: Vec::new(),
+            series: IndexMap::new(),
+            snapshot: None,
+            search: case.search.map(SearchState::new),
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.record.command.is_some()
+    }
+
+    pub fn attempts_done(&self) -> usize {
+        self.evidence.len()
+    }
+
+    fn is_warming_up(&self) -> bool {
+        self.warmups_done < self.case.warmup
+    }
+
+    /// With placeholders for its ports.
+    pub fn job(&self, turn: usize, dir: &Path) -> manifest::Result<Job<'m>> {
+        self.job_with(turn, dir, None)
+    }
+
+    fn job_with(
+        &self,
+        turn: usize,
+        dir: &Path,
+        ports: Option<Arc<dyn Ports>>,
+    ) -> manifest::Result<Job<'m>> {
+        let tried = self.search.as_ref().map(|search| search.value);
+        self.case.job_at(turn, tried, dir, ports, &|Target { case, turn }| {
+            let last = self.after.get(&case).cloned().unwrap_or_default();
+            let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
+            folder.unwrap_or(last).to_string_lossy().into_owned()
+        })
+    }
+
+    /// Its inputs as they are now. `None` if a template cannot be filled in.
+    pub fn snapshot(&self, context: &Context) -> Option<Snapshot> {
+        let jobs = (0..self.case.turns()).map(|turn| self.job(turn, Path::new(SOME_DIR)).ok());
+        let jobs = jobs.collect::<Option<Vec<_>>>()?;
+        let (size, after) = (self.rounds.size, self.after.values());
+        Some(Snapshot::take(&context.environment, self.case, &self.record, &jobs, size, after))
+    }
+
+    pub fn take_in(&mut self, outcome: Outcome<'m>) {
+        let Measurement { status, mut reasons, tail, samples, golden, captured, notes, power } =
+            outcome.measurement;
+        if let Some((name, value)) =
+            self.case.repeat_value(self.attempts_done() % self.case.turns())
+        {
+            let value = manifest::label(value);
+            reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
+        }
+        let record = &mut self.record;
+        (record.status, record.reasons, record.tail) = (status, reasons, tail);
+        (record.command, record.program) = (outcome.command, outcome.program);
+        notes.into_iter().for_each(|note| record.add_note(note));
+        (record.power, record.services) = (power, outcome.services);
+        record.dir = outcome.dir.to_string_lossy().into_owned();
+        self.snapshot = self.snapshot.take().or(outcome.snapshot);
+        self.time += outcome.time;
+        if self.is_warming_up() && status == Status::Passed {
+            self.warmups_done += 1;
+            return;
+        }
+        self.evidence.push(Evidence { golden, captured });
+        for sample in samples {
+            let empty =
+                || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
+            self.series.entry(sample.name()).or_insert_with(empty).samples.push(sample.value);
+        }
+        self.advance_search(outcome.is_too_large);
+    }
+
+    pub fn wants_attempt(&self, context: &Context) -> bool {
+        let is_suspect = || {
+            context.baselines_of(self.case, &self.record).ok().flatten().is_some_and(|baselines| {
+                let metrics = judge::metrics(&self.series, self.case, Some(&baselines));
+                // More rounds at the value that a search found would not change that value.
+                metrics
+                    .iter()
+                    .any(|(name, it)| it.is_suspect() && !self.series[name].metric.is_largest())
+            })
+        };
+        self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
+    }
+
+    pub fn stop(&mut self, status: Status, reason: String) {
+        (self.record.status, self.record.reasons) = (status, vec![reason]);
+        self.evidence.push(Evidence::default());
+    }
+
+    pub fn stop_for(&mut self, failure: setup::Failure) {
+        self.stop(Status::Failed, failure.reason);
+        self.record.dir = failure.dir.to_string_lossy().into_owned();
+        (self.record.command, self.record.tail) = (Some(failure.command), failure.tail);
+    }
+
+    /// Ends the case with an earlier run's samples and output, to be judged afresh.
+    pub fn keep(mut self, earlier: Earlier, context: &Context) -> Finished<'a, 'm> {
+        self.adopt(earlier.record, earlier.evidence);
+        self.conclude(Some(earlier.inputs), context)
+    }
+
+    /// What the xrun that submitted this job needs to judge the case.
+    pub fn into_reply(mut self) -> CaseReply {
+        self.gather_evidence();
+        self.record.metrics = judge::metrics(&self.series, self.case, None);
+        let outputs = self.snapshot.map_or_else(Vec::new, |it| it.into_inputs().outputs);
+        CaseReply { record: self.record, evidence: self.evidence, outputs, time: self.time }
+    }
+
+    /// Takes a job's attempts for its own. `inputs` are those from before the job.
+    pub fn take_over(&mut self, mut reply: CaseReply, inputs: Option<Inputs>) {
+        let (ours, theirs) = (&mut self.record, &mut reply.record);
+        (ours.status, ours.tail) = (theirs.status, theirs.tail.take());
+        ours.reasons = std::mem::take(&mut theirs.reasons);
+        self.snapshot = inputs.map(|inputs| inputs.without(reply.outputs).into());
+        self.time = reply.time;
+        self.adopt(reply.record, reply.evidence);
+    }
+
+    fn adopt(&mut self, measured: CaseRecord, evidence: Vec<Evidence>) {
+        let CaseRecord { dir, command, program, kept_from, machine, job, metrics, .. } = measured;
+        let record = &mut self.record;
+        (record.dir, record.command, record.program) = (dir, command, program);
+        (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
+        (record.notes, record.power) = (measured.notes, measured.power);
+        (record.search, record.services) = (measured.search, measured.services);
+        record.container = measured.container;
+        for (name, MetricRecord { point, samples, .. }) in metrics {
+            let wanted = point.as_ref().map_or(&name, |point| &point.metric);
+            let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
+            let metric = metric.filter(|_| !samples.is_empty());
+            self.series.extend(metric.map(|metric| (name, Series { metric, point, samples })));
+        }
+        self.evidence = evidence;
+    }
+
+    pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
+        self.gather_evidence();
+        let inputs = self.snapshot.take().map(Snapshot::into_inputs);
+        self.conclude(inputs, context)
+    }
+
+    fn conclude(self, inputs: Option<Inputs>, context: &Context) -> Finished<'a, 'm> {
+        let case = self.case;
+        if needs_evidence(case) && self.record.status == Status::Passed {
+            // Without it, --resume runs the case again.
+            let _ = context.folder.store_evidence(self.index, &case.name, &self.evidence);
+        }
+        let turns = if case.spec().golden.is_some() { case.turns() } else { 0 };
+        let golden = (0..turns).filter_map(|turn| {
+            let rule = self.job(turn, Path::new(&self.record.dir)).ok()?.checks.golden?;
+            Some((rule.path.clone().unwrap_or_else(|| case.default_golden_path(turn)), rule))
+        });
+        let mut finished = Finished {
+            index: self.index,
+            case,
+            golden: golden.collect(),
+            record: self.record,
+            evidence: self.evidence,
+            inputs,
+            is_strict: context.policy.strict,
+            is_stored: false,
+        };
+        reach_verdict(&mut finished, &self.series, context);
+        finished
+    }
+}
+
+/// The checks that need no other case.
+fn reach_verdict(finished: &mut Finished, series: &AllSeries, context: &Context) {
+    let (case, is_complete) = (finished.case, finished.record.status == Status::Passed);
+    let baselines = context.baselines_of(case, &finished.record).unwrap_or_else(|error| {
+        finished.fail(error.to_string());
+        None
+    });
+    judge::samples(finished, series, baselines.as_deref(), is_complete);
+    if !context.policy.bless && finished.record.status != Status::Interrupted {
+        judge::golden::judge(finished, store::read);
+        finished.evidence.iter_mut().for_each(|evidence| evidence.golden = None);
+    }
+    if finished.is_strict && case.skip.is_some() {
+        finished.fail("a skip is a failure (--strict)".to_owned());
+    } else if let Some(need) = case.fallback.as_ref().filter(|_| finished.is_strict && is_complete)
+    {
+        finished.fail(format!("{need}, so a fallback profile ran (--strict)"));
+    }
+}

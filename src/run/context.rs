@@ -1,0 +1,73 @@
+//! What all the cases of a run share.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use super::rerun;
+use crate::judge::{Baselines, Finished};
+use crate::plan::{Case, Selection};
+use crate::record::{CaseRecord, Gap};
+use crate::resume::Environment;
+use crate::store::{self, BaselineCache, RunFolder};
+
+/// How to run and judge the cases. Each field is the option of its name.
+pub struct Policy {
+    pub jobs: Option<NonZeroUsize>,
+    pub repeat: Option<NonZeroUsize>,
+    pub fail_fast: bool,
+    pub verbose: bool,
+    pub strict: bool,
+    pub bless: bool,
+    /// The words that a command needs to run any one case in the same way.
+    pub rerun_options: Vec<String>,
+}
+
+pub struct Context<'a> {
+    pub policy: Policy,
+    pub selection: &'a Selection,
+    pub environment: Environment<'a>,
+    pub folder: RunFolder,
+    pub baselines: BaselineCache,
+}
+
+impl Context<'_> {
+    /// The baselines to judge a case against, unless they are being replaced.
+    pub fn baselines_of(
+        &self,
+        case: &Case,
+        record: &CaseRecord,
+    ) -> store::Result<Option<Arc<Baselines>>> {
+        let baselines =
+            self.baselines.get(case, record.machine_name(&self.environment.hardware))?;
+        Ok(baselines.filter(|_| !self.policy.bless))
+    }
+
+    /// Whether `[golden]` was left to a `--bless` at the end of the run.
+    pub(super) fn awaits_blessing(&self, one: &Finished) -> bool {
+        self.policy.bless && one.record.status.is_sound() && !one.golden.is_empty()
+    }
+
+    /// Writes the record as it must read if xrun is killed before the checks that end a run.
+    pub(super) fn store_early(&self, one: &mut Finished) -> store::Result<()> {
+        let awaits_agreement = one.record.status.is_sound() && !one.case.spec().agree.is_empty();
+        if !awaits_agreement && !self.awaits_blessing(one) {
+            return self.store(one);
+        }
+        let gaps = one.record.gaps.clone();
+        one.record.add_gap(Gap::NotCompared);
+        let stored = self.store(one);
+        (one.record.gaps, one.is_stored) = (gaps, false);
+        stored
+    }
+
+    /// Writes the record, if it has changed.
+    pub(super) fn store(&self, one: &mut Finished) -> store::Result<()> {
+        if !one.is_stored {
+            let is_failure = one.record.status.is_failure();
+            one.record.rerun = is_failure.then(|| rerun::command(one.case, &one.record, self));
+            self.folder.store(one.index, &one.record, one.inputs.clone())?;
+            one.is_stored = true;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Leading cases through their setups and attempts to a stored verdict.
+
+mod bless;
+mod case_run;
+mod context;
+mod progress;
+pub mod provenance;
+mod queue;
+mod rerun;
+pub mod setup;
+
+use std::num::NonZeroUsize;
+
+pub use case_run::{CaseRun, planned_record};
+pub use context::{Context, Policy};
+pub use queue::Queue;
+
+use crate::error::Error;
+use crate::execute::{Machine, Orphans, Pool, power, schedule, signals};
+use crate::judge::{self, Finished};
+use crate::output::{say, say_error};
+use crate::plan::{Case, Host};
+use crate::record::Gap;
+use crate::resume::Resumable;
+
+/// Runs the cases on this machine, and gives their results in the order of the plan.
+pub fn locally<'a, 'm>(
+    context: &'a Context,
+    cases: &'a [Case<'m>],
+    runs: Vec<CaseRun<'a, 'm>>,
+    found: Resumable,
+    machine: &Machine,
+) -> Result<Vec<Finished<'a, 'm>>, Error> {
+    let cores = context.policy.jobs.or_else(|| std::thread::available_parallelism().ok());
+    let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
+    let _orphans = Orphans::adopt();
+    let has_gpu_power = |case: &Case| case.spec().power.is_some() && case.demand.gpus > 0;
+    if cases.iter().any(|case| case.skip.is_none() && has_gpu_power(case)) {
+        power::measure_idle(&machine.gpu_uuids());
+    }
+    let setup_failures = setup::run_all(context, cases, pool)?;
+    let mut queue = Queue::new(context, runs, setup_failures, found.results);
+    schedule(&mut queue, pool(), |run, lease| run.attempt(context, lease));
+    Ok(queue.into_finished())
+}
+
+/// The verdicts that need all cases to have ended, and `--bless`. False if something was not saved.
+pub fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
+    judge::agreement(finished);
+    let mut blessed = Ok(());
+    match (context.policy.bless, signals::interrupted()) {
+        (true, true) => {
+            say("interrupted: nothing was blessed");
+            for one in finished.iter_mut().filter(|one| context.awaits_blessing(one)) {
+                one.add_gap(Gap::NotCompared, "the run was interrupted");
+            }
+        }
+        (true, false) => {
+            blessed = bless::bless(finished, context.selection, &context.environment.hardware)
+        }
+        (false, _) => {}
+    }
+    // One result that finds no room must not cost the others theirs.
+    let stored =
+        finished.iter_mut().map(|finished| context.store(finished)).fold(Ok(()), Result::and);
+    let errors = Vec::from_iter([blessed, stored].into_iter().filter_map(Result::err));
+    errors.iter().for_each(say_error);
+    errors.is_empty()
+}

@@ -1,0 +1,144 @@
+//! `[setup]`: the build steps, which run one at a time before any case is timed.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use crate::execute::{Attempt, Lease, Pool, Source, schedule, signals};
+use crate::manifest;
+use crate::measure::Measurement;
+use crate::output::say;
+use crate::paths::shown;
+use crate::plan::{Case, Demand, Job, SOME_DIR};
+use crate::record::{ProgramRecord, Status, Tail};
+use crate::resume::Stamp;
+
+/// Why a case cannot run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub reason: String,
+    pub command: String,
+    pub dir: PathBuf,
+    pub tail: Option<Tail>,
+}
+
+struct Step<'m> {
+    job: Job<'m>,
+    dir: PathBuf,
+    /// The cases that need it, and in which of their turns.
+    users: Vec<(usize, usize)>,
+}
+
+struct Steps<'a, 'm> {
+    context: &'a Context<'a>,
+    cases: &'a [Case<'m>],
+    waiting: VecDeque<Step<'m>>,
+    failures: HashMap<usize, Failure>,
+    /// Each case's programs as its own setup left them, and the failure if one does not stay so.
+    built: Vec<(usize, ProgramRecord, Failure)>,
+}
+
+/// Runs each distinct setup, and gives the failures by the places of the cases that they stop.
+pub fn run_all<'a>(
+    context: &'a Context,
+    cases: &'a [Case],
+    pool: impl FnOnce() -> Pool,
+) -> manifest::Result<HashMap<usize, Failure>> {
+    let waiting = distinct(context, cases)?;
+    if waiting.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let mut steps = Steps { context, cases, waiting, failures: HashMap::new(), built: Vec::new() };
+    schedule(&mut steps, pool(), |step, lease| run(context, cases, step, lease));
+    for (index, program, failure) in steps.built {
+        let path = Path::new(&program.path);
+        if Stamp::of(path).and_then(|stamp| context.environment.hashes.of(path, stamp))
+            != Some(program.sha256)
+        {
+            steps.failures.entry(index).or_insert(failure);
+        }
+    }
+    Ok(steps.failures)
+}
+
+fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDeque<Step<'m>>> {
+    let mut users = IndexMap::<_, Vec<_>>::new();
+    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.skip.is_none()) {
+        for turn in 0..case.turns() {
+            if let Some(job) = case.setup(turn, Path::new(SOME_DIR))? {
+                let key = (job.command_line(), crate::paths::resolved(&job.cwd));
+                users.entry(key).or_default().push((index, turn));
+            }
+        }
+    }
+    let steps = users.into_values().enumerate().filter_map(|(number, users)| {
+        let (dir, (index, turn)) = (context.folder.setup_dir(number), users[0]);
+        let job = cases[index].setup(turn, &dir).transpose()?;
+        Some(job.map(|job| Step { job, dir, users }))
+    });
+    steps.collect()
+}
+
+fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) -> Measurement<'m> {
+    let locate = context.environment.locator(&cases[step.users[0].0]);
+    let echo_as = context.policy.verbose.then_some("setup");
+    Measurement::of_warmup(&step.job, &Attempt::run(&step.job, &locate, &step.dir, lease, echo_as))
+}
+
+impl Steps<'_, '_> {
+    fn programs_of(&self, index: usize, turn: usize) -> Vec<ProgramRecord> {
+        let case = &self.cases[index];
+        let job = case.planned_job(turn, self.cases);
+        let jobs = job.iter().flat_map(Job::with_services);
+        jobs.filter_map(|job| self.context.environment.program_of(case, job)).collect()
+    }
+}
+
+impl<'m> Source for Steps<'_, 'm> {
+    type Task = Step<'m>;
+    type Outcome = Measurement<'m>;
+
+    fn peek(&mut self) -> Option<Demand> {
+        // Two builds in one folder would trip over each other.
+        let alone = Demand { cores: usize::MAX, gpus: 0, exclusive: false };
+        (!self.waiting.is_empty() && !signals::interrupted()).then_some(alone)
+    }
+
+    fn pop(&mut self) -> Option<Step<'m>> {
+        let mut step = self.waiting.pop_front()?;
+        step.job.container.iter_mut().for_each(|it| it.drop_missing_sources(&step.dir));
+        say(format_args!("setup: {}", step.job.command_line()));
+        Some(step)
+    }
+
+    fn ended(&mut self, step: Step<'m>, outcome: Measurement<'m>) {
+        let failure = |reason| Failure {
+            reason,
+            command: step.job.command_line(),
+            dir: step.dir.clone(),
+            tail: outcome.tail.clone(),
+        };
+        for &(index, turn) in &step.users {
+            if outcome.status.is_failure() {
+                let why = outcome
+                    .reasons
+                    .join("; ")
+                    .replace("(run.", "(setup.")
+                    .replace(" run.", " setup.");
+                let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
+                self.failures.entry(index).or_insert_with(|| failure(reason));
+            } else if outcome.status == Status::Passed {
+                for program in self.programs_of(index, turn) {
+                    let path = shown(Path::new(&program.path));
+                    let reason = format!(
+                        "a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own"
+                    );
+                    self.built.push((index, program, failure(reason)));
+                }
+            }
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use xrun_cli::{Hardware, MathFlags, between};
 
 /// Trains a network on one device, with ordinary or out-of-order backprop, and times it.
 #[derive(Parser)]
@@ -11,9 +12,9 @@ pub struct Arguments {
     #[command(subcommand)]
     pub network: Network,
 
-    /// Where to train
-    #[arg(long, global = true, value_enum, default_value_t = DeviceKind::Cuda)]
-    pub device: DeviceKind,
+    /// Where to train: the first visible GPU, or all cores (RAYON_NUM_THREADS of them, if it is set)
+    #[arg(long, global = true, value_enum, default_value_t = Hardware::Gpu)]
+    pub device: Hardware,
 
     /// How a step's kernels are arranged and launched
     #[arg(long, global = true, value_enum, default_value_t = Schedule::Ooo)]
@@ -55,9 +56,8 @@ pub struct Arguments {
     #[arg(long, global = true, default_value_t = 1)]
     pub seed: u64,
 
-    /// Use full f32 rather than TF32, and kernels that give the same bits on every run
-    #[arg(long, global = true)]
-    pub exact: bool,
+    #[command(flatten)]
+    pub math: MathFlags,
 
     /// Time each kernel of one more step: write a Chrome trace for Perfetto, and print a table
     #[arg(long, global = true, value_name = "FILE")]
@@ -82,15 +82,6 @@ pub enum Network {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum DeviceKind {
-    /// The first visible NVIDIA GPU
-    #[value(alias = "gpu")]
-    Cuda,
-    /// All cores, or RAYON_NUM_THREADS of them
-    Cpu,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Schedule {
     /// The usual order on one stream, launched kernel by kernel
     Base,
@@ -98,7 +89,7 @@ pub enum Schedule {
     Graph,
     /// A CUDA graph with weight gradients beside the rest, where a profile of the step finds room
     Ooo,
-    /// The paper's order: one more stream, and DenseNet's fourth block put off to the next step
+    /// The paper's order: one more stream, and DenseNet's fourth block deferred to the next step
     OooFixed,
 }
 
@@ -116,16 +107,4 @@ pub enum Norm {
     Frozen,
     /// Each batch's own statistics
     Batch,
-}
-
-fn between(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
-    move |text| {
-        let number = text.parse().ok().filter(|number| (low..=high).contains(number));
-        number.ok_or_else(|| format!("expected a number from {low} to {high}"))
-    }
-}
-
-/// A choice as it is typed.
-pub fn name(choice: impl ValueEnum) -> String {
-    choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }

@@ -6,24 +6,23 @@ mod step;
 mod trace;
 mod weights;
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use xrun_engine::device::Device;
-use xrun_engine::{Engine, StepId, cpu::Cpu};
+use xrun_cli::{DeviceSpec, TimingLoop, say, spelling};
+use xrun_engine::{Engine, StepId};
 
-use arguments::{Arguments, DeviceKind, Network, name};
+use arguments::{Arguments, Network};
 use batches::Batches;
 use weights::Snapshot;
 
 fn main() -> ExitCode {
-    xrun_cli::exit(run(&Arguments::parse(), &mut std::io::stdout()))
+    xrun_cli::exit(run(&Arguments::parse()))
 }
 
-fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
+fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { steps, discard, batch, .. } = *arguments;
     ensure!(
         discard < steps,
@@ -31,8 +30,10 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     );
     let trace_file = arguments.trace.as_deref().map(trace::create).transpose()?;
     let started = Instant::now();
-    let mut engine = Engine::new(open(arguments.device)?, arguments.seed);
-    let step = step::compile(&mut engine, arguments)?;
+    let device = DeviceSpec::new(arguments.device);
+    let math = arguments.math.on(device)?;
+    let mut engine = Engine::new(device.open()?, arguments.seed);
+    let step = step::compile(&mut engine, arguments, math)?;
     let mut batches = Batches::new(arguments);
     batches.advance(&mut engine)?;
     let before = Snapshot::take(&mut engine, &step.weights)?;
@@ -41,64 +42,47 @@ fn run(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
         Network::Densenet { growth } => format!("DenseNet-121, growth {growth}"),
         Network::MobilenetV3 { alpha } => format!("MobileNetV3, alpha {alpha:?}"),
     };
-    let plan = engine.summary(step.id);
-    let on_gpu = arguments.device == DeviceKind::Cuda;
-    writeln!(out, "model: {model}, {} norms", name(arguments.norm))?;
-    writeln!(out, "parameters: {}", before.parameters)?;
-    writeln!(out, "data: {}", batches.description())?;
-    writeln!(
-        out,
-        "device: {}, {}",
-        engine.device().name(),
-        if on_gpu && !arguments.exact { "TF32" } else { "f32" }
-    )?;
-    writeln!(
-        out,
+    let summary = engine.summary(step.id);
+    say(format!("model: {model}, {} norms", spelling(arguments.norm)))?;
+    say(format!("parameters: {}", before.parameters))?;
+    say(format!("data: {}", batches.description()))?;
+    say(format!("device: {}, {}", engine.device().name(), if math.tf32 { "TF32" } else { "f32" }))?;
+    say(format!(
         "schedule: {}, {} kernels, {} beside the main stream, {} weight gradients put off",
-        name(arguments.schedule),
-        plan.kernels,
-        plan.side_kernels,
-        plan.put_off_gradients
-    )?;
-    writeln!(out, "ready in {:.2} s", started.elapsed().as_secs_f64())?;
+        spelling(arguments.schedule),
+        summary.kernels,
+        summary.side_kernels,
+        summary.put_off_gradients
+    ))?;
+    say(format!("ready in {:.2} s", started.elapsed().as_secs_f64()))?;
 
-    let mut times = train(&mut engine, step.id, &mut batches, steps, out)?;
+    let mut times = train(&mut engine, step.id, &mut batches, steps as usize)?;
     times.sort();
     let kept = steps - discard;
     let seconds = times[..kept as usize].iter().sum::<Duration>().as_secs_f64() / f64::from(kept);
 
     let after = Snapshot::take(&mut engine, &step.weights)?;
     let (moved, tensors) = (after.moved_since(&before), step.weights.len());
-    writeln!(
-        out,
+    say(format!(
         "weights: {moved} of {tensors} tensors moved, checksum {:016x}",
         after.checksum()
-    )?;
-    writeln!(
-        out,
-        "time: {:.3} ms per step, the mean of the fastest {kept} of {steps}",
-        seconds * 1e3
-    )?;
-    writeln!(out, "throughput: {:.1} images/sec", f64::from(batch) / seconds)?;
+    ))?;
+    let milliseconds = seconds * 1e3;
+    say(format!("time: {milliseconds:.3} ms per step, the mean of the fastest {kept} of {steps}"))?;
+    say(format!("throughput: {:.1} images/sec", f64::from(batch) / seconds))?;
     let mebibytes = engine.device().peak_memory() as f64 / f64::from(1 << 20);
-    writeln!(out, "peak {} memory: {mebibytes:.1} MiB", if on_gpu { "GPU" } else { "tensor" })?;
+    let memory = if device.is_gpu() { "GPU" } else { "tensor" };
+    say(format!("peak {memory} memory: {mebibytes:.1} MiB"))?;
 
     if let Some(file) = trace_file {
         engine.run(step.id)?;
         let spans = engine.trace(step.id)?;
         trace::write(file, &spans).context("cannot write the trace")?;
-        trace::tabulate(out, &spans)?;
+        say(trace::table(&spans))?;
     }
-    match engine.ceilings(step::math(arguments)) {
-        Ok(ceilings) => Ok(trace::print_floor(out, plan, ceilings)?),
-        Err(error) => Ok(writeln!(out, "no floor, as the device could not be measured: {error}")?),
-    }
-}
-
-fn open(kind: DeviceKind) -> Result<Box<dyn Device>> {
-    Ok(match kind {
-        DeviceKind::Cpu => Box::new(Cpu::new()),
-        DeviceKind::Cuda => Box::new(xrun_cli::open_gpu(0, "--device cpu")?),
+    say(match engine.ceilings(math) {
+        Ok(ceilings) => trace::floor(summary, ceilings),
+        Err(error) => format!("no floor, as the device could not be measured: {error}"),
     })
 }
 
@@ -107,26 +91,24 @@ fn train(
     engine: &mut Engine,
     step: StepId,
     batches: &mut Batches,
-    steps: u32,
-    out: &mut impl Write,
+    steps: usize,
 ) -> Result<Vec<Duration>> {
-    let mut times = Vec::new();
-    for number in 1..=steps {
-        if number > 1 {
-            batches.advance(engine)?;
-        }
-        let start = Instant::now();
+    let mut timings = TimingLoop::new(steps).run(|round| {
         engine.run(step)?;
         engine.synchronize()?;
-        times.push(start.elapsed());
+        round.stop_clock();
 
-        let loss = engine.read::<f32>(step::LOSS)?[0];
-        writeln!(out, "step {number}: loss {loss:.6}")?;
+        let (number, loss) = (round.done + 1, engine.read::<f32>(step::LOSS)?[0]);
+        say(format!("step {number}: loss {loss:.6}"))?;
         ensure!(loss.is_finite(), "training diverged at step {number}; lower --rate");
-    }
-    // The first step had no put-off work to do, so it is charged with the last step's.
+        if number < steps {
+            batches.advance(engine)?;
+        }
+        Ok(())
+    })?;
+    // The first step had no deferred work to do, so it is charged with the last step's.
     let start = Instant::now();
     engine.finish()?;
-    times[0] += start.elapsed();
-    Ok(times)
+    timings.times[0] += start.elapsed();
+    Ok(timings.times)
 }

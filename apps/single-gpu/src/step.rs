@@ -17,11 +17,7 @@ pub struct Step {
     pub weights: Vec<String>,
 }
 
-pub fn math(arguments: &Arguments) -> Math {
-    Math { tf32: !arguments.exact, tuned: !arguments.exact }
-}
-
-pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error> {
+pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result<Step, Error> {
     let (batch, side) = (arguments.batch as usize, arguments.image as usize);
     let graph = Graph::new();
     let images = graph.input(IMAGES, DType::F32, &[batch, side, side, CHANNELS]);
@@ -43,7 +39,7 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments) -> Result<Step, Error
     let weights: Vec<String> =
         net.parameters().iter().map(|parameter| parameter.name.clone()).collect();
     let options = Options {
-        math: math(arguments),
+        math,
         order: order(arguments, &weights),
         replay: arguments.schedule != Schedule::Base,
         ..Options::default()

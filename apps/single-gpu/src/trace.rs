@@ -7,6 +7,8 @@ use std::path::Path;
 
 use anyhow::Context;
 use serde_json::json;
+use tabled::Table;
+use tabled::settings::{Alignment, Padding, Style, object::Columns};
 use xrun_engine::device::{Stream, View};
 use xrun_engine::{Ceilings, Span, Summary};
 
@@ -56,7 +58,7 @@ struct Total {
 }
 
 /// Time and work by kind of kernel, the slowest first.
-pub fn tabulate(out: &mut impl Write, spans: &[Span]) -> io::Result<()> {
+pub fn table(spans: &[Span]) -> Table {
     let (mut kinds, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
     for span in spans {
         for total in [kinds.entry(span.kernel.kind()).or_default(), &mut all] {
@@ -69,29 +71,31 @@ pub fn tabulate(out: &mut impl Write, spans: &[Span]) -> io::Result<()> {
     let mut rows = Vec::from_iter(kinds);
     rows.sort_by(|(_, a), (_, b)| b.seconds.total_cmp(&a.seconds));
     rows.push(("all".into(), all));
-    let width = rows.iter().map(|(kind, _)| kind.len()).max().unwrap_or(0);
-    writeln!(out, "{:width$}  kernels        ms  share  MB moved    GB/s  GFLOP/s", "kind")?;
-    for (kind, Total { kernels, seconds, bytes, operations }) in rows {
-        writeln!(
-            out,
-            "{kind:width$}  {kernels:7}  {:8.3}  {:4.0}%  {:8.1}  {:6.0}  {:7.0}",
-            seconds * 1e3,
-            100.0 * seconds / all.seconds,
-            bytes / 1e6,
-            bytes / seconds / 1e9,
-            operations / seconds / 1e9
-        )?;
-    }
-    Ok(())
+    let header =
+        ["kind", "kernels", "ms", "share", "MB moved", "GB/s", "GFLOP/s"].map(String::from);
+    let rows = rows.into_iter().map(|(kind, Total { kernels, seconds, bytes, operations })| {
+        [
+            kind,
+            kernels.to_string(),
+            format!("{:8.3}", seconds * 1e3),
+            format!("{:.0}%", 100.0 * seconds / all.seconds),
+            format!("{:.1}", bytes / 1e6),
+            format!("{:6.0}", bytes / seconds / 1e9),
+            format!("{:.0}", operations / seconds / 1e9),
+        ]
+    });
+    let mut table = Table::from_iter([header].into_iter().chain(rows));
+    table.with(Style::empty()).with(Padding::zero());
+    table.modify(Columns::new(1..), (Alignment::right(), Padding::new(2, 0, 0, 0)));
+    table
 }
 
 /// The time of a step whose kernels all ran at the device's bandwidth, or at its arithmetic rate.
-pub fn print_floor(out: &mut impl Write, plan: Summary, ceilings: Ceilings) -> io::Result<()> {
-    let [bytes, operations] = [plan.bytes, plan.operations].map(|count| count as f64 / 1e9);
+pub fn floor(step: Summary, ceilings: Ceilings) -> String {
+    let [bytes, operations] = [step.bytes, step.operations].map(|count| count as f64 / 1e9);
     let [bandwidth, rate] = [ceilings.bandwidth, ceilings.rate].map(|ceiling| ceiling / 1e9);
     let (moving, computing) = (bytes / bandwidth * 1e3, operations / rate * 1e3);
-    writeln!(
-        out,
+    format!(
         "floor: {:.3} ms, the larger of {bytes:.2} GB at {bandwidth:.0} GB/s ({moving:.3} ms) and \
          {operations:.1} GFLOP at {rate:.0} GFLOP/s ({computing:.3} ms)",
         moving.max(computing)

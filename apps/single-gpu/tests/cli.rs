@@ -78,6 +78,13 @@ fn senseless_numbers_are_refused_by_name() {
     assert!(failure("mobilenet-v3 --alpha nan").contains("--alpha"));
 }
 
+#[test]
+fn a_precision_that_the_program_or_the_device_lacks_is_refused() {
+    assert!(failure("densenet --precision bf16").contains("[possible values: f32, tf32]"));
+    assert!(failure("densenet --precision tf32 --device cpu").contains("a CPU has no TF32"));
+    assert!(failure("--exact densenet --precision tf32").contains("pass --deterministic instead"));
+}
+
 /// The number that follows `before` in a line.
 fn number(line: &str, before: &str) -> f64 {
     line.split_once(before).unwrap().1.split(' ').next().unwrap().parse().unwrap()

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 
 /// The command line, with a second dash on those long flags that an original program spells with one.
@@ -30,4 +31,17 @@ pub fn rate(text: &str) -> Result<f32, &'static str> {
 /// Reads a count, which clap can bound only if its type has a fixed width.
 pub fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(*range.start() as u64..=*range.end() as u64)
+}
+
+/// Reads a number from `low` to `high`.
+pub fn between(low: f64, high: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| (low..=high).contains(number));
+        number.ok_or_else(|| format!("expected a number from {low} to {high}"))
+    }
+}
+
+/// A flag's value as it is typed.
+pub fn spelling(choice: impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }

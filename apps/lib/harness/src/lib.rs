@@ -1,9 +1,16 @@
-//! What the suites' programs share: choosing a device, reading flags, and printing.
+//! The harness of the suites' programs: their flags, the opening of a device, the timing loop, and
+//! what they print.
 
+mod deprecated;
+mod device;
 mod flags;
-mod hardware;
 mod output;
+mod precision;
+mod timing;
 
-pub use flags::{rate, seconds, with_two_dashes, within};
-pub use hardware::{Hardware, cpu_for_rank, open_gpu};
-pub use output::{exit, median, say};
+pub use deprecated::*;
+pub use device::{DeviceSpec, Hardware};
+pub use flags::{between, rate, seconds, spelling, with_two_dashes, within};
+pub use output::{exit, run_ranks, say, say_once};
+pub use precision::{MathFlags, Precision};
+pub use timing::{Round, Rounds, TimingLoop, Timings, median};

@@ -1,0 +1,120 @@
+//! `--device`, and the opening of what it names.
+
+use anyhow::{Result, ensure};
+use xrun_engine::cpu::Cpu;
+use xrun_engine::cuda::{Cuda, Rendezvous};
+use xrun_engine::device::{self, Device, DeviceError};
+use xrun_mpi::World;
+
+use crate::Precision;
+
+/// The values of `--device`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Hardware {
+    /// A GPU if there is one, else the CPU
+    Auto,
+    /// An NVIDIA GPU. Also cuda
+    #[value(alias = "cuda")]
+    Gpu,
+    /// The host's cores
+    Cpu,
+}
+
+impl Hardware {
+    /// The GPU for a node's rank of this number; none for the CPU. Ranks take the GPUs in turn.
+    pub fn gpu_for(self, local_rank: usize) -> Option<usize> {
+        match self {
+            Hardware::Auto => local_rank.checked_rem(Cuda::count()),
+            Hardware::Gpu => Some(local_rank % Cuda::count().max(1)),
+            Hardware::Cpu => None,
+        }
+    }
+}
+
+/// Which of this machine's devices to open, and how.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct DeviceSpec {
+    /// The GPU's ordinal; none for the CPU.
+    pub gpu: Option<usize>,
+    /// The CPU's threads. With 0 there is one for each core, or as many as `RAYON_NUM_THREADS` says.
+    pub threads: usize,
+    /// Whether a GPU keeps to kernels that sum in a fixed order, so that processes get equal bits.
+    pub is_repeatable: bool,
+    /// How the program asks for the CPU, which the error for a missing GPU offers.
+    pub cpu_flag: &'static str,
+}
+
+impl DeviceSpec {
+    /// The first GPU, or the whole CPU.
+    pub fn new(hardware: Hardware) -> DeviceSpec {
+        let gpu = hardware.gpu_for(0);
+        DeviceSpec { gpu, threads: 0, is_repeatable: false, cpu_flag: "--device cpu" }
+    }
+
+    /// This rank's part of its node: one of the GPUs, or some of the cores.
+    pub fn for_rank(hardware: Hardware, world: &World) -> DeviceSpec {
+        let (gpu, threads) =
+            (hardware.gpu_for(world.local_rank()), cores_per_rank(world.local_size()));
+        DeviceSpec { gpu, threads, ..DeviceSpec::new(hardware) }
+    }
+
+    /// Whether it is a GPU rather than the CPU.
+    pub fn is_gpu(self) -> bool {
+        self.gpu.is_some()
+    }
+
+    /// Refuses a precision under a name that the device would not live up to.
+    pub fn check(self, precision: Precision) -> Result<()> {
+        ensure!(
+            self.is_gpu() || precision != Precision::Tf32,
+            "a CPU has no TF32; use --precision f32"
+        );
+        Ok(())
+    }
+
+    /// Opens the device for this process alone.
+    pub fn open(self) -> device::Result<Box<dyn Device>> {
+        Ok(match self.gpu {
+            Some(ordinal) => Box::new(self.cuda(ordinal)?),
+            None => Box::new(Cpu::with_threads(self.threads)),
+        })
+    }
+
+    /// Opens the device and, if it is a GPU, joins it to those of the other ranks through NCCL. All
+    /// ranks must call this together.
+    pub fn open_joined(self, world: &World) -> Result<Box<dyn Device>> {
+        let Some(ordinal) = self.gpu else { return Ok(self.open()?) };
+        let mut gpu = self.cuda(ordinal)?;
+        let (ranks, gpus) = (world.local_size(), Cuda::count());
+        // Slurm may show each rank only its own GPU.
+        let is_bound = gpus == 1 && std::env::var_os("SLURM_JOB_ID").is_some();
+        ensure!(
+            ranks <= gpus || is_bound,
+            "{ranks} ranks need a GPU each, and this node has {gpus}"
+        );
+        let mut rendezvous =
+            if world.rank() == 0 { Rendezvous::new()? } else { Rendezvous([0; 128]) };
+        world.broadcast(0, &mut rendezvous.0)?;
+        gpu.join(rendezvous, world.rank(), world.size())?;
+        Ok(Box::new(gpu))
+    }
+
+    fn cuda(self, ordinal: usize) -> device::Result<Cuda> {
+        let gpu = open_gpu(ordinal, self.cpu_flag)?;
+        Ok(if self.is_repeatable { gpu.repeatable() } else { gpu })
+    }
+}
+
+pub fn open_gpu(ordinal: usize, cpu_flag: &str) -> device::Result<Cuda> {
+    Cuda::open(ordinal).map_err(|error| match error {
+        DeviceError::Unavailable(reason) => {
+            DeviceError::Unavailable(format!("{reason}\nTo run without a GPU, pass {cpu_flag}."))
+        }
+        other => other,
+    })
+}
+
+pub fn cores_per_rank(local_ranks: usize) -> usize {
+    (std::thread::available_parallelism().map_or(1, usize::from) / local_ranks).max(1)
+}

@@ -1,10 +1,7 @@
 //! `xrun-accelerators`: what a device does, from single kernels to whole models.
 
-mod device;
-mod first_rank;
 mod kernels;
 mod models;
-mod precision;
 
 use std::process::ExitCode;
 
@@ -22,7 +19,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    xrun_mpi::run(|world| match &command {
+    xrun_cli::run_ranks(|world| match &command {
         Command::Kernel(command) => kernels::run(command, world),
         Command::Model(command) => models::run(command, world),
     })

@@ -55,6 +55,14 @@ fn cuda_sums_through_nccl_even_alone() {
 }
 
 #[test]
+fn a_closed_pipe_ends_the_program_with_no_message() {
+    let (_, stdout) = std::io::pipe().unwrap();
+    let mut app = std::process::Command::new(env!("CARGO_BIN_EXE_xrun-accelerators"));
+    let output = app.args(["relu", "1x1x1x1", "--device", "cpu"]).stdout(stdout).output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stderr).as_str()), (Some(1), ""));
+}
+
+#[test]
 fn a_bad_shape_or_precision_is_named() {
     let mistakes = [
         ("gemm 64x64x64", 2, "expected 4 whole numbers"),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Arg, Args, Parser, ValueEnum, value_parser};
-use xrun_cli::{rate, within};
+use xrun_cli::{Hardware, Precision, rate, within};
 use xrun_models::ConvnetSize;
 use xrun_train::{Method, Optimiser};
 
@@ -66,7 +66,11 @@ impl Command {
 pub struct Placement {
     /// -1 or cpu; gpu, to spread a node's ranks over its GPUs; one GPU's number; or auto. Also -device
     #[arg(long, default_value = "auto", allow_negative_numbers = true, value_parser = device)]
-    pub device: Device,
+    pub device: (Hardware, Option<usize>),
+
+    /// The arithmetic
+    #[arg(long, default_value = "f32", value_parser = Precision::among(&[Precision::F32]))]
+    pub precision: Precision,
 
     /// Each rank's threads on the CPU [default: the cores, divided among the node's ranks]
     #[arg(long, value_parser = within(1..=1024))]
@@ -200,16 +204,6 @@ impl Convnet {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Device {
-    Cpu,
-    /// The node's GPUs, dealt to its ranks in turn.
-    Gpus,
-    Gpu(usize),
-    /// `Gpus` if there are any, else `Cpu`.
-    Auto,
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     /// The four files of MNIST or Fashion-MNIST, gzipped or not
@@ -241,11 +235,12 @@ fn defaults(values: &'static [(&str, &str)]) -> impl Fn(Arg) -> Arg {
     }
 }
 
-fn device(text: &str) -> Result<Device, &'static str> {
-    match text {
-        "-1" | "cpu" => Ok(Device::Cpu),
-        "gpu" | "cuda" => Ok(Device::Gpus),
-        "auto" => Ok(Device::Auto),
-        _ => text.parse().map(Device::Gpu).or(Err("expected -1, cpu, gpu, auto or a GPU's number")),
+/// Beside the usual values it takes CNTK's: -1 for the CPU, or the number of the GPU for all ranks.
+fn device(text: &str) -> Result<(Hardware, Option<usize>), &'static str> {
+    match (Hardware::from_str(text, false), text.parse()) {
+        (Ok(hardware), _) => Ok((hardware, None)),
+        (_, Ok(ordinal)) => Ok((Hardware::Gpu, Some(ordinal))),
+        _ if text == "-1" => Ok((Hardware::Cpu, None)),
+        _ => Err("expected -1, cpu, gpu, auto or a GPU's number"),
     }
 }

@@ -24,7 +24,7 @@ use arguments::{Command, Format};
 
 fn main() -> ExitCode {
     let command = Command::from_command_line();
-    xrun_mpi::run(|world| run(world, &command))
+    xrun_cli::run_ranks(|world| run(world, &command))
 }
 
 fn run(world: &World, command: &Command) -> Result<()> {

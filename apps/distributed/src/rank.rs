@@ -1,13 +1,12 @@
-//! This process: its place among the ranks, its device and its output.
+//! This process: its place among the ranks, and its device.
 
 use anyhow::Result;
-use xrun_cli::{Hardware, cpu_for_rank, open_gpu, say};
-use xrun_engine::device;
-use xrun_engine::{Engine, Graph, Options, StepId, cpu::Cpu};
+use xrun_cli::{DeviceSpec, say};
+use xrun_engine::{Engine, Graph, Options, StepId};
 use xrun_mpi::World;
 use xrun_train::{Gradients, Learner, Method, Optimiser};
 
-use crate::arguments::{Device, Placement};
+use crate::arguments::Placement;
 
 pub struct Rank<'w> {
     pub world: &'w World,
@@ -17,12 +16,19 @@ pub struct Rank<'w> {
 
 impl<'w> Rank<'w> {
     pub fn start(world: &'w World, placement: &Placement, seed: u64) -> Result<Rank<'w>> {
-        let (device, note) = open(world, placement)?;
+        let (hardware, ordinal) = placement.device;
+        let mut spec = DeviceSpec::for_rank(hardware, world);
+        spec.gpu = ordinal.or(spec.gpu);
+        spec.threads = placement.threads.unwrap_or(spec.threads);
+        spec.cpu_flag = "-device -1";
+        let device = spec.open()?;
+        let note = spec.gpu.map(|ordinal| format!(" (GPU {ordinal})")).unwrap_or_default();
         let library = world.library().unwrap_or("no MPI");
         let (number, size) = (world.rank(), world.size());
         say(format!("rank {number} of {size}: {}{note}, {library}", device.name()))?;
-        // The default arithmetic gives the same bits on every run, which exact resuming needs.
-        let options = Options { replay: true, ..Options::default() };
+        let mut options = placement.precision.options();
+        // Exact resuming needs the same bits on every run.
+        options.math.tuned = false;
         Ok(Rank { world, engine: Engine::new(device, seed), options })
     }
 
@@ -48,25 +54,4 @@ impl<'w> Rank<'w> {
     pub fn dealt(&self, all: usize) -> impl ExactSizeIterator<Item = usize> + use<> {
         (self.world.rank()..all).step_by(self.world.size())
     }
-
-    /// Prints a line about the whole job, once.
-    pub fn announce(&self, line: String) -> Result<()> {
-        if self.world.rank() == 0 { say(line) } else { Ok(()) }
-    }
-}
-
-/// The device, and what tells it from the node's others.
-fn open(world: &World, placement: &Placement) -> Result<(Box<dyn device::Device>, String)> {
-    let ordinal = match placement.device {
-        Device::Cpu => None,
-        Device::Gpu(ordinal) => Some(ordinal),
-        Device::Gpus => Hardware::Gpu.gpu_for(world.local_rank()),
-        Device::Auto => Hardware::Auto.gpu_for(world.local_rank()),
-    };
-    let Some(ordinal) = ordinal else {
-        let cpu =
-            placement.threads.map_or_else(|| cpu_for_rank(world.local_size()), Cpu::with_threads);
-        return Ok((Box::new(cpu), String::new()));
-    };
-    Ok((Box::new(open_gpu(ordinal, "-device -1")?), format!(" (GPU {ordinal})")))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::{Parser, value_parser};
-use xrun_cli::{seconds, with_two_dashes};
+use xrun_cli::{DeviceSpec, Hardware, MathFlags, seconds, with_two_dashes};
 
 use crate::workload::Workload;
 
@@ -18,13 +18,17 @@ pub struct Arguments {
     #[arg(value_enum, value_name = "NAME")]
     pub workload: Workload,
 
-    /// 1 for the first visible NVIDIA GPU, 0 for the CPU. Also -gpu
-    #[arg(long, default_value_t = 0, value_parser = value_parser!(u8).range(0..=1))]
-    pub gpu: u8,
+    /// Where to run
+    #[arg(long, value_enum, default_value_t = Hardware::Cpu)]
+    device: Hardware,
+
+    /// 1 for --device gpu, 0 for --device cpu. Also -gpu
+    #[arg(long, conflicts_with = "device", value_parser = value_parser!(u8).range(0..=1))]
+    gpu: Option<u8>,
 
     /// The CPU's threads. Also -threads
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: u16,
+    threads: u16,
 
     /// Sequences in each pass. Also -batch
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1 << 24))]
@@ -34,9 +38,8 @@ pub struct Arguments {
     #[arg(long, default_value = "2", value_parser = seconds, allow_negative_numbers = true)]
     pub seconds: Duration,
 
-    /// Use full f32 on a GPU, rather than TF32 products
-    #[arg(long)]
-    pub exact: bool,
+    #[command(flatten)]
+    pub math: MathFlags,
 
     /// Measure the device's bandwidth too, and print how long reading the weights must take
     #[arg(long)]
@@ -46,5 +49,14 @@ pub struct Arguments {
 impl Arguments {
     pub fn from_command_line() -> Arguments {
         Arguments::parse_from(with_two_dashes(&ONE_DASH))
+    }
+
+    pub fn device(&self) -> DeviceSpec {
+        let mut device = DeviceSpec::new(self.device);
+        if self.gpu == Some(1) {
+            (device.gpu, device.cpu_flag) = (Some(0), "-gpu 0");
+        }
+        device.threads = self.threads.into();
+        device
     }
 }

@@ -69,6 +69,8 @@ fn bad_usage_names_the_flag_and_what_it_takes() {
     let mistakes = [
         ("nmt_l4", "nmt_l5, nmt_l3"),
         ("nmt_l3 -gpu 2", "0..=1"),
+        ("nmt_l3 -gpu 1 --device cpu", "cannot be used with"),
+        ("nmt_l3 --precision f16", "f32, tf32"),
         ("nmt_l3 -batch 0", "--batch"),
         ("nmt_l3 -threads 0", "--threads"),
         ("nmt_l3 --seconds -1", "a number of seconds"),

@@ -1,9 +1,8 @@
 //! Fills in masked words with BERT.
 
-use std::io::Write;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use tokenizers::{Encoding, Tokenizer};
+use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, Init, Tensor};
 use xrun_models::{BertConfig, BertInput, Scope, bert, bert_name};
 
@@ -31,7 +30,7 @@ pub struct Arguments {
     prompt: String,
 }
 
-pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
     let (config, tokenizer): (BertConfig, _) =
         (source.config("bert")?, source.tokenizer("tokenizer.json")?);
@@ -65,7 +64,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let weights = source.weights("model", bert_name)?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, 0, out)?;
+    let mut job = Job::start(&arguments.common, 0)?;
     let step = job.compile(&graph)?;
     weights.load(&net, &mut job.engine)?;
     let mut tokens: Vec<_> = encoding.get_ids().iter().map(|token| token.cast_signed()).collect();
@@ -80,12 +79,12 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         .check_choices(guesses.iter().step_by(2).map(|&token| token as u32), config.vocab_size)?;
     let rows: Vec<_> = guesses.as_chunks().0.chunks(masks.len()).collect();
     let chances: Vec<_> = rows[0].iter().map(|[_, chance]| format!("{chance:.6}")).collect();
-    job.say(format_args!("Probability: {}", chances.join(", ")))?;
+    say(format_args!("Probability: {}", chances.join(", ")))?;
     let texts: Vec<_> = rows
         .iter()
         .map(|row| filled(&arguments.prompt, (&tokenizer, &encoding), &masks, row))
         .collect();
-    job.say(serde_json::to_string(&texts)?)
+    say(serde_json::to_string(&texts)?)
 }
 
 fn guess(logits: Tensor) -> Tensor {

@@ -1,8 +1,7 @@
 //! Greedy generation with GPT-2. Each token is chosen on the device, so the host seldom waits for it.
 
-use std::io::Write;
-
 use anyhow::{Result, anyhow, ensure};
+use xrun_cli::say;
 use xrun_engine::{Axis, DType, Engine, Graph, Init, StepId, Tensor};
 use xrun_models::{Gpt2Config, Scope, gpt2, gpt2_name};
 
@@ -39,7 +38,7 @@ struct Generator {
     end: Option<u32>,
 }
 
-pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
     let config: Gpt2Config = source.config("gpt2")?;
     let tokenizer = source.tokenizer("tokenizer.json")?;
@@ -62,7 +61,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let weights = source.weights("model", gpt2_name)?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, 0, out)?;
+    let mut job = Job::start(&arguments.common, 0)?;
     let (prefill, decode) = (job.compile(&first)?, job.compile(&later)?);
     weights.load(&net, &mut job.engine)?;
     let generator = Generator { prefill, decode, prompt, batch, length, end: config.eos_token_id };
@@ -70,7 +69,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     source.check_choices(rows.concat(), config.vocab_size)?;
     let texts: Result<Vec<_>, _> = rows.iter().map(|row| tokenizer.decode(row, true)).collect();
-    job.say(serde_json::to_string(&texts.map_err(|error| anyhow!(error))?)?)
+    say(serde_json::to_string(&texts.map_err(|error| anyhow!(error))?)?)
 }
 
 fn check_lengths(prompt: usize, wanted: usize, most: usize) -> Result<()> {

@@ -1,17 +1,14 @@
 //! What all the apps share: their first arguments, the engine, and timed iterations.
 
-use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use xrun_cli::{Hardware, median};
-use xrun_engine::device::Device;
-use xrun_engine::{Engine, Graph, Math, Options, StepId};
+use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, median, say};
+use xrun_engine::device::{self, Device};
+use xrun_engine::{Engine, Graph, Options, StepId};
 use xrun_remote::{Config, Meter, Remote, Traffic};
-
-use crate::device;
 
 const WARM_UPS: usize = 2;
 
@@ -27,8 +24,11 @@ pub struct Common {
     /// The device to use when NETWORK_CONFIG is not set
     #[arg(long, default_value = "auto")]
     device: Hardware,
-    /// Let a GPU round the factors of products and convolutions to TF32
-    #[arg(long)]
+    /// The arithmetic. With tf32, a CPU still computes in f32
+    #[arg(long, default_value = "f32", value_parser = Precision::among(&[Precision::F32, Precision::Tf32]))]
+    precision: Precision,
+    /// The same as --precision tf32
+    #[arg(long, conflicts_with = "precision")]
     tf32: bool,
     /// Launch kernels one by one, rather than replay each step as a graph
     #[arg(long)]
@@ -41,40 +41,42 @@ impl Common {
     }
 }
 
+/// This machine's device. A GPU keeps to repeatable kernels, so that local and remote results are equal.
+pub fn open_local(hardware: Hardware) -> device::Result<Box<dyn Device>> {
+    let mut device = DeviceSpec::new(hardware);
+    device.is_repeatable = true;
+    device.open()
+}
+
 /// One run of an app.
-pub struct Job<'a> {
+pub struct Job {
     pub engine: Engine,
     options: Options,
     iterations: usize,
     started: Instant,
     /// Only a remote device has one.
     meter: Option<Meter>,
-    out: &'a mut dyn Write,
 }
 
-impl<'a> Job<'a> {
-    pub fn start(common: &Common, seed: u64, out: &'a mut dyn Write) -> Result<Job<'a>> {
+impl Job {
+    pub fn start(common: &Common, seed: u64) -> Result<Job> {
         let started = Instant::now();
         let remote = Config::from_env()?.as_ref().map(Remote::connect).transpose()?;
         let meter = remote.as_ref().map(Remote::meter);
         let device: Box<dyn Device> = match remote {
             Some(remote) => Box::new(remote),
-            None => device::open(common.device)?,
+            None => open_local(common.device)?,
         };
         let engine = Engine::new(device, seed);
-        let precision = if common.tf32 { "TF32 allowed" } else { "f32" };
-        writeln!(out, "Device: {}, {precision}", engine.device().name())?;
-        let math = Math { tf32: common.tf32, tuned: true };
-        let options = Options { math, replay: !common.no_replay, ..Options::default() };
-        Ok(Job { engine, options, iterations: common.num_iter.get() as usize, started, meter, out })
+        let mut options = if common.tf32 { Precision::Tf32 } else { common.precision }.options();
+        options.replay = !common.no_replay;
+        let precision = if options.math.tf32 { "TF32 allowed" } else { "f32" };
+        say(format_args!("Device: {}, {precision}", engine.device().name()))?;
+        Ok(Job { engine, options, iterations: common.num_iter.get() as usize, started, meter })
     }
 
     pub fn compile(&mut self, graph: &Graph) -> Result<StepId> {
         Ok(self.engine.compile(graph, &self.options)?)
-    }
-
-    pub fn say(&mut self, line: impl std::fmt::Display) -> Result<()> {
-        Ok(writeln!(self.out, "{line}")?)
     }
 
     /// Reports what an iteration takes, and gives the last one's result. Each must end by reading
@@ -83,16 +85,13 @@ impl<'a> Job<'a> {
         let mut result = iteration(&mut self.engine)?;
         (1..WARM_UPS).try_for_each(|_| iteration(&mut self.engine).map(drop))?;
         let (start_up, before) = (self.started.elapsed(), self.traffic());
-        let mut times = Vec::new();
-        for _ in 0..self.iterations {
-            let start = Instant::now();
-            result = iteration(&mut self.engine)?;
-            times.push(start.elapsed());
-        }
+        let timing = TimingLoop::new(self.iterations);
+        let mut times =
+            timing.run(|_| iteration(&mut self.engine).map(|last| result = last))?.times;
         let count = times.len();
         let [median, mean] = [median(&mut times), times.iter().sum::<Duration>() / count as u32]
             .map(|time| time.as_secs_f64() * 1e3);
-        self.say(format_args!(
+        say(format_args!(
             "Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"
         ))?;
         if let Some((before, after)) = before.zip(self.traffic()) {
@@ -106,20 +105,20 @@ impl<'a> Job<'a> {
         self.meter.as_ref().map(Meter::read)
     }
 
-    fn report_traffic(&mut self, timed: Traffic) -> Result<()> {
+    fn report_traffic(&self, timed: Traffic) -> Result<()> {
         let [calls, round_trips, sent, received] =
             [timed.calls, timed.round_trips, timed.sent, timed.received]
                 .map(|total| (total as f64 / self.iterations as f64).round());
-        self.say(format_args!(
+        say(format_args!(
             "Traffic: {calls} calls, {round_trips} round trips, {sent} bytes sent, \
              {received} bytes received per iteration"
         ))
     }
 
-    fn report_start_up(&mut self, time: Duration, traffic: Traffic) -> Result<()> {
+    fn report_start_up(&self, time: Duration, traffic: Traffic) -> Result<()> {
         let Traffic { calls, round_trips, sent, received, .. } = traffic;
         let (milliseconds, bytes) = (time.as_secs_f64() * 1e3, sent + received);
-        self.say(format_args!(
+        say(format_args!(
             "Start-up: {milliseconds:.1} ms, {calls} calls, {round_trips} round trips, {bytes} bytes"
         ))
     }

@@ -2,7 +2,6 @@
 //! server that lends one.
 
 mod bert;
-mod device;
 mod diffusion;
 mod gpt2;
 mod job;
@@ -10,7 +9,6 @@ mod resnet;
 mod server;
 mod source;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -35,16 +33,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    xrun_cli::exit(run(Command::parse(), &mut std::io::stdout()))
+    xrun_cli::exit(run(Command::parse()))
 }
 
-fn run(command: Command, out: &mut dyn Write) -> Result<()> {
+fn run(command: Command) -> Result<()> {
     match command {
-        Command::Server(arguments) => server::run(&arguments, out),
-        Command::Gpt2(arguments) => gpt2::run(&arguments, out),
-        Command::Bert(arguments) => bert::run(&arguments, out),
-        Command::StableDiffusion(arguments) => diffusion::run(&arguments, out),
-        Command::ResnetTrain(arguments) => resnet::train(&arguments, out),
-        Command::ResnetInfer(arguments) => resnet::infer(&arguments, out),
+        Command::Server(arguments) => server::run(&arguments),
+        Command::Gpt2(arguments) => gpt2::run(&arguments),
+        Command::Bert(arguments) => bert::run(&arguments),
+        Command::StableDiffusion(arguments) => diffusion::run(&arguments),
+        Command::ResnetTrain(arguments) => resnet::train(&arguments),
+        Command::ResnetInfer(arguments) => resnet::infer(&arguments),
     }
 }

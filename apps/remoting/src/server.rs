@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
-use xrun_cli::Hardware;
+use xrun_cli::{Hardware, say};
 use xrun_remote::{Config, Server};
 
-use crate::device;
+use crate::job::open_local;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,13 +18,12 @@ pub struct Arguments {
     device: Hardware,
 }
 
-pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let server = Server::bind(&Config::for_server(arguments.listen.as_deref())?)?;
     // This shows at once whether the device works, and keeps a GPU's context between clients.
-    let device = device::open(arguments.device)?;
-    out.write_all(format!("{}: listening on {}\n", device.name(), server.place()).as_bytes())?;
-    out.flush()?;
+    let device = open_local(arguments.device)?;
+    say(format_args!("{}: listening on {}", device.name(), server.place()))?;
     // Clients are served even if nobody reads the log.
     let log = |line: &str| _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
-    server.run(|| device::open(arguments.device), log)
+    server.run(|| open_local(arguments.device), log)
 }

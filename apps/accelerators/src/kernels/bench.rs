@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Axis, DType, Engine, Graph, Options, StepId, Tensor};
 
-use super::pace::Pace;
-use crate::precision::Precision;
+use super::timing::Timing;
 
 pub struct Bench {
     engine: Engine,
     pub precision: Precision,
-    pace: Pace,
+    timing: Timing,
     variables: HashMap<&'static str, (DType, Vec<usize>)>,
     samples: usize,
 }
@@ -28,8 +28,8 @@ pub enum Draw {
 }
 
 impl Bench {
-    pub fn new(engine: Engine, precision: Precision, pace: Pace) -> Bench {
-        Bench { engine, precision, pace, variables: HashMap::new(), samples: 0 }
+    pub fn new(engine: Engine, precision: Precision, timing: Timing) -> Bench {
+        Bench { engine, precision, timing, variables: HashMap::new(), samples: 0 }
     }
 
     /// Makes operands of the precision's type.
@@ -83,12 +83,9 @@ impl Bench {
     }
 
     pub fn time(&mut self, step: StepId) -> Result<Duration> {
-        let engine = &mut self.engine;
-        self.pace.time(|runs| {
-            let start = Instant::now();
-            (0..runs).try_for_each(|_| engine.run(step))?;
-            engine.synchronize()?;
-            Ok(start.elapsed())
+        self.timing.time(None, |runs| {
+            (0..runs).try_for_each(|_| self.engine.run(step))?;
+            Ok(self.engine.synchronize()?)
         })
     }
 
@@ -109,8 +106,9 @@ pub fn ends(length: usize, count: usize) -> [Range<usize>; 2] {
 fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::F32 => 5e-5,
-        Precision::Tf32 | Precision::F16 => 5e-3,
         Precision::Bf16 => 3e-2,
+        // TF32 and f16 have the same mantissa.
+        _ => 5e-3,
     }
 }
 
@@ -128,8 +126,8 @@ mod tests {
 
     #[test]
     fn a_check_fails_on_one_wrong_value_on_nan_and_on_tf32_s_rounding_under_the_name_f32() {
-        let pace = Pace { budget: Duration::ZERO, is_on_gpu: false };
-        let bench = |precision| Bench::new(Engine::new(Box::new(Cpu::new()), 0), precision, pace);
+        let timing = Timing { seconds: Duration::ZERO, device: xrun_cli::Hardware::Cpu };
+        let bench = |precision| Bench::new(Engine::new(Box::new(Cpu::new()), 0), precision, timing);
         let (wanted, rounded) = ([1.0; 64], [1.0003; 64]);
         assert!(bench(Precision::Tf32).check("y", &rounded, &wanted).is_ok());
         assert!(bench(Precision::F32).check("y", &rounded, &wanted).is_err());

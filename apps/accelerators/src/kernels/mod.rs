@@ -5,22 +5,20 @@ mod bench;
 mod convolution;
 mod gemm;
 mod lstm;
-mod pace;
 mod relu;
 mod shape;
+mod timing;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use xrun_cli::{Hardware, say};
+use xrun_cli::{DeviceSpec, Precision, say};
 use xrun_engine::{Ceilings, Engine};
 use xrun_mpi::World;
 
-use crate::device::{self, Team};
-use crate::precision::Precision;
 use bench::Bench;
-use pace::Pace;
 use shape::Shape;
+use timing::Timing;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,15 +49,6 @@ pub struct Sweep<const N: usize> {
     timing: Timing,
 }
 
-#[derive(clap::Args)]
-struct Timing {
-    /// About how long each figure is timed for, though never in fewer than three runs. The default gives a GPU's peak rate, and 1.5 the rate that it sustains
-    #[arg(long, default_value = "0.06", value_parser = xrun_cli::seconds)]
-    seconds: Duration,
-    #[arg(long, default_value = "auto")]
-    device: Hardware,
-}
-
 /// What one pass of a kernel took.
 struct Figure {
     pass: &'static str,
@@ -88,12 +77,9 @@ impl<const N: usize> Sweep<N> {
         world: &World,
         measure: fn(&mut Bench, [usize; N]) -> Result<Vec<Figure>>,
     ) -> Result<()> {
-        let (hardware, pace) = (self.timing.device, self.timing.pace());
-        self.precision
-            .iter()
-            .try_for_each(|&precision| device::check_precision(hardware, precision))?;
-        let open =
-            || Ok::<_, anyhow::Error>(Engine::new(device::open(hardware, world, Team::Alone)?, 0));
+        let device = DeviceSpec::for_rank(self.timing.device, world);
+        self.precision.iter().try_for_each(|&precision| device.check(precision))?;
+        let open = || device.open().map(|device| Engine::new(device, 0));
         // This one keeps a GPU's context alive, while each shape gets an engine and so memory of its own.
         let mut first = open()?;
         say(format_args!("Device: {}", first.device().name()))?;
@@ -107,7 +93,7 @@ impl<const N: usize> Sweep<N> {
                 if self.halve && !precision.dtype().is_half() {
                     sizes[0] = sizes[0].div_ceil(2);
                 }
-                let figures = measure(&mut Bench::new(open()?, precision, pace), sizes);
+                let figures = measure(&mut Bench::new(open()?, precision, self.timing), sizes);
                 for figure in figures.with_context(|| format!("{shape} in {precision}"))? {
                     say(format_args!(
                         "{} {shape} {precision}: {}",
@@ -118,12 +104,6 @@ impl<const N: usize> Sweep<N> {
             }
         }
         Ok(())
-    }
-}
-
-impl Timing {
-    fn pace(&self) -> Pace {
-        Pace { budget: self.seconds, is_on_gpu: self.device.gpu_for(0).is_some() }
     }
 }
 

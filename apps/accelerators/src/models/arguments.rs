@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use xrun_cli::{Hardware, rate, seconds, within};
+use xrun_cli::{Hardware, Precision, rate, seconds, within};
 
 use super::set::MOST_ROWS;
-use super::stopwatch::MOST_STEPS;
 use super::workloads::Model;
-use crate::precision::Precision;
+
+/// The device counts steps in f32.
+pub const MOST_STEPS: usize = 16_000_000;
 
 #[derive(clap::Args)]
 pub struct Training {

@@ -10,7 +10,6 @@ use super::feed::Feed;
 use super::job::Job;
 use super::saved;
 use super::set::{Part, Set, Source};
-use crate::device::Team;
 
 const FEED: &str = "inference";
 
@@ -34,7 +33,7 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
     let outputs = predict(&job, &graph, &mut net, &set);
     graph.check()?;
     let saved = weights.as_ref().map(|path| saved::open(path, common.model, &net)).transpose()?;
-    let mut engine = job.engine(Team::Alone)?;
+    let mut engine = Engine::new(job.device.open()?, common.seed);
     job.describe(&engine, &net, &set)?;
     job.say(match weights {
         Some(path) => format!("weights: {}", path.display()),
@@ -54,9 +53,8 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
         ensure!(is_finite, "the outputs are not finite; try --precision bf16 or f32");
     }
     job.say_ready(&engine, step)?;
-    let timed = job.time(&mut engine, |engine, round, _| {
-        (0..round.steps).try_for_each(|_| engine.run(step))?;
-        Ok(round.steps)
+    let timed = job.time(&mut engine, |engine, round| {
+        Ok((0..round.runs).try_for_each(|_| engine.run(step))?)
     })?;
     job.report(&engine, "infer", timed, 1)?;
     let kind = if common.data.is_some() { "given" } else { "held-out" };

@@ -5,17 +5,16 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use xrun_cli::{DeviceSpec, Precision, Round, Rounds, TimingLoop, say_once};
 use xrun_engine::{Engine, Graph, Random, StepId};
 use xrun_models::Scope;
 use xrun_mpi::World;
 
-use super::arguments::Common;
+use super::arguments::{Common, MOST_STEPS};
 use super::set::{Column, Part, Set, Source};
-use super::stopwatch::{Round, Stopwatch};
 use super::workloads::{Defaults, Workload};
-use crate::device::{self, Team};
-use crate::first_rank;
-use crate::precision::Precision;
+
+const DEFAULT_TIME: Duration = Duration::from_secs(5);
 
 pub struct Job<'a> {
     pub arguments: &'a Common,
@@ -24,19 +23,20 @@ pub struct Job<'a> {
     pub defaults: Defaults,
     pub precision: Precision,
     pub batch: usize,
-    pub is_on_gpu: bool,
+    pub device: DeviceSpec,
     start: Instant,
 }
 
 impl<'a> Job<'a> {
     pub fn new(arguments: &'a Common, world: &'a World) -> Result<Job<'a>> {
         let (start, workload) = (Instant::now(), arguments.model.workload(arguments.sizes)?);
-        let (defaults, is_on_gpu) = (workload.defaults(), arguments.device.gpu_for(0).is_some());
-        let usual = if is_on_gpu { defaults.precision } else { Precision::F32 };
+        let (defaults, device) =
+            (workload.defaults(), DeviceSpec::for_rank(arguments.device, world));
+        let usual = if device.is_gpu() { defaults.precision } else { Precision::F32 };
         let precision = arguments.precision.unwrap_or(usual);
-        device::check_precision(arguments.device, precision)?;
+        device.check(precision)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
-        Ok(Job { arguments, world, workload, defaults, precision, batch, is_on_gpu, start })
+        Ok(Job { arguments, world, workload, defaults, precision, batch, device, start })
     }
 
     /// The user's arrays for these columns, or else samples that are yet to be generated.
@@ -61,10 +61,6 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub fn engine(&self, team: Team) -> Result<Engine> {
-        Ok(Engine::new(device::open(self.arguments.device, self.world, team)?, self.arguments.seed))
-    }
-
     /// Gives this rank noise of its own, if the model draws any.
     pub fn seed_noise(&self, engine: &mut Engine) -> Result<()> {
         if engine.length::<f32>(Graph::NOISE).is_ok() {
@@ -77,7 +73,7 @@ impl<'a> Job<'a> {
 
     /// Prints a line on the first rank.
     pub fn say(&self, line: impl Display) -> Result<()> {
-        first_rank::say(self.world, line)
+        say_once(self.world, line)
     }
 
     pub fn describe(&self, engine: &Engine, net: &Scope, set: &Set) -> Result<()> {
@@ -95,25 +91,26 @@ impl<'a> Job<'a> {
         self.say(format!("ready in {seconds:.1} s, with {kernels} kernels in a batch"))
     }
 
-    /// Times rounds until a bound is reached, and gives the steps and their time. `run` gets each
-    /// round and the steps before it, and says how many steps it started.
+    /// Times rounds of steps until a bound is reached, and gives the steps and their time. `start`
+    /// only starts those of a round; the host waits for the device between rounds.
     pub fn time(
         &self,
         engine: &mut Engine,
-        mut run: impl FnMut(&mut Engine, Round, usize) -> Result<usize>,
+        mut start: impl FnMut(&mut Engine, &mut Round) -> Result<()>,
     ) -> Result<(usize, Duration)> {
+        let Common { steps, seconds, .. } = *self.arguments;
+        let mut timing = TimingLoop::new(steps.unwrap_or(MOST_STEPS));
+        timing.time_limit = seconds.or(steps.is_none().then_some(DEFAULT_TIME));
+        (timing.rounds, timing.world) = (Rounds::Growing, Some(self.world));
         engine.finish()?;
         self.world.barrier()?;
         self.say("Timing starts")?;
-        let mut stopwatch = Stopwatch::start(self.arguments);
-        while let Some(round) = stopwatch.next(self.world)? {
-            stopwatch.done += run(engine, round, stopwatch.done)?;
-            engine.finish()?;
-        }
-        self.world.barrier()?;
-        let elapsed = stopwatch.elapsed();
+        let timings = timing.run(|round| {
+            start(engine, round)?;
+            Ok(engine.finish()?)
+        })?;
         self.say("Timing ends")?;
-        Ok((stopwatch.done, elapsed))
+        Ok((timings.runs, timings.elapsed))
     }
 
     /// Reports a timed region, in each step of which each rank took so many `batches`.

@@ -7,7 +7,6 @@ mod job;
 mod losses;
 mod saved;
 mod set;
-mod stopwatch;
 mod train;
 mod workloads;
 

@@ -1,19 +1,17 @@
 //! Training, in which the host only starts steps: data, rates and losses all stay on the device.
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Engine, Options, Order};
 use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
 use xrun_train::{Decay, Learner, Recipe, Share, Shuffle};
 
-use super::arguments::Training;
+use super::arguments::{MOST_STEPS, Training};
 use super::feed::Feed;
 use super::job::Job;
 use super::set::{Part, Set};
-use super::stopwatch::MOST_STEPS;
 use super::{infer, losses, saved};
-use crate::device::Team;
-use crate::precision::Precision;
 
 /// For a rule that goes by epochs, a run of any length has this many.
 const EPOCHS: usize = 50;
@@ -32,7 +30,9 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
     losses::record(loss);
     graph.check()?;
 
-    let mut engine = job.engine(if world.size() > 1 { Team::Joined } else { Team::Alone })?;
+    let device =
+        if world.size() > 1 { job.device.open_joined(world)? } else { job.device.open()? };
+    let mut engine = Engine::new(device, arguments.common.seed);
     job.describe(&engine, &net, &set)?;
     let (recipe, model) = (recipe(&job, arguments), ("learner", loss, net.parameters()));
     let (mut learner, backward) =
@@ -59,23 +59,21 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
     job.say_ready(&engine, backward)?;
 
     let (mut plateau, mut epoch_start) = (job.workload.plateau(), 0);
-    let timed = job.time(&mut engine, |engine, round, done| {
+    let timed = job.time(&mut engine, |engine, round| {
         if length != 1 + round.expected {
             length = 1 + round.expected;
             learner.set_length(engine, length as u64)?;
         }
-        let mut steps = round.steps;
         if let Some(plateau) = &mut plateau {
-            let epoch = round.expected.div_ceil(EPOCHS);
+            let (done, epoch) = (round.done, round.expected.div_ceil(EPOCHS));
             if done >= epoch_start + epoch {
                 let factor = plateau.after(mean_loss(engine, done, epoch)?);
                 learner.set_rate_factor(engine, factor)?;
                 epoch_start = done;
             }
-            steps = steps.min(epoch_start + epoch - done);
+            round.runs = round.runs.min(epoch_start + epoch - done);
         }
-        advance(engine, &mut learner, steps)?;
-        Ok(steps)
+        Ok(advance(engine, &mut learner, round.runs)?)
     })?;
     job.report(&engine, "train", timed, batches)?;
 
@@ -116,7 +114,8 @@ fn recipe(job: &Job, arguments: &Training) -> Recipe {
 }
 
 fn options(job: &Job, arguments: &Training) -> Options {
-    let streams = arguments.streams.unwrap_or(if job.is_on_gpu { job.defaults.streams } else { 1 });
+    let streams =
+        arguments.streams.unwrap_or(if job.device.is_gpu() { job.defaults.streams } else { 1 });
     let order = if streams > 1 { Order::TwoStreams { put_off: Vec::new() } } else { Order::Usual };
     Options { order, ..job.precision.options() }
 }

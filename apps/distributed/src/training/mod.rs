@@ -5,7 +5,7 @@ mod resume;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use xrun_cli::say;
+use xrun_cli::{say, say_once};
 use xrun_engine::Engine;
 use xrun_train::{Learner, Method, State};
 
@@ -124,10 +124,10 @@ pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training)
         if ends_epoch {
             let (number, score) =
                 (place.samples / epoch_size, std::mem::take(&mut epoch).over(rank.world)?);
-            rank.announce(format!(
-                "Finished Epoch[{number} of {}]: [Training] {score}",
-                options.epochs
-            ))?;
+            say_once(
+                rank.world,
+                format!("Finished Epoch[{number} of {}]: [Training] {score}", options.epochs),
+            )?;
         }
         if ends_epoch || options.checkpoint_every.filter(passes).is_some() {
             finite_weights(rank, task)?;
@@ -150,10 +150,10 @@ fn introduce(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Trainin
         Method::BlockMomentum { block } => format!("block momentum, {block} samples in a block"),
     };
     let parameters = weights(rank, task)?.len();
-    rank.announce(format!("model: {}, {parameters} parameters", job.model))?;
-    rank.announce(format!("data: {}", job.data))?;
-    rank.announce(format!("learner: {learner}"))?;
-    rank.announce(format!("minibatch: {} samples over all ranks", job.minibatch))
+    say_once(rank.world, format!("model: {}, {parameters} parameters", job.model))?;
+    say_once(rank.world, format!("data: {}", job.data))?;
+    say_once(rank.world, format!("learner: {learner}"))?;
+    say_once(rank.world, format!("minibatch: {} samples over all ranks", job.minibatch))
 }
 
 fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()> {
@@ -165,23 +165,25 @@ fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()
         all.iter().all(|&other: &u32| other == checksum),
         "the ranks ended with different weights; give them the same options and kind of device"
     );
-    rank.announce(format!("weights: checksum {checksum:08x} on every rank"))?;
+    say_once(rank.world, format!("weights: checksum {checksum:08x} on every rank"))?;
 
     if let Some(score) = evaluate(rank, task)? {
         let (right, loss) = (100.0 - score.percent_wrong(), score.mean_loss());
-        rank.announce(format!(
-            "test: accuracy {right:.2}%, loss {loss:.6}, on {} samples",
-            score.samples
-        ))?;
+        say_once(
+            rank.world,
+            format!("test: accuracy {right:.2}%, loss {loss:.6}, on {} samples", score.samples),
+        )?;
     }
     if effort.samples == 0 {
-        return rank
-            .announce("nothing was left to train; raise -n, or start afresh with -r".into());
+        return say_once(
+            rank.world,
+            "nothing was left to train; raise -n, or start afresh with -r",
+        );
     }
     let (samples, seconds) = (effort.samples, effort.time.as_secs_f64());
     let speed = samples as f64 / seconds;
-    rank.announce(format!("throughput: {speed:.1} samples/s, {samples} in {seconds:.2} s"))?;
-    rank.announce(format!("sent: {} B by each rank", effort.bytes_sent))
+    say_once(rank.world, format!("throughput: {speed:.1} samples/s, {samples} in {seconds:.2} s"))?;
+    say_once(rank.world, format!("sent: {} B by each rank", effort.bytes_sent))
 }
 
 fn weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {

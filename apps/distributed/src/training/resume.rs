@@ -1,6 +1,7 @@
 //! A run's checkpoint: what goes into it, and what must be the same to resume from it.
 
 use anyhow::{Context, Result, anyhow};
+use xrun_cli::say_once;
 use xrun_mpi::World;
 use xrun_train::{Checkpoint, CheckpointError, Method, State};
 
@@ -66,7 +67,7 @@ impl<'w> Keeper<'w> {
                 learner.restore(&mut rank.engine, &state)?;
             }
             task.restore(&mut rank.engine, &state, place)?;
-            rank.announce(format!("resumed: after {} samples", place.samples))?;
+            say_once(rank.world, format!("resumed: after {} samples", place.samples))?;
         }
         Ok(place)
     }

@@ -19,6 +19,7 @@ fn options_that_cannot_work_are_refused_with_the_fix() {
         (SPEECH, "-m 9", "raise it to 10, or lower --truncation"),
         (GAN, "-cvfreq 10", "drop -cvfreq"),
         ("sample_count", "-device -2", "expected -1, cpu, gpu, auto or a GPU's number"),
+        ("sample_count", "--precision tf32", "[possible values: f32]"),
         ("sample_count", "-device 999", "pass -device -1"),
     ] {
         workspace.fail("", &format!("{model} {flags}"), &[words]);

@@ -7,10 +7,10 @@ mod tensors;
 mod tokens;
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use xrun_cli::say;
 use xrun_models::diffusion::Pndm;
 
 use crate::job::Common;
@@ -53,7 +53,7 @@ pub struct Arguments {
     tensors: Option<PathBuf>,
 }
 
-pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
     let configs = Configs::read(&source)?;
     let size = arguments.size(&configs)?;
@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let given = given.transpose()?;
     arguments.make_folders()?;
 
-    let (pipeline, mut job) = Pipeline::load(&source, &configs, &request, &arguments.common, out)?;
+    let (pipeline, mut job) = Pipeline::load(&source, &configs, &request, &arguments.common)?;
     let noise = given
         .unwrap_or_else(|| tensors::seeded_noise(arguments.seed, request.shape.iter().product()));
     let pixels = job.time(|engine| pipeline.draw(engine, &noise))?;
@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     for (index, pixels) in pixels.chunks(size.width * size.height * 3).enumerate() {
         let path = arguments.output.join(format!("image-{index}.png"));
         digests.push(image::save(&path, size, pixels)?);
-        job.say(format_args!("Wrote {}", path.display()))?;
+        say(format_args!("Wrote {}", path.display()))?;
     }
     if let Some(path) = &arguments.tensors {
         let all = [
@@ -91,7 +91,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         ];
         tensors::write(path, all, settings)?;
     }
-    job.say(serde_json::to_string(&digests)?)
+    say(serde_json::to_string(&digests)?)
 }
 
 impl Arguments {

@@ -1,7 +1,5 @@
 //! From tokens and noise to pixels in three compiled steps. The host waits only for the pixels.
 
-use std::io::Write;
-
 use anyhow::{Context, Result};
 use xrun_engine::{Axis, DType, Engine, Graph, StepId, Tensor};
 use xrun_models::Scope;
@@ -44,13 +42,12 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// The job is started once the weights are known to fit.
-    pub fn load<'a>(
+    pub fn load(
         source: &Source,
         configs: &Configs,
         request: &Request,
         common: &Common,
-        out: &'a mut dyn Write,
-    ) -> Result<(Pipeline, Job<'a>)> {
+    ) -> Result<(Pipeline, Job)> {
         let Request { shape, sampler, prompt, guidance } = request;
         let prompts = guidance.iter().map(|guidance| &guidance.empty_prompt).chain([prompt]);
         let tokens: Vec<i32> =
@@ -89,7 +86,7 @@ impl Pipeline {
         ];
         parts.iter().try_for_each(|(weights, net)| weights.check(net))?;
 
-        let mut job = Job::start(common, 0, out)?;
+        let mut job = Job::start(common, 0)?;
         let (denoise, decode, start) =
             (job.compile(denoise)?, job.compile(decode)?, job.compile(start)?);
         parts.iter().try_for_each(|(weights, net)| weights.load(net, &mut job.engine))?;

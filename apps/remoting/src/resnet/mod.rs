@@ -3,10 +3,10 @@
 mod checkpoint;
 mod feed;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use xrun_cli::say;
 use xrun_engine::{Graph, Init, Tensor};
 use xrun_models::{Norm, Parameter, Scope, resnet18};
 use xrun_train::cross_entropy;
@@ -45,7 +45,7 @@ impl Arguments {
     }
 }
 
-pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Result<()> {
+pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
     let destination = checkpoint::destination(arguments.folder())?;
     let graph = Graph::new();
@@ -55,8 +55,8 @@ pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Re
     net.parameters().iter().for_each(|parameter| descend(loss, parameter, *rate));
     graph.output(RESULT, loss);
 
-    let mut job = Job::start(&arguments.common, SEED, out)?;
-    job.say(format_args!("Data: {}", set.description))?;
+    let mut job = Job::start(&arguments.common, SEED)?;
+    say(format_args!("Data: {}", set.description))?;
     let step = job.compile(&graph)?;
     let (mut feed, mut losses) = (Feed::shuffled(&set.train, batch, SEED), Vec::new());
     job.time(|engine| {
@@ -68,11 +68,11 @@ pub fn train(Training { arguments, rate }: &Training, out: &mut dyn Write) -> Re
     })?;
 
     let (steps, last) = (losses.len(), losses[losses.len() - 1]);
-    job.say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
+    say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
     ensure!(last.is_finite(), "training diverged, so no checkpoint is written; lower --rate");
     destination.write(&net, &mut job.engine)?;
-    job.say(format_args!("Checkpoint: {}", destination.path().display()))?;
-    job.say(serde_json::to_string(&losses)?)
+    say(format_args!("Checkpoint: {}", destination.path().display()))?;
+    say(serde_json::to_string(&losses)?)
 }
 
 /// PyTorch's SGD with momentum and weight decay. Unlike `Rule::Sgd`, it decays the norms too.
@@ -85,7 +85,7 @@ fn descend<'g>(loss: Tensor<'g>, Parameter { name, tensor }: &Parameter<'g>, rat
     weight.assign(weight - velocity * rate);
 }
 
-pub fn infer(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub fn infer(arguments: &Arguments) -> Result<()> {
     let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
     let graph = Graph::new();
     let mut net = Scope::pretrained(&graph);
@@ -96,8 +96,8 @@ pub fn infer(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let weights = checkpoint::open(arguments.folder())?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, SEED, out)?;
-    job.say(format_args!("Data: {}", set.description))?;
+    let mut job = Job::start(&arguments.common, SEED)?;
+    say(format_args!("Data: {}", set.description))?;
     let step = job.compile(&graph)?;
     weights.load(&net, &mut job.engine)?;
     let (mut feed, mut marks) = (Feed::in_order(&set.test, batch), Vec::new());
@@ -116,6 +116,6 @@ pub fn infer(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     marks.truncate(set.test.len());
     let accuracy =
         100.0 * marks.iter().filter(|&&is_right| is_right).count() as f64 / marks.len() as f64;
-    job.say(format_args!("Accuracy: {accuracy:.2}% of {} test images", marks.len()))?;
-    job.say(serde_json::to_string(&classes)?)
+    say(format_args!("Accuracy: {accuracy:.2}% of {} test images", marks.len()))?;
+    say(serde_json::to_string(&classes)?)
 }

@@ -2,6 +2,7 @@
 //! Zipf's law; a second sentence that follows the first has the same ones.
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Axis, Random, Tensor};
 use xrun_models::{BertConfig, BertGuesses, BertInput, Scope, bert_pretraining};
 use xrun_train::{Decay, Rule, Schedule, pretraining_loss};
@@ -9,7 +10,6 @@ use xrun_train::{Decay, Rule, Schedule, pretraining_loss};
 use super::{Defaults, Workload, draws};
 use crate::models::arguments::Sizes;
 use crate::models::set::{Column, Length, Part, Values};
-use crate::precision::Precision;
 
 const HEAD_WIDTH: usize = 64;
 const MOST_TOKENS: usize = 512;

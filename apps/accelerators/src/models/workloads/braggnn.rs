@@ -3,6 +3,7 @@
 use std::f32::consts::{LN_2, PI};
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Axis, Tensor};
 use xrun_models::{Scope, braggnn};
 use xrun_train::{Rule, Schedule, mean_squared_error};
@@ -10,7 +11,6 @@ use xrun_train::{Rule, Schedule, mean_squared_error};
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;
 use crate::models::set::{Column, Length, Part, Values};
-use crate::precision::Precision;
 
 const SIDE: usize = 11;
 /// Half a pixel within the brightest one, and a crop that is off by up to one more.

@@ -9,13 +9,13 @@ mod uno;
 use std::fmt;
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
 use xrun_models::Scope;
 use xrun_train::{Plateau, Rule, Schedule};
 
 use super::arguments::Sizes;
 use super::set::{Column, Part};
-use crate::precision::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Model {

@@ -1,5 +1,6 @@
 //! ResNet-50 on noisy images, each class of which has stripes of its own.
 
+use xrun_cli::Precision;
 use xrun_engine::{Axis, Graph, Init, Random, Tensor};
 use xrun_models::{Scope, resnet50};
 use xrun_train::{Decay, Mixup, Rule, Schedule, one_hot, smoothed_cross_entropy};
@@ -7,7 +8,6 @@ use xrun_train::{Decay, Mixup, Rule, Schedule, one_hot, smoothed_cross_entropy};
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;
 use crate::models::set::{Column, Length, Part, Values};
-use crate::precision::Precision;
 
 /// Generated images use only so many classes, so that a small set has several of each.
 const CLASSES_SEEN: usize = 16;

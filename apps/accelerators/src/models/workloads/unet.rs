@@ -1,6 +1,7 @@
 //! U-Net on images with one bright disc, which is the mask.
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::Tensor;
 use xrun_models::{Scope, unet};
 use xrun_train::{Rule, Schedule, dice_loss};
@@ -8,7 +9,6 @@ use xrun_train::{Rule, Schedule, dice_loss};
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;
 use crate::models::set::{Column, Length, Part, Values};
-use crate::precision::Precision;
 
 pub struct Unet {
     features: usize,

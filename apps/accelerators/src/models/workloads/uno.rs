@@ -1,6 +1,7 @@
 //! CANDLE Uno on pairs of a cell line and a drug. Each has a few hidden traits, which decide both its
 //! features and the response. Held-out pairs are new, though their cell lines and drugs are not.
 
+use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
 use xrun_models::{Scope, uno};
 use xrun_train::{Plateau, Rule, Schedule, mean_squared_error};
@@ -8,7 +9,6 @@ use xrun_train::{Plateau, Rule, Schedule, mean_squared_error};
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;
 use crate::models::set::{Column, Length, Part, Values};
-use crate::precision::Precision;
 
 const CELL_FEATURES: usize = 942;
 const DRUG_FEATURES: usize = 5270;

@@ -8,7 +8,8 @@ use anyhow::Result;
 use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, median, say};
 use xrun_engine::device::{self, Device};
 use xrun_engine::{Engine, Graph, Options, StepId};
-use xrun_remote::{Config, Meter, Remote, Traffic};
+use xrun_link::Config;
+use xrun_remote::{Meter, Remote, Traffic};
 
 const WARM_UPS: usize = 2;
 

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use xrun_cli::{Hardware, say};
-use xrun_remote::{Config, Server};
+use xrun_link::Config;
+use xrun_remote::Server;
 
 use crate::job::open_local;
 

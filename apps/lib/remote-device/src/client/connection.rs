@@ -4,15 +4,14 @@ use std::io::ErrorKind;
 
 use bytesize::ByteSize;
 use xrun_engine::device::{DeviceError, Result};
+use xrun_link::{Channel, Config, Emulation, LinkError, MOST_FRAME_BYTES, Timestamp, Wait};
 
 use super::Meter;
-use crate::Config;
 use crate::message::greeting::{self, Facts, GreetingError, Hello, Opened, Verdict};
 use crate::message::{Answer, Call, Reply, Request, decode, encode};
-use crate::transport::{self, Channel, Clock, Emulation, LinkError, MOST_FRAME_BYTES, Wait};
 
 /// Leaves room in a frame for the emulator's stamp.
-const MOST_MESSAGE_BYTES: usize = MOST_FRAME_BYTES - size_of::<Clock>();
+const MOST_MESSAGE_BYTES: usize = MOST_FRAME_BYTES - size_of::<Timestamp>();
 
 pub struct Connection {
     channel: Box<dyn Channel>,
@@ -89,11 +88,11 @@ impl Connection {
     }
 
     /// Gives up on a server whose reply does not fit the call.
-    pub fn misfit(&mut self) -> DeviceError {
+    pub fn bad_reply(&mut self) -> DeviceError {
         self.lose(LinkError::Garbled("a reply that does not fit the call".into()))
     }
 
-    fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> transport::Result<T>) -> Result<T> {
+    fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> xrun_link::Result<T>) -> Result<T> {
         match &self.loss {
             Some(loss) => Err(DeviceError::Failed(loss.clone())),
             None => step(self).map_err(|error| self.lose(error)),
@@ -108,10 +107,11 @@ impl Connection {
 
 pub fn greet(config: &Config) -> std::result::Result<(Box<dyn Channel>, Opened), GreetingError> {
     let (mut channel, emulation) = (config.endpoint.connect()?, config.emulation);
-    let asked = Clock::now();
-    greeting::send(&mut channel, &Hello { token: config.token.clone(), emulation })?;
+    let asked = Timestamp::now();
+    let token = config.token.clone().map(|token| token.0);
+    greeting::send(&mut channel, &Hello { token, emulation })?;
     let admitted = greeting::receive::<Verdict>(&mut channel)?.map_err(GreetingError::Refused)?;
-    if emulation.is_some() && !(asked..=Clock::now()).contains(&admitted) {
+    if emulation.is_some() && !(asked..=Timestamp::now()).contains(&admitted) {
         let problem = "its clock is not this machine's, and the emulator needs both ends on one \
                        machine; set `emulator = false`";
         return Err(GreetingError::Refused(problem.into()));

@@ -1,7 +1,7 @@
 //! A device that forwards each call to a server.
 
 pub(crate) mod connection;
-mod stretches;
+mod segments;
 mod traffic;
 
 use std::cell::RefCell;
@@ -12,12 +12,11 @@ use xrun_engine::device::{
     Action, Address, Buffer, Command, Device, Kernel, KernelId, Recording, Recurrence, Result,
     Stream,
 };
+use xrun_link::{Config, Switches};
 
-use crate::config::{Config, Switches};
 use crate::message::{Answer, Call, PIECE_BYTES, Query, arguments};
-use crate::transport::Medium;
 use connection::Connection;
-use stretches::stretches;
+use segments::segments;
 pub use traffic::{Meter, Traffic};
 
 /// The most launches that are encoded before any of them is sent.
@@ -45,10 +44,6 @@ impl Remote {
     /// Connects to a server, which opens a device for this client alone.
     pub fn connect(config: &Config) -> Result<Remote> {
         let (connection, facts) = Connection::open(config)?;
-        let medium = match config.endpoint.medium {
-            Medium::SharedMemory => "shared memory",
-            Medium::Tcp => "TCP",
-        };
         let link = config.emulation.map(|link| format!(" with an emulated {link}"));
         let known = vec![
             (Query::Name, Answer::Name(facts.name)),
@@ -57,7 +52,7 @@ impl Remote {
         Ok(Remote {
             connection: connection.into(),
             switches: config.switches,
-            route: format!("over {medium}{}", link.unwrap_or_default()),
+            route: format!("over {}{}", config.endpoint.transport, link.unwrap_or_default()),
             known: known.into(),
             handles: [0; 3],
         })
@@ -81,7 +76,7 @@ impl Remote {
         self.handles[kind as usize] += count;
         connection.flush()?;
         if waits && connection.reply()?.0 != Answer::Number(first) {
-            return Err(connection.misfit());
+            return Err(connection.bad_reply());
         }
         Ok(first)
     }
@@ -149,7 +144,7 @@ impl Device for Remote {
             let piece = &mut bytes[start..length.min(start + PIECE_BYTES)];
             match connection.reply()? {
                 (Answer::Piece, body) if body.len() == piece.len() => piece.copy_from_slice(body),
-                _ => return Err(connection.misfit()),
+                _ => return Err(connection.bad_reply()),
             }
         }
         Ok(())
@@ -176,13 +171,13 @@ impl Device for Remote {
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
         let (connection, waits) = (self.connection.get_mut(), !self.switches.async_api);
         let mut addresses = Vec::new();
-        for (count, stretch) in (1_usize..).zip(stretches(commands)) {
-            let (call, body) = match stretch {
+        for (count, segment) in (1_usize..).zip(segments(commands)) {
+            let (call, body) = match segment {
                 [Command { stream: Stream::MAIN, action: Action::Launch(launch) }] => {
                     arguments::encode(&launch.arguments, &mut addresses);
                     (Call::Launch(launch.kernel), &addresses[..])
                 }
-                _ => (Call::Submit(stretch.into()), &[][..]),
+                _ => (Call::Submit(segment.into()), &[][..]),
             };
             if waits {
                 connection.call(call, body, true)?;
@@ -211,7 +206,7 @@ impl Device for Remote {
         let connection = self.connection.get_mut();
         match connection.call(Call::Trace(commands.into()), &[], true)? {
             Some(Answer::Spans(spans)) if spans.len() == launches => Ok(spans),
-            _ => Err(connection.misfit()),
+            _ => Err(connection.bad_reply()),
         }
     }
 
@@ -223,7 +218,7 @@ impl Device for Remote {
         let connection = self.connection.get_mut();
         match connection.call(Call::FreeMemory, &[], true)? {
             Some(Answer::Number(bytes)) => Ok(bytes),
-            _ => Err(connection.misfit()),
+            _ => Err(connection.bad_reply()),
         }
     }
 

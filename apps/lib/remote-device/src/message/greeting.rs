@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use xrun_link::{Channel, Emulation, LinkError, Timestamp, Wait};
 
 use super::{Fault, decode, post};
-use crate::transport::{Channel, Clock, Emulation, LinkError, Wait};
 
 /// Raised whenever the encoding or the meaning of a message changes.
 pub const VERSION: u32 = 4;
@@ -25,7 +25,7 @@ pub struct Hello {
 }
 
 /// The server's clock as it let the client in, or why it did not.
-pub type Verdict = Result<Clock, String>;
+pub type Verdict = Result<Timestamp, String>;
 
 pub type Opened = Result<Facts, Fault>;
 

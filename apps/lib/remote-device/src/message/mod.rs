@@ -18,8 +18,8 @@ use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xrun_engine::device::{Address, Buffer, Command, DeviceError, KernelId, Recording, Recurrence};
+use xrun_link::{Channel, LinkError, Result};
 
-use crate::transport::{Channel, LinkError, Result};
 pub use kernel::FlatKernel;
 
 /// Copies travel in pieces of this many bytes.

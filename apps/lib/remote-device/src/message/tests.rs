@@ -1,11 +1,11 @@
 use std::time::Duration;
 
 use xrun_engine::device::{Kernel, Operation, Recurrence};
+use xrun_link::{Emulation, Timestamp};
 
 use super::greeting::{Facts, Hello, MARK, Opened, VERSION, Verdict};
 use super::{Answer, Call, Fault, FlatKernel, PIECE_BYTES, Reply, Request, decode, encode};
 use crate::tests::samples::{frame, kernels, mutate, session};
-use crate::transport::{Clock, Emulation};
 
 fn all_kernels() -> Vec<Kernel> {
     let operation = Operation::Recurrence(Recurrence { time: 1, batch: 2, cells: 3 });
@@ -38,7 +38,7 @@ fn the_encoding_changes_only_with_the_version() {
     let link = Emulation { round_trip: Duration::from_micros(20), bits_per_second: 1e11 };
     let hello = Hello { token: Some("token".into()), emulation: Some(link) };
     let opened = Opened::Ok(Facts { name: "name".into(), overlaps_streams: true });
-    let greetings = (MARK, hello, Verdict::Ok(Clock(5)), opened);
+    let greetings = (MARK, hello, Verdict::Ok(Timestamp(5)), opened);
     let bytes = encode(&(greetings, PIECE_BYTES, requests(), replies()), Vec::new());
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
     assert_eq!(

@@ -1,8 +1,8 @@
 //! Lends a device to each client that connects.
 
-mod gathered;
-mod lease;
+mod launch_queue;
 mod session;
+mod virtual_device;
 
 use std::convert::Infallible;
 use std::io;
@@ -10,19 +10,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use subtle::ConstantTimeEq;
 use xrun_engine::device::{self, Device};
+use xrun_link::{
+    Channel, Config, Emulation, Framed, LinkError, ListenError, Listener, TOKEN_VARIABLE,
+    Timestamp, Token, Wait,
+};
 
-use crate::config::{Config, TOKEN_VARIABLE};
 use crate::message::greeting::{self, Facts, GreetingError, Hello, Opened, Verdict};
 use crate::message::post;
-use crate::transport::{
-    Channel, Clock, Emulation, Endpoint, Framed, LinkError, Listener, Medium, Wait,
-};
 use session::Session;
 
 /// The most connections that may be open without having greeted the server.
-const MOST_STRANGERS: usize = 64;
+const MOST_PENDING: usize = 64;
 /// Keeps a lasting failure to accept, such as a lack of descriptors, from filling the log.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// As much as a local program's main thread has, since GPU libraries run on it.
@@ -30,53 +29,19 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// A socket that clients can connect to.
 pub struct Server {
-    listener: Listener,
-    pub(crate) endpoint: Endpoint,
-    token: Option<String>,
-}
-
-/// Why a [`Server`] cannot listen.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ListenError {
-    /// The address is open to other machines, and there is no token.
-    #[error(
-        "other machines can reach {0}, so a token is needed: give the server and its clients the \
-         same {TOKEN_VARIABLE}, such as one from `openssl rand -hex 16`"
-    )]
-    NoToken(String),
-    /// Another program listens there.
-    #[error("{0} is in use; stop the other server, or give `receiver_socket` another port")]
-    InUse(String),
-    /// The system refused.
-    #[error("cannot listen on {0}: {1}")]
-    System(String, io::Error),
+    pub(crate) listener: Listener,
+    token: Option<Token>,
 }
 
 impl Server {
     /// Starts to listen. Clients that connect wait until [`Server::run`].
     pub fn bind(config: &Config) -> Result<Server, ListenError> {
-        let (mut endpoint, place) = (config.endpoint.clone(), config.endpoint.to_string());
-        let refusal = |error: io::Error| match error.kind() {
-            io::ErrorKind::AddrInUse => ListenError::InUse(place.clone()),
-            _ => ListenError::System(place.clone(), error),
-        };
-        let listener = match endpoint.medium {
-            Medium::SharedMemory => Listener::shared_memory(&endpoint),
-            Medium::Tcp => {
-                let addresses = endpoint.address.resolve().map_err(refusal)?;
-                if config.token.is_none() && !addresses.iter().all(|at| at.ip().is_loopback()) {
-                    return Err(ListenError::NoToken(place));
-                }
-                Listener::tcp(&addresses, &mut endpoint)
-            }
-        };
-        Ok(Server { listener: listener.map_err(refusal)?, endpoint, token: config.token.clone() })
+        Ok(Server { listener: Listener::bind(config)?, token: config.token.clone() })
     }
 
     /// Where it listens, in words.
     pub fn place(&self) -> String {
-        self.endpoint.to_string()
+        self.listener.endpoint.to_string()
     }
 
     /// Serves each client on a thread of its own, with a device that `open` makes on that thread.
@@ -86,18 +51,18 @@ impl Server {
         open: impl Fn() -> device::Result<Box<dyn Device>> + Sync,
         log: impl Fn(&str) + Sync,
     ) -> ! {
-        let (open, log, strangers) = (&open, &log, Arc::new(()));
+        let (open, log, pending) = (&open, &log, Arc::new(()));
         std::thread::scope(|scope| {
             let start = |number: u64| {
                 let (channel, origin) = self.listener.accept()?;
-                if Arc::strong_count(&strangers) > MOST_STRANGERS {
+                if Arc::strong_count(&pending) > MOST_PENDING {
                     return Err(io::Error::other("too many others have yet to greet").into());
                 }
-                let stranger = strangers.clone();
+                let pending_slot = pending.clone();
                 let thread = std::thread::Builder::new().name(format!("client {number}"));
                 thread.stack_size(STACK_BYTES).spawn_scoped(scope, move || {
                     log(&format!("client {number} connected from {origin}"));
-                    let visit = AssertUnwindSafe(|| self.serve(channel, stranger, open));
+                    let visit = AssertUnwindSafe(|| self.serve(channel, pending_slot, open));
                     let end = match catch_unwind(visit) {
                         Ok(Err(GreetingError::Link(LinkError::Closed))) => "left".into(),
                         Ok(Err(error)) => format!("was dropped: {error}"),
@@ -121,11 +86,11 @@ impl Server {
     fn serve(
         &self,
         mut channel: Framed,
-        stranger: Arc<()>,
+        pending_slot: Arc<()>,
         open: &dyn Fn() -> device::Result<Box<dyn Device>>,
     ) -> Result<Infallible, GreetingError> {
         let emulation = self.admit(&mut channel)?;
-        drop(stranger);
+        drop(pending_slot);
         let channel = &mut *Emulation::apply(emulation, channel.trust()?);
         match open() {
             Ok(device) => {
@@ -146,9 +111,7 @@ impl Server {
     /// Hears a client's greeting and answers it. Gives the link that the client wants emulated.
     fn admit(&self, channel: &mut dyn Channel) -> Result<Option<Emulation>, GreetingError> {
         let outcome = greeting::receive(channel).and_then(|Hello { token, emulation }| {
-            let given = token.unwrap_or_default();
-            let differs = |own: &String| bool::from(own.as_bytes().ct_ne(given.as_bytes()));
-            if self.token.as_ref().is_some_and(differs) {
+            if self.token.as_ref().is_some_and(|own| !own.matches(token.as_deref())) {
                 Err(GreetingError::Refused(format!("{TOKEN_VARIABLE} is missing or wrong")))
             } else if emulation.is_some_and(|link| !link.is_within_limits()) {
                 Err(GreetingError::Refused("the link to emulate is too slow".into()))
@@ -156,7 +119,8 @@ impl Server {
                 Ok(emulation)
             }
         });
-        let verdict: Verdict = outcome.as_ref().map(|_| Clock::now()).map_err(ToString::to_string);
+        let verdict: Verdict =
+            outcome.as_ref().map(|_| Timestamp::now()).map_err(ToString::to_string);
         let answered = greeting::send(channel, &verdict);
         let emulation = outcome?;
         answered?;

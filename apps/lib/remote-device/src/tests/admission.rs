@@ -2,20 +2,20 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use xrun_engine::device::Device;
+use xrun_link::{Config, Timestamp, Token};
 
 use super::spy::Spy;
 use super::{SHM, Served, TCP, own_config, parse};
 use crate::message::greeting::{self, MARK, VERSION, Verdict};
 use crate::message::{encode, post};
-use crate::transport::Clock;
-use crate::{Config, Remote, Server};
+use crate::{Remote, Server};
 
 fn refusal(config: &Config) -> String {
     Remote::connect(config).err().unwrap().to_string()
 }
 
 fn socket(served: &Served) -> TcpStream {
-    TcpStream::connect(served.config.endpoint.address.to_string()).unwrap()
+    TcpStream::connect(served.config.endpoint.to_string().trim_start_matches("TCP ")).unwrap()
 }
 
 /// What a client says of a server that answers its greeting with these bytes.
@@ -36,10 +36,13 @@ fn framed(message: &impl serde::Serialize) -> Vec<u8> {
 
 #[test]
 fn a_server_with_a_token_admits_only_those_who_know_it() {
-    let token = Some("sixteen-letters!".to_owned());
-    let served = Served::with(Config { token, ..own_config(TCP) }, || Ok(Box::new(Spy::new())));
+    let mut config = own_config(TCP);
+    config.token = Some(Token("sixteen-letters!".into()));
+    let served = Served::with(config, || Ok(Box::new(Spy::new())));
     for wrong in [None, Some(""), Some("sixteen-letters"), Some("sixteen-letters?")] {
-        let error = refusal(&Config { token: wrong.map(Into::into), ..served.config.clone() });
+        let mut config = served.config.clone();
+        config.token = wrong.map(|text| Token(text.into()));
+        let error = refusal(&config);
         assert!(error.ends_with(": NETWORK_TOKEN is missing or wrong"), "{error}");
     }
     served.client().synchronize().unwrap();
@@ -69,12 +72,12 @@ fn a_client_says_when_the_port_is_another_programs() {
 #[test]
 fn the_emulator_refuses_a_server_with_another_clock() {
     let error =
-        refusal_of_impostor("emulator = true", framed(&(MARK, VERSION, Verdict::Ok(Clock(1)))));
+        refusal_of_impostor("emulator = true", framed(&(MARK, VERSION, Verdict::Ok(Timestamp(1)))));
     assert!(error.contains("the emulator needs both ends on one machine"), "{error}");
 }
 
 #[test]
-fn strangers_are_limited_in_size_time_and_number() {
+fn clients_that_have_yet_to_greet_are_limited_in_size_time_and_number() {
     let served = Served::new(TCP);
     let mut talker = socket(&served);
     talker.write_all(&encode(&2000_u32, Vec::new())).unwrap();

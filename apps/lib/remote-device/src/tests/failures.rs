@@ -25,7 +25,7 @@ fn the_first_error_surfaces_with_its_kind_at_the_next_call_that_waits() {
 }
 
 #[test]
-fn a_gathered_launch_that_fails_is_reported_before_a_later_one() {
+fn a_queued_launch_that_fails_is_reported_before_a_later_one() {
     let mut remote = Served::new(SHM).client();
     let kernel = remote.prepare(&[increment()]).unwrap()[0];
     let arguments = vec![start(remote.allocate(2).unwrap()); 2];

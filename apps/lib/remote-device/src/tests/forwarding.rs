@@ -4,11 +4,12 @@ use xrun_engine::device::{
     Action, Address, Command, Device, Event, KernelId, KernelLaunch, Recurrence,
 };
 use xrun_engine::{Axis, Engine, Graph, Init, Options};
+use xrun_link::Config;
 
 use super::samples::{aside, increment, on};
 use super::{ALL_OFF, SHM, Served, TCP, contents, own_config, parse, start};
 use crate::message::PIECE_BYTES;
-use crate::{Config, Remote, Traffic};
+use crate::{Remote, Traffic};
 
 /// The weights after five steps that pull random ones towards a target.
 fn descend(device: impl Device + 'static, seed: u64, replay: bool) -> Vec<f32> {
@@ -121,7 +122,8 @@ fn every_method_reaches_the_device() {
 fn each_switch_saves_its_own_round_trips() {
     let served = Served::new(SHM);
     let traffic = |switches: &str| {
-        let config = Config { switches: parse(switches).switches, ..served.config.clone() };
+        let mut config = served.config.clone();
+        config.switches = parse(switches).switches;
         let (mut remote, launch) = counter(&config);
         assert!(remote.overlaps_streams());
         assert_eq!(remote.workspace(launch.kernel), remote.workspace(launch.kernel));

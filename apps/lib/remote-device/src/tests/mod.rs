@@ -1,7 +1,6 @@
 //! Clients against servers on threads of this process.
 
 mod admission;
-mod config;
 mod failures;
 mod forwarding;
 mod mutations;
@@ -14,8 +13,9 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use xrun_engine::device::{Address, Buffer, Device, Result};
+use xrun_link::Config;
 
-use crate::{Config, Remote, Server};
+use crate::{Remote, Server};
 use spy::Spy;
 
 const SHM: &str = "comm_type = 'shm'";
@@ -45,7 +45,7 @@ impl Served {
 
     fn with(mut config: Config, open: fn() -> Result<Box<dyn Device>>) -> Served {
         let (server, (lines, log)) = (Server::bind(&config).unwrap(), channel());
-        config.endpoint = server.endpoint.clone();
+        config.endpoint = server.listener.endpoint.clone();
         std::thread::spawn(move || server.run(open, |line| _ = lines.send(line.to_owned())));
         Served { config, log: log.into() }
     }

@@ -1,10 +1,10 @@
 use xrun_engine::device::{Device, Kernel, Operation};
+use xrun_link::{Channel, LinkError, Wait};
 
 use super::samples::{frame, kernels, mutate, session};
 use super::{SHM, Served};
 use crate::client::connection::greet;
 use crate::message::{Answer, Call, Query, Reply, Request, decode, encode};
-use crate::transport::{Channel, LinkError, Wait};
 
 /// Sends messages and then a query. Gives the replies, up to that to the query.
 fn exchange(channel: &mut dyn Channel, messages: &[Vec<u8>]) -> Result<Vec<Reply>, LinkError> {

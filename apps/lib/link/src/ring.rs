@@ -15,27 +15,27 @@ use std::time::Duration;
 
 use memmap2::MmapRaw;
 
-use super::pipe::{moved, poll};
-use super::{Awaited, LinkError, Pipe, Result, system};
+use crate::pipe::{Awaited, Pipe, moved, poll};
+use crate::{LinkError, Result, system};
 
 /// A larger ring would be no faster, and would fall out of the cache.
 const MOST_RING_BYTES: usize = 4 << 20;
 /// Bytes are published in steps of this size, so that the reader copies while the writer does.
 const STEP_BYTES: usize = 16 << 10;
-const HEADER_BYTES: usize = size_of::<[Notices; 2]>();
+const HEADER_BYTES: usize = size_of::<[Header; 2]>();
 const AWAKE: u64 = 0;
 
 /// A number with a pair of cache lines to itself.
 #[repr(align(128))]
-struct Notice(AtomicU64);
+struct CachePadded(AtomicU64);
 
 /// What one end tells the other.
 #[repr(C)]
-struct Notices {
-    written: Notice,
-    taken: Notice,
+struct Header {
+    written: CachePadded,
+    taken: CachePadded,
     /// [`AWAKE`], or the [`Awaited`] for which it sleeps.
-    sleeps_for: Notice,
+    sleeps_for: CachePadded,
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +59,7 @@ impl Rings {
     pub fn offer(socket: UnixStream, ring_bytes: u64) -> Result<Rings> {
         check_owner(&socket)?;
         let capacity = ring_bytes.min(MOST_RING_BYTES as u64) as usize;
-        let file = system::sealed_memory(HEADER_BYTES + 2 * capacity)?;
-        system::send_file(&socket, &file)?;
+        let file = system::send_sealed_memory(&socket, HEADER_BYTES + 2 * capacity)?;
         Rings::map(&file, socket, [End::Server, End::Client])
     }
 
@@ -90,9 +89,9 @@ impl Rings {
         Ok(Rings { memory, capacity, own, other, written, taken, socket })
     }
 
-    fn notices(&self, end: End) -> &Notices {
+    fn header(&self, end: End) -> &Header {
         // SAFETY: the mapping starts on a page with room for both, and any bits are valid atomics.
-        unsafe { &*self.memory.as_ptr().cast::<Notices>().add(end as usize) }
+        unsafe { &*self.memory.as_ptr().cast::<Header>().add(end as usize) }
     }
 
     /// Where `count` bytes, at most a ring's, lie from a position in what `writer` sends: a start and
@@ -113,7 +112,7 @@ impl Rings {
     }
 
     fn available(&self, what: Awaited) -> Result<usize> {
-        let Notices { written, taken, .. } = self.notices(self.other);
+        let Header { written, taken, .. } = self.header(self.other);
         Ok(match what {
             Awaited::Input => self.unread(written.0.load(SeqCst), self.taken.load(Relaxed))?,
             Awaited::Room => {
@@ -125,7 +124,7 @@ impl Rings {
     /// An end says that it sleeps and then looks at the ring; the other changes the ring and then
     /// looks here. All four are sequentially consistent, so one of the two sees the other.
     fn wake(&self, reason: Awaited) -> Result<()> {
-        let sleeps_for = &self.notices(self.other).sleeps_for.0;
+        let sleeps_for = &self.header(self.other).sleeps_for.0;
         if sleeps_for.load(SeqCst) == reason as u64 && sleeps_for.swap(AWAKE, SeqCst) != AWAKE {
             moved((&self.socket).write(&[0]))?;
         }
@@ -145,7 +144,7 @@ impl Pipe for Rings {
                 copy_nonoverlapping(second, into.as_mut_ptr().add(before), after);
             }
             self.taken.store(position + count as u64, Relaxed);
-            self.notices(self.own).taken.0.store(position + count as u64, SeqCst);
+            self.header(self.own).taken.0.store(position + count as u64, SeqCst);
             self.wake(Awaited::Room)?;
         }
         Ok(count)
@@ -162,14 +161,14 @@ impl Pipe for Rings {
                 copy_nonoverlapping(bytes.as_ptr().add(before), second, after);
             }
             self.written.store(position + count as u64, Relaxed);
-            self.notices(self.own).written.0.store(position + count as u64, SeqCst);
+            self.header(self.own).written.0.store(position + count as u64, SeqCst);
             self.wake(Awaited::Input)?;
         }
         Ok(count)
     }
 
     fn sleep(&self, awaited: Awaited, limit: Duration) -> Result<()> {
-        let sleeps_for = &self.notices(self.own).sleeps_for.0;
+        let sleeps_for = &self.header(self.own).sleeps_for.0;
         sleeps_for.store(awaited as u64, SeqCst);
         let rang =
             self.available(awaited)? == 0 && poll(self.socket(), Some(Awaited::Input), limit)?;
@@ -187,5 +186,5 @@ impl Pipe for Rings {
 }
 
 fn check_owner(socket: &UnixStream) -> Result<()> {
-    if system::peer_user(socket)? == system::user() { Ok(()) } else { Err(LinkError::Stranger) }
+    if system::peer_is_same_user(socket)? { Ok(()) } else { Err(LinkError::OtherUser) }
 }

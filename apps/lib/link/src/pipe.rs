@@ -1,10 +1,13 @@
 //! A stream of bytes in each direction, which never blocks unless it is told to sleep.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use super::{LinkError, Result};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+
+use crate::{LinkError, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Awaited {
@@ -41,17 +44,13 @@ pub fn moved(outcome: io::Result<usize>) -> Result<usize> {
 /// Waits for something on a socket, or only for a hang-up, and says whether either came.
 pub fn poll(socket: BorrowedFd, awaited: Option<Awaited>, limit: Duration) -> Result<bool> {
     let events = match awaited {
-        Some(Awaited::Input) => libc::POLLIN,
-        Some(Awaited::Room) => libc::POLLOUT,
-        None => 0,
+        Some(Awaited::Input) => PollFlags::IN,
+        Some(Awaited::Room) => PollFlags::OUT,
+        None => PollFlags::empty(),
     };
-    let mut entry = libc::pollfd { fd: socket.as_raw_fd(), events, revents: 0 };
-    // SAFETY: the list has the one entry that it is said to have.
-    if unsafe { libc::poll(&mut entry, 1, limit.as_millis() as libc::c_int) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != ErrorKind::Interrupted {
-            return Err(error.into());
-        }
+    let limit = Timespec::try_from(limit).ok();
+    match rustix::event::poll(&mut [PollFd::new(&socket, events)], limit.as_ref()) {
+        Err(Errno::INTR) => Ok(false),
+        ready => Ok(ready.map_err(io::Error::from)? > 0),
     }
-    Ok(entry.revents != 0)
 }

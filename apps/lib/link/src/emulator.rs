@@ -6,9 +6,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Framed, LinkError, Result, Wait};
+use crate::{Channel, Framed, LinkError, Result, Wait};
 
 /// A sleep can overrun, so it ends this long before a frame is due.
 const SLEEP_MARGIN: Duration = Duration::from_millis(2);
@@ -18,29 +19,30 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 
 /// Nanoseconds on a clock that all of a machine's processes share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Clock(pub u64);
+pub struct Timestamp(pub u64);
 
-impl Clock {
-    pub fn now() -> Clock {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the pointer is to a live `timespec`, and every system has this clock.
-        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-        Clock(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+impl Timestamp {
+    /// Reads the clock.
+    pub fn now() -> Timestamp {
+        let time = clock_gettime(ClockId::Monotonic);
+        Timestamp(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
     }
 }
 
 /// The link to imitate.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Emulation {
+    /// The latency, there and back.
     pub round_trip: Duration,
     /// In each direction; it may be infinite.
     pub bits_per_second: f64,
 }
 
 impl Emulation {
-    pub const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(10);
-    pub const LEAST_BITS_PER_SECOND: f64 = 1e3;
+    pub(crate) const LONGEST_ROUND_TRIP: Duration = Duration::from_secs(10);
+    pub(crate) const LEAST_BITS_PER_SECOND: f64 = 1e3;
 
+    /// Whether a config file could have asked for it.
     pub fn is_within_limits(self) -> bool {
         self.round_trip <= Self::LONGEST_ROUND_TRIP
             && self.bits_per_second >= Self::LEAST_BITS_PER_SECOND
@@ -56,10 +58,15 @@ impl Emulation {
     }
 
     /// When a frame that is sent `now` arrives, given when the link is free, which it updates.
-    pub fn arrival(self, bytes: usize, now: Clock, free_at: &mut Clock) -> Clock {
+    pub(crate) fn arrival(
+        self,
+        bytes: usize,
+        now: Timestamp,
+        free_at: &mut Timestamp,
+    ) -> Timestamp {
         let sending = (bytes as f64 * 8e9 / self.bits_per_second).round() as u64;
-        *free_at = Clock(now.max(*free_at).0.saturating_add(sending));
-        Clock(free_at.0.saturating_add(self.round_trip.as_nanos() as u64 / 2))
+        *free_at = Timestamp(now.max(*free_at).0.saturating_add(sending));
+        Timestamp(free_at.0.saturating_add(self.round_trip.as_nanos() as u64 / 2))
     }
 }
 
@@ -77,17 +84,17 @@ struct Emulator {
     inner: Framed,
     link: Emulation,
     /// When the last bit sent so far will have left.
-    free_at: Clock,
+    free_at: Timestamp,
     /// When the inner channel's frame is due, if it has not been handed on.
-    held_until: Option<Clock>,
+    held_until: Option<Timestamp>,
     /// The clock's last reading, which is enough to pass most frames of a burst.
-    now: Clock,
+    now: Timestamp,
     head: Vec<u8>,
 }
 
 impl Channel for Emulator {
     fn send(&mut self, head: &[u8], body: &[u8]) -> Result<()> {
-        let due = self.link.arrival(head.len() + body.len(), Clock::now(), &mut self.free_at);
+        let due = self.link.arrival(head.len() + body.len(), Timestamp::now(), &mut self.free_at);
         self.head.clear();
         self.head.extend_from_slice(&due.0.to_le_bytes());
         self.head.extend_from_slice(head);
@@ -103,12 +110,12 @@ impl Channel for Emulator {
             Some(due) => due,
             None if !self.inner.advance(wait)? => return Ok(false),
             None => match self.inner.frame().first_chunk() {
-                Some(&stamp) => Clock(u64::from_le_bytes(stamp)),
+                Some(&stamp) => Timestamp(u64::from_le_bytes(stamp)),
                 None => return Err(LinkError::Garbled("a frame with no time on it".into())),
             },
         };
         while self.now < due {
-            self.now = Clock::now();
+            self.now = Timestamp::now();
             let left = Duration::from_nanos(due.0.saturating_sub(self.now.0));
             if wait == Wait::No && !left.is_zero() {
                 self.held_until = Some(due);
@@ -124,7 +131,7 @@ impl Channel for Emulator {
     }
 
     fn frame(&self) -> &[u8] {
-        &self.inner.frame()[size_of::<Clock>()..]
+        &self.inner.frame()[size_of::<Timestamp>()..]
     }
 
     fn check_peer(&self) -> Result<()> {

@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-use super::pipe::{moved, poll};
-use super::{Awaited, Pipe, Result};
+use crate::Result;
+use crate::pipe::{Awaited, Pipe, moved, poll};
 
 pub struct Tcp(TcpStream);
 

@@ -1,33 +1,15 @@
-//! Carries frames of bytes between two processes, in order and in both directions.
-//!
-//! A [`Pipe`] moves bytes, through shared memory or TCP. [`Framed`] makes a [`Channel`] of one, and
-//! an [`Emulation`] makes a slower channel of another. None of them knows what a frame means.
-
-mod emulator;
-mod endpoint;
-mod framed;
-mod inbox;
-mod pipe;
-mod ring;
-mod system;
-mod tcp;
-#[cfg(test)]
-mod tests;
-mod waiting;
+//! One end of a connection, as a protocol sees it.
 
 use std::io;
 use std::time::Instant;
-
-pub use emulator::{Clock, Emulation};
-pub use endpoint::{Endpoint, HostPort, Listener, Medium};
-pub use framed::Framed;
-use pipe::{Awaited, Pipe};
 
 /// The most bytes in a frame.
 pub const MOST_FRAME_BYTES: usize = 32 << 20;
 
 /// Why a channel can no longer be used.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says it, of the other end")]
 pub enum LinkError {
     #[error("it closed the connection")]
     Closed,
@@ -36,7 +18,7 @@ pub enum LinkError {
     #[error("it sent {0}")]
     Garbled(String),
     #[error("it belongs to another user")]
-    Stranger,
+    OtherUser,
     #[error("{0}")]
     System(io::Error),
 }
@@ -51,14 +33,18 @@ impl From<io::Error> for LinkError {
     }
 }
 
+/// The result of using a channel.
 pub type Result<T> = std::result::Result<T, LinkError>;
 
 /// How long to wait for a frame.
 #[derive(Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Wait {
+    /// Not at all.
     No,
     /// After this the other end counts as [silent](LinkError::Silent).
     Until(Instant),
+    /// For as long as the other end is there.
     WhilePeerLives,
 }
 
@@ -80,6 +66,7 @@ pub trait Channel {
     /// Fails if the other end is known to be gone, even if frames of its are still unread.
     fn check_peer(&self) -> Result<()>;
 
+    /// Moves on to the next frame, and gives it.
     fn receive(&mut self, wait: Wait) -> Result<&[u8]> {
         if self.advance(wait)? { Ok(self.frame()) } else { Err(LinkError::Silent) }
     }

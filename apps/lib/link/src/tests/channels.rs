@@ -2,9 +2,10 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use super::framed::Heartbeats;
-use super::ring::Rings;
-use super::{Channel, Clock, Emulation, Framed, LinkError, Pipe, Wait, system};
+use crate::framed::Heartbeats;
+use crate::pipe::Pipe;
+use crate::ring::Rings;
+use crate::{Channel, Emulation, Framed, LinkError, Timestamp, Wait, system};
 
 const LIMIT: Duration = Duration::from_secs(60);
 
@@ -74,8 +75,8 @@ fn scribbles_on_a_ring_give_errors_or_bytes_from_inside_it() {
 #[test]
 fn emulated_flights_overlap_and_only_bandwidth_is_serial() {
     let link = Emulation { round_trip: Duration::from_micros(20), bits_per_second: 8e9 };
-    let mut free_at = Clock(0);
-    let mut arrival = |bytes, now| link.arrival(bytes, Clock(now), &mut free_at).0;
+    let mut free_at = Timestamp(0);
+    let mut arrival = |bytes, now| link.arrival(bytes, Timestamp(now), &mut free_at).0;
     assert_eq!([arrival(1000, 5), arrival(1000, 5), arrival(1, 6)], [11_005, 12_005, 12_006]);
     assert_eq!(arrival(1000, 50_000), 61_000);
 }

@@ -1,4 +1,4 @@
-//! Cuts a list of commands into calls.
+//! Cuts a list of commands into segments, each of which is one call.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ enum Tie {
 
 /// The shortest runs of commands that share no event and no side stream with another. Each forks
 /// from the main stream and joins it again if the whole list does.
-pub fn stretches(commands: &[Command]) -> impl Iterator<Item = &[Command]> {
+pub fn segments(commands: &[Command]) -> impl Iterator<Item = &[Command]> {
     let mut last_use = HashMap::new();
     for (position, command) in commands.iter().enumerate() {
         ties(command).for_each(|tie| _ = last_use.insert(tie, position));

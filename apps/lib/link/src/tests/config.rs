@@ -1,8 +1,10 @@
 use std::time::Duration;
 
-use super::parse;
-use crate::Config;
-use crate::transport::{Emulation, Medium};
+use crate::{Config, Emulation, Transport};
+
+fn parse(text: &str) -> Config {
+    Config::parse(text, "network.toml".as_ref()).unwrap()
+}
 
 #[test]
 fn every_key_that_upstream_has_had_loads() {
@@ -39,7 +41,7 @@ fn every_key_that_upstream_has_had_loads() {
 #[test]
 fn missing_keys_have_defaults_and_numbers_may_be_whole() {
     let config = parse("\u{feff}rtt = 1\r\nbandwidth = 1073741824\r\n");
-    assert_eq!((config.endpoint.medium, config.emulation), (Medium::SharedMemory, None));
+    assert_eq!((config.endpoint.transport, config.emulation), (Transport::SharedMemory, None));
     assert!(config.switches.async_api && config.switches.shadow_desc && config.switches.local);
     assert_eq!(parse("comm_type = 'tcp'").endpoint.to_string(), "TCP 127.0.0.1:8002");
     assert_eq!(parse("daemon_socket = '[::1]:9'").endpoint.address.to_string(), "[::1]:9");

@@ -9,10 +9,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::inbox::{HEARTBEAT, Inbox};
-use super::pipe::poll;
-use super::waiting::Waiting;
-use super::{Awaited, Channel, LinkError, MOST_FRAME_BYTES, Pipe, Result, Wait};
+use crate::backoff::Backoff;
+use crate::inbox::{HEARTBEAT, Inbox};
+use crate::pipe::{Awaited, Pipe, poll};
+use crate::{Channel, LinkError, MOST_FRAME_BYTES, Result, Wait};
 
 const MOST_GREETING_BYTES: usize = 1 << 10;
 /// A body of this size goes straight to the pipe.
@@ -31,6 +31,7 @@ pub enum Heartbeats {
     Expected,
 }
 
+/// A channel that takes only small frames until it is [trusted](Framed::trust).
 pub struct Framed {
     shared: Arc<Shared>,
     heartbeats: Heartbeats,
@@ -49,16 +50,15 @@ struct Shared {
     is_idle: AtomicBool,
 }
 
-/// A stretch of time in which the pipe has moved nothing.
+/// A time in which the pipe has moved nothing.
 #[derive(Default)]
-struct Lull {
-    waiting: Waiting,
+struct Stall {
+    backoff: Backoff,
     naps: usize,
 }
 
 impl Framed {
-    /// A channel that takes only small frames until it is [trusted](Framed::trust).
-    pub(super) fn new(pipe: impl Pipe + 'static, heartbeats: Heartbeats) -> Framed {
+    pub(crate) fn new(pipe: impl Pipe + 'static, heartbeats: Heartbeats) -> Framed {
         let (writing, is_idle) = Default::default();
         Framed {
             shared: Arc::new(Shared { pipe: Box::new(pipe), writing, is_idle }),
@@ -69,6 +69,7 @@ impl Framed {
         }
     }
 
+    /// Takes frames of any size from here on, and starts a server's heartbeats.
     pub fn trust(mut self) -> Result<Framed> {
         self.inbox.most_frame_bytes = MOST_FRAME_BYTES;
         if self.heartbeats == Heartbeats::Sent {
@@ -88,16 +89,16 @@ impl Framed {
         let Shared { pipe, writing, .. } = &*self.shared;
         let _turn = writing.lock().unwrap_or_else(PoisonError::into_inner);
         for mut bytes in [&self.outbox[..], body] {
-            let mut lull = Lull::default();
+            let mut stall = Stall::default();
             while !bytes.is_empty() {
                 let count = pipe.write(bytes)?;
                 bytes = &bytes[count..];
                 if count > 0
                     || (self.heartbeats == Heartbeats::Expected && self.inbox.fill(&**pipe)?)
                 {
-                    lull = Lull::default();
+                    stall = Stall::default();
                 } else {
-                    lull.pass(&**pipe, Awaited::Room, self.heartbeats)?;
+                    stall.pass(&**pipe, Awaited::Room, self.heartbeats)?;
                 }
             }
         }
@@ -126,19 +127,19 @@ impl Channel for Framed {
 
     fn advance(&mut self, wait: Wait) -> Result<bool> {
         let Shared { pipe, is_idle, .. } = &*self.shared;
-        let mut lull = Lull::default();
+        let mut stall = Stall::default();
         while !self.inbox.advance()? {
             if matches!(wait, Wait::Until(deadline) if Instant::now() > deadline) {
                 return Err(LinkError::Silent);
             }
             if self.inbox.fill(&**pipe)? {
-                lull = Lull::default();
+                stall = Stall::default();
             } else if wait == Wait::No {
                 return Ok(false);
             } else {
-                lull.pass(&**pipe, Awaited::Input, self.heartbeats)?;
+                stall.pass(&**pipe, Awaited::Input, self.heartbeats)?;
             }
-            is_idle.store(lull.naps > NAPS_UNTIL_IDLE, Relaxed);
+            is_idle.store(stall.naps > NAPS_UNTIL_IDLE, Relaxed);
         }
         Ok(true)
     }
@@ -164,9 +165,9 @@ impl Shared {
     }
 }
 
-impl Lull {
+impl Stall {
     fn pass(&mut self, pipe: &dyn Pipe, awaited: Awaited, heartbeats: Heartbeats) -> Result<()> {
-        if !self.waiting.should_sleep() {
+        if !self.backoff.should_sleep() {
             return Ok(());
         }
         if heartbeats == Heartbeats::Expected && self.naps == NAPS_UNTIL_SILENT {

@@ -2,17 +2,17 @@
 
 use xrun_engine::device::{Action, Command, KernelId, KernelLaunch, Result, Stream};
 
-/// The most launches that are gathered before the device gets any.
+/// The most launches that are queued before the device gets any.
 const MOST: usize = 4096;
 
 /// Old entries are overwritten, since allocating would cost more than all else that a launch needs.
 #[derive(Default)]
-pub struct Gathered {
+pub struct LaunchQueue {
     commands: Vec<Command>,
     count: usize,
 }
 
-impl Gathered {
+impl LaunchQueue {
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }

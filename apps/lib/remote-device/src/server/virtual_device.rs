@@ -7,8 +7,8 @@ use xrun_engine::device::{
 
 use crate::message::{Answer, FlatKernel, Query};
 
-pub struct Lease {
-    pub device: Box<dyn Device>,
+pub struct VirtualDevice {
+    pub inner: Box<dyn Device>,
     /// With their sizes.
     buffers: Handles<(Buffer, usize)>,
     kernels: Handles<KernelId>,
@@ -40,10 +40,10 @@ impl<T: Copy> Handles<T> {
     }
 }
 
-impl Lease {
-    pub fn new(device: Box<dyn Device>) -> Lease {
-        Lease {
-            device,
+impl VirtualDevice {
+    pub fn new(inner: Box<dyn Device>) -> VirtualDevice {
+        VirtualDevice {
+            inner,
             buffers: Handles::new("buffer"),
             kernels: Handles::new("kernel"),
             recordings: Handles::new("recording"),
@@ -57,11 +57,11 @@ impl Lease {
 
     /// A GPU hands out memory as its last user left it.
     fn allocate_zeros(&mut self, bytes: usize) -> Result<Buffer> {
-        let buffer = self.device.allocate(bytes)?;
+        let buffer = self.inner.allocate(bytes)?;
         let (floats, rest) = (bytes / size_of::<f32>(), bytes % size_of::<f32>());
-        self.device.fill(Address { buffer, offset: 0 }, floats, 0.0)?;
+        self.inner.fill(Address { buffer, offset: 0 }, floats, 0.0)?;
         if rest > 0 {
-            self.device.write(Address { buffer, offset: bytes - rest }, &[0; 3][..rest])?;
+            self.inner.write(Address { buffer, offset: bytes - rest }, &[0; 3][..rest])?;
         }
         Ok(buffer)
     }
@@ -69,7 +69,7 @@ impl Lease {
     pub fn free(&mut self, Buffer(number): Buffer) -> Result<()> {
         let (buffer, _) = self.buffers.get(number)?;
         self.buffers.entries[number] = None;
-        self.device.free(buffer)
+        self.inner.free(buffer)
     }
 
     /// The device's own address for some bytes, if they lie in one of the client's buffers.
@@ -87,16 +87,16 @@ impl Lease {
     pub fn prepare(&mut self, kernels: Vec<FlatKernel>) -> Result<usize> {
         let kernels: Vec<Kernel> = kernels.into_iter().map(Kernel::from).collect();
         let valid = kernels.iter().try_for_each(Kernel::validate);
-        self.kernels.add(kernels.len(), valid.and_then(|()| self.device.prepare(&kernels)))
+        self.kernels.add(kernels.len(), valid.and_then(|()| self.inner.prepare(&kernels)))
     }
 
     pub fn capture(&mut self, commands: Vec<Command>) -> Result<usize> {
-        let made = self.translate_all(commands).and_then(|own| self.device.capture(&own));
+        let made = self.translate_all(commands).and_then(|own| self.inner.capture(&own));
         self.recordings.add(1, made.map(|recording| [recording]))
     }
 
     pub fn replay(&mut self, Recording(number): Recording) -> Result<()> {
-        self.device.replay(self.recordings.get(number)?)
+        self.inner.replay(self.recordings.get(number)?)
     }
 
     /// Puts the device's handles in place of the client's. The device checks that the kernel's views
@@ -120,13 +120,13 @@ impl Lease {
 
     pub fn answer(&self, query: Query) -> Answer {
         match query {
-            Query::Name => Answer::Name(self.device.name()),
-            Query::OverlapsStreams => Answer::Flag(self.device.overlaps_streams()),
+            Query::Name => Answer::Name(self.inner.name()),
+            Query::OverlapsStreams => Answer::Flag(self.inner.overlaps_streams()),
             Query::Workspace(KernelId(number)) => {
-                Answer::Number(self.kernels.get(number).map_or(0, |own| self.device.workspace(own)))
+                Answer::Number(self.kernels.get(number).map_or(0, |own| self.inner.workspace(own)))
             }
-            Query::RunsWhole(recurrence) => Answer::Flag(self.device.runs_whole(recurrence)),
-            Query::PeakMemory => Answer::Number(self.device.peak_memory()),
+            Query::RunsWhole(recurrence) => Answer::Flag(self.inner.runs_whole(recurrence)),
+            Query::PeakMemory => Answer::Number(self.inner.peak_memory()),
         }
     }
 }

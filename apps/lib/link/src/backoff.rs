@@ -11,12 +11,12 @@ const CONTENDED: Duration = Duration::from_micros(500);
 
 /// One wait, from its first failed try.
 #[derive(Default)]
-pub struct Waiting {
+pub struct Backoff {
     start: Option<Instant>,
     is_sleepy: bool,
 }
 
-impl Waiting {
+impl Backoff {
     /// Lets a moment pass, or says that it is time to sleep.
     pub fn should_sleep(&mut self) -> bool {
         if self.is_sleepy {

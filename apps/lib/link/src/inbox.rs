@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{LinkError, Pipe, Result};
+use crate::{LinkError, Result, pipe::Pipe};
 
 pub const HEARTBEAT: [u8; 1] = [0];
 /// The room for reading ahead of the frame in hand.

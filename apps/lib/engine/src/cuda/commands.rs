@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
-use cudarc::driver::result::{event, stream};
+use cudarc::driver::result::{event, stream::wait_event};
 use cudarc::driver::sys::{self, CUevent_flags, CUevent_record_flags, CUevent_wait_flags};
 
-use super::lane::{Launch, new_event};
+use super::driver::{Launch, new_event};
 use super::{Cuda, Prepared};
 use crate::device::{ALIGNMENT, Action, Command, DeviceError, KernelLaunch, Result, Stream};
 
@@ -22,8 +22,9 @@ impl Cuda {
             let bytes = workspace_bytes
                 .get_mut(stream.0)
                 .ok_or_else(|| invalid(format!("there is no {stream:?}")))?;
-            while self.lanes.len() <= stream.0 {
-                self.lanes.push(self.lanes[0].beside(Stream(self.lanes.len()), &self.allocator)?);
+            while self.streams.len() <= stream.0 {
+                self.streams
+                    .push(self.streams[0].beside(Stream(self.streams.len()), &self.allocator)?);
             }
             match action {
                 Action::Launch(launch) => {
@@ -42,22 +43,20 @@ impl Cuda {
                 }
             }
         }
-        let mut lanes = self.lanes.iter_mut().zip(workspace_bytes);
-        lanes.try_for_each(|(lane, bytes)| lane.reserve_workspace(bytes, &self.allocator))
+        let mut streams = self.streams.iter_mut().zip(workspace_bytes);
+        streams.try_for_each(|(stream, bytes)| stream.reserve_workspace(bytes, &self.allocator))
     }
 
     /// Queues a command that `provide_for` has seen.
     pub(super) fn issue(&self, Command { stream, action }: &Command) -> Result<()> {
-        let lane = &self.lanes[stream.0];
+        let stream = &self.streams[stream.0];
         // SAFETY: events and streams are alive, operands are within their buffers, and the
         // workspace was reserved.
         unsafe {
             match action {
-                Action::Record(event) => {
-                    Ok(event::record(self.events[event].raw, lane.stream.raw)?)
-                }
-                Action::Wait(event) => Ok(stream::wait_event(
-                    lane.stream.raw,
+                Action::Record(event) => Ok(event::record(self.events[event].raw, stream.raw())?),
+                Action::Wait(event) => Ok(wait_event(
+                    stream.raw(),
                     self.events[event].raw,
                     CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT,
                 )?),
@@ -69,7 +68,7 @@ impl Cuda {
                         .zip(extents)
                         .map(|(&address, bytes)| self.resolve(address, bytes));
                     let operands = &operands.collect::<Result<Vec<_>>>()?;
-                    routine.launch(Launch { lane, workspace: &lane.workspace, operands })
+                    routine.launch(Launch { stream, workspace: &stream.workspace, operands })
                 }
             }
         }
@@ -79,14 +78,14 @@ impl Cuda {
     /// starts at the event before it on its stream.
     pub(super) fn time_launches(&self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
         let (mut marks, mut spans) = (Vec::new(), Vec::new());
-        let main = &self.lanes[Stream::MAIN.0];
+        let main = &self.streams[Stream::MAIN.0];
         let graph = main.capture(|| {
             let mut mark = |stream: Stream| -> Result<usize> {
                 let event = new_event(CUevent_flags::CU_EVENT_DEFAULT)?;
                 let flags = CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL as u32;
                 // SAFETY: the event and the stream are alive.
                 unsafe {
-                    sys::cuEventRecordWithFlags(event.raw, self.lanes[stream.0].stream.raw, flags)
+                    sys::cuEventRecordWithFlags(event.raw, self.streams[stream.0].raw(), flags)
                 }
                 .result()?;
                 marks.push(event);

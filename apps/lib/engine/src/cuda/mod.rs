@@ -1,44 +1,18 @@
 //! The CUDA back end. Its libraries are loaded at run time, so it builds where there are none.
 
-mod attention;
+mod autotuner;
 mod cache;
-mod calls;
-mod code;
 mod commands;
-mod compile;
-mod compiled;
-mod cublas;
-mod cudnn;
-mod depthwise;
-mod descriptor;
-mod detour;
-mod expression;
-mod lane;
-mod libraries;
-mod lookup;
-mod map;
-mod memory;
-mod nccl;
-mod owned;
-mod pool;
-mod prepare;
-mod problem;
-mod product;
-mod realign;
-mod recipe;
-mod recurrence;
-mod stages;
-#[cfg(test)]
-mod tests;
-mod thin_product;
-mod tune;
-mod winograd;
+mod device;
+mod driver;
+mod kernels;
+mod vendor;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use cudarc::driver::result as driver;
+use cudarc::driver::result::{ctx, device as gpu, init, primary_ctx};
 use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUgraphExec,
 };
@@ -46,14 +20,10 @@ use cudarc::driver::sys::{
 use crate::device::{
     Address, Device, DeviceError, Event, Kernel, KernelId, Recordings, Result, Stream,
 };
-use compile::Modules;
-use lane::{Lane, Routine};
-use libraries::Versions;
-use memory::{Allocation, Allocator};
-use nccl::Group;
-pub use nccl::Rendezvous;
-use owned::Owned;
-use recipe::Chip;
+use driver::{Allocation, Allocator, CudaStream, Modules, Owned, Routine, Versions};
+use kernels::spec::Chip;
+use vendor::nccl::Group;
+pub use vendor::nccl::Rendezvous;
 
 /// An NVIDIA GPU. It belongs to the thread that opened it.
 pub struct Cuda {
@@ -69,7 +39,7 @@ pub struct Cuda {
     known: HashMap<Kernel, KernelId>,
     modules: Modules,
     events: HashMap<Event, Owned<CUevent>>,
-    lanes: Vec<Lane>,
+    streams: Vec<CudaStream>,
     buffers: Vec<Option<Allocation>>,
     allocator: Allocator,
     context: CUcontext,
@@ -93,20 +63,18 @@ impl Cuda {
                 error.0
             ))
         };
-        let device = driver::init()
-            .and_then(|()| driver::device::get(ordinal as i32))
-            .map_err(unavailable)?;
+        let device = init().and_then(|()| gpu::get(ordinal as i32)).map_err(unavailable)?;
         // SAFETY: the device exists, and its context is retained until `_retained` is dropped.
         unsafe {
-            let context = driver::primary_ctx::retain(device)?;
-            let _retained = Owned::new(device, driver::primary_ctx::release);
-            driver::ctx::set_current(context)?;
-            let attribute = |attribute| driver::device::get_attribute(device, attribute);
+            let context = primary_ctx::retain(device)?;
+            let _retained = Owned::new(device, primary_ctx::release);
+            ctx::set_current(context)?;
+            let attribute = |attribute| gpu::get_attribute(device, attribute);
             let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
             let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
             let allocator = Allocator::default();
             Ok(Cuda {
-                name: driver::device::get_name(device)?,
+                name: gpu::get_name(device)?,
                 chip: Chip {
                     generation: (10 * major + minor) as usize,
                     processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
@@ -124,7 +92,7 @@ impl Cuda {
                 known: HashMap::new(),
                 modules: Modules::new(format!("sm_{major}{minor}"), versions.nvrtc),
                 events: HashMap::new(),
-                lanes: vec![Lane::main(&allocator)?],
+                streams: vec![CudaStream::main(&allocator)?],
                 buffers: Vec::new(),
                 allocator,
                 context,
@@ -137,11 +105,11 @@ impl Cuda {
     pub fn count() -> usize {
         // SAFETY: this only looks for the driver's library.
         let has_driver = unsafe { cudarc::driver::sys::is_culib_present() };
-        let count = || driver::init().and_then(|()| driver::device::get_count()).ok();
+        let count = || init().and_then(|()| gpu::get_count()).ok();
         has_driver.then(count).flatten().map_or(0, |count| count as usize)
     }
 
-    /// Runs each product and convolution with the engine's own kernel number `variant`, modulo
+    /// Runs each matmul and convolution with the engine's own kernel number `variant`, modulo
     /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
         self.variant = Some(variant);
@@ -162,11 +130,11 @@ impl Cuda {
         Ok(())
     }
 
-    /// The main lane, with this GPU made current in case the thread has opened another.
-    fn enter(&self) -> Result<&Lane> {
+    /// The main stream, with this GPU made current in case the thread has opened another.
+    fn enter(&self) -> Result<&CudaStream> {
         // SAFETY: the context is retained.
-        unsafe { driver::ctx::set_current(self.context) }?;
-        Ok(&self.lanes[Stream::MAIN.0])
+        unsafe { ctx::set_current(self.context) }?;
+        Ok(&self.streams[Stream::MAIN.0])
     }
 
     /// Where `bytes`, counted from an address, start, if they lie within its buffer.

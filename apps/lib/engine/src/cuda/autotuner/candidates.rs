@@ -1,0 +1,98 @@
+//! The candidates for running one kernel, and what is known of them before any has run.
+
+use crate::cuda::cache::Entry;
+use crate::cuda::kernels::spec::LaunchSpec;
+use crate::cuda::kernels::stages::Stages;
+use crate::cuda::kernels::{Implementations, too_large};
+use crate::device::Kernel;
+
+/// Trying every algorithm on more than this would take seconds, and the library's first choice for
+/// so large a problem is good.
+const MOST_OPERATIONS_TO_TUNE: usize = 1 << 41;
+/// Neither library offers as many.
+const MOST_ALGORITHMS: usize = 64;
+/// Of cuDNN's algorithms in full f32, the later ones are slow even to try.
+const ALGORITHMS_BESIDE_GEMM: usize = 3;
+
+/// One of a kernel's [`Implementations`], by its place among those of its kind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Candidate {
+    Own(usize),
+    ByGemm(usize),
+    Library(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Choice {
+    /// The only candidate, or the variant that was asked for.
+    Given(Candidate),
+    /// The winner of an earlier tuning.
+    Cached(Candidate),
+    /// The first of the library's algorithms that works.
+    Untuned,
+    /// Whichever turns out to be fastest.
+    Open,
+}
+
+pub struct Candidates<'k> {
+    pub kernel: &'k Kernel,
+    pub all: Implementations<'k>,
+    pub cache: Entry,
+}
+
+impl Candidates<'_> {
+    pub fn ours(&self) -> impl Iterator<Item = Candidate> + use<> {
+        let own = (0..self.all.own.len()).map(Candidate::Own);
+        own.chain((0..self.all.by_gemm.len()).map(Candidate::ByGemm))
+    }
+
+    /// The library's algorithms that are worth trying, should it have as many.
+    pub fn theirs(&self) -> impl Iterator<Item = Candidate> + use<> {
+        let is_f32 = self.all.library.is_some_and(|call| !call.math().tf32);
+        let are_slow = is_f32 && !self.all.by_gemm.is_empty();
+        (0..if are_slow { ALGORITHMS_BESIDE_GEMM } else { MOST_ALGORITHMS }).map(Candidate::Library)
+    }
+
+    pub fn choice(&self, variant: Option<usize>) -> Choice {
+        let Some(call) = self.all.library else { return Choice::Given(Candidate::Own(0)) };
+        let wanted = variant.and_then(|variant| variant.checked_rem(self.ours().count()));
+        if let Some(candidate) = wanted.and_then(|place| self.ours().nth(place)) {
+            return Choice::Given(candidate);
+        }
+        let is_huge =
+            too_large(self.kernel).is_some() || self.kernel.operations() > MOST_OPERATIONS_TO_TUNE;
+        if is_huge || !call.math().tuned {
+            return Choice::Untuned;
+        }
+        let named = |name| self.ours().chain(self.theirs()).find(|one| one.name() == name);
+        self.cache.read().and_then(named).map_or(Choice::Open, Choice::Cached)
+    }
+
+    pub fn remember(&self, winner: Candidate) {
+        self.cache.write(&winner.name());
+    }
+
+    /// What has to be compiled to make this choice.
+    pub fn specs(&self, choice: Choice) -> Vec<&LaunchSpec> {
+        let Implementations { own, by_gemm, epilogue, .. } = &self.all;
+        let epilogue = epilogue.iter().map(|(_, spec)| spec);
+        match choice {
+            Choice::Given(candidate) | Choice::Cached(candidate) => match candidate {
+                Candidate::Own(place) => vec![&own[place]],
+                Candidate::ByGemm(place) => by_gemm[place].specs().chain(epilogue).collect(),
+                Candidate::Library(_) => epilogue.collect(),
+            },
+            Choice::Untuned => epilogue.collect(),
+            Choice::Open => {
+                own.iter().chain(by_gemm.iter().flat_map(Stages::specs)).chain(epilogue).collect()
+            }
+        }
+    }
+}
+
+impl Candidate {
+    /// As the cache stores it.
+    fn name(self) -> Vec<u8> {
+        format!("{self:?}").into()
+    }
+}

@@ -1,0 +1,135 @@
+//! The calls of the [`Device`] interface.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use cudarc::driver::result as driver;
+use cudarc::driver::sys::cuMemsetD32Async;
+
+use super::autotuner::Autotuner;
+use super::kernels::recurrence;
+use super::{Cuda, Prepared};
+use crate::device::{
+    Address, Buffer, Command, Device, DeviceError, Kernel, KernelId, Recording, Recurrence, Result,
+};
+
+impl Device for Cuda {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
+        self.enter()?;
+        self.buffers.push(Some(self.allocator.allocate(bytes)?));
+        Ok(Buffer(self.buffers.len() - 1))
+    }
+
+    fn free(&mut self, buffer: Buffer) -> Result<()> {
+        self.synchronize()?;
+        self.recordings.forget(buffer);
+        // The commands that needed the most workspace may have gone with the buffer.
+        self.streams.iter_mut().try_for_each(|stream| stream.release_workspace(&self.allocator))?;
+        let freed = self.buffers.get_mut(buffer.0).and_then(Option::take);
+        freed.map(drop).ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))
+    }
+
+    fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
+        let (stream, start) = (self.enter()?, self.resolve(to, &(0..bytes.len()))?);
+        // SAFETY: the target is within its buffer, and the copy ends before `bytes` is given back.
+        unsafe { driver::memcpy_htod_async(start, bytes, stream.raw()) }?;
+        stream.synchronize()
+    }
+
+    fn fill(&mut self, to: Address, count: usize, value: f32) -> Result<()> {
+        let bytes = 0..count.saturating_mul(size_of::<f32>());
+        let (stream, start) = (self.enter()?, self.resolve(to, &bytes)?);
+        // SAFETY: the target is within its buffer, which outlives all queued work.
+        Ok(unsafe { cuMemsetD32Async(start, value.to_bits(), count, stream.raw()) }.result()?)
+    }
+
+    fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()> {
+        let (stream, start) = (self.enter()?, self.resolve(from, &(0..bytes.len()))?);
+        // SAFETY: the source is within its buffer, and the copy ends before `bytes` is given back.
+        unsafe { driver::memcpy_dtoh_async(bytes, start, stream.raw()) }?;
+        stream.synchronize()
+    }
+
+    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+        self.enter()?;
+        let mut seen = HashSet::new();
+        let new: Vec<&Kernel> = kernels
+            .iter()
+            .filter(|&kernel| !self.known.contains_key(kernel) && seen.insert(kernel))
+            .collect();
+        for (routine, kernel) in Autotuner::new(self).prepare(&new)?.into_iter().zip(new) {
+            let extents =
+                kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
+            self.known.insert(kernel.clone(), KernelId(self.kernels.len()));
+            self.kernels.push(Prepared { routine, extents });
+        }
+        Ok(kernels.iter().map(|kernel| self.known[kernel]).collect())
+    }
+
+    fn workspace(&self, kernel: KernelId) -> usize {
+        self.kernels.get(kernel.0).map_or(0, |kernel| kernel.routine.workspace_bytes())
+    }
+
+    fn runs_whole(&self, recurrence: Recurrence) -> bool {
+        recurrence::spec(recurrence, self.chip).is_some()
+    }
+
+    fn overlaps_streams(&self) -> bool {
+        true
+    }
+
+    fn submit(&mut self, commands: &[Command]) -> Result<()> {
+        self.provide_for(commands)?;
+        commands.iter().try_for_each(|command| self.issue(command))
+    }
+
+    fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
+        self.provide_for(commands)?;
+        let graph = self
+            .enter()?
+            .capture(|| commands.iter().try_for_each(|command| self.issue(command)))?;
+        let workspaces = self.streams.iter().map(|stream| stream.workspace.clone()).collect();
+        Ok(self.recordings.add(commands, (graph, workspaces)))
+    }
+
+    fn replay(&mut self, recording: Recording) -> Result<()> {
+        // SAFETY: a recording is dropped when any of its buffers is, and it holds its workspaces.
+        unsafe { self.enter()?.replay(&self.recordings.get(recording)?.0) }
+    }
+
+    fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
+        self.provide_for(commands)?;
+        self.time_launches(commands)
+    }
+
+    fn is_joined(&self) -> bool {
+        self.group.is_some()
+    }
+
+    fn all_reduce(&mut self, from: Address, to: Address, count: usize) -> Result<()> {
+        let alone = || DeviceError::Invalid("this GPU is not joined to others".into());
+        let (group, bytes) =
+            (self.group.as_ref().ok_or_else(alone)?, 0..count.saturating_mul(size_of::<f32>()));
+        let places = [self.resolve(from, &bytes)?, self.resolve(to, &bytes)?];
+        // SAFETY: both are within their buffers, which outlive all queued work.
+        unsafe { group.all_reduce(places, count, self.enter()?.raw()) }
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        self.enter()?.synchronize()
+    }
+
+    fn free_memory(&mut self) -> Result<usize> {
+        self.enter()?;
+        Ok(driver::mem_get_info()?.0)
+    }
+
+    fn peak_memory(&self) -> usize {
+        self.allocator.peak()
+    }
+}

@@ -1,0 +1,80 @@
+//! From CUDA C++ to modules on the GPU, through NVRTC.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{CStr, CString};
+
+use cudarc::driver::{result as driver, sys::CUfunction, sys::CUmodule};
+use cudarc::nvrtc::{result as nvrtc, sys};
+use rayon::prelude::*;
+
+use super::owned::Owned;
+use crate::cuda::cache::Entry;
+use crate::device::{DeviceError, Result};
+
+pub struct Modules {
+    /// Such as `sm_90`.
+    architecture: String,
+    nvrtc_version: Option<usize>,
+    loaded: HashMap<String, Owned<CUmodule>>,
+}
+
+impl Modules {
+    pub fn new(architecture: String, nvrtc_version: Option<usize>) -> Modules {
+        Modules { architecture, nvrtc_version, loaded: HashMap::new() }
+    }
+
+    /// Compiles, in parallel, and loads those sources that are new.
+    pub fn load<'a>(&mut self, sources: impl Iterator<Item = &'a str>) -> Result<()> {
+        let new: BTreeSet<&str> =
+            sources.filter(|&source| !self.loaded.contains_key(source)).collect();
+        let (architecture, version) = (&self.architecture, self.nvrtc_version);
+        let build = |source: &'a str| {
+            let entry = Entry::new("cubin", (source, architecture, version));
+            let compiled = || compile(source, architecture).inspect(|cubin| entry.write(cubin));
+            Ok((source, entry.read().map_or_else(compiled, Ok)?))
+        };
+        for (source, cubin) in new.into_par_iter().map(build).collect::<Result<Vec<_>>>()? {
+            // SAFETY: the image is NVRTC's output, and the module is freed by its own function.
+            let module = unsafe {
+                Owned::new(
+                    driver::module::load_data(cubin.as_ptr().cast())?,
+                    driver::module::unload,
+                )
+            };
+            self.loaded.insert(source.into(), module);
+        }
+        Ok(())
+    }
+
+    /// A function of a loaded source, valid for as long as `self`.
+    pub fn function(&self, source: &str, name: &str) -> Result<CUfunction> {
+        // SAFETY: the module is loaded.
+        Ok(unsafe { driver::module::get_function(self.loaded[source].raw, c_string(name)) }?)
+    }
+}
+
+/// Machine code rather than PTX, which a driver older than NVRTC would refuse.
+pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
+    let source = c_string(source);
+    let options = [format!("--gpu-architecture={architecture}"), "--std=c++17".into()];
+    // SAFETY: the program lives to the end of the block, and each buffer has the size NVRTC asked for.
+    unsafe {
+        let program = Owned::new(nvrtc::create_program(&source, None)?, nvrtc::destroy_program);
+        if nvrtc::compile_program(program.raw, &options).is_err() {
+            let log = nvrtc::get_program_log(program.raw)?;
+            let log = CStr::from_ptr(log.as_ptr()).to_string_lossy();
+            return Err(DeviceError::Failed(format!(
+                "NVRTC could not compile a kernel for {architecture}: {log}"
+            )));
+        }
+        let mut size = 0;
+        sys::nvrtcGetCUBINSize(program.raw, &mut size).result()?;
+        let mut cubin = vec![0u8; size];
+        sys::nvrtcGetCUBIN(program.raw, cubin.as_mut_ptr().cast()).result()?;
+        Ok(cubin)
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("kernel sources hold no NUL")
+}

@@ -1,0 +1,15 @@
+//! The CUDA driver and NVRTC: memory, streams, graphs and modules.
+
+mod compile;
+mod libraries;
+mod memory;
+mod owned;
+mod stream;
+
+pub use compile::Modules;
+#[cfg(test)]
+pub use compile::compile;
+pub use libraries::Versions;
+pub use memory::{Allocation, Allocator};
+pub use owned::Owned;
+pub use stream::{CudaStream, Launch, Routine, new_event};

@@ -1,0 +1,54 @@
+//! Specialises `tiles.cu` or, where that does not fit, `rows.cu`.
+
+use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, THREADS, pack_width};
+use crate::device::{Attention, Kernel};
+
+/// A warp keeps its queries and results in registers.
+const WIDEST_TILED_HEAD: usize = 160;
+/// With fewer queries, most of a tile would be empty.
+const FEWEST_TILED_QUERIES: usize = 5;
+const WARP_QUERIES: usize = 16;
+
+pub fn spec(
+    Attention { heads, limited, math }: Attention,
+    kernel: &Kernel,
+    chip: Chip,
+) -> LaunchSpec {
+    let (inputs, last) = (&kernel.inputs, kernel.inputs.len());
+    let views = [&inputs[0], &inputs[1], &inputs[2], &kernel.outputs[0]]
+        .map(|view| view.as_rows().expect("the kernel was validated"));
+    let (batch, queries, keys) = (inputs[0].shape[0], inputs[0].shape[1], inputs[1].shape[1]);
+    let dtype = views[0].dtype;
+    let head = views[0].shape[1] / heads;
+    let defines = Defines::new(2).element(dtype).with("HEAD", head).with("LIMITED", limited);
+    let shared = include_str!("attention.cu");
+
+    let tile_keys = if head <= 64 { 64 } else { 32 };
+    let shared_bytes = 4 * tile_keys * (head * dtype.size() + 16);
+    let tiles_fit = chip.has_tf32()
+        && head % 8 == 0
+        && head <= WIDEST_TILED_HEAD
+        && pack_width(&views) * dtype.size() == 16
+        && shared_bytes <= chip.shared_bytes;
+    let (source, pass) = if tiles_fit && queries >= FEWEST_TILED_QUERIES {
+        let blocks = |warps: usize| batch * heads * queries.div_ceil(warps * WARP_QUERIES);
+        let warps = if blocks(8) >= 2 * chip.processors { 8 } else { 4 };
+        let defines = defines
+            .with("KEYS", tile_keys)
+            .with("WARPS", warps)
+            .with("EXACT", !math.tf32 && !dtype.is_half());
+        let pass = Pass::new("attention", [blocks(warps), 1, 1], [32 * warps, 1]);
+        let files = [TF32_SOURCE, shared, include_str!("tiles.cu")];
+        (defines.source(&files), Pass { shared_bytes, ..pass })
+    } else {
+        let pass = Pass::new("attention", [batch * heads * queries, 1, 1], [THREADS, 1]);
+        (defines.source(&[shared, include_str!("rows.cu")]), pass)
+    };
+    LaunchSpec {
+        source,
+        passes: vec![pass],
+        operands: vec![0, 1, 2, last - 1, last],
+        numbers: [&[heads, queries, keys][..], &views.map(|view| view.strides[0])].concat(),
+        workspace_bytes: 0,
+    }
+}

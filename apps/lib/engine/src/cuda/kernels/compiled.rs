@@ -1,0 +1,103 @@
+//! Launches the engine's own kernels.
+
+use cudarc::driver::result::function::set_function_attribute;
+use cudarc::driver::sys::{
+    self, CUfunction,
+    CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    CUlaunchAttributeID::{
+        CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+    },
+    CUlaunchAttributeValue as Value,
+};
+
+use super::spec::{Chip, LaunchSpec, Pass};
+use crate::cuda::driver::{Launch, Modules, Routine};
+use crate::device::Result;
+
+/// The first that can place a kernel's blocks early; see `follow_previous_kernel` in `pack.cu`.
+const EARLY_LAUNCH_GENERATION: usize = 90;
+
+pub struct Compiled {
+    passes: Vec<(CUfunction, Pass)>,
+    operands: Vec<usize>,
+    /// The spec's numbers as u32, two to a word.
+    numbers: Vec<u64>,
+    workspace_bytes: usize,
+    launches_early: bool,
+}
+
+impl Compiled {
+    /// The spec's source must be among the modules.
+    pub fn new(spec: &LaunchSpec, modules: &Modules, chip: Chip) -> Result<Compiled> {
+        let load = |pass: &Pass| {
+            let function = modules.function(&spec.source, pass.function)?;
+            if pass.shared_bytes > 0 {
+                // SAFETY: the function is loaded.
+                unsafe {
+                    set_function_attribute(
+                        function,
+                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                        pass.shared_bytes as i32,
+                    )
+                }?;
+            }
+            Ok((function, pass.clone()))
+        };
+        let word =
+            |pair: &[usize]| pair.iter().rev().fold(0, |word, &number| word << 32 | number as u64);
+        Ok(Compiled {
+            passes: spec.passes.iter().map(load).collect::<Result<_>>()?,
+            operands: spec.operands.clone(),
+            numbers: spec.numbers.chunks(2).map(word).collect(),
+            workspace_bytes: spec.workspace_bytes,
+            launches_early: chip.generation >= EARLY_LAUNCH_GENERATION,
+        })
+    }
+}
+
+impl Routine for Compiled {
+    fn workspace_bytes(&self) -> usize {
+        self.workspace_bytes
+    }
+
+    unsafe fn launch(&self, Launch { stream, workspace, operands }: Launch) -> Result<()> {
+        let mut arguments: Vec<u64> =
+            self.operands.iter().map(|&operand| operands[operand]).collect();
+        arguments.extend([workspace.start, stream.counters()].iter().chain(&self.numbers));
+        for (function, Pass { grid, block, shared_bytes, is_cooperative, .. }) in &self.passes {
+            let (id, value) = if *is_cooperative {
+                (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, Value { cooperative: 1 })
+            } else {
+                (
+                    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                    Value { programmaticStreamSerializationAllowed: 1 },
+                )
+            };
+            let mut attribute = sys::CUlaunchAttribute { id, pad: [0; 4], value };
+            let configuration = sys::CUlaunchConfig {
+                gridDimX: grid[0] as u32,
+                gridDimY: grid[1] as u32,
+                gridDimZ: grid[2] as u32,
+                blockDimX: block[0] as u32,
+                blockDimY: block[1] as u32,
+                blockDimZ: 1,
+                sharedMemBytes: *shared_bytes as u32,
+                hStream: stream.raw(),
+                attrs: &mut attribute,
+                numAttrs: (self.launches_early || *is_cooperative).into(),
+            };
+            let mut parameter = arguments.as_mut_ptr().cast();
+            // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.
+            unsafe {
+                sys::cuLaunchKernelEx(
+                    &configuration,
+                    *function,
+                    &mut parameter,
+                    std::ptr::null_mut(),
+                )
+            }
+            .result()?;
+        }
+        Ok(())
+    }
+}

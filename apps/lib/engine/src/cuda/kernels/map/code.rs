@@ -1,0 +1,60 @@
+//! A map's steps as the CUDA source that `expression.cu` runs on packs.
+
+use std::fmt::Write;
+
+use crate::device::{Binary, Map, Reduction, Scalar, Step, Unary};
+
+pub fn code(map: &Map) -> String {
+    let lane = |step: usize| format!("v{step}.lane[l]");
+    let mut code = String::new();
+    for (index, step) in map.steps.iter().enumerate() {
+        let each = |value: String| format!("; FOR_LANES(l) {} = {value}", lane(index));
+        let value = match *step {
+            Step::Load(input) => format!(" = in[{input}]"),
+            Step::Constant(value) => each(literal(value)),
+            Step::Unary(op, x) => each(unary(op, &lane(x))),
+            Step::Binary(op, a, b) => each(binary(op, &lane(a), &lane(b))),
+            Step::Row(reduction, x) => {
+                format!(" = along_row<{}, {index}>(v{x}, active())", reduction == Reduction::Sum)
+            }
+        };
+        let _ = write!(code, "Pack v{index}{value}; ");
+    }
+    for (index, result) in map.results.iter().enumerate() {
+        let _ = write!(code, "out[{index}] = v{}; ", result.step);
+    }
+    code
+}
+
+fn literal(value: Scalar) -> String {
+    format!("__uint_as_float({:#x}u)", value.to_bits())
+}
+
+fn unary(op: Unary, x: &str) -> String {
+    match op {
+        Unary::Copy => x.into(),
+        Unary::Negate => format!("-{x}"),
+        Unary::Exp => format!("expf({x})"),
+        Unary::Log => format!("logf({x})"),
+        Unary::Sqrt => format!("sqrtf({x})"),
+        Unary::Rsqrt => format!("rsqrtf({x})"),
+        Unary::Sigmoid => format!("1.0f / (1.0f + expf(-{x}))"),
+        Unary::Tanh => format!("tanhf({x})"),
+        Unary::Erf => format!("erff({x})"),
+        Unary::Softplus => format!("fmaxf({x}, 0.0f) + log1pf(expf(-fabsf({x})))"),
+        Unary::Clamp(low, high) => format!("clamp({x}, {}, {})", literal(low), literal(high)),
+        Unary::Between(low, high) => format!("{x} > {} && {x} < {}", literal(low), literal(high)),
+    }
+}
+
+fn binary(op: Binary, a: &str, b: &str) -> String {
+    match op {
+        Binary::Add => format!("{a} + {b}"),
+        Binary::Subtract => format!("{a} - {b}"),
+        Binary::Multiply => format!("{a} * {b}"),
+        Binary::Divide => format!("{a} / {b}"),
+        Binary::Equal => format!("{a} == {b}"),
+        Binary::When => format!("{b} != 0.0f ? {a} : 0.0f"),
+        Binary::Noise => format!("noise({a}, {b})"),
+    }
+}

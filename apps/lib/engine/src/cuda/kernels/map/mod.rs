@@ -1,0 +1,77 @@
+//! Specialises `map.cu` and `row_map.cu`.
+
+mod code;
+pub mod expression;
+
+use super::spec::{Chip, LaunchSpec, Pass, THREADS};
+use crate::device::{Kernel, Map, Step};
+use expression::Expression;
+
+/// The rows that a thread loads before it computes any.
+const UNROLL: usize = 2;
+
+pub fn spec(map: &Map, kernel: &Kernel, chip: Chip) -> LaunchSpec {
+    let expression = Expression::of_map(map, kernel);
+    if map.spans_rows() {
+        return row_spec(map, expression, chip);
+    }
+    let ([outer, rows, columns], reductions, width) =
+        (expression.extent(), expression.reductions(), expression.width());
+    let packs = columns / width;
+
+    // Narrow blocks leave a reduction fewer partial results to combine.
+    let widest = if reductions > 0 { 16 } else { 64 }.max(THREADS / rows);
+    let column_tiles = packs.div_ceil(widest);
+    let across = packs.div_ceil(column_tiles);
+    let down = rows.min(THREADS / across);
+    let tiles = outer * column_tiles;
+    let most_blocks = chip.processors * if reductions > 0 { 4 } else { 32 };
+    // A few more rows for each thread take less time than combining the results of several blocks.
+    let one_block_will_do = reductions > 0 && rows <= 8 * down;
+    let splits = if one_block_will_do {
+        1
+    } else {
+        rows.div_ceil(down * UNROLL).min(most_blocks / tiles).max(1)
+    };
+
+    LaunchSpec {
+        source: expression
+            .defines(width)
+            .with("UNROLL", UNROLL)
+            .source(&[expression::SOURCE, include_str!("map.cu")]),
+        passes: vec![Pass::new("map", [tiles, splits, 1], [across, down])],
+        numbers: [expression.numbers(), vec![column_tiles]].concat(),
+        operands: expression.operands,
+        workspace_bytes: if splits > 1 {
+            tiles * splits * reductions * across * width * 4
+        } else {
+            0
+        },
+    }
+}
+
+fn row_spec(map: &Map, expression: Expression, chip: Chip) -> LaunchSpec {
+    let ([outer, rows, columns], reductions, width) =
+        (expression.extent(), expression.reductions(), expression.width());
+    let across = (columns / width).next_power_of_two();
+    let threads = across.max(THREADS);
+    let most_blocks = chip.processors * if reductions > 0 { 4 } else { 64 };
+    let splits = rows.div_ceil(threads / across).min(most_blocks / outer).max(1);
+    let totals =
+        Pass::new("row_map_totals", [outer, (columns / width).div_ceil(2), 1], [2, THREADS / 2]);
+    let defines = expression
+        .defines(width)
+        .with("ROW_THREADS", across)
+        .with("BLOCK_THREADS", threads)
+        .with("ROW_STEPS", map.steps.iter().filter(|step| matches!(step, Step::Row(..))).count());
+    LaunchSpec {
+        source: defines.source(&[expression::SOURCE, include_str!("row_map.cu")]),
+        passes: [Pass::new("row_map", [outer, splits, 1], [across, threads / across])]
+            .into_iter()
+            .chain((reductions > 0).then_some(totals))
+            .collect(),
+        numbers: [expression.numbers(), vec![splits]].concat(),
+        operands: expression.operands,
+        workspace_bytes: outer * splits * reductions * columns * size_of::<f32>(),
+    }
+}

@@ -1,0 +1,110 @@
+//! The engine's own kernels, described without a GPU: source, launch shapes and arguments.
+
+use std::fmt::Display;
+
+use crate::device::{DType, View, Window};
+
+/// The threads of a block, as most of the `.cu` files assume.
+pub const THREADS: usize = 256;
+
+pub const TF32_SOURCE: &str = include_str!("tf32.cu");
+
+/// What launch specs need to know of a GPU.
+#[derive(Clone, Copy, Hash)]
+pub struct Chip {
+    /// The compute capability, such as 90.
+    pub generation: usize,
+    pub processors: usize,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
+}
+
+impl Chip {
+    /// Whether it has TF32 tensor cores, and so asynchronous copies too.
+    pub fn has_tf32(self) -> bool {
+        self.generation >= 80
+    }
+}
+
+/// How to run an operation with functions from one source.
+///
+/// Each function takes one struct: the operands' addresses, the stream's scratch, then the numbers.
+#[derive(Clone, Hash)]
+pub struct LaunchSpec {
+    pub source: String,
+    /// Launched in order, all with the same arguments.
+    pub passes: Vec<Pass>,
+    /// Indices into the kernel's operands.
+    pub operands: Vec<usize>,
+    pub numbers: Vec<usize>,
+    pub workspace_bytes: usize,
+}
+
+#[derive(Clone, Hash)]
+pub struct Pass {
+    pub function: &'static str,
+    pub grid: [usize; 3],
+    pub block: [usize; 2],
+    pub shared_bytes: usize,
+    /// Whether its blocks wait for each other, so that all must run at once.
+    pub is_cooperative: bool,
+}
+
+impl Pass {
+    pub fn new(function: &'static str, grid: [usize; 3], block: [usize; 2]) -> Pass {
+        Pass { function, grid, block, shared_bytes: 0, is_cooperative: false }
+    }
+
+    /// At least so many threads, in a row.
+    pub fn linear(function: &'static str, threads: usize) -> Pass {
+        Pass::new(function, [threads.div_ceil(THREADS), 1, 1], [THREADS, 1])
+    }
+}
+
+/// The macros that specialise a `.cu` file. Sizes are arguments instead, so that few variants
+/// have to be compiled.
+#[derive(Clone)]
+pub struct Defines(String);
+
+impl Defines {
+    pub fn new(width: usize) -> Defines {
+        Defines(String::new()).with("WIDTH", width)
+    }
+
+    pub fn with(self, name: &str, value: impl Display) -> Defines {
+        Defines(format!("{}#define {name} {value}\n", self.0))
+    }
+
+    /// `ELEMENT`, for a kernel whose operands have one float type.
+    pub fn element(self, dtype: DType) -> Defines {
+        let name = match dtype {
+            DType::F16 => "F16",
+            DType::Bf16 => "Bf16",
+            _ => "float",
+        };
+        self.with("ELEMENT", name)
+    }
+
+    pub fn window(self, window: Window) -> Defines {
+        self.with("SIZE", window.size).with("STRIDE", window.stride).with("PADDING", window.padding)
+    }
+
+    pub fn source(self, files: &[&str]) -> String {
+        [&[&self.0, include_str!("pack.cu"), include_str!("half.cu")], files].concat().concat()
+    }
+}
+
+/// How many elements of their last axis these views can be walked at a time: four, two or one, or
+/// eight if some have 16 bits.
+pub fn pack_width<'a>(views: impl IntoIterator<Item = &'a View>) -> usize {
+    let steps = |view: &View| {
+        let last = view.shape.len() - 1;
+        let starts = view.strides[..last].iter().fold(view.offset, |bits, stride| bits | stride);
+        view.shape[last] | if view.strides[last] == 1 { starts } else { 0 }
+    };
+    let add = |(bits, most), view: &View| {
+        (bits | steps(view), if view.dtype.is_half() { 8 } else { most })
+    };
+    let (bits, most) = views.into_iter().fold((0, 4), add);
+    1 << (bits | most).trailing_zeros()
+}

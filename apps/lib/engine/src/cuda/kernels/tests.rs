@@ -1,0 +1,95 @@
+//! What can be checked of the kernels with no GPU.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::spec::Chip;
+use super::{Implementations, recurrence};
+use crate::cuda::driver::compile;
+use crate::device::Recurrence;
+use crate::{Axis, DType, Graph, Init, Math, Options, Window};
+
+fn transformer(dtype: DType, trains: bool) -> Graph {
+    let graph = Graph::mixed(dtype);
+    let [table, weight] =
+        ["table", "weight"].map(|name| graph.variable(name, &[1024, 1024], Init::Fill(1.0)));
+    let scale = graph.variable("scale", &[1024], Init::Fill(1.0));
+    let x = table.gather(graph.input("ids", DType::I32, &[4, 20])).linear(weight);
+    let x = x.attend([x, x], 16, None).dropout(0.1);
+    let y = ((x - x.row_mean()) * scale).reshape(&[4, 4, 5, 1024]).max_pool(Window::square(3));
+    let loss = y.sum(&[0, 1, 2, 3].map(Axis));
+    graph.output("loss", loss);
+    [table, scale]
+        .into_iter()
+        .filter(|_| trains)
+        .for_each(|weight| weight.assign(loss.gradient(weight)));
+    graph
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn our_kernels_compile_for_old_and_new_gpus() {
+    let graph = Graph::new();
+    let mut loss = graph.constant(0.0);
+    let mut weights = Vec::new();
+    for (channels, size, stride) in [(48, 3, 1), (16, 5, 1), (3, 5, 2)] {
+        let window = Window::square(size).stride(stride);
+        let mut weight = |shape: &[usize]| {
+            weights.push(graph.variable(&format!("w{}", weights.len()), shape, Init::Fill(1.0)));
+            weights[weights.len() - 1]
+        };
+        let x = graph.input(&format!("x{channels}"), DType::U8, &[32, 28, 28, channels]);
+        let x = (x.conv(weight(&[channels, 1, 1, channels]), Window::square(1))
+            * weight(&[channels]))
+        .hard_swish();
+        let x = (x.depthwise_conv(weight(&[channels, size, size, 1]), window)
+            * weight(&[channels]))
+        .relu();
+        let y = x.conv(weight(&[20, size, size, channels]), window).relu().max_pool(window);
+        loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
+    }
+    weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
+    for (batch, side) in [(1, 4096), (5, 33)] {
+        let x = graph.input(&format!("thin{batch}"), DType::F32, &[batch, side]);
+        let weight = graph.variable(&format!("square{side}"), &[side, side], Init::Fill(1.0));
+        graph.output(&format!("y{batch}"), (x.linear(weight) + x).relu());
+        graph.output(&format!("z{batch}"), x.sigmoid().tanh().softplus().sqrt());
+    }
+    for (queries, width) in [(1, 64), (70, 40), (9, 33)] {
+        let table = graph.variable(&format!("table{width}"), &[9, 2 * width], Init::Fill(1.0));
+        let x = table.gather(graph.input(&format!("ids{width}"), DType::I32, &[3, queries])).gelu();
+        let cache = graph.variable(&format!("cache{width}"), &[3, 80, 2 * width], Init::Fill(0.0));
+        let (positions, name) = (graph.count_to(queries), format!("attended{width}"));
+        let cache = cache.scatter(positions, x);
+        graph.output(&name, x.attend([cache, cache], 2, Some(positions + 1.0)));
+    }
+    let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
+    let mut plain = Options::default();
+    plain.rewrites.pairs = false;
+    let exact = crate::runtime::program(&graph, &plain, &|_| false).unwrap().tasks;
+    let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
+    let tasks = graphs
+        .map(|graph| crate::runtime::program(&graph, &options, &|_| false).unwrap().tasks)
+        .concat();
+
+    for (generation, shared_bytes, least) in
+        [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)]
+    {
+        let chip = Chip { generation, processors: 132, shared_bytes };
+        let all = |kernel| Implementations::of(kernel, chip).unwrap();
+        let specs = tasks.iter().flat_map(|task| all(&task.kernel).own);
+        let recurrences = [(1, 1024), (64, 1024), (20, 1008), (100, 48)]
+            .map(|(batch, cells)| recurrence::spec(Recurrence { time: 9, batch, cells }, chip));
+        let by_gemm: Vec<_> = exact.iter().flat_map(|task| all(&task.kernel).by_gemm).collect();
+        let staged = by_gemm.iter().flat_map(|stages| stages.specs().cloned());
+        let specs = specs.chain(recurrences.into_iter().flatten()).chain(staged);
+        let sources: BTreeSet<String> = specs.map(|spec| spec.source).collect();
+        assert!(sources.len() >= least, "{}", sources.len());
+        sources.par_iter().for_each(|source| {
+            let cubin = compile(source, &format!("sm_{generation}"))
+                .unwrap_or_else(|error| panic!("{error}"));
+            assert!(cubin.starts_with(b"\x7fELF"));
+        });
+    }
+}

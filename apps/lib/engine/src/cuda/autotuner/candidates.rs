@@ -1,10 +1,13 @@
-//! The candidates for running one kernel, and what is known of them before any has run.
+//! The candidates for running one kernel.
 
+use std::ops::Range;
+
+use super::buffers;
+use super::comparison::Comparison;
 use crate::cuda::cache::Entry;
 use crate::cuda::kernels::spec::LaunchSpec;
-use crate::cuda::kernels::stages::Stages;
 use crate::cuda::kernels::{Implementations, too_large};
-use crate::device::Kernel;
+use crate::device::{DeviceError, Kernel};
 
 /// Trying every algorithm on more than this would take seconds, and the library's first choice for
 /// so large a problem is good.
@@ -15,7 +18,7 @@ const MOST_ALGORITHMS: usize = 64;
 const ALGORITHMS_BESIDE_GEMM: usize = 3;
 
 /// One of a kernel's [`Implementations`], by its place among those of its kind.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Candidate {
     Own(usize),
     ByGemm(usize),
@@ -48,9 +51,12 @@ impl Candidates<'_> {
 
     /// The library's algorithms that are worth trying, should it have as many.
     pub fn theirs(&self) -> impl Iterator<Item = Candidate> + use<> {
-        let is_f32 = self.all.library.is_some_and(|call| !call.math().tf32);
-        let are_slow = is_f32 && !self.all.by_gemm.is_empty();
+        let are_slow = !self.is_tf32() && !self.all.by_gemm.is_empty();
         (0..if are_slow { ALGORITHMS_BESIDE_GEMM } else { MOST_ALGORITHMS }).map(Candidate::Library)
+    }
+
+    pub fn is_tf32(&self) -> bool {
+        self.all.library.is_some_and(|call| call.math().tf32)
     }
 
     pub fn choice(&self, variant: Option<usize>) -> Choice {
@@ -73,24 +79,61 @@ impl Candidates<'_> {
     }
 
     /// What has to be compiled to make this choice.
-    pub fn specs(&self, choice: Choice) -> Vec<&LaunchSpec> {
-        let Implementations { own, by_gemm, epilogue, .. } = &self.all;
-        let epilogue = epilogue.iter().map(|(_, spec)| spec);
-        match choice {
-            Choice::Given(candidate) | Choice::Cached(candidate) => match candidate {
-                Candidate::Own(place) => vec![&own[place]],
-                Candidate::ByGemm(place) => by_gemm[place].specs().chain(epilogue).collect(),
-                Candidate::Library(_) => epilogue.collect(),
-            },
-            Choice::Untuned => epilogue.collect(),
+    pub fn sources(&self, choice: Choice) -> Vec<&str> {
+        let specs = match choice {
+            Choice::Given(candidate) | Choice::Cached(candidate) => self.specs(candidate),
+            Choice::Untuned => self.specs(Candidate::Library(0)),
             Choice::Open => {
-                own.iter().chain(by_gemm.iter().flat_map(Stages::specs)).chain(epilogue).collect()
+                let all = self.ours().chain([Candidate::Library(0)]);
+                all.flat_map(|candidate| self.specs(candidate)).collect()
             }
+        };
+        let trials = (choice == Choice::Open).then(|| buffers::SOURCE.as_str());
+        specs.into_iter().map(|spec| spec.source.as_str()).chain(trials).collect()
+    }
+
+    /// Our kernels in a candidate.
+    fn specs(&self, candidate: Candidate) -> Vec<&LaunchSpec> {
+        let epilogue = self.all.epilogue.iter().map(|(_, spec)| spec);
+        match candidate {
+            Candidate::Own(place) => vec![&self.all.own[place]],
+            Candidate::ByGemm(place) => self.all.by_gemm[place].specs().chain(epilogue).collect(),
+            Candidate::Library(_) => epilogue.collect(),
         }
+    }
+
+    /// The outputs on which a candidate is judged. An unfused epilogue is the reference's own kernel, so
+    /// it could add nothing but masks that a rounding of its input has flipped.
+    pub fn compared(&self, candidate: Candidate) -> Range<usize> {
+        match (candidate, &self.all.epilogue) {
+            (Candidate::Own(_), Some((fused, _))) => {
+                usize::from(!fused.keeps_result)..self.kernel.outputs.len()
+            }
+            _ => 0..1,
+        }
+    }
+
+    pub fn refusal(&self, wrong: Candidate, comparison: Comparison) -> DeviceError {
+        let (kernel, kind) = (self.kernel, self.kernel.kind());
+        let shapes = Vec::from_iter(kernel.inputs.iter().map(|view| &view.shape));
+        let launches = Vec::from_iter(self.specs(wrong).iter().map(ToString::to_string)).join(
+            "
+",
+        );
+        DeviceError::Failed(format!(
+            "{wrong:?} gives wrong results for a {kind} of {shapes:?}, which is a bug; \
+             {comparison}
+{launches}
+in {kernel:?}"
+        ))
     }
 }
 
 impl Candidate {
+    pub fn is_ours(self) -> bool {
+        !matches!(self, Candidate::Library(_))
+    }
+
     /// As the cache stores it.
     fn name(self) -> Vec<u8> {
         format!("{self:?}").into()

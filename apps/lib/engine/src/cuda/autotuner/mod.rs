@@ -1,7 +1,11 @@
-//! Chooses what runs each kernel: cuBLAS, cuDNN, or code of our own.
+//! Chooses what runs each kernel: cuBLAS, cuDNN, or code of our own. Candidates are timed on
+//! noise, and the fastest whose results agree with the library's is chosen and cached.
 
+pub mod buffers;
 mod candidates;
-mod scratch;
+mod comparison;
+#[cfg(test)]
+mod tests;
 mod timing;
 
 use super::Cuda;
@@ -12,8 +16,9 @@ use super::kernels::compiled::Compiled;
 use super::kernels::spec::{Chip, LaunchSpec};
 use super::kernels::stages::{Place, Sequence, Work};
 use crate::device::{DeviceError, Kernel, Result, Stream};
+use buffers::{Noise, TrialBuffers};
 use candidates::{Candidate, Candidates, Choice};
-use scratch::Scratch;
+use comparison::{Comparison, Outcome};
 
 /// Raise this when the way of choosing changes, so that cached choices are made again.
 const VERSION: u8 = 3;
@@ -54,17 +59,14 @@ impl<'a> Autotuner<'a> {
             work.push((candidates.choice(self.variant), candidates));
         }
         // All at once, so that they compile in parallel.
-        self.load(work.iter().flat_map(|(choice, candidates)| candidates.specs(*choice)))?;
+        self.modules
+            .load(work.iter().flat_map(|(choice, candidates)| candidates.sources(*choice)))?;
         work.iter().map(|(choice, candidates)| self.choose(candidates, *choice)).collect()
     }
 
     fn candidates<'k>(&self, kernel: &'k Kernel, all: Implementations<'k>) -> Candidates<'k> {
         let key = (VERSION, self.machine, self.is_repeatable, kernel, &all.own, &all.by_gemm);
         Candidates { kernel, cache: Entry::new("choices", key), all }
-    }
-
-    fn load<'s>(&mut self, specs: impl IntoIterator<Item = &'s LaunchSpec>) -> Result<()> {
-        self.modules.load(specs.into_iter().map(|spec| spec.source.as_str()))
     }
 
     fn choose(&mut self, candidates: &Candidates, choice: Choice) -> Built {
@@ -74,9 +76,8 @@ impl<'a> Autotuner<'a> {
             Choice::Cached(candidate) => {
                 self.warmed_up(candidates, candidate).or_else(|_| self.tune(candidates))
             }
-            Choice::Untuned => {
-                self.scratch(candidates)?.first_that_works(self.library(candidates)?)
-            }
+            Choice::Untuned => TrialBuffers::new(self, candidates.kernel)?
+                .first_that_works(self.library(candidates)?),
             Choice::Open => self.tune(candidates),
         }
     }
@@ -86,34 +87,42 @@ impl<'a> Autotuner<'a> {
         if let Candidate::Own(_) = candidate {
             return Ok(routine);
         }
-        self.scratch(candidates)?.first_that_works([Ok(routine)])
+        TrialBuffers::new(self, candidates.kernel)?.first_that_works([Ok(routine)])
     }
 
-    /// The fastest candidate.
+    /// The fastest candidate that gives the right results.
     fn tune(&mut self, candidates: &Candidates) -> Built {
-        self.load(candidates.specs(Choice::Open))?;
-        // The matmuls of a convolution by GEMM are tuned here, before its own scratch is allocated.
+        let kernel = candidates.kernel;
+        self.modules.load(candidates.sources(Choice::Open).into_iter())?;
+        // The matmuls of a convolution by GEMM are tuned here, before its own buffers are allocated.
         let ours: Vec<_> =
             candidates.ours().map(|one| (one, self.build(candidates, one))).collect();
-        let mut scratch = self.scratch(candidates)?;
-        scratch.fill()?;
+        let mut buffers = TrialBuffers::new(self, kernel)?;
+
+        buffers.fill_inputs(Noise::Fine)?;
         let all = ours.into_iter().chain(candidates.theirs().zip(self.library(candidates)?));
         let ranking = timing::rank(
             all.map(|(candidate, routine)| Ok((candidate, routine?))),
-            |(_, routine)| timing::time(&mut scratch, routine.as_ref()),
-            no_algorithm(candidates.kernel),
+            |(_, routine)| timing::time(&mut buffers, routine.as_ref()),
+            no_algorithm(kernel),
         )?;
-        let (winner, routine) =
-            ranking.into_iter().next().ok_or_else(|| no_algorithm(candidates.kernel))?;
-        candidates.remember(winner);
-        Ok(routine)
-    }
 
-    fn scratch<'k>(&self, candidates: &Candidates<'k>) -> Result<Scratch<'k>>
-    where
-        'a: 'k,
-    {
-        Scratch::new(candidates.kernel, self.stream, self.allocator)
+        buffers.fill_inputs(Noise::Coarse)?;
+        let mut outcomes = Vec::new();
+        for &(candidate, ref routine) in &ranking {
+            let sketches = buffers.sketch_run(routine.as_ref())?;
+            outcomes.push(Outcome {
+                candidate,
+                sketches,
+                compared: candidates.compared(candidate),
+            });
+        }
+        let comparison =
+            Comparison::new(&outcomes, comparison::tolerance(kernel, candidates.is_tf32()))
+                .expect("a ranking is never empty");
+        let winner = comparison.verdict().map_err(|wrong| candidates.refusal(wrong, comparison))?;
+        candidates.remember(winner);
+        Ok(ranking.into_iter().find(|entry| entry.0 == winner).expect("the winner was ranked").1)
     }
 
     fn build(&mut self, candidates: &Candidates, candidate: Candidate) -> Built {

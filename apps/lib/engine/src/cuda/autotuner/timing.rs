@@ -3,7 +3,7 @@
 use cudarc::driver::result::event;
 use cudarc::driver::sys::CUevent_flags;
 
-use super::scratch::Scratch;
+use super::buffers::TrialBuffers;
 use crate::cuda::driver::{CudaStream, Routine, new_event};
 use crate::device::{DeviceError, Result};
 
@@ -17,15 +17,15 @@ const MOST_DRIFT: f32 = 1.5;
 const RETRIALS: usize = 2;
 
 /// The milliseconds of one run.
-pub fn time(scratch: &mut Scratch, routine: &dyn Routine) -> Result<f32> {
-    let stream = scratch.stream;
-    scratch.run(routine)?;
-    let once = elapsed(stream, || scratch.run(routine))?;
+pub fn time(buffers: &mut TrialBuffers, routine: &dyn Routine) -> Result<f32> {
+    let stream = buffers.stream();
+    buffers.run(routine)?;
+    let once = elapsed(stream, || buffers.run(routine))?;
     if once > LONG_RUN_MS {
         return Ok(once);
     }
     // Replayed as a graph, since launching a short kernel can take longer than running it.
-    let graph = stream.capture(|| (0..TIMED_RUNS).try_for_each(|_| scratch.run(routine)))?;
+    let graph = stream.capture(|| (0..TIMED_RUNS).try_for_each(|_| buffers.run(routine)))?;
     // SAFETY: the graph's memory is alive.
     let replay = || unsafe { stream.replay(&graph) };
     replay()?;

@@ -1,13 +1,14 @@
 //! GPU memory, counted.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use bytesize::ByteSize;
 use cudarc::driver::result as driver;
-use cudarc::driver::sys::{CUdeviceptr, CUresult, CUstream};
+use cudarc::driver::sys::{CUdeviceptr, CUresult, cuMemsetD32Async};
 
-use super::owned::Owned;
+use super::stream::CudaStream;
 use crate::device::{DeviceError, Result};
 
 /// Hands out memory and remembers the most that was out at once.
@@ -48,26 +49,14 @@ impl Allocator {
 }
 
 impl Allocation {
-    /// Queues the setting of every byte. Waiting for the whole GPU instead would fail whenever
-    /// another thread is capturing a graph.
-    pub fn fill(&self, byte: u8, stream: &Owned<CUstream>) -> Result<()> {
-        // SAFETY: the range is this allocation, and the stream is alive.
-        Ok(unsafe { driver::memset_d8_async(self.start, byte, self.bytes, stream.raw) }?)
-    }
-
-    /// Queues the writing of a pattern over and over, up to the end.
-    pub fn tile(&self, pattern: &[u32], stream: &Owned<CUstream>) -> Result<()> {
-        let pattern: &[u8] = bytemuck::cast_slice(pattern);
-        let mut done = pattern.len().min(self.bytes);
-        // SAFETY: the ranges lie apart in this allocation, and the pattern outlives its copy.
-        unsafe {
-            driver::memcpy_htod_async(self.start, &pattern[..done], stream.raw)?;
-            driver::stream::synchronize(stream.raw)?;
-            while done < self.bytes {
-                let bytes = done.min(self.bytes - done);
-                driver::memcpy_dtod_async(self.start + done as u64, self.start, bytes, stream.raw)?;
-                done += bytes;
-            }
+    /// Queues the setting of every whole word in a range. Waiting for the whole GPU instead would fail
+    /// whenever another thread is capturing a graph.
+    pub fn fill(&self, bytes: Range<usize>, word: u32, stream: &CudaStream) -> Result<()> {
+        let (start, words) = (bytes.start, (bytes.start..bytes.end.min(self.bytes)).len() / 4);
+        if words > 0 {
+            // SAFETY: the range is within this allocation, and the stream is alive.
+            unsafe { cuMemsetD32Async(self.start + start as u64, word, words, stream.raw()) }
+                .result()?;
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ pub struct CudaStream {
     /// Shared by all streams, as a cuDNN plan belongs to the handle that made it.
     cudnn: Rc<Owned<cudnnHandle_t>>,
     pub cublas: Owned<cublasLtHandle_t>,
-    pub handle: Owned<CUstream>,
+    handle: Owned<CUstream>,
     counters: Allocation,
     /// Graphs that were captured with it keep it alive after it is replaced.
     pub workspace: Rc<Allocation>,
@@ -81,23 +81,23 @@ impl CudaStream {
         let priority = least.min(greatest + id.0 as i32);
         let counters = allocator.allocate(COUNTER_BYTES)?;
         // SAFETY: each handle is new, and paired with the function that frees it.
-        unsafe {
+        let (handle, cublas) = unsafe {
             let handle = Owned::new(
                 stream::create_with_priority(StreamKind::NonBlocking, priority)?,
                 stream::destroy,
             );
-            counters.fill(0, &handle)?;
-            stream::synchronize(handle.raw)?;
             let cublas = between_captures(cublas::create_handle)?;
-            let cublas = Owned::new(cublas, |raw| between_captures(|| cublas::destroy_handle(raw)));
-            Ok(CudaStream {
-                cudnn,
-                cublas,
-                handle,
-                counters,
-                workspace: allocator.allocate(0)?.into(),
-            })
-        }
+            (handle, Owned::new(cublas, |raw| between_captures(|| cublas::destroy_handle(raw))))
+        };
+        let new = CudaStream {
+            cudnn,
+            cublas,
+            handle,
+            counters,
+            workspace: allocator.allocate(0)?.into(),
+        };
+        new.counters.fill(0..COUNTER_BYTES, 0, &new)?;
+        new.synchronize().map(|()| new)
     }
 
     pub fn raw(&self) -> CUstream {

@@ -1,6 +1,6 @@
 //! The engine's own kernels, described without a GPU: source, launch shapes and arguments.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use crate::device::{DType, View, Window};
 
@@ -40,7 +40,15 @@ pub struct LaunchSpec {
     pub workspace_bytes: usize,
 }
 
-#[derive(Clone, Hash)]
+/// All but the text of its files.
+impl Display for LaunchSpec {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let defines = self.source.lines().map_while(|line| line.strip_prefix("#define "));
+        write!(out, "{:?} with {:?} and {:?}", self.passes, self.numbers, Vec::from_iter(defines))
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
 pub struct Pass {
     pub function: &'static str,
     pub grid: [usize; 3],
@@ -91,6 +99,17 @@ impl Defines {
 
     pub fn source(self, files: &[&str]) -> String {
         [&[&self.0, include_str!("pack.cu"), include_str!("half.cu")], files].concat().concat()
+    }
+}
+
+/// How `expression.cu` names a type.
+pub fn type_letter(dtype: DType) -> char {
+    match dtype {
+        DType::F32 => 'f',
+        DType::I32 => 'i',
+        DType::U8 => 'u',
+        DType::F16 => 'h',
+        DType::Bf16 => 'b',
     }
 }
 

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::spec::Chip;
 use super::{Implementations, recurrence};
+use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
 use crate::device::Recurrence;
 use crate::{Axis, DType, Graph, Init, Math, Options, Window};
@@ -84,7 +85,8 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         let by_gemm: Vec<_> = exact.iter().flat_map(|task| all(&task.kernel).by_gemm).collect();
         let staged = by_gemm.iter().flat_map(|stages| stages.specs().cloned());
         let specs = specs.chain(recurrences.into_iter().flatten()).chain(staged);
-        let sources: BTreeSet<String> = specs.map(|spec| spec.source).collect();
+        let sources: BTreeSet<String> =
+            specs.map(|spec| spec.source).chain([SOURCE.clone()]).collect();
         assert!(sources.len() >= least, "{}", sources.len());
         sources.par_iter().for_each(|source| {
             let cubin = compile(source, &format!("sm_{generation}"))

@@ -26,7 +26,7 @@ enum Role {
 }
 
 impl Method {
-    /// The one with the fewest matmuls for an output of this height and width.
+    /// The one with the fewest multiplications for an output of this height and width.
     fn cheapest(taps: usize, size: [usize; 2]) -> Option<Method> {
         let choices: &[usize] = match taps {
             3 => &[4, 5],

@@ -1,10 +1,8 @@
 //! Specialises `expression.cu`, for a map of its own or for one that ends another kernel.
 
 use super::code::code;
-use crate::cuda::kernels::spec::{Defines, pack_width};
-use crate::device::{
-    Binary, DType, Kernel, Map, MapResult, Operation, Reduction, Step, Unary, View,
-};
+use crate::cuda::kernels::spec::{Defines, pack_width, type_letter};
+use crate::device::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary, View};
 
 pub const SOURCE: &str = include_str!("expression.cu");
 
@@ -167,20 +165,13 @@ impl Expression {
             None if view.strides[self.outer_rank..last].iter().all(|&stride| stride == 0) => 'c',
             None => 'v',
         };
-        let types = |_, view: &View| match view.dtype {
-            DType::F32 => 'f',
-            DType::I32 => 'i',
-            DType::U8 => 'u',
-            DType::F16 => 'h',
-            DType::Bf16 => 'b',
-        };
         Defines::new(width)
             .with("INPUTS", inputs)
             .with("OUTPUTS", self.map.results.len())
             .with("REDUCTIONS", self.reductions())
             .with("RANK", last + 1)
             .with("OUTER_RANK", self.outer_rank)
-            .with("TYPES", letters(&types))
+            .with("TYPES", letters(&|_, view| type_letter(view.dtype)))
             .with("COLUMNS", letters(&|_, view| ['b', 'p', 's'][view.strides[last].min(2)]))
             .with("ROWS", letters(&along_rows))
             .with("EXPRESSION", code(&self.map))

@@ -59,6 +59,11 @@ pub struct Arguments {
     #[command(flatten)]
     pub math: MathFlags,
 
+    /// On a GPU, run each matmul and convolution that we have kernels for with our variant N (modulo
+    /// how many there are) and its fused epilogue, even where cuBLAS or cuDNN is faster
+    #[arg(long, global = true, value_name = "N")]
+    pub kernel_variant: Option<usize>,
+
     /// Time each kernel of one more step: write a Chrome trace for Perfetto, and print a table
     #[arg(long, global = true, value_name = "FILE")]
     pub trace: Option<PathBuf>,

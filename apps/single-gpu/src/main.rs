@@ -30,7 +30,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     );
     let trace_file = arguments.trace.as_deref().map(trace::create).transpose()?;
     let started = Instant::now();
-    let device = DeviceSpec::new(arguments.device);
+    let mut device = DeviceSpec::new(arguments.device);
+    device.variant = arguments.kernel_variant;
     let math = arguments.math.on(device)?;
     let mut engine = Engine::new(device.open()?, arguments.seed);
     let step = step::compile(&mut engine, arguments, math)?;
@@ -54,6 +55,10 @@ fn run(arguments: &Arguments) -> Result<()> {
         summary.side_kernels,
         summary.put_off_gradients
     ))?;
+    if device.is_gpu() {
+        let own = engine.own_tensor_core_kernels(step.id);
+        say(format!("own tensor-core kernels: {own} of {}", summary.kernels))?;
+    }
     say(format!("ready in {:.2} s", started.elapsed().as_secs_f64()))?;
 
     let mut times = train(&mut engine, step.id, &mut batches, steps as usize)?;

@@ -41,6 +41,8 @@ pub struct DeviceSpec {
     pub threads: usize,
     /// Whether a GPU keeps to kernels that sum in a fixed order, so that processes get equal bits.
     pub is_repeatable: bool,
+    /// Which of its own kernels a GPU runs whatever their speed; see [`Cuda::with_variant`].
+    pub variant: Option<usize>,
     /// How the program asks for the CPU, which the error for a missing GPU offers.
     pub cpu_flag: &'static str,
 }
@@ -49,7 +51,13 @@ impl DeviceSpec {
     /// The first GPU, or the whole CPU.
     pub fn new(hardware: Hardware) -> DeviceSpec {
         let gpu = hardware.gpu_for(0);
-        DeviceSpec { gpu, threads: 0, is_repeatable: false, cpu_flag: "--device cpu" }
+        DeviceSpec {
+            gpu,
+            threads: 0,
+            is_repeatable: false,
+            variant: None,
+            cpu_flag: "--device cpu",
+        }
     }
 
     /// This rank's part of its node: one of the GPUs, or some of the cores.
@@ -102,6 +110,7 @@ impl DeviceSpec {
 
     fn cuda(self, ordinal: usize) -> device::Result<Cuda> {
         let gpu = open_gpu(ordinal, self.cpu_flag)?;
+        let gpu = self.variant.into_iter().fold(gpu, Cuda::with_variant);
         Ok(if self.is_repeatable { gpu.repeatable() } else { gpu })
     }
 }

@@ -79,6 +79,10 @@ impl Device for Cuda {
         recurrence::spec(recurrence, self.chip).is_some()
     }
 
+    fn is_own_tensor_core_kernel(&self, kernel: KernelId) -> bool {
+        self.kernels.get(kernel.0).is_some_and(|kernel| kernel.routine.is_own_tensor_core_kernel())
+    }
+
     fn overlaps_streams(&self) -> bool {
         true
     }

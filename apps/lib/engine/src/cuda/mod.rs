@@ -110,7 +110,7 @@ impl Cuda {
     }
 
     /// Runs each matmul and convolution with the engine's own kernel number `variant`, modulo
-    /// how many it has, rather than with whichever is fastest. Tests reach every kernel this way.
+    /// how many it has, rather than with whichever is fastest. Checks reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
         self.variant = Some(variant);
         self

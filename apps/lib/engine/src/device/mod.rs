@@ -182,6 +182,11 @@ pub trait Device {
         false
     }
 
+    /// Whether a kernel runs on tensor cores in the engine's own code, rather than a vendor's.
+    fn is_own_tensor_core_kernel(&self, _kernel: KernelId) -> bool {
+        false
+    }
+
     /// Whether kernels of different streams can run at the same time.
     fn overlaps_streams(&self) -> bool;
 

@@ -121,6 +121,12 @@ impl Engine {
         self.steps[id.0].plan.summary()
     }
 
+    /// How many of a step's kernels run on tensor cores in the engine's own code.
+    pub fn own_tensor_core_kernels(&self, id: StepId) -> usize {
+        let launches = self.steps[id.0].body.iter().filter_map(Command::launch);
+        launches.filter(|launch| self.device.is_own_tensor_core_kernel(launch.kernel)).count()
+    }
+
     /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
     pub fn run(&mut self, id: StepId) -> Result<()> {
         if self.unfinished != Some(id) {

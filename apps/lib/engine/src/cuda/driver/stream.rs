@@ -51,6 +51,10 @@ pub struct Launch<'a> {
 pub trait Routine {
     fn workspace_bytes(&self) -> usize;
 
+    fn is_own_tensor_core_kernel(&self) -> bool {
+        false
+    }
+
     /// Queues the kernel on the stream.
     ///
     /// # Safety

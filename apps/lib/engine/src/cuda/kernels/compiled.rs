@@ -10,7 +10,7 @@ use cudarc::driver::sys::{
     CUlaunchAttributeValue as Value,
 };
 
-use super::spec::{Chip, LaunchSpec, Pass};
+use super::spec::{Chip, LaunchSpec, Pass, TF32_SOURCE};
 use crate::cuda::driver::{Launch, Modules, Routine};
 use crate::device::Result;
 
@@ -24,6 +24,7 @@ pub struct Compiled {
     numbers: Vec<u64>,
     workspace_bytes: usize,
     launches_early: bool,
+    uses_tensor_cores: bool,
 }
 
 impl Compiled {
@@ -51,6 +52,7 @@ impl Compiled {
             numbers: spec.numbers.chunks(2).map(word).collect(),
             workspace_bytes: spec.workspace_bytes,
             launches_early: chip.generation >= EARLY_LAUNCH_GENERATION,
+            uses_tensor_cores: spec.source.contains(TF32_SOURCE),
         })
     }
 }
@@ -58,6 +60,10 @@ impl Compiled {
 impl Routine for Compiled {
     fn workspace_bytes(&self) -> usize {
         self.workspace_bytes
+    }
+
+    fn is_own_tensor_core_kernel(&self) -> bool {
+        self.uses_tensor_cores
     }
 
     unsafe fn launch(&self, Launch { stream, workspace, operands }: Launch) -> Result<()> {

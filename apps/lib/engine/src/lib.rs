@@ -18,19 +18,25 @@
 //! # Ok::<(), xrun_engine::Error>(())
 //! ```
 
+// A wildcard arm would give a new op, type or step a silent default.
+#![deny(clippy::wildcard_enum_match_arm)]
+
 pub mod cpu;
+#[allow(clippy::wildcard_enum_match_arm)]
 pub mod cuda;
 mod deprecated;
 pub mod device;
 mod graph;
 mod lower;
+mod ops;
 mod plan;
 mod random;
 mod rewrite;
 mod runtime;
 
 pub use device::{DType, Math, Window};
-pub use graph::{Axis, Graph, GraphError, Init, LstmState, LstmWeights, Tensor};
+pub use graph::{Axis, Graph, GraphError, Init, Tensor};
+pub use ops::{LstmState, LstmWeights};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;
 pub use rewrite::Rewrites;

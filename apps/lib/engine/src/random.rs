@@ -40,7 +40,7 @@ pub(crate) fn noise(dtype: DType, words: usize, value: fn(&mut Random) -> f32) -
     let word = |_| match dtype {
         DType::F16 => bytemuck::cast([draw(), draw()].map(half::f16::from_f32)),
         DType::Bf16 => bytemuck::cast([draw(), draw()].map(half::bf16::from_f32)),
-        _ => draw().to_bits(),
+        DType::F32 | DType::I32 | DType::U8 => draw().to_bits(),
     };
     (0..words).map(word).collect()
 }

@@ -1,4 +1,4 @@
-//! Strided matrices, and their product on one thread.
+//! Strided matrices, and their matmul on one thread.
 
 use std::ops::Range;
 
@@ -88,6 +88,6 @@ impl Matrix {
 
 /// How many tasks share this many multiplications. Each packs its operands anew, so beyond the
 /// first few they are made larger.
-pub fn product_tasks(multiplications: usize) -> usize {
+pub fn matmul_tasks(multiplications: usize) -> usize {
     task_count(multiplications, 1 << 18).min(2).max(task_count(multiplications, 1 << 22))
 }

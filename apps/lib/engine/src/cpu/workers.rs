@@ -5,32 +5,29 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use super::denormals::flushing_denormals;
 use super::memory::{Block, Span};
 use super::rows::add;
 use crate::device::Result;
 
-/// Starts threads of the device's own, so that no caller's floating-point mode is changed.
-pub fn start_threads(count: usize) -> rayon::ThreadPool {
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(count)
-        .thread_name(|number| format!("xrun-cpu-{number}"))
-        .start_handler(|_| flush_denormals())
-        .build()
-        .expect("the system should be able to start threads")
-}
+/// The threads of a device. If the system refuses them, the caller's thread does all the work.
+pub struct Threads(Option<rayon::ThreadPool>);
 
-/// Makes this thread treat denormal numbers as zero; arithmetic on them can be 100 times slower.
-fn flush_denormals() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: this is the default MXCSR plus its two flush bits. The thread runs only kernels,
-    // which clamp any address or length that depends on a floating-point value.
-    unsafe {
-        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x9fc0_u32, options(nostack, readonly));
+impl Threads {
+    pub fn start(count: usize) -> Threads {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(count);
+        Threads(pool.thread_name(|number| format!("xrun-cpu-{number}")).build().ok())
     }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: this is the default FPCR plus its flush bit; otherwise as above.
-    unsafe {
-        std::arch::asm!("msr fpcr, {}", in(reg) 1_u64 << 24, options(nostack, nomem));
+
+    pub fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, rayon::ThreadPool::current_num_threads)
+    }
+
+    pub fn run(&self, work: impl FnOnce() + Send) {
+        match &self.0 {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
     }
 }
 
@@ -41,13 +38,23 @@ pub struct Scratch {
     pub shared: usize,
     /// For each thread.
     pub local: usize,
+    /// For f32 copies of 16-bit operands.
+    pub staging: usize,
+}
+
+impl Scratch {
+    /// Enough for either.
+    pub fn max(self, other: Scratch) -> Scratch {
+        let (shared, local) = (self.shared.max(other.shared), self.local.max(other.local));
+        Scratch { shared, local, staging: self.staging.max(other.staging) }
+    }
 }
 
 /// Working memory that every kernel reuses.
 pub struct Workers {
     reserved: Scratch,
     shared: Block,
-    staging: (Block, usize),
+    staging: Block,
     team: Team,
     /// The addresses of the weights that were last read from their end.
     turned: HashSet<usize>,
@@ -58,16 +65,17 @@ impl Workers {
         Workers {
             reserved: Scratch::default(),
             shared: Block::default(),
-            staging: Default::default(),
+            staging: Block::default(),
             team: Team((0..threads).map(|_| Mutex::default()).collect()),
             turned: HashSet::new(),
         }
     }
 
-    pub fn reserve(&mut self, Scratch { shared, local }: Scratch, staging: usize) -> Result<()> {
+    pub fn reserve(&mut self, Scratch { shared, local, staging }: Scratch) -> Result<()> {
         let block = |floats: usize| Block::new(floats.saturating_mul(size_of::<f32>()));
-        if staging > self.staging.1 {
-            self.staging = (block(staging)?, staging);
+        if staging > self.reserved.staging {
+            self.staging = block(staging)?;
+            self.reserved.staging = staging;
         }
         if shared > self.reserved.shared {
             self.shared = block(shared)?;
@@ -82,13 +90,13 @@ impl Workers {
     }
 
     pub fn held(&self) -> usize {
-        (self.staging.1 + self.reserved.shared + self.reserved.local * self.team.0.len())
-            * size_of::<f32>()
+        let Scratch { shared, local, staging } = self.reserved;
+        (staging + shared + local * self.team.0.len()) * size_of::<f32>()
     }
 
     /// Memory for copies of operands, which stays in place until the next `reserve`.
     pub fn staging(&mut self) -> Span {
-        Span::of(self.staging.0.floats())
+        Span::of(self.staging.floats())
     }
 
     /// True every other time for the same weights. Those that are read at each time step, and are larger than the
@@ -110,7 +118,7 @@ impl Team {
     /// Runs `task` once for each number below `count`. A lone task stays on this thread.
     pub fn each(&self, count: usize, task: impl Fn(usize, &mut [f32]) + Sync) {
         let next = AtomicUsize::new(0);
-        share(&self.0[..count.min(self.0.len())], &|local| {
+        fork(&self.0[..count.min(self.0.len())], &|local| {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for number in numbers.take_while(|&number| number < count) {
                 task(number, local);
@@ -150,13 +158,16 @@ impl Team {
 }
 
 /// Offers `work` to as many threads as there are blocks.
-fn share(blocks: &[Mutex<Block>], work: &(dyn Fn(&mut [f32]) + Sync)) {
+fn fork(blocks: &[Mutex<Block>], work: &(dyn Fn(&mut [f32]) + Sync)) {
     match blocks {
         [] => {}
-        [block] => work(block.lock().unwrap_or_else(PoisonError::into_inner).floats()),
+        [block] => {
+            let mut block = block.lock().unwrap_or_else(PoisonError::into_inner);
+            flushing_denormals(|| work(block.floats()));
+        }
         _ => {
             let (left, right) = blocks.split_at(blocks.len() / 2);
-            rayon::join(|| share(left, work), || share(right, work));
+            rayon::join(|| fork(left, work), || fork(right, work));
         }
     }
 }

@@ -1,12 +1,8 @@
 //! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
 
-mod attention;
-mod cost;
+mod arguments;
 mod kernel;
-mod map;
-mod pair;
 mod recordings;
-mod validate;
 mod view;
 
 use std::ops::Range;
@@ -16,10 +12,8 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 pub use crate::deprecated::{Pair, Product};
-pub use attention::Attention;
-pub use kernel::{ConvPass, Convolution, Kernel, Math, Matmul, Operation, Recurrence, Window};
-pub use map::{Binary, Map, MapResult, Reduction, Scalar, Step, Unary};
-pub use pair::FusedEpilogue;
+pub use crate::ops::descriptions::*;
+pub use kernel::{Kernel, Math};
 pub(crate) use recordings::Recordings;
 pub use view::{DType, View};
 

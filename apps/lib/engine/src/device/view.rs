@@ -54,6 +54,9 @@ pub struct View {
 }
 
 impl View {
+    /// No view holds or spans more elements than this, which keeps arithmetic on them from overflowing.
+    pub(crate) const MOST_ELEMENTS: usize = isize::MAX as usize / 1024;
+
     /// A view with no gaps whose last axis varies fastest.
     pub fn dense(dtype: DType, shape: &[usize]) -> View {
         let strides = (1..=shape.len()).map(|axis| shape[axis..].iter().product());
@@ -125,7 +128,15 @@ impl View {
         View { shape: self.shape[1..].into(), strides: self.strides[1..].into(), ..*self }
     }
 
-    fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
+    /// The bytes of its elements, where those that repeat count once.
+    pub(crate) fn distinct_bytes(&self) -> usize {
+        let lengths = self.axes().filter(|&(_, stride)| stride != 0).map(|(length, _)| length);
+        lengths.product::<usize>() * self.dtype.size()
+    }
+
+    pub(super) fn axes(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
@@ -133,9 +144,7 @@ impl View {
     fn flat_stride(&self, axes: Range<usize>) -> Option<usize> {
         let chosen = self.axes().take(axes.end).skip(axes.start);
         let mut long = chosen.rev().filter(|&(length, _)| length > 1);
-        let Some((length, stride)) = long.next() else {
-            return Some(1);
-        };
+        let Some((length, stride)) = long.next() else { return Some(1) };
         long.try_fold(length * stride, |span, (length, next)| (next == span).then(|| span * length))
             .map(|_| stride)
     }

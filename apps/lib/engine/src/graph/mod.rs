@@ -1,21 +1,16 @@
 //! One step of a computation, as a graph with static shapes.
 
-pub(crate) mod attention;
-mod layers;
-mod lookup;
-pub(crate) mod lstm;
+mod activations;
 pub(crate) mod node;
 mod noise;
-mod reduce;
-mod shape;
 mod tensor;
 mod variable;
 
 use std::cell::RefCell;
 
 use crate::device::DType;
-pub use lstm::{LstmState, LstmWeights};
-use node::{Assignment, Ir, Node, Op};
+use crate::ops::{Elementwise, Op};
+use node::{Assignment, Ir, Node};
 pub use tensor::{Axis, Tensor};
 pub use variable::Init;
 pub(crate) use variable::Variable;
@@ -41,7 +36,7 @@ impl Graph {
         Graph::default()
     }
 
-    /// An empty graph in mixed precision, if `dtype` is one of the 16-bit floats. Products,
+    /// An empty graph in mixed precision, if `dtype` is one of the 16-bit floats. Matmuls,
     /// convolutions and attention then take operands of that type, and the tensors between them are
     /// stored in it. Variables keep their types, and all sums and other arithmetic stay in f32.
     pub fn mixed(dtype: DType) -> Graph {
@@ -84,7 +79,7 @@ impl Graph {
 
     /// A number, as a tensor with no axes.
     pub fn constant(&self, value: f32) -> Tensor<'_> {
-        self.push(Op::Constant(value.into()), &[], Vec::new())
+        self.push(Elementwise::Constant(value.into()), &[], Vec::new())
     }
 
     /// The numbers from 0 to `count - 1`.
@@ -139,13 +134,18 @@ impl Graph {
         }
     }
 
-    /// Adds an f32 node.
-    pub(crate) fn push(&self, op: Op, inputs: &[Tensor], shape: Vec<usize>) -> Tensor<'_> {
+    /// Adds a node, which is f32 unless it is a view.
+    pub(crate) fn push(
+        &self,
+        op: impl Into<Op>,
+        inputs: &[Tensor],
+        shape: Vec<usize>,
+    ) -> Tensor<'_> {
         if inputs.iter().any(|input| !std::ptr::eq(input.graph, self)) {
             return self.fail("tensors of two graphs cannot be combined".into());
         }
         let inputs = inputs.iter().map(|input| input.id).collect();
-        self.insert(Node { op, inputs, shape, dtype: DType::F32 })
+        self.insert(Node { op: op.into(), inputs, shape, dtype: DType::F32 })
     }
 
     pub(crate) fn insert(&self, mut node: Node) -> Tensor<'_> {

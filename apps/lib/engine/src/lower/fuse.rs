@@ -4,16 +4,17 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::stored::{MOST_OPERANDS, operands, reduces_rows, stored_nodes};
-use crate::graph::node::{Assignment, Ir, NodeId, Op};
+use crate::graph::node::{Assignment, Ir, NodeId};
+use crate::ops::{Elementwise, Op};
 
 /// The nodes that one kernel computes.
 pub struct Group {
-    /// The shape that a fused kernel runs over; none for a product, convolution or pool.
+    /// The shape that a fused kernel runs over; none for an op with a kernel of its own.
     pub shape: Option<Vec<usize>>,
     /// The stored nodes that it reads.
     pub inputs: Vec<NodeId>,
     pub outputs: Vec<Output>,
-    /// Whether it has an [`Op::Row`], which rules out a reduction along the rows.
+    /// Whether it has an [`Elementwise::Row`], which rules out a reduction along the rows.
     spans_rows: bool,
 }
 
@@ -36,7 +37,7 @@ pub fn group(ir: &Ir, direct: &[Assignment], fuse: bool) -> Vec<Group> {
         writable_from: vec![0; ir.variables.len()],
     };
     let uses = ir.uses();
-    let is_needed = |&id: &NodeId| uses[id] > 0 || ir.nodes[id].op == Op::Second;
+    let is_needed = |&id: &NodeId| uses[id] > 0 || ir.nodes[id].op == Op::SecondResult;
     (0..ir.nodes.len()).filter(is_needed).for_each(|id| fuser.add_node(id));
     fuser.add_assignments(direct);
     drop_unread(ir, &mut fuser.groups);
@@ -73,17 +74,13 @@ impl Fuser<'_> {
         let after_inputs = node.inputs.iter().filter_map(|&input| self.producer[input]).max();
         self.producer[id] = match node.op {
             _ if !self.stored[id] => None,
-            Op::Variable(_)
-            | Op::Reshape
-            | Op::Split
-            | Op::Permute(_)
-            | Op::Slice { .. }
-            | Op::Concat { .. } => after_inputs,
-            Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Row(_) | Op::Reduce(_) => {
+            Op::Variable(_) | Op::View(_) | Op::Concat { .. } => after_inputs,
+            Op::Elementwise(_) | Op::Reduce(_) => {
                 Some(self.add_fused(output, self.reads(&node.inputs)))
             }
-            Op::Second => after_inputs.inspect(|&pool| self.groups[pool].outputs.push(output)),
-            _ => {
+            Op::SecondResult => after_inputs.inspect(|&own| self.groups[own].outputs.push(output)),
+            Op::Gradient => unreachable!("gradients are expanded"),
+            Op::Kernel(_) => {
                 self.groups.push(Group {
                     shape: None,
                     inputs: node.inputs.clone(),
@@ -207,16 +204,14 @@ impl Fuser<'_> {
     }
 
     fn variable_under(&self, id: NodeId) -> Option<usize> {
-        let Op::Variable(variable) = self.ir.nodes[self.ir.source(id)].op else {
-            return None;
-        };
+        let Op::Variable(variable) = self.ir.nodes[self.ir.source(id)].op else { return None };
         Some(variable)
     }
 
     fn spans_rows(&self, value: NodeId) -> bool {
         let behind = self.behind(&self.ir.nodes[value].inputs);
         let mut computed = behind.into_iter().filter(|&id| !self.stored[id]).chain([value]);
-        computed.any(|id| matches!(self.ir.nodes[id].op, Op::Row(_)))
+        computed.any(|id| matches!(self.ir.nodes[id].op, Op::Elementwise(Elementwise::Row(_))))
     }
 
     /// The stored nodes that these values are computed from.

@@ -1,8 +1,8 @@
 //! From a graph to a program: a list of kernels that gives the right answer when run in order.
 
+mod epilogues;
 mod fuse;
 mod kernels;
-mod pairs;
 mod program;
 mod storage;
 mod stored;
@@ -15,14 +15,14 @@ pub use program::{Access, Dependency, Program, Storage, Task};
 pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
     let direct = storage::direct_outputs(ir, rewrites.in_place);
     let groups = fuse::group(ir, &direct, rewrites.fuse);
-    let layout = storage::lay_out(ir, &groups, &direct, rewrites.in_place);
+    let placement = storage::place(ir, &groups, &direct, rewrites.in_place);
     let mut program = Program {
-        tasks: groups.iter().map(|group| kernels::task(ir, group, &layout, math)).collect(),
+        tasks: groups.iter().map(|group| kernels::task(ir, group, &placement, math)).collect(),
         variables: ir.variables.clone(),
-        temporaries: layout.temporaries,
+        temporaries: placement.temporaries,
     };
     if rewrites.pairs {
-        pairs::join_pairs(&mut program);
+        epilogues::fuse_epilogues(&mut program);
     }
     program
 }

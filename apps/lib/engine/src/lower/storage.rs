@@ -3,9 +3,11 @@
 use super::Storage;
 use super::fuse::Group;
 use crate::device::View;
-use crate::graph::node::{Assignment, Ir, NodeId, Op};
+use crate::graph::node::{Assignment, Ir, Node, NodeId};
+use crate::ops::rules::InPlace;
+use crate::ops::{KernelOp, Op, ViewOp};
 
-pub struct Layout<'a> {
+pub struct Placement<'a> {
     ir: &'a Ir,
     /// The memory of each node that is not a view, a variable or a part.
     own: Vec<Option<(Storage, View)>>,
@@ -15,67 +17,66 @@ pub struct Layout<'a> {
     pub temporaries: Vec<usize>,
 }
 
-/// What is computed in the variable that it is assigned to: scatters and, if `in_place`, products,
-/// convolutions and concatenations where nothing else reads either.
+/// What is computed in the variable that it is assigned to: scatters and, if `in_place`, the ops
+/// that can be, where nothing else reads either.
 pub fn direct_outputs(ir: &Ir, in_place: bool) -> Vec<Assignment> {
     let uses = ir.uses();
     let direct = |&Assignment { variable, value }: &Assignment| {
         // An assignment is a copy of its value.
         let mut value = ir.nodes[value].inputs[0];
-        while uses[value] == 1 && ir.nodes[value].op == Op::Reshape {
+        while uses[value] == 1 && ir.nodes[value].op == Op::View(ViewOp::Reshape) {
             value = ir.nodes[value].inputs[0];
         }
         let is_read = || ir.nodes.iter().any(|node| node.op == Op::Variable(variable));
-        let has_own_memory = ir.nodes[value].dtype == ir.variables[variable].dtype
-            && matches!(
-                ir.nodes[value].op,
-                Op::Linear(_) | Op::BatchProduct(_) | Op::Convolution { .. } | Op::Concat { .. }
-            );
-        let is_direct = ir.nodes[value].op == Op::Scatter(variable)
-            || (in_place && uses[value] == 1 && has_own_memory && !is_read());
+        let Node { op, dtype, .. } = &ir.nodes[value];
+        let fits = *dtype == ir.variables[variable].dtype && op.writes(InPlace::Variable);
+        let is_direct = *op == KernelOp::Scatter(variable).into()
+            || (in_place && uses[value] == 1 && fits && !is_read());
         is_direct.then_some(Assignment { variable, value })
     };
     ir.assignments.iter().filter_map(direct).collect()
 }
 
-pub fn lay_out<'a>(
+pub fn place<'a>(
     ir: &'a Ir,
     groups: &[Group],
     direct: &[Assignment],
     in_place: bool,
-) -> Layout<'a> {
+) -> Placement<'a> {
     let count = ir.nodes.len();
-    let mut layout =
-        Layout { ir, own: vec![None; count], part_of: vec![None; count], temporaries: Vec::new() };
+    let mut placement = Placement {
+        ir,
+        own: vec![None; count],
+        part_of: vec![None; count],
+        temporaries: Vec::new(),
+    };
     for &Assignment { variable, value } in direct {
         let view = View::dense(ir.nodes[value].dtype, &ir.nodes[value].shape);
-        layout.own[value] = Some((Storage::Variable(variable), view));
+        placement.own[value] = Some((Storage::Variable(variable), view));
     }
     for (id, node) in ir.nodes.iter().enumerate().rev() {
-        let Op::Concat { axis } = node.op else {
-            continue;
-        };
-        if !layout.is_placed(id) {
-            layout.allocate(id);
+        let Op::Concat { axis } = node.op else { continue };
+        if !placement.is_placed(id) {
+            placement.allocate(id);
         }
         let mut start = 0;
         for &part in &node.inputs {
-            layout.part_of[part] = Some((id, axis, start));
+            placement.part_of[part] = Some((id, axis, start));
             start += ir.nodes[part].shape[axis];
         }
     }
 
     let (wanted_dense, last_read) = (ir.wanted_dense(), last_reads(ir, groups));
     for (index, group) in groups.iter().enumerate() {
-        let mut spare = if in_place { layout.overwritable(group) } else { Vec::new() };
+        let mut spare = if in_place { placement.overwritable(group) } else { Vec::new() };
         spare.retain(|&input| last_read[ir.source(input)] == index);
         for output in group.outputs.iter().filter(|output| output.variable.is_none()) {
             let (id, node) = (output.value, &ir.nodes[output.value]);
-            if layout.is_placed(id) {
+            if placement.is_placed(id) {
                 continue;
             }
             let suits = |&input: &NodeId| {
-                let view = layout.locate(input).1;
+                let view = placement.locate(input).1;
                 let usable =
                     if wanted_dense[id] { view.is_dense() } else { view.as_rows().is_some() };
                 usable
@@ -84,12 +85,14 @@ pub fn lay_out<'a>(
                     && !matches!(node.op, Op::Reduce(_))
             };
             match spare.iter().position(suits) {
-                Some(position) => layout.own[id] = Some(layout.locate(spare.swap_remove(position))),
-                None => layout.allocate(id),
+                Some(position) => {
+                    placement.own[id] = Some(placement.locate(spare.swap_remove(position)))
+                }
+                None => placement.allocate(id),
             }
         }
     }
-    layout
+    placement
 }
 
 /// The last group that reads each node's memory. A weight gradient counts as reading for ever,
@@ -109,7 +112,7 @@ fn last_reads(ir: &Ir, groups: &[Group]) -> Vec<usize> {
     last
 }
 
-impl Layout<'_> {
+impl Placement<'_> {
     /// Where a stored node's elements are.
     pub fn locate(&self, id: NodeId) -> (Storage, View) {
         let node = &self.ir.nodes[id];
@@ -120,17 +123,11 @@ impl Layout<'_> {
         if let Op::Variable(variable) = node.op {
             return (Storage::Variable(variable), View::dense(node.dtype, &node.shape));
         }
-        if !node.op.is_view() {
-            return self.own[id].clone().expect("a node is laid out before it is read");
-        }
-        let (storage, view) = self.locate(node.inputs[0]);
-        let view = match node.op {
-            Op::Split => view.split_last(node.shape[node.shape.len() - 1]),
-            Op::Permute(ref order) => view.permute(order),
-            Op::Slice { axis, start } => view.slice(axis, start..start + node.shape[axis]),
-            _ => View { offset: view.offset, ..View::dense(node.dtype, &node.shape) },
+        let Op::View(op) = &node.op else {
+            return self.own[id].clone().expect("a node is placed before it is read");
         };
-        (storage, view)
+        let (storage, view) = self.locate(node.inputs[0]);
+        (storage, op.lower(&view, &node.shape))
     }
 
     fn is_placed(&self, id: NodeId) -> bool {
@@ -147,10 +144,12 @@ impl Layout<'_> {
     /// and whose memory holds nothing else.
     fn overwritable(&self, group: &Group) -> Vec<NodeId> {
         let ir = self.ir;
-        let candidates = match ir.nodes[group.outputs[0].value].op {
-            _ if group.shape.is_some() => &group.inputs[..],
-            Op::Linear(linear) if linear.addend => &group.inputs[group.inputs.len() - 1..],
-            _ => &[],
+        let candidates = match group.shape {
+            Some(_) => &group.inputs[..],
+            None if ir.nodes[group.outputs[0].value].op.writes(InPlace::LastInput) => {
+                &group.inputs[group.inputs.len() - 1..]
+            }
+            None => &[],
         };
         let alone = |&input: &NodeId| {
             let source = ir.source(input);
@@ -158,7 +157,10 @@ impl Layout<'_> {
                 group.inputs.iter().filter(|&&other| ir.source(other) == source).count() == 1;
             read_once
                 && self.own[source].is_some()
-                && !matches!(ir.nodes[source].op, Op::Concat { .. } | Op::Scatter(_))
+                && !matches!(
+                    ir.nodes[source].op,
+                    Op::Concat { .. } | Op::Kernel(KernelOp::Scatter(_))
+                )
         };
         candidates.iter().copied().filter(alone).collect()
     }

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::graph::node::{Ir, Node, NodeId, Op};
+use crate::graph::node::{Ir, Node, NodeId};
+use crate::ops::{Elementwise, Op};
 
 /// A shared value that would cost more full-size reads than this to compute again is stored.
 const MOST_READS_TO_RECOMPUTE: usize = 2;
@@ -35,7 +36,7 @@ pub fn stored_nodes(ir: &Ir, fuse: bool) -> Vec<bool> {
     for (id, node) in ir.nodes.iter().enumerate() {
         let own: BTreeSet<_> =
             node.inputs.iter().flat_map(|&input| &reads[input]).copied().collect();
-        let is_row = matches!(node.op, Op::Row(_));
+        let is_row = matches!(node.op, Op::Elementwise(Elementwise::Row(_)));
         let spans = is_row || node.inputs.iter().any(|&input| spans_rows[input] && !stored[input]);
         let is_level = |&input: &NodeId| is_per_row[input] || ir.nodes[input].elements() == 1;
         let per_row = is_row || (spans && node.inputs.iter().all(is_level));

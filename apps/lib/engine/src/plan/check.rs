@@ -29,14 +29,14 @@ pub enum PlanError {
 }
 
 pub(super) fn check(plan: &Plan) -> Result<(), PlanError> {
-    for commands in [&plan.prologue, &plan.body, &plan.drain] {
+    for commands in [&plan.prologue, &plan.body, &plan.flush] {
         check_races(plan, commands)?;
     }
     // With no races, each list acts as if run in the order of issue. These cover every pair of
     // lists that can follow each other.
     check_order(
         plan,
-        &[&plan.prologue, &plan.drain, &plan.prologue, &plan.body, &plan.body, &plan.drain],
+        &[&plan.prologue, &plan.flush, &plan.prologue, &plan.body, &plan.body, &plan.flush],
         4,
     )
 }
@@ -92,9 +92,7 @@ fn check_order(plan: &Plan, lists: &[&Commands], steps: usize) -> Result<(), Pla
     let mut history: HashMap<Storage, Vec<(usize, usize, Access)>> = HashMap::new();
     let mut contents = Contents::new(plan);
     for command in lists.iter().copied().flatten() {
-        let Action::Launch(task) = command.action else {
-            continue;
-        };
+        let Action::Launch(task) = command.action else { continue };
         let step = runs[task];
         runs[task] += 1;
         for access in program.tasks[task].accesses() {
@@ -144,9 +142,7 @@ impl Contents {
 
     /// Follows one access, and says whether it found what it should.
     fn apply(&mut self, access: &Access, step: usize) -> bool {
-        let Storage::Temporary(index) = access.storage else {
-            return true;
-        };
+        let Storage::Temporary(index) = access.storage else { return true };
         if !access.writes {
             return self.intact[index] && self.written_in[index] == Some(step);
         }

@@ -50,9 +50,7 @@ impl Arena {
 
     /// An access as the hardware sees it, with all temporaries in one block.
     pub(super) fn physical(&self, access: &Access) -> Access {
-        let Storage::Temporary(index) = access.storage else {
-            return access.clone();
-        };
+        let Storage::Temporary(index) = access.storage else { return access.clone() };
         let offset = self.offsets[index];
         let bytes = access.bytes.start + offset..access.bytes.end + offset;
         Access { storage: Storage::Temporary(0), bytes, writes: access.writes }
@@ -63,12 +61,10 @@ impl Arena {
 fn lifetimes(program: &Program, schedule: &Schedule) -> Vec<Range<usize>> {
     let mut lifetimes: Vec<Option<Range<usize>>> = vec![None; program.temporaries.len()];
     for (position, slot) in schedule.iter().enumerate() {
-        let shift = if slot.is_late { schedule.len() } else { 0 };
+        let shift = if slot.is_deferred { schedule.len() } else { 0 };
         let held = shift + position..shift + slot.until;
         for &storage in &program.tasks[slot.task].arguments {
-            let Storage::Temporary(index) = storage else {
-                continue;
-            };
+            let Storage::Temporary(index) = storage else { continue };
             let lifetime = lifetimes[index].get_or_insert(held.clone());
             *lifetime = lifetime.start.min(held.start)..lifetime.end.max(held.end);
         }

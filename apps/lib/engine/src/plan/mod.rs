@@ -1,7 +1,7 @@
 //! From a program to a plan: which stream runs each task, when, and in what memory.
 
-mod chain;
 mod check;
+mod critical_path;
 mod memory;
 mod profiled;
 mod schedule;
@@ -13,24 +13,24 @@ use crate::device::{Command, Stream};
 use crate::lower::Program;
 pub use check::PlanError;
 use memory::Arena;
-pub(crate) use profiled::Freedom;
+pub(crate) use profiled::Budget;
 pub use schedule::Order;
-use schedule::{Schedule, Slot};
+use schedule::Schedule;
 
 /// Commands whose launches are indices into the program's tasks.
 pub(crate) type Commands = Vec<Command<usize>>;
 
-/// Steps run as the prologue once, the body for each further step, and then the drain.
+/// Steps run as the prologue once, the body for each further step, and then the flush.
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub program: Program,
     pub arena: Arena,
-    /// A step without the work that it puts off.
+    /// A step without the work that it defers.
     pub prologue: Commands,
-    /// The work put off from the step before, beside another step.
+    /// The work deferred from the step before, beside another step.
     pub body: Commands,
-    /// The work put off from the last step.
-    pub drain: Commands,
+    /// The work deferred from the last step.
+    pub flush: Commands,
 }
 
 /// What became of a graph.
@@ -41,11 +41,12 @@ pub struct Summary {
     pub kernels: usize,
     /// Those of them that run beside the main stream.
     pub side_kernels: usize,
-    /// The weight gradients that wait for the next step.
+    /// The weight gradients that are deferred to the next step.
+    #[doc(alias = "deferred")]
     pub put_off_gradients: usize,
     /// The bytes that the kernels move, if each reads and writes its operands once.
     pub bytes: usize,
-    /// The multiplications and additions of its products and convolutions.
+    /// The multiplications and additions of its matmuls and convolutions.
     pub operations: usize,
 }
 
@@ -54,39 +55,35 @@ impl Plan {
         Plan::new(&schedule::usual(&program), program)
     }
 
-    pub fn two_streams(program: Program, put_off: &[String]) -> Result<Plan, PlanError> {
-        Plan::new(&schedule::two_streams(&program, put_off), program)
+    pub fn two_streams(program: Program, deferred: &[String]) -> Result<Plan, PlanError> {
+        Plan::new(&schedule::two_streams(&program, deferred), program)
     }
 
     /// From the seconds that each task takes.
-    pub fn profiled(
-        program: Program,
-        seconds: &[f64],
-        freedom: Freedom,
-    ) -> Result<Plan, PlanError> {
-        Plan::new(&profiled::schedule(&program, seconds, freedom), program)
+    pub fn profiled(program: Program, seconds: &[f64], budget: Budget) -> Result<Plan, PlanError> {
+        Plan::new(&profiled::schedule(&program, seconds, budget), program)
     }
 
     /// Gives a schedule its memory and events, and proves the result right.
     fn new(schedule: &Schedule, program: Program) -> Result<Plan, PlanError> {
         let arena = Arena::plan(&program, schedule);
-        let (late, rest): (Vec<Slot>, Vec<Slot>) = schedule.iter().partition(|slot| slot.is_late);
-        let [prologue, body, drain] =
-            [&rest, schedule, &late].map(|slots| sync::commands(&program, &arena, slots));
-        let plan = Plan { program, arena, prologue, body, drain };
+        let (deferred, rest): (Schedule, _) = schedule.iter().partition(|slot| slot.is_deferred);
+        let [prologue, body, flush] =
+            [&rest, schedule, &deferred].map(|slots| sync::commands(&program, &arena, slots));
+        let plan = Plan { program, arena, prologue, body, flush };
         check::check(&plan)?;
         Ok(plan)
     }
 
     pub fn summary(&self) -> Summary {
         let beside = self.body.iter().filter(|command| command.stream != Stream::MAIN);
-        let put_off = self.drain.iter().filter_map(Command::launch);
+        let deferred = self.flush.iter().filter_map(Command::launch);
         Summary {
             bytes: self.program.tasks.iter().map(|task| task.kernel.bytes()).sum(),
             operations: self.program.tasks.iter().map(|task| task.kernel.operations()).sum(),
             kernels: self.program.tasks.len(),
             side_kernels: beside.filter_map(Command::launch).count(),
-            put_off_gradients: put_off
+            put_off_gradients: deferred
                 .filter(|&&task| self.program.tasks[task].is_weight_gradient)
                 .count(),
         }

@@ -63,7 +63,7 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
                 .filter(|_| slot.is_held_back && other == Stream::MAIN.0);
             let needed = accesses.iter().filter_map(last_conflict).chain(pace).max();
             if let Some(earlier) = needed.filter(|&earlier| Some(earlier) > done[other]) {
-                // Each wait slows the chain, so it takes in the tasks that were issued together.
+                // Each wait slows the critical path, so it takes in the tasks issued together.
                 let together = (earlier..position).take_while(on_other).last();
                 let earlier = together.filter(|_| slot.stream == Stream::MAIN).unwrap_or(earlier);
                 waits.push(earlier);

@@ -3,7 +3,7 @@
 //! also show the fault.
 
 use super::check::check;
-use super::{Freedom, Plan, PlanError};
+use super::{Budget, Plan, PlanError};
 use crate::cpu::Cpu;
 use crate::device::{Action, Command, Stream};
 use crate::lower::{Program, Storage, Task};
@@ -72,7 +72,7 @@ fn a_plan_lacking_any_one_dependency_is_refused() {
 }
 
 #[test]
-fn a_forward_pass_that_does_not_wait_for_put_off_work_gives_other_weights() {
+fn a_forward_pass_that_does_not_wait_for_deferred_work_gives_other_weights() {
     let mut broken = out_of_order();
     let join = broken.body.len() - 1;
     let waits = |command: &Command<usize>| {
@@ -106,6 +106,11 @@ fn memory_that_is_reused_too_early_is_refused() {
     let mut broken = usual();
     broken.arena.offsets.fill(0);
     assert!(matches!(check(&broken), Err(PlanError::Overwritten(..))));
+
+    // Loading sees operands that overlap, before any device does.
+    let mut engine = Engine::new(Box::new(Cpu::new()), 7);
+    let bindings = engine.prepare(&broken.program).unwrap();
+    assert!(engine.load(broken, &bindings, false).unwrap_err().to_string().contains("overlap"));
 }
 
 #[test]
@@ -123,7 +128,7 @@ fn temporaries_share_memory() {
 
 /// A deep network's plan, where the device is idle beside the forward kernels with these numbers
 /// and full everywhere else; and the weights that it learns.
-fn profiled(idle: std::ops::Range<usize>, may_put_off: bool) -> (Plan, Vec<f32>) {
+fn profiled(idle: std::ops::Range<usize>, may_defer: bool) -> (Plan, Vec<f32>) {
     let graph = Graph::new();
     let mut x = graph.variable("images", &[2, 5, 5, 4], Init::Uniform(1.0));
     let weights: Vec<_> = (0..40)
@@ -139,12 +144,8 @@ fn profiled(idle: std::ops::Range<usize>, may_put_off: bool) -> (Plan, Vec<f32>)
         task.kernel.bytes() as f64 * if idle.contains(&index) { 4.0 } else { 1.0 }
     };
     let seconds: Vec<f64> = program.tasks.iter().enumerate().map(time).collect();
-    let plan = Plan::profiled(
-        program,
-        &seconds,
-        Freedom { patience: usize::MAX, streams: 2, may_put_off },
-    )
-    .unwrap();
+    let plan = Plan::profiled(program, &seconds, Budget { lag: usize::MAX, streams: 2, may_defer })
+        .unwrap();
 
     let mut engine = Engine::new(Box::new(Cpu::new()), 7);
     let bindings = engine.prepare(&plan.program).unwrap();
@@ -156,20 +157,20 @@ fn profiled(idle: std::ops::Range<usize>, may_put_off: bool) -> (Plan, Vec<f32>)
 #[test]
 fn weight_gradients_move_to_where_the_next_forward_pass_leaves_room() {
     let (plan, weights) = profiled(10..14, true);
-    let late: Vec<usize> = plan.drain.iter().filter_map(Command::launch).copied().collect();
+    let deferred: Vec<usize> = plan.flush.iter().filter_map(Command::launch).copied().collect();
     // Four kernels that each leave three times their work undone hold twelve of the same size.
     assert!((11..=12).contains(&plan.summary().put_off_gradients), "{:?}", plan.summary());
     let issued: Vec<usize> = plan.body.iter().filter_map(Command::launch).copied().collect();
     let position = |task: usize| issued.iter().position(|&other| other == task).unwrap();
-    assert!(late.iter().all(|&task| (position(9)..position(14)).contains(&position(task))));
+    assert!(deferred.iter().all(|&task| (position(9)..position(14)).contains(&position(task))));
 
     let (at_once, same_weights) = profiled(10..14, false);
-    assert!(at_once.drain.is_empty());
+    assert!(at_once.flush.is_empty());
     assert!(weights.iter().all(|weight| weight.is_finite()));
     assert_eq!(weights, same_weights);
 }
 
 #[test]
-fn nothing_is_put_off_when_the_forward_pass_fills_the_device() {
-    assert!(profiled(0..0, true).0.drain.is_empty());
+fn nothing_is_deferred_when_the_forward_pass_fills_the_device() {
+    assert!(profiled(0..0, true).0.flush.is_empty());
 }

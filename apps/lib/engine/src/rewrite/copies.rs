@@ -6,69 +6,40 @@ use std::collections::HashSet;
 
 use super::rebuild;
 use crate::device::DType;
-use crate::graph::node::{Ir, Node, NodeId, Op};
+use crate::graph::node::{Ir, NodeId};
+use crate::ops::Op;
+use crate::ops::rules::{InPlace, Layout};
 
 pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
     let wanted_dense = ir.wanted_dense();
     let mut placed = HashSet::new();
     rebuild(ir, |pass, node| {
-        let mut fits = |index: usize, id: NodeId| {
-            let op = &ir.nodes[id].op;
-            match node.op {
-                Op::Concat { axis } => {
-                    let writes_rows = op.is_elementwise()
-                        || matches!(op, Op::Linear(_) | Op::MaxPool(_) | Op::Concat { .. });
-                    in_place
-                        && keeps_rows(axis, node)
-                        && writes_rows
-                        && ir.nodes[id].dtype == node.dtype
-                        && !wanted_dense[id]
-                        && placed.insert(id)
+        let mut inputs = pass.inputs(node);
+        for (index, (input, &id)) in inputs.iter_mut().zip(&node.inputs).enumerate() {
+            if let Op::Concat { axis } = node.op {
+                let fits = in_place
+                    && Layout::Rows.survives_cut(axis, &node.shape)
+                    && ir.nodes[id].op.writes(InPlace::Concat)
+                    && ir.nodes[id].dtype == node.dtype
+                    && !wanted_dense[id]
+                    && placed.insert(id);
+                if !fits {
+                    *input = input.cast(node.dtype);
                 }
-                _ if node.op.needs_dense(index) => is_dense(ir, id),
-                Op::Linear(_)
-                | Op::MaxPool(_)
-                | Op::MaxPoolGradient(_)
-                | Op::Gather
-                | Op::GatherGradient
-                | Op::Scatter(_)
-                | Op::Attention { .. } => has_rows(ir, id),
-                _ => true,
+            } else if !has_layout(ir, id, node.op.layout(index)) {
+                let dtype = input.node().dtype;
+                *input = input.cast(if dtype.is_half() { dtype } else { DType::F32 });
             }
-        };
-        let mut copied = node.clone();
-        for (index, input) in pass.inputs(node).into_iter().enumerate() {
-            let dtype = match node.op {
-                Op::Concat { .. } => node.dtype,
-                _ => Some(input.node().dtype).filter(|dtype| dtype.is_half()).unwrap_or(DType::F32),
-            };
-            let usable = if fits(index, node.inputs[index]) { input } else { input.cast(dtype) };
-            copied.inputs[index] = usable.id;
         }
-        Some(pass.graph.insert(copied))
+        Some(pass.copy(node, &inputs, node.dtype))
     })
 }
 
-fn has_rows(ir: &Ir, id: NodeId) -> bool {
-    let node = &ir.nodes[id];
-    match node.op {
-        Op::Permute(_) | Op::Split => false,
-        Op::Slice { axis, .. } => keeps_rows(axis, node) && has_rows(ir, node.inputs[0]),
-        _ => true,
-    }
-}
-
 /// A node that is wanted dense is never a part of a concatenation, so only views can have gaps.
-fn is_dense(ir: &Ir, id: NodeId) -> bool {
+fn has_layout(ir: &Ir, id: NodeId, layout: Layout) -> bool {
     let node = &ir.nodes[id];
-    match node.op {
-        Op::Permute(_) | Op::Split => false,
-        Op::Slice { axis, .. } => axis == 0 && is_dense(ir, node.inputs[0]),
-        _ => true,
-    }
-}
-
-/// Whether a cut along this axis leaves rows that are evenly spaced.
-fn keeps_rows(axis: usize, node: &Node) -> bool {
-    axis == 0 || axis + 1 == node.shape.len()
+    let Op::View(view) = &node.op else { return true };
+    // An input that the view needs dense has been made so.
+    view.keeps(layout, &node.shape)
+        && (view.layout() == Layout::Dense || has_layout(ir, node.inputs[0], layout))
 }

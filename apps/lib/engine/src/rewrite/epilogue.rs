@@ -3,26 +3,26 @@
 use super::{Rebuild, rebuild};
 use crate::device::{Binary, Unary};
 use crate::graph::Tensor;
-use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
+use crate::graph::node::{Ir, Node, NodeId};
+use crate::ops::{Elementwise, KernelOp, Linear, Op};
 
 pub fn merge_epilogues(ir: &Ir) -> Ir {
-    rebuild(ir, |pass, node| match (&node.op, &node.inputs[..]) {
-        (Op::Binary(Binary::Add), &[left, right]) => {
+    let relu = Elementwise::Unary(Unary::Clamp(0.0.into(), f32::INFINITY.into()));
+    rebuild(ir, |pass, node| match node.inputs[..] {
+        [left, right] if node.op == Elementwise::Binary(Binary::Add).into() => {
             add(pass, node, right, left).or_else(|| add(pass, node, left, right))
         }
-        (&Op::Unary(Unary::Clamp(low, high)), &[input]) if low == 0.0 && high == f32::INFINITY => {
-            let (linear, product) = open_product(pass, node, input)?;
-            Some(
-                pass.graph
-                    .insert(Node { op: Op::Linear(Linear { relu: true, ..linear }), ..product }),
-            )
+        [input] if node.op == relu.into() => {
+            let (linear, matmul) = open_matmul(pass, node, input)?;
+            let op = KernelOp::Linear(Linear { relu: true, ..linear }).into();
+            Some(pass.graph.insert(Node { op, ..matmul }))
         }
         _ => None,
     })
 }
 
-fn add<'a>(pass: &Rebuild<'a>, sum: &Node, product: NodeId, term: NodeId) -> Option<Tensor<'a>> {
-    let (mut linear, mut product) = open_product(pass, sum, product)?;
+fn add<'a>(pass: &Rebuild<'a>, sum: &Node, matmul: NodeId, term: NodeId) -> Option<Tensor<'a>> {
+    let (mut linear, mut matmul) = open_matmul(pass, sum, matmul)?;
     let term = pass.tensor(term);
     let added = term.node();
     if linear.addend || !added.dtype.is_float() {
@@ -35,15 +35,13 @@ fn add<'a>(pass: &Rebuild<'a>, sum: &Node, product: NodeId, term: NodeId) -> Opt
     } else {
         return None;
     }
-    product.inputs.push(term.id);
-    Some(pass.graph.insert(Node { op: Op::Linear(linear), ..product }))
+    matmul.inputs.push(term.id);
+    Some(pass.graph.insert(Node { op: KernelOp::Linear(linear).into(), ..matmul }))
 }
 
-/// The new form of `id`, if that is a product with no ReLU yet whose only user is `user`.
-fn open_product(pass: &Rebuild, user: &Node, id: NodeId) -> Option<(Linear, Node)> {
+/// The new form of `id`, if that is a matmul with no ReLU yet whose only user is `user`.
+fn open_matmul(pass: &Rebuild, user: &Node, id: NodeId) -> Option<(Linear, Node)> {
     let node = pass.tensor(id).node();
-    let Op::Linear(linear) = node.op else {
-        return None;
-    };
+    let Op::Kernel(KernelOp::Linear(linear)) = node.op else { return None };
     (pass.uses[id] == 1 && !linear.relu && node.shape == user.shape).then_some((linear, node))
 }

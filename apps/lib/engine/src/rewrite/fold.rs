@@ -6,7 +6,8 @@
 use super::{Rebuild, rebuild};
 use crate::device::{Binary, ConvPass};
 use crate::graph::Axis;
-use crate::graph::node::{Ir, Linear, Node, NodeId, Op};
+use crate::graph::node::{Ir, Node, NodeId};
+use crate::ops::{Elementwise, Linear};
 
 pub fn fold_affine_maps(ir: &Ir) -> Ir {
     rebuild(ir, |pass, node| {
@@ -27,11 +28,9 @@ pub fn fold_affine_maps(ir: &Ir) -> Ir {
 /// The operands of `tensor op vector`, where the vector has one value per channel.
 fn per_channel(pass: &Rebuild, id: NodeId, op: Binary) -> Option<(NodeId, NodeId)> {
     let node: &Node = &pass.old.nodes[id];
-    let &[tensor, vector] = &node.inputs[..] else {
-        return None;
-    };
+    let &[tensor, vector] = &node.inputs[..] else { return None };
     let shape = |id: NodeId| &pass.old.nodes[id].shape;
-    let matches = node.op == Op::Binary(op)
+    let matches = node.op == Elementwise::Binary(op).into()
         && pass.uses[id] == 1
         && *shape(tensor) == node.shape
         && shape(vector)[..] == [*node.shape.last()?];

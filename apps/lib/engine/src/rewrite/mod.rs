@@ -1,13 +1,13 @@
 //! Passes from graph to graph. Each builds a new graph, node by node, and drops dead code.
 
+mod accumulate;
 mod copies;
+mod decompose;
 mod epilogue;
 mod fold;
 mod gradient;
 mod precision;
-mod second;
-mod shares;
-mod unroll;
+mod second_results;
 
 use crate::device::{DType, Recurrence};
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
@@ -26,10 +26,11 @@ pub struct Rewrites {
     /// The parts of a concatenation are written straight into it, an output straight into its
     /// variable, and a result over an operand that is no longer needed.
     pub in_place: bool,
-    /// A product or convolution and the element-wise kernel after it become one kernel.
+    /// Epilogue fusion: a matmul or convolution and the element-wise kernel after it become one.
+    #[doc(alias = "epilogue")]
     pub pairs: bool,
     /// A weight that many small linear layers share, as the time steps of an LSTM do, gets its
-    /// gradient from one large product.
+    /// gradient from one large matmul.
     pub batch_gradients: bool,
     /// All time steps of an LSTM layer run as one kernel, on a device that has one.
     pub recurrences: bool,
@@ -37,25 +38,14 @@ pub struct Rewrites {
 
 impl Rewrites {
     /// Every optimisation.
-    pub const ALL: Rewrites = Rewrites {
-        fold: true,
-        epilogues: true,
-        fuse: true,
-        in_place: true,
-        pairs: true,
-        batch_gradients: true,
-        recurrences: true,
-    };
+    pub const ALL: Rewrites = Rewrites::each(true);
     /// One kernel for each op, as it was written.
-    pub const NONE: Rewrites = Rewrites {
-        fold: false,
-        epilogues: false,
-        fuse: false,
-        in_place: false,
-        pairs: false,
-        batch_gradients: false,
-        recurrences: false,
-    };
+    pub const NONE: Rewrites = Rewrites::each(false);
+
+    const fn each(on: bool) -> Rewrites {
+        let [fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences] = [on; 7];
+        Rewrites { fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences }
+    }
 }
 
 /// Expands gradients and applies the rewrites, leaving a graph that is ready to be lowered.
@@ -69,7 +59,7 @@ pub(crate) fn prepare(
         return Err(error);
     }
     ir.check_scatters()?;
-    ir = unroll::spell_out_sequences(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
+    ir = decompose::decompose(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);
     }
@@ -79,7 +69,7 @@ pub(crate) fn prepare(
     }
     ir = precision::settle_types(&ir);
     ir = copies::insert_copies(&ir, rewrites.in_place);
-    ir = second::settle_second_results(&ir);
+    ir = second_results::settle_second_results(&ir);
     ir.error.clone().map_or(Ok(ir), Err)
 }
 

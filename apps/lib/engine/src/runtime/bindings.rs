@@ -24,8 +24,8 @@ impl Bindings {
         };
         let launch = |&index: &usize| {
             let task = &plan.program.tasks[index];
-            let views = task.kernel.inputs.iter().chain(&task.kernel.outputs);
-            let arguments = task.arguments.iter().zip(views).map(address).collect();
+            let arguments =
+                task.arguments.iter().zip(task.kernel.operands()).map(address).collect();
             KernelLaunch { kernel: self.kernels[index], arguments }
         };
         commands.iter().map(|command| command.map(launch)).collect()
@@ -36,8 +36,8 @@ impl Bindings {
 /// recurrent layer then share one kernel, which is compiled and tuned once.
 pub fn rebased(kernel: &Kernel) -> Kernel {
     let mut kernel = kernel.clone();
-    if let Operation::Pair(pair) = &mut kernel.operation {
-        [pair.first, pair.second] = [&pair.first, &pair.second].map(rebased);
+    if let Operation::Pair(fused) = &mut kernel.operation {
+        [fused.first, fused.second] = [&fused.first, &fused.second].map(rebased);
     }
     for view in kernel.inputs.iter_mut().chain(&mut kernel.outputs) {
         view.offset %= ALIGNMENT / view.dtype.size();

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::{Engine, Result, StepId};
 use crate::device::{
-    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, MapResult, Math, Matmul,
-    Operation, Step, Stream, View,
+    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, Math, Matmul, Operation,
+    Stream, View,
 };
 use crate::random::noise;
 
@@ -31,19 +31,20 @@ pub struct Span {
 /// The best that a device was seen to do.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[doc(alias = "roofline")]
 pub struct Ceilings {
     /// Bytes read and written per second, by a large copy.
     pub bandwidth: f64,
-    /// Operations per second, by a large matrix product.
+    /// Operations per second, by a large matmul.
     pub rate: f64,
 }
 
 impl Engine {
-    /// Runs a step and times each of its kernels, which slows it a little. A step that puts off work
+    /// Runs a step and times each of its kernels, which slows it a little. A step that defers work
     /// must have run just before, for there to be any in the trace.
     pub fn trace(&mut self, id: StepId) -> Result<Vec<Span>> {
         if self.unfinished != Some(id) {
-            self.drain()?;
+            self.flush()?;
         }
         let step = &self.steps[id.0];
         let (bound, planned) = if self.unfinished.is_some() {
@@ -68,18 +69,14 @@ impl Engine {
         self.ceilings_in(DType::F32, math)
     }
 
-    /// [`Engine::ceilings`] with products of another float type.
+    /// [`Engine::ceilings`] with matmuls of another float type.
     pub fn ceilings_in(&mut self, dtype: DType, math: Math) -> Result<Ceilings> {
         let square = |side: usize| View::dense(dtype, &[side, side]);
-        let copy = Map {
-            steps: vec![Step::Load(0)],
-            results: vec![MapResult { step: 0, reduction: None }],
-        };
         let copy = |side: usize| {
             let flat = vec![View::dense(DType::F32, &[side * side])];
-            Kernel { operation: Operation::Map(copy.clone()), inputs: flat.clone(), outputs: flat }
+            Kernel { operation: Operation::Map(Map::copy()), inputs: flat.clone(), outputs: flat }
         };
-        let product = |side, axes: &[usize]| Kernel {
+        let matmul = |side, axes: &[usize]| Kernel {
             operation: Operation::Product(Matmul {
                 bias: false,
                 addend: false,
@@ -93,7 +90,7 @@ impl Engine {
         let bandwidth = self.ceiling(LARGEST_SIDE / 2, copy, Kernel::bytes)?;
         // Devices differ in which layout of the second factor they prefer, a CPU by a factor of two.
         let mut rate = |axes: &[usize]| {
-            self.ceiling(LARGEST_SIDE / 16, |side| product(side, axes), Kernel::operations)
+            self.ceiling(LARGEST_SIDE / 16, |side| matmul(side, axes), Kernel::operations)
         };
         Ok(Ceilings { bandwidth, rate: rate(&[1, 0])?.max(rate(&[0, 1])?) })
     }

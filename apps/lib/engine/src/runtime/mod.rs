@@ -3,8 +3,8 @@
 mod bindings;
 mod element;
 mod measure;
+mod search;
 mod store;
-mod trials;
 
 use std::collections::HashSet;
 
@@ -45,7 +45,7 @@ type Result<T> = std::result::Result<T, Error>;
 pub struct Options {
     /// The optimisations to apply.
     pub rewrites: Rewrites,
-    /// What products and convolutions may trade for speed.
+    /// What matmuls and convolutions may trade for speed.
     pub math: Math,
     /// How kernels are arranged.
     pub order: Order,
@@ -73,7 +73,7 @@ pub struct Engine {
     device: Box<dyn Device>,
     store: Store,
     steps: Vec<Loaded>,
-    /// The step that has put off work and not yet done it.
+    /// The step that has deferred work and not yet done it.
     unfinished: Option<StepId>,
 }
 
@@ -82,9 +82,9 @@ struct Loaded {
     prologue: Vec<Command>,
     body: Vec<Command>,
     recording: Option<Recording>,
-    drain: Vec<Command>,
-    /// The buffers that put-off work uses.
-    drain_uses: HashSet<Buffer>,
+    flush: Vec<Command>,
+    /// The buffers that deferred work uses.
+    flush_uses: HashSet<Buffer>,
     plan: Plan,
 }
 
@@ -106,7 +106,7 @@ impl Engine {
         let program = program(graph, options, &|sizes| may_round && self.device.runs_whole(sizes))?;
         let mut plan = match &options.order {
             Order::Usual | Order::Profiled { .. } => Plan::usual(program)?,
-            Order::TwoStreams { put_off } => Plan::two_streams(program, put_off)?,
+            Order::TwoStreams { put_off: deferred } => Plan::two_streams(program, deferred)?,
         };
         self.check_room(&plan)?;
         let bindings = self.prepare(&plan.program)?;
@@ -130,11 +130,11 @@ impl Engine {
     /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
     pub fn run(&mut self, id: StepId) -> Result<()> {
         if self.unfinished != Some(id) {
-            self.drain()?;
+            self.flush()?;
         }
         let step = &self.steps[id.0];
         match step.recording {
-            _ if self.unfinished.is_none() && !step.drain.is_empty() => {
+            _ if self.unfinished.is_none() && !step.flush.is_empty() => {
                 self.device.submit(&step.prologue)?
             }
             Some(recording) => self.device.replay(recording)?,
@@ -144,14 +144,14 @@ impl Engine {
         Ok(())
     }
 
-    /// Waits for the steps started so far, apart from work that they put off to the next one.
+    /// Waits for the steps started so far, apart from work that they deferred to the next one.
     pub fn synchronize(&mut self) -> Result<()> {
         Ok(self.device.synchronize()?)
     }
 
-    /// Waits for the steps started so far, and does the work that they put off.
+    /// Waits for the steps started so far, and does the work that they deferred.
     pub fn finish(&mut self) -> Result<()> {
-        self.drain()?;
+        self.flush()?;
         self.synchronize()
     }
 
@@ -191,18 +191,18 @@ impl Engine {
         Ok(self.device.all_reduce(source, target, count)?)
     }
 
-    /// Finishes any put-off work on a variable, and gives its address and length.
+    /// Finishes any deferred work on a variable, and gives its address and length.
     fn settle<T: Element>(&mut self, name: &str) -> Result<(Address, usize)> {
         let (buffer, count) = self.store.find(name, T::DTYPE)?;
-        if self.unfinished.is_some_and(|id| self.steps[id.0].drain_uses.contains(&buffer)) {
-            self.drain()?;
+        if self.unfinished.is_some_and(|id| self.steps[id.0].flush_uses.contains(&buffer)) {
+            self.flush()?;
         }
         Ok((Address { buffer, offset: 0 }, count))
     }
 
-    fn drain(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         match self.unfinished.take() {
-            Some(id) => Ok(self.device.submit(&self.steps[id.0].drain)?),
+            Some(id) => Ok(self.device.submit(&self.steps[id.0].flush)?),
             None => Ok(()),
         }
     }
@@ -220,13 +220,18 @@ impl Engine {
 
     pub(crate) fn load(&mut self, plan: Plan, bindings: &Bindings, replay: bool) -> Result<StepId> {
         let arena = self.device.allocate(plan.arena.bytes)?;
-        let [prologue, body, drain] = [&plan.prologue, &plan.body, &plan.drain]
+        let [prologue, body, flush] = [&plan.prologue, &plan.body, &plan.flush]
             .map(|commands| bindings.bind(&plan, commands, arena));
-        let put_off = drain.iter().filter_map(Command::launch);
-        let drain_uses =
-            put_off.flat_map(|launch| &launch.arguments).map(|address| address.buffer).collect();
+        // Once here, so that a back end need not check at every launch that operands are apart.
+        let tasks = plan.body.iter().filter_map(Command::launch);
+        for (&task, launch) in tasks.zip(body.iter().filter_map(Command::launch)) {
+            rebased(&plan.program.tasks[task].kernel).check_arguments(&launch.arguments)?;
+        }
+        let deferred = flush.iter().filter_map(Command::launch);
+        let flush_uses =
+            deferred.flat_map(|launch| &launch.arguments).map(|address| address.buffer).collect();
         let recording = replay.then(|| self.device.capture(&body)).transpose()?;
-        self.steps.push(Loaded { prologue, body, recording, drain, drain_uses, plan });
+        self.steps.push(Loaded { prologue, body, recording, flush, flush_uses, plan });
         Ok(StepId(self.steps.len() - 1))
     }
 

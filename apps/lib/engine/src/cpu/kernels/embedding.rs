@@ -1,0 +1,59 @@
+//! Gathers and scatters: copies of rows out of a table, or into one.
+
+use super::Routine;
+use crate::cpu::matrix::Matrix;
+use crate::cpu::memory::Span;
+use crate::cpu::rows::add;
+use crate::cpu::workers::{Scratch, Workers};
+use crate::device::View;
+use crate::ops::Embedding;
+
+pub struct EmbeddingRoutine {
+    op: Embedding,
+    /// Each as a matrix, one batch after another.
+    table: View,
+    rows: View,
+    count: usize,
+}
+
+impl EmbeddingRoutine {
+    pub fn new(op: Embedding, views: &[&View]) -> EmbeddingRoutine {
+        let [table, rows] = if op == Embedding::Gather { [0, 2] } else { [2, 0] };
+        let [table, rows] =
+            [table, rows].map(|at| views[at].as_rows().expect("the kernel is valid"));
+        EmbeddingRoutine { op, table, rows, count: views[1].elements() }
+    }
+}
+
+impl Routine for EmbeddingRoutine {
+    fn scratch(&self) -> Scratch {
+        Scratch::default()
+    }
+
+    unsafe fn run(&self, operands: &[Span<u8>], _: &mut Workers) {
+        let [table, rows] = if self.op == Embedding::Gather { [0, 2] } else { [2, 0] }
+            .map(|at| operands[at].cast());
+        let (table, rows) = (Matrix::of(table, &self.table), Matrix::of(rows, &self.rows));
+        let ([total, width], count) = (rows.shape(), self.count);
+        let length = table.shape()[0] / (total / count);
+        // SAFETY: nothing writes an input, and this thread alone writes the output, which is apart.
+        unsafe {
+            let numbers = operands[1].cast::<f32>().slice(0, count);
+            if self.op == Embedding::GatherGradient {
+                (0..length).for_each(|row| table.row(row).slice_mut(0, width).fill(0.0));
+            }
+            for row in 0..total {
+                let place = row / count * length + (numbers[row % count] as usize).min(length - 1);
+                let (stored, own) = (table.row(place), rows.row(row));
+                let (from, to) =
+                    if self.op == Embedding::Gather { (stored, own) } else { (own, stored) };
+                let (from, to) = (from.slice(0, width), to.slice_mut(0, width));
+                if self.op == Embedding::GatherGradient {
+                    add(to, from)
+                } else {
+                    to.copy_from_slice(from)
+                }
+            }
+        }
+    }
+}

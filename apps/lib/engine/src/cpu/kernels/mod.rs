@@ -1,0 +1,66 @@
+//! The routine that computes each operation.
+
+mod attention;
+mod batch_matmul;
+mod conv;
+mod depthwise;
+mod embedding;
+mod epilogue;
+mod map;
+mod matmul;
+mod pool;
+mod thin_matmul;
+mod widen;
+
+use super::memory::Span;
+use super::workers::{Scratch, Workers};
+use crate::device::{DeviceError, Kernel, Operation, Result};
+use crate::ops::Embedding;
+use attention::AttentionRoutine;
+use batch_matmul::BatchMatmulRoutine;
+use conv::ConvRoutine;
+use depthwise::DepthwiseRoutine;
+use embedding::EmbeddingRoutine;
+use map::MapRoutine;
+use matmul::MatmulRoutine;
+use pool::PoolRoutine;
+
+/// An operation set up for the shapes of one valid kernel.
+pub trait Routine: Send + Sync {
+    /// The working memory that [`Routine::run`] needs.
+    fn scratch(&self) -> Scratch;
+
+    /// # Safety
+    /// `operands` are the live memory of the kernel's views, inputs first. Nothing else uses it
+    /// meanwhile, and no output shares an element with another operand unless the operation allows.
+    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers);
+}
+
+pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
+    let views: &[_] = &Vec::from_iter(kernel.operands());
+    let takes_halves = matches!(kernel.operation, Operation::Map(_) | Operation::Pair(_));
+    if !takes_halves && views.iter().any(|view| view.dtype.is_half()) {
+        return widen::widened(kernel);
+    }
+    Ok(match kernel.operation {
+        Operation::Map(ref map) => Box::new(MapRoutine::new(map, views)),
+        Operation::Pair(ref fused) => Box::new(epilogue::InTurn::new(fused)?),
+        Operation::Product(op) => {
+            Box::new(MatmulRoutine::new(op, views, thin_matmul::suits(kernel)))
+        }
+        Operation::BatchProduct(_) => Box::new(BatchMatmulRoutine::new(views)),
+        Operation::Convolution(op) if op.depthwise => Box::new(DepthwiseRoutine::new(&op, views)),
+        Operation::Convolution(op) => Box::new(ConvRoutine::new(&op, views)),
+        Operation::MaxPool(window) => Box::new(PoolRoutine::new(window, false, views)),
+        Operation::MaxPoolGradient(window) => Box::new(PoolRoutine::new(window, true, views)),
+        Operation::Gather => Box::new(EmbeddingRoutine::new(Embedding::Gather, views)),
+        Operation::GatherGradient => {
+            Box::new(EmbeddingRoutine::new(Embedding::GatherGradient, views))
+        }
+        Operation::Scatter => Box::new(EmbeddingRoutine::new(Embedding::Scatter, views)),
+        Operation::Attention(op) => Box::new(AttentionRoutine::new(op, views)),
+        Operation::Recurrence(_) => {
+            return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
+        }
+    })
+}

@@ -1,0 +1,268 @@
+//! Element-wise ops, which broadcast their inputs to the node's shape. They are fused into maps.
+
+use std::f32::consts::FRAC_2_SQRT_PI;
+use std::ops;
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::*;
+use super::{Op, Reduction, Step};
+use crate::graph::node::Node;
+
+/// A constant in a kernel's description.
+pub type Scalar = ordered_float::OrderedFloat<f32>;
+
+/// A function of one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Unary {
+    /// `x`
+    Copy,
+    /// `-x`
+    Negate,
+    /// `e^x`
+    Exp,
+    /// `ln x`
+    Log,
+    /// `sqrt(x)`
+    Sqrt,
+    /// `1 / sqrt(x)`
+    Rsqrt,
+    /// `1 / (1 + e^-x)`
+    Sigmoid,
+    /// `tanh(x)`
+    Tanh,
+    /// `ln(1 + e^x)`
+    Softplus,
+    /// `x` limited to the range between two bounds, which may be infinite. NaN stays NaN.
+    Clamp(Scalar, Scalar),
+    /// 1 if `x` lies strictly between two bounds, else 0.
+    Between(Scalar, Scalar),
+    /// The error function.
+    Erf,
+}
+
+/// A function of two numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Binary {
+    /// `a + b`
+    Add,
+    /// `a - b`
+    Subtract,
+    /// `a * b`
+    Multiply,
+    /// `a / b`
+    Divide,
+    /// 1 if `a == b`, else 0.
+    Equal,
+    /// A multiple of 2⁻²⁴ below 1, which looks random and depends on the bits of `a` and `b` alone.
+    Noise,
+    /// `a` if `b` is not 0, else 0, even if `a` is not finite.
+    When,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Elementwise {
+    Constant(Scalar),
+    Unary(Unary),
+    Binary(Binary),
+    /// Each element becomes the combination of its row. Like the others, it need not be stored.
+    Row(Reduction),
+}
+
+impl From<Elementwise> for Op {
+    fn from(op: Elementwise) -> Op {
+        Op::Elementwise(op)
+    }
+}
+
+impl Elementwise {
+    /// This op in a map, given the steps that are its inputs.
+    pub fn lower(self, inputs: &[usize]) -> Step {
+        match self {
+            Elementwise::Constant(value) => Step::Constant(value),
+            Elementwise::Unary(op) => Step::Unary(op, inputs[0]),
+            Elementwise::Binary(op) => Step::Binary(op, inputs[0], inputs[1]),
+            Elementwise::Row(reduction) => Step::Row(reduction, inputs[0]),
+        }
+    }
+
+    pub fn gradient(self, Backward { x, index, y, dy }: Backward) -> Option<Tensor> {
+        let shape = x.shape();
+        Some(match self {
+            Elementwise::Unary(op) => unary_gradient(op, x, y, dy)?.sum_to(&shape),
+            Elementwise::Binary(op) => match (op, index) {
+                (Binary::Add, _) | (Binary::Subtract, 0) => dy.sum_to(&shape),
+                (Binary::Subtract, _) => -dy.sum_to(&shape),
+                (Binary::Multiply, _) => (dy * y.input(1 - index)).sum_to(&shape),
+                (Binary::Divide, 0) => (dy / y.input(1)).sum_to(&shape),
+                (Binary::Divide, _) => -(dy * y).sum_to(&shape) / x,
+                (Binary::When, 0) => dy.when(y.input(1)).sum_to(&shape),
+                (Binary::Equal | Binary::Noise | Binary::When, _) => return None,
+            },
+            Elementwise::Row(Reduction::Sum) => dy.row_sum(),
+            Elementwise::Row(Reduction::Max) | Elementwise::Constant(_) => return None,
+        })
+    }
+}
+
+/// Rules use the result `y` rather than the input `x` where they can, as the next layer keeps `y`.
+fn unary_gradient<'g>(
+    op: Unary,
+    x: Tensor<'g>,
+    y: Tensor<'g>,
+    dy: Tensor<'g>,
+) -> Option<Tensor<'g>> {
+    Some(match op {
+        Unary::Copy => dy,
+        Unary::Negate => -dy,
+        Unary::Exp => dy * y,
+        Unary::Log => dy / x,
+        Unary::Sqrt => dy / y * 0.5,
+        Unary::Rsqrt => dy * y * y * y * -0.5,
+        Unary::Sigmoid => dy * y * (-y + 1.0),
+        Unary::Tanh => dy * (-(y * y) + 1.0),
+        Unary::Erf => dy * (-(x * x)).exp() * FRAC_2_SQRT_PI,
+        Unary::Softplus => dy * x.sigmoid(),
+        // The gradient of a scale reads what `x` is computed from anyway.
+        Unary::Clamp(low, high) if is_scaled(x) => dy * x.unary(Unary::Between(low, high)),
+        Unary::Clamp(low, high) => dy * y.unary(Unary::Between(low, high)),
+        Unary::Between(..) => return None,
+    })
+}
+
+/// Whether this is `a * b + c`.
+fn is_scaled(x: Tensor) -> bool {
+    let is = |x: Tensor, op| x.node().op == Elementwise::Binary(op).into();
+    is(x, Binary::Add) && is(x.input(0), Binary::Multiply)
+}
+
+impl<'g> Tensor<'g> {
+    /// `e^x`
+    pub fn exp(self) -> Self {
+        self.unary(Unary::Exp)
+    }
+
+    /// `ln x`
+    pub fn log(self) -> Self {
+        self.unary(Unary::Log)
+    }
+
+    /// The square root.
+    pub fn sqrt(self) -> Self {
+        self.unary(Unary::Sqrt)
+    }
+
+    /// `1 / sqrt(x)`
+    pub fn rsqrt(self) -> Self {
+        self.unary(Unary::Rsqrt)
+    }
+
+    /// The error function.
+    pub fn erf(self) -> Self {
+        self.unary(Unary::Erf)
+    }
+
+    /// `1 / (1 + e^-x)`
+    pub fn sigmoid(self) -> Self {
+        self.unary(Unary::Sigmoid)
+    }
+
+    /// The hyperbolic tangent.
+    pub fn tanh(self) -> Self {
+        self.unary(Unary::Tanh)
+    }
+
+    /// `ln(1 + e^x)`, which does not overflow.
+    pub fn softplus(self) -> Self {
+        self.unary(Unary::Softplus)
+    }
+
+    /// `x` limited to the range from `low` to `high`.
+    pub fn clamp(self, low: f32, high: f32) -> Self {
+        self.unary(Unary::Clamp(low.into(), high.into()))
+    }
+
+    /// 1 where the elements are equal, else 0.
+    pub fn equals(self, other: Tensor<'g>) -> Self {
+        self.binary(Binary::Equal, other)
+    }
+
+    /// These elements where `condition` is not 0, and 0 elsewhere. Unlike a product, that holds for
+    /// elements that are not finite.
+    pub fn when(self, condition: Tensor<'g>) -> Self {
+        self.binary(Binary::When, condition)
+    }
+
+    /// This tensor repeated to fill `shape`.
+    pub fn broadcast(self, shape: &[usize]) -> Self {
+        let own = self.shape();
+        let mut lengths = own.iter().rev().zip(shape.iter().rev());
+        let fits = lengths.all(|(&from, &to)| from == to || (from == 1 && to > 0));
+        match own.len() <= shape.len() && fits && !shape.contains(&0) {
+            true if own == shape => self,
+            true => self.expand(shape),
+            false => self.graph.fail(format!("broadcast: {own:?} does not fill {shape:?}")),
+        }
+    }
+
+    pub(crate) fn unary(self, op: Unary) -> Self {
+        self.graph.push(Elementwise::Unary(op), &[self], self.shape())
+    }
+
+    /// A copy, broadcast to `shape`.
+    pub(crate) fn expand(self, shape: &[usize]) -> Self {
+        self.graph.push(Elementwise::Unary(Unary::Copy), &[self], shape.to_vec())
+    }
+
+    /// Only element-wise kernels read whole numbers.
+    pub(super) fn float(self) -> Self {
+        if self.node().dtype.is_float() { self } else { self.expand(&self.shape()) }
+    }
+
+    /// A copy in another type.
+    pub(crate) fn cast(self, dtype: DType) -> Self {
+        let (op, shape) = (Elementwise::Unary(Unary::Copy).into(), self.shape());
+        self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype })
+    }
+
+    pub(crate) fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
+        let (left, right) = (self.shape(), other.shape());
+        let length =
+            |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
+        let shape = (0..left.len().max(right.len())).rev().map(|back| {
+            let (a, b) = (length(&left, back), length(&right, back));
+            (a == b || a == 1 || b == 1).then_some(a.max(b))
+        });
+        match shape.collect() {
+            Some(shape) => self.graph.push(Elementwise::Binary(op), &[self, other], shape),
+            None => self.graph.fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
+        }
+    }
+}
+
+macro_rules! arithmetic {
+    ($($trait:ident $method:ident $op:ident),*) => {$(
+        impl<'g> ops::$trait for Tensor<'g> {
+            type Output = Tensor<'g>;
+            fn $method(self, other: Tensor<'g>) -> Tensor<'g> {
+                self.binary(Binary::$op, other)
+            }
+        }
+
+        impl<'g> ops::$trait<f32> for Tensor<'g> {
+            type Output = Tensor<'g>;
+            fn $method(self, other: f32) -> Tensor<'g> {
+                self.binary(Binary::$op, self.graph.constant(other))
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide);
+
+impl<'g> ops::Neg for Tensor<'g> {
+    type Output = Tensor<'g>;
+    fn neg(self) -> Tensor<'g> {
+        self.unary(Unary::Negate)
+    }
+}

@@ -1,0 +1,242 @@
+//! Matmuls: linear layers, and a matmul for each matrix of a batch.
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::*;
+use super::{ConvPass, KernelOp, Op};
+
+impl<'g> Tensor<'g> {
+    /// `x · weightᵀ` along the last axis, for a weight of `[outputs, inputs]`.
+    pub fn linear(self, weight: Tensor<'g>) -> Self {
+        let mut shape = self.shape();
+        let (outputs, inputs) = (weight.length(Axis(0)), self.length(Axis::CHANNEL));
+        let fits = weight.shape().len() >= 2
+            && weight.length(Axis::CHANNEL) == inputs
+            && weight.elements() == outputs * inputs;
+        match shape.last_mut() {
+            Some(last) if fits => *last = outputs,
+            _ => return self.mismatch("linear", weight),
+        }
+        self.graph.push(Linear::plain(ConvPass::Forward), &[self.float(), weight.float()], shape)
+    }
+
+    /// The product of `[batch, m, k]` and `[batch, k, n]`, matrix by matrix.
+    pub fn matmul(self, other: Tensor<'g>) -> Self {
+        self.batch_matmul(other, [false, false])
+    }
+
+    /// The product of `[batch, m, k]` and the transposes of `[batch, n, k]`.
+    pub fn matmul_transposed(self, other: Tensor<'g>) -> Self {
+        self.batch_matmul(other, [false, true])
+    }
+
+    fn batch_matmul(self, other: Tensor<'g>, transposed: [bool; 2]) -> Self {
+        let [a, b] = [(self, transposed[0]), (other, transposed[1])].map(|(factor, flip)| {
+            match factor.shape()[..] {
+                [batch, rows, columns] if flip => vec![batch, columns, rows],
+                ref shape => shape.into(),
+            }
+        });
+        match (&a[..], &b[..]) {
+            (&[batch, m, k], &[others, terms, n]) if (batch, k) == (others, terms) => {
+                let op = KernelOp::BatchMatmul(BatchMatmul { transposed });
+                self.graph.push(op, &[self.float(), other.float()], vec![batch, m, n])
+            }
+            _ => self.graph.fail(format!("matmul: {a:?} and {b:?} cannot be multiplied")),
+        }
+    }
+
+    pub(super) fn mismatch(self, op: &str, weight: Tensor) -> Self {
+        let (input, weight) = (self.shape(), weight.shape());
+        self.graph.fail(format!("{op}: a weight of {weight:?} does not fit an input of {input:?}"))
+    }
+}
+
+/// `y = x · wᵀ` over the last axes of `x` and `w`, or a gradient of it. The inputs are those of a
+/// convolution's pass, then the bias and the addend that a rewrite may have merged in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Linear {
+    pub pass: ConvPass,
+    pub bias: bool,
+    pub addend: bool,
+    pub relu: bool,
+}
+
+impl Linear {
+    pub fn plain(pass: ConvPass) -> Op {
+        KernelOp::Linear(Linear { pass, bias: false, addend: false, relu: false }).into()
+    }
+}
+
+impl OpRules for Linear {
+    fn signature(&self) -> Signature {
+        use InPlace::{Concat, LastInput, Variable};
+        const FACTOR: (Layout, InputType) = (Layout::Rows, InputType::Mixed);
+        let is_weight_gradient = self.pass == ConvPass::WeightGradient;
+        Signature {
+            inputs: if self.bias {
+                &[FACTOR, FACTOR, DENSE, ROWS]
+            } else {
+                &[FACTOR, FACTOR, ROWS]
+            },
+            result: if is_weight_gradient { ResultType::F32 } else { ResultType::Mixed },
+            second_result: None,
+            in_place: if self.addend {
+                &[Concat, Variable, LastInput]
+            } else {
+                &[Concat, Variable]
+            },
+            is_weight_gradient,
+        }
+    }
+
+    fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
+        if self.pass != ConvPass::Forward {
+            return back.second_order();
+        }
+        let (pass, inputs) = ConvPass::backward(back);
+        back.push(Linear::plain(pass), &inputs)
+    }
+
+    fn lower(&self, operands: &mut [Operand], math: Math) -> Operation {
+        let Linear { pass, bias, addend, relu } = *self;
+        for (index, (_, view)) in operands.iter_mut().enumerate() {
+            if !(bias && index == 2) {
+                *view = view.as_rows().expect("copies were inserted where an operand has no rows");
+            }
+        }
+        if pass != ConvPass::InputGradient {
+            operands[1].1 = operands[1].1.permute(&[1, 0]);
+        }
+        if pass == ConvPass::WeightGradient {
+            operands.swap(0, 1);
+        }
+        Operation::Product(Matmul { bias, addend, relu, math })
+    }
+}
+
+/// `c = relu(a · b + bias + addend)`, where all but the matmul is optional.
+///
+/// The inputs are `a` as `[m, k]` and `b` as `[k, n]`, then a dense `[n]` bias, then an `[m, n]`
+/// addend. The output and the addend have [rows](View::as_rows) and may be the very same view;
+/// `a` and `b` have rows or are the transpose of a view that has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Matmul {
+    /// Whether there is a bias.
+    pub bias: bool,
+    /// Whether there is an addend.
+    pub addend: bool,
+    /// Whether negative results become zero.
+    pub relu: bool,
+    /// What a back end may trade for speed.
+    pub math: Math,
+}
+
+impl Kernel {
+    /// The input and the weights, each with rows, if this is a linear layer on at most `most_rows`.
+    pub(crate) fn thin_factors(&self, most_rows: usize) -> Option<[View; 2]> {
+        let (Operation::Product(_), [a, b, ..]) = (&self.operation, &self.inputs[..]) else {
+            return None;
+        };
+        let factors = [a.as_rows()?, b.permute(&[1, 0]).as_rows()?];
+        (a.shape[0] <= most_rows && a.dtype == DType::F32).then_some(factors)
+    }
+}
+
+impl KernelRules for Matmul {
+    fn check(&self, inputs: &[View], outputs: &[View]) -> Check {
+        let ([a, b, extras @ ..], [c]) = (inputs, outputs) else { return Err(MISCOUNTED) };
+        let expected = usize::from(self.bias) + usize::from(self.addend);
+        require(extras.len() == expected, MISCOUNTED)?;
+        require_one_float_type(
+            [a, b].into_iter().chain(Some(c).filter(|c| c.dtype != DType::F32)),
+        )?;
+        require_one_float_type([c].into_iter().chain(extras))?;
+        let ([m, k], [_, n]) = (shape(a)?, shape(b)?);
+        let fit = b.shape == [k, n] && c.shape == [m, n];
+        require(fit, "a product's shapes must be [m, k], [k, n] and [m, n]")?;
+        for factor in [a, b] {
+            let rows = factor.as_rows().or(factor.permute(&[1, 0]).as_rows());
+            require(rows.is_some(), "a factor or its transpose must have rows")?;
+        }
+        require(c.as_rows().is_some(), "a product's output must have rows")?;
+        if self.bias {
+            let fits = extras[0].shape == [n] && extras[0].is_dense();
+            require(fits, "a bias must be a dense [n]")?;
+        }
+        if self.addend {
+            let addend = &extras[expected - 1];
+            let fits = addend.shape == [m, n] && addend.as_rows().is_some();
+            require(fits, "an addend must be [m, n] and have rows")?;
+        }
+        Ok(())
+    }
+
+    fn describe(&self, kernel @ Kernel { inputs, outputs, .. }: &Kernel) -> Description {
+        let kind = match (inputs[0].as_rows(), inputs[1].as_rows()) {
+            (None, _) => "product, first operand transposed",
+            (_, None) => "product, second operand transposed",
+            _ => "product",
+        };
+        Description {
+            overwritable: inputs.len() - usize::from(self.addend)..inputs.len(),
+            ..Description::new(kind, kernel, 2 * outputs[0].elements() * inputs[0].shape[1])
+        }
+    }
+}
+
+/// A matmul for each index of the first axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BatchMatmul {
+    /// For each factor.
+    transposed: [bool; 2],
+}
+
+impl OpRules for BatchMatmul {
+    fn signature(&self) -> Signature {
+        Signature {
+            inputs: &[DENSE; 2],
+            result: ResultType::Mixed,
+            second_result: None,
+            in_place: &[InPlace::Variable],
+            is_weight_gradient: false,
+        }
+    }
+
+    fn gradient<'g>(&self, Backward { index, y, dy, .. }: Backward<'g>) -> Option<Tensor<'g>> {
+        let ([left, right], other) = (self.transposed, y.input(1 - index));
+        Some(match index {
+            0 if left => other.batch_matmul(dy, [right, true]),
+            0 => dy.batch_matmul(other, [false, !right]),
+            _ if right => dy.batch_matmul(other, [true, left]),
+            _ => other.batch_matmul(dy, [!left, false]),
+        })
+    }
+
+    fn lower(&self, operands: &mut [Operand], math: Math) -> Operation {
+        for ((_, view), _) in operands.iter_mut().zip(self.transposed).filter(|&(_, flip)| flip) {
+            *view = view.permute(&[0, 2, 1]);
+        }
+        Operation::BatchProduct(math)
+    }
+}
+
+/// A lowered [`BatchMatmul`], whose transposes are in its views.
+pub struct BatchMatmulKernel;
+
+impl KernelRules for BatchMatmulKernel {
+    fn check(&self, inputs: &[View], outputs: &[View]) -> Check {
+        let ([a, b], [c]) = (inputs, outputs) else { return Err(MISCOUNTED) };
+        require_one_float_type([a, b, c])?;
+        let batch = shape::<3>(a)?[0];
+        let fit = shape::<3>(b)?[0] == batch && shape::<3>(c)?[0] == batch && c.is_dense();
+        require(fit, "a batch of products needs one length, and a dense output")?;
+        let plain = Matmul { bias: false, addend: false, relu: false, math: Math::default() };
+        plain.check(&[a, b].map(View::first_matrix), &[c.first_matrix()])
+    }
+
+    fn describe(&self, kernel: &Kernel) -> Description {
+        let operations = 2 * kernel.outputs[0].elements() * kernel.inputs[0].shape[2];
+        Description::new("batch of products", kernel, operations)
+    }
+}

@@ -1,6 +1,6 @@
 //! Graphs, compiled and run through the engine's public interface.
 
-mod lookups;
+mod embeddings;
 mod mistakes;
 mod networks;
 mod noise;

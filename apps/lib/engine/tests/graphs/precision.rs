@@ -18,11 +18,8 @@ fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32>
         .compile(&graph, &Options::default())
         .unwrap_or_else(|error| panic!("{seed}: {error}"));
     for span in engine.trace(step).unwrap() {
-        let kernel = if let Operation::Pair(pair) = &span.kernel.operation {
-            &pair.first
-        } else {
-            &span.kernel
-        };
+        let kernel = &span.kernel;
+        let kernel = if let Operation::Pair(it) = &kernel.operation { &it.first } else { kernel };
         let is_depthwise = kernel.kind().contains("depthwise");
         assert!(
             kernel.operations() == 0 || is_depthwise || kernel.inputs[0].dtype == dtype,
@@ -54,7 +51,7 @@ fn check<D: Device + 'static>(open: impl Fn() -> D, seeds: u64) {
 }
 
 #[test]
-fn in_16_bits_every_product_is_of_that_type_and_gradients_are_only_rounded() {
+fn in_16_bits_every_matmul_is_of_that_type_and_gradients_are_only_rounded() {
     check(Cpu::new, 48);
 }
 

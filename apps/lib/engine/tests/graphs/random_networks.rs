@@ -39,9 +39,11 @@ pub fn relative_error(seen: &[f32], expected: &[f32]) -> f32 {
 
 fn reordered(seed: u64) -> [Options; 2] {
     let mut random = fastrand::Rng::with_seed(seed);
-    let put_off = (0..30).filter(|_| random.bool()).map(|index| format!("w{index}")).collect();
-    let orders =
-        [Order::TwoStreams { put_off }, Order::Profiled { memory_cap: 1.0 + random.f64() }];
+    let deferred = (0..30).filter(|_| random.bool()).map(|index| format!("w{index}")).collect();
+    let orders = [
+        Order::TwoStreams { put_off: deferred },
+        Order::Profiled { memory_cap: 1.0 + random.f64() },
+    ];
     orders.map(|order| Options { order, replay: true, ..Options::default() })
 }
 
@@ -138,7 +140,7 @@ fn gradients_match_finite_differences() {
 }
 
 #[test]
-fn a_time_step_of_an_lstm_trains_with_two_products_and_two_maps() {
+fn a_time_step_of_an_lstm_trains_with_two_matmuls_and_two_maps() {
     let kernels = |time: usize| {
         let graph = Graph::new();
         let weight = |name: &str, shape: &[usize]| graph.variable(name, shape, Init::Uniform(0.1));

@@ -46,8 +46,8 @@ fn an_unused_weight_has_a_gradient_of_zero() {
     assert_eq!(run(&graph).read::<f32>("gradient").unwrap(), [0.0; 2]);
 }
 
-/// `w -= x`, by way of a weight gradient that is put off.
-fn put_off_descent(engine: &mut Engine) -> xrun_engine::StepId {
+/// `w -= x`, by way of a weight gradient that is deferred.
+fn deferred_descent(engine: &mut Engine) -> xrun_engine::StepId {
     let graph = Graph::new();
     let w = graph.variable("w", &[1, 2], Init::Fill(0.0));
     let loss = graph.input("x", DType::F32, &[1, 2]).linear(w);
@@ -60,9 +60,9 @@ fn put_off_descent(engine: &mut Engine) -> xrun_engine::StepId {
 }
 
 #[test]
-fn put_off_work_sees_the_input_of_its_own_step() {
+fn deferred_work_sees_the_input_of_its_own_step() {
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let step = put_off_descent(&mut engine);
+    let step = deferred_descent(&mut engine);
     for x in [[1f32, 2.0], [10.0, 20.0]] {
         engine.write("x", &x).unwrap();
         engine.run(step).unwrap();
@@ -71,9 +71,9 @@ fn put_off_work_sees_the_input_of_its_own_step() {
 }
 
 #[test]
-fn another_step_sees_the_weights_after_put_off_work() {
+fn another_step_sees_the_weights_after_deferred_work() {
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let train = put_off_descent(&mut engine);
+    let train = deferred_descent(&mut engine);
     let graph = Graph::new();
     graph.output("total", graph.variable("w", &[1, 2], Init::Fill(9.0)).sum(&[Axis(1)]));
     let evaluate = engine.compile(&graph, &Options::default()).unwrap();
@@ -84,7 +84,7 @@ fn another_step_sees_the_weights_after_put_off_work() {
 }
 
 #[test]
-fn a_product_is_computed_in_its_output_unless_the_step_reads_that_variable() {
+fn a_matmul_is_computed_in_its_output_unless_the_step_reads_that_variable() {
     let graph = Graph::new();
     let x = graph.variable("x", &[2, 2], Init::Values(vec![1.0, 2.0, 3.0, 4.0]));
     graph.output("y", x.linear(x).reshape(&[4]));

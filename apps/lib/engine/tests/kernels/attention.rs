@@ -41,12 +41,13 @@ fn attention_matches_the_reference(device: &mut dyn Device) {
         }
         let attention = Attention { heads, limited, math: Math { tf32, tuned: false } };
         let output = image.output(y);
-        Case::new(Operation::Attention(attention), image, inputs, vec![output])
+        Case::new(Operation::Attention(attention), expected, image, inputs, vec![output])
     });
     check(device, &cases);
 }
 
-pub fn expected(attention: &Attention, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
+fn expected(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::Attention(attention) = kernel.operation else { unreachable!() };
     let (queries, keys) = (kernel.inputs[0].shape[1], kernel.inputs[1].shape[1]);
     let (heads, width) = (attention.heads, kernel.inputs[0].shape[2] / attention.heads);
     let error = if attention.math.tf32 || kernel.inputs[0].dtype.is_half() { 4e-3 } else { 1e-5 };
@@ -64,5 +65,5 @@ pub fn expected(attention: &Attention, inputs: &[Vec<f64>], kernel: &Kernel) -> 
             Expected { value: terms.sum::<f64>() / total, error }
         })
     };
-    inputs[0].chunks(width).enumerate().flat_map(one_head).collect()
+    vec![inputs[0].chunks(width).enumerate().flat_map(one_head).collect()]
 }

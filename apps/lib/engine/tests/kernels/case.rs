@@ -3,11 +3,11 @@
 use fastrand::Rng;
 use half::{bf16, f16};
 use xrun_engine::device::{
-    ALIGNMENT, Action, Address, Buffer, Command, DType, Device, Kernel, KernelId, KernelLaunch,
-    Math, Operation, Result, Stream, View,
+    ALIGNMENT, Action, Address, Buffer, Command, Convolution, DType, Device, Kernel, KernelId,
+    KernelLaunch, Math, Matmul, Operation, Result, Stream, View,
 };
 
-use crate::reference;
+use crate::reference::Reference;
 
 /// Fills outputs and gaps. Four of them are a NaN, which spoils any sum that strays into a gap.
 const POISON: u8 = 0xff;
@@ -74,6 +74,7 @@ impl Image {
 
 pub struct Case {
     pub kernel: Kernel,
+    reference: Reference,
     image: Image,
     inputs: Vec<Operand>,
     outputs: Vec<Operand>,
@@ -82,6 +83,7 @@ pub struct Case {
 impl Case {
     pub fn new(
         operation: Operation,
+        reference: Reference,
         image: Image,
         inputs: Vec<Operand>,
         outputs: Vec<Operand>,
@@ -89,7 +91,7 @@ impl Case {
         let views =
             |operands: &[Operand]| operands.iter().map(|operand| operand.0.clone()).collect();
         let kernel = Kernel { operation, inputs: views(&inputs), outputs: views(&outputs) };
-        Case { kernel, image, inputs, outputs }
+        Case { kernel, reference, image, inputs, outputs }
     }
 
     /// The memory after one launch.
@@ -108,7 +110,7 @@ impl Case {
     /// What is wrong with the memory after each of two launches, if anything.
     fn fault(&self, runs: &[Image; 2]) -> Option<String> {
         let inputs: Vec<_> = self.inputs.iter().map(|input| self.image.values(input)).collect();
-        let expected = reference::evaluate(&self.kernel, &inputs);
+        let expected = (self.reference)(&self.kernel, &inputs);
         for (run, after) in runs.iter().enumerate() {
             let mut untouched = after.0.clone();
             for (number, (output, expected)) in self.outputs.iter().zip(&expected).enumerate() {
@@ -141,7 +143,12 @@ impl Case {
                 ));
             }
         }
-        let tuned = reference::math(&self.kernel).tuned;
+        let tuned = matches!(
+            self.kernel.operation,
+            Operation::Product(Matmul { math, .. })
+                | Operation::BatchProduct(math)
+                | Operation::Convolution(Convolution { math, .. }) if math.tuned
+        );
         (!tuned && runs[0].0 != runs[1].0).then(|| "two runs gave different bits".to_owned())
     }
 }

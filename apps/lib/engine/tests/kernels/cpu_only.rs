@@ -8,13 +8,13 @@ use xrun_engine::device::{ALIGNMENT, Address, DType, Device, Kernel, Step, View}
 use crate::case::run_all;
 use crate::invalid::assert_refused;
 use crate::maps::{large_maps, stores};
-use crate::products::large_products;
+use crate::matmuls::large_matmuls;
 use crate::streams::{Adder, launch, record, wait};
 use crate::windows::{large_convolutions, large_pools};
 
 #[test]
 fn results_do_not_depend_on_the_number_of_threads() {
-    for cases in [large_maps(), large_products(), large_convolutions(), large_pools()] {
+    for cases in [large_maps(), large_matmuls(), large_convolutions(), large_pools()] {
         let [one, five] = [1, 5].map(|count| run_all(&mut Cpu::with_threads(count), &cases));
         for ((case, one), five) in cases.iter().zip(one).zip(five) {
             assert!(one.unwrap()[0].0 == five.unwrap()[0].0, "{:?}", case.kernel);
@@ -25,7 +25,25 @@ fn results_do_not_depend_on_the_number_of_threads() {
 #[test]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn kernels_flush_denormals_and_the_caller_keeps_them() {
-    let cpu = &mut Cpu::new();
+    flushes_denormals(&mut Cpu::new());
+}
+
+#[test]
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn a_cpu_that_is_refused_its_threads_computes_on_the_caller_s() {
+    // No thread can have a stack this large, so the test starts itself again with that demand.
+    let stack = (1_u64 << 60).to_string();
+    if std::env::var("RUST_MIN_STACK").as_ref() == Ok(&stack) {
+        let cpu = &mut Cpu::with_threads(4);
+        assert_eq!(cpu.name(), "CPU, 1 thread");
+        return flushes_denormals(cpu);
+    }
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = again.arg("refused_its_threads").env("RUST_MIN_STACK", stack).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+}
+
+fn flushes_denormals(cpu: &mut Cpu) {
     let adder = Adder::new(cpu, [1e-40, 1.0]);
     cpu.submit(&[adder.add(0, [0, 0, 1])]).unwrap();
     assert_eq!(adder.values(cpu)[1].to_bits(), 0);

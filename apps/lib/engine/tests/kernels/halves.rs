@@ -1,4 +1,4 @@
-//! Kernels in each float type: batches of products, maps that combine rows, and the others in 16 bits.
+//! Kernels in each float type: batches of matmuls, maps that combine rows, and the others in 16 bits.
 
 use fastrand::Rng;
 use xrun_engine::device::{
@@ -7,24 +7,25 @@ use xrun_engine::device::{
 };
 
 use crate::case::{Case, Image, check, coarse, generate, length, pick, pitched};
+use crate::reference::{self, Reference};
 
 on_each_device!(
-    batches_of_products_match_the_reference,
-    products_convolutions_and_pools_in_16_bits_match_the_reference,
+    batches_of_matmuls_match_the_reference,
+    matmuls_convolutions_and_pools_in_16_bits_match_the_reference,
     maps_that_combine_rows_match_the_reference
 );
 
 const FLOATS: [DType; 3] = [DType::F16, DType::Bf16, DType::F32];
 
 /// Coarse inputs keep the sums exact, so only the storing of a result rounds.
-pub fn case(rng: &mut Rng, operation: Operation, inputs: Vec<View>, outputs: Vec<View>) -> Case {
+pub fn case(rng: &mut Rng, op: (Operation, Reference), [inputs, outputs]: [Vec<View>; 2]) -> Case {
     let mut image = Image::default();
     let inputs = inputs.into_iter().map(|view| image.input(view, || coarse(rng))).collect();
     let outputs = outputs.into_iter().map(|view| image.output(view)).collect();
-    Case::new(operation, image, inputs, outputs)
+    Case::new(op.0, op.1, image, inputs, outputs)
 }
 
-fn batches_of_products_match_the_reference(device: &mut dyn Device) {
+fn batches_of_matmuls_match_the_reference(device: &mut dyn Device) {
     let cases = generate(31, 36, |rng, number| {
         let (dtype, [batch, m, k, n]) =
             (FLOATS[number % 3], [5, 70, 70, 70].map(|most| length(rng, most)));
@@ -33,39 +34,38 @@ fn batches_of_products_match_the_reference(device: &mut dyn Device) {
             false => pitched(rng, dtype, &[batch, rows, columns]),
         };
         let factors = vec![factor(m, k, number & 1 > 0), factor(k, n, number & 2 > 0)];
-        case(
-            rng,
-            Operation::BatchProduct(Math::default()),
-            factors,
-            vec![View::dense(dtype, &[batch, m, n])],
-        )
+        let operands = [factors, vec![View::dense(dtype, &[batch, m, n])]];
+        case(rng, (Operation::BatchProduct(Math::default()), reference::batch_matmul), operands)
     });
     check(device, &cases);
 }
 
-fn products_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dyn Device) {
+fn matmuls_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dyn Device) {
     let cases = generate(32, 60, |rng, number| {
         let (dtype, math) = (FLOATS[number % 2], Math::default());
         let [m, k, n] = [(); 3].map(|()| length(rng, 40));
         let (window, dense) = (Window::square(3), |shape: &[usize]| View::dense(dtype, shape));
         let [x, w, y] = [[2, 6, 5, k], [n, 3, 3, k], [2, 6, 5, n]].map(|shape| dense(&shape));
-        let convolution =
-            |pass| Operation::Convolution(Convolution { pass, window, depthwise: false, math });
-        let product = |extras| {
-            Operation::Product(Matmul { bias: extras, addend: extras, relu: extras, math })
+        let convolution = |pass| {
+            let convolution = Convolution { pass, window, depthwise: false, math };
+            (Operation::Convolution(convolution), reference::convolution as Reference)
+        };
+        let matmul = |extras| {
+            let matmul = Matmul { bias: extras, addend: extras, relu: extras, math };
+            (Operation::Product(matmul), reference::matmul as Reference)
         };
         let (operation, inputs, outputs) = match number / 2 % 6 {
             0 => (convolution(ConvPass::Forward), vec![x, w], vec![y]),
             1 => (convolution(ConvPass::InputGradient), vec![y, w], vec![x]),
             2 => (convolution(ConvPass::WeightGradient), vec![x, y], vec![w]),
             3 => (
-                Operation::MaxPool(window),
+                (Operation::MaxPool(window), reference::max_pool as Reference),
                 vec![x.clone()],
                 vec![x.clone(), View::dense(DType::U8, &x.shape)],
             ),
             4 => {
                 let factors = vec![dense(&[k, m]).permute(&[1, 0]), pitched(rng, dtype, &[k, n])];
-                (product(false), factors, vec![View::dense(DType::F32, &[m, n])])
+                (matmul(false), factors, vec![View::dense(DType::F32, &[m, n])])
             }
             _ => {
                 let inputs = vec![
@@ -74,10 +74,10 @@ fn products_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut d
                     dense(&[n]),
                     dense(&[m, n]),
                 ];
-                (product(true), inputs, vec![pitched(rng, dtype, &[m, n])])
+                (matmul(true), inputs, vec![pitched(rng, dtype, &[m, n])])
             }
         };
-        case(rng, operation, inputs, outputs)
+        case(rng, operation, [inputs, outputs])
     });
     check(device, &cases);
 }
@@ -102,7 +102,8 @@ fn maps_that_combine_rows_match_the_reference(device: &mut dyn Device) {
         let columns = |batch| View::dense(DType::F32, &[batch, 1, row]).broadcast(&shape);
         let inputs = vec![View::dense(dtype, &shape), columns(1)];
         let outputs = vec![pitched(rng, dtype, &shape), columns(pick(rng, &[1, 2]))];
-        case(rng, Operation::Map(Map { steps, results: results.into() }), inputs, outputs)
+        let operation = Operation::Map(Map { steps, results: results.into() });
+        case(rng, (operation, reference::map), [inputs, outputs])
     });
     check(device, &cases);
 }

@@ -38,8 +38,8 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         &[&[4, 6], &[4, 6]],
     );
     sums.outputs.iter_mut().for_each(|output| output.strides = vec![0, 1]);
-    let product = Operation::Product(Matmul { bias: true, addend: true, relu: false, math });
-    let product = kernel(product, &[&[2, 3], &[3, 4], &[4], &[2, 4]], &[&[2, 4]]);
+    let matmul = Operation::Product(Matmul { bias: true, addend: true, relu: false, math });
+    let matmul = kernel(matmul, &[&[2, 3], &[3, 4], &[4], &[2, 4]], &[&[2, 4]]);
     let forward = |window| {
         Operation::Convolution(Convolution {
             pass: ConvPass::Forward,
@@ -53,7 +53,7 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
     let mut pool =
         kernel(Operation::MaxPool(window), &[&[1, 5, 5, 2]], &[&[1, 5, 5, 2], &[1, 5, 5, 2]]);
     pool.outputs[1].dtype = DType::U8;
-    device.prepare(&[&copy, &sums, &product, &convolution, &pool].map(Kernel::clone)).unwrap();
+    device.prepare(&[&copy, &sums, &matmul, &convolution, &pool].map(Kernel::clone)).unwrap();
 
     let backwards = Step::Unary(Unary::Clamp(1.0.into(), 0.0.into()), 0);
     type Change<'a> = &'a dyn Fn(&mut Kernel);
@@ -78,13 +78,13 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
             k.operation = stores(vec![Step::Load(0), backwards], &[1])
         }),
         ("two sets of axes", &sums, &|k| k.outputs[1].strides = vec![1, 0]),
-        ("no addend", &product, &|k| k.inputs.truncate(3)),
-        ("two inner lengths", &product, &|k| k.inputs[1].shape[0] = 2),
-        ("a factor with no rows", &product, &|k| k.inputs[0].strides = vec![6, 2]),
-        ("a factor of bytes", &product, &|k| k.inputs[0].dtype = DType::U8),
-        ("a short bias", &product, &|k| k.inputs[2].shape[0] = 3),
-        ("a broadcast addend", &product, &|k| k.inputs[3].strides[0] = 0),
-        ("a transposed output", &product, &|k| k.outputs[0].strides = vec![1, 2]),
+        ("no addend", &matmul, &|k| k.inputs.truncate(3)),
+        ("two inner lengths", &matmul, &|k| k.inputs[1].shape[0] = 2),
+        ("a factor with no rows", &matmul, &|k| k.inputs[0].strides = vec![6, 2]),
+        ("a factor of bytes", &matmul, &|k| k.inputs[0].dtype = DType::U8),
+        ("a short bias", &matmul, &|k| k.inputs[2].shape[0] = 3),
+        ("a broadcast addend", &matmul, &|k| k.inputs[3].strides[0] = 0),
+        ("a transposed output", &matmul, &|k| k.outputs[0].strides = vec![1, 2]),
         ("no stride", &convolution, &|k| k.operation = forward(window.stride(0))),
         ("the wrong stride", &convolution, &|k| k.operation = forward(window.stride(2))),
         ("huge padding", &convolution, &|k| {

@@ -23,13 +23,13 @@ macro_rules! on_each_device {
 
 mod attention;
 mod case;
+mod conv_by_matmul;
 mod cpu_only;
-mod detours;
+mod embeddings;
 mod halves;
 mod invalid;
-mod lookups;
 mod maps;
-mod products;
+mod matmuls;
 mod reference;
 mod streams;
 mod windows;

@@ -6,6 +6,7 @@ use xrun_engine::device::{
 };
 
 use crate::case::{Case, Image, Operand, check, coarse, dense, generate, length, pick, pitched};
+use crate::reference;
 
 on_each_device!(
     small_maps_match_the_reference,
@@ -17,26 +18,22 @@ on_each_device!(
 );
 
 fn small_maps_match_the_reference(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(1, 150, |rng, number| {
-            let shape = small_shape(rng, 1 + number % 4);
-            any_map(rng, &shape, None)
-        }),
-    );
+    let cases = generate(1, 150, |rng, number| {
+        let shape = small_shape(rng, 1 + number % 4);
+        any_map(rng, &shape, None)
+    });
+    check(device, &cases);
 }
 
 fn reductions_match_the_reference_along_every_set_of_axes(device: &mut dyn Device) {
     let patterns: Vec<_> =
         (1..=4).flat_map(|rank| (0..1 << rank).map(move |axes| (rank, axes))).collect();
-    check(
-        device,
-        &generate(2, 5 * patterns.len(), |rng, number| {
-            let (rank, axes) = patterns[number % patterns.len()];
-            let shape = small_shape(rng, rank);
-            any_map(rng, &shape, Some(axes))
-        }),
-    );
+    let cases = generate(2, 5 * patterns.len(), |rng, number| {
+        let (rank, axes) = patterns[number % patterns.len()];
+        let shape = small_shape(rng, rank);
+        any_map(rng, &shape, Some(axes))
+    });
+    check(device, &cases);
 }
 
 fn maps_of_many_tiles_match_the_reference(device: &mut dyn Device) {
@@ -67,34 +64,29 @@ pub fn large_maps() -> Vec<Case> {
 }
 
 fn a_map_reads_all_inputs_before_it_overwrites_any(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(4, 2, |rng, number| {
-            let mut image = Image::default();
-            let view = View::dense(DType::F32, &[[4096, 3001][number]]);
-            let [a, b] = [(); 2].map(|()| image.input(view.clone(), || coarse(rng)));
-            let swap = stores(vec![Step::Load(0), Step::Load(1)], &[1, 0]);
-            Case::new(swap, image, vec![a.clone(), b.clone()], vec![a, b])
-        }),
-    );
+    let cases = generate(4, 2, |rng, number| {
+        let mut image = Image::default();
+        let view = View::dense(DType::F32, &[[4096, 3001][number]]);
+        let [a, b] = [(); 2].map(|()| image.input(view.clone(), || coarse(rng)));
+        let swap = stores(vec![Step::Load(0), Step::Load(1)], &[1, 0]);
+        Case::new(swap, reference::map, image, vec![a.clone(), b.clone()], vec![a, b])
+    });
+    check(device, &cases);
 }
 
 fn a_map_may_write_one_slice_of_a_tensor_while_it_reads_another(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(5, 4, |rng, number| {
-            let mut image = Image::default();
-            let Operand(whole, start) = image.output(View::dense(DType::F32, &[6, 300, 24]));
-            let (axis, from, to) =
-                [(2, 0..12, 12..24), (2, 19..24, 1..6), (1, 150..300, 0..150), (0, 0..3, 3..6)]
-                    [number]
-                    .clone();
-            let [from, to] = [from, to].map(|range| Operand(whole.slice(axis, range), start));
-            image.fill(&from, || coarse(rng));
-            let negate = stores(vec![Step::Load(0), Step::Unary(Unary::Negate, 0)], &[1]);
-            Case::new(negate, image, vec![from], vec![to])
-        }),
-    );
+    let cases = generate(5, 4, |rng, number| {
+        let mut image = Image::default();
+        let Operand(whole, start) = image.output(View::dense(DType::F32, &[6, 300, 24]));
+        let (axis, from, to) =
+            [(2, 0..12, 12..24), (2, 19..24, 1..6), (1, 150..300, 0..150), (0, 0..3, 3..6)][number]
+                .clone();
+        let [from, to] = [from, to].map(|range| Operand(whole.slice(axis, range), start));
+        image.fill(&from, || coarse(rng));
+        let negate = stores(vec![Step::Load(0), Step::Unary(Unary::Negate, 0)], &[1]);
+        Case::new(negate, reference::map, image, vec![from], vec![to])
+    });
+    check(device, &cases);
 }
 
 fn clamps_keep_nan_and_take_infinite_bounds(device: &mut dyn Device) {
@@ -111,7 +103,10 @@ fn clamps_keep_nan_and_take_infinite_bounds(device: &mut dyn Device) {
         );
     }
     let outputs = (0..6).map(|_| image.output(view.clone())).collect();
-    check(device, &[Case::new(stores(steps, &[1, 2, 3, 4, 5, 6]), image, vec![x], outputs)]);
+    check(
+        device,
+        &[Case::new(stores(steps, &[1, 2, 3, 4, 5, 6]), reference::map, image, vec![x], outputs)],
+    );
 }
 
 /// A map that writes these steps element by element.
@@ -194,7 +189,7 @@ fn any_map(rng: &mut Rng, shape: &[usize], reduced: Option<usize>) -> Case {
             None => image.output(repeated(rng, plain, DType::F32, shape, axes.unwrap_or(0))),
         });
     }
-    Case::new(Operation::Map(Map { steps, results }), image, inputs, outputs)
+    Case::new(Operation::Map(Map { steps, results }), reference::map, image, inputs, outputs)
 }
 
 /// Steps whose values stay moderate. Only loads and constants are compared, since they alone are

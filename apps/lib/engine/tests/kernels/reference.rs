@@ -4,12 +4,11 @@
 use std::collections::HashMap;
 
 use xrun_engine::device::{
-    Binary, ConvPass, Convolution, DType, Kernel, Map, Math, Matmul, Operation, Reduction, Step,
-    Unary, View, Window,
+    Binary, ConvPass, Convolution, DType, Kernel, Math, Matmul, Operation, Reduction, Step, Unary,
+    View, Window,
 };
 
 use crate::case::offsets;
-use crate::{attention, lookups};
 
 /// The relative error allowed to one f32 operation, and to a long sum of them.
 const ROUNDING: f64 = 5e-7;
@@ -48,31 +47,8 @@ impl Expected {
     }
 }
 
-pub fn math(kernel: &Kernel) -> Math {
-    match kernel.operation {
-        Operation::Product(Matmul { math, .. })
-        | Operation::BatchProduct(math)
-        | Operation::Convolution(Convolution { math, .. }) => math,
-        _ => Math::default(),
-    }
-}
-
-pub fn evaluate(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
-    match &kernel.operation {
-        Operation::Map(operation) => map(operation, inputs, &kernel.outputs),
-        Operation::Product(operation) => vec![product(operation, inputs, &kernel.outputs[0])],
-        Operation::Convolution(operation) => vec![convolution(operation, inputs, kernel)],
-        Operation::MaxPool(window) => max_pool(*window, &inputs[0], kernel),
-        Operation::MaxPoolGradient(window) => vec![max_pool_gradient(*window, inputs, kernel)],
-        Operation::Gather => vec![lookups::gather(inputs, kernel)],
-        Operation::GatherGradient => vec![lookups::gather_gradient(inputs, kernel)],
-        Operation::BatchProduct(math) => vec![batch_product(*math, inputs, &kernel.outputs[0])],
-        Operation::Attention(operation) => vec![attention::expected(operation, inputs, kernel)],
-        Operation::Pair(_) | Operation::Recurrence(_) | Operation::Scatter => {
-            unreachable!("these are checked in whole graphs")
-        }
-    }
-}
+/// What a kernel should write to each output, given the elements of each input.
+pub type Reference = fn(&Kernel, &[Vec<f64>]) -> Vec<Vec<Expected>>;
 
 fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
     match function {
@@ -113,7 +89,8 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
     }
 }
 
-fn map(map: &Map, inputs: &[Vec<f64>], outputs: &[View]) -> Vec<Vec<Expected>> {
+pub fn map(Kernel { operation, outputs, .. }: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::Map(map) = operation else { unreachable!() };
     let (count, row) = (outputs[0].elements(), outputs[0].shape[outputs[0].shape.len() - 1]);
     let mut values: Vec<Vec<Expected>> = Vec::new();
     for &step in &map.steps {
@@ -185,7 +162,12 @@ impl Sums {
     }
 }
 
-fn product(product: &Matmul, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
+pub fn matmul(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::Product(matmul) = &kernel.operation else { unreachable!() };
+    vec![multiply(matmul, inputs, &kernel.outputs[0])]
+}
+
+fn multiply(matmul: &Matmul, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
     let (a, b, m, n) = (&inputs[0], &inputs[1], c.shape[0], c.shape[1]);
     let k = a.len() / m;
     let mut sums = Sums::new(m * n);
@@ -194,18 +176,18 @@ fn product(product: &Matmul, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
         for inner in 0..k {
             sums.add(index, a[row * k + inner] * b[inner * n + column]);
         }
-        if product.bias {
+        if matmul.bias {
             sums.add(index, inputs[2][column]);
         }
-        if product.addend {
+        if matmul.addend {
             sums.add(index, inputs[inputs.len() - 1][index]);
         }
     }
-    let floor = if product.relu { 0.0 } else { f64::NEG_INFINITY };
-    let sums = sums.finish(product.math).into_iter();
+    let floor = if matmul.relu { 0.0 } else { f64::NEG_INFINITY };
+    let sums = sums.finish(matmul.math).into_iter();
     // cuBLAS may round to the output's type before it adds the bias, and so at another magnitude.
     let finish = |(sum, column): (Expected, usize)| {
-        let bias = if product.bias { inputs[2][column] } else { return sum };
+        let bias = if matmul.bias { inputs[2][column] } else { return sum };
         Expected {
             value: sum.value,
             ..Expected { value: sum.value - bias, ..sum }.stored_as(c.dtype)
@@ -235,8 +217,9 @@ fn slide(window: Window, x: &View, y: &View, mut visit: impl FnMut(usize, usize,
     }
 }
 
-fn convolution(convolution: &Convolution, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
-    let Convolution { pass, window, depthwise, math } = *convolution;
+pub fn convolution(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::Convolution(convolution) = kernel.operation else { unreachable!() };
+    let Convolution { pass, window, depthwise, math } = convolution;
     let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
     let (first, second) = (&inputs[0], &inputs[1]);
     let mut sums = Sums::new(kernel.outputs[0].elements());
@@ -254,7 +237,7 @@ fn convolution(convolution: &Convolution, inputs: &[Vec<f64>], kernel: &Kernel) 
             }
         }
     });
-    sums.finish(math)
+    vec![sums.finish(math)]
 }
 
 /// Each window's maximum and its first place.
@@ -273,15 +256,17 @@ pub fn maxima(window: Window, values: &[f64], x: &View, y: &View) -> Vec<(f64, u
     best.into_iter().map(Option::unwrap).collect()
 }
 
-fn max_pool(window: Window, x: &[f64], kernel: &Kernel) -> Vec<Vec<Expected>> {
-    let (y, winners) = maxima(window, x, &kernel.inputs[0], &kernel.outputs[0])
+pub fn max_pool(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::MaxPool(window) = kernel.operation else { unreachable!() };
+    let (y, winners) = maxima(window, &inputs[0], &kernel.inputs[0], &kernel.outputs[0])
         .into_iter()
         .map(|(value, place)| (Expected::exactly(value), Expected::exactly(place as f64)))
         .unzip();
     vec![y, winners]
 }
 
-fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Vec<Expected> {
+pub fn max_pool_gradient(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::MaxPoolGradient(window) = kernel.operation else { unreachable!() };
     let (dy, winners, x) = (&inputs[0], &inputs[1], &kernel.outputs[0]);
     let channels = x.shape[3];
     let mut sums = Sums::new(x.elements());
@@ -292,13 +277,13 @@ fn max_pool_gradient(window: Window, inputs: &[Vec<f64>], kernel: &Kernel) -> Ve
             }
         }
     });
-    sums.finish(Math::default())
+    vec![sums.finish(Math::default())]
 }
 
-fn batch_product(math: Math, inputs: &[Vec<f64>], output: &View) -> Vec<Expected> {
-    let plain = Matmul { bias: false, addend: false, relu: false, math };
-    let [a, b] = [0, 1].map(|factor| inputs[factor].chunks(inputs[factor].len() / output.shape[0]));
-    a.zip(b)
-        .flat_map(|(a, b)| product(&plain, &[a.into(), b.into()], &output.first_matrix()))
-        .collect()
+pub fn batch_matmul(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
+    let Operation::BatchProduct(math) = kernel.operation else { unreachable!() };
+    let (plain, c) = (Matmul { bias: false, addend: false, relu: false, math }, &kernel.outputs[0]);
+    let [a, b] = [0, 1].map(|factor| inputs[factor].chunks(inputs[factor].len() / c.shape[0]));
+    let one = |(a, b): (&[f64], &[f64])| multiply(&plain, &[a.into(), b.into()], &c.first_matrix());
+    vec![a.zip(b).flat_map(one).collect()]
 }

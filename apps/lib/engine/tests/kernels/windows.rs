@@ -6,7 +6,7 @@ use xrun_engine::device::{ConvPass, Convolution, DType, Device, Operation, View,
 use crate::case::{
     Case, Image, any_math, check, coarse, dense, generate, length, pick, pitched, real,
 };
-use crate::reference::maxima;
+use crate::reference::{self, maxima};
 
 on_each_device!(
     small_dense_convolutions_match_the_reference,
@@ -20,23 +20,19 @@ const PASSES: [ConvPass; 3] =
     [ConvPass::Forward, ConvPass::InputGradient, ConvPass::WeightGradient];
 
 fn small_dense_convolutions_match_the_reference(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(21, 120, |rng, number| {
-            let ((window, x), outputs) = (small_image(rng, 12), length(rng, 12));
-            convolution(rng, PASSES[number % 3], window, x, Some(outputs))
-        }),
-    );
+    let cases = generate(21, 120, |rng, number| {
+        let ((window, x), outputs) = (small_image(rng, 12), length(rng, 12));
+        convolution(rng, PASSES[number % 3], window, x, Some(outputs))
+    });
+    check(device, &cases);
 }
 
 fn small_depthwise_convolutions_match_the_reference(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(22, 120, |rng, number| {
-            let (window, x) = small_image(rng, 70);
-            convolution(rng, PASSES[number % 3], window, x, None)
-        }),
-    );
+    let cases = generate(22, 120, |rng, number| {
+        let (window, x) = small_image(rng, 70);
+        convolution(rng, PASSES[number % 3], window, x, None)
+    });
+    check(device, &cases);
 }
 
 fn convolutions_like_a_network_s_match_the_reference(device: &mut dyn Device) {
@@ -64,13 +60,11 @@ pub fn large_convolutions() -> Vec<Case> {
 }
 
 fn small_pools_match_the_reference_even_with_ties(device: &mut dyn Device) {
-    check(
-        device,
-        &generate(24, 100, |rng, number| {
-            let (window, x) = small_image(rng, 70);
-            pool(rng, number % 2 == 1, window, x)
-        }),
-    );
+    let cases = generate(24, 100, |rng, number| {
+        let (window, x) = small_image(rng, 70);
+        pool(rng, number % 2 == 1, window, x)
+    });
+    check(device, &cases);
 }
 
 fn pools_like_a_network_s_match_the_reference(device: &mut dyn Device) {
@@ -126,7 +120,8 @@ fn convolution(
     let output = image.output(output);
     let convolution =
         Convolution { pass, window, depthwise: outputs.is_none(), math: any_math(rng) };
-    Case::new(Operation::Convolution(convolution), image, inputs.into(), vec![output])
+    let operation = Operation::Convolution(convolution);
+    Case::new(operation, reference::convolution, image, inputs.into(), vec![output])
 }
 
 fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
@@ -141,11 +136,12 @@ fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
     if !gradient {
         let x = image.input(x, || value(rng));
         let outputs = vec![image.output(y), image.output(winners)];
-        return Case::new(Operation::MaxPool(window), image, vec![x], outputs);
+        return Case::new(Operation::MaxPool(window), reference::max_pool, image, vec![x], outputs);
     }
     let values: Vec<_> = (0..x.elements()).map(|_| value(rng).into()).collect();
     let mut places = maxima(window, &values, &x, &y).into_iter();
     let winners = image.input(winners, || places.next().unwrap().1 as f32);
     let (dy, dx) = (image.input(y, || real(rng)), image.output(x));
-    Case::new(Operation::MaxPoolGradient(window), image, vec![dy, winners], vec![dx])
+    let operation = Operation::MaxPoolGradient(window);
+    Case::new(operation, reference::max_pool_gradient, image, vec![dy, winners], vec![dx])
 }

@@ -1,14 +1,15 @@
-//! The GPU's convolutions in full f32, by Winograd's method and by unfolding.
+//! The GPU's convolutions in full f32, by Winograd's method and by im2col.
 
 use xrun_engine::cuda::Cuda;
 use xrun_engine::device::{ConvPass, Convolution, DType, Math, Operation, Window};
 
 use crate::case::{check, dense, generate};
 use crate::halves::case;
+use crate::reference;
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
-fn cuda_gets_f32_convolutions_right_by_each_detour() {
+fn cuda_gets_f32_convolutions_right_by_winograd_and_by_im2col() {
     let three = Window::square(3);
     let shapes = [
         ([2, 8, 8, 32], three),
@@ -33,7 +34,8 @@ fn cuda_gets_f32_convolutions_right_by_each_detour() {
             _ => (ConvPass::WeightGradient, vec![x, y], w),
         };
         let convolution = Convolution { pass, window, depthwise: false, math: Math::default() };
-        case(rng, Operation::Convolution(convolution), inputs, vec![output])
+        let operation = Operation::Convolution(convolution);
+        case(rng, (operation, reference::convolution), [inputs, vec![output]])
     });
     (0..2).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
 }

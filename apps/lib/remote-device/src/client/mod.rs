@@ -151,8 +151,7 @@ impl Device for Remote {
     }
 
     fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
-        let flat = kernels.iter().cloned().map(TryInto::try_into).collect::<Result<_>>()?;
-        let first = self.create(Call::Prepare(flat), Resource::Kernel, kernels.len())?;
+        let first = self.create(Call::prepare(kernels)?, Resource::Kernel, kernels.len())?;
         Ok((first..first + kernels.len()).map(KernelId).collect())
     }
 

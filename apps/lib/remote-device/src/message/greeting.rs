@@ -12,8 +12,9 @@ use xrun_link::{Channel, Emulation, LinkError, Timestamp, Wait};
 
 use super::{Fault, decode, post};
 
-/// Raised whenever the encoding or the meaning of a message changes.
-pub const VERSION: u32 = 4;
+/// Raised whenever the encoding or the meaning of a message changes. A new operation needs none:
+/// it takes a new number, which an older server refuses.
+pub const VERSION: u32 = 5;
 pub const MARK: [u8; 4] = *b"xrun";
 /// How long each end has to greet the other.
 const LIMIT: Duration = Duration::from_secs(5);

@@ -6,7 +6,6 @@
 
 pub mod arguments;
 pub mod greeting;
-mod kernel;
 #[cfg(test)]
 mod tests;
 
@@ -17,10 +16,10 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xrun_engine::device::{Address, Buffer, Command, DeviceError, KernelId, Recording, Recurrence};
+use xrun_engine::device::{
+    Address, Buffer, Command, DeviceError, Kernel, KernelId, Operation, Recording, Recurrence,
+};
 use xrun_link::{Channel, LinkError, Result};
-
-pub use kernel::FlatKernel;
 
 /// Copies travel in pieces of this many bytes.
 pub const PIECE_BYTES: usize = 1 << 20;
@@ -55,13 +54,28 @@ pub enum Call<'a> {
         from: Address,
         length: usize,
     },
-    Prepare(Vec<FlatKernel>),
+    Prepare(Vec<Kernel>),
     Capture(Cow<'a, [Command]>),
     Replay(Recording),
     Trace(Cow<'a, [Command]>),
     Synchronize,
     FreeMemory,
     Ask(Query),
+}
+
+impl Call<'_> {
+    /// Refuses kernels that the server could not decode, which would end the connection.
+    pub fn prepare(kernels: &[Kernel]) -> std::result::Result<Self, DeviceError> {
+        let is_fused = |kernel: &Kernel| matches!(kernel.operation, Operation::Pair(_));
+        for kernel in kernels {
+            if let Operation::Pair(fused) = &kernel.operation
+                && (is_fused(&fused.first) || is_fused(&fused.second))
+            {
+                return Err(DeviceError::Invalid("a pair cannot hold a pair".into()));
+            }
+        }
+        Ok(Call::Prepare(kernels.into()))
+    }
 }
 
 /// A method that cannot fail, and so leaves an earlier error for a later reply.
@@ -132,8 +146,8 @@ pub fn encode(message: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
     postcard::to_extend(message, bytes).expect("every message has an encoding")
 }
 
-/// A message and the bytes that follow it. No type nests, and a list grows only as its elements are
-/// read, so the work and the memory are in proportion to the frame.
+/// A message and the bytes that follow it. No type nests without limit, and a list grows only as its
+/// elements are read, so the work and the memory are in proportion to the frame.
 pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<(T, &[u8])> {
     postcard::take_from_bytes(frame)
         .map_err(|error| LinkError::Garbled(format!("a message that makes no sense ({error})")))

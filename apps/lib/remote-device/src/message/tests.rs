@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use xrun_engine::device::{Kernel, Operation, Recurrence};
+use xrun_engine::device::{FusedEpilogue, Kernel, Operation, Recurrence};
 use xrun_link::{Emulation, Timestamp};
 
 use super::greeting::{Facts, Hello, MARK, Opened, VERSION, Verdict};
-use super::{Answer, Call, Fault, FlatKernel, PIECE_BYTES, Reply, Request, decode, encode};
+use super::{Answer, Call, Fault, PIECE_BYTES, Reply, Request, decode, encode};
 use crate::tests::samples::{frame, kernels, mutate, session};
 
 fn all_kernels() -> Vec<Kernel> {
@@ -43,16 +43,13 @@ fn the_encoding_changes_only_with_the_version() {
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
     assert_eq!(
         (VERSION, digest),
-        (4, 4486810038564263760),
+        (5, 7255337553890698840),
         "raise VERSION, then put both numbers here"
     );
 }
 
 #[test]
 fn every_message_decodes_to_itself_and_no_part_of_one_decodes() {
-    for kernel in all_kernels() {
-        assert_eq!(Kernel::from(FlatKernel::try_from(kernel.clone()).unwrap()), kernel);
-    }
     for (request, _) in requests() {
         let bytes = encode(&request, Vec::new());
         assert!((0..bytes.len()).all(|cut| decode::<Request>(&bytes[..cut]).is_err()));
@@ -86,12 +83,15 @@ fn neither_a_huge_count_nor_endless_nesting_harms_the_decoder() {
     let mut head = encode(&Request { waits: false, call: Call::Prepare(vec![]) }, Vec::new());
     head.pop();
     assert!(decode::<Request>(&encode(&(1_u64 << 60), head.clone())).is_err());
-    // Whatever number the variant of a pair has, a run of it would open pair after pair.
+    // Whatever number the variant of a fused epilogue has, a run of it would open one in another.
     for variant in 1..16 {
-        for start in [&[1, 0][..], &[1, 1]] {
-            let bytes = [&head, start, &vec![variant; 1_000_000]].concat();
-            let rest = decode::<Request>(&bytes).map_or(bytes.len(), |(_, rest)| rest.len());
-            assert!(rest > 990_000);
-        }
+        let bytes = [&head, &[1][..], &vec![variant; 1_000_000]].concat();
+        let rest = decode::<Request>(&bytes).map_or(bytes.len(), |(_, rest)| rest.len());
+        assert!(rest > 990_000);
+    }
+    for indices in [[2, 0], [0, 2]] {
+        let [first, second] = indices.map(|index| kernels().swap_remove(index));
+        let nested = FusedEpilogue { first, second, fed: 0, keeps_result: true }.kernel();
+        assert!(decode::<Kernel>(&encode(&nested, Vec::new())).is_err());
     }
 }

@@ -5,7 +5,7 @@ use xrun_engine::device::{
     Recording, Result,
 };
 
-use crate::message::{Answer, FlatKernel, Query};
+use crate::message::{Answer, Query};
 
 pub struct VirtualDevice {
     pub inner: Box<dyn Device>,
@@ -84,8 +84,7 @@ impl VirtualDevice {
         Ok(Address { buffer: own, offset })
     }
 
-    pub fn prepare(&mut self, kernels: Vec<FlatKernel>) -> Result<usize> {
-        let kernels: Vec<Kernel> = kernels.into_iter().map(Kernel::from).collect();
+    pub fn prepare(&mut self, kernels: Vec<Kernel>) -> Result<usize> {
         let valid = kernels.iter().try_for_each(Kernel::validate);
         self.kernels.add(kernels.len(), valid.and_then(|()| self.inner.prepare(&kernels)))
     }

@@ -99,7 +99,7 @@ pub fn session(kernel: &Kernel) -> Vec<(Request<'static>, Vec<u8>)> {
         Call::Allocate(8 * OPERAND_BYTES),
         Call::Fill { to: at(0), count: OPERAND_BYTES, value: 0.5 },
         Call::Write(at(1)),
-        Call::Prepare(vec![kernel.clone().try_into().unwrap()]),
+        Call::Prepare(vec![kernel.clone()]),
         Call::Launch(launch.kernel),
         Call::Submit(commands()),
         Call::Capture(commands()),

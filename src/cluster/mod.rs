@@ -17,7 +17,7 @@ use crate::record::{CaseRecord, Hardware};
 
 /// What to call the machine of a run whose cases each had their own.
 pub fn common_hardware(cases: &[CaseRecord], site: &str) -> Option<Hardware> {
-    let machines = Vec::from_iter(cases.iter().filter_map(|case| case.machine.as_ref()));
+    let machines = Vec::from_iter(cases.iter().filter_map(|case| case.measured.machine.as_ref()));
     let fullest = *machines.iter().max_by_key(|machine| machine.gpus.len())?;
     if machines.iter().all(|machine| machine.name == fullest.name) {
         return Some(fullest.clone());

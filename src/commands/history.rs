@@ -54,7 +54,7 @@ fn over_time(
     let (mut history, mut known) = (History::default(), BTreeSet::new());
     for run in runs {
         history.add_metric(&run, metric, is_wanted);
-        let metrics = run.cases.into_iter().flat_map(|case| case.metrics);
+        let metrics = run.cases.into_iter().flat_map(|case| case.verdict.metrics);
         known.extend(metrics.map(|(name, it)| it.point.map_or(name, |point| point.metric)));
     }
     let tables = history.tables();

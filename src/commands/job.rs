@@ -147,8 +147,8 @@ fn measure(
     let planned = planned_record(case, &context.folder.case_dir(task.index, &case.name));
     let mut run = CaseRun::new(task.index, case, planned, options.repeat);
     run.after = after;
-    run.record.machine = Some(context.environment.hardware.clone());
-    run.record.job = Some(this_job(&spec.site_info.site));
+    run.record.measured.machine = Some(context.environment.hardware.clone());
+    run.record.measured.job = Some(this_job(&spec.site_info.site));
     context.baselines_of(case, &run.record)?;
     let _orphans = Orphans::adopt();
     while run.wants_attempt(&context) {

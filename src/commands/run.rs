@@ -99,9 +99,9 @@ fn find_gpus_if_they_matter(
 fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {
     if signals::interrupted() {
         Exit::Interrupted
-    } else if !is_kept || cases.iter().any(|case| case.status.is_failure()) {
+    } else if !is_kept || cases.iter().any(|case| case.verdict.status.is_failure()) {
         Exit::Failed
-    } else if cases.iter().all(|case| case.status == Status::Skipped) {
+    } else if cases.iter().all(|case| case.verdict.status == Status::Skipped) {
         Exit::NothingRan
     } else {
         Exit::Passed

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::diff::Comparison;
 use super::finished::Finished;
 use crate::manifest::Agree;
-use crate::record::{Gap, Status};
+use crate::record::{Gap, Status, Verdict};
 
 pub fn agreement(finished: &mut [Finished]) {
     let mut groups = IndexMap::<_, Vec<usize>>::new();
@@ -24,7 +24,7 @@ pub fn agreement(finished: &mut [Finished]) {
     for ((.., number, _), members) in groups {
         let (first, others) = (members[0], &members[1..]);
         let rule = &finished[first].case.spec().agree[number];
-        if others.is_empty() && finished[first].record.status.is_sound() {
+        if others.is_empty() && finished[first].record.verdict.status.is_sound() {
             let why = format!("no case with another {} gave values to agree with", rule.across);
             finished[first].add_gap(Gap::NotCompared, &why);
         }
@@ -34,7 +34,7 @@ pub fn agreement(finished: &mut [Finished]) {
                 let heading = reason.lines().next().unwrap_or_default().to_owned();
                 finished[first].fail(format!(
                     "{heading}; the values are under {}",
-                    finished[other].record.name
+                    finished[other].record.planned.name
                 ));
                 finished[other].fail(reason);
             }
@@ -49,14 +49,13 @@ fn skip_followers(finished: &mut [Finished]) -> bool {
     for index in 0..finished.len() {
         let prerequisites = finished[index].case.prerequisites();
         let mut earlier = prerequisites.iter().map(|&earlier| &finished[earlier].record);
-        if finished[index].record.status.is_sound()
-            && let Some(failed) = earlier.find(|record| !record.status.is_sound())
+        if finished[index].record.verdict.status.is_sound()
+            && let Some(failed) = earlier.find(|record| !record.verdict.status.is_sound())
         {
-            let reason = format!("runs after {} ({})", failed.name, failed.status);
+            let reason = format!("runs after {} ({})", failed.planned.name, failed.verdict.status);
             let follower = &mut finished[index];
-            (follower.record.status, follower.record.reasons) = (Status::Skipped, vec![reason]);
-            follower.record.metrics.clear();
-            follower.record.gaps.clear();
+            let (status, reasons) = (Status::Skipped, vec![reason]);
+            follower.record.verdict = Verdict { status, reasons, ..Verdict::default() };
             (follower.is_stored, has_skipped) = (false, true);
         }
     }
@@ -76,6 +75,7 @@ fn disagreement(
     let diff = pairs
         .take(first.evidence.len().max(second.evidence.len()))
         .find_map(|(a, b)| comparison.diff(&a.captured[number], &b.captured[number], "value"))?;
-    let (first, second, margin) = (&first.record.name, &second.record.name, comparison.margin());
+    let (first, second, margin) =
+        (&first.record.planned.name, &second.record.planned.name, comparison.margin());
     Some(format!("{first} (-) and {second} (+) disagree{margin} ({})\n{diff}", rule.place))
 }

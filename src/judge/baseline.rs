@@ -50,18 +50,18 @@ pub(super) fn compare(finished: &mut Finished, series: &AllSeries, baselines: &B
 
 fn note_regressions(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
     let record = &mut finished.record;
-    for (name, metric) in &record.metrics {
+    for (name, metric) in &record.verdict.metrics {
         if let Some(regression) = metric.regression() {
             let path = baselines.path_for(series[name].metric);
-            record.status = Status::Regressed;
-            record.reasons.push(format!("{name}: {regression}\nbaseline: {path}"));
+            record.verdict.status = Status::Regressed;
+            record.verdict.reasons.push(format!("{name}: {regression}\nbaseline: {path}"));
         }
     }
 }
 
 /// A metric without a baseline is a gap, unless a baseline is left without its metric.
 fn note_idle_baselines(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
-    let (case, records) = (finished.case, &finished.record.metrics);
+    let (case, records) = (finished.case, &finished.record.verdict.metrics);
     let entries = baselines.files.each_ref().map(|file| file.of(case));
     let stored = entries.iter().flatten().flat_map(|entry| entry.keys());
     let unused = stored.filter(|name| match records.get(*name) {
@@ -109,7 +109,7 @@ fn note_absent_optionals(finished: &mut Finished, baselines: &Baselines) {
     let mut stored =
         baselines.files.iter().filter_map(|file| file.of(case)).flat_map(|entry| entry.keys());
     let absent = stored.find(|name| {
-        !finished.record.metrics.contains_key(*name)
+        !finished.record.verdict.metrics.contains_key(*name)
             && metric_of(case, name)
                 .is_some_and(|metric| metric.optional && metric.better.is_some())
     });

@@ -33,7 +33,7 @@ pub fn samples(
     is_complete: bool,
 ) {
     let baselines = baselines.filter(|_| is_complete);
-    finished.record.metrics = metrics(series, finished.case, baselines);
+    finished.record.verdict.metrics = metrics(series, finished.case, baselines);
     if let Some(baselines) = baselines {
         baseline::compare(finished, series, baselines);
     }
@@ -44,13 +44,13 @@ pub fn samples(
 
 /// A figure that is missing fails nothing, but then its bounds have guarded nothing.
 fn unchecked_power(finished: &Finished) -> Option<String> {
-    let power = finished.record.power.as_ref()?;
+    let power = finished.record.measured.power.as_ref()?;
     if power.region.is_none() {
         return Some("[power] has no region to measure".to_owned());
     }
     let name = power.missing.iter().find(|name| {
         let has_bound = |it: &Metric| it.min.is_some() || it.max.is_some() || it.equals.is_some();
-        !finished.record.metrics.contains_key(*name)
+        !finished.record.verdict.metrics.contains_key(*name)
             && metric_of(finished.case, name).is_some_and(has_bound)
     })?;
     Some(format!("{name} has a bound, but was not measured"))

@@ -1,4 +1,4 @@
-//! The result of a case. It is stored as it is, and holds all that a report needs.
+//! The result of a case, which holds all that a report needs.
 
 use std::fmt;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Hardware;
+use super::flat::flat_record;
 use crate::manifest::{Better, Engine, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -71,46 +72,59 @@ impl fmt::Display for Gap {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CaseRecord {
-    pub name: String,
-    pub manifest: String,
-    pub profile: Option<String>,
-    /// With their templates filled in.
-    pub params: IndexMap<String, Value>,
-    pub status: Status,
-    pub reasons: Vec<String>,
-    /// The folder of the last attempt, or of the case if it had none.
-    pub dir: String,
-    pub metrics: IndexMap<String, MetricRecord>,
-    /// The unmet need because of which the profile was taken.
-    pub fallback: Option<String>,
-    pub gaps: Vec<Gap>,
-    pub root: String,
-    /// The command line of the last attempt.
-    pub command: Option<String>,
-    /// The file that the command ran.
-    pub program: Option<ProgramRecord>,
-    /// The command line of its `[setup]`.
-    pub setup: Option<String>,
-    /// The run that measured it, if `--resume` kept it.
-    pub kept_from: Option<String>,
-    pub tail: Option<Tail>,
-    /// The xrun command that runs a failed case again.
-    pub rerun: Option<String>,
-    pub table: Option<TableSpec>,
-    /// The node that ran it, if that was in a job. Otherwise it is the run's machine.
-    pub machine: Option<Hardware>,
-    pub job: Option<JobRecord>,
-    /// What a reader should know that is no failure, such as why a figure is missing.
-    #[serde(default)]
-    pub notes: Vec<String>,
-    pub power: Option<PowerRecord>,
-    pub search: Option<SearchRecord>,
-    /// Those of the last attempt.
-    #[serde(default)]
-    pub services: Vec<ServiceRecord>,
-    pub container: Option<ContainerRecord>,
+flat_record! {
+    /// The result of a case. It is stored as one object, with the keys of all its parts.
+    CaseRecord {
+        /// What is known before it runs. Every run works this out afresh.
+        planned: Planned {
+            name: String,
+            manifest: String,
+            root: String,
+            profile: Option<String>,
+            /// The unmet need because of which the profile was taken.
+            fallback: Option<String>,
+            /// With their templates filled in.
+            params: IndexMap<String, Value>,
+            /// The command line of its `[setup]`.
+            setup: Option<String>,
+            table: Option<TableSpec>,
+        }
+        /// What its attempts left. `--resume` and `--on` take this over as it is.
+        measured: Measured {
+            /// The folder of the last attempt, or of the case if it had none.
+            dir: String,
+            /// The command line of the last attempt.
+            command: Option<String>,
+            /// The file that the command ran.
+            program: Option<ProgramRecord>,
+            /// Those of the last attempt.
+            #[serde(default)]
+            services: Vec<ServiceRecord>,
+            container: Option<ContainerRecord>,
+            /// The node that ran it, if that was in a job. Otherwise it is the run's machine.
+            machine: Option<Hardware>,
+            job: Option<JobRecord>,
+            /// The run that measured it, if `--resume` kept it.
+            kept_from: Option<String>,
+            tail: Option<Tail>,
+            /// What a reader should know that is no failure, such as why a figure is missing.
+            #[serde(default)]
+            notes: Vec<String>,
+            power: Option<PowerRecord>,
+            search: Option<SearchRecord>,
+        }
+        /// How it was judged. A result that is taken over is judged again from its samples.
+        verdict: Verdict {
+            status: Status,
+            reasons: Vec<String>,
+            metrics: IndexMap<String, MetricRecord>,
+            gaps: Vec<Gap>,
+            /// The xrun command that runs a failed case again.
+            rerun: Option<String>,
+        }
+    }
+    keys: name manifest profile params status reasons dir metrics fallback gaps root command program
+        setup kept_from tail rerun table machine job notes power search services container
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -187,26 +201,26 @@ pub struct JobRecord {
 impl CaseRecord {
     /// The name of the machine that it ran on, given that of its run.
     pub fn machine_name<'a>(&'a self, of_run: &'a Hardware) -> &'a str {
-        &self.machine.as_ref().unwrap_or(of_run).name
+        &self.measured.machine.as_ref().unwrap_or(of_run).name
     }
 
     /// Fails the case for one more reason. A timeout stays a timeout.
     pub fn fail(&mut self, reason: String) {
-        if self.status != Status::TimedOut {
-            self.status = Status::Failed;
+        if self.verdict.status != Status::TimedOut {
+            self.verdict.status = Status::Failed;
         }
-        self.reasons.push(reason);
+        self.verdict.reasons.push(reason);
     }
 
     pub fn add_note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
+        if !self.measured.notes.contains(&note) {
+            self.measured.notes.push(note);
         }
     }
 
     pub fn add_gap(&mut self, gap: Gap) {
-        if !self.gaps.contains(&gap) {
-            self.gaps.push(gap);
+        if !self.verdict.gaps.contains(&gap) {
+            self.verdict.gaps.push(gap);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! were written.
 
 mod case;
+mod flat;
 mod run;
 
 pub use case::*;

@@ -47,8 +47,11 @@ impl Comparison {
                     verdicts += judged()
                         .filter(|metric| metric.better.and(metric.baseline).is_some())
                         .count();
-                    let gone =
-                        old.metrics.iter().filter(|(name, _)| !new.metrics.contains_key(*name));
+                    let gone = old
+                        .verdict
+                        .metrics
+                        .iter()
+                        .filter(|(name, _)| !new.verdict.metrics.contains_key(*name));
                     lost += gone.filter(|(_, metric)| metric.better.is_some()).count();
                     regressed += usize::from(is_worse);
                     improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
@@ -82,7 +85,9 @@ impl Comparison {
 
 /// By identity, and what is left by name, so that runs with `-p rev=a` and `-p rev=b` pair up.
 fn pairs<'a>(old: &'a [CaseRecord], new: &'a [CaseRecord]) -> Vec<Pair<'a>> {
-    let name = |case: &CaseRecord| format!("{:?}", (&case.manifest, &case.profile, &case.name));
+    let name = |case: &CaseRecord| {
+        format!("{:?}", (&case.planned.manifest, &case.planned.profile, &case.planned.name))
+    };
     let mut pairs = Vec::from_iter(new.iter().map(|case| [None, Some(case)]));
     let mut left = Vec::from_iter(old.iter().map(Some));
     for key in [identity, name] {
@@ -101,7 +106,7 @@ fn pairs<'a>(old: &'a [CaseRecord], new: &'a [CaseRecord]) -> Vec<Pair<'a>> {
 
 fn has_broken([old, new]: &Pair) -> bool {
     old.is_some_and(is_trusted)
-        && new.is_some_and(|new| new.status.is_failure() && !is_trusted(new))
+        && new.is_some_and(|new| new.verdict.status.is_failure() && !is_trusted(new))
 }
 
 /// With the name of each row's metric. Every point is judged, though a curve lists only some.
@@ -109,12 +114,19 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
     let listed = HashSet::<_>::from_iter(listed_metrics(new).into_iter().map(|(name, _)| name));
     let row = |filed: &'a str, metric: &'a MetricRecord, judged| {
         let name = plain_name(filed, metric);
-        let case = format!("{} {}", new.name, filed.strip_prefix(name).unwrap_or(filed));
-        (name, Row { case: case.trim_end().to_owned(), old: old.metrics.get(filed), new: judged })
+        let case = format!("{} {}", new.planned.name, filed.strip_prefix(name).unwrap_or(filed));
+        (
+            name,
+            Row {
+                case: case.trim_end().to_owned(),
+                old: old.verdict.metrics.get(filed),
+                new: judged,
+            },
+        )
     };
     let (mut rows, mut regressions) = (Vec::new(), 0);
-    for (filed, metric) in &new.metrics {
-        let judged = match old.metrics.get(filed) {
+    for (filed, metric) in &new.verdict.metrics {
+        let judged = match old.verdict.metrics.get(filed) {
             Some(old) => rejudge(metric, old),
             None => {
                 MetricRecord { baseline: None, regressed: false, improved: false, ..metric.clone() }
@@ -125,7 +137,9 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
             rows.push(row(filed, metric, Some(judged)));
         }
     }
-    let gone = listed_metrics(old).into_iter().filter(|(name, _)| !new.metrics.contains_key(*name));
+    let gone = listed_metrics(old)
+        .into_iter()
+        .filter(|(name, _)| !new.verdict.metrics.contains_key(*name));
     rows.extend(gone.map(|(filed, metric)| row(filed, metric, None)));
     rows
 }
@@ -158,14 +172,17 @@ fn values(name: &str, rows: &[Row]) -> Table {
 fn statuses(pairs: &[Pair]) -> Table {
     let status = |side: usize| {
         let absent = || Cell::from("not run".to_owned());
-        pairs
-            .iter()
-            .map(move |pair| Some(pair[side].map_or_else(absent, |case| case.status.into())))
+        pairs.iter().map(move |pair| {
+            Some(pair[side].map_or_else(absent, |case| case.verdict.status.into()))
+        })
     };
     let verdict =
         |pair| has_broken(pair).then(|| Cell::from("regressed".to_owned()).toned(Tone::Bad));
     let columns = vec![
-        Column::key("case", pairs.iter().map(|[old, new]| Some(new.or(*old)?.name.clone()))),
+        Column::key(
+            "case",
+            pairs.iter().map(|[old, new]| Some(new.or(*old)?.planned.name.clone())),
+        ),
         Column::words("A", status(0)),
         Column::words("B", status(1)),
         Column::words("B vs A", pairs.iter().map(verdict)),

@@ -54,13 +54,13 @@ fn columns<'a>(
 fn fixed(case: &CaseRecord, header: &RunHeader) -> ([String; 4], [String; 5]) {
     let git = header.git.as_ref();
     let leading = [
-        case.name.clone(),
-        case.manifest.clone(),
-        case.profile.clone().unwrap_or_default(),
-        case.status.to_string().replace(' ', "-"),
+        case.planned.name.clone(),
+        case.planned.manifest.clone(),
+        case.planned.profile.clone().unwrap_or_default(),
+        case.verdict.status.to_string().replace(' ', "-"),
     ];
     let trailing = [
-        case.reasons.join("\n"),
+        case.verdict.reasons.join("\n"),
         header.run.clone(),
         case.machine_name(&header.machine).to_owned(),
         git.map(|git| git.commit.clone()).unwrap_or_default(),
@@ -82,13 +82,13 @@ fn params(case: &CaseRecord) -> Cells {
         }
     }
     let mut cells = Cells::new();
-    case.params.iter().for_each(|(name, value)| add(&mut cells, case, name, value));
+    case.planned.params.iter().for_each(|(name, value)| add(&mut cells, case, name, value));
     cells
 }
 
 fn metrics(case: &CaseRecord) -> Cells {
     let mut cells = Cells::new();
-    for (name, metric) in &case.metrics {
+    for (name, metric) in &case.verdict.metrics {
         cells.insert(name.clone(), metric.value.to_string());
         let of_all_points = metric.point.as_ref().map_or(name, |point| &point.metric);
         cells.extend(metric.unit.clone().map(|unit| (format!("{of_all_points}.unit"), unit)));

@@ -27,34 +27,35 @@ pub fn plain_name<'a>(filed: &'a str, metric: &'a MetricRecord) -> &'a str {
 
 /// Other cases' numbers come from a program that went wrong.
 pub fn is_trusted(case: &CaseRecord) -> bool {
-    matches!(case.status, Status::Passed | Status::Regressed)
+    matches!(case.verdict.status, Status::Passed | Status::Regressed)
 }
 
 /// Paths are shown from the root, so that a value reads the same on every machine.
 pub fn param_label(case: &CaseRecord, value: &Value) -> String {
     let label = label(value);
-    if label.contains('/') { label.replace(&format!("{}/", case.root), "") } else { label }
+    if label.contains('/') { label.replace(&format!("{}/", case.planned.root), "") } else { label }
 }
 
 /// What makes cases of different runs the same case. Names will not do: `-p` changes them.
 pub fn identity(case: &CaseRecord) -> String {
-    let mut params =
-        Vec::from_iter(case.params.iter().map(|(name, value)| (name, param_label(case, value))));
+    let mut params = Vec::from_iter(
+        case.planned.params.iter().map(|(name, value)| (name, param_label(case, value))),
+    );
     params.sort();
-    format!("{:?}", (&case.manifest, &case.profile, params))
+    format!("{:?}", (&case.planned.manifest, &case.planned.profile, params))
 }
 
 impl<'a> Entry<'a> {
     /// The case with its metrics that have no `by`.
     pub fn whole(case: &'a CaseRecord) -> Self {
-        let metrics = case.metrics.iter().filter(|(_, metric)| metric.point.is_none());
+        let metrics = case.verdict.metrics.iter().filter(|(_, metric)| metric.point.is_none());
         Self { case, by: None, metrics: metrics.map(|(name, metric)| (&**name, metric)).collect() }
     }
 
     /// The points of these metrics, in the order in which the program printed them.
     pub fn points(case: &'a CaseRecord, names: &[&str]) -> Vec<Self> {
         let mut entries = IndexMap::new();
-        for metric in case.metrics.values() {
+        for metric in case.verdict.metrics.values() {
             if let Some(point) = &metric.point
                 && names.contains(&point.metric.as_str())
             {
@@ -67,7 +68,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn param(&self, name: &str) -> Option<&'a Value> {
-        self.by.and_then(|by| by.get(name)).or_else(|| self.case.params.get(name))
+        self.by.and_then(|by| by.get(name)).or_else(|| self.case.planned.params.get(name))
     }
 
     pub fn trusted(&self, metric: &str) -> Option<&'a MetricRecord> {
@@ -77,7 +78,7 @@ impl<'a> Entry<'a> {
     /// The case's name, and the point's place.
     pub fn name(&self) -> String {
         let place = self.by.into_iter().flatten();
-        place.fold(self.case.name.clone(), |name, (group, value)| {
+        place.fold(self.case.planned.name.clone(), |name, (group, value)| {
             format!("{name} {group}={}", label(value))
         })
     }
@@ -113,7 +114,7 @@ pub fn listed_metrics(case: &CaseRecord) -> Vec<(&str, &MetricRecord)> {
         let metrics = thinned(&points).into_iter().flat_map(|entry| entry.metrics.values());
         shown.extend(metrics.map(|metric| std::ptr::from_ref(*metric)));
     }
-    let metrics = case.metrics.iter().map(|(name, metric)| (name.as_str(), metric));
+    let metrics = case.verdict.metrics.iter().map(|(name, metric)| (name.as_str(), metric));
     metrics
         .filter(|(name, metric)| {
             names.contains(name) || shown.contains(&std::ptr::from_ref(*metric))

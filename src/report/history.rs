@@ -53,8 +53,8 @@ impl History {
 
     /// Adds the metric or the point of this name, from the cases that `is_wanted` picks.
     pub fn add_metric(&mut self, run: &RunRecord, name: &str, is_wanted: impl Fn(&str) -> bool) {
-        self.add_chosen(run, |case| match case.metrics.get_key_value(name) {
-            _ if !is_wanted(&case.name) => Vec::new(),
+        self.add_chosen(run, |case| match case.verdict.metrics.get_key_value(name) {
+            _ if !is_wanted(&case.planned.name) => Vec::new(),
             Some((name, metric)) => vec![(name.as_str(), metric)],
             None => {
                 let listed = listed_metrics(case).into_iter();
@@ -79,11 +79,11 @@ impl History {
                 );
                 let new = || Track { case: String::new(), readings: Vec::new() };
                 let track = self.tracks.entry(key).or_insert_with(new);
-                track.case = match &case.profile {
-                    Some(profile) => format!("{} (profile {profile})", case.name),
-                    None => case.name.clone(),
+                track.case = match &case.planned.profile {
+                    Some(profile) => format!("{} (profile {profile})", case.planned.name),
+                    None => case.planned.name.clone(),
                 };
-                let origin = case.kept_from.as_ref();
+                let origin = case.measured.kept_from.as_ref();
                 let is_known = |known: &Reading| {
                     origin == Some(known.kept_from.as_ref().unwrap_or(&known.stamp.run))
                 };
@@ -135,9 +135,9 @@ pub struct RunList {
 
 impl RunList {
     pub fn add(&mut self, run: &RunRecord, is_running: bool) {
-        let has_failed = run.cases.iter().any(|case| case.status.is_failure());
+        let has_failed = run.cases.iter().any(|case| case.verdict.status.is_failure());
         let result = if is_running {
-            let ended = run.cases.iter().filter(|case| case.status != Status::Interrupted);
+            let ended = run.cases.iter().filter(|case| case.verdict.status != Status::Interrupted);
             format!("running; {} ended", ended.count())
         } else {
             summary::closing_line(&run.cases)

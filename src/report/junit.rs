@@ -10,7 +10,7 @@ use crate::record::{CaseRecord, RunRecord, Status};
 pub fn render(run: &RunRecord) -> String {
     let mut suites = IndexMap::<&str, Vec<&CaseRecord>>::new();
     for case in &run.cases {
-        suites.entry(&case.manifest).or_default().push(case);
+        suites.entry(&case.planned.manifest).or_default().push(case);
     }
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"xrun {}\" {}>\n",
@@ -27,8 +27,9 @@ pub fn render(run: &RunRecord) -> String {
 }
 
 fn counts(cases: &[&CaseRecord]) -> String {
-    let count =
-        |applies: fn(Status) -> bool| cases.iter().filter(|case| applies(case.status)).count();
+    let count = |applies: fn(Status) -> bool| {
+        cases.iter().filter(|case| applies(case.verdict.status)).count()
+    };
     format!(
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
         cases.len(),
@@ -41,7 +42,7 @@ fn counts(cases: &[&CaseRecord]) -> String {
 
 /// Of all its measured attempts.
 fn seconds(case: &CaseRecord) -> f64 {
-    let seconds = case.metrics.get("wall_time").and_then(|time| {
+    let seconds = case.verdict.metrics.get("wall_time").and_then(|time| {
         crate::manifest::units::convert(time.samples.iter().sum(), time.unit.as_deref()?, "s")
     });
     seconds.unwrap_or(0.0)
@@ -50,26 +51,27 @@ fn seconds(case: &CaseRecord) -> f64 {
 fn test(case: &CaseRecord) -> String {
     let mut xml = format!(
         "    <testcase name=\"{}\" classname=\"{}\" time=\"{:.3}\">\n      <properties>\n",
-        markup(&case.name),
-        markup(case.manifest.trim_end_matches(".toml")),
+        markup(&case.planned.name),
+        markup(case.planned.manifest.trim_end_matches(".toml")),
         seconds(case)
     );
-    let profile = case.profile.iter().map(|profile| ("profile", markup(profile)));
+    let profile = case.planned.profile.iter().map(|profile| ("profile", markup(profile)));
     let metrics = listed_metrics(case).into_iter().map(|(name, it)| (name, it.value.to_string()));
     for (name, value) in profile.chain(metrics) {
         xml += &format!("        <property name=\"{}\" value=\"{value}\"/>\n", markup(name));
     }
     xml += "      </properties>\n";
 
-    let status = case.status.to_string();
-    let message = case.reasons.first().and_then(|reason| reason.lines().next()).unwrap_or(&status);
+    let status = case.verdict.status.to_string();
+    let message =
+        case.verdict.reasons.first().and_then(|reason| reason.lines().next()).unwrap_or(&status);
     let message = markup(message);
     let problem = |element: &str| {
         let lines = Vec::from_iter(summary::details(case).iter().map(|line| markup(line)));
         let text = lines.join("\n");
         format!("      <{element} type=\"{status}\" message=\"{message}\">{text}</{element}>\n")
     };
-    xml += &match case.status {
+    xml += &match case.verdict.status {
         Status::Passed => String::new(),
         Status::Skipped => format!("      <skipped message=\"{message}\"/>\n"),
         Status::Interrupted => problem("error"),

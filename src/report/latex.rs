@@ -17,10 +17,10 @@ pub fn render(run: &RunRecord) -> String {
 
     let mut sections = vec![preface.iter().map(comment).collect()];
     sections.extend(layout::tables(&run.cases).iter().map(table));
-    let failures = run.cases.iter().filter(|case| case.status.is_failure()).map(|case| {
+    let failures = run.cases.iter().filter(|case| case.verdict.status.is_failure()).map(|case| {
         let reasons =
-            Vec::from_iter(case.reasons.iter().filter_map(|reason| reason.lines().next()));
-        format!("{} {}: {}", case.name, case.status, reasons.join("; "))
+            Vec::from_iter(case.verdict.reasons.iter().filter_map(|reason| reason.lines().next()));
+        format!("{} {}: {}", case.planned.name, case.verdict.status, reasons.join("; "))
     });
     let items = failures.chain(summary::remarks(&run.cases));
     let items = String::from_iter(items.map(|item| format!("  \\item {}\n", escape(&item))));

@@ -34,17 +34,17 @@ pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
 /// In the order in which their first cases come.
 pub fn sheets(cases: &[CaseRecord]) -> Vec<Sheet<'_>> {
     let mut by_manifest = IndexMap::<&str, Vec<&CaseRecord>>::new();
-    for case in cases.iter().filter(|case| case.table.is_none()) {
-        by_manifest.entry(&case.manifest).or_default().push(case);
+    for case in cases.iter().filter(|case| case.planned.table.is_none()) {
+        by_manifest.entry(&case.planned.manifest).or_default().push(case);
     }
     let metrics: IndexMap<_, _> =
         by_manifest.iter().map(|(manifest, cases)| (*manifest, declared_metrics(cases))).collect();
 
     let mut kinds = IndexMap::<Kind, Vec<&CaseRecord>>::new();
     for case in cases {
-        let kind = match &case.table {
+        let kind = match &case.planned.table {
             Some(table) => Kind::Titled(&table.title),
-            None => Kind::Plain(metrics[case.manifest.as_str()].clone()),
+            None => Kind::Plain(metrics[case.planned.manifest.as_str()].clone()),
         };
         kinds.entry(kind).or_default().push(case);
     }
@@ -58,21 +58,22 @@ pub fn sheets(cases: &[CaseRecord]) -> Vec<Sheet<'_>> {
 /// The metrics that the cases declare, or the wall time if they declare none.
 pub(super) fn declared_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
     let declared =
-        cases.iter().flat_map(|case| &case.metrics).filter(|(_, metric)| metric.declared);
+        cases.iter().flat_map(|case| &case.verdict.metrics).filter(|(_, metric)| metric.declared);
     let names: IndexSet<&str> = declared.map(|(name, metric)| plain_name(name, metric)).collect();
     if names.is_empty() { vec!["wall_time"] } else { names.into_iter().collect() }
 }
 
 fn chosen_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
-    let specs = cases.iter().filter_map(|case| case.table.as_ref());
+    let specs = cases.iter().filter_map(|case| case.planned.table.as_ref());
     let names: IndexSet<&str> = specs.flat_map(|spec| &spec.metrics).map(String::as_str).collect();
     if names.is_empty() { declared_metrics(cases) } else { names.into_iter().collect() }
 }
 
 /// Metrics share a sheet only if they have the same `by`, as they would share no row otherwise.
 fn split<'a>(title: Option<&str>, metrics: &[&'a str], cases: &[&'a CaseRecord]) -> Vec<Sheet<'a>> {
-    let points =
-        cases.iter().flat_map(|case| case.metrics.values().flat_map(|metric| &metric.point));
+    let points = cases
+        .iter()
+        .flat_map(|case| case.verdict.metrics.values().flat_map(|metric| &metric.point));
     let groups: IndexMap<&str, _> = points.map(|point| (&*point.metric, &point.by)).collect();
     let mut by_groups = IndexMap::<Vec<&str>, Vec<&str>>::new();
     if title.is_none() {
@@ -127,8 +128,8 @@ impl<'a> Sheet<'a> {
     fn plain(&self, entries: &[&Entry]) -> Table {
         let cases = || entries.iter().map(|entry| entry.case);
         let mut columns = vec![
-            Column::key("case", cases().map(|case| Some(case.name.clone()))),
-            Column::key("profile", cases().map(|case| case.profile.clone())),
+            Column::key("case", cases().map(|case| Some(case.planned.name.clone()))),
+            Column::key("profile", cases().map(|case| case.planned.profile.clone())),
         ];
         columns.extend(self.groups.iter().map(|group| {
             Column::key(group, entries.iter().map(|entry| pivot::Key::Param(group).of(entry)))
@@ -151,7 +152,12 @@ impl<'a> Sheet<'a> {
 }
 
 fn status(case: &CaseRecord) -> Cell {
-    let gaps = case.gaps.iter().filter(|_| case.status == Status::Passed).map(ToString::to_string);
-    let words = Vec::from_iter(std::iter::once(case.status.to_string()).chain(gaps));
-    Cell::from(words.join(", ")).toned(Tone::of(case.status))
+    let gaps = case
+        .verdict
+        .gaps
+        .iter()
+        .filter(|_| case.verdict.status == Status::Passed)
+        .map(ToString::to_string);
+    let words = Vec::from_iter(std::iter::once(case.verdict.status.to_string()).chain(gaps));
+    Cell::from(words.join(", ")).toned(Tone::of(case.verdict.status))
 }

@@ -6,8 +6,9 @@ use crate::record::RunRecord;
 
 pub fn render(run: &RunRecord) -> String {
     let cases = &run.cases;
-    let fallbacks =
-        summary::fallback_notices(cases.iter().map(|case| (&case.fallback, &case.profile)));
+    let fallbacks = summary::fallback_notices(
+        cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile)),
+    );
     let mut sections = Vec::from_iter(summary::failures(cases).map(|failure| code_block(&failure)));
     sections
         .extend(fallbacks.iter().chain(&summary::remarks(cases)).map(|line| escape(line) + "\n"));

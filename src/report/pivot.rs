@@ -34,9 +34,9 @@ impl<'a> Key<'a> {
     pub fn of(self, entry: &Entry) -> Option<String> {
         match self {
             Self::Param(name) => entry.param(name).map(|value| param_label(entry.case, value)),
-            Self::Profile => entry.case.profile.clone(),
-            Self::Manifest => Some(entry.case.manifest.clone()),
-            Self::Case => Some(entry.case.name.clone()),
+            Self::Profile => entry.case.planned.profile.clone(),
+            Self::Manifest => Some(entry.case.planned.manifest.clone()),
+            Self::Case => Some(entry.case.planned.name.clone()),
         }
     }
 
@@ -46,7 +46,7 @@ impl<'a> Key<'a> {
 
     /// The param across the top.
     pub fn across(entry: &Entry<'a>) -> Option<Self> {
-        entry.case.table.as_ref()?.columns.as_deref().map(Self::Param)
+        entry.case.planned.table.as_ref()?.columns.as_deref().map(Self::Param)
     }
 }
 
@@ -69,7 +69,7 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
 
     let reference =
-        entries.iter().find_map(|entry| entry.case.table.as_ref()?.relative_to.as_ref());
+        entries.iter().find_map(|entry| entry.case.planned.table.as_ref()?.relative_to.as_ref());
     let names = reference.cloned().into_iter().chain(entries.iter().map(|entry| column_of(entry)));
     let grid = Grid { columns: names.collect(), rows: rows.into_values().collect(), reference };
     // Beside a single metric, a heading need not repeat its name.
@@ -88,7 +88,7 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
         columns.extend(grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?)));
     }
 
-    let profile = entries.first().and_then(|entry| entry.case.profile.as_ref());
+    let profile = entries.first().and_then(|entry| entry.case.planned.profile.as_ref());
     let title = match profile.filter(|_| !keys.contains(&Key::Profile)) {
         Some(profile) => format!("{title} (profile {profile})"),
         None => title.to_owned(),
@@ -98,7 +98,7 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
 
 /// The declared rows, and whatever else it takes to give each entry a cell of its own.
 pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'a>> {
-    let specs = entries.iter().filter_map(|entry| entry.case.table.as_ref());
+    let specs = entries.iter().filter_map(|entry| entry.case.planned.table.as_ref());
     let mut keys =
         IndexSet::from_iter(specs.flat_map(|spec| &spec.rows).map(|name| Key::Param(name)));
     keys.extend(Some(Key::Profile).filter(|key| key.varies(entries)));
@@ -107,7 +107,10 @@ pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'
     let groups = sheet.groups.iter().map(|group| Key::Param(group)).filter(is_a_row);
     let groups = Vec::from_iter(groups.filter(|group| !keys.contains(group)));
     let params = IndexSet::<_>::from_iter(
-        entries.iter().flat_map(|entry| entry.case.params.keys()).map(|name| Key::Param(name)),
+        entries
+            .iter()
+            .flat_map(|entry| entry.case.planned.params.keys())
+            .map(|name| Key::Param(name)),
     );
     for candidates in [Vec::from_iter(params), vec![Key::Manifest], vec![Key::Case]] {
         let mut cells = HashMap::<_, Vec<_>>::new();
@@ -153,11 +156,19 @@ impl Grid<'_> {
     fn values(&self, name: &str, series: &Series, shows_status: bool) -> Vec<Column> {
         self.across(&series.heading, |entry| match entry.trusted(name) {
             Some(metric) => Some(series.value(metric)),
-            None if !is_trusted(entry.case) => shows_status.then(|| entry.case.status.into()),
-            // What the sensors could not give keeps its column.
-            None => {
-                entry.case.power.as_ref()?.missing.iter().any(|it| it == name).then(Cell::missing)
+            None if !is_trusted(entry.case) => {
+                shows_status.then(|| entry.case.verdict.status.into())
             }
+            // What the sensors could not give keeps its column.
+            None => entry
+                .case
+                .measured
+                .power
+                .as_ref()?
+                .missing
+                .iter()
+                .any(|it| it == name)
+                .then(Cell::missing),
         })
     }
 

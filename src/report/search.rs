@@ -9,7 +9,7 @@ use crate::record::{CaseRecord, MetricRecord, SearchPoint, SearchRecord, Trial};
 /// Those of the case's table that the points have, or else the wall time.
 pub fn metrics<'a>(case: &'a CaseRecord, search: &'a SearchRecord) -> Vec<&'a str> {
     let measured = || search.points.iter().flat_map(|point| &point.metrics);
-    let listed = case.table.iter().flat_map(|table| &table.metrics);
+    let listed = case.planned.table.iter().flat_map(|table| &table.metrics);
     let mut names =
         IndexSet::<_>::from_iter(listed.filter(|it| measured().any(|(name, _)| name == *it)));
     if names.is_empty() {
@@ -29,7 +29,7 @@ pub fn trusted<'a>(point: &'a SearchPoint, metric: &str) -> Option<&'a MetricRec
 }
 
 pub fn table(case: &CaseRecord) -> Option<Table> {
-    let search = case.search.as_ref()?;
+    let search = case.measured.search.as_ref()?;
     let mut points = Vec::from_iter(search.points.iter().zip(1_usize..));
     points.sort_by_key(|(point, _)| point.value);
     let status = |point: &SearchPoint| match point.status {
@@ -57,6 +57,6 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
         ));
         shown.extend(values().flatten());
     }
-    let title = format!("{}: search over {}", case.name, search.param);
+    let title = format!("{}: search over {}", case.planned.name, search.param);
     Some(Table::new(title, columns, Vec::from_iter(legend(shown.into_iter()))))
 }

@@ -17,13 +17,23 @@ const NAMED_CASES: usize = 3;
 /// Cases that left nothing but the same reasons, as for a missing program, share their details.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
     let mut alike = IndexMap::<_, Vec<&CaseRecord>>::new();
-    for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.status.is_failure()) {
-        let has_more_to_say = case.tail.is_some() || case.metrics.values().any(|it| it.declared);
-        alike.entry((&case.reasons, has_more_to_say.then_some(index))).or_default().push(case);
+    for (index, case) in
+        cases.iter().enumerate().filter(|(_, case)| case.verdict.status.is_failure())
+    {
+        let has_more_to_say =
+            case.measured.tail.is_some() || case.verdict.metrics.values().any(|it| it.declared);
+        alike
+            .entry((&case.verdict.reasons, has_more_to_say.then_some(index)))
+            .or_default()
+            .push(case);
     }
     alike.into_values().map(|cases| {
         let heading = |case: &&CaseRecord| {
-            format!("{} {}\n", case.status.to_string().to_uppercase(), printable(&case.name))
+            format!(
+                "{} {}\n",
+                case.verdict.status.to_string().to_uppercase(),
+                printable(&case.planned.name)
+            )
         };
         let headings = String::from_iter(cases.iter().map(heading));
         details(cases[0]).iter().fold(headings, |text, line| text + "  " + &printable(line) + "\n")
@@ -32,16 +42,21 @@ pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
 
 /// What was wanted, what was seen, and where to look, as lines.
 pub fn details(case: &CaseRecord) -> Vec<String> {
-    let mut lines =
-        Vec::from_iter(case.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned));
-    if let Some(tail) = &case.tail {
+    let mut lines = Vec::from_iter(
+        case.verdict.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned),
+    );
+    if let Some(tail) = &case.measured.tail {
         let stream = if matches!(tail.stream, Streams::Stderr) { "stderr" } else { "stdout" };
         lines.push(format!("{stream}, last lines:"));
         lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
     }
-    lines
-        .extend(case.command.is_some().then(|| format!("logs:  {}/", shown(Path::new(&case.dir)))));
-    lines.extend(case.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
+    lines.extend(
+        case.measured
+            .command
+            .is_some()
+            .then(|| format!("logs:  {}/", shown(Path::new(&case.measured.dir)))),
+    );
+    lines.extend(case.verdict.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
     lines
 }
 
@@ -72,12 +87,15 @@ pub fn commit(header: &RunHeader) -> Option<String> {
 /// One line for each reason for which cases were skipped, and then for each note.
 pub fn remarks(cases: &[CaseRecord]) -> Vec<String> {
     let mut names = IndexMap::<_, Vec<&str>>::new();
-    for case in cases.iter().filter(|case| case.status == Status::Skipped) {
-        names.entry(("skipped", case.reasons.join("; "))).or_default().push(&case.name);
+    for case in cases.iter().filter(|case| case.verdict.status == Status::Skipped) {
+        names
+            .entry(("skipped", case.verdict.reasons.join("; ")))
+            .or_default()
+            .push(&case.planned.name);
     }
     for case in cases {
-        for note in &case.notes {
-            names.entry(("note on", note.clone())).or_default().push(&case.name);
+        for note in &case.measured.notes {
+            names.entry(("note on", note.clone())).or_default().push(&case.planned.name);
         }
     }
     let line = |((kind, reason), names): ((&str, String), Vec<&str>)| {
@@ -107,19 +125,22 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
         let count = cases.iter().filter(|case| applies(case)).count();
         (count > 0).then(|| format!("{count} {label}"))
     };
-    let statuses =
-        Status::ALL.iter().filter_map(|status| count(status, &|case| case.status == *status));
+    let statuses = Status::ALL
+        .iter()
+        .filter_map(|status| count(status, &|case| case.verdict.status == *status));
     let mut line = Vec::from_iter(statuses).join(", ");
     let gaps = [Gap::NoBaseline, Gap::NotCompared]
         .into_iter()
-        .filter_map(|gap| count(&gap, &|case| case.gaps.contains(&gap)));
-    let profiles = IndexSet::<_>::from_iter(cases.iter().filter_map(|case| case.profile.as_ref()));
+        .filter_map(|gap| count(&gap, &|case| case.verdict.gaps.contains(&gap)));
+    let profiles =
+        IndexSet::<_>::from_iter(cases.iter().filter_map(|case| case.planned.profile.as_ref()));
     let improved = count(&"improved", &|case| {
-        case.status == Status::Passed && case.metrics.values().any(|metric| metric.improved)
+        case.verdict.status == Status::Passed
+            && case.verdict.metrics.values().any(|metric| metric.improved)
     });
-    let ran = cases.iter().filter(|case| case.status != Status::Skipped);
+    let ran = cases.iter().filter(|case| case.verdict.status != Status::Skipped);
     let mut containers = IndexMap::<_, usize>::new();
-    for container in ran.filter_map(|case| case.container.as_ref()) {
+    for container in ran.filter_map(|case| case.measured.container.as_ref()) {
         *containers.entry((&container.image, container.engine)).or_default() += 1;
     }
     let containers =

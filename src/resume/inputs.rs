@@ -10,7 +10,7 @@ use serde_json::json;
 use super::environment::Environment;
 use super::hashes::{Hashes, Stamp, hash_of_text};
 use crate::plan::{Case, Job};
-use crate::record::{CaseRecord, Inputs};
+use crate::record::{Inputs, Planned};
 
 /// A larger file, such as a model, is known by its size and time instead.
 const LARGEST_HASHED: u64 = 16 << 20;
@@ -27,7 +27,7 @@ impl Snapshot {
     pub fn take<'a>(
         Environment { hardware, apps, site, hashes }: &Environment,
         case: &Case,
-        record: &CaseRecord,
+        planned: &Planned,
         jobs: &[Job],
         round_size: usize,
         after: impl Iterator<Item = &'a PathBuf>,
@@ -55,9 +55,9 @@ impl Snapshot {
         let gpu = hardware.gpus.first().filter(|_| case.demand.gpus > 0);
         let definition = json!([
             case.spec().text,
-            record.params,
+            planned.params,
             commands,
-            record.setup,
+            planned.setup,
             round_size,
             after,
             hardware.cpu,

@@ -65,7 +65,7 @@ pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resuma
         }
         for (place, planned) in plan.cases.iter().enumerate() {
             let Some(&index) = wanted.get(&planned.key) else { continue };
-            let name = &planned.record.name;
+            let name = &planned.record.planned.name;
             let path = store::case_dir(folder, place, name).join(JOB_HANDLE);
             if let Some(handle) = jobs::receive::<JobHandle>(&path).map_err(warn).ok().flatten() {
                 if Some(handle.site.as_str()) == site {
@@ -76,17 +76,18 @@ pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resuma
                 other_sites.insert(handle.site);
             }
             let result = store::load_result(folder, place, name).map_err(warn).ok().flatten();
-            let result = result.filter(|result| result.record.status != Status::Interrupted);
+            let result =
+                result.filter(|result| result.record.verdict.status != Status::Interrupted);
             // A resumed run may have been stopped, or a setup failed, before it took a result over.
             if result.as_ref().is_some_and(|result| result.inputs.is_some()) || !plan.is_resumed {
                 wanted.remove(&planned.key);
             }
             let Some(CaseResult { mut record, inputs: Some(inputs) }) =
-                result.filter(|result| result.record.status.is_sound())
+                result.filter(|result| result.record.verdict.status.is_sound())
             else {
                 continue;
             };
-            record.kept_from.get_or_insert_with(|| id.to_string());
+            record.measured.kept_from.get_or_insert_with(|| id.to_string());
             let evidence = if needs_evidence(&cases[index]) {
                 store::load_evidence(folder, place, name)
             } else {
@@ -109,9 +110,10 @@ pub fn needs_evidence(case: &Case) -> bool {
 
 /// Says what `--resume` has saved.
 pub fn announce(cases: &[CaseRecord]) {
-    let kept = cases.iter().filter(|case| case.kept_from.is_some()).count();
-    let others =
-        cases.iter().filter(|case| case.kept_from.is_none() && case.status != Status::Skipped);
+    let kept = cases.iter().filter(|case| case.measured.kept_from.is_some()).count();
+    let others = cases
+        .iter()
+        .filter(|case| case.measured.kept_from.is_none() && case.verdict.status != Status::Skipped);
     match (kept, others.count()) {
         (0, _) => say("resumed: there was no result to keep"),
         (_, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),

@@ -33,7 +33,7 @@ pub fn bless(
 }
 
 fn has_passed(finished: &Finished) -> bool {
-    finished.record.status == Status::Passed
+    finished.record.verdict.status == Status::Passed
 }
 
 fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
@@ -85,10 +85,12 @@ fn common_text(
     for (other, seen) in sharing {
         golden::compare(seen.rule, path, expected, seen.lines).map_err(|reason| {
             let diff = reason.split_once('\n').map_or("", |(_, diff)| diff);
-            let parties = match (&finished[first].record.name, &finished[*other].record.name) {
-                (first, other) if first == other => format!("the repeats of {first}"),
-                (first, other) => format!("{first} (-) and {other} (+) share it but"),
-            };
+            let parties =
+                match (&finished[first].record.planned.name, &finished[*other].record.planned.name)
+                {
+                    (first, other) if first == other => format!("the repeats of {first}"),
+                    (first, other) => format!("{first} (-) and {other} (+) share it but"),
+                };
             format!("{} was not blessed: {parties} differ\n{diff}", shown(path))
         })?;
     }
@@ -137,7 +139,7 @@ fn bless_baselines(
 }
 
 fn entry(one: &Finished, portable: bool) -> BaselineEntry {
-    let judged = one.record.metrics.iter().filter(|(name, record)| {
+    let judged = one.record.verdict.metrics.iter().filter(|(name, record)| {
         record.better.is_some()
             && metric_of(one.case, name).is_some_and(|metric| metric.portable == portable)
     });

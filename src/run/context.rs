@@ -44,27 +44,29 @@ impl Context<'_> {
 
     /// Whether `[golden]` was left to a `--bless` at the end of the run.
     pub(super) fn awaits_blessing(&self, one: &Finished) -> bool {
-        self.policy.bless && one.record.status.is_sound() && !one.golden.is_empty()
+        self.policy.bless && one.record.verdict.status.is_sound() && !one.golden.is_empty()
     }
 
     /// Writes the record as it must read if xrun is killed before the checks that end a run.
     pub(super) fn store_early(&self, one: &mut Finished) -> store::Result<()> {
-        let awaits_agreement = one.record.status.is_sound() && !one.case.spec().agree.is_empty();
+        let awaits_agreement =
+            one.record.verdict.status.is_sound() && !one.case.spec().agree.is_empty();
         if !awaits_agreement && !self.awaits_blessing(one) {
             return self.store(one);
         }
-        let gaps = one.record.gaps.clone();
+        let gaps = one.record.verdict.gaps.clone();
         one.record.add_gap(Gap::NotCompared);
         let stored = self.store(one);
-        (one.record.gaps, one.is_stored) = (gaps, false);
+        (one.record.verdict.gaps, one.is_stored) = (gaps, false);
         stored
     }
 
     /// Writes the record, if it has changed.
     pub(super) fn store(&self, one: &mut Finished) -> store::Result<()> {
         if !one.is_stored {
-            let is_failure = one.record.status.is_failure();
-            one.record.rerun = is_failure.then(|| rerun::command(one.case, &one.record, self));
+            let is_failure = one.record.verdict.status.is_failure();
+            one.record.verdict.rerun =
+                is_failure.then(|| rerun::command(one.case, &one.record, self));
             self.folder.store(one.index, &one.record, one.inputs.clone())?;
             one.is_stored = true;
         }

@@ -38,22 +38,22 @@ impl Progress {
     }
 
     pub fn ended(&mut self, record: &CaseRecord, time: Duration) {
-        let has_run = record.command.is_some() && record.kept_from.is_none();
+        let has_run = record.measured.command.is_some() && record.measured.kept_from.is_none();
         self.ended += 1;
         self.ran += usize::from(has_run);
-        let took = match &record.kept_from {
+        let took = match &record.measured.kept_from {
             Some(run) => format!(" in run {run}"),
             None if has_run => format!(" in {:.1}s", time.as_secs_f64()),
             None => String::new(),
         };
-        let line = format!("{} {}{took}", record.status, record.name);
+        let line = format!("{} {}{took}", record.verdict.status, record.planned.name);
         let left = self.time_left().map_or_else(String::new, |left| {
             format!(", about {} left", humantime::format_duration(left))
         });
         match &self.bar {
             None => say(format_args!("[{}/{}] {line}{left}", self.ended, self.total)),
             Some(bar) => {
-                if record.status.is_failure() {
+                if record.verdict.status.is_failure() {
                     bar.println(line);
                 }
                 bar.set_prefix(left);

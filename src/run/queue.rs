@@ -84,7 +84,8 @@ impl<'a, 'm> Queue<'a, 'm> {
         }
         let still_holds = |earlier: &Earlier| {
             // Those that follow need its folder, which may have been pruned.
-            (!self.followers.contains_key(&run.index) || Path::new(&earlier.record.dir).is_dir())
+            (!self.followers.contains_key(&run.index)
+                || Path::new(&earlier.record.measured.dir).is_dir())
                 && run.snapshot(self.context).is_some_and(|now| now.matches(&earlier.inputs))
         };
         match self.earlier.remove(&run.index).filter(still_holds) {
@@ -138,18 +139,21 @@ impl<'a, 'm> Queue<'a, 'm> {
         // If this fails it is tried again, and reported, when the run ends.
         let _ = self.context.store_early(&mut finished);
         let (index, record) = (finished.index, &finished.record);
-        self.has_failure |= record.status.is_failure();
+        self.has_failure |= record.verdict.status.is_failure();
         self.progress.ended(record, time);
         for follower in self.followers.remove(&index).unwrap_or_default() {
             let Some((left, mut run)) = self.held.remove(&follower) else { continue };
-            run.after.insert(index, record.dir.clone().into());
-            if !record.status.is_sound() {
-                let status = if record.status == Status::Interrupted {
-                    record.status
+            run.after.insert(index, record.measured.dir.clone().into());
+            if !record.verdict.status.is_sound() {
+                let status = if record.verdict.status == Status::Interrupted {
+                    record.verdict.status
                 } else {
                     Status::Skipped
                 };
-                run.stop(status, format!("runs after {} ({})", record.name, record.status));
+                run.stop(
+                    status,
+                    format!("runs after {} ({})", record.planned.name, record.verdict.status),
+                );
                 self.finish(run);
             } else if left == 1 {
                 self.admit(run);
@@ -163,7 +167,7 @@ impl<'a, 'm> Queue<'a, 'm> {
 
 /// The table's title and the params that set the row apart, if the case has a row to share.
 fn row(run: &CaseRun) -> Option<(String, BTreeMap<String, String>)> {
-    let (table, params) = (run.record.table.as_ref()?, &run.record.params);
+    let (table, params) = (run.record.planned.table.as_ref()?, &run.record.planned.params);
     let columns = table.columns.as_ref()?;
     let swept =
         run.case.params().filter(|(axis, _)| axis.values().len() > 1 && axis.name != columns);

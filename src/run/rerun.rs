@@ -32,7 +32,7 @@ pub fn command(case: &Case, record: &CaseRecord, context: &Context) -> String {
         };
         option("-p", values.map(|values| format!("{}={values}", axis.name)));
     }
-    if let Some(search) = &record.search {
+    if let Some(search) = &record.measured.search {
         let failed = search.points.last().filter(|point| point.status == Trial::Failed);
         option("-p", failed.map(|point| format!("{}={}", search.param, point.value)));
     }

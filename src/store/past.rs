@@ -22,12 +22,16 @@ pub fn load_run(folder: &Path) -> Result<RunRecord> {
     let plan = load_plan(folder)?;
     let is_running = is_running(folder);
     let cases = plan.cases.into_iter().enumerate().map(|(index, PlanEntry { mut record, .. })| {
-        match load_result(folder, index, &record.name) {
+        match load_result(folder, index, &record.planned.name) {
             Ok(Some(result)) => return result.record,
-            Ok(None) if record.status == Status::Skipped => {}
-            Ok(None) if is_running => record.reasons.push("the run is still going".to_owned()),
-            Ok(None) => record.reasons.push("the run ended without storing a result".to_owned()),
-            Err(error) => record.reasons.push(error.to_string()),
+            Ok(None) if record.verdict.status == Status::Skipped => {}
+            Ok(None) if is_running => {
+                record.verdict.reasons.push("the run is still going".to_owned())
+            }
+            Ok(None) => {
+                record.verdict.reasons.push("the run ended without storing a result".to_owned())
+            }
+            Err(error) => record.verdict.reasons.push(error.to_string()),
         }
         record
     });

@@ -83,7 +83,7 @@ impl RunFolder {
     }
 
     pub fn store(&self, index: usize, record: &CaseRecord, inputs: Option<Inputs>) -> Result<()> {
-        let path = self.case_dir(index, &record.name).join("result.json");
+        let path = self.case_dir(index, &record.planned.name).join("result.json");
         write_json(&path, &CaseResult { record, inputs }, serde_json::to_vec_pretty)
     }
 

@@ -140,7 +140,7 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
     }
 
     fn track(&mut self, mut run: CaseRun<'a, 'm>, handle: JobHandle, id: String) {
-        run.record.job = Some(JobRecord { site: handle.site, id: id.clone(), node: None });
+        run.record.measured.job = Some(JobRecord { site: handle.site, id: id.clone(), node: None });
         let job = SubmittedJob::new(handle.address, id);
         self.submitted.push(SubmittedCase { run, job, inputs: handle.inputs });
     }
@@ -163,7 +163,7 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
 
     fn collect(&mut self) {
         for mut case in std::mem::take(&mut self.submitted) {
-            match self.poller.check(&mut case.job, |reply| reply.record.status.is_sound()) {
+            match self.poller.check(&mut case.job, |reply| reply.record.verdict.status.is_sound()) {
                 Some(result) => self.complete(case, result),
                 None => self.submitted.push(case),
             }
@@ -183,7 +183,7 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
         let is_open = result.failure.as_ref().is_some_and(|failure| failure.is_open);
         match result.failure {
             Some(failure) => run.stop(failure.status, failure.reason),
-            None if run.record.status == Status::Interrupted => {
+            None if run.record.verdict.status == Status::Interrupted => {
                 run.stop(Status::Failed, format!("Slurm job {} was ended by a signal", job.id));
             }
             None => {}

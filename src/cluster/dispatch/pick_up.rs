@@ -21,7 +21,11 @@ impl Dispatcher<'_, '_> {
                 (Ok(Some(CaseReply { record, outputs, .. })), _) => {
                     let holds =
                         now.is_some_and(|(now, then)| now.matches(&then.clone().without(outputs)));
-                    record.job.filter(|_| holds && record.status.is_sound()).map(|job| job.id)
+                    record
+                        .measured
+                        .job
+                        .filter(|_| holds && record.verdict.status.is_sound())
+                        .map(|job| job.id)
                 }
                 (_, Some((id, state))) if state.is_live() || *state == State::Completed => {
                     now.is_some_and(|(now, then)| now.matches_unfinished(then)).then(|| id.clone())

@@ -53,15 +53,16 @@ fn note(text: &str) -> String {
 fn header(run: &RunRecord) -> String {
     let cases = &run.cases;
     let verdict = match () {
-        () if cases.iter().any(|case| case.status.is_failure()) => "bad",
-        () if cases.iter().all(|case| case.status == Status::Passed) => "good",
+        () if cases.iter().any(|case| case.verdict.status.is_failure()) => "bad",
+        () if cases.iter().all(|case| case.verdict.status == Status::Passed) => "good",
         () => "",
     };
     let fact = |(name, value): (&str, String)| {
         format!("<div><dt>{name}</dt><dd>{}</dd></div>", markup(&value))
     };
-    let fallbacks =
-        summary::fallback_notices(cases.iter().map(|case| (&case.fallback, &case.profile)));
+    let fallbacks = summary::fallback_notices(
+        cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile)),
+    );
     format!(
         "<header>\n<h1>Run {} <span class=\"verdict {verdict}\">{}</span></h1>\n<dl>{}</dl>\n{}</header>\n",
         markup(&run.header.run),
@@ -82,12 +83,12 @@ fn failures(cases: &[CaseRecord]) -> String {
             "<details class=\"failure\"{}><summary><b class=\"bad\">{}</b> {}</summary>\
              <pre>{}</pre></details>\n",
             if index < OPEN_FAILURES { " open" } else { "" },
-            case.status,
-            markup(&case.name),
+            case.verdict.status,
+            markup(&case.planned.name),
             String::from_iter(summary::details(case).iter().map(line)),
         )
     };
-    cases.iter().filter(|case| case.status.is_failure()).enumerate().map(failure).collect()
+    cases.iter().filter(|case| case.verdict.status.is_failure()).enumerate().map(failure).collect()
 }
 
 fn results(sheet: &Sheet) -> String {
@@ -153,12 +154,12 @@ fn commands(run: &RunRecord) -> String {
         Column::words(heading, run.cases.iter().map(|case| text(case).map(Cell::from)))
     };
     let columns = vec![
-        column("case", |case| Some(case.name.clone())),
-        column("status", |case| Some(case.status.to_string())),
-        column("kept from", |case| case.kept_from.clone()),
-        column("setup", |case| case.setup.clone()),
-        column("command", |case| case.command.clone()),
-        column("program's SHA-256", |case| Some(case.program.as_ref()?.sha256.clone())),
+        column("case", |case| Some(case.planned.name.clone())),
+        column("status", |case| Some(case.verdict.status.to_string())),
+        column("kept from", |case| case.measured.kept_from.clone()),
+        column("setup", |case| case.planned.setup.clone()),
+        column("command", |case| case.measured.command.clone()),
+        column("program's SHA-256", |case| Some(case.measured.program.as_ref()?.sha256.clone())),
     ];
     format!(
         "<pre>{}</pre>\n<details class=\"commands\"><summary>Each case's command</summary>\n{}</details>\n",

@@ -22,7 +22,7 @@ pub fn render(cases: &[CaseRecord]) -> String {
 }
 
 fn plot(case: &CaseRecord) -> Option<String> {
-    let power = case.power.as_ref()?;
+    let power = case.measured.power.as_ref()?;
     let points = |curve: &PowerCurve| {
         let marks = curve.watts.iter().map(|&value| Mark { value, low: value, high: value });
         Vec::from_iter(curve.seconds.iter().map(|time| time.max(0.0)).zip(marks))
@@ -35,7 +35,7 @@ fn plot(case: &CaseRecord) -> Option<String> {
     }
     let band = power.region.map(|span| Band { span, label: "measured" });
     let remark = if band.is_some() { "" } else { " · no region was measured" };
-    let caption = format!("<b>{}</b> <small>W{remark}</small>", markup(&case.name));
+    let caption = format!("<b>{}</b> <small>W{remark}</small>", markup(&case.planned.name));
     let plot = lines::over_time("power", &mut curves, band);
     Some(figure(&caption, curves.iter().map(|(label, _)| label), &plot))
 }

@@ -6,7 +6,7 @@ use crate::record::{CaseRecord, SearchPoint, Trial};
 use crate::report::search::{metrics, trusted};
 
 pub fn charts(case: &CaseRecord) -> String {
-    let Some(search) = &case.search else { return String::new() };
+    let Some(search) = &case.measured.search else { return String::new() };
     let too_large = search.points.iter().filter(|point| point.status == Trial::TooLarge);
     let too_large = || too_large.clone().map(|point| point.value);
     let span = too_large().min().zip(too_large().max());

@@ -79,7 +79,7 @@ fn trend(case: &CaseRecord, place: &str, metric: &MetricRecord, readings: &[Read
             brief(*value)
         );
     }
-    let name = markup(format!("{} {place}", case.name).trim_end());
+    let name = markup(format!("{} {place}", case.planned.name).trim_end());
     format!(
         "<figure><figcaption>{name}</figcaption>\
          <svg class=\"trend c0\" viewBox=\"0 0 240 56\" role=\"img\" aria-label=\"History of {name}\">{svg}</svg>\

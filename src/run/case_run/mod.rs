@@ -18,7 +18,9 @@ use crate::judge::{self, AllSeries, Finished, Rounds, Series};
 use crate::manifest::{self, Ports};
 use crate::measure::Measurement;
 use crate::plan::{Case, Job, SOME_DIR, Target};
-use crate::record::{CaseRecord, ContainerRecord, Evidence, Inputs, MetricRecord, Status};
+use crate::record::{
+    CaseRecord, ContainerRecord, Evidence, Inputs, Measured, MetricRecord, Planned, Status, Verdict,
+};
 use crate::resume::{Earlier, Snapshot, needs_evidence};
 use crate::store;
 use crate::store::jobs::CaseReply;
@@ -40,7 +42,7 @@ pub struct CaseRun<'a, 'm> {
     search: Option<SearchState<'m>>,
 }
 
-/// What is known of a case before it runs.
+/// What to report of a case if it never ends.
 pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
     let manifest = case.manifest();
     // Planning has rendered these once already.
@@ -56,36 +58,28 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
             if is_repeats || is_searched { &value.written } else { scope.get(axis.name)? };
         Some((axis.name.to_owned(), value.clone()))
     });
-    CaseRecord {
+    let planned = Planned {
         name: case.name.clone(),
         manifest: manifest.id.clone(),
-        profile: case.spec().profile.clone(),
-        params: params.collect(),
-        status: if case.skip.is_some() { Status::Skipped } else { Status::Interrupted },
-        reasons: Vec::from_iter(case.skip.clone()),
-        dir: dir.to_string_lossy().into_owned(),
-        metrics: IndexMap::new(),
-        fallback: case.fallback.clone(),
-        gaps: Vec::new(),
         root: manifest.root.to_string_lossy().into_owned(),
-        command: None,
-        program: None,
+        profile: case.spec().profile.clone(),
+        fallback: case.fallback.clone(),
+        params: params.collect(),
         setup: setup.map(|job| job.command_line()),
-        kept_from: None,
-        tail: None,
-        rerun: None,
         table: case.spec().table.clone(),
-        machine: None,
-        job: None,
-        notes: Vec::new(),
-        power: None,
-        search: None,
-        services: Vec::new(),
-        container: case.runtime.as_ref().map(|runtime| ContainerRecord {
-            image: runtime.image.short_name(),
-            id: runtime.image_id.clone(),
-            engine: runtime.engine,
-        }),
+    };
+    let container = case.runtime.as_ref().map(|runtime| ContainerRecord {
+        image: runtime.image.short_name(),
+        id: runtime.image_id.clone(),
+        engine: runtime.engine,
+    });
+    let dir = dir.to_string_lossy().into_owned();
+    let status = if case.skip.is_some() { Status::Skipped } else { Status::Interrupted };
+    let reasons = Vec::from_iter(case.skip.clone());
+    CaseRecord {
+        planned,
+        measured: Measured { dir, container, ..Measured::default() },
+        verdict: Verdict { status, reasons, ..Verdict::default() },
     }
 }
 
@@ -100,7 +94,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         Self {
             index,
             case,
-            record: CaseRecord { status: Status::Passed, reasons: Vec::new(), ..planned },
+            record: CaseRecord { verdict: Verdict::default(), ..planned },
             rounds: Rounds { size, further: case.remeasure },
             after: HashMap::new(),
             time: Duration::ZERO,
@@ -113,7 +107,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     pub fn has_started(&self) -> bool {
-        self.record.command.is_some()
+        self.record.measured.command.is_some()
     }
 
     pub fn attempts_done(&self) -> usize {
@@ -148,7 +142,14 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let jobs = (0..self.case.turns()).map(|turn| self.job(turn, Path::new(SOME_DIR)).ok());
         let jobs = jobs.collect::<Option<Vec<_>>>()?;
         let (size, after) = (self.rounds.size, self.after.values());
-        Some(Snapshot::take(&context.environment, self.case, &self.record, &jobs, size, after))
+        Some(Snapshot::take(
+            &context.environment,
+            self.case,
+            &self.record.planned,
+            &jobs,
+            size,
+            after,
+        ))
     }
 
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
@@ -160,12 +161,12 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             let value = manifest::label(value);
             reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
         }
-        let record = &mut self.record;
-        (record.status, record.reasons, record.tail) = (status, reasons, tail);
-        (record.command, record.program) = (outcome.command, outcome.program);
-        notes.into_iter().for_each(|note| record.add_note(note));
-        (record.power, record.services) = (power, outcome.services);
-        record.dir = outcome.dir.to_string_lossy().into_owned();
+        notes.into_iter().for_each(|note| self.record.add_note(note));
+        let CaseRecord { measured, verdict, .. } = &mut self.record;
+        (verdict.status, verdict.reasons) = (status, reasons);
+        (measured.command, measured.program) = (outcome.command, outcome.program);
+        (measured.tail, measured.power, measured.services) = (tail, power, outcome.services);
+        measured.dir = outcome.dir.to_string_lossy().into_owned();
         self.snapshot = self.snapshot.take().or(outcome.snapshot);
         self.time += outcome.time;
         if self.is_warming_up() && status == Status::Passed {
@@ -191,18 +192,20 @@ impl<'a, 'm> CaseRun<'a, 'm> {
                     .any(|(name, it)| it.is_suspect() && !self.series[name].metric.is_largest())
             })
         };
-        self.record.status == Status::Passed && self.rounds.go_on(self.attempts_done(), is_suspect)
+        self.record.verdict.status == Status::Passed
+            && self.rounds.go_on(self.attempts_done(), is_suspect)
     }
 
     pub fn stop(&mut self, status: Status, reason: String) {
-        (self.record.status, self.record.reasons) = (status, vec![reason]);
+        (self.record.verdict.status, self.record.verdict.reasons) = (status, vec![reason]);
         self.evidence.push(Evidence::default());
     }
 
     pub fn stop_for(&mut self, failure: setup::Failure) {
         self.stop(Status::Failed, failure.reason);
-        self.record.dir = failure.dir.to_string_lossy().into_owned();
-        (self.record.command, self.record.tail) = (Some(failure.command), failure.tail);
+        self.record.measured.dir = failure.dir.to_string_lossy().into_owned();
+        (self.record.measured.command, self.record.measured.tail) =
+            (Some(failure.command), failure.tail);
     }
 
     /// Ends the case with an earlier run's samples and output, to be judged afresh.
@@ -214,36 +217,29 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     /// What the xrun that submitted this job needs to judge the case.
     pub fn into_reply(mut self) -> CaseReply {
         self.gather_evidence();
-        self.record.metrics = judge::metrics(&self.series, self.case, None);
+        self.record.verdict.metrics = judge::metrics(&self.series, self.case, None);
         let outputs = self.snapshot.map_or_else(Vec::new, |it| it.into_inputs().outputs);
         CaseReply { record: self.record, evidence: self.evidence, outputs, time: self.time }
     }
 
     /// Takes a job's attempts for its own. `inputs` are those from before the job.
-    pub fn take_over(&mut self, mut reply: CaseReply, inputs: Option<Inputs>) {
-        let (ours, theirs) = (&mut self.record, &mut reply.record);
-        (ours.status, ours.tail) = (theirs.status, theirs.tail.take());
-        ours.reasons = std::mem::take(&mut theirs.reasons);
+    pub fn take_over(&mut self, reply: CaseReply, inputs: Option<Inputs>) {
         self.snapshot = inputs.map(|inputs| inputs.without(reply.outputs).into());
         self.time = reply.time;
-        self.adopt(reply.record, reply.evidence);
+        self.record.verdict = self.adopt(reply.record, reply.evidence);
     }
 
-    fn adopt(&mut self, measured: CaseRecord, evidence: Vec<Evidence>) {
-        let CaseRecord { dir, command, program, kept_from, machine, job, metrics, .. } = measured;
-        let record = &mut self.record;
-        (record.dir, record.command, record.program) = (dir, command, program);
-        (record.kept_from, record.machine, record.job) = (kept_from, machine, job);
-        (record.notes, record.power) = (measured.notes, measured.power);
-        (record.search, record.services) = (measured.search, measured.services);
-        record.container = measured.container;
-        for (name, MetricRecord { point, samples, .. }) in metrics {
+    /// Takes what was measured and the samples, and gives back the rest of the verdict.
+    fn adopt(&mut self, other: CaseRecord, evidence: Vec<Evidence>) -> Verdict {
+        let CaseRecord { planned: _, measured, mut verdict } = other;
+        (self.record.measured, self.evidence) = (measured, evidence);
+        for (name, MetricRecord { point, samples, .. }) in verdict.metrics.drain(..) {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
             let metric = metric.filter(|_| !samples.is_empty());
             self.series.extend(metric.map(|metric| (name, Series { metric, point, samples })));
         }
-        self.evidence = evidence;
+        verdict
     }
 
     pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
@@ -254,13 +250,13 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     fn conclude(self, inputs: Option<Inputs>, context: &Context) -> Finished<'a, 'm> {
         let case = self.case;
-        if needs_evidence(case) && self.record.status == Status::Passed {
+        if needs_evidence(case) && self.record.verdict.status == Status::Passed {
             // Without it, --resume runs the case again.
             let _ = context.folder.store_evidence(self.index, &case.name, &self.evidence);
         }
         let turns = if case.spec().golden.is_some() { case.turns() } else { 0 };
         let golden = (0..turns).filter_map(|turn| {
-            let rule = self.job(turn, Path::new(&self.record.dir)).ok()?.checks.golden?;
+            let rule = self.job(turn, Path::new(&self.record.measured.dir)).ok()?.checks.golden?;
             Some((rule.path.clone().unwrap_or_else(|| case.default_golden_path(turn)), rule))
         });
         let mut finished = Finished {
@@ -280,13 +276,13 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
 /// The checks that need no other case.
 fn reach_verdict(finished: &mut Finished, series: &AllSeries, context: &Context) {
-    let (case, is_complete) = (finished.case, finished.record.status == Status::Passed);
+    let (case, is_complete) = (finished.case, finished.record.verdict.status == Status::Passed);
     let baselines = context.baselines_of(case, &finished.record).unwrap_or_else(|error| {
         finished.fail(error.to_string());
         None
     });
     judge::samples(finished, series, baselines.as_deref(), is_complete);
-    if !context.policy.bless && finished.record.status != Status::Interrupted {
+    if !context.policy.bless && finished.record.verdict.status != Status::Interrupted {
         judge::golden::judge(finished, store::read);
         finished.evidence.iter_mut().for_each(|evidence| evidence.golden = None);
     }

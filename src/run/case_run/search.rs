@@ -40,8 +40,8 @@ impl CaseRun<'_, '_> {
             return;
         };
         // Once it is over, further attempts are those of a suspected regression.
-        let is_over = self.record.search.as_ref().is_some_and(|it| it.largest.is_some());
-        let trial = match self.record.status {
+        let is_over = self.record.measured.search.as_ref().is_some_and(|it| it.largest.is_some());
+        let trial = match self.record.verdict.status {
             _ if is_over => return,
             Status::Passed if self.evidence.len() < self.rounds.size => return,
             Status::Passed => Trial::Passed,
@@ -50,7 +50,7 @@ impl CaseRun<'_, '_> {
             _ => Trial::Failed,
         };
         let (param, value) = (&spec.param, search.value);
-        let mut account = self.record.search.take().unwrap_or_else(|| SearchRecord {
+        let mut account = self.record.measured.search.take().unwrap_or_else(|| SearchRecord {
             param: param.clone(),
             largest: None,
             points: Vec::new(),
@@ -59,10 +59,14 @@ impl CaseRun<'_, '_> {
         account.points.push(SearchPoint {
             value,
             status: trial,
-            dir: self.record.dir.clone(),
+            dir: self.record.measured.dir.clone(),
             metrics,
         });
-        self.record.reasons.iter_mut().for_each(|it| *it = format!("{param}={value}: {it}"));
+        self.record
+            .verdict
+            .reasons
+            .iter_mut()
+            .for_each(|it| *it = format!("{param}={value}: {it}"));
         match trial {
             Trial::Passed => {
                 let (series, evidence) = (take(&mut self.series), take(&mut self.evidence));
@@ -71,7 +75,9 @@ impl CaseRun<'_, '_> {
                 search.evidence.extend(smaller.into_iter().flat_map(|it| it.evidence));
             }
             Trial::TooLarge => search.smallest_too_large = Some(value),
-            Trial::Failed | Trial::Interrupted => return self.record.search = Some(account),
+            Trial::Failed | Trial::Interrupted => {
+                return self.record.measured.search = Some(account);
+            }
         }
         let passed = search.largest_passed.as_ref().map(|passed| passed.value);
         match search.grid.next(passed, search.smallest_too_large) {
@@ -81,7 +87,7 @@ impl CaseRun<'_, '_> {
             }
             None => account.largest = self.end_search(param),
         }
-        self.record.search = Some(account);
+        self.record.measured.search = Some(account);
     }
 
     /// To be called after the last attempt.
@@ -93,9 +99,8 @@ impl CaseRun<'_, '_> {
 
     fn start_afresh(&mut self) {
         (self.series, self.evidence, self.warmups_done) = Default::default();
-        let record = &mut self.record;
-        (record.reasons, record.tail, record.notes, record.power) = Default::default();
-        record.status = Status::Passed;
+        let CaseRecord { measured, verdict, .. } = &mut self.record;
+        (measured.tail, measured.notes, measured.power, *verdict) = Default::default();
     }
 
     /// Gives the case the results of the largest value that passed, and returns that.
@@ -103,8 +108,9 @@ impl CaseRun<'_, '_> {
         let search = self.search.as_mut()?;
         let Some(Passed { value, record, series, evidence }) = search.largest_passed.take() else {
             let smallest = search.value;
-            self.record.status = Status::Failed;
+            self.record.verdict.status = Status::Failed;
             self.record
+                .verdict
                 .reasons
                 .insert(0, format!("no {param} passes: even {smallest} is too large"));
             return None;

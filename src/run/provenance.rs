@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use crate::paths::quoted;
 use crate::record::Revision;
@@ -10,13 +9,10 @@ use crate::record::Revision;
 /// As with `git describe --dirty`, files that git does not track do not count.
 pub fn revision(root: &Path) -> Option<Revision> {
     root.ancestors().find(|folder| folder.join(".git").exists())?;
-    let status = Command::new("git")
-        .args(["--no-optional-locks", "status", "--porcelain=v2", "--branch"])
-        .args(["--no-ahead-behind", "--untracked-files=no"])
-        .current_dir(root)
-        .stdin(Stdio::null())
-        .output();
-    let status = String::from_utf8_lossy(&status.ok()?.stdout).into_owned();
+    let options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no"];
+    let git = duct::cmd("git", ["--no-optional-locks", "status"].iter().chain(&options));
+    let status = git.dir(root).stdin_null().stderr_null().stdout_capture().run().ok()?;
+    let status = String::from_utf8_lossy(&status.stdout);
     let commit = status.lines().find_map(|line| line.strip_prefix("# branch.oid "));
     Some(Revision {
         commit: commit.filter(|commit| *commit != "(initial)")?.to_owned(),

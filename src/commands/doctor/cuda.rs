@@ -1,7 +1,8 @@
 //! The CUDA libraries that the single-GPU suite loads, found as its engine finds them.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::c_int;
 use std::fmt;
+use std::mem::ManuallyDrop;
 
 /// The ends of the file names that the engine tries, in its order.
 const ENDINGS: [&str; 7] = ["so", "so.13", "so.12", "so.11", "so.10", "so.9", "so.1"];
@@ -55,36 +56,27 @@ impl Library {
         type Returns = unsafe extern "C" fn() -> usize;
         type FillsOne = unsafe extern "C" fn(&mut c_int) -> c_int;
         type FillsTwo = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
+        let library = ENDINGS.iter().find_map(|ending| {
+            // SAFETY: these libraries do nothing unsound as they load.
+            unsafe { libloading::Library::new(format!("{}.{ending}", self.file())) }.ok()
+        })?;
+        // They may start threads, so they are never unloaded.
+        let library = ManuallyDrop::new(library);
         let (mut first, mut second) = (0, 0);
         // SAFETY: each function is given the signature that NVIDIA's headers declare for it.
         unsafe {
             Some(match self {
                 Self::Driver => {
-                    self.function::<FillsOne>(c"cuDriverGetVersion")?(&mut first);
+                    library.get::<FillsOne>("cuDriverGetVersion").ok()?(&mut first);
                     Version(first as usize / 1000, first as usize % 1000 / 10)
                 }
                 Self::Nvrtc => {
-                    self.function::<FillsTwo>(c"nvrtcVersion")?(&mut first, &mut second);
+                    library.get::<FillsTwo>("nvrtcVersion").ok()?(&mut first, &mut second);
                     Version(first as usize, second as usize)
                 }
-                Self::Cublas => from_digits(self.function::<Returns>(c"cublasLtGetVersion")?()),
-                Self::Cudnn => from_digits(self.function::<Returns>(c"cudnnGetVersion")?()),
+                Self::Cublas => from_digits(library.get::<Returns>("cublasLtGetVersion").ok()?()),
+                Self::Cudnn => from_digits(library.get::<Returns>("cudnnGetVersion").ok()?()),
             })
-        }
-    }
-
-    /// # Safety
-    /// `F` must be the type of a pointer to the function `name`.
-    unsafe fn function<F>(self, name: &CStr) -> Option<F> {
-        let handle = ENDINGS.iter().find_map(|ending| {
-            let file = CString::new(format!("{}.{ending}", self.file())).ok()?;
-            // SAFETY: the name is a C string, and these libraries do nothing unsound as they load.
-            Some(unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) })
-                .filter(|handle| !handle.is_null())
-        })?;
-        // SAFETY: the handle is never closed, the caller vouches for `F`, and null becomes `None`.
-        unsafe {
-            std::mem::transmute_copy::<*mut c_void, Option<F>>(&libc::dlsym(handle, name.as_ptr()))
         }
     }
 }

@@ -5,7 +5,6 @@ mod readiness;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use self::cuda::Library;
 use crate::error::{Error, Exit};
@@ -109,8 +108,7 @@ fn row(name: &str, text: &str) -> String {
 
 /// The second word of `cargo 1.89.0 (…)`, or the third of `git version 2.43.0`.
 fn version(tool: &str) -> Option<String> {
-    let output = Command::new(tool).arg("--version").stdin(Stdio::null()).output().ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
+    let text = duct::cmd!(tool, "--version").stdin_null().stderr_null().unchecked().read().ok()?;
     text.split_whitespace().find(|word| word.starts_with(char::is_numeric)).map(str::to_owned)
 }
 

@@ -4,17 +4,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::project::{Project, Run, stdout_of};
+use crate::project::{Project, Run, compile, stdout_of};
 
 static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("nvml");
     std::fs::create_dir_all(&folder).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/nvml.rs");
-    let mut rustc = Command::new("rustc");
-    rustc
-        .args(["--edition=2024", "--crate-type=cdylib", source, "-o"])
-        .arg(folder.join("libnvidia-ml.so.1"));
-    Run::of(&mut rustc).exits(0);
+    compile(source, "cdylib", &folder.join("libnvidia-ml.so.1"));
     folder
 });
 

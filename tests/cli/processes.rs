@@ -1,6 +1,3 @@
-use std::process::{Command, Stdio};
-use std::time::Duration;
-
 use crate::project::{Project, Run, sh};
 
 /// Starts a child that ignores SIGTERM, and an orphan that ignores it in a process group of its
@@ -11,12 +8,8 @@ pub const STUBBORN: &str = r#"
     (timeout 600 sh -c 'trap "" TERM; echo $$ > orphan; exec sleep 600' &)
     until test -s child && test -s orphan; do sleep 0.01; done"#;
 
-pub fn kill(signal: &str, pid: &str) -> bool {
-    Run::of(Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")])).code == Some(0)
-}
-
 pub fn is_alive(project: &Project, pid_file: &str) -> bool {
-    kill("0", project.read(pid_file).trim())
+    project.shell(&format!("kill -0 {}", project.read(pid_file))).code == Some(0)
 }
 
 fn exiting(script: &str, exit: &str) -> Run {
@@ -78,18 +71,15 @@ fn nothing_outlives_the_run_even_with_its_environment_cleared() {
 #[test]
 #[cfg(target_os = "linux")]
 fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
-    let interrupt = |signal| {
+    use crate::project::{end, signal};
+    let interrupt = |name| {
         let project = Project::running(
             &format!("test {{{{ n }}}} = 1 && exit; {STUBBORN}; touch ready; wait"),
             "params.n = [1, 2, 3]",
         );
-        let mut command = project.command("m.toml -j1 --format json");
-        let xrun = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        while !project.has("ready") {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        assert!(kill(signal, &xrun.id().to_string()));
-        let cases = Run::from(xrun.wait_with_output().unwrap()).exits(130).cases();
+        let xrun = project.start_until("m.toml -j1 --format json", "ready");
+        signal(&xrun, name);
+        let cases = end(xrun).exits(130).cases();
         assert_eq!(
             Vec::from_iter(cases.iter().map(|case| &case["status"])),
             ["passed", "interrupted", "interrupted"]
@@ -97,10 +87,10 @@ fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
         assert!(!is_alive(&project, "child") && !is_alive(&project, "orphan"));
     };
     // Under nohup, the tests hand an ignored SIGHUP down to xrun.
-    let takes_hangups = Run::of(Command::new("sh").args(["-c", "kill -HUP $$"])).code.is_none();
+    let takes_hangups = Project::new().shell("kill -HUP $$").code.is_none();
     std::thread::scope(|threads| {
-        for signal in ["INT", "TERM"].into_iter().chain(takes_hangups.then_some("HUP")) {
-            threads.spawn(move || interrupt(signal));
+        for name in ["INT", "TERM"].into_iter().chain(takes_hangups.then_some("HUP")) {
+            threads.spawn(move || interrupt(name));
         }
     });
 }

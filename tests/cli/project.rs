@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -87,6 +88,21 @@ impl Project {
         Run::of(&mut self.command(arguments))
     }
 
+    /// Starts xrun, and returns once one of its programs has made `file`.
+    #[track_caller]
+    pub fn start_until(&self, arguments: &str, file: &str) -> Child {
+        let xrun = start(&mut self.command(arguments));
+        wait_until(|| self.has(file));
+        xrun
+    }
+
+    /// Runs a script in the root, where `$0` is xrun.
+    pub fn shell(&self, script: &str) -> Run {
+        let mut sh = Command::new("sh");
+        sh.args(["-c", script, env!("CARGO_BIN_EXE_xrun")]).current_dir(&self.root);
+        Run::of(sh.env("CUDA_VISIBLE_DEVICES", "").env("GIT_CONFIG_GLOBAL", "/dev/null"))
+    }
+
     pub fn run(&self) -> Run {
         self.xrun("m.toml")
     }
@@ -114,6 +130,35 @@ pub fn sh(script: &str, rest: &str) -> String {
 
 pub fn stdout_of(case: &Value) -> String {
     fs::read_to_string(format!("{}/stdout", case["dir"].as_str().unwrap())).unwrap()
+}
+
+/// Builds a Rust file as a `bin` or a `cdylib`.
+pub fn compile(source: impl AsRef<Path>, kind: &str, output: &Path) {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "--crate-type", kind, "-o"]).arg(output).arg(source.as_ref());
+    Run::of(&mut rustc).exits(0);
+}
+
+pub fn start(command: &mut Command) -> Child {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+pub fn end(child: Child) -> Run {
+    child.wait_with_output().unwrap().into()
+}
+
+#[track_caller]
+pub fn signal(child: &Child, name: &str) {
+    Run::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())])).exits(0);
+}
+
+#[track_caller]
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never came about");
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }
 
 #[derive(Debug)]

@@ -1,12 +1,8 @@
 //! `[search]`.
 
-use std::process::Stdio;
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use crate::processes::kill;
-use crate::project::{Project, Run, sh, stdout_of};
+use crate::project::{Project, Run, end, sh, signal, stdout_of};
 
 /// Runs out of memory above the number in the file `limit`.
 const FITS: &str = "echo {{ n }} >> log
@@ -194,13 +190,9 @@ n  try  status     speed
 fn an_interrupted_search_reports_its_values_and_resuming_keeps_only_a_finished_one() {
     let script = format!("test {{{{ n }}}} = 4 -a ! -e ready && touch ready && sleep 60; {FITS}");
     let project = searching(&script, 4, "to = 6", "");
-    let mut command = project.command("m.toml --format json");
-    let xrun = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    while !project.has("ready") {
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    assert!(kill("INT", &xrun.id().to_string()));
-    let case = &Run::from(xrun.wait_with_output().unwrap()).exits(130).cases()[0];
+    let xrun = project.start_until("m.toml --format json", "ready");
+    signal(&xrun, "INT");
+    let case = &end(xrun).exits(130).cases()[0];
     assert_eq!(statuses(case), ["passed", "passed", "interrupted"]);
     assert_eq!((found(case), tried(&project)), (None, "1 2".to_owned()));
 

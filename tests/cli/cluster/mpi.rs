@@ -2,9 +2,8 @@
 
 use std::process::Stdio;
 
-use super::{signal, wait_until};
 use crate::processes::is_alive;
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, sh, signal, wait_until};
 
 const RANK: &str = "rank=$OMPI_COMM_WORLD_RANK$PMI_RANK";
 

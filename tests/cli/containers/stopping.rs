@@ -3,8 +3,7 @@
 use std::process::{Child, Command, Stdio};
 
 use super::{IMAGES, command_in, run_in, with_engines};
-use crate::cluster::{signal, wait_until};
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, sh, signal, wait_until};
 
 /// Takes no notice of SIGTERM, and writes a process id that holds on the machine too.
 pub const STUBBORN: &str = "trap '' TERM; echo $$ >>pids; while :; do sleep 0.1; done";

@@ -1,5 +1,4 @@
 use std::path::Path;
-use std::process::Command;
 
 use crate::project::{Project, Run, sh};
 
@@ -13,7 +12,7 @@ fn resumed(project: &Project, arguments: &str, code: i32) -> String {
 
 #[test]
 fn after_a_kill_it_ends_what_was_left_running_and_runs_only_the_unfinished() {
-    let script = "echo {{ n }} >> log; if test {{ n }} = 2 && mkdir once; then echo $$ > pid{{ n }}; exec sleep 600; fi";
+    let script = "echo {{ n }} >> log; if test {{ n }} = 2 && mkdir once; then echo $$ > new; mv new pid{{ n }}; exec sleep 600; fi";
     let project = Project::running(script, "params.n = [1, 2, 3]");
     let mut xrun = project.start_until("m.toml -j 1", "pid2");
     project.xrun("m.toml --resume").exits(2).says("is still going");
@@ -23,9 +22,7 @@ fn after_a_kill_it_ends_what_was_left_running_and_runs_only_the_unfinished() {
     assert_eq!(resumed(&project, "", 0), "2 3");
     assert_eq!(statuses, ["passed", "interrupted", "interrupted"]);
     // A zombie has no command line.
-    let left =
-        Command::new("cat").arg(format!("/proc/{}/cmdline", project.read("pid2").trim())).output();
-    assert_eq!(left.unwrap().stdout, b"");
+    assert_eq!(project.shell("cat /proc/$(cat pid2)/cmdline").stdout, "");
 }
 
 #[test]

@@ -1,27 +1,19 @@
 //! What a run records, and that it survives a full disk and other runs.
 
-use std::process::{Command, Stdio};
-
 use serde_json::json;
 
-use crate::project::{Project, Run, sh};
-
-fn in_shell(project: &Project, script: &str) -> Run {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", script, env!("CARGO_BIN_EXE_xrun")]).current_dir(project.path(""));
-    Run::of(shell.env("CUDA_VISIBLE_DEVICES", ""))
-}
+use crate::project::{Project, Run, end, sh, signal, start};
 
 #[test]
 fn a_run_records_its_command_and_its_programs_hash_but_not_the_inherited_environment() {
     let project = Project::with("run = { command = 'bench', args = ['a b'], env.PATH = 'bin' }");
     project.write_program("bin/bench", "true");
     let run = Run::of(project.command("m.toml --format json").env("TOKEN", "hunter2")).exits(0);
-    let hash = in_shell(&project, "sha256sum bin/bench").stdout;
+    let hash = project.shell("sha256sum bin/bench").stdout;
     let case = &run.cases()[0];
     assert_eq!(case["program"], json!({ "path": project.path("bin/bench"), "sha256": hash[..64] }));
     assert_eq!(case["command"], "PATH=bin bench 'a b'");
-    let stored = in_shell(&project, "cat reports/runs/*/*.json reports/runs/*/*/*.json").exits(0);
+    let stored = project.shell("cat reports/runs/*/*.json reports/runs/*/*/*.json").exits(0);
     assert!(!stored.reports(&hash[..64]).stdout.contains("hunter2"));
 }
 
@@ -30,10 +22,10 @@ fn a_run_records_its_command_and_its_programs_hash_but_not_the_inherited_environ
 fn a_run_records_the_commit_and_whether_tracked_files_differ_from_it() {
     let project = Project::running("true", "");
     let git = || project.xrun("m.toml --format json").exits(0).json()["git"].clone();
-    in_shell(&project, "git init -q").exits(0);
+    project.shell("git init -q").exits(0);
     assert!(git().is_null());
     let commit = "git add m.toml && git -c user.name=a -c user.email=a@b.c commit -qm m && git rev-parse HEAD";
-    let commit = in_shell(&project, commit).exits(0).stdout;
+    let commit = project.shell(commit).exits(0).stdout;
     assert_eq!(git(), json!({ "commit": commit.trim(), "dirty": false }));
     project.edit("m.toml", "true", ":");
     assert_eq!(git(), json!({ "commit": commit.trim(), "dirty": true }));
@@ -45,7 +37,7 @@ fn a_result_that_finds_no_room_is_still_reported_and_costs_no_other() {
         "params.n = [1, 400, 2]\nmetrics.x = { regex = '(?P<i>\\d+)(?P<value>1)', by = 'i' }";
     let project = Project::running("echo {{ n }} >> log; seq 11 10 {{ n }}1", rest);
     // No file may pass 8 KiB, or 16 in some shells. The result of 400 points would.
-    let run = in_shell(&project, "trap '' XFSZ; ulimit -f 16; exec \"$0\" m.toml --format json");
+    let run = project.shell("trap '' XFSZ; ulimit -f 16; exec \"$0\" m.toml --format json");
     let run = run.exits(1).says("cannot write").says("2-m-n=400/result.json");
     assert!(run.cases().iter().all(|case| case["status"] == "passed"));
     assert_eq!(project.each("report", "status"), ["passed", "interrupted", "passed"]);
@@ -61,15 +53,12 @@ fn xruns_that_bless_one_file_at_once_keep_every_entry_and_a_folder_each() {
         "params.n = 0\nneeds.exclusive = false\nmetrics.x = { formula = 'n', better = 'higher' }",
     );
     project.edit("m.toml", "[run]", "[run]\ntimeout = '1m'");
-    let start = |n| {
-        let mut command = project.command(&format!("m.toml --machine lab --bless -p n={n}"));
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    };
-    for xrun in Vec::from_iter((1..=8).map(start)) {
-        Run::from(xrun.wait_with_output().unwrap()).exits(0);
+    let bless = |n| start(&mut project.command(&format!("m.toml --machine lab --bless -p n={n}")));
+    for xrun in Vec::from_iter((1..=8).map(bless)) {
+        end(xrun).exits(0);
     }
     assert_eq!(project.read("reports/baselines/lab/m.toml").matches("[[case]]").count(), 8);
-    assert_eq!(in_shell(&project, "ls reports/runs/*/*/result.json").stdout.lines().count(), 8);
+    assert_eq!(project.shell("ls reports/runs/*/*/result.json").stdout.lines().count(), 8);
 }
 
 #[test]
@@ -109,7 +98,7 @@ fn output_that_a_full_disk_cut_short_is_not_judged() {
         "small-disk.sh",
         "mkdir reports && mount -t tmpfs -o size=200k tmpfs reports && exec \"$@\"",
     );
-    let run = in_shell(&project, "unshare -rm sh small-disk.sh \"$0\" m.toml -j 1 --format json");
+    let run = project.shell("unshare -rm sh small-disk.sh \"$0\" m.toml -j 1 --format json");
     let cases = run.exits(1).reports("no room is left in").cases();
     assert_eq!(cases[0]["metrics"]["loss"]["value"], 1.0);
     assert_eq!((&cases[1]["status"], &cases[1]["metrics"]), (&json!("failed"), &json!({})));
@@ -119,14 +108,14 @@ fn output_that_a_full_disk_cut_short_is_not_judged() {
 fn a_check_that_a_stopped_run_never_reached_is_reported_as_not_compared() {
     let script =
         "echo {{ n }}; if test {{ n }} = 3 && mkdir once; then echo > waiting; exec sleep 600; fi";
-    for (rest, arguments, signal, code) in [
+    for (rest, arguments, name, code) in [
         ("agree = [{ across = 'n', regex = '(\\d)' }]", "", "KILL", 1),
         ("[golden]", "--bless", "KILL", 0),
         ("[golden]", "--bless", "INT", 0),
     ] {
         let project = Project::running(script, &format!("params.n = [1, 2, 3]\n{rest}"));
         let mut xrun = project.start_until(&format!("m.toml -j 1 {arguments}"), "waiting");
-        in_shell(&project, &format!("kill -{signal} {}", xrun.id())).exits(0);
+        signal(&xrun, name);
         xrun.wait().unwrap();
         let report = project.xrun("report");
         project.xrun(&format!("m.toml --resume {arguments}")).exits(code);

@@ -68,9 +68,11 @@ fn doctor_names_the_gpus_and_the_package_that_replaces_an_old_library() {
         #[unsafe(no_mangle)] extern "C" fn nvrtcVersion(a: &mut i32, b: &mut i32) -> i32 { (*a, *b) = (13, 0); 0 }
         #[unsafe(no_mangle)] extern "C" fn cudnnGetVersion() -> usize { 8907 }"#;
     project.write("nvidia.rs", [include_str!("../../fixtures/nvml.rs"), versions].concat());
-    let mut rustc = std::process::Command::new("rustc");
-    rustc.args(["--edition=2024", "--crate-type=cdylib"]).arg(project.path("nvidia.rs"));
-    Run::of(rustc.arg("-o").arg(project.path("libnvidia-ml.so.1"))).exits(0);
+    crate::project::compile(
+        project.path("nvidia.rs"),
+        "cdylib",
+        &project.path("libnvidia-ml.so.1"),
+    );
     for library in ["libcuda.so", "libcublasLt.so", "libnvrtc.so", "libcudnn.so"] {
         std::os::unix::fs::symlink("libnvidia-ml.so.1", project.path(library)).unwrap();
     }

@@ -1,7 +1,5 @@
 //! The examples under manifests/examples/, each copied into a project of its own.
 
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::project::{Project, Run};
@@ -19,9 +17,7 @@ fn with_example(name: &str) -> Project {
 }
 
 fn sh(project: &Project, script: &str) -> String {
-    let mut sh = Command::new("sh");
-    sh.args(["-ec", script]).current_dir(project.path("")).env("GIT_CONFIG_GLOBAL", "/dev/null");
-    Run::of(&mut sh).exits(0).stdout
+    project.shell(&format!("set -e; {script}")).exits(0).stdout
 }
 
 fn commit(project: &Project) {

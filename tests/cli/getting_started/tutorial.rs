@@ -4,19 +4,12 @@
 //! with 0 unless its comment says otherwise. The lines of a `text` block must be in what the `sh`
 //! block before it printed, where `…` stands for anything.
 
-use std::path::Path;
-use std::process::Command;
-
 use regex::Regex;
 
 use crate::project::{Project, Run};
 
 fn shell(project: &Project, line: &str) -> Run {
-    let folder = Path::new(env!("CARGO_BIN_EXE_xrun")).parent().unwrap();
-    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
-    let mut sh = Command::new("sh");
-    sh.args(["-c", line]).current_dir(project.path(""));
-    Run::of(sh.env("PATH", path).env("CUDA_VISIBLE_DEVICES", ""))
+    project.shell(&format!("PATH=${{0%/*}}:$PATH; {line}"))
 }
 
 #[test]

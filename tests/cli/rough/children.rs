@@ -71,11 +71,7 @@ fn resuming_ends_what_the_killed_run_left_and_nothing_of_another_run() {
             while test -e m.toml; do sleep 0.01; done'";
     let [resumed, other] = [(); 2].map(|()| {
         let project = Project::running(script, "");
-        let mut xrun = project.command("m.toml").spawn().unwrap();
-        while !project.has("pid") {
-            assert_eq!(xrun.try_wait().unwrap(), None);
-            std::thread::sleep(std::time::Duration::from_millis(10));
-        }
+        let mut xrun = project.start_until("m.toml", "pid");
         xrun.kill().unwrap();
         xrun.wait().unwrap();
         project

@@ -4,8 +4,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use crate::gpus::with_two_gpus;
-use crate::processes::kill;
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, sh, signal};
 
 const EXCLUSIVE: &str = "needs = { gpus = 1, exclusive = true }";
 const SHARED: &str = "needs.gpus = 1";
@@ -116,7 +115,7 @@ fn an_interrupt_ends_the_wait_for_a_gpu() {
     let machine = Project::new();
     let first = User::start(&machine, "0", EXCLUSIVE).runs_on("GPU-0");
     let mut second = User::start(&machine, "0", EXCLUSIVE).waits_for("GPU-0", &first);
-    assert!(kill("INT", &second.xrun.id().to_string()));
+    signal(&second.xrun, "INT");
     assert_eq!(second.xrun.wait().unwrap().code(), Some(130));
     assert!(!second.project.has("started"));
     first.passes();

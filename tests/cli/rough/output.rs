@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, sh};
 
 const LOSS: &str = "[metrics.loss]\nregex = '^loss {{ number }}$'";
 
@@ -91,10 +91,8 @@ fn a_line_of_100_mb_is_searched_and_shown_without_being_held_in_memory() {
         ]";
     let script = format!("printf start; {half}; printf middle; {half}; echo loss 0.5; echo done");
     let project = Project::running(&script, rest);
-    let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", "ulimit -d 65536; exec \"$0\" m.toml -v --format json 2> /dev/null"]);
-    limited.arg(env!("CARGO_BIN_EXE_xrun")).env("CUDA_VISIBLE_DEVICES", "");
-    let cases = Run::of(limited.current_dir(project.path(""))).exits(0).cases();
+    let limited = "ulimit -d 65536; exec \"$0\" m.toml -v --format json 2> /dev/null";
+    let cases = project.shell(limited).exits(0).cases();
     assert_eq!(cases[0]["metrics"]["loss"]["value"], 0.5);
 }
 

@@ -8,10 +8,9 @@ mod ports;
 mod stopping;
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::project::{Project, Run};
+use crate::project::{Project, compile};
 
 /// Keeps a script alive, and lets it act on a signal soon.
 const IDLE: &str = "while :; do sleep 0.05; done";
@@ -19,7 +18,7 @@ const IDLE: &str = "while :; do sleep 0.05; done";
 static TCP: LazyLock<PathBuf> = LazyLock::new(|| {
     let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("tcp");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tcp.rs");
-    Run::of(Command::new("rustc").args(["--edition=2024", source, "-o"]).arg(&program)).exits(0);
+    compile(source, "bin", &program);
     program
 });
 

@@ -1,26 +1,12 @@
-use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
-
 use super::{IDLE, service};
-use crate::processes::{STUBBORN, is_alive, kill};
-use crate::project::{Project, Run, sh};
+use crate::processes::{STUBBORN, is_alive};
+use crate::project::{Project, end, sh, signal};
 
 /// Notes its start and its end in `order`. It is slow at both, so that a neighbour could overtake it.
 fn noting(name: &str, pause: &str) -> String {
     let note = |what| format!("sleep {pause}; echo {what}-{name} >> order");
     let script = format!("trap '{}; exit' TERM; {}; echo up; {IDLE}", note("stop"), note("start"));
     service(name, &script, "ready = 'up'")
-}
-
-fn start_until_running(project: &Project) -> Child {
-    let mut command = project.command("m.toml --format json");
-    let xrun = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let start = Instant::now();
-    while !project.has("running") {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never ran");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    xrun.unwrap()
 }
 
 #[test]
@@ -69,9 +55,9 @@ fn an_interrupt_stops_the_services_whether_or_not_they_are_ready() {
     for (script, program) in [("echo up", "touch running; sleep 600"), ("touch running", "true")] {
         let script = format!("{STUBBORN}; trap 'touch asked; exit' TERM; {script}; {IDLE}");
         let project = Project::running(program, &service("db", &script, "ready = 'up'"));
-        let xrun = start_until_running(&project);
-        assert!(kill("INT", &xrun.id().to_string()));
-        let cases = Run::from(xrun.wait_with_output().unwrap()).exits(130).cases();
+        let xrun = project.start_until("m.toml --format json", "running");
+        signal(&xrun, "INT");
+        let cases = end(xrun).exits(130).cases();
         assert_eq!(cases[0]["status"], "interrupted");
         assert!(project.has("asked"));
         assert!(!is_alive(&project, "child") && !is_alive(&project, "orphan"));
@@ -83,7 +69,7 @@ fn resume_ends_the_service_of_an_xrun_that_was_killed() {
     let script = format!("trap 'echo $$ >> stopped; exit' TERM; echo up; {IDLE}");
     let program = "test -e running || { touch running; sleep 600; }";
     let project = Project::running(program, &service("db", &script, "ready = 'up'"));
-    let mut xrun = start_until_running(&project);
+    let mut xrun = project.start_until("m.toml --format json", "running");
     xrun.kill().unwrap();
     xrun.wait().unwrap();
     assert!(!project.has("stopped"));

@@ -1,10 +1,9 @@
 //! Every job gets a verdict, however it ends.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::{UNTIL_GO, at_site, await_jobs, end, jobs, slurm, start, submit};
-use crate::cluster::wait_until;
-use crate::project::sh;
+use crate::project::{sh, wait_until};
 
 #[test]
 #[ignore = "needs Slurm"]
@@ -128,8 +127,7 @@ fn a_sweep_goes_on_when_xrun_itself_is_installed_anew() {
     install();
     let mut command = Command::new(project.path("xrun"));
     command.args(["m.toml", "--on", "lab"]).env("SLURM_CONF", super::CONFIGURATION);
-    command.current_dir(project.path("")).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let xrun = command.spawn().unwrap();
+    let xrun = crate::project::start(command.current_dir(project.path("")));
     await_jobs(&project, "running", 1);
     install();
     project.write("go", "");

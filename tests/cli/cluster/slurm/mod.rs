@@ -7,10 +7,9 @@ mod resume;
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
-use super::wait_until;
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, end, wait_until};
 
 const CONFIGURATION: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf");
 
@@ -43,11 +42,7 @@ fn submit(project: &Project, arguments: &str) -> Run {
 }
 
 fn start(project: &Project, arguments: &str) -> Child {
-    command(project, arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-}
-
-fn end(xrun: Child) -> Run {
-    xrun.wait_with_output().unwrap().into()
+    crate::project::start(&mut command(project, arguments))
 }
 
 /// Runs one of Slurm's own commands in the project's folder.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{at_site, command, jobs, submit};
-use crate::project::{Run, sh, stdout_of};
+use crate::project::{Run, compile, sh, stdout_of};
 
 #[test]
 #[ignore = "needs Slurm"]
@@ -67,9 +67,7 @@ fn the_sites_gpus_choose_the_profile_and_baselines_are_the_nodes() {
         at_site("partition = 'gpu'\nsetup = 'export LD_LIBRARY_PATH=$PWD/lib'", &manifest);
     submit(&project, "m.toml").exits(1).reports("its node has no NVIDIA GPU");
     project.write("lib/nvml.rs", include_str!("../../../fixtures/nvml.rs"));
-    let mut rustc = std::process::Command::new("rustc");
-    rustc.args(["--edition=2024", "--crate-type=cdylib"]).arg(project.path("lib/nvml.rs"));
-    Run::of(rustc.arg("-o").arg(project.path("lib/libnvidia-ml.so.1"))).exits(0);
+    compile(project.path("lib/nvml.rs"), "cdylib", &project.path("lib/libnvidia-ml.so.1"));
 
     let run = submit(&project, "m.toml --bless --format json").exits(0).json();
     let machine = run["machine"]["name"].as_str().unwrap();

@@ -3,8 +3,7 @@
 use std::process::Child;
 
 use super::{UNTIL_GO, at_site, await_jobs, command, end, jobs, slurm, start, submit};
-use crate::cluster::{signal, wait_until};
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, sh, signal, wait_until};
 
 /// A job that is running and one that is waiting, with their ids.
 fn under_way() -> (Project, Child, Vec<String>) {

@@ -1,6 +1,7 @@
 //! Stored runs: reports, comparison and history.
 
 mod compare;
+mod format_1;
 mod formats;
 mod page;
 mod stored;

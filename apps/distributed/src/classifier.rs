@@ -25,7 +25,7 @@ impl Phase {
         let (graph, samples) = (logits.graph(), logits.length(Axis::BATCH));
         let labels = graph.input(&self.name("labels"), DType::I32, &[samples]);
         let counted = graph.input(&self.name("counted"), DType::F32, &[samples, 1]);
-        Score::record(&self.name("score"), xrun_train::mark(logits, labels), counted)
+        Score::record(&self.name("score"), xrun_nn::sample_metrics(logits, labels), counted)
     }
 
     /// Runs a graph that ends in [`Phase::loss`]. A sample with no label does not count.

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, ensure};
 use xrun_cli::say;
 use xrun_data::{Images, idx};
 use xrun_engine::{Axis, DType, Graph, Random, StepId, Tensor};
-use xrun_models::{Norm, Scope, discriminator, generator};
+use xrun_models::{discriminator, generator};
 use xrun_mpi::World;
-use xrun_train::{Gradients, Learner, Marks, Share, Shuffle};
+use xrun_nn::{Norm, SampleMetrics, Scope};
+use xrun_train::{Gradients, Learner, Share, Shuffle};
 
 use crate::arguments::Training;
 use crate::images::{centred, checksum, gather};
@@ -103,8 +104,8 @@ fn discriminator_step(graph: &Graph, batch: usize, pixels: usize) -> Gradients {
 fn generator_step(graph: &Graph, batch: usize, pixels: usize) -> Gradients {
     let (fake, net) = fakes(graph, NOISE, batch, pixels);
     let against = -discriminator(&mut Scope::new(graph, Norm::Frozen), fake, HIDDEN);
-    let marks = Marks { loss: against.softplus(), error: against.sigmoid() };
-    let loss = Score::record(SCORE, marks, graph.input(COUNTED, DType::F32, &[batch, 1]));
+    let metrics = SampleMetrics { loss: against.softplus(), error: against.sigmoid() };
+    let loss = Score::record(SCORE, metrics, graph.input(COUNTED, DType::F32, &[batch, 1]));
     Gradients::of("generator", loss, net.parameters())
 }
 

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use xrun_data::{ImageSet, Images, cifar, idx};
 use xrun_engine::{DType, Engine, Graph, StepId, Tensor};
-use xrun_models::{ConvnetSize, Norm, Scope, convnet};
+use xrun_models::{ConvnetSize, convnet};
 use xrun_mpi::World;
+use xrun_nn::{Norm, Scope};
 use xrun_train::{Gradients, Learner, Share, Shuffle};
 
 use crate::arguments::{Format, Training};

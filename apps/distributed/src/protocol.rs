@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, StepId};
-use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
+use xrun_nn::{Norm, Scope};
 use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
 
 use crate::arguments::Placement;

@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use anyhow::Result;
 use xrun_engine::{Axis, Engine, Tensor};
 use xrun_mpi::World;
-use xrun_train::Marks;
+use xrun_nn::SampleMetrics;
 
 #[derive(Clone, Copy, Default)]
 pub struct Score {
@@ -17,10 +17,10 @@ pub struct Score {
 }
 
 impl Score {
-    /// Makes a graph store the sums of its marks under `name`, and gives that of the loss.
+    /// Makes a graph store the sums of its metrics under `name`, and gives that of the loss.
     /// `counted` is 1 for each sample, and 0 for the padding that fills a short minibatch.
-    pub fn record<'g>(name: &str, marks: Marks<'g>, counted: Tensor<'g>) -> Tensor<'g> {
-        let sums = [marks.loss * counted, marks.error * counted, counted];
+    pub fn record<'g>(name: &str, metrics: SampleMetrics<'g>, counted: Tensor<'g>) -> Tensor<'g> {
+        let sums = [metrics.loss * counted, metrics.error * counted, counted];
         let sums = sums.map(|values| values.sum(&[Axis::BATCH]));
         counted.graph().output(name, Tensor::concat(&sums, Axis::CHANNEL));
         sums[0]

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use xrun_data::{SpeechSet, Utterance, htk};
 use xrun_engine::{DType, Engine, Graph, Init, LstmState, StepId, Tensor};
-use xrun_models::{Norm, Scope, speech_lstm};
+use xrun_models::speech_lstm;
 use xrun_mpi::World;
+use xrun_nn::{Norm, Scope};
 use xrun_train::{Gradients, Holder, Learner, Share, Shuffle, State};
 
 use crate::arguments::{Lstm, Training};

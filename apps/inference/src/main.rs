@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use xrun_cli::{TimingLoop, median, say};
 use xrun_engine::{Engine, Error, Graph, Options, StepId};
-use xrun_models::{Norm, Scope};
+use xrun_nn::{Norm, Scope};
 
 use arguments::Arguments;
 

@@ -2,7 +2,8 @@
 
 use clap::ValueEnum;
 use xrun_engine::{DType, Graph, Tensor};
-use xrun_models::{Parameter, Scope, language_model, translator};
+use xrun_models::{language_model, translator};
+use xrun_nn::{Parameter, Scope};
 
 pub const TIME_STEPS: usize = 50;
 const VOCABULARY: usize = 40_000;

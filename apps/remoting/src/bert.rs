@@ -4,7 +4,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokenizers::{Encoding, Tokenizer};
 use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, Init, Tensor};
-use xrun_models::{BertConfig, BertInput, Scope, bert, bert_name};
+use xrun_models::{BertConfig, BertInput, bert, bert_name};
+use xrun_nn::Scope;
 
 use crate::job::{Common, Job};
 use crate::source::Source;
@@ -15,7 +16,7 @@ const MASK: &str = "[MASK]";
 const LEAST_LENGTH: usize = 20;
 const TOKENS: &str = "tokens";
 /// For each mask, the likeliest token and its probability.
-const GUESSES: &str = "guesses";
+const GUESSES: &str = "logits";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -69,15 +70,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     weights.load(&net, &mut job.engine)?;
     let mut tokens: Vec<_> = encoding.get_ids().iter().map(|token| token.cast_signed()).collect();
     tokens.resize(length, 0);
-    let guesses = job.time(|engine| {
+    let logits = job.time(|engine| {
         engine.write(TOKENS, &tokens.repeat(batch))?;
         engine.run(step)?;
         Ok(engine.read::<f32>(GUESSES)?)
     })?;
 
-    source
-        .check_choices(guesses.iter().step_by(2).map(|&token| token as u32), config.vocab_size)?;
-    let rows: Vec<_> = guesses.as_chunks().0.chunks(masks.len()).collect();
+    source.check_choices(logits.iter().step_by(2).map(|&token| token as u32), config.vocab_size)?;
+    let rows: Vec<_> = logits.as_chunks().0.chunks(masks.len()).collect();
     let chances: Vec<_> = rows[0].iter().map(|[_, chance]| format!("{chance:.6}")).collect();
     say(format_args!("Probability: {}", chances.join(", ")))?;
     let texts: Vec<_> = rows
@@ -97,10 +97,10 @@ fn filled(
     prompt: &str,
     (tokenizer, encoding): (&Tokenizer, &Encoding),
     masks: &[usize],
-    guesses: &[[f32; 2]],
+    logits: &[[f32; 2]],
 ) -> String {
     let mut text = prompt.to_owned();
-    for (&at, &[token, _]) in masks.iter().zip(guesses).rev() {
+    for (&at, &[token, _]) in masks.iter().zip(logits).rev() {
         let (start, end) = encoding.get_offsets()[at];
         let word = tokenizer.id_to_token(token as u32).unwrap_or("[UNK]".into());
         // A piece that continues a word joins the one before it.

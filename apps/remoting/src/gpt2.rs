@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow, ensure};
 use xrun_cli::say;
 use xrun_engine::{Axis, DType, Engine, Graph, Init, StepId, Tensor};
-use xrun_models::{Gpt2Config, Scope, gpt2, gpt2_name};
+use xrun_models::{Gpt2Config, gpt2, gpt2_name};
+use xrun_nn::Scope;
 
 use crate::job::{Common, Job};
 use crate::source::Source;

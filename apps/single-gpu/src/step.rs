@@ -1,7 +1,8 @@
 //! One step of training: its graph, and how each schedule compiles it.
 
 use xrun_engine::{DType, Engine, Error, Graph, Init, Math, Options, Order, StepId};
-use xrun_models::{Scope, densenet, mobilenet_v3};
+use xrun_models::{densenet, mobilenet_v3};
+use xrun_nn::Scope;
 
 use crate::arguments::{Arguments, Network, Norm, Schedule};
 
@@ -23,15 +24,15 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result
     let images = graph.input(IMAGES, DType::F32, &[batch, side, side, CHANNELS]);
     let labels = graph.input(LABELS, DType::I32, &[batch]);
     let norm = match arguments.norm {
-        Norm::Frozen => xrun_models::Norm::Frozen,
-        Norm::Batch => xrun_models::Norm::Batch,
+        Norm::Frozen => xrun_nn::Norm::Frozen,
+        Norm::Batch => xrun_nn::Norm::Batch,
     };
     let mut net = Scope::new(&graph, norm);
     let logits = match arguments.network {
         Network::Densenet { growth } => densenet(&mut net, images, growth as usize, CLASSES),
         Network::MobilenetV3 { alpha } => mobilenet_v3(&mut net, images, alpha, CLASSES),
     };
-    let loss = xrun_train::cross_entropy(logits, labels);
+    let loss = xrun_nn::cross_entropy(logits, labels);
     graph.output(LOSS, loss);
     let rate = graph.variable("rate", &[], Init::Fill(arguments.rate as f32));
     xrun_train::sgd(loss, net.parameters().iter().map(|parameter| parameter.tensor), rate);

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use xrun_engine::{Engine, Graph, StepId};
-use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
+use xrun_nn::{Norm, Scope};
 
 use super::arguments::Inference;
 use super::feed::Feed;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use xrun_cli::{DeviceSpec, Precision, Round, Rounds, TimingLoop, say_once};
 use xrun_engine::{Engine, Graph, Random, StepId};
-use xrun_models::Scope;
 use xrun_mpi::World;
+use xrun_nn::Scope;
 
 use super::arguments::{Common, MOST_STEPS};
 use super::set::{Column, Part, Set, Source};

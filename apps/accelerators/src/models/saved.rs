@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use xrun_models::{Destination, Scope, Weights, bert_name, resnet_name};
+use xrun_models::{bert_name, resnet_name};
+use xrun_nn::{Scope, Weights, WeightsWriter};
 
 use super::workloads::Model;
 
@@ -11,8 +12,8 @@ const FORMAT_KEY: &str = "xrun_format";
 const FORMAT: &str = "1";
 const MODEL_KEY: &str = "xrun_model";
 
-pub fn destination(path: &Path, model: Model) -> Result<Destination> {
-    Ok(Destination::check(path, &[(FORMAT_KEY, FORMAT), (MODEL_KEY, &model.to_string())])?)
+pub fn writer(path: &Path, model: Model) -> Result<WeightsWriter> {
+    Ok(WeightsWriter::check(path, &[(FORMAT_KEY, FORMAT), (MODEL_KEY, &model.to_string())])?)
 }
 
 /// Opens a file of ours, or one from PyTorch, which has neither of our keys.

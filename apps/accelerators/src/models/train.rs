@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Engine, Options, Order};
-use xrun_models::{Norm, Scope};
 use xrun_mpi::World;
+use xrun_nn::{Norm, Scope};
 use xrun_train::{Decay, Learner, Recipe, Share, Shuffle};
 
 use super::arguments::{MOST_STEPS, Training};
@@ -18,9 +18,8 @@ const EPOCHS: usize = 50;
 
 pub fn run(arguments: &Training, world: &World) -> Result<()> {
     let job = Job::new(&arguments.common, world)?;
-    let destination = arguments.save.as_deref().filter(|_| world.rank() == 0);
-    let destination =
-        destination.map(|path| saved::destination(path, arguments.common.model)).transpose()?;
+    let writer = arguments.save.as_deref().filter(|_| world.rank() == 0);
+    let writer = writer.map(|path| saved::writer(path, arguments.common.model)).transpose()?;
     let (set, held_out) = split(&job, job.set(job.workload.columns())?)?;
 
     let (graph, feed) = (job.precision.graph(), Feed { name: "training", set: &set });
@@ -84,7 +83,7 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
         job.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
     }
     ensure!(last_loss.is_finite(), "the loss is not finite; try a lower --rate, or scale the data");
-    destination.map_or(Ok(()), |file| file.write(&net, &mut engine))?;
+    writer.map_or(Ok(()), |file| file.write(&net, &mut engine))?;
     let held_out = held_out.filter(|_| world.rank() == 0);
     held_out.map_or(Ok(()), |set| infer::assess(&job, &mut engine, &set))
 }

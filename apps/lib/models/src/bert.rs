@@ -3,9 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use xrun_engine::{Axis, Init, Tensor};
-
-use crate::transformer::Bias;
-use crate::{Activation, Scope};
+use xrun_nn::{Activation, Bias, Scope};
 
 /// The part of a `config.json` that shapes the network.
 #[derive(Clone, Debug, Deserialize)]
@@ -122,11 +120,10 @@ pub(crate) fn encode<'g>(
     });
     for layer in 0..config.num_hidden_layers {
         x = net.within(&format!("bert.encoder.layer.{layer}"), |net| {
-            let [queries, keys, values] = net.within("attention.self", |net| {
-                net.linears(["query", "key", "value"], x, width, Bias::With)
-            });
             let (heads, limits) = (config.num_attention_heads, Some(input.lengths));
-            let y = queries.attend_with_dropout([keys, values], heads, limits, dropout);
+            let y = net.within("attention.self", |net| {
+                net.self_attention(["query", "key", "value"], x, Bias::With, heads, limits, dropout)
+            });
             let x = x + net.linear("attention.output.dense", y, width).dropout(dropout);
             let x = net.layer_norm("attention.output.LayerNorm", x, epsilon);
             let y = net.linear("intermediate.dense", x, config.intermediate_size);

@@ -1,14 +1,14 @@
 //! The two tasks on which BERT is pre-trained, with the names of transformers' `BertForPreTraining`.
 
 use xrun_engine::{Axis, Tensor};
+use xrun_nn::{Initialiser, Scope};
 
 use crate::bert::{encode, predict_words};
-use crate::start::Start;
-use crate::{BertConfig, BertInput, Scope};
+use crate::{BertConfig, BertInput};
 
 /// What BERT predicts about pairs of sentences, as logits.
 #[derive(Clone, Copy)]
-pub struct BertGuesses<'g> {
+pub struct BertLogits<'g> {
     /// `[count, vocabulary]`: the masked words.
     pub words: Tensor<'g>,
     /// `[batch, 2]`: that the second sentence follows the first, and that it does not.
@@ -25,13 +25,13 @@ pub fn bert_pretraining<'g>(
     input: BertInput<'g>,
     segments: Tensor<'g>,
     dropout: f32,
-) -> BertGuesses<'g> {
-    net.start = Start::Deviation(0.02);
+) -> BertLogits<'g> {
+    net.initialiser = Initialiser::Deviation(0.02);
     let encoded = encode(net, config, input, Some(segments), dropout);
     let [batch, width] = [Axis::BATCH, Axis::CHANNEL].map(|axis| encoded.states.length(axis));
     let first = encoded.states.narrow(Axis(1), 0..1).reshape(&[batch, width]);
     let pooled = net.linear("bert.pooler.dense", first, width).tanh();
-    BertGuesses {
+    BertLogits {
         words: predict_words(net, config, encoded, input.masked),
         next_sentence: net.linear("cls.seq_relationship", pooled, 2),
     }

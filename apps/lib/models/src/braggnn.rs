@@ -2,8 +2,7 @@
 //! authors' names.
 
 use xrun_engine::{Axis, Tensor, Window};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 const DENSE: [usize; 4] = [16, 8, 4, 2];
 const LEAK: f32 = 0.01;

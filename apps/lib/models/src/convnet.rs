@@ -1,8 +1,7 @@
 //! A plain convolutional classifier, as in CNTK's CIFAR-10 example but with no dropout or padding.
 
 use xrun_engine::{Tensor, Window};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// The sizes of a [`convnet`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,8 +2,7 @@
 //! each convolution, transitions pool by the maximum, and the head sees a small map, not its mean.
 
 use xrun_engine::{Axis, Tensor, Window};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 const LAYERS_PER_BLOCK: [usize; 4] = [6, 12, 24, 16];
 

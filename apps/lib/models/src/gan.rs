@@ -1,8 +1,7 @@
 //! The smallest kind of GAN (Goodfellow et al., 2014): two networks with one hidden layer each.
 
 use xrun_engine::Tensor;
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// Turns `[batch, noise]` random numbers into `[batch, pixels]` values from -1 to 1.
 pub fn generator<'g>(

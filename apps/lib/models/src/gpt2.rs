@@ -2,9 +2,7 @@
 
 use serde::Deserialize;
 use xrun_engine::{Axis, Init, Tensor};
-
-use crate::transformer::split;
-use crate::{Activation, Scope};
+use xrun_nn::{Activation, Scope, split};
 
 /// The part of a `config.json` that shapes the network.
 #[derive(Clone, Debug, Deserialize)]

@@ -2,8 +2,7 @@
 //! embedding and softmax.
 
 use xrun_engine::{Axis, LstmState, Tensor};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// `layers` projected LSTMs over `[time, batch, inputs]`, giving `[time, batch, outputs]`.
 pub fn language_model<'g>(

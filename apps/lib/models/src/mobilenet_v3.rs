@@ -2,8 +2,8 @@
 //! depthwise convolution has a 1×1 one after it, and the last stride comes one block later.
 
 use xrun_engine::{Axis, Tensor, Window};
+use xrun_nn::Scope;
 
-use crate::Scope;
 use Activation::{HardSwish, Relu6};
 
 #[derive(Clone, Copy)]

@@ -1,14 +1,11 @@
 //! Residual networks (He et al., 2016), with torchvision's names.
 
 use xrun_engine::{Axis, Tensor, Window};
-
-use crate::Scope;
-use crate::scope::Moments;
-use crate::start::Start;
+use xrun_nn::{Initialiser, Scope, Variance};
 
 /// ResNet-18 for small images such as CIFAR-10's: its stem is one 3×3 convolution, with no pool.
 pub fn resnet18<'g>(net: &mut Scope<'g>, images: Tensor<'g>, classes: usize) -> Tensor<'g> {
-    net.epsilon = 1e-5;
+    net.norm_epsilon = 1e-5;
     let x = net.conv("conv1", images, 64, Window::square(3));
     let mut x = net.norm("bn1", x).relu();
     for (stage, width) in (1..).zip([64, 128, 256, 512]) {
@@ -31,7 +28,7 @@ pub fn resnet50<'g>(
     width: usize,
     classes: usize,
 ) -> Tensor<'g> {
-    (net.epsilon, net.moments, net.start) = (1e-5, Moments::OnePass, Start::He);
+    (net.norm_epsilon, net.variance, net.initialiser) = (1e-5, Variance::OnePass, Initialiser::He);
     let x = net.conv("conv1", images, width, Window::square(7).stride(2));
     let mut x = net.norm("bn1", x).relu().max_pool(Window::square(3).stride(2));
     for (stage, blocks) in (1..).zip([3, 4, 6, 3]) {
@@ -42,7 +39,7 @@ pub fn resnet50<'g>(
             });
         }
     }
-    net.start = Start::PyTorch;
+    net.initialiser = Initialiser::PyTorch;
     classify(net, x, classes)
 }
 

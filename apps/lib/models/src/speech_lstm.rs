@@ -1,8 +1,7 @@
 //! An acoustic model: a stack of LSTM layers that classifies every frame of speech.
 
 use xrun_engine::{LstmState, Tensor};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// The `[time, batch, classes]` logits for `[time, batch, features]` frames.
 ///

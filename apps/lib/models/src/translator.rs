@@ -1,8 +1,7 @@
 //! The encoder and decoder of Sutskever et al. (2014), without their embeddings and softmax.
 
 use xrun_engine::{Axis, LstmState, Tensor};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// Scores for each word of the vocabulary at each step of `target`. Both sentences are
 /// `[time, batch, width]`, and each layer of the decoder starts where that of the encoder ended.

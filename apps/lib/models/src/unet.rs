@@ -1,19 +1,17 @@
 //! U-Net (Ronneberger et al., 2015) as Buda et al. (2019) built it for brain scans, with their names.
 
 use xrun_engine::{Axis, Tensor, Window};
-
-use crate::Scope;
-use crate::scope::Moments;
-use crate::start::Start;
+use xrun_nn::{Initialiser, Scope, Variance};
 
 const LEVELS: usize = 4;
 
-/// For each pixel, the chance that it is of the mask: `[batch, height, width, 1]`.
+/// For each pixel, the probability that it is of the mask: `[batch, height, width, 1]`.
 ///
 /// The top level has `features` channels, which is 32 at full size. An image's sides must be
 /// multiples of 16.
 pub fn unet<'g>(net: &mut Scope<'g>, images: Tensor<'g>, features: usize) -> Tensor<'g> {
-    (net.epsilon, net.moments, net.start) = (1e-5, Moments::OnePass, Start::PyTorch);
+    (net.norm_epsilon, net.variance, net.initialiser) =
+        (1e-5, Variance::OnePass, Initialiser::PyTorch);
     let (mut x, mut skips) = (images, Vec::new());
     for level in 1..=LEVELS {
         let skip = block(net, &format!("encoder{level}.enc{level}"), x, features << (level - 1));
@@ -46,5 +44,5 @@ fn up_conv<'g>(net: &mut Scope<'g>, name: &str, x: Tensor<'g>, outputs: usize) -
     let weight = net.weight(name, &shape).reshape(&[inputs, 4 * outputs]).permute(&[1, 0]);
     let squares = x.linear(weight).reshape(&[batch * height, width, 2, 2 * outputs]);
     squares.permute(&[0, 2, 1, 3]).reshape(&[batch, 2 * height, 2 * width, outputs])
-        + net.parameter(name, "bias", &[outputs], net.start.bias(&shape))
+        + net.parameter(name, "bias", &[outputs], net.initialiser.bias(&shape))
 }

@@ -2,8 +2,7 @@
 //! configuration for the area under the dose-response curve.
 
 use xrun_engine::{Axis, Tensor};
-
-use crate::Scope;
+use xrun_nn::Scope;
 
 /// The `[batch, 1]` responses for the `[batch, features]` of cell lines and of drugs.
 ///

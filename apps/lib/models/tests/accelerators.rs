@@ -10,14 +10,14 @@ use safetensors::{Dtype, SafeTensors};
 use xrun_engine::device::Device;
 use xrun_engine::{DType, Engine, Graph, Init, Options, Rewrites, Tensor, cpu::Cpu, cuda::Cuda};
 use xrun_models::{
-    BertConfig, BertInput, Norm, Scope, Weights, bert_pretraining, braggnn, resnet_name, resnet50,
-    unet, uno,
+    BertConfig, BertInput, bert_pretraining, braggnn, resnet_name, resnet50, unet, uno,
 };
-use xrun_train::{
-    Mixup, dice_loss, mean_squared_error, one_hot, pretraining_loss, smoothed_cross_entropy,
+use xrun_nn::{
+    Mixup, Norm, Scope, Weights, dice_loss, mean_squared_error, one_hot, pretraining_loss,
+    smoothed_cross_entropy,
 };
 
-/// A gradient that is zero on paper is judged against this share of the typical one's size.
+/// A gradient that is zero on paper is judged against this fraction of the typical one's size.
 const FLOOR: f32 = 0.1;
 /// Keeps small gradients within the range of f16.
 const LOSS_SCALE: f32 = 256.0;
@@ -54,9 +54,9 @@ const FIXTURES: [Fixture; 5] = [
             let [tokens, lengths, masked] = ["tokens", "lengths", "masked"].map(|name| input[name]);
             let (config, texts) =
                 (BertConfig::sized(50, 2, 16, 2), BertInput { tokens, lengths, masked });
-            let guesses = bert_pretraining(net, &config, texts, input["segments"], 0.0);
-            let sentences = [guesses.next_sentence, input["sentences"]];
-            pretraining_loss([guesses.words, input["words"]], input["weights"], sentences)
+            let logits = bert_pretraining(net, &config, texts, input["segments"], 0.0);
+            let sentences = [logits.next_sentence, input["sentences"]];
+            pretraining_loss([logits.words, input["words"]], input["weights"], sentences)
         },
         half_bounds: [0.01, 0.05],
     },
@@ -68,8 +68,8 @@ const FIXTURES: [Fixture; 5] = [
     Fixture {
         name: "uno",
         loss: |net, input| {
-            let guesses = uno(net, [input["cells"], input["drugs"]], 16, 0.0);
-            mean_squared_error(guesses, input["responses"])
+            let responses = uno(net, [input["cells"], input["drugs"]], 16, 0.0);
+            mean_squared_error(responses, input["responses"])
         },
         half_bounds: [0.01, 0.1],
     },

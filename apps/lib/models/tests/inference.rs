@@ -3,7 +3,8 @@
 use safetensors::SafeTensors;
 use xrun_engine::device::Device;
 use xrun_engine::{DType, Engine, Graph, Math, Options, Rewrites, Tensor, cpu::Cpu, cuda::Cuda};
-use xrun_models::{Norm, Scope, language_model, translator};
+use xrun_models::{language_model, translator};
+use xrun_nn::{Norm, Scope};
 
 type Network = for<'g> fn(&mut Scope<'g>, &[Tensor<'g>]) -> Tensor<'g>;
 

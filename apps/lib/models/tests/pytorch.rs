@@ -9,12 +9,12 @@ use xrun_engine::{
     cuda::Cuda,
 };
 use xrun_models::{
-    ConvnetSize, Norm, Scope, convnet, densenet, discriminator, generator, mobilenet_v3,
-    speech_lstm,
+    ConvnetSize, convnet, densenet, discriminator, generator, mobilenet_v3, speech_lstm,
 };
+use xrun_nn::{Norm, Scope};
 
 const TOLERANCE: f64 = 1e-4;
-/// A gradient that is zero on paper is judged against this share of the typical one's size.
+/// A gradient that is zero on paper is judged against this fraction of the typical one's size.
 const FLOOR: f64 = 0.1;
 
 type Network = for<'g> fn(&mut Scope<'g>, Tensor<'g>) -> Tensor<'g>;
@@ -109,7 +109,7 @@ impl Fixture {
         let logits =
             (self.network)(&mut net, graph.input("pixels", DType::U8, pixels.shape()) / 64.0 - 2.0);
         let loss =
-            xrun_train::cross_entropy(logits, graph.input("labels", DType::I32, labels.shape()));
+            xrun_nn::cross_entropy(logits, graph.input("labels", DType::I32, labels.shape()));
         graph.output("loss", loss);
         for parameter in net.parameters() {
             graph.output(&format!("gradient/{}", parameter.name), loss.gradient(parameter.tensor));

@@ -3,7 +3,7 @@
 //!
 //! ```
 //! use xrun_engine::{Axis, DType, Engine, Graph, Options, cpu::Cpu};
-//! use xrun_models::{Norm, Scope};
+//! use xrun_nn::{Norm, Scope};
 //! use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
 //!
 //! let world = xrun_mpi::World::alone();
@@ -24,18 +24,15 @@
 //! ```
 
 mod checkpoint;
+mod deprecated;
 mod learner;
-mod loss;
 mod optimiser;
 mod recipe;
 mod shuffle;
 
 pub use checkpoint::{Checkpoint, CheckpointError, Holder, State};
+pub use deprecated::*;
 pub use learner::{Gradients, Learner, LearnerError, LossScale, Method, Share};
-pub use loss::{
-    Marks, Mixup, cross_entropy, dice_loss, mark, mean_squared_error, one_hot, pretraining_loss,
-    smoothed_cross_entropy,
-};
 pub use optimiser::{Optimiser, sgd};
 pub use recipe::{Decay, Plateau, Recipe, Rule, Schedule};
 pub use shuffle::Shuffle;

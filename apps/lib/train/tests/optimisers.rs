@@ -1,9 +1,9 @@
-//! The optimisers and the marks, against PyTorch and against arithmetic by hand.
+//! The optimisers and the metrics, against PyTorch and against arithmetic by hand.
 
 use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, cpu::Cpu};
-use xrun_models::Parameter;
 use xrun_mpi::World;
-use xrun_train::{Gradients, Learner, Method, Optimiser, Share, mark};
+use xrun_nn::{Parameter, sample_metrics};
+use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
 
 /// Three steps on the sum of squares of `[1, -3]`, as the loss of two samples.
 fn assert_descends_to(optimiser: Optimiser, expected: [f32; 2]) {
@@ -40,7 +40,7 @@ fn a_tie_for_the_largest_logit_counts_as_a_guess() {
     let graph = Graph::new();
     let logits = [[1.0, 5.0, 2.0, 0.0], [1.0, 5.0, 2.0, 0.0], [0.0; 4]].concat();
     let logits = graph.variable("logits", &[3, 4], Init::Values(logits));
-    graph.output("errors", mark(logits, graph.input("labels", DType::I32, &[3])).error);
+    graph.output("errors", sample_metrics(logits, graph.input("labels", DType::I32, &[3])).error);
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
     let step = engine.compile(&graph, &Options::default()).unwrap();
     engine.write("labels", &[1, 2, 3]).unwrap();

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, StepId, cpu::Cpu, cuda::Cuda};
-use xrun_models::Parameter;
 use xrun_mpi::World;
+use xrun_nn::Parameter;
 use xrun_train::{Decay, Learner, Plateau, Recipe, Rule, Schedule, Share, State};
 
 const START: [(&str, &[usize], &[f32]); 5] = [

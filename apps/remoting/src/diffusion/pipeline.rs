@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use xrun_engine::{Axis, DType, Engine, Graph, StepId, Tensor};
-use xrun_models::Scope;
 use xrun_models::diffusion::{Pndm, Prompt, clip, clip_name, unet, vae_decoder, vae_name};
+use xrun_nn::Scope;
 
 use super::config::Configs;
 use crate::job::{Common, Job};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use xrun_models::{Destination, Weights};
+use xrun_nn::{Weights, WeightsWriter};
 
 const FILE: &str = "model.safetensors";
 const KEY: &str = "xrun_resnet18";
@@ -23,8 +23,8 @@ pub fn open(folder: &Path) -> Result<Weights> {
     Ok(weights)
 }
 
-pub fn destination(folder: &Path) -> Result<Destination> {
+pub fn writer(folder: &Path) -> Result<WeightsWriter> {
     fs::create_dir_all(folder)
         .with_context(|| format!("cannot write a checkpoint in the folder {}", folder.display()))?;
-    Ok(Destination::check(&folder.join(FILE), &[(KEY, FORMAT)])?)
+    Ok(WeightsWriter::check(&folder.join(FILE), &[(KEY, FORMAT)])?)
 }

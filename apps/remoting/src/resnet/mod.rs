@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use xrun_cli::say;
 use xrun_engine::{Graph, Init, Tensor};
-use xrun_models::{Norm, Parameter, Scope, resnet18};
-use xrun_train::cross_entropy;
+use xrun_models::resnet18;
+use xrun_nn::{Norm, Parameter, Scope, cross_entropy};
 
 use crate::job::{Common, Job};
 use crate::source::Source;
@@ -47,7 +47,7 @@ impl Arguments {
 
 pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
-    let destination = checkpoint::destination(arguments.folder())?;
+    let writer = checkpoint::writer(arguments.folder())?;
     let graph = Graph::new();
     let mut net = Scope::new(&graph, Norm::Batch);
     let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
@@ -70,8 +70,8 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let (steps, last) = (losses.len(), losses[losses.len() - 1]);
     say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
     ensure!(last.is_finite(), "training diverged, so no checkpoint is written; lower --rate");
-    destination.write(&net, &mut job.engine)?;
-    say(format_args!("Checkpoint: {}", destination.path().display()))?;
+    writer.write(&net, &mut job.engine)?;
+    say(format_args!("Checkpoint: {}", writer.path().display()))?;
     say(serde_json::to_string(&losses)?)
 }
 

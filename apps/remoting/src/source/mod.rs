@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokenizers::Tokenizer;
 use xrun_engine::Graph;
-use xrun_models::Weights;
+use xrun_nn::Weights;
 
 use hub::Repository;
 

@@ -4,8 +4,9 @@
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Random, Tensor};
-use xrun_models::{BertConfig, BertGuesses, BertInput, Scope, bert_pretraining};
-use xrun_train::{Decay, Rule, Schedule, pretraining_loss};
+use xrun_models::{BertConfig, BertInput, BertLogits, bert_pretraining};
+use xrun_nn::{Scope, pretraining_loss};
+use xrun_train::{Decay, Rule, Schedule};
 
 use super::{Defaults, Workload, draws};
 use crate::models::arguments::Sizes;
@@ -36,12 +37,12 @@ impl Bert {
         (self.tokens * 15).div_ceil(100)
     }
 
-    fn guess<'g>(
+    fn logits<'g>(
         &self,
         net: &mut Scope<'g>,
         batch: &[Tensor<'g>],
         dropout: f32,
-    ) -> BertGuesses<'g> {
+    ) -> BertLogits<'g> {
         let [tokens, mask, segments, positions] = [0, 1, 2, 3].map(|column| batch[column]);
         let [texts, length] = [Axis::BATCH, Axis(1)].map(|axis| tokens.length(axis));
         let starts = tokens.graph().count_to(texts).reshape(&[texts, 1]) * length as f32;
@@ -116,13 +117,13 @@ impl Workload for Bert {
     }
 
     fn predict<'g>(&self, net: &mut Scope<'g>, batch: &[Tensor<'g>]) -> Vec<Tensor<'g>> {
-        let guesses = self.guess(net, batch, 0.0);
-        vec![guesses.words, guesses.next_sentence]
+        let logits = self.logits(net, batch, 0.0);
+        vec![logits.words, logits.next_sentence]
     }
 
     fn loss<'g>(&self, net: &mut Scope<'g>, batch: &[Tensor<'g>]) -> Tensor<'g> {
-        let guesses = self.guess(net, batch, 0.1);
-        pretraining_loss([guesses.words, batch[4]], batch[5], [guesses.next_sentence, batch[6]])
+        let logits = self.logits(net, batch, 0.1);
+        pretraining_loss([logits.words, batch[4]], batch[5], [logits.next_sentence, batch[6]])
     }
 
     /// In NVIDIA's whole first phase, the warm-up is 2133 steps of 7508.

@@ -5,8 +5,9 @@ use std::f32::consts::{LN_2, PI};
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Tensor};
-use xrun_models::{Scope, braggnn};
-use xrun_train::{Rule, Schedule, mean_squared_error};
+use xrun_models::braggnn;
+use xrun_nn::{Scope, mean_squared_error};
+use xrun_train::{Rule, Schedule};
 
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;

@@ -11,7 +11,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
-use xrun_models::Scope;
+use xrun_nn::Scope;
 use xrun_train::{Plateau, Rule, Schedule};
 
 use super::arguments::Sizes;

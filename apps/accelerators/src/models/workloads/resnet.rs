@@ -2,8 +2,9 @@
 
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Graph, Init, Random, Tensor};
-use xrun_models::{Scope, resnet50};
-use xrun_train::{Decay, Mixup, Rule, Schedule, one_hot, smoothed_cross_entropy};
+use xrun_models::resnet50;
+use xrun_nn::{Mixup, Scope, one_hot, smoothed_cross_entropy};
+use xrun_train::{Decay, Rule, Schedule};
 
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;

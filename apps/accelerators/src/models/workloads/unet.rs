@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::Tensor;
-use xrun_models::{Scope, unet};
-use xrun_train::{Rule, Schedule, dice_loss};
+use xrun_models::unet;
+use xrun_nn::{Scope, dice_loss};
+use xrun_train::{Rule, Schedule};
 
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;
@@ -65,8 +66,8 @@ impl Workload for Unet {
     }
 
     fn loss<'g>(&self, net: &mut Scope<'g>, batch: &[Tensor<'g>]) -> Tensor<'g> {
-        let chances = unet(net, batch[0], self.features);
-        dice_loss(chances, batch[1].reshape(&chances.shape()))
+        let probabilities = unet(net, batch[0], self.features);
+        dice_loss(probabilities, batch[1].reshape(&probabilities.shape()))
     }
 
     fn optimiser(&self, _: usize) -> (Rule, Schedule) {

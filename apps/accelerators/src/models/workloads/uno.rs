@@ -3,8 +3,9 @@
 
 use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
-use xrun_models::{Scope, uno};
-use xrun_train::{Plateau, Rule, Schedule, mean_squared_error};
+use xrun_models::uno;
+use xrun_nn::{Scope, mean_squared_error};
+use xrun_train::{Plateau, Rule, Schedule};
 
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;

@@ -2,10 +2,9 @@
 
 use serde::Deserialize;
 use xrun_engine::{Axis, Tensor};
+use xrun_nn::{Activation, Bias, Scope};
 
 use super::{ConfigError, check_divides};
-use crate::transformer::Bias;
-use crate::{Activation, Scope};
 
 /// The part of a `config.json` that shapes the network.
 #[derive(Clone, Debug, Deserialize)]
@@ -42,8 +41,8 @@ impl ClipConfig {
 /// and padding is read like any other token.
 pub fn clip<'g>(net: &mut Scope<'g>, config: &ClipConfig, tokens: Tensor<'g>) -> Tensor<'g> {
     let (width, epsilon) = (config.hidden_size, config.layer_norm_eps);
-    let length = tokens.length(Axis(1));
-    let seen = tokens.graph().count_to(length) + 1.0;
+    let (heads, length) = (config.num_attention_heads, tokens.length(Axis(1)));
+    let seen = Some(tokens.graph().count_to(length) + 1.0);
     let mut x = net.within("text_model.embeddings", |net| {
         let words = net.embedding("token_embedding", config.vocab_size, width);
         let places =
@@ -53,10 +52,9 @@ pub fn clip<'g>(net: &mut Scope<'g>, config: &ClipConfig, tokens: Tensor<'g>) ->
     for layer in 0..config.num_hidden_layers {
         x = net.within(&format!("text_model.encoder.layers.{layer}"), |net| {
             let y = net.layer_norm("layer_norm1", x, epsilon);
-            let [queries, keys, values] = net.within("self_attn", |net| {
-                net.linears(["q_proj", "k_proj", "v_proj"], y, width, Bias::With)
+            let y = net.within("self_attn", |net| {
+                net.self_attention(["q_proj", "k_proj", "v_proj"], y, Bias::With, heads, seen, 0.0)
             });
-            let y = queries.attend([keys, values], config.num_attention_heads, Some(seen));
             let x = x + net.linear("self_attn.out_proj", y, width);
             let y = net.layer_norm("layer_norm2", x, epsilon);
             let y = net.linear("mlp.fc1", y, config.intermediate_size);

@@ -1,10 +1,9 @@
 //! What the U-Net and the decoder are both made of.
 
-use xrun_engine::{Axis, Init, Tensor, Window};
+use xrun_engine::{Axis, Tensor, Window};
+use xrun_nn::Scope;
 
-use crate::Scope;
-
-/// Group normalisation (Wu and He, 2018), with a trained scale and shift.
+/// The settings that a network's group norms have in common.
 #[derive(Clone, Copy)]
 pub struct GroupNorm {
     pub groups: usize,
@@ -12,28 +11,8 @@ pub struct GroupNorm {
 }
 
 impl GroupNorm {
-    /// Passes over the image keep its channels apart, as the engine does those fastest. Channels are
-    /// then pooled: a group's variance is that within its channels plus that between their means.
     pub fn of<'g>(self, net: &mut Scope<'g>, name: &str, x: Tensor<'g>) -> Tensor<'g> {
-        let (batch, channels) = (x.length(Axis::BATCH), x.length(Axis::CHANNEL));
-        let groups = [self.groups, channels / self.groups];
-        let scale = net.parameter(name, "weight", &[channels], Init::Fill(1.0)).reshape(&groups);
-        let shift = net.parameter(name, "bias", &[channels], Init::Fill(0.0)).reshape(&groups);
-
-        let pixels = [Axis::HEIGHT, Axis::WIDTH];
-        let count = (x.length(Axis::HEIGHT) * x.length(Axis::WIDTH)) as f32;
-        let sums = x.sum(&pixels);
-        let centred = x - sums * count.recip();
-        let [means, within] = [sums, (centred * centred).sum(&pixels)]
-            .map(|sums| sums.reshape(&[batch, groups[0], groups[1]]) * count.recip());
-
-        let mean = means.mean(&[Axis::CHANNEL]);
-        let between = means - mean;
-        let variance = (within + between * between).mean(&[Axis::CHANNEL]);
-        let gain = scale * (variance + self.epsilon).rsqrt();
-        let [gain, offset] =
-            [gain, shift - mean * gain].map(|each| each.reshape(&[batch, 1, 1, channels]));
-        x * gain + offset
+        net.group_norm(name, x, self.groups, self.epsilon)
     }
 }
 

@@ -28,7 +28,7 @@ pub struct PndmConfig {
     num_train_timesteps: u16,
     beta_start: f64,
     beta_end: f64,
-    beta_schedule: Schedule,
+    beta_schedule: BetaSchedule,
     #[serde(default)]
     set_alpha_to_one: bool,
     #[serde(default)]
@@ -37,7 +37,7 @@ pub struct PndmConfig {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Schedule {
+enum BetaSchedule {
     Linear,
     ScaledLinear,
 }
@@ -60,12 +60,14 @@ impl PndmConfig {
         usize::from(self.num_train_timesteps).saturating_sub(1)
     }
 
-    /// The share of an image's variance that is left at each timestep: the paper's ᾱ.
+    /// The fraction of an image's variance that is left at each timestep: the paper's ᾱ.
     fn alphas(&self) -> Vec<f64> {
         let (start, end, last) = (self.beta_start, self.beta_end, self.most_steps());
         let beta = |along: f64| match self.beta_schedule {
-            Schedule::Linear => start + (end - start) * along,
-            Schedule::ScaledLinear => (start.sqrt() + (end.sqrt() - start.sqrt()) * along).powi(2),
+            BetaSchedule::Linear => start + (end - start) * along,
+            BetaSchedule::ScaledLinear => {
+                (start.sqrt() + (end.sqrt() - start.sqrt()) * along).powi(2)
+            }
         };
         let keep = |alpha: &mut f64, timestep| {
             *alpha *= 1.0 - beta(timestep as f64 / last as f64);

@@ -3,11 +3,10 @@
 
 use serde::Deserialize;
 use xrun_engine::{Axis, Init, Tensor, Window};
+use xrun_nn::{Bias, Scope, split};
 
 use super::layers::{GroupNorm, as_sequence, extent, residual_block, upsample};
 use super::{ConfigError, check_divides, check_levels};
-use crate::Scope;
-use crate::transformer::{Bias, split};
 
 /// The transformers' norms take no notice of the config's `norm_eps`.
 const GROUP_NORM_EPSILON: f32 = 1e-6;
@@ -160,15 +159,14 @@ fn transformer<'g>(
     prompt: &mut Prompt,
 ) -> Tensor<'g> {
     let (width, heads) = (image.length(Axis::CHANNEL), config.attention_head_dim);
-    let norm = GroupNorm { groups: config.norm_num_groups, epsilon: GROUP_NORM_EPSILON };
-    let x = norm.of(net, "norm", image);
+    let x = net.group_norm("norm", image, config.norm_num_groups, GROUP_NORM_EPSILON);
     let x = as_sequence(net.biased_conv("proj_in", x, width, Window::square(1)));
     let x = net.within("transformer_blocks.0", |net| {
         let y = net.layer_norm("norm1", x, LAYER_NORM_EPSILON);
-        let [queries, keys, values] = net
-            .within("attn1", |net| net.linears(["to_q", "to_k", "to_v"], y, width, Bias::Without));
-        let x =
-            x + net.linear("attn1.to_out.0", queries.attend([keys, values], heads, None), width);
+        let y = net.within("attn1", |net| {
+            net.self_attention(["to_q", "to_k", "to_v"], y, Bias::Without, heads, None, 0.0)
+        });
+        let x = x + net.linear("attn1.to_out.0", y, width);
 
         let y = net.layer_norm("norm2", x, LAYER_NORM_EPSILON);
         let queries = y.linear(net.weight("attn2.to_q", &[width, width]));

@@ -2,11 +2,10 @@
 
 use serde::Deserialize;
 use xrun_engine::{Axis, Tensor, Window};
+use xrun_nn::{Bias, Scope};
 
 use super::layers::{GroupNorm, as_sequence, extent, residual_block, upsample};
 use super::{ConfigError, check_divides, check_levels};
-use crate::Scope;
-use crate::transformer::Bias;
 
 /// The part of a `config.json` that shapes the decoder.
 #[derive(Clone, Debug, Deserialize)]
@@ -80,9 +79,8 @@ pub fn vae_decoder<'g>(net: &mut Scope<'g>, config: &VaeConfig, latents: Tensor<
 fn attention<'g>(net: &mut Scope<'g>, norm: GroupNorm, x: Tensor<'g>) -> Tensor<'g> {
     let width = x.length(Axis::CHANNEL);
     let y = as_sequence(norm.of(net, "group_norm", x));
-    let [queries, keys, values] = net.linears(["to_q", "to_k", "to_v"], y, width, Bias::With);
-    let y = queries.attend([keys, values], 1, None).reshape(&x.shape());
-    x + net.linear("to_out.0", y, width)
+    let y = net.self_attention(["to_q", "to_k", "to_v"], y, Bias::With, 1, None, 0.0);
+    x + net.linear("to_out.0", y.reshape(&x.shape()), width)
 }
 
 /// Our name for a tensor of a checkpoint. The first ones have other names for the attention's layers.

@@ -1,7 +1,7 @@
 //! All of a model's gradients as one vector, which is what ranks exchange.
 
 use xrun_engine::{Axis, DType, Engine, Error, Graph, Init, Options, StepId, Tensor};
-use xrun_models::Parameter;
+use xrun_nn::Parameter;
 
 use crate::Optimiser;
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 
 use xrun_engine::device::ALIGNMENT;
 use xrun_engine::{Axis, Engine, Graph, Init, Options, StepId, Tensor};
-use xrun_models::Parameter;
 use xrun_mpi::World;
+use xrun_nn::Parameter;
 
 use super::{Exchange, Gradients, Learner, LearnerError, Result, Share, Variable};
 use crate::recipe::{Memory, Recipe};

@@ -6,7 +6,7 @@ mod schedule;
 use std::num::NonZeroUsize;
 
 use xrun_engine::{Axis, Graph, Init, Tensor};
-use xrun_models::Parameter;
+use xrun_nn::Parameter;
 
 use crate::learner::Variable;
 pub use rule::Rule;

@@ -2,7 +2,7 @@
 //! LAMB, which needs norms first, takes a second.
 
 use xrun_engine::Tensor;
-use xrun_models::Parameter;
+use xrun_nn::Parameter;
 
 use super::{Gate, Memory, once, sum_of_squares};
 

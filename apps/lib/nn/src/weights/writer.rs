@@ -1,4 +1,4 @@
-//! The file that a training's weights go to.
+//! Saving trained weights, without losing what was there.
 
 use std::collections::HashMap;
 use std::fs::Permissions;
@@ -9,17 +9,17 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use xrun_engine::Engine;
 
-use crate::{Scope, Weights, WeightsError};
+use super::{Scope, Weights, WeightsError};
 
-/// A place that is checked before training, so that a bad path costs no run.
-pub struct Destination {
+/// Saves weights to a path that is checked before training, so that a bad one costs no run.
+pub struct WeightsWriter {
     path: PathBuf,
     metadata: HashMap<String, String>,
 }
 
-impl Destination {
+impl WeightsWriter {
     /// The file will hold `metadata`. It may replace only one that has the same, an earlier result.
-    pub fn check(path: &Path, metadata: &[(&str, &str)]) -> Result<Destination, WeightsError> {
+    pub fn check(path: &Path, metadata: &[(&str, &str)]) -> Result<WeightsWriter, WeightsError> {
         let is_earlier = |old: Weights| metadata.iter().all(|it| old.metadata(it.0) == Some(it.1));
         if path.is_dir() {
             return Err(WeightsError::Folder(path.into()));
@@ -30,7 +30,7 @@ impl Destination {
         }
         draft(path).map_err(|error| WeightsError::Write(path.into(), error))?;
         let metadata = metadata.iter().map(|&(key, text)| (key.into(), text.into())).collect();
-        Ok(Destination { path: path.into(), metadata })
+        Ok(WeightsWriter { path: path.into(), metadata })
     }
 
     /// Where the file goes.

@@ -2,7 +2,7 @@
 
 use xrun_engine::{Axis, Init, LstmState, LstmWeights, Tensor};
 
-use crate::Scope;
+use super::Scope;
 
 impl<'g> Scope<'g> {
     /// One layer over `[time, batch, inputs]`, which gives its outputs and its last state. The state

@@ -1,4 +1,6 @@
-//! Checkpoints in safetensors, with PyTorch's names and layouts.
+//! Weights in safetensors, with PyTorch's names and layouts.
+
+mod writer;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -12,7 +14,8 @@ use safetensors::tensor::{TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use xrun_engine::Engine;
 
-use crate::Scope;
+use super::Scope;
+pub use writer::WeightsWriter;
 
 /// A variable, and the tensors of a checkpoint that it is made of.
 pub(crate) struct Stored {

@@ -4,26 +4,26 @@ use xrun_engine::{Axis, Tensor};
 
 /// What a classifier scores on each sample, as `[batch, 1]` tensors.
 #[derive(Clone, Copy)]
-pub struct Marks<'g> {
+pub struct SampleMetrics<'g> {
     /// The cross-entropy.
     pub loss: Tensor<'g>,
     /// 0 if the label has the largest logit, else 1. A tie counts as a guess among the tied.
     pub error: Tensor<'g>,
 }
 
-/// Marks `[batch, classes]` logits against `[batch]` class numbers.
-pub fn mark<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Marks<'g> {
+/// Scores `[batch, classes]` logits against `[batch]` class numbers.
+pub fn sample_metrics<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> SampleMetrics<'g> {
     let one_hot = one_hot(labels, logits.length(Axis::CHANNEL));
     let shifted = shifted(logits);
-    let loss = surprise(shifted, one_hot);
+    let loss = row_cross_entropy(shifted, one_hot);
     let chosen = shifted.equals(logits.graph().constant(0.0));
     let right = (chosen * one_hot).sum(&[Axis::CHANNEL]) / chosen.sum(&[Axis::CHANNEL]);
-    Marks { loss, error: -right + 1.0 }
+    SampleMetrics { loss, error: -right + 1.0 }
 }
 
 /// The mean cross-entropy of `[batch, classes]` logits against `[batch]` class numbers.
 pub fn cross_entropy<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Tensor<'g> {
-    mark(logits, labels).loss.mean(&[Axis::BATCH])
+    sample_metrics(logits, labels).loss.mean(&[Axis::BATCH])
 }
 
 /// `[batch]` class numbers as `[batch, classes]` probabilities.
@@ -31,7 +31,7 @@ pub fn one_hot(labels: Tensor<'_>, classes: usize) -> Tensor<'_> {
     labels.reshape(&[labels.elements(), 1]).equals(labels.graph().count_to(classes))
 }
 
-/// The mean cross-entropy of `[batch, classes]` logits against probabilities, of which a share of
+/// The mean cross-entropy of `[batch, classes]` logits against probabilities, of which a fraction of
 /// `smoothing` is first spread evenly over the classes.
 pub fn smoothed_cross_entropy<'g>(
     logits: Tensor<'g>,
@@ -39,7 +39,7 @@ pub fn smoothed_cross_entropy<'g>(
     smoothing: f32,
 ) -> Tensor<'g> {
     let targets = targets * (1.0 - smoothing) + smoothing / logits.length(Axis::CHANNEL) as f32;
-    surprise(shifted(logits), targets).mean(&[Axis::BATCH])
+    row_cross_entropy(shifted(logits), targets).mean(&[Axis::BATCH])
 }
 
 /// Mixup (Zhang et al., 2018): a network learns from blends of two samples, whose targets are
@@ -48,7 +48,8 @@ pub fn smoothed_cross_entropy<'g>(
 pub struct Mixup<'g> {
     /// `[batch]`: the number of the sample that each is blended with.
     pub partners: Tensor<'g>,
-    /// One number: how much of each blend is the sample itself.
+    /// One number, the paper's λ: the fraction of each blend that is the sample itself.
+    #[doc(alias = "lambda")]
     pub share: Tensor<'g>,
 }
 
@@ -71,14 +72,15 @@ pub fn pretraining_loss<'g>(
     [sentence_logits, sentences]: [Tensor<'g>; 2],
 ) -> Tensor<'g> {
     let weights = weights.reshape(&[weights.elements(), 1]);
-    let weighted = total(mark(word_logits, words).loss * weights) / (total(weights) + 1e-5);
+    let weighted =
+        total(sample_metrics(word_logits, words).loss * weights) / (total(weights) + 1e-5);
     weighted + cross_entropy(sentence_logits, sentences)
 }
 
 /// One minus the overlap of predicted and true masks (Milletari et al., 2016), over the whole batch.
 /// One is added above and below the line, so that empty masks agree.
-pub fn dice_loss<'g>(chances: Tensor<'g>, masks: Tensor<'g>) -> Tensor<'g> {
-    -((total(chances * masks) * 2.0 + 1.0) / (total(chances + masks) + 1.0)) + 1.0
+pub fn dice_loss<'g>(probabilities: Tensor<'g>, masks: Tensor<'g>) -> Tensor<'g> {
+    -((total(probabilities * masks) * 2.0 + 1.0) / (total(probabilities + masks) + 1.0)) + 1.0
 }
 
 /// The mean of the squared differences, over all elements.
@@ -93,7 +95,7 @@ fn shifted(logits: Tensor) -> Tensor {
 }
 
 /// Each row's cross-entropy, for targets that add up to one.
-fn surprise<'g>(shifted: Tensor<'g>, targets: Tensor<'g>) -> Tensor<'g> {
+fn row_cross_entropy<'g>(shifted: Tensor<'g>, targets: Tensor<'g>) -> Tensor<'g> {
     shifted.exp().sum(&[Axis::CHANNEL]).log() - (shifted * targets).sum(&[Axis::CHANNEL])
 }
 

@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use clap::{Arg, Args, Parser, ValueEnum, value_parser};
 use xrun_cli::{Hardware, Precision, rate, within};
 use xrun_models::ConvnetSize;
-use xrun_train::{Method, Optimiser};
+use xrun_nn::{MomentForm, Optimiser};
+use xrun_train::Method;
 
 /// Long flags that CNTK's scripts spell with one dash.
 const ONE_DASH: [&str; 4] = ["-datadir", "-outputdir", "-device", "-cvfreq"];
@@ -144,12 +145,16 @@ pub struct Training {
 }
 
 impl Training {
-    /// `momentum` is also Adam's first beta.
-    pub fn optimiser(&self, momentum: f32) -> Optimiser {
-        match self.optimiser {
-            OptimiserKind::Sgd => Optimiser::Momentum { rate: self.rate, momentum },
-            OptimiserKind::Adam => Optimiser::Adam { rate: self.rate, betas: [momentum, 0.999] },
-        }
+    /// The optimiser and its rate. `momentum` is also Adam's first beta.
+    pub fn optimiser(&self, momentum: f32) -> (Optimiser, f32) {
+        let optimiser = match self.optimiser {
+            OptimiserKind::Sgd => Optimiser::momentum(momentum),
+            // With the usual 1e-8, the rounding of gradients near zero would steer their weights,
+            // and a run would depend on how its minibatches are shared among ranks.
+            OptimiserKind::Adam => Optimiser::ADAM.betas([momentum.into(), 0.999]).epsilon(1e-6),
+        };
+        // Checkpoints of format 1 hold the moments as sums.
+        (optimiser.form(MomentForm::Sum), self.rate)
     }
 
     pub fn method(&self) -> Result<Method> {

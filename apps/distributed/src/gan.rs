@@ -7,7 +7,7 @@ use xrun_engine::{Axis, DType, Graph, Random, StepId, Tensor};
 use xrun_models::{discriminator, generator};
 use xrun_mpi::World;
 use xrun_nn::{Norm, SampleMetrics, Scope};
-use xrun_train::{Gradients, Learner, Share, Shuffle};
+use xrun_train::{BatchSize, Gradients, Learner, Shuffle};
 
 use crate::arguments::Training;
 use crate::images::{centred, checksum, gather};
@@ -156,7 +156,7 @@ impl Task for Contest<'_> {
         engine.write(COUNTED, &counted)?;
         for (&step, learner) in self.steps.iter().zip(&mut self.learners) {
             engine.run(step)?;
-            learner.update(engine, rank.world, Share { own: chosen.len(), all: samples })?;
+            learner.update(engine, rank.world, BatchSize { own: chosen.len(), all: samples })?;
         }
         Score::read(engine, SCORE)
     }

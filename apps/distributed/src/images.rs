@@ -6,7 +6,7 @@ use xrun_engine::{DType, Engine, Graph, StepId, Tensor};
 use xrun_models::{ConvnetSize, convnet};
 use xrun_mpi::World;
 use xrun_nn::{Norm, Scope};
-use xrun_train::{Gradients, Learner, Share, Shuffle};
+use xrun_train::{BatchSize, Gradients, Learner, Shuffle};
 
 use crate::arguments::{Format, Training};
 use crate::classifier::Phase;
@@ -125,7 +125,7 @@ impl Task for Classify<'_> {
         self.learner.update(
             &mut rank.engine,
             rank.world,
-            Share { own: chosen.len(), all: samples },
+            BatchSize { own: chosen.len(), all: samples },
         )?;
         Ok(score)
     }

@@ -4,8 +4,8 @@ use anyhow::{Result, bail, ensure};
 use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, StepId};
 use xrun_mpi::World;
-use xrun_nn::{Norm, Scope};
-use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
+use xrun_nn::{Norm, Optimiser, Scope};
+use xrun_train::{BatchSize, Gradients, Learner, Method};
 
 use crate::arguments::Placement;
 use crate::rank::Rank;
@@ -55,7 +55,7 @@ impl<'w> Trainer<'w> {
         let mut rank = Rank::start(world, placement, 1)?;
         let backward = rank.compile(&graph)?;
         rank.engine.write("x", &[1.0, world.rank() as f32])?;
-        let optimiser = Optimiser::Momentum { rate: 0.01, momentum: 0.9 };
+        let optimiser = (Optimiser::momentum(0.9), 0.01);
         let learners = [
             rank.learner(first, optimiser, Method::AllReduce)?,
             rank.learner(second, optimiser, Method::OneBit { after: 0 })?,
@@ -67,7 +67,7 @@ impl<'w> Trainer<'w> {
         let Rank { world, engine, .. } = &mut self.rank;
         engine.run(self.backward)?;
         for learner in &mut self.learners {
-            learner.update(engine, world, Share { own: 1, all: world.size() })?;
+            learner.update(engine, world, BatchSize { own: 1, all: world.size() })?;
         }
         Ok(())
     }

@@ -4,7 +4,8 @@ use anyhow::Result;
 use xrun_cli::{DeviceSpec, say};
 use xrun_engine::{Engine, Graph, Options, StepId};
 use xrun_mpi::World;
-use xrun_train::{Gradients, Learner, Method, Optimiser};
+use xrun_nn::Optimiser;
+use xrun_train::{Gradients, Learner, Method};
 
 use crate::arguments::Placement;
 
@@ -39,10 +40,10 @@ impl<'w> Rank<'w> {
     pub fn learner(
         &mut self,
         gradients: Gradients,
-        optimiser: Optimiser,
+        optimiser: (Optimiser, f32),
         method: Method,
     ) -> Result<Learner> {
-        Ok(Learner::new(&mut self.engine, gradients, optimiser, method, &self.options)?)
+        Ok(Learner::on_host(&mut self.engine, gradients, optimiser, method, &self.options)?)
     }
 
     /// The most that one rank gets of so many things.

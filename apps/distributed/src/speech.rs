@@ -6,7 +6,7 @@ use xrun_engine::{DType, Engine, Graph, Init, LstmState, StepId, Tensor};
 use xrun_models::speech_lstm;
 use xrun_mpi::World;
 use xrun_nn::{Norm, Scope};
-use xrun_train::{Gradients, Holder, Learner, Share, Shuffle, State};
+use xrun_train::{BatchSize, Gradients, Learner, Replication, Shuffle, State};
 
 use crate::arguments::{Lstm, Training};
 use crate::classifier::Phase;
@@ -145,7 +145,7 @@ impl Task for Recognise<'_> {
         }
         let score = run_piece(&mut rank.engine, Phase::Train, self.train, &piece)?;
         let own = piece.labels.iter().flatten().count();
-        self.learner.update(&mut rank.engine, rank.world, Share { own, all: samples })?;
+        self.learner.update(&mut rank.engine, rank.world, BatchSize { own, all: samples })?;
         Ok(score)
     }
 
@@ -165,7 +165,7 @@ impl Task for Recognise<'_> {
     fn save(&self, engine: &mut Engine, state: &mut State) -> Result<()> {
         let shape = [self.layout.streams, self.network.cells];
         for name in carried(Phase::Train, self.network).flatten() {
-            state.put(&name, &shape, engine.read(&name)?, Holder::EachRank);
+            state.put(&name, &shape, engine.read(&name)?, Replication::EachRank);
         }
         Ok(())
     }

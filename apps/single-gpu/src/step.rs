@@ -2,7 +2,7 @@
 
 use xrun_engine::{DType, Engine, Error, Graph, Init, Math, Options, Order, StepId};
 use xrun_models::{densenet, mobilenet_v3};
-use xrun_nn::Scope;
+use xrun_nn::{Optimiser, Scope, cross_entropy};
 
 use crate::arguments::{Arguments, Network, Norm, Schedule};
 
@@ -32,10 +32,10 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result
         Network::Densenet { growth } => densenet(&mut net, images, growth as usize, CLASSES),
         Network::MobilenetV3 { alpha } => mobilenet_v3(&mut net, images, alpha, CLASSES),
     };
-    let loss = xrun_nn::cross_entropy(logits, labels);
+    let loss = cross_entropy(logits, labels);
     graph.output(LOSS, loss);
     let rate = graph.variable("rate", &[], Init::Fill(arguments.rate as f32));
-    xrun_train::sgd(loss, net.parameters().iter().map(|parameter| parameter.tensor), rate);
+    Optimiser::SGD.minimise(loss, net.parameters(), rate);
 
     let weights: Vec<String> =
         net.parameters().iter().map(|parameter| parameter.name.clone()).collect();

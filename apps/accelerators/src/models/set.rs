@@ -29,7 +29,7 @@ pub enum Length {
 #[derive(Clone, Copy)]
 pub enum Values {
     Any,
-    Shares,
+    Fractions,
     /// 0 or 1.
     Flags,
     /// Ones, and then zeros.
@@ -96,7 +96,7 @@ impl Column {
         let below = |bound: usize| Some((bound - 1) as f32);
         let (most, fix) = match self.values {
             Values::Any => return Ok(()),
-            Values::Shares => (None, "scale it to lie from 0 to 1".into()),
+            Values::Fractions => (None, "scale it to lie from 0 to 1".into()),
             Values::Flags | Values::Mask => (below(2), "it must be 0 or 1".into()),
             Values::Classes(count) => {
                 (below(count), format!("use whole numbers below {count}, or raise --classes"))

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Engine, Options, Order};
 use xrun_mpi::World;
-use xrun_nn::{Norm, Scope};
-use xrun_train::{Decay, Learner, Recipe, Share, Shuffle};
+use xrun_nn::{Norm, RateDecay, Scope};
+use xrun_train::{BatchSize, Learner, Shuffle, UpdateConfig};
 
 use super::arguments::{MOST_STEPS, Training};
 use super::feed::Feed;
@@ -33,18 +33,18 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
         if world.size() > 1 { job.device.open_joined(world)? } else { job.device.open()? };
     let mut engine = Engine::new(device, arguments.common.seed);
     job.describe(&engine, &net, &set)?;
-    let (recipe, model) = (recipe(&job, arguments), ("learner", loss, net.parameters()));
+    let (config, model) = (update_config(&job, arguments), ("learner", loss, net.parameters()));
     let (mut learner, backward) =
-        Learner::following(&recipe, model, &mut engine, world, &options(&job, arguments))?;
+        Learner::on_device(&config, model, &mut engine, world, &options(&job, arguments))?;
     feed.upload(&mut engine, &job.values(&set))?;
     job.seed_noise(&mut engine)?;
 
-    let batches = recipe.accumulation.get();
-    let share = Share { own: job.batch, all: job.batch * world.size() };
+    let batches = config.accumulation.get();
+    let size = BatchSize { own: job.batch, all: job.batch * world.size() };
     let advance = |engine: &mut Engine, learner: &mut Learner, steps: usize| {
         (0..steps.saturating_mul(batches)).try_for_each(|_| {
             engine.run(backward)?;
-            learner.update(engine, world, share)
+            learner.update(engine, world, size)
         })
     };
     // The mean loss of the last `count` steps, after so many timed ones.
@@ -78,7 +78,7 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
 
     let last_loss = mean_loss(&mut engine, timed.0, timed.0.div_ceil(10))?;
     job.say(format!("loss: first {first_loss:.5e}, last {last_loss:.5e}"))?;
-    if recipe.scales_loss {
+    if config.scales_loss {
         let state = learner.loss_scale(&mut engine)?;
         job.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
     }
@@ -99,17 +99,19 @@ fn split(job: &Job, set: Set) -> Result<(Set, Option<Set>)> {
     Ok((set.select(&order, Part::Training), is_scored.then(held_out)))
 }
 
-fn recipe(job: &Job, arguments: &Training) -> Recipe {
+fn update_config(job: &Job, arguments: &Training) -> UpdateConfig {
     let accumulation = arguments.accumulate;
     let samples = accumulation.get().saturating_mul(job.batch * job.world.size());
-    let (rule, mut schedule) = job.workload.optimiser(samples);
+    let (optimiser, mut schedule) = job.workload.optimiser(samples);
     if let Some(rate) = arguments.rate {
         (schedule.start, schedule.rate) = (schedule.start * rate / schedule.rate, rate);
     }
     if arguments.anneal {
-        schedule.decay = Decay::Linear;
+        schedule.decay = RateDecay::Linear;
     }
-    Recipe { rule, schedule, accumulation, scales_loss: job.precision == Precision::F16 }
+    let mut config = UpdateConfig::new(optimiser, schedule);
+    (config.accumulation, config.scales_loss) = (accumulation, job.precision == Precision::F16);
+    config
 }
 
 fn options(job: &Job, arguments: &Training) -> Options {

@@ -98,7 +98,7 @@ pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training)
             place.minibatches
         );
         for learner in task.learners().iter_mut().filter(|_| ends_epoch) {
-            learner.meet(&mut rank.engine, rank.world)?;
+            learner.synchronise(&mut rank.engine, rank.world)?;
         }
         effort.time += start.elapsed();
         effort.samples += samples;

@@ -1,12 +1,12 @@
 //! What a model is written with: layers, their parameters and initialisers, weights in
-//! safetensors, and losses.
+//! safetensors, losses, and the optimiser.
 //!
 //! A model is a plain function that adds layers to a [`Scope`]. Parameters are named as PyTorch
 //! would name them. Those of a convolution are channels-last, as `[outputs, size, size, inputs]`.
 //!
 //! ```
 //! use xrun_engine::{Axis, DType, Engine, Graph, Options, Tensor, cpu::Cpu};
-//! use xrun_nn::{Bias, Initialiser, Norm, Scope, cross_entropy};
+//! use xrun_nn::{Bias, Initialiser, Norm, Optimiser, Scope, cross_entropy};
 //!
 //! /// Sorts `[batch, length]` tokens into two classes.
 //! fn classifier<'g>(net: &mut Scope<'g>, tokens: Tensor<'g>) -> Tensor<'g> {
@@ -25,13 +25,15 @@
 //! let logits = classifier(&mut net, graph.input("tokens", DType::I32, &[2, 3]));
 //! let loss = cross_entropy(logits, graph.input("labels", DType::I32, &[2]));
 //! graph.output("loss", loss);
+//! Optimiser::ADAM.minimise(loss, net.parameters(), graph.constant(0.05));
 //! assert_eq!(net.parameters()[1].name, "block.norm.weight");
 //!
 //! let mut engine = Engine::new(Box::new(Cpu::new()), 0);
 //! let step = engine.compile(&graph, &Options::default())?;
 //! engine.write("tokens", &[1, 2, 3, 7, 8, 9])?;
 //! engine.write("labels", &[0, 1])?;
-//! engine.run(step)?;
+//! (0..30).try_for_each(|_| engine.run(step))?;
+//! assert!(engine.read::<f32>("loss")?[0] < 0.01);
 //! # Ok::<(), xrun_engine::Error>(())
 //! ```
 
@@ -40,6 +42,8 @@
 mod initialiser;
 mod layers;
 mod loss;
+mod optimiser;
+mod schedule;
 mod scope;
 mod weights;
 
@@ -49,5 +53,7 @@ pub use loss::{
     Mixup, SampleMetrics, cross_entropy, dice_loss, mean_squared_error, one_hot, pretraining_loss,
     sample_metrics, smoothed_cross_entropy,
 };
+pub use optimiser::{Exempt, LossScale, MomentForm, Optimiser, OptimiserState, Update, Variable};
+pub use schedule::{Plateau, RateDecay, RateSchedule};
 pub use scope::{Parameter, Scope};
 pub use weights::{Weights, WeightsError, WeightsWriter};

@@ -1,10 +1,10 @@
-//! What training needs beside a model: losses, optimisers, learners that keep several ranks in
-//! step, an order for the data, and checkpoints.
+//! What training needs beside a model and its optimiser: learners that keep several ranks in step,
+//! an order for the data, and checkpoints.
 //!
 //! ```
 //! use xrun_engine::{Axis, DType, Engine, Graph, Options, cpu::Cpu};
-//! use xrun_nn::{Norm, Scope};
-//! use xrun_train::{Gradients, Learner, Method, Optimiser, Share};
+//! use xrun_nn::{Norm, Optimiser, Scope};
+//! use xrun_train::{BatchSize, Gradients, Learner, Method};
 //!
 //! let world = xrun_mpi::World::alone();
 //! let graph = Graph::new();
@@ -14,11 +14,11 @@
 //!
 //! let (mut engine, options) = (Engine::new(Box::new(Cpu::new()), 0), Options::default());
 //! let backward = engine.compile(&graph, &options)?;
-//! let optimiser = Optimiser::Momentum { rate: 0.5, momentum: 0.9 };
-//! let mut learner = Learner::new(&mut engine, gradients, optimiser, Method::AllReduce, &options)?;
+//! let sgd = (Optimiser::momentum(0.9), 0.5);
+//! let mut learner = Learner::on_host(&mut engine, gradients, sgd, Method::AllReduce, &options)?;
 //!
 //! engine.run(backward)?;
-//! learner.update(&mut engine, &world, Share { own: 4, all: 4 })?;
+//! learner.update(&mut engine, &world, BatchSize { own: 4, all: 4 })?;
 //! assert_eq!(engine.read::<f32>("line.bias")?, [1.0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -26,13 +26,10 @@
 mod checkpoint;
 mod deprecated;
 mod learner;
-mod optimiser;
-mod recipe;
 mod shuffle;
 
-pub use checkpoint::{Checkpoint, CheckpointError, Holder, State};
+pub use checkpoint::{Checkpoint, CheckpointError, Replication, State};
+#[allow(deprecated)]
 pub use deprecated::*;
-pub use learner::{Gradients, Learner, LearnerError, LossScale, Method, Share};
-pub use optimiser::{Optimiser, sgd};
-pub use recipe::{Decay, Plateau, Recipe, Rule, Schedule};
+pub use learner::{BatchSize, Gradients, Learner, LearnerError, Method, UpdateConfig};
 pub use shuffle::Shuffle;

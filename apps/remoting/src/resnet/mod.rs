@@ -7,17 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use xrun_cli::say;
-use xrun_engine::{Graph, Init, Tensor};
+use xrun_engine::Graph;
 use xrun_models::resnet18;
-use xrun_nn::{Norm, Parameter, Scope, cross_entropy};
+use xrun_nn::{Exempt, Norm, Optimiser, Scope, cross_entropy};
 
 use crate::job::{Common, Job};
 use crate::source::Source;
 use feed::Feed;
 
 const SEED: u64 = 1;
-const MOMENTUM: f32 = 0.9;
-const DECAY: f32 = 5e-4;
+const OPTIMISER: Optimiser = Optimiser::momentum(0.9).weight_decay(5e-4, Exempt::Nothing);
 const RESULT: &str = "result";
 
 #[derive(clap::Args)]
@@ -52,7 +51,7 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let mut net = Scope::new(&graph, Norm::Batch);
     let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
     let loss = cross_entropy(logits, feed::labels(&graph, batch));
-    net.parameters().iter().for_each(|parameter| descend(loss, parameter, *rate));
+    OPTIMISER.minimise(loss, net.parameters(), graph.constant(*rate));
     graph.output(RESULT, loss);
 
     let mut job = Job::start(&arguments.common, SEED)?;
@@ -73,16 +72,6 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     writer.write(&net, &mut job.engine)?;
     say(format_args!("Checkpoint: {}", writer.path().display()))?;
     say(serde_json::to_string(&losses)?)
-}
-
-/// PyTorch's SGD with momentum and weight decay. Unlike `Rule::Sgd`, it decays the norms too.
-fn descend<'g>(loss: Tensor<'g>, Parameter { name, tensor }: &Parameter<'g>, rate: f32) {
-    let weight = *tensor;
-    let before =
-        loss.graph().variable(&format!("{name}.velocity"), &weight.shape(), Init::Fill(0.0));
-    let velocity = before * MOMENTUM + loss.gradient(weight) + weight * DECAY;
-    before.assign(velocity);
-    weight.assign(weight - velocity * rate);
 }
 
 pub fn infer(arguments: &Arguments) -> Result<()> {

@@ -5,8 +5,7 @@ use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Random, Tensor};
 use xrun_models::{BertConfig, BertInput, BertLogits, bert_pretraining};
-use xrun_nn::{Scope, pretraining_loss};
-use xrun_train::{Decay, Rule, Schedule};
+use xrun_nn::{Exempt, Optimiser, RateDecay, RateSchedule, Scope, pretraining_loss};
 
 use super::{Defaults, Workload, draws};
 use crate::models::arguments::Sizes;
@@ -77,7 +76,7 @@ impl Workload for Bert {
             Column::new("segment_ids", &tokens, Values::Flags),
             Column::new("masked_lm_positions", &predictions, Values::Places("tokens")),
             Column::new("masked_lm_ids", &predictions, words),
-            Column::new("masked_lm_weights", &predictions, Values::Shares),
+            Column::new("masked_lm_weights", &predictions, Values::Fractions),
             Column::new("next_sentence_labels", &[], Values::Flags),
         ]
     }
@@ -127,12 +126,12 @@ impl Workload for Bert {
     }
 
     /// In NVIDIA's whole first phase, the warm-up is 2133 steps of 7508.
-    fn optimiser(&self, _: usize) -> (Rule, Schedule) {
-        let schedule = Schedule {
+    fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
+        let schedule = RateSchedule {
             warm_up: 2133.0 / 7508.0,
-            decay: Decay::Linear,
-            ..Schedule::constant(7.5e-4)
+            decay: RateDecay::Linear,
+            ..RateSchedule::constant(7.5e-4)
         };
-        (Rule::Lamb { decay: 0.01 }, schedule)
+        (Optimiser::LAMB.weight_decay(0.01, Exempt::NormsAndBiases), schedule)
     }
 }

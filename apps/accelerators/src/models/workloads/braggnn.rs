@@ -6,8 +6,7 @@ use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Tensor};
 use xrun_models::braggnn;
-use xrun_nn::{Scope, mean_squared_error};
-use xrun_train::{Rule, Schedule};
+use xrun_nn::{Optimiser, RateSchedule, Scope, mean_squared_error};
 
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;
@@ -16,7 +15,7 @@ use crate::models::set::{Column, Length, Part, Values};
 const SIDE: usize = 11;
 /// Half a pixel within the brightest one, and a crop that is off by up to one more.
 const LARGEST_SHIFT: f32 = 1.5;
-/// The range of the noise, as a share of the peak's height.
+/// The range of the noise, as a fraction of the peak's height.
 const NOISE: f32 = 0.04;
 
 pub struct Braggnn {
@@ -30,7 +29,7 @@ impl Braggnn {
         Ok(Braggnn { channels })
     }
 
-    /// The centres, as shares of the side. Each patch is first scaled to lie from 0 to 1.
+    /// The centres, as fractions of the side. Each patch is first scaled to lie from 0 to 1.
     fn locate<'g>(&self, net: &mut Scope<'g>, patches: Tensor<'g>) -> Tensor<'g> {
         let count = patches.length(Axis::BATCH);
         let pixels = patches.reshape(&[count, SIDE * SIDE]);
@@ -85,8 +84,8 @@ impl Workload for Braggnn {
         mean_squared_error(self.locate(net, batch[0]), batch[1] / SIDE as f32)
     }
 
-    fn optimiser(&self, _: usize) -> (Rule, Schedule) {
-        (Rule::Adam, Schedule::constant(3e-4))
+    fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
+        (Optimiser::ADAM, RateSchedule::constant(3e-4))
     }
 
     fn scorer(&self) -> Option<Scorer> {

@@ -11,8 +11,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
-use xrun_nn::Scope;
-use xrun_train::{Plateau, Rule, Schedule};
+use xrun_nn::{Optimiser, Plateau, RateSchedule, Scope};
 
 use super::arguments::Sizes;
 use super::set::{Column, Part};
@@ -65,7 +64,7 @@ pub trait Workload {
     fn loss<'g>(&self, net: &mut Scope<'g>, batch: &[Tensor<'g>]) -> Tensor<'g>;
 
     /// For steps of so many samples.
-    fn optimiser(&self, samples: usize) -> (Rule, Schedule);
+    fn optimiser(&self, samples: usize) -> (Optimiser, RateSchedule);
 
     fn plateau(&self) -> Option<Plateau> {
         None

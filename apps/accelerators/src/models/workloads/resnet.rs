@@ -3,8 +3,10 @@
 use xrun_cli::Precision;
 use xrun_engine::{Axis, Graph, Init, Random, Tensor};
 use xrun_models::resnet50;
-use xrun_nn::{Mixup, Scope, one_hot, smoothed_cross_entropy};
-use xrun_train::{Decay, Rule, Schedule};
+use xrun_nn::{
+    Exempt, Mixup, MomentForm, Optimiser, RateDecay, RateSchedule, Scope, one_hot,
+    smoothed_cross_entropy,
+};
 
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;
@@ -81,15 +83,16 @@ impl Workload for Resnet {
     }
 
     /// The rate is 2.048 for 2048 samples, and the warm-up 8 epochs of 90.
-    fn optimiser(&self, samples: usize) -> (Rule, Schedule) {
+    fn optimiser(&self, samples: usize) -> (Optimiser, RateSchedule) {
         let rate = samples as f32 * 1e-3;
-        let schedule = Schedule {
+        let schedule = RateSchedule {
             warm_up: 8.0 / 90.0,
             shortest_warm_up: 200,
-            decay: Decay::Cosine,
-            ..Schedule::constant(rate)
+            decay: RateDecay::Cosine,
+            ..RateSchedule::constant(rate)
         };
-        (Rule::Sgd { momentum: 0.875, decay: 1.0 / 32768.0 }, schedule)
+        let sgd = Optimiser::momentum(0.875).form(MomentForm::Increment);
+        (sgd.weight_decay(1.0 / 32768.0, Exempt::Norms), schedule)
     }
 }
 

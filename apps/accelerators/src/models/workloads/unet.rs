@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 use xrun_cli::Precision;
 use xrun_engine::Tensor;
 use xrun_models::unet;
-use xrun_nn::{Scope, dice_loss};
-use xrun_train::{Rule, Schedule};
+use xrun_nn::{Optimiser, RateSchedule, Scope, dice_loss};
 
 use super::{Defaults, Workload, between, draws};
 use crate::models::arguments::Sizes;
@@ -31,7 +30,7 @@ impl Workload for Unet {
         let [height, width] = ["height", "width"].map(|name| Length::Named(name, self.side));
         vec![
             Column::new("images", &[height, width, Length::Fixed(3)], Values::Any),
-            Column::new("masks", &[height, width], Values::Shares),
+            Column::new("masks", &[height, width], Values::Fractions),
         ]
     }
 
@@ -70,7 +69,7 @@ impl Workload for Unet {
         dice_loss(probabilities, batch[1].reshape(&probabilities.shape()))
     }
 
-    fn optimiser(&self, _: usize) -> (Rule, Schedule) {
-        (Rule::Adam, Schedule::constant(1e-4))
+    fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
+        (Optimiser::ADAM, RateSchedule::constant(1e-4))
     }
 }

@@ -4,8 +4,7 @@
 use xrun_cli::Precision;
 use xrun_engine::{Random, Tensor};
 use xrun_models::uno;
-use xrun_nn::{Scope, mean_squared_error};
-use xrun_train::{Plateau, Rule, Schedule};
+use xrun_nn::{Optimiser, Plateau, RateSchedule, Scope, mean_squared_error};
 
 use super::{Defaults, Scorer, Workload, between, draws};
 use crate::models::arguments::Sizes;
@@ -72,8 +71,11 @@ impl Workload for Uno {
     }
 
     /// The rate comes down from Keras's default for Adamax in 5 epochs of 50.
-    fn optimiser(&self, _: usize) -> (Rule, Schedule) {
-        (Rule::Adamax, Schedule { start: 1e-3, warm_up: 0.1, ..Schedule::constant(1e-4) })
+    fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
+        (
+            Optimiser::ADAMAX,
+            RateSchedule { start: 1e-3, warm_up: 0.1, ..RateSchedule::constant(1e-4) },
+        )
     }
 
     fn plateau(&self) -> Option<Plateau> {

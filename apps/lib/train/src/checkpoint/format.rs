@@ -9,7 +9,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Settings, State};
+use super::{Replication, Settings, State};
 
 const FORMAT: u32 = 1;
 const KEY: &str = "xrun";
@@ -59,11 +59,13 @@ pub fn encode(
     let mut rank = 0;
     while !others.is_empty() {
         rank += 1;
-        for (name, entry) in state.tensors.iter().filter(|(_, e)| e.holder == Holder::EachRank) {
+        for (name, entry) in
+            state.tensors.iter().filter(|(_, e)| e.replication == Replication::EachRank)
+        {
             let bytes;
             (bytes, others) = others.split_at(size_of_val(&entry.values[..]));
             let view = TensorView::new(Dtype::F32, entry.shape.clone(), bytes)?;
-            views.insert(stored_name(name, entry.holder, rank), view);
+            views.insert(stored_name(name, entry.replication, rank), view);
         }
     }
     let (settings, counts) = (settings.clone(), state.counts.clone());
@@ -93,7 +95,7 @@ pub fn decode(
         }
     }
     for (name, entry) in &mut state.tensors {
-        let view = views.get(&stored_name(name, entry.holder, rank));
+        let view = views.get(&stored_name(name, entry.replication, rank));
         let view = view.filter(|view| view.dtype() == Dtype::F32 && view.shape() == entry.shape);
         let view = view.ok_or_else(|| Flaw::Model(name.clone()))?;
         entry.values = bytemuck::pod_collect_to_vec(view.data());
@@ -113,9 +115,9 @@ fn header(file: &[u8]) -> Result<Header, Flaw> {
     }
 }
 
-fn stored_name(name: &str, holder: Holder, rank: usize) -> String {
-    match holder {
-        Holder::EachRank if rank > 0 => format!("rank{rank}/{name}"),
+fn stored_name(name: &str, replication: Replication, rank: usize) -> String {
+    match replication {
+        Replication::EachRank if rank > 0 => format!("rank{rank}/{name}"),
         _ => name.into(),
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use xrun_mpi::World;
 
-pub use state::{Holder, State};
+pub use state::{Replication, State};
 
 /// Names and values, of which the first to differ is reported.
 type Settings = Vec<(String, String)>;
@@ -51,7 +51,7 @@ impl<'w> Checkpoint<'w> {
 
     /// Replaces the file in one step, so that a run killed at any moment leaves a whole one.
     pub fn save(&self, state: &State) -> Result<(), CheckpointError> {
-        let own = state.tensors.values().filter(|entry| entry.holder == Holder::EachRank);
+        let own = state.tensors.values().filter(|entry| entry.replication == Replication::EachRank);
         let own =
             own.map(|entry| bytemuck::cast_slice(&entry.values)).collect::<Vec<&[u8]>>().concat();
         let mut all = vec![0; own.len() * self.world.size()];

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-/// Whose value a tensor is.
+/// Whether the ranks hold one value of a tensor, or one each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holder {
+pub enum Replication {
     /// It is the same on all ranks, and is stored once.
     AllRanks,
     /// Each rank has its own, of the same shape.
@@ -14,7 +14,7 @@ pub enum Holder {
 pub(super) struct Entry {
     pub shape: Vec<usize>,
     pub values: Vec<f32>,
-    pub holder: Holder,
+    pub replication: Replication,
 }
 
 /// Named tensors, and named counts that all ranks agree on.
@@ -26,8 +26,8 @@ pub struct State {
 
 impl State {
     /// Adds a tensor.
-    pub fn put(&mut self, name: &str, shape: &[usize], values: Vec<f32>, holder: Holder) {
-        self.tensors.insert(name.into(), Entry { shape: shape.into(), values, holder });
+    pub fn put(&mut self, name: &str, shape: &[usize], values: Vec<f32>, replication: Replication) {
+        self.tensors.insert(name.into(), Entry { shape: shape.into(), values, replication });
     }
 
     /// Adds a count.

@@ -1,6 +1,6 @@
 //! Block momentum (Chen and Huo, 2016), with Nesterov's step.
 
-/// What ranks that train alone have in common between two meetings.
+/// What ranks that train alone have in common during a block.
 pub struct Block {
     /// The weights that every rank began this block with.
     pub start: Vec<f32>,
@@ -35,7 +35,7 @@ impl Block {
 mod tests {
     use super::*;
 
-    fn meet(block: &mut Block, ranks: &[[f32; 2]]) {
+    fn end_block(block: &mut Block, ranks: &[[f32; 2]]) {
         let terms: Vec<_> = ranks.iter().map(|weights| block.gradient(weights.into())).collect();
         let sum = [0, 1].map(|at| terms.iter().map(|term| term[at]).sum());
         block.advance(&sum, ranks.len());
@@ -45,11 +45,11 @@ mod tests {
     fn block_momentum_matches_a_worked_example() {
         // η = 3/4. G = [8, -16], S = G / 4, W = [10, 0] - 7/4 S.
         let mut block = Block::new(vec![10.0, 0.0]);
-        meet(&mut block, &[[9.0, 4.0], [8.0, 4.0], [7.0, 8.0], [8.0, 0.0]]);
+        end_block(&mut block, &[[9.0, 4.0], [8.0, 4.0], [7.0, 8.0], [8.0, 0.0]]);
         assert_eq!((&block.smoothed, &block.start), (&vec![2.0, -4.0], &vec![6.5, 7.0]));
 
         // G = [2, 4], S = 3/4 [2, -4] + G / 4.
-        meet(&mut block, &[[6.0, 6.0], [6.0, 6.0], [6.5, 5.0], [5.5, 7.0]]);
+        end_block(&mut block, &[[6.0, 6.0], [6.0, 6.0], [6.5, 5.0], [5.5, 7.0]]);
         assert_eq!((&block.smoothed, &block.start), (&vec![2.0, -2.0], &vec![3.0, 10.5]));
     }
 }

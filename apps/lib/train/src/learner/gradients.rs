@@ -1,21 +1,7 @@
 //! All of a model's gradients as one vector, which is what ranks exchange.
 
-use xrun_engine::{Axis, DType, Engine, Error, Graph, Init, Options, StepId, Tensor};
-use xrun_nn::Parameter;
-
-use crate::Optimiser;
-
-/// The name and shape of a variable in the engine.
-pub struct Variable {
-    pub name: String,
-    pub shape: Vec<usize>,
-}
-
-impl Variable {
-    pub fn elements(&self) -> usize {
-        self.shape.iter().product()
-    }
-}
+use xrun_engine::{Axis, Engine, Error, Graph, Init, Tensor};
+use xrun_nn::{Parameter, Variable};
 
 /// The gradients that a graph leaves for a [`Learner`](crate::Learner).
 pub struct Gradients {
@@ -33,11 +19,7 @@ impl Gradients {
     }
 
     pub(super) fn named(name: &str, parameters: &[Parameter]) -> Gradients {
-        let variable = |Parameter { name, tensor }: &Parameter| Variable {
-            name: name.clone(),
-            shape: tensor.shape(),
-        };
-        Gradients { name: name.into(), weights: parameters.iter().map(variable).collect() }
+        Gradients { name: name.into(), weights: parameters.iter().map(Variable::from).collect() }
     }
 
     /// The name under which the engine or a checkpoint keeps a part of this learner.
@@ -63,31 +45,23 @@ impl Gradients {
         Ok(())
     }
 
-    /// Compiles the step that applies the mean gradient, and lists the optimiser's variables.
-    pub(super) fn compile_update(
+    /// Declares the vector and the weights in a graph for the update alone, and gives them with
+    /// each weight's part of the vector.
+    pub(super) fn declare<'g>(
         &self,
-        engine: &mut Engine,
-        optimiser: Optimiser,
-        options: &Options,
-    ) -> Result<(StepId, Vec<Variable>), Error> {
-        // This fails unless the model is compiled, which must be what gives the weights their values.
-        let length = engine.length::<f32>(&self.part("gradient"))?;
-        let graph = Graph::new();
+        graph: &'g Graph,
+        engine: &Engine,
+    ) -> Result<(Tensor<'g>, Vec<Parameter<'g>>, Vec<Tensor<'g>>), Error> {
         let zeros = |name: &str, shape: &[usize]| graph.variable(name, shape, Init::Fill(0.0));
-        let flat = zeros(&self.part("gradient"), &[length]);
-        let samples = graph.input(&self.part("samples"), DType::F32, &[]);
-        let (mut memory, mut start) = (Vec::new(), 0);
-        for weight in &self.weights {
-            let end = start + weight.elements();
-            let gradient = flat.narrow(Axis(0), start..end).reshape(&weight.shape) / samples;
-            optimiser.update(zeros(&weight.name, &weight.shape), gradient, |kind, shape| {
-                let name = self.part(&format!("{kind}/{}", weight.name));
-                memory.push(Variable { name: name.clone(), shape: shape.into() });
-                zeros(&name, shape)
-            });
-            start = end;
+        // This fails unless the model is compiled, which must be what gives the weights their values.
+        let flat = zeros(&self.part("gradient"), &[engine.length::<f32>(&self.part("gradient"))?]);
+        let (mut parameters, mut parts, mut start) = (Vec::new(), Vec::new(), 0);
+        for weight @ Variable { name, shape, .. } in &self.weights {
+            parameters.push(Parameter { name: name.clone(), tensor: zeros(name, shape) });
+            parts.push(flat.narrow(Axis(0), start..start + weight.elements()).reshape(shape));
+            start += weight.elements();
         }
-        Ok((engine.compile(&graph, options)?, memory))
+        Ok((flat, parameters, parts))
     }
 }
 

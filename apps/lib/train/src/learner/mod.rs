@@ -2,18 +2,18 @@
 
 mod block;
 mod gradients;
+mod on_device;
 mod one_bit;
-mod resident;
 
-use xrun_engine::{Engine, Options, StepId};
+use xrun_engine::{DType, Engine, Graph, Options, StepId};
 use xrun_mpi::World;
+use xrun_nn::{Optimiser, OptimiserState, Update, Variable};
 
-use crate::{Holder, Optimiser, State};
+use crate::{Replication, State};
 use block::Block;
 pub use gradients::Gradients;
-pub(crate) use gradients::Variable;
+pub use on_device::UpdateConfig;
 use one_bit::Quantiser;
-pub use resident::LossScale;
 
 /// Why a learner could not go on.
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +51,7 @@ pub enum Method {
 
 /// The samples in a minibatch.
 #[derive(Clone, Copy, Debug)]
-pub struct Share {
+pub struct BatchSize {
     /// On this rank, which may have none.
     pub own: usize,
     /// On all ranks together.
@@ -63,7 +63,7 @@ enum Exchange {
     AllReduce,
     OneBit { after: u64, quantiser: Quantiser },
     BlockMomentum { size: u64, block: Block, begun_at: u64 },
-    Resident { accumulation: u64, batches: u64 },
+    OnDevice { accumulation: u64, batches: u64 },
 }
 
 /// Turns each rank's gradients into changes of the weights. All ranks must make the same calls.
@@ -71,22 +71,29 @@ pub struct Learner {
     gradients: Gradients,
     /// None if the model's own step does it.
     update: Option<StepId>,
-    /// The optimiser's variables.
-    memory: Vec<Variable>,
+    optimiser: OptimiserState,
     exchange: Exchange,
     samples: u64,
 }
 
 impl Learner {
-    /// A learner for the gradients of a graph that `engine` has compiled.
-    pub fn new(
+    /// A learner for the gradients of a graph that `engine` has compiled. The ranks exchange them
+    /// through the host, by any method, and may have unequal shares of a minibatch.
+    pub fn on_host(
         engine: &mut Engine,
         gradients: Gradients,
-        optimiser: Optimiser,
+        (optimiser, rate): (Optimiser, f32),
         method: Method,
         options: &Options,
     ) -> Result<Learner> {
-        let (update, memory) = gradients.compile_update(engine, optimiser, options)?;
+        let graph = Graph::new();
+        let (_, parameters, sums) = gradients.declare(&graph, engine)?;
+        let samples = graph.input(&gradients.part("samples"), DType::F32, &[]);
+        let means: Vec<_> = sums.into_iter().map(|sum| sum / samples).collect();
+        let update = Update::new(&graph, &gradients.name, false);
+        let optimiser = update.apply(optimiser, graph.constant(rate), &parameters, &means, 1);
+        let update = Some(engine.compile(&graph, options)?);
+
         let exchange = match method {
             Method::AllReduce => Exchange::AllReduce,
             Method::OneBit { after } => {
@@ -98,7 +105,7 @@ impl Learner {
                 Exchange::BlockMomentum { size: size.max(1), block, begun_at: 0 }
             }
         };
-        Ok(Learner { gradients, update: Some(update), memory, exchange, samples: 0 })
+        Ok(Learner { gradients, update, optimiser, exchange, samples: 0 })
     }
 
     /// The samples that all ranks together have learnt from.
@@ -112,35 +119,43 @@ impl Learner {
     }
 
     /// Learns from the gradients that the model's graph has just left.
-    pub fn update(&mut self, engine: &mut Engine, world: &World, share: Share) -> Result<()> {
+    pub fn update(&mut self, engine: &mut Engine, world: &World, size: BatchSize) -> Result<()> {
         let (name, before) = (self.gradients.part("gradient"), self.samples);
         let counted = match &mut self.exchange {
-            Exchange::Resident { accumulation, batches } => {
+            Exchange::OnDevice { batches, .. } => {
                 *batches += 1;
-                let is_due = batches.is_multiple_of(*accumulation);
-                return self.update_resident(engine, world, share, is_due);
+                size.own * world.size()
             }
-            &mut Exchange::BlockMomentum { size, .. } => {
-                self.apply(engine, share.own)?;
-                self.samples += share.all as u64;
-                let is_full = before / size < self.samples / size;
-                return if is_full { self.meet(engine, world) } else { Ok(()) };
-            }
+            Exchange::BlockMomentum { .. } => size.all,
             Exchange::OneBit { after, quantiser } if before >= *after => {
-                rewrite(engine, &name, |gradient| sum_signs(world, quantiser, gradient, share.own))?
+                rewrite(engine, &name, |gradient| sum_signs(world, quantiser, gradient, size.own))?
             }
-            _ if world.size() == 1 => share.own,
-            _ => rewrite(engine, &name, |gradient| sum_whole(world, gradient, share.own))?,
+            _ if world.size() == 1 => size.own,
+            _ => rewrite(engine, &name, |gradient| sum_whole(world, gradient, size.own))?,
         };
-        if counted != share.all {
-            return Err(LearnerError::Shares(counted, share.all));
+        if counted != size.all {
+            return Err(LearnerError::Shares(counted, size.all));
         }
         self.samples += counted as u64;
-        self.apply(engine, counted)
+
+        let Some(update) = self.update else { return Ok(()) };
+        match self.exchange {
+            Exchange::OnDevice { accumulation, batches } if batches % accumulation > 0 => Ok(()),
+            Exchange::OnDevice { .. } => {
+                sum_in_place(engine, world, &name)?;
+                Ok(engine.run(update)?)
+            }
+            Exchange::BlockMomentum { size: block, .. } => {
+                self.apply(engine, update, size.own)?;
+                let is_full = before / block < self.samples / block;
+                if is_full { self.synchronise(engine, world) } else { Ok(()) }
+            }
+            Exchange::AllReduce | Exchange::OneBit { .. } => self.apply(engine, update, counted),
+        }
     }
 
     /// Gives all ranks the same weights, by ending a block early if one is under way.
-    pub fn meet(&mut self, engine: &mut Engine, world: &World) -> Result<()> {
+    pub fn synchronise(&mut self, engine: &mut Engine, world: &World) -> Result<()> {
         if let Exchange::BlockMomentum { block, begun_at, .. } = &mut self.exchange
             && *begun_at < self.samples
         {
@@ -150,7 +165,7 @@ impl Learner {
             *begun_at = self.samples;
 
             self.gradients.write_weights(engine, &block.start)?;
-            for variable in &self.memory {
+            for variable in self.optimiser.variables() {
                 engine.write(&variable.name, &vec![0.0_f32; variable.elements()])?;
             }
         }
@@ -160,31 +175,31 @@ impl Learner {
     /// Adds the weights, and all else that later updates depend on, to `state`.
     pub fn save(&self, engine: &mut Engine, state: &mut State) -> Result<()> {
         let part = |name| self.gradients.part(name);
-        let mut vector = |name, values: &[f32], holder| {
-            state.put(&part(name), &[values.len()], values.into(), holder)
+        let mut vector = |name, values: &[f32], replication| {
+            state.put(&part(name), &[values.len()], values.into(), replication)
         };
-        let holder = match &self.exchange {
-            Exchange::AllReduce => Holder::AllRanks,
-            Exchange::Resident { accumulation, batches } => {
+        let replication = match &self.exchange {
+            Exchange::AllReduce => Replication::AllRanks,
+            Exchange::OnDevice { accumulation, batches } => {
                 if *accumulation > 1 {
-                    vector("gradient", &engine.read(&part("gradient"))?, Holder::EachRank);
+                    vector("gradient", &engine.read(&part("gradient"))?, Replication::EachRank);
                 }
                 state.put_count(&part("batches"), *batches);
-                Holder::AllRanks
+                Replication::AllRanks
             }
             Exchange::OneBit { quantiser, .. } => {
-                vector("residual", &quantiser.residual, Holder::EachRank);
-                Holder::AllRanks
+                vector("residual", &quantiser.residual, Replication::EachRank);
+                Replication::AllRanks
             }
             Exchange::BlockMomentum { block, begun_at, .. } => {
-                vector("block_start", &block.start, Holder::AllRanks);
-                vector("block_gradient", &block.smoothed, Holder::AllRanks);
+                vector("block_start", &block.start, Replication::AllRanks);
+                vector("block_gradient", &block.smoothed, Replication::AllRanks);
                 state.put_count(&part("block_begun_at"), *begun_at);
-                Holder::EachRank
+                Replication::EachRank
             }
         };
-        for Variable { name, shape } in self.gradients.weights.iter().chain(&self.memory) {
-            state.put(name, shape, engine.read(name)?, holder);
+        for Variable { name, shape, .. } in self.variables() {
+            state.put(name, shape, engine.read(name)?, replication);
         }
         state.put_count(&part("samples"), self.samples);
         Ok(())
@@ -195,7 +210,7 @@ impl Learner {
         let part = |name| self.gradients.part(name);
         match &mut self.exchange {
             Exchange::AllReduce => {}
-            Exchange::Resident { accumulation, batches } => {
+            Exchange::OnDevice { accumulation, batches } => {
                 if *accumulation > 1 {
                     engine.write(&part("gradient"), state.values(&part("gradient")))?;
                 }
@@ -210,16 +225,20 @@ impl Learner {
                 *begun_at = state.count(&part("block_begun_at"));
             }
         }
-        for Variable { name, .. } in self.gradients.weights.iter().chain(&self.memory) {
+        for Variable { name, .. } in self.variables() {
             engine.write(name, state.values(name))?;
         }
         self.samples = state.count(&part("samples"));
         Ok(())
     }
 
+    fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.gradients.weights.iter().chain(self.optimiser.variables())
+    }
+
     /// One step of the optimiser, with a gradient that is a sum over so many samples.
-    fn apply(&self, engine: &mut Engine, samples: usize) -> Result<()> {
-        if let (Some(update), 1..) = (self.update, samples) {
+    fn apply(&self, engine: &mut Engine, update: StepId, samples: usize) -> Result<()> {
+        if samples > 0 {
             engine.write(&self.gradients.part("samples"), &[samples as f32])?;
             engine.run(update)?;
         }
@@ -237,6 +256,16 @@ fn rewrite<T>(
     let result = change(&mut values)?;
     engine.write(name, &values)?;
     Ok(result)
+}
+
+/// Adds up the ranks' gradients, on their devices if those are joined.
+fn sum_in_place(engine: &mut Engine, world: &World, name: &str) -> Result<()> {
+    if engine.device().is_joined() {
+        engine.all_reduce(name, name)?;
+    } else if world.size() > 1 {
+        rewrite(engine, name, |gradient| Ok(world.all_reduce_sum(gradient)?))?;
+    }
+    Ok(())
 }
 
 /// Adds up the ranks' gradients and their samples, which ride along to save a collective.

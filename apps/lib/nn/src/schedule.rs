@@ -1,4 +1,4 @@
-//! The rate over a run, in shares of the run's length, so that a short run has the shape of a long one.
+//! The learning rate, over fractions of a run, so that a short run has the shape of a long one.
 
 use std::f32::consts::FRAC_PI_2;
 
@@ -6,23 +6,24 @@ use xrun_engine::Tensor;
 
 /// A straight line from `start` to `rate`, and then a decay.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Schedule {
+#[doc(alias = "lr_scheduler")]
+pub struct RateSchedule {
     /// The rate before the first update.
     pub start: f32,
     /// The rate that the warm-up leads to.
     pub rate: f32,
-    /// The share of the run that the warm-up takes, from 0 up to 1.
+    /// The fraction of the run that the warm-up takes, from 0 up to 1.
     pub warm_up: f32,
     /// The line takes at least this many updates, so a very short run stays below `rate`.
     pub shortest_warm_up: u32,
     /// What follows the warm-up.
-    pub decay: Decay,
+    pub decay: RateDecay,
 }
 
 /// How the rate falls between the warm-up and the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Decay {
+pub enum RateDecay {
     /// It stays.
     None,
     /// In a straight line to zero.
@@ -31,10 +32,10 @@ pub enum Decay {
     Cosine,
 }
 
-impl Schedule {
+impl RateSchedule {
     /// One rate throughout.
-    pub fn constant(rate: f32) -> Schedule {
-        Schedule { start: 0.0, rate, warm_up: 0.0, shortest_warm_up: 0, decay: Decay::None }
+    pub fn constant(rate: f32) -> RateSchedule {
+        RateSchedule { start: 0.0, rate, warm_up: 0.0, shortest_warm_up: 0, decay: RateDecay::None }
     }
 
     /// The rate after `done` of `length` updates.
@@ -44,9 +45,9 @@ impl Schedule {
         let rate = ((done + 1.0) / line).clamp(0.0, 1.0) * (self.rate - self.start) + self.start;
         let progress = ((done - warm_up) / (length - warm_up)).clamp(0.0, 1.0);
         match self.decay {
-            Decay::None => rate,
-            Decay::Linear => rate * (-progress + 1.0),
-            Decay::Cosine => {
+            RateDecay::None => rate,
+            RateDecay::Linear => rate * (-progress + 1.0),
+            RateDecay::Cosine => {
                 let root = cosine(progress * FRAC_PI_2);
                 rate * root * root
             }
@@ -62,6 +63,7 @@ fn cosine(angle: Tensor) -> Tensor {
 
 /// Halves the rate whenever the loss has stopped falling.
 #[derive(Clone, Copy, Debug)]
+#[doc(alias = "ReduceLROnPlateau")]
 pub struct Plateau {
     patience: u32,
     floor: f32,

@@ -14,7 +14,7 @@ use crate::images::{centred, checksum, gather};
 use crate::rank::Rank;
 use crate::samples::{self, Samples};
 use crate::score::Score;
-use crate::training::{self, Job, Place, Task};
+use crate::training::{self, Experiment, Place, Task};
 
 const NOISE_LENGTH: usize = 100;
 const HIDDEN: usize = 128;
@@ -49,7 +49,7 @@ pub fn run(world: &World, options: &Training) -> Result<()> {
         steps: [first.0, second.0],
         learners: [first.1, second.1],
     };
-    let job = Job {
+    let experiment = Experiment {
         name: "gan",
         model: format!("GAN {NOISE_LENGTH}-{HIDDEN}-{pixels} and {pixels}-{HIDDEN}-1"),
         data: &set.description,
@@ -57,13 +57,13 @@ pub fn run(world: &World, options: &Training) -> Result<()> {
         training_samples: set.train.len(),
         minibatch,
     };
-    let effort = training::run(&mut rank, &mut task, &job, options)?;
-    if let Some(score) = effort.last {
+    let totals = training::run(&mut rank, &mut task, &experiment, options)?;
+    if let Some(score) = totals.last {
         say(format!(
             "Training loss of the generator at worker: {{{}}} is: {{{:.6}}}, time taken is: {{{}}} seconds",
             world.rank(),
             score.mean_loss(),
-            effort.time.as_secs()
+            totals.time.as_secs()
         ))?;
     }
     if world.rank() > 0 {

@@ -12,7 +12,7 @@ use crate::arguments::{Format, Training};
 use crate::classifier::Phase;
 use crate::rank::Rank;
 use crate::score::Score;
-use crate::training::{self, Job, Place, Task};
+use crate::training::{self, Experiment, Place, Task};
 
 const MOMENTUM: f32 = 0.9;
 const PIXELS: &str = "pixels";
@@ -46,7 +46,7 @@ pub fn run(
     let mut task = Classify { set: &set, order, batch, train, test, learner };
 
     let ConvnetSize { channels, convolutions, dense } = size;
-    let job = Job {
+    let experiment = Experiment {
         name,
         model: format!("convnet (channels {channels:?} × {convolutions}, dense {dense:?})"),
         data: &set.description,
@@ -54,7 +54,7 @@ pub fn run(
         training_samples: set.train.len(),
         minibatch: batch * world.size(),
     };
-    training::run(&mut rank, &mut task, &job, options).map(drop)
+    training::run(&mut rank, &mut task, &experiment, options).map(drop)
 }
 
 /// The loss and the network.

@@ -13,7 +13,7 @@ use crate::classifier::Phase;
 use crate::rank::Rank;
 use crate::score::Score;
 use crate::stream::{self, Piece, Stream};
-use crate::training::{self, Job, Place, Task};
+use crate::training::{self, Experiment, Place, Task};
 
 const MOMENTUM: f32 = 0.9;
 /// Evaluation carries its state from piece to piece too, so these sizes only decide its speed.
@@ -59,7 +59,7 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
         Recognise { set: &set, network, layout, streams, all_streams, train, test, learner };
 
     let tested_on = if set.test.is_empty() { "; tested on the training set" } else { "" };
-    let job = Job {
+    let experiment = Experiment {
         name: "htk_lstm_truncated",
         model: format!("{layers} × LSTM {cells}, truncated at {truncation} frames"),
         data: &format!("{}{tested_on}", set.description),
@@ -67,7 +67,7 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
         training_samples: set.train.iter().map(Utterance::frames).sum(),
         minibatch: all_streams * truncation,
     };
-    training::run(&mut rank, &mut task, &job, options).map(drop)
+    training::run(&mut rank, &mut task, &experiment, options).map(drop)
 }
 
 /// The loss and the network. The graph leaves its last state for its next run to start from.

@@ -7,7 +7,7 @@ use xrun_engine::{Axis, DType, Graph, Init, Tensor};
 use xrun_models::{BertConfig, BertInput, bert, bert_name};
 use xrun_nn::Scope;
 
-use crate::job::{Common, Job};
+use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
 
 const MODEL: &str = "google-bert/bert-base-uncased";
@@ -65,12 +65,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let weights = source.weights("model", bert_name)?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, 0)?;
-    let step = job.compile(&graph)?;
-    weights.load(&net, &mut job.engine)?;
+    let mut bench = Benchmark::start(&arguments.common, 0)?;
+    let step = bench.compile(&graph)?;
+    weights.load(&net, &mut bench.engine)?;
     let mut tokens: Vec<_> = encoding.get_ids().iter().map(|token| token.cast_signed()).collect();
     tokens.resize(length, 0);
-    let logits = job.time(|engine| {
+    let logits = bench.time(|engine| {
         engine.write(TOKENS, &tokens.repeat(batch))?;
         engine.run(step)?;
         Ok(engine.read::<f32>(GUESSES)?)

@@ -6,7 +6,7 @@ use xrun_engine::{Axis, DType, Engine, Graph, Init, StepId, Tensor};
 use xrun_models::{Gpt2Config, gpt2, gpt2_name};
 use xrun_nn::Scope;
 
-use crate::job::{Common, Job};
+use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
 
 const MODEL: &str = "openai-community/gpt2";
@@ -62,11 +62,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let weights = source.weights("model", gpt2_name)?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, 0)?;
-    let (prefill, decode) = (job.compile(&first)?, job.compile(&later)?);
-    weights.load(&net, &mut job.engine)?;
+    let mut bench = Benchmark::start(&arguments.common, 0)?;
+    let (prefill, decode) = (bench.compile(&first)?, bench.compile(&later)?);
+    weights.load(&net, &mut bench.engine)?;
     let generator = Generator { prefill, decode, prompt, batch, length, end: config.eos_token_id };
-    let rows = job.time(|engine| generator.generate(engine))?;
+    let rows = bench.time(|engine| generator.generate(engine))?;
 
     source.check_choices(rows.concat(), config.vocab_size)?;
     let texts: Result<Vec<_>, _> = rows.iter().map(|row| tokenizer.decode(row, true)).collect();

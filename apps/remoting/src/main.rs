@@ -1,10 +1,10 @@
 //! `xrun-remoting`: GPT-2, BERT, Stable Diffusion and ResNet-18 on a local or a remote device, and the
 //! server that lends one.
 
+mod benchmark;
 mod bert;
 mod diffusion;
 mod gpt2;
-mod job;
 mod resnet;
 mod server;
 mod source;

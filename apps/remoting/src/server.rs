@@ -7,7 +7,7 @@ use xrun_cli::{Hardware, say};
 use xrun_link::Config;
 use xrun_remote::Server;
 
-use crate::job::open_local;
+use crate::benchmark::open_local;
 
 #[derive(clap::Args)]
 pub struct Arguments {

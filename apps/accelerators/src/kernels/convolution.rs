@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xrun_engine::{Axis, DType, Window};
 
-use super::bench::{Bench, Draw, ends};
+use super::microbenchmark::{Draw, Microbenchmark, ends};
 use super::{Figure, Work, product};
 
 #[derive(Clone, Copy)]
@@ -13,7 +13,7 @@ struct Geometry {
     y: [usize; 4],
 }
 
-pub fn measure(bench: &mut Bench, shape: [usize; 8]) -> Result<Vec<Figure>> {
+pub fn measure(bench: &mut Microbenchmark, shape: [usize; 8]) -> Result<Vec<Figure>> {
     let [batch, inputs, height, width, outputs, size, padding, stride] = shape;
     let (window, dtype) = (Window { size, stride, padding }, bench.precision.dtype());
     let terms = product(&[size, size, inputs]);
@@ -67,7 +67,7 @@ impl Geometry {
 }
 
 /// The first filter on the first image, and the last on the last.
-fn check_forward(bench: &mut Bench, geometry: Geometry) -> Result<()> {
+fn check_forward(bench: &mut Microbenchmark, geometry: Geometry) -> Result<()> {
     let ([batch, rows, columns, outputs], inputs) = (geometry.y, geometry.x[3]);
     for (image, filter) in ends(batch, 1).into_iter().zip(ends(outputs, 1)) {
         let x = bench.sample("x", &[(0, image.clone())])?;
@@ -92,7 +92,7 @@ fn check_forward(bench: &mut Bench, geometry: Geometry) -> Result<()> {
 }
 
 /// The last filters' biases, and their weights for the first input channel.
-fn check_backward(bench: &mut Bench, geometry: Geometry) -> Result<()> {
+fn check_backward(bench: &mut Microbenchmark, geometry: Geometry) -> Result<()> {
     let [_, filters] = ends(geometry.y[3], 2);
     let (x, dy) = (bench.sample("x", &[(3, 0..1)])?, bench.sample("dy", &[(3, filters.clone())])?);
     let taps = geometry.window.size.pow(2);

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::bench::{Bench, Draw, ends};
+use super::microbenchmark::{Draw, Microbenchmark, ends};
 use super::{Figure, Work, product};
 
-pub fn measure(bench: &mut Bench, [batch, m, n, k]: [usize; 4]) -> Result<Vec<Figure>> {
+pub fn measure(bench: &mut Microbenchmark, [batch, m, n, k]: [usize; 4]) -> Result<Vec<Figure>> {
     bench.draw(&[
         ("a", &[batch, m, n], Draw::Normal(1.0)),
         ("b", &[batch, n, k], Draw::Normal(1.0)),
@@ -15,7 +15,7 @@ pub fn measure(bench: &mut Bench, [batch, m, n, k]: [usize; 4]) -> Result<Vec<Fi
     bench.store("c", bench.precision.dtype(), c);
     let step = bench.prepare(&graph)?;
 
-    // The first corner of the first product, and the last of the last.
+    // The first corner of the first matmul, and the last of the last.
     for end in 0..2 {
         let [matrix, rows, columns] =
             [ends(batch, 1), ends(m, 8), ends(k, 8)].map(|both| both[end].clone());

@@ -5,7 +5,7 @@ use xrun_engine::{
     Axis, DType, Engine, Graph, Init, LstmState, LstmWeights, Options, Rewrites, Tensor, cpu::Cpu,
 };
 
-use super::bench::{Bench, Draw};
+use super::microbenchmark::{Draw, Microbenchmark};
 use super::{Figure, Work, product};
 
 const OPERANDS: [&str; 6] = ["x", "input", "recurrent", "bias", "hidden", "cell"];
@@ -19,7 +19,10 @@ fn layer([x, input, recurrent, bias, hidden, cell]: [Tensor<'_>; 6]) -> [Tensor<
     [y, sum.gradient(x), sum.gradient(input), sum.gradient(recurrent), sum.gradient(bias)]
 }
 
-pub fn measure(bench: &mut Bench, [batch, time, inputs, cells]: [usize; 4]) -> Result<Vec<Figure>> {
+pub fn measure(
+    bench: &mut Microbenchmark,
+    [batch, time, inputs, cells]: [usize; 4],
+) -> Result<Vec<Figure>> {
     let (gates, small, unit) =
         (4 * cells, Draw::Normal((3.0 * cells as f32).sqrt().recip()), Draw::Normal(1.0));
     let shapes: [&[usize]; 6] = [
@@ -67,7 +70,7 @@ pub fn measure(bench: &mut Bench, [batch, time, inputs, cells]: [usize; 4]) -> R
 }
 
 /// The same layer on the CPU in f32, with a kernel for each op.
-fn reference(bench: &mut Bench, shapes: [&[usize]; 6]) -> Result<Vec<Vec<f64>>> {
+fn reference(bench: &mut Microbenchmark, shapes: [&[usize]; 6]) -> Result<Vec<Vec<f64>>> {
     let graph = Graph::new();
     let operands =
         std::array::from_fn(|at| graph.variable(OPERANDS[at], shapes[at], Init::Fill(0.0)));

@@ -1,10 +1,10 @@
 //! Single kernels, each checked and then timed.
 
 mod all_reduce;
-mod bench;
 mod convolution;
 mod gemm;
 mod lstm;
+mod microbenchmark;
 mod relu;
 mod shape;
 mod timing;
@@ -16,13 +16,13 @@ use xrun_cli::{DeviceSpec, Precision, say};
 use xrun_engine::{Ceilings, Engine};
 use xrun_mpi::World;
 
-use bench::Bench;
+use microbenchmark::Microbenchmark;
 use shape::Shape;
 use timing::Timing;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Batches of matrix products. A shape is B×M×N×K, for [B, M, N] · [B, N, K]
+    /// Batched matmuls. A shape is B×M×N×K, for [B, M, N] · [B, N, K]
     Gemm(Sweep<4>),
     /// A convolution with a bias, then the gradients of both. A shape is N×C×H×W×K×R×PADDING×STRIDE
     Conv(Sweep<8>),
@@ -75,7 +75,7 @@ impl<const N: usize> Sweep<N> {
     fn run(
         &self,
         world: &World,
-        measure: fn(&mut Bench, [usize; N]) -> Result<Vec<Figure>>,
+        measure: fn(&mut Microbenchmark, [usize; N]) -> Result<Vec<Figure>>,
     ) -> Result<()> {
         let device = DeviceSpec::for_rank(self.timing.device, world);
         self.precision.iter().try_for_each(|&precision| device.check(precision))?;
@@ -93,7 +93,8 @@ impl<const N: usize> Sweep<N> {
                 if self.halve && !precision.dtype().is_half() {
                     sizes[0] = sizes[0].div_ceil(2);
                 }
-                let figures = measure(&mut Bench::new(open()?, precision, self.timing), sizes);
+                let figures =
+                    measure(&mut Microbenchmark::new(open()?, precision, self.timing), sizes);
                 for figure in figures.with_context(|| format!("{shape} in {precision}"))? {
                     say(format_args!(
                         "{} {shape} {precision}: {}",

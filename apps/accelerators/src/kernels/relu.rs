@@ -2,14 +2,14 @@
 
 use anyhow::{Result, ensure};
 
-use super::bench::{Bench, Draw, ends};
+use super::microbenchmark::{Draw, Microbenchmark, ends};
 use super::{Figure, Work, product};
 
 /// At least so many values are checked at each end.
 const CHECKED: usize = 1 << 16;
 
 pub fn measure(
-    bench: &mut Bench,
+    bench: &mut Microbenchmark,
     [batch, channels, height, width]: [usize; 4],
 ) -> Result<Vec<Figure>> {
     // Inputs of one sign would let a copy pass the check.

@@ -1,9 +1,9 @@
 //! Training and inference with whole models.
 
 mod arguments;
+mod benchmark;
 mod feed;
 mod infer;
-mod job;
 mod losses;
 mod saved;
 mod set;

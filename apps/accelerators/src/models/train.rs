@@ -8,8 +8,8 @@ use xrun_nn::{Norm, RateDecay, Scope};
 use xrun_train::{BatchSize, Learner, Shuffle, UpdateConfig};
 
 use super::arguments::{MOST_STEPS, Training};
+use super::benchmark::Benchmark;
 use super::feed::Feed;
-use super::job::Job;
 use super::set::{Part, Set};
 use super::{infer, losses, saved};
 
@@ -17,30 +17,30 @@ use super::{infer, losses, saved};
 const EPOCHS: usize = 50;
 
 pub fn run(arguments: &Training, world: &World) -> Result<()> {
-    let job = Job::new(&arguments.common, world)?;
+    let bench = Benchmark::new(&arguments.common, world)?;
     let writer = arguments.save.as_deref().filter(|_| world.rank() == 0);
     let writer = writer.map(|path| saved::writer(path, arguments.common.model)).transpose()?;
-    let (set, held_out) = split(&job, job.set(job.workload.columns())?)?;
+    let (set, held_out) = split(&bench, bench.set(bench.workload.columns())?)?;
 
-    let (graph, feed) = (job.precision.graph(), Feed { name: "training", set: &set });
+    let (graph, feed) = (bench.precision.graph(), Feed { name: "training", set: &set });
     let mut net = Scope::new(&graph, Norm::Batch);
-    let batch = feed.batch(&graph, job.batch, [world.rank(), world.size()]);
-    let loss = job.workload.loss(&mut net, &batch);
+    let batch = feed.batch(&graph, bench.batch, [world.rank(), world.size()]);
+    let loss = bench.workload.loss(&mut net, &batch);
     losses::record(loss);
     graph.check()?;
 
     let device =
-        if world.size() > 1 { job.device.open_joined(world)? } else { job.device.open()? };
+        if world.size() > 1 { bench.device.open_joined(world)? } else { bench.device.open()? };
     let mut engine = Engine::new(device, arguments.common.seed);
-    job.describe(&engine, &net, &set)?;
-    let (config, model) = (update_config(&job, arguments), ("learner", loss, net.parameters()));
+    bench.describe(&engine, &net, &set)?;
+    let (config, model) = (update_config(&bench, arguments), ("learner", loss, net.parameters()));
     let (mut learner, backward) =
-        Learner::on_device(&config, model, &mut engine, world, &options(&job, arguments))?;
-    feed.upload(&mut engine, &job.values(&set))?;
-    job.seed_noise(&mut engine)?;
+        Learner::on_device(&config, model, &mut engine, world, &options(&bench, arguments))?;
+    feed.upload(&mut engine, &bench.values(&set))?;
+    bench.seed_noise(&mut engine)?;
 
     let batches = config.accumulation.get();
-    let size = BatchSize { own: job.batch, all: job.batch * world.size() };
+    let size = BatchSize { own: bench.batch, all: bench.batch * world.size() };
     let advance = |engine: &mut Engine, learner: &mut Learner, steps: usize| {
         (0..steps.saturating_mul(batches)).try_for_each(|_| {
             engine.run(backward)?;
@@ -55,10 +55,10 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
     learner.set_length(&mut engine, length as u64)?;
     advance(&mut engine, &mut learner, 1)?;
     let first_loss = mean_loss(&mut engine, 0, 1)?;
-    job.say_ready(&engine, backward)?;
+    bench.say_ready(&engine, backward)?;
 
-    let (mut plateau, mut epoch_start) = (job.workload.plateau(), 0);
-    let timed = job.time(&mut engine, |engine, round| {
+    let (mut plateau, mut epoch_start) = (bench.workload.plateau(), 0);
+    let timed = bench.time(&mut engine, |engine, round| {
         if length != 1 + round.expected {
             length = 1 + round.expected;
             learner.set_length(engine, length as u64)?;
@@ -74,35 +74,35 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
         }
         Ok(advance(engine, &mut learner, round.runs)?)
     })?;
-    job.report(&engine, "train", timed, batches)?;
+    bench.report(&engine, "train", timed, batches)?;
 
     let last_loss = mean_loss(&mut engine, timed.0, timed.0.div_ceil(10))?;
-    job.say(format!("loss: first {first_loss:.5e}, last {last_loss:.5e}"))?;
+    bench.say(format!("loss: first {first_loss:.5e}, last {last_loss:.5e}"))?;
     if config.scales_loss {
         let state = learner.loss_scale(&mut engine)?;
-        job.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
+        bench.say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))?;
     }
     ensure!(last_loss.is_finite(), "the loss is not finite; try a lower --rate, or scale the data");
     writer.map_or(Ok(()), |file| file.write(&net, &mut engine))?;
     let held_out = held_out.filter(|_| world.rank() == 0);
-    held_out.map_or(Ok(()), |set| infer::assess(&job, &mut engine, &set))
+    held_out.map_or(Ok(()), |set| infer::assess(&bench, &mut engine, &set))
 }
 
 /// The samples to train on, shuffled once, and the last fifth if the model is scored.
-fn split(job: &Job, set: Set) -> Result<(Set, Option<Set>)> {
-    let is_scored = job.workload.scorer().is_some();
+fn split(bench: &Benchmark, set: Set) -> Result<(Set, Option<Set>)> {
+    let is_scored = bench.workload.scorer().is_some();
     let rows = set.rows - if is_scored { infer::held_out(set.rows) } else { 0 };
     ensure!(rows > 0, "the only sample would be held out; give at least two");
-    let mut shuffle = Shuffle::new(rows, job.arguments.seed);
+    let mut shuffle = Shuffle::new(rows, bench.arguments.seed);
     let order: Vec<_> = (0..rows as u64).map(|position| shuffle.at(position)).collect();
     let held_out = || set.select(&Vec::from_iter(rows..set.rows), Part::HeldOut);
     Ok((set.select(&order, Part::Training), is_scored.then(held_out)))
 }
 
-fn update_config(job: &Job, arguments: &Training) -> UpdateConfig {
+fn update_config(bench: &Benchmark, arguments: &Training) -> UpdateConfig {
     let accumulation = arguments.accumulate;
-    let samples = accumulation.get().saturating_mul(job.batch * job.world.size());
-    let (optimiser, mut schedule) = job.workload.optimiser(samples);
+    let samples = accumulation.get().saturating_mul(bench.batch * bench.world.size());
+    let (optimiser, mut schedule) = bench.workload.optimiser(samples);
     if let Some(rate) = arguments.rate {
         (schedule.start, schedule.rate) = (schedule.start * rate / schedule.rate, rate);
     }
@@ -110,13 +110,13 @@ fn update_config(job: &Job, arguments: &Training) -> UpdateConfig {
         schedule.decay = RateDecay::Linear;
     }
     let mut config = UpdateConfig::new(optimiser, schedule);
-    (config.accumulation, config.scales_loss) = (accumulation, job.precision == Precision::F16);
+    (config.accumulation, config.scales_loss) = (accumulation, bench.precision == Precision::F16);
     config
 }
 
-fn options(job: &Job, arguments: &Training) -> Options {
+fn options(bench: &Benchmark, arguments: &Training) -> Options {
     let streams =
-        arguments.streams.unwrap_or(if job.device.is_gpu() { job.defaults.streams } else { 1 });
+        arguments.streams.unwrap_or(if bench.device.is_gpu() { bench.defaults.streams } else { 1 });
     let order = if streams > 1 { Order::TwoStreams { put_off: Vec::new() } } else { Order::Usual };
-    Options { order, ..job.precision.options() }
+    Options { order, ..bench.precision.options() }
 }

@@ -12,7 +12,7 @@ use xrun_train::{Learner, Method, State};
 use crate::arguments::Training;
 use crate::rank::Rank;
 use crate::score::Score;
-use resume::Keeper;
+use resume::Checkpointer;
 
 /// How far training has come, over all ranks. The place in the data follows from it.
 #[derive(Clone, Copy, Default)]
@@ -45,7 +45,7 @@ pub trait Task {
 }
 
 /// What a run trains, and on what.
-pub struct Job<'a> {
+pub struct Experiment<'a> {
     /// The subcommand, which names the checkpoint.
     pub name: &'a str,
     pub model: String,
@@ -57,7 +57,7 @@ pub struct Job<'a> {
     pub minibatch: usize,
 }
 
-impl Job<'_> {
+impl Experiment<'_> {
     fn epoch_size(&self, options: &Training) -> u64 {
         options.epoch_size.unwrap_or(self.training_samples as u64)
     }
@@ -65,7 +65,7 @@ impl Job<'_> {
 
 /// What this run did, apart from evaluations and checkpoints.
 #[derive(Default)]
-pub struct Effort {
+pub struct Totals {
     pub time: Duration,
     samples: u64,
     bytes_sent: u64,
@@ -74,18 +74,24 @@ pub struct Effort {
 }
 
 /// Trains up to the last epoch, from the checkpoint if there is one.
-pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training) -> Result<Effort> {
-    introduce(rank, task, job, options)?;
-    let keeper = Keeper::new(rank.world, job, options)?;
-    let mut place = if options.restart { Place::default() } else { keeper.resume(rank, task)? };
-    let epoch_size = job.epoch_size(options);
-    let (mut effort, mut recent, mut epoch) =
-        (Effort::default(), Score::default(), Score::default());
+pub fn run(
+    rank: &mut Rank,
+    task: &mut impl Task,
+    experiment: &Experiment,
+    options: &Training,
+) -> Result<Totals> {
+    introduce(rank, task, experiment, options)?;
+    let checkpointer = Checkpointer::new(rank.world, experiment, options)?;
+    let mut place =
+        if options.restart { Place::default() } else { checkpointer.resume(rank, task)? };
+    let epoch_size = experiment.epoch_size(options);
+    let (mut totals, mut recent, mut epoch) =
+        (Totals::default(), Score::default(), Score::default());
     rank.world.barrier()?;
 
     while place.samples < options.epochs * epoch_size {
         let before = place;
-        let samples = (epoch_size - before.samples % epoch_size).min(job.minibatch as u64);
+        let samples = (epoch_size - before.samples % epoch_size).min(experiment.minibatch as u64);
         place = Place { samples: before.samples + samples, minibatches: before.minibatches + 1 };
         let passes = |every: &u64| before.samples / every < place.samples / every;
         let ends_epoch = passes(&epoch_size);
@@ -100,10 +106,10 @@ pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training)
         for learner in task.learners().iter_mut().filter(|_| ends_epoch) {
             learner.synchronise(&mut rank.engine, rank.world)?;
         }
-        effort.time += start.elapsed();
-        effort.samples += samples;
-        effort.bytes_sent += rank.world.bytes_sent() - sent;
-        effort.last = Some(score).filter(|score| score.samples > 0.0).or(effort.last);
+        totals.time += start.elapsed();
+        totals.samples += samples;
+        totals.bytes_sent += rank.world.bytes_sent() - sent;
+        totals.last = Some(score).filter(|score| score.samples > 0.0).or(totals.last);
 
         recent += score;
         epoch += score;
@@ -131,18 +137,23 @@ pub fn run(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training)
         }
         if ends_epoch || options.checkpoint_every.filter(passes).is_some() {
             finite_weights(rank, task)?;
-            keeper.save(rank, task, place)?;
+            checkpointer.save(rank, task, place)?;
         }
     }
-    conclude(rank, task, &effort)?;
-    Ok(effort)
+    conclude(rank, task, &totals)?;
+    Ok(totals)
 }
 
 fn evaluate(rank: &mut Rank, task: &mut impl Task) -> Result<Option<Score>> {
     task.evaluate(rank)?.map(|score| score.over(rank.world)).transpose()
 }
 
-fn introduce(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Training) -> Result<()> {
+fn introduce(
+    rank: &mut Rank,
+    task: &mut impl Task,
+    experiment: &Experiment,
+    options: &Training,
+) -> Result<()> {
     let learner = match options.method()? {
         Method::AllReduce => "32-bit all-reduce".into(),
         Method::OneBit { after: 0 } => "1-bit SGD".into(),
@@ -150,13 +161,13 @@ fn introduce(rank: &mut Rank, task: &mut impl Task, job: &Job, options: &Trainin
         Method::BlockMomentum { block } => format!("block momentum, {block} samples in a block"),
     };
     let parameters = weights(rank, task)?.len();
-    say_once(rank.world, format!("model: {}, {parameters} parameters", job.model))?;
-    say_once(rank.world, format!("data: {}", job.data))?;
+    say_once(rank.world, format!("model: {}, {parameters} parameters", experiment.model))?;
+    say_once(rank.world, format!("data: {}", experiment.data))?;
     say_once(rank.world, format!("learner: {learner}"))?;
-    say_once(rank.world, format!("minibatch: {} samples over all ranks", job.minibatch))
+    say_once(rank.world, format!("minibatch: {} samples over all ranks", experiment.minibatch))
 }
 
-fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()> {
+fn conclude(rank: &mut Rank, task: &mut impl Task, totals: &Totals) -> Result<()> {
     let weights = finite_weights(rank, task)?;
     let checksum = crc32fast::hash(bytemuck::cast_slice(&weights));
     let mut all = vec![0; rank.world.size()];
@@ -174,16 +185,16 @@ fn conclude(rank: &mut Rank, task: &mut impl Task, effort: &Effort) -> Result<()
             format!("test: accuracy {right:.2}%, loss {loss:.6}, on {} samples", score.samples),
         )?;
     }
-    if effort.samples == 0 {
+    if totals.samples == 0 {
         return say_once(
             rank.world,
             "nothing was left to train; raise -n, or start afresh with -r",
         );
     }
-    let (samples, seconds) = (effort.samples, effort.time.as_secs_f64());
+    let (samples, seconds) = (totals.samples, totals.time.as_secs_f64());
     let speed = samples as f64 / seconds;
     say_once(rank.world, format!("throughput: {speed:.1} samples/s, {samples} in {seconds:.2} s"))?;
-    say_once(rank.world, format!("sent: {} B by each rank", effort.bytes_sent))
+    say_once(rank.world, format!("sent: {} B by each rank", totals.bytes_sent))
 }
 
 fn weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {

@@ -5,17 +5,21 @@ use xrun_cli::say_once;
 use xrun_mpi::World;
 use xrun_train::{Checkpoint, CheckpointError, Method, State};
 
-use super::{Job, Place, Task};
+use super::{Experiment, Place, Task};
 use crate::arguments::{OptimiserKind, Training};
 use crate::rank::Rank;
 
 const SAMPLES: &str = "samples";
 const MINIBATCHES: &str = "minibatches";
 
-pub struct Keeper<'w>(Checkpoint<'w>);
+pub struct Checkpointer<'w>(Checkpoint<'w>);
 
-impl<'w> Keeper<'w> {
-    pub fn new(world: &'w World, job: &Job, options: &Training) -> Result<Keeper<'w>> {
+impl<'w> Checkpointer<'w> {
+    pub fn new(
+        world: &'w World,
+        experiment: &Experiment,
+        options: &Training,
+    ) -> Result<Checkpointer<'w>> {
         let folder = &options.outputdir;
         if world.rank() == 0 {
             // Better now than after the first epoch.
@@ -29,10 +33,10 @@ impl<'w> Keeper<'w> {
         };
         // Stored checkpoints hold these very words, so they cannot be changed.
         let mut settings = vec![
-            ("model", job.model.clone()),
-            ("data of checksum", format!("{:08x}", job.data_checksum)),
+            ("model", experiment.model.clone()),
+            ("data of checksum", format!("{:08x}", experiment.data_checksum)),
             ("-m", options.minibatch.to_string()),
-            ("-e", job.epoch_size(options).to_string()),
+            ("-e", experiment.epoch_size(options).to_string()),
             ("--optimiser", optimiser.into()),
             ("--rate", options.rate.to_string()),
             ("--seed", options.seed.to_string()),
@@ -42,8 +46,8 @@ impl<'w> Keeper<'w> {
             Method::OneBit { after } => vec![("-q", "1".into()), ("-a", after.to_string())],
             Method::BlockMomentum { block } => vec![("-q", "32".into()), ("-b", block.to_string())],
         });
-        let path = folder.join(job.name).with_extension("safetensors");
-        Ok(Keeper(Checkpoint::new(world, &path, &settings)))
+        let path = folder.join(experiment.name).with_extension("safetensors");
+        Ok(Checkpointer(Checkpoint::new(world, &path, &settings)))
     }
 
     pub fn save(&self, rank: &mut Rank, task: &mut impl Task, place: Place) -> Result<()> {

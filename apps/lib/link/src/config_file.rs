@@ -14,6 +14,7 @@ const LEAST_BUFFER_BYTES: u64 = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[allow(dead_code, reason = "upstream's files have keys that are only accepted")]
 struct File {
     comm_type: Option<Spanned<String>>,
     receiver_socket: Option<HostPort>,
@@ -27,20 +28,13 @@ struct File {
     opt_shadow_desc: Option<bool>,
     opt_local: Option<bool>,
     // One connection carries both directions and there is no RDMA, so these have no use here.
-    #[serde(rename = "sender_socket")]
-    _sender_socket: IgnoredAny,
-    #[serde(rename = "stoc_channel_name")]
-    _stoc_channel_name: IgnoredAny,
-    #[serde(rename = "stos_channel_name")]
-    _stos_channel_name: IgnoredAny,
-    #[serde(rename = "ctoc_channel_name")]
-    _ctoc_channel_name: IgnoredAny,
-    #[serde(rename = "clocal_channel_name")]
-    _clocal_channel_name: IgnoredAny,
-    #[serde(rename = "device_name")]
-    _device_name: IgnoredAny,
-    #[serde(rename = "device_port")]
-    _device_port: IgnoredAny,
+    sender_socket: IgnoredAny,
+    stoc_channel_name: IgnoredAny,
+    stos_channel_name: IgnoredAny,
+    ctoc_channel_name: IgnoredAny,
+    clocal_channel_name: IgnoredAny,
+    device_name: IgnoredAny,
+    device_port: IgnoredAny,
 }
 
 /// A byte offset in the file, and what is wrong there.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use xrun_cli::say;
 use xrun_models::diffusion::Pndm;
 
-use crate::job::Common;
+use crate::benchmark::Common;
 use crate::source::Source;
 use config::Configs;
 use image::{LONGEST_SIDE, Size};
@@ -62,11 +62,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let given = given.transpose()?;
     arguments.make_folders()?;
 
-    let (pipeline, mut job) = Pipeline::load(&source, &configs, &request, &arguments.common)?;
+    let (pipeline, mut bench) = Pipeline::load(&source, &configs, &request, &arguments.common)?;
     let noise = given
         .unwrap_or_else(|| tensors::seeded_noise(arguments.seed, request.shape.iter().product()));
-    let pixels = job.time(|engine| pipeline.draw(engine, &noise))?;
-    let latents = pipeline.latents(&mut job.engine)?;
+    let pixels = bench.time(|engine| pipeline.draw(engine, &noise))?;
+    let latents = pipeline.latents(&mut bench.engine)?;
     ensure!(
         latents.iter().chain(&pixels).all(|value| value.is_finite()),
         "the image is not finite; the weights or the noise hold NaN, or --guidance is far too high"

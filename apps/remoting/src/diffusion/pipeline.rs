@@ -6,7 +6,7 @@ use xrun_models::diffusion::{Pndm, Prompt, clip, clip_name, unet, vae_decoder, v
 use xrun_nn::Scope;
 
 use super::config::Configs;
-use crate::job::{Common, Job};
+use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
 
 const TOKENS: &str = "tokens";
@@ -41,13 +41,13 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// The job is started once the weights are known to fit.
+    /// The benchmark is started once the weights are known to fit.
     pub fn load(
         source: &Source,
         configs: &Configs,
         request: &Request,
         common: &Common,
-    ) -> Result<(Pipeline, Job)> {
+    ) -> Result<(Pipeline, Benchmark)> {
         let Request { shape, sampler, prompt, guidance } = request;
         let prompts = guidance.iter().map(|guidance| &guidance.empty_prompt).chain([prompt]);
         let tokens: Vec<i32> =
@@ -86,11 +86,11 @@ impl Pipeline {
         ];
         parts.iter().try_for_each(|(weights, net)| weights.check(net))?;
 
-        let mut job = Job::start(common, 0)?;
+        let mut bench = Benchmark::start(common, 0)?;
         let (denoise, decode, start) =
-            (job.compile(denoise)?, job.compile(decode)?, job.compile(start)?);
-        parts.iter().try_for_each(|(weights, net)| weights.load(net, &mut job.engine))?;
-        Ok((Pipeline { start, denoise, decode, passes: sampler.passes(), tokens }, job))
+            (bench.compile(denoise)?, bench.compile(decode)?, bench.compile(start)?);
+        parts.iter().try_for_each(|(weights, net)| weights.load(net, &mut bench.engine))?;
+        Ok((Pipeline { start, denoise, decode, passes: sampler.passes(), tokens }, bench))
     }
 
     /// The `[batch, height, width, 3]` pixels, from 0 to 1.

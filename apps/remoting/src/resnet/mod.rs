@@ -11,7 +11,7 @@ use xrun_engine::Graph;
 use xrun_models::resnet18;
 use xrun_nn::{Exempt, Norm, Optimiser, Scope, cross_entropy};
 
-use crate::job::{Common, Job};
+use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
 use feed::Feed;
 
@@ -54,11 +54,11 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     OPTIMISER.minimise(loss, net.parameters(), graph.constant(*rate));
     graph.output(RESULT, loss);
 
-    let mut job = Job::start(&arguments.common, SEED)?;
+    let mut bench = Benchmark::start(&arguments.common, SEED)?;
     say(format_args!("Data: {}", set.description))?;
-    let step = job.compile(&graph)?;
+    let step = bench.compile(&graph)?;
     let (mut feed, mut losses) = (Feed::shuffled(&set.train, batch, SEED), Vec::new());
-    job.time(|engine| {
+    bench.time(|engine| {
         let labels = feed.write_next(engine)?;
         engine.write(feed::LABELS, &labels)?;
         engine.run(step)?;
@@ -69,7 +69,7 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let (steps, last) = (losses.len(), losses[losses.len() - 1]);
     say(format_args!("Loss: {:.6} at the first step, {last:.6} at step {steps}", losses[0]))?;
     ensure!(last.is_finite(), "training diverged, so no checkpoint is written; lower --rate");
-    writer.write(&net, &mut job.engine)?;
+    writer.write(&net, &mut bench.engine)?;
     say(format_args!("Checkpoint: {}", writer.path().display()))?;
     say(serde_json::to_string(&losses)?)
 }
@@ -85,12 +85,12 @@ pub fn infer(arguments: &Arguments) -> Result<()> {
     let weights = checkpoint::open(arguments.folder())?;
     weights.check(&net)?;
 
-    let mut job = Job::start(&arguments.common, SEED)?;
+    let mut bench = Benchmark::start(&arguments.common, SEED)?;
     say(format_args!("Data: {}", set.description))?;
-    let step = job.compile(&graph)?;
-    weights.load(&net, &mut job.engine)?;
+    let step = bench.compile(&graph)?;
+    weights.load(&net, &mut bench.engine)?;
     let (mut feed, mut marks) = (Feed::in_order(&set.test, batch), Vec::new());
-    let classes = job.time(|engine| {
+    let classes = bench.time(|engine| {
         let labels = feed.write_next(engine)?;
         engine.run(step)?;
         let classes: Vec<_> =

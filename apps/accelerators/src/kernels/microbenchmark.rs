@@ -10,7 +10,7 @@ use xrun_engine::{Axis, DType, Engine, Graph, Options, StepId, Tensor};
 
 use super::timing::Timing;
 
-pub struct Bench {
+pub struct Microbenchmark {
     engine: Engine,
     pub precision: Precision,
     timing: Timing,
@@ -27,9 +27,9 @@ pub enum Draw {
     Normal(f32),
 }
 
-impl Bench {
-    pub fn new(engine: Engine, precision: Precision, timing: Timing) -> Bench {
-        Bench { engine, precision, timing, variables: HashMap::new(), samples: 0 }
+impl Microbenchmark {
+    pub fn new(engine: Engine, precision: Precision, timing: Timing) -> Microbenchmark {
+        Microbenchmark { engine, precision, timing, variables: HashMap::new(), samples: 0 }
     }
 
     /// Makes operands of the precision's type.
@@ -55,7 +55,7 @@ impl Bench {
         self.variables.insert(name, (dtype, value.shape()));
     }
 
-    /// Compiles a kernel in the bench's precision, and runs it so that it can be checked.
+    /// Compiles a kernel in the chosen precision, and runs it so that it can be checked.
     pub fn prepare(&mut self, graph: &Graph) -> Result<StepId> {
         self.run_once(graph, &self.precision.options())
     }
@@ -127,7 +127,9 @@ mod tests {
     #[test]
     fn a_check_fails_on_one_wrong_value_on_nan_and_on_tf32_s_rounding_under_the_name_f32() {
         let timing = Timing { seconds: Duration::ZERO, device: xrun_cli::Hardware::Cpu };
-        let bench = |precision| Bench::new(Engine::new(Box::new(Cpu::new()), 0), precision, timing);
+        let bench = |precision| {
+            Microbenchmark::new(Engine::new(Box::new(Cpu::new()), 0), precision, timing)
+        };
         let (wanted, rounded) = ([1.0; 64], [1.0003; 64]);
         assert!(bench(Precision::Tf32).check("y", &rounded, &wanted).is_ok());
         assert!(bench(Precision::F32).check("y", &rounded, &wanted).is_err());

@@ -16,7 +16,7 @@ use super::workloads::{Defaults, Workload};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(5);
 
-pub struct Job<'a> {
+pub struct Benchmark<'a> {
     pub arguments: &'a Common,
     pub world: &'a World,
     pub workload: Box<dyn Workload>,
@@ -27,8 +27,8 @@ pub struct Job<'a> {
     start: Instant,
 }
 
-impl<'a> Job<'a> {
-    pub fn new(arguments: &'a Common, world: &'a World) -> Result<Job<'a>> {
+impl<'a> Benchmark<'a> {
+    pub fn new(arguments: &'a Common, world: &'a World) -> Result<Benchmark<'a>> {
         let (start, workload) = (Instant::now(), arguments.model.workload(arguments.sizes)?);
         let (defaults, device) =
             (workload.defaults(), DeviceSpec::for_rank(arguments.device, world));
@@ -36,7 +36,7 @@ impl<'a> Job<'a> {
         let precision = arguments.precision.unwrap_or(usual);
         device.check(precision)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
-        Ok(Job { arguments, world, workload, defaults, precision, batch, device, start })
+        Ok(Benchmark { arguments, world, workload, defaults, precision, batch, device, start })
     }
 
     /// The user's arrays for these columns, or else samples that are yet to be generated.

@@ -50,7 +50,7 @@ pub fn open_local(hardware: Hardware) -> device::Result<Box<dyn Device>> {
 }
 
 /// One run of an app.
-pub struct Job {
+pub struct Benchmark {
     pub engine: Engine,
     options: Options,
     iterations: usize,
@@ -59,8 +59,8 @@ pub struct Job {
     meter: Option<Meter>,
 }
 
-impl Job {
-    pub fn start(common: &Common, seed: u64) -> Result<Job> {
+impl Benchmark {
+    pub fn start(common: &Common, seed: u64) -> Result<Benchmark> {
         let started = Instant::now();
         let remote = Config::from_env()?.as_ref().map(Remote::connect).transpose()?;
         let meter = remote.as_ref().map(Remote::meter);
@@ -73,7 +73,13 @@ impl Job {
         options.replay = !common.no_replay;
         let precision = if options.math.tf32 { "TF32 allowed" } else { "f32" };
         say(format_args!("Device: {}, {precision}", engine.device().name()))?;
-        Ok(Job { engine, options, iterations: common.num_iter.get() as usize, started, meter })
+        Ok(Benchmark {
+            engine,
+            options,
+            iterations: common.num_iter.get() as usize,
+            started,
+            meter,
+        })
     }
 
     pub fn compile(&mut self, graph: &Graph) -> Result<StepId> {

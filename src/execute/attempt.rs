@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::command::{self, why_not_started};
+use super::containers;
 use super::echo::Echo;
-use super::engines;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
 use super::services::{Fault, Services};
@@ -129,8 +129,8 @@ impl Attempt {
         echo_as: Option<&str>,
         services: &mut Services,
     ) -> io::Result<Result<(Ending, Usage), String>> {
-        if let Some(objection) = command::objection(job, "run", program) {
-            return Ok(Err(objection));
+        if let Some(problem) = command::preflight(job, "run", program) {
+            return Ok(Err(problem));
         }
         let mark = (MARK, &*self.dir);
         let mut command = command::of(job, program, logs.each_ref(), lease, &self.dir, mark)?;
@@ -156,13 +156,14 @@ impl Attempt {
             echoes.iter_mut().for_each(Echo::catch_up);
             overflow().or_else(|| services.watch())
         });
-        engines::remove_containers(job, &self.dir);
+        containers::remove_containers(job, &self.dir);
         Ok(match ran {
             Ok((ending @ (Ending::Exited(_) | Ending::Signalled(_)), usage)) => {
-                let ending = engines::program_ending(job, ending);
+                let ending = containers::program_ending(job, ending);
                 echoes.iter_mut().for_each(Echo::finish);
-                services
-                    .look_back(!matches!(ending, Ending::Exited(code) if job.exit.allows(code)));
+                services.check_at_exit(
+                    !matches!(ending, Ending::Exited(code) if job.exit.allows(code)),
+                );
                 Ok((overflow().unwrap_or(ending), usage))
             }
             Ok(stopped) => Ok(stopped),

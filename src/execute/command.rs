@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::pool::Lease;
-use super::{engines, locks};
+use super::{containers, locks};
 use crate::paths::shown;
 use crate::plan::{Invocation, Job, Occasion};
 
@@ -32,10 +32,10 @@ pub(super) fn of(
     };
     if !gpus.is_empty() {
         added.push(("CUDA_VISIBLE_DEVICES".to_owned(), gpus.join(",")));
-        // An xrun inside the case shares out these GPUs anew, and must not wait for our locks.
+        // An xrun inside the case leases these GPUs anew, and must not wait for our locks.
         added.push((locks::FOLDER_VARIABLE.to_owned(), text(dir)));
     }
-    let occasion = Occasion { gpus, label: engines::label(place) };
+    let occasion = Occasion { gpus, label: containers::label(place) };
     let Invocation { env, words } = job.invocation(program, &added, &occasion);
     // Slurm's choice of GPUs may differ from node to node, and is left to srun.
     added.retain(|(name, _)| name != "CUDA_VISIBLE_DEVICES" || !lease.is_from_slurm());
@@ -63,7 +63,7 @@ fn started<'a>(job: &'a Job, program: &'a Path) -> &'a Path {
 }
 
 /// Why not to try. A launcher or an engine would report it as an exit code, which `exit` might allow.
-pub(super) fn objection(job: &Job, table: &str, program: &Path) -> Option<String> {
+pub(super) fn preflight(job: &Job, table: &str, program: &Path) -> Option<String> {
     if let Some(objection) = job.launch.as_ref().and_then(|launch| launch.objection(&job.args)) {
         return Some(format!("cannot run {}: {objection}", shown(program)));
     }

@@ -20,7 +20,7 @@ impl Echo {
         Ok(Self { name: name.to_owned(), log, line: Vec::new(), position: 0 })
     }
 
-    /// Copies whole lines to stderr, but stops after a share of them so that a program which
+    /// Copies whole lines to stderr, but stops after a mebibyte so that a program which
     /// prints without end still meets its timeout.
     pub fn catch_up(&mut self) {
         self.copy_until(self.position + (1 << 20));

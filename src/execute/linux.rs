@@ -7,25 +7,29 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use libc::pid_t;
+use rustix::process::{Pid, getpid};
 
 /// Bytes per unit of `ru_maxrss`.
 pub const MAXRSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
 pub struct Process {
-    pub pid: pid_t,
-    pub parent: pid_t,
-    pub group: pid_t,
+    pub pid: Pid,
+    /// `None` outside our PID namespace, as is the group.
+    pub parent: Option<Pid>,
+    pub group: Option<Pid>,
     pub is_zombie: bool,
+}
+
+impl Process {
+    pub fn is_our_child(&self) -> bool {
+        self.parent == Some(getpid())
+    }
 }
 
 /// Makes descendants whose parent has died our children instead of init's.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
-    // SAFETY: this option takes one integer and touches no memory.
-    unsafe {
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
-    }
+    let _ = rustix::process::set_child_subreaper(Some(getpid()));
 }
 
 /// Adopted processes go to the main thread, which starts no cases. This is far cheaper than
@@ -37,10 +41,10 @@ pub fn has_adopted() -> bool {
 
 pub fn processes() -> Vec<Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| process(entry.file_name().to_str()?.parse().ok()?)).collect()
+    entries.filter_map(|entry| process(parse_pid(entry.file_name().to_str()?)?)).collect()
 }
 
-fn process(pid: pid_t) -> Option<Process> {
+fn process(pid: Pid) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name in brackets may hold anything; the state, parent and group follow it.
     let stat = String::from_utf8_lossy(&stat);
@@ -48,13 +52,17 @@ fn process(pid: pid_t) -> Option<Process> {
     Some(Process {
         pid,
         is_zombie: fields.next()? == "Z",
-        parent: fields.next()?.parse().ok()?,
-        group: fields.next()?.parse().ok()?,
+        parent: parse_pid(fields.next()?),
+        group: parse_pid(fields.next()?),
     })
 }
 
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|pid| *pid > 0)?)
+}
+
 /// The value that a variable had when the process started.
-pub fn variable(pid: pid_t, name: &str) -> Option<OsString> {
+pub fn variable(pid: Pid, name: &str) -> Option<OsString> {
     let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let mut entries = environment.split(|byte| *byte == 0);
     let value =
@@ -63,7 +71,7 @@ pub fn variable(pid: pid_t, name: &str) -> Option<OsString> {
 }
 
 /// Where the stdout and the stderr of a process go.
-pub fn outputs(pid: pid_t) -> impl Iterator<Item = PathBuf> {
+pub fn outputs(pid: Pid) -> impl Iterator<Item = PathBuf> {
     [1, 2].into_iter().filter_map(move |fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
 }
 

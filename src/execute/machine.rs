@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::engines::{assumed_runtime, find_runtime, remove_labelled};
+use super::containers::{assumed_runtime, find_runtime, remove_labelled};
 use super::gpus::Gpus;
 use super::linux;
 use super::mpi::find_launcher;

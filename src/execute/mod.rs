@@ -1,10 +1,10 @@
-//! Starting programs, sharing out cores and GPUs, and ending whatever is left running.
+//! Starting programs, leasing cores and GPUs, and ending whatever is left running.
 
 mod apps;
 mod attempt;
 mod command;
+mod containers;
 mod echo;
-mod engines;
 mod gpus;
 mod linux;
 mod locks;
@@ -22,7 +22,7 @@ mod tree;
 
 pub use apps::{Apps, BuildError, BuiltApp};
 pub use attempt::Attempt;
-pub use engines::assumed_runtime;
+pub use containers::assumed_runtime;
 pub use machine::Machine;
 pub use mpi::find_launcher;
 pub use pool::{Lease, Pool};

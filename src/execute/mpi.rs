@@ -42,8 +42,7 @@ fn identify(words: Words) -> Option<Launcher> {
         LauncherKind::Other
     };
     let version = said.split_whitespace().find(|word| word.starts_with(char::is_numeric));
-    // SAFETY: `geteuid` touches no memory and cannot fail.
-    let is_root = unsafe { libc::geteuid() } == 0;
+    let is_root = rustix::process::geteuid().is_root();
     Some(Launcher { words, path, kind, version: version.map(str::to_owned), is_root })
 }
 

@@ -65,7 +65,7 @@ impl Pool {
     }
 
     /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
-    pub(super) fn take(&mut self, demand: Demand) -> Result<Lease, Busy> {
+    pub(super) fn acquire(&mut self, demand: Demand) -> Result<Lease, Busy> {
         // Every lease holds a core, so one that holds them all is alone.
         let cores = if demand.exclusive && demand.gpus == 0 {
             self.cores
@@ -107,7 +107,7 @@ impl Pool {
         Ok(Lease { cores, gpus, locks })
     }
 
-    pub(super) fn give_back(&mut self, lease: Lease) {
+    pub(super) fn release(&mut self, lease: Lease) {
         self.free_cores += lease.cores;
         for card in self.cards.iter_mut().filter(|card| lease.gpus.contains(&card.uuid)) {
             card.users -= 1;
@@ -141,30 +141,30 @@ mod tests {
     #[test]
     fn exclusive_cases_each_get_a_gpu_of_their_own_and_wait_for_one() {
         let (mut pool, _locks) = pool(8);
-        let first = pool.take(exclusive(1)).unwrap();
-        assert_eq!(devices(pool.take(exclusive(1))).unwrap(), "GPU-b");
-        assert!(pool.take(exclusive(1)).is_err());
-        assert!(pool.take(shared(1)).is_err());
-        assert!(pool.take(shared(0)).is_ok());
-        pool.give_back(first);
-        assert_eq!(devices(pool.take(exclusive(1))).unwrap(), "GPU-a");
+        let first = pool.acquire(exclusive(1)).unwrap();
+        assert_eq!(devices(pool.acquire(exclusive(1))).unwrap(), "GPU-b");
+        assert!(pool.acquire(exclusive(1)).is_err());
+        assert!(pool.acquire(shared(1)).is_err());
+        assert!(pool.acquire(shared(0)).is_ok());
+        pool.release(first);
+        assert_eq!(devices(pool.acquire(exclusive(1))).unwrap(), "GPU-a");
     }
 
     #[test]
     fn other_cases_share_gpus_evenly_and_keep_exclusive_ones_off_them() {
         let (mut pool, _locks) = pool(8);
-        let given = [1, 1, 1, 2].map(|gpus| devices(pool.take(shared(gpus))).unwrap());
+        let given = [1, 1, 1, 2].map(|gpus| devices(pool.acquire(shared(gpus))).unwrap());
         assert_eq!(given, ["GPU-a", "GPU-b", "GPU-a", "GPU-b,GPU-a"]);
-        assert!(pool.take(exclusive(1)).is_err());
+        assert!(pool.acquire(exclusive(1)).is_err());
     }
 
     #[test]
     fn an_exclusive_case_without_gpus_has_the_whole_machine() {
         let (mut pool, _locks) = pool(8);
-        let other = pool.take(shared(1)).unwrap();
-        assert!(pool.take(exclusive(0)).is_err());
-        pool.give_back(other);
-        assert!(pool.take(exclusive(0)).unwrap().gpus.is_empty());
-        assert!(pool.take(shared(1)).is_err());
+        let other = pool.acquire(shared(1)).unwrap();
+        assert!(pool.acquire(exclusive(0)).is_err());
+        pool.release(other);
+        assert!(pool.acquire(exclusive(0)).unwrap().gpus.is_empty());
+        assert!(pool.acquire(shared(1)).is_err());
     }
 }

@@ -1,5 +1,6 @@
 //! Running one program in a process group of its own, to its end or to ours.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
+use rustix::process::Pid;
 
 use super::tree::{Mark, Tree};
 use super::{linux, signals};
@@ -66,9 +68,17 @@ pub fn supervise(
     Ok((reason, Usage { start: Some(start), wall_time: start.elapsed(), ..Usage::default() }))
 }
 
+/// A call of a helper program, out of Ctrl-C's reach so that we always learn what came of it.
+pub(super) fn short_call(program: &str, arguments: &[impl AsRef<OsStr>]) -> duct::Expression {
+    duct::cmd(program, arguments).unchecked().before_spawn(|command| {
+        command.process_group(0);
+        Ok(())
+    })
+}
+
 /// The program of a service, which runs until it is stopped.
 pub(super) struct Background {
-    leader: libc::pid_t,
+    leader: Pid,
     log: PathBuf,
     exit: Exit,
     ending: Option<Ending>,
@@ -102,20 +112,20 @@ impl Background {
 
 type Exit = Receiver<io::Result<(Ending, Usage)>>;
 
-fn spawn(command: &mut Command, start: Instant) -> io::Result<(libc::pid_t, Exit)> {
-    let leader = command.process_group(0).spawn()?.id() as libc::pid_t;
+fn spawn(command: &mut Command, start: Instant) -> io::Result<(Pid, Exit)> {
+    let leader = Pid::from_child(&command.process_group(0).spawn()?);
     let (sender, exit) = mpsc::channel();
     std::thread::spawn(move || sender.send(wait(leader, start)));
     Ok((leader, exit))
 }
 
-/// `Child::wait` would throw the resource usage away.
-fn wait(pid: libc::pid_t, start: Instant) -> io::Result<(Ending, Usage)> {
+/// Only `wait4` gives the resource usage, and neither std nor rustix has it.
+fn wait(pid: Pid, start: Instant) -> io::Result<(Ending, Usage)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, for which all zeros is valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers are to locals that outlive the call.
-    while unsafe { libc::wait4(pid, &mut status, 0, &mut usage) } < 0 {
+    while unsafe { libc::wait4(pid.as_raw_pid(), &mut status, 0, &mut usage) } < 0 {
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {
             return Err(error);

@@ -38,21 +38,21 @@ pub fn schedule<S: Source>(
     std::thread::scope(|threads| {
         let (mut running, mut last_awaited) = (0, None);
         loop {
-            let mut patience = Duration::MAX;
+            let mut timeout = Duration::MAX;
             while let Some(demand) = source.peek() {
-                let lease = match pool.take(demand) {
+                let lease = match pool.acquire(demand) {
                     Ok(lease) => lease,
                     Err(Busy::Here) => break,
                     Err(Busy::Elsewhere(gpus)) => {
                         if last_awaited.as_ref() != Some(&gpus) {
                             source.say(&format!("waiting for {gpus}"));
                         }
-                        (patience, last_awaited) = (RETRY, Some(gpus));
+                        (timeout, last_awaited) = (RETRY, Some(gpus));
                         break;
                     }
                 };
                 let Some(task) = source.pop() else {
-                    pool.give_back(lease);
+                    pool.release(lease);
                     break;
                 };
                 let (sender, work) = (sender.clone(), &work);
@@ -63,12 +63,12 @@ pub fn schedule<S: Source>(
                     sender.send((task, lease, outcome)).ok();
                 });
             }
-            if running == 0 && patience != RETRY {
+            if running == 0 && timeout != RETRY {
                 return;
             }
-            let Ok((task, lease, outcome)) = ended.recv_timeout(patience) else { continue };
+            let Ok((task, lease, outcome)) = ended.recv_timeout(timeout) else { continue };
             running -= 1;
-            pool.give_back(lease);
+            pool.release(lease);
             source.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }
     });

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use libc::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 static STOPPED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static HUNG_UP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -31,12 +31,12 @@ pub fn has_only_hung_up() -> bool {
     HUNG_UP.load(Ordering::Relaxed) && !STOPPED.load(Ordering::Relaxed)
 }
 
-pub fn name(signal: c_int) -> String {
+pub fn name(signal: i32) -> String {
     signal_hook::low_level::signal_name(signal)
         .map_or_else(|| format!("signal {signal}"), str::to_owned)
 }
 
-fn is_ignored(signal: c_int) -> bool {
+fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use libc::{SIGCONT, SIGKILL, SIGTERM, c_int, pid_t};
+use rustix::process::{self as sys, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use super::linux::{self, Process};
 
@@ -16,13 +16,13 @@ pub(super) const SERVICE_MARK: &str = "XRUN_SERVICE";
 /// How long processes have between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);
 /// A process stuck in the kernel cannot be killed, and is not waited for longer than this.
-const PATIENCE: Duration = Duration::from_secs(10);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// The processes of one program: its group, orphans that bear its mark, and all
 /// descendants of those.
 pub(super) struct Tree<'a> {
-    pub leader: pid_t,
+    pub leader: Pid,
     pub mark: Option<Mark<'a>>,
 }
 
@@ -37,17 +37,18 @@ pub(super) enum Mark<'a> {
 impl Tree<'_> {
     /// Ends what the leader, which has exited, left behind. Mostly that is nothing, and cheap to tell.
     pub fn end_leftovers(&self) {
-        if send(-self.leader, 0) || linux::has_adopted() {
+        if has_members(self.leader) || linux::has_adopted() {
             self.end();
         }
     }
 
     pub fn end(&self) {
-        let us = own_pid();
         let is_marked = |process: &Process| {
-            process.parent == us && self.mark.is_some_and(|mark| mark.is_on(process))
+            process.is_our_child() && self.mark.is_some_and(|mark| mark.is_on(process))
         };
-        end_all(Some(self.leader), |process| process.group == self.leader || is_marked(process));
+        end_all(Some(self.leader), |process| {
+            process.group == Some(self.leader) || is_marked(process)
+        });
     }
 }
 
@@ -64,8 +65,8 @@ pub fn end_leftovers(run_folder: &Path) {
         processes.iter().any(|process| process.pid == pid && !process.is_zombie)
             && !marked.iter().any(|process| process.pid == pid)
     };
-    let groups = marked.iter().map(|process| process.group).filter(|group| !is_stranger(*group));
-    let groups = HashSet::<pid_t>::from_iter(groups);
+    let groups = marked.iter().map(|process| process.group);
+    let groups = HashSet::<_>::from_iter(groups.filter(|group| !group.is_some_and(is_stranger)));
     if !marked.is_empty() {
         end_all(None, |process| groups.contains(&process.group) || is_of_run(process));
     }
@@ -94,14 +95,14 @@ impl Mark<'_> {
 /// ended, even those that hid which case started them.
 pub struct Orphans {
     /// A shell that turned into xrun may have left it children, such as the `tee` of its output.
-    inherited: HashSet<pid_t>,
+    inherited: HashSet<Pid>,
 }
 
 impl Orphans {
     pub fn adopt() -> Self {
         linux::adopt_orphans();
         let processes = if has_children() { linux::processes() } else { Vec::new() };
-        Self { inherited: descendants(&processes, |process| process.parent == own_pid()) }
+        Self { inherited: descendants(&processes, Process::is_our_child) }
     }
 }
 
@@ -109,56 +110,56 @@ impl Drop for Orphans {
     fn drop(&mut self) {
         if has_children() {
             end_all(None, |process| {
-                process.parent == own_pid() && !self.inherited.contains(&process.pid)
+                process.is_our_child() && !self.inherited.contains(&process.pid)
             });
         }
     }
 }
 
 /// Asks the processes chosen by `is_root` and their descendants to end, and then kills them.
-fn end_all(leader: Option<pid_t>, is_root: impl Fn(&Process) -> bool) {
+fn end_all(leader: Option<Pid>, is_root: impl Fn(&Process) -> bool) {
     let start = Instant::now();
     let mut members = HashSet::new();
-    let mut signals: &[c_int] = &[SIGTERM, SIGCONT];
-    while start.elapsed() < PATIENCE {
+    let mut signals: &[Signal] = &[Signal::TERM, Signal::CONT];
+    while start.elapsed() < KILL_TIMEOUT {
         let mut processes = linux::processes();
         // The dead children of others are theirs to collect, which some never do.
-        processes.retain(|process| !process.is_zombie || process.parent == own_pid());
-        processes.retain(|process| process.pid != own_pid());
+        processes.retain(|process| !process.is_zombie || process.is_our_child());
+        processes.retain(|process| process.pid != sys::getpid());
         // A member stays one when the death of its parent cuts it off from the others.
         members =
             descendants(&processes, |process| members.contains(&process.pid) || is_root(process));
-        let group = leader.map(|leader| -leader).filter(|group| send(*group, 0));
+        let group = leader.filter(|leader| has_members(*leader));
         // Where processes cannot be listed, the group is all there is to go by.
         if members.is_empty() && (group.is_none() || !processes.is_empty()) {
             return;
         }
         for process in processes.iter().filter(|process| members.contains(&process.pid)) {
-            if Some(process.group) != leader {
-                send_each(process.pid, signals);
+            if leader.is_none() || process.group != leader {
+                signals.iter().for_each(|signal| _ = sys::kill_process(process.pid, *signal));
             }
             // The leader is waited for by whoever started it.
-            if process.parent == own_pid() && Some(process.pid) != leader {
-                reap(process.pid);
+            if process.is_our_child() && Some(process.pid) != leader {
+                let _ = sys::waitpid(Some(process.pid), WaitOptions::NOHANG);
             }
         }
         if let Some(group) = group {
-            send_each(group, signals);
+            signals.iter().for_each(|signal| _ = sys::kill_process_group(group, *signal));
         }
         std::thread::sleep(PAUSE);
-        signals = if start.elapsed() < GRACE { &[] } else { &[SIGKILL] };
+        signals = if start.elapsed() < GRACE { &[] } else { &[Signal::KILL] };
     }
 }
 
 /// The roots and all below them.
-fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<pid_t> {
+fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<Pid> {
     let mut found = HashSet::from_iter(
         processes.iter().filter(|process| is_root(process)).map(|process| process.pid),
     );
     loop {
         let before = found.len();
         for process in processes {
-            if found.contains(&process.parent) {
+            if process.parent.is_some_and(|parent| found.contains(&parent)) {
                 found.insert(process.pid);
             }
         }
@@ -168,35 +169,11 @@ fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> Has
     }
 }
 
-fn own_pid() -> pid_t {
-    std::process::id() as pid_t
-}
-
-/// Whether the process, or the group if `target` is negative, was there to take the signal.
-fn send(target: pid_t, signal: c_int) -> bool {
-    // SAFETY: `kill` touches no memory.
-    unsafe { libc::kill(target, signal) == 0 }
-}
-
-fn send_each(target: pid_t, signals: &[c_int]) {
-    for signal in signals {
-        send(target, *signal);
-    }
-}
-
-fn reap(pid: pid_t) {
-    // SAFETY: the status pointer may be null.
-    unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) };
+fn has_members(group: Pid) -> bool {
+    sys::test_kill_process_group(group).is_ok()
 }
 
 fn has_children() -> bool {
-    // SAFETY: all zeros is a valid `siginfo_t`, and it outlives the call.
-    unsafe {
-        libc::waitid(
-            libc::P_ALL,
-            0,
-            &mut std::mem::zeroed(),
-            libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
-        ) == 0
-    }
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    sys::waitid(WaitId::All, peek).is_ok()
 }

@@ -11,7 +11,7 @@ use super::table::{Cell, Column, Table, Tone};
 use crate::judge::rejudge;
 use crate::record::{CaseRecord, MetricRecord, RunRecord};
 
-/// The regressed points of one case that get a row although its curve is thinned.
+/// The regressed points of one case that get a row although its curve is downsampled.
 const REGRESSIONS_LISTED: usize = 12;
 
 pub struct Comparison {

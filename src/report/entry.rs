@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
 }
 
 /// One case's points, but of a curve only a few, evenly spaced, and the first that regressed.
-pub fn thinned<'e, 'a>(points: &'e [Entry<'a>]) -> Vec<&'e Entry<'a>> {
+pub fn downsampled<'e, 'a>(points: &'e [Entry<'a>]) -> Vec<&'e Entry<'a>> {
     let mut kept = Vec::from_iter(points.iter().map(|_| true));
     let groups = points.first().and_then(|entry| entry.by).into_iter().flat_map(IndexMap::keys);
     for group in groups {
@@ -105,13 +105,13 @@ pub fn thinned<'e, 'a>(points: &'e [Entry<'a>]) -> Vec<&'e Entry<'a>> {
     points.iter().zip(kept).filter_map(|(entry, is_kept)| is_kept.then_some(entry)).collect()
 }
 
-/// The names under which the case files the metrics worth a row each: declared, and thinned.
+/// The names under which the case files the metrics worth a row each: declared, and downsampled.
 pub fn listed_metrics(case: &CaseRecord) -> Vec<(&str, &MetricRecord)> {
     let names = super::layout::declared_metrics(&[case]);
     let mut shown = HashSet::new();
     for name in &names {
         let points = Entry::points(case, &[name]);
-        let metrics = thinned(&points).into_iter().flat_map(|entry| entry.metrics.values());
+        let metrics = downsampled(&points).into_iter().flat_map(|entry| entry.metrics.values());
         shown.extend(metrics.map(|metric| std::ptr::from_ref(*metric)));
     }
     let metrics = case.verdict.metrics.iter().map(|(name, metric)| (name.as_str(), metric));

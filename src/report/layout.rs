@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::entry::{Entry, is_trusted, plain_name, thinned};
+use super::entry::{Entry, downsampled, is_trusted, plain_name};
 use super::series::{Series, change, legend};
 use super::table::{Cell, Column, Table, Tone};
 use super::{pivot, search};
@@ -109,7 +109,7 @@ impl<'a> Sheet<'a> {
     /// `None` if there is nothing to show.
     pub fn table(&self) -> Option<Table> {
         let cases = self.entries.chunk_by(|a, b| std::ptr::eq(a.case, b.case));
-        let shown = Vec::from_iter(cases.flat_map(thinned));
+        let shown = Vec::from_iter(cases.flat_map(downsampled));
         let mut table = match &self.title {
             Some(title) => pivot::table(title, self, &shown),
             None => self.plain(&shown),

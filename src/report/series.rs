@@ -38,14 +38,14 @@ impl Series {
 
     pub fn value(&self, metric: &MetricRecord) -> Cell {
         let count = metric.samples.len();
-        let aside = match (metric.summary, deviation(metric)) {
+        let spread = match (metric.summary, deviation(metric)) {
             (Summary::Mean, Some(sd)) => format!("± {} ({count})", self.digits.write(sd)),
             (Summary::Mean, None) => format!("({count})"),
             (Summary::Median, Some(sd)) if metric.value == 0.0 => format!("±{}", brief(sd)),
             (Summary::Median, Some(sd)) => format!("±{:.1}%", 100.0 * sd / metric.value.abs()),
             (Summary::Median, None) => String::new(),
         };
-        Cell { aside, ..self.with_unit(self.digits.write(metric.value), metric).into() }
+        Cell { spread, ..self.with_unit(self.digits.write(metric.value), metric).into() }
     }
 
     pub fn interval(&self, metric: &MetricRecord) -> Option<Cell> {

@@ -30,7 +30,7 @@ pub enum Align {
 pub struct Cell {
     pub text: String,
     /// The spread, which follows the value without moving its digits out of line; may be empty.
-    pub aside: String,
+    pub spread: String,
     pub tone: Tone,
 }
 
@@ -70,10 +70,10 @@ impl Cell {
     }
 
     pub fn whole(&self) -> String {
-        if self.aside.is_empty() {
+        if self.spread.is_empty() {
             self.text.clone()
         } else {
-            format!("{} {}", self.text, self.aside)
+            format!("{} {}", self.text, self.spread)
         }
     }
 }
@@ -103,7 +103,7 @@ impl Column {
         self.cells[row].clone().unwrap_or_else(Cell::missing)
     }
 
-    pub fn shares_group(&self, other: &Self) -> bool {
+    pub fn is_grouped_with(&self, other: &Self) -> bool {
         !self.group.is_empty() && self.group == other.group
     }
 }
@@ -126,7 +126,7 @@ impl Table {
 
     /// The runs of columns under one heading; a column with no group is a run of its own.
     pub fn groups(&self) -> impl Iterator<Item = &[Column]> {
-        self.columns.chunk_by(Column::shares_group)
+        self.columns.chunk_by(Column::is_grouped_with)
     }
 
     pub fn has_groups(&self) -> bool {

@@ -1,12 +1,19 @@
 //! The report as text in columns, which fit the terminal.
 
+use tabled::builder::Builder;
+use tabled::settings::formatting::AlignmentStrategy;
+use tabled::settings::object::Columns;
+use tabled::settings::{Alignment, Color, Padding, Span, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::table::{Align, Column, Table, Tone, printable};
+use super::table::{Align, Cell, Column, Table, Tone, printable};
 use super::{layout, summary};
 use crate::record::RunRecord;
 
-const GAP: &str = "  ";
+/// Between columns.
+const GAP: usize = 2;
+/// The rows of a panel are its groups, its headings, a rule, and then the values.
+const RULE_ROW: usize = 2;
 /// No column is squeezed below this.
 const NARROWEST: usize = 4;
 
@@ -17,39 +24,37 @@ pub struct Screen {
     pub has_colour: bool,
 }
 
-/// A column as text, with its heading first.
-struct Strip<'a> {
+/// A column as text.
+struct TextColumn<'a> {
     column: &'a Column,
     group: String,
-    cells: Vec<(String, Tone)>,
+    heading: String,
+    cells: Vec<String>,
     width: usize,
 }
 
-impl<'a> Strip<'a> {
+impl<'a> TextColumn<'a> {
     fn new(column: &'a Column) -> Self {
-        let asides = column.cells.iter().flatten().map(|cell| cell.aside.width());
-        let aside_width = asides.max().unwrap_or(0);
-        let cell = |row| {
-            let cell = column.cell(row);
-            let mut text = one_line(&cell.text);
-            if aside_width > 0 {
-                text = format!("{text} {}", pad(&cell.aside, aside_width, Align::Left));
-            }
-            (text, cell.tone)
+        let spreads = column.cells.iter().flatten().map(|cell| cell.spread.width());
+        let spread_width = spreads.max().unwrap_or(0);
+        let text = |cell: Cell| match spread_width {
+            0 => one_line(&cell.text),
+            _ => one_line(&cell.text) + " " + &pad(&cell.spread, spread_width, Align::Left),
         };
-        let mut cells = vec![(one_line(&column.heading), Tone::Plain)];
-        cells.extend((0..column.cells.len()).map(cell));
-        let width = cells.iter().map(|(text, _)| text.width()).max().unwrap_or(0);
-        Self { column, group: one_line(&column.group), cells, width }
+        let heading = one_line(&column.heading);
+        let cells = Vec::from_iter((0..column.cells.len()).map(|row| text(column.cell(row))));
+        let width = cells.iter().map(|text| text.width()).fold(heading.width(), usize::max);
+        Self { column, group: one_line(&column.group), heading, cells, width }
     }
 }
 
 impl Screen {
     pub fn report(self, run: &RunRecord) -> String {
-        let failure = |text: String| {
-            let tone = |line: &str| if line.starts_with(' ') { Tone::Plain } else { Tone::Bad };
-            String::from_iter(text.lines().map(|line| self.paint(line, tone(line)) + "\n"))
+        let line = |line: &str| match self.colour(Tone::Bad) {
+            Some(colour) if !line.starts_with(' ') => colour.colorize(line) + "\n",
+            _ => format!("{line}\n"),
         };
+        let failure = |text: String| String::from_iter(text.lines().map(line));
         let mut sections = Vec::from_iter(summary::failures(&run.cases).map(failure));
         sections.push(summary::remarks(&run.cases).into_iter().map(|line| line + "\n").collect());
         sections.extend(layout::tables(&run.cases).iter().map(|table| self.table(table)));
@@ -61,9 +66,9 @@ impl Screen {
     /// A table that is too wide continues below, with its keys repeated. Nothing is cut off.
     pub fn table(self, table: &Table) -> String {
         let limit = self.width.unwrap_or(usize::MAX);
-        let mut strips = Vec::from_iter(table.columns.iter().map(Strip::new));
-        let key_count = strips.iter().take_while(|strip| strip.column.is_key).count();
-        let (keys, values) = strips.split_at_mut(key_count);
+        let mut columns = Vec::from_iter(table.columns.iter().map(TextColumn::new));
+        let key_count = columns.iter().take_while(|text| text.column.is_key).count();
+        let (keys, values) = columns.split_at_mut(key_count);
         let room = squeeze(keys, values, limit);
         let prose = |text: &String| wrap(&one_line(text), limit);
 
@@ -76,52 +81,62 @@ impl Screen {
         lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
     }
 
-    fn panel(self, strips: &[&Strip], room: usize) -> Vec<String> {
-        let (mut widths, mut groups, mut rules) = (Vec::new(), Vec::new(), Vec::new());
-        for group in strips.chunk_by(|a, b| a.column.shares_group(b.column)) {
-            let shares = widened(group.iter().copied(), room);
-            groups.push((group[0].group.as_str(), Tone::Plain, span(&shares), Align::Right));
-            rules.push("─".repeat(span(&shares)));
-            widths.extend(shares);
+    fn panel(self, columns: &[&TextColumn], room: usize) -> Vec<String> {
+        let (mut builder, mut widths, mut spans) = (Builder::new(), Vec::new(), Vec::new());
+        for group in columns.chunk_by(|a, b| a.column.is_grouped_with(b.column)) {
+            let own = widened(group.iter().copied(), room);
+            for (text, &width) in group.iter().zip(&own) {
+                let fit = |text: &String| wrap(text, width).join("\n");
+                let group = wrap(&text.group, span(&own)).join("\n");
+                // The rule gives the column its width.
+                let head = [group, fit(&text.heading), "─".repeat(width)];
+                builder.push_column(head.into_iter().chain(text.cells.iter().map(fit)));
+            }
+            spans.push(widths.len()..widths.len() + own.len());
+            widths.extend(own);
         }
-        let row = |row: usize| {
-            self.row(strips.iter().zip(&widths).map(|(strip, width)| {
-                let (text, tone) = &strip.cells[row];
-                (text.as_str(), *tone, *width, strip.column.align)
-            }))
-        };
-        let mut lines = [self.row(groups.into_iter()), row(0), vec![rules.join(GAP)]].concat();
-        lines.retain(|line| !line.trim().is_empty());
-        lines.extend((1..strips.first().map_or(0, |strip| strip.cells.len())).flat_map(row));
-        lines
+        let (mut grid, gap) = (builder.build(), Padding::new(0, GAP, 0, 0));
+        grid.with(Style::empty()).with(gap).with(AlignmentStrategy::PerLine);
+        for (index, text) in columns.iter().enumerate() {
+            if text.column.align == Align::Right {
+                grid.modify(Columns::one(index), Alignment::right());
+            }
+            self.paint(&mut grid, index, text.column, widths[index]);
+        }
+        for span in spans {
+            grid.modify((0, span.start), (Span::column(span.len() as isize), Alignment::right()));
+            for index in span.start..span.end - 1 {
+                grid.modify((RULE_ROW, index), gap.fill(' ', '─', ' ', ' '));
+            }
+        }
+        grid.to_string().lines().skip_while(|line| line.trim().is_empty()).map(Into::into).collect()
     }
 
-    /// Several lines, if a cell is wider than its column.
-    fn row<'a>(self, cells: impl Iterator<Item = (&'a str, Tone, usize, Align)>) -> Vec<String> {
-        let cells = Vec::from_iter(cells.map(|cell| (wrap(cell.0, cell.2), cell)));
-        let line = |index: usize| {
-            let parts = cells.iter().map(|(lines, (_, tone, width, align))| {
-                let text = lines.get(index).map_or("", String::as_str);
-                self.paint(&pad(text, *width, *align), *tone)
-            });
-            Vec::from_iter(parts).join(GAP)
-        };
-        (0..cells.iter().map(|(lines, _)| lines.len()).max().unwrap_or(0)).map(line).collect()
+    /// Colours whole cells, where tabled alone would leave out the blanks around their text.
+    fn paint(self, grid: &mut tabled::Table, index: usize, column: &Column, width: usize) {
+        for (row, cell) in (RULE_ROW + 1..).zip(&column.cells) {
+            let Some(colour) = cell.as_ref().and_then(|it| self.colour(it.tone)) else { continue };
+            let texts = &grid.get_records()[row];
+            let height = texts.iter().map(|it| it.as_ref().lines().count()).fold(1, usize::max);
+            let lines = texts[index].as_ref().lines().chain(std::iter::repeat("")).take(height);
+            let text = Vec::from_iter(lines.map(|line| pad(line, width, column.align))).join("\n");
+            grid.modify((row, index), (text, colour));
+        }
     }
 
-    fn paint(self, text: &str, tone: Tone) -> String {
+    fn colour(self, tone: Tone) -> Option<Color> {
         match tone {
-            Tone::Good if self.has_colour => format!("\x1b[32m{text}\x1b[0m"),
-            Tone::Bad if self.has_colour => format!("\x1b[31m{text}\x1b[0m"),
-            _ => text.to_owned(),
+            Tone::Good if self.has_colour => Some(Color::new("\x1b[32m", "\x1b[0m")),
+            Tone::Bad if self.has_colour => Some(Color::new("\x1b[31m", "\x1b[0m")),
+            _ => None,
         }
     }
 }
 
 /// Narrows columns until the keys and any one value fit, and gives the room beside the keys.
-fn squeeze(keys: &mut [Strip], values: &mut [Strip], limit: usize) -> usize {
-    let taken = |keys: &[Strip]| keys.iter().map(|key| key.width + GAP.len()).sum::<usize>();
-    let widest_value = values.iter().map(|strip| strip.width).max().unwrap_or(0);
+fn squeeze(keys: &mut [TextColumn], values: &mut [TextColumn], limit: usize) -> usize {
+    let taken = |keys: &[TextColumn]| keys.iter().map(|key| key.width + GAP).sum::<usize>();
+    let widest_value = values.iter().map(|text| text.width).max().unwrap_or(0);
     let allowed = limit - widest_value.min(limit / 2);
     while taken(keys) > allowed
         && let Some(widest) = keys.iter_mut().max_by_key(|key| key.width)
@@ -130,19 +145,19 @@ fn squeeze(keys: &mut [Strip], values: &mut [Strip], limit: usize) -> usize {
         widest.width -= 1;
     }
     let room = limit.saturating_sub(taken(keys)).max(NARROWEST);
-    values.iter_mut().for_each(|strip| strip.width = strip.width.min(room));
+    values.iter_mut().for_each(|text| text.width = text.width.min(room));
     room
 }
 
 /// Runs of columns that fit the room. A group is split only if it could never fit whole.
-fn panels<'s, 'a>(values: &'s [Strip<'a>], room: usize) -> Vec<&'s [Strip<'a>]> {
+fn panels<'s, 'a>(values: &'s [TextColumn<'a>], room: usize) -> Vec<&'s [TextColumn<'a>]> {
     let (mut panels, mut start, mut end, mut used) = (Vec::new(), 0, 0, 0);
-    for mut group in values.chunk_by(|a, b| a.column.shares_group(b.column)) {
+    for mut group in values.chunk_by(|a, b| a.column.is_grouped_with(b.column)) {
         while !group.is_empty() {
             let mut reach = 0;
-            let fitting = group.iter().take_while(|strip| {
-                reach += strip.width + GAP.len();
-                reach - GAP.len() <= room
+            let fitting = group.iter().take_while(|text| {
+                reach += text.width + GAP;
+                reach - GAP <= room
             });
             let (part, rest) = group.split_at(fitting.count());
             let width = span(&widened(part.iter(), room));
@@ -150,7 +165,7 @@ fn panels<'s, 'a>(values: &'s [Strip<'a>], room: usize) -> Vec<&'s [Strip<'a>]> 
                 panels.push(&values[start..end]);
                 (start, used) = (end, 0);
             }
-            (end, used, group) = (end + part.len(), used + width + GAP.len(), rest);
+            (end, used, group) = (end + part.len(), used + width + GAP, rest);
         }
     }
     panels.push(&values[start..]);
@@ -158,9 +173,9 @@ fn panels<'s, 'a>(values: &'s [Strip<'a>], room: usize) -> Vec<&'s [Strip<'a>]> 
 }
 
 /// The widths of a group's columns, which grow if its heading needs the room.
-fn widened<'s>(group: impl Iterator<Item = &'s Strip<'s>> + Clone, room: usize) -> Vec<usize> {
-    let heading = group.clone().next().map_or(0, |strip| strip.group.width()).min(room);
-    let mut widths = Vec::from_iter(group.map(|strip| strip.width));
+fn widened<'s>(group: impl Iterator<Item = &'s TextColumn<'s>> + Clone, room: usize) -> Vec<usize> {
+    let heading = group.clone().next().map_or(0, |text| text.group.width()).min(room);
+    let mut widths = Vec::from_iter(group.map(|text| text.width));
     let count = widths.len();
     for extra in 0..heading.saturating_sub(span(&widths)) {
         widths[extra % count] += 1;
@@ -169,7 +184,7 @@ fn widened<'s>(group: impl Iterator<Item = &'s Strip<'s>> + Clone, room: usize) 
 }
 
 fn span(widths: &[usize]) -> usize {
-    widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1)
+    widths.iter().sum::<usize>() + GAP * (widths.len() - 1)
 }
 
 fn one_line(text: &str) -> String {

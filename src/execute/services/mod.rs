@@ -7,18 +7,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use self::ready::Lookout;
+use self::ready::LogReader;
 use super::command::{self, why_not_started};
 use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Background, Ending};
 use super::tree::SERVICE_MARK;
-use super::{engines, signals};
+use super::{containers, signals};
 use crate::plan::Service;
 
 const PAUSE: Duration = Duration::from_millis(10);
 /// A client hears of its server's death before the server's parent does.
-const LAST_BREATH: Duration = Duration::from_millis(250);
+const EXIT_DELAY: Duration = Duration::from_millis(250);
 
 /// How a service has failed its case.
 pub struct Fault {
@@ -57,8 +57,8 @@ impl<'a> Services<'a> {
         let echo = echo.transpose()?;
         let (table, mark) = (format!("services.{name}"), (SERVICE_MARK, &*log));
         let mut command = command::of(job, program, [&file, &file], self.lease, self.dir, mark)?;
-        let process = match command::objection(job, &table, program) {
-            Some(objection) => Err(objection),
+        let process = match command::preflight(job, &table, program) {
+            Some(problem) => Err(problem),
             None => Background::start(&mut command, &log)
                 .map_err(|error| why_not_started(job, &table, program, &error)),
         };
@@ -74,12 +74,12 @@ impl<'a> Services<'a> {
     fn await_last(&mut self) -> io::Result<Option<Ending>> {
         let last = self.started.len() - 1;
         let Started { service, log, .. } = &self.started[last];
-        let (service, mut lookout, start) = (*service, Lookout::on(log)?, Instant::now());
+        let (service, mut reader, start) = (*service, LogReader::open(log)?, Instant::now());
         let Some(ready) = &service.ready else { return Ok(None) };
         loop {
             // Asked before the log is read, so that its very last line is seen.
             let has_ended = self.started[last].process.ending().is_some();
-            if lookout.sees(&ready.regex)? {
+            if reader.finds(&ready.regex)? {
                 self.started[last].is_ready = true;
                 return Ok(self.watch());
             } else if signals::interrupted() {
@@ -89,14 +89,14 @@ impl<'a> Services<'a> {
                 return Ok(Some(ending));
             }
             let awaited = &mut self.started[last];
-            if has_ended && lookout.has_caught_up {
+            if has_ended && reader.has_caught_up {
                 let how = awaited.process.ending().map(describe).unwrap_or_default();
                 self.fault = Some(awaited.fault(&format!("{how} before it was ready")));
             } else if start.elapsed() >= service.ready_timeout {
                 let timeout = humantime::format_duration(service.ready_timeout);
                 let problem = format!("did not print {ready} within {timeout} (ready_timeout)");
                 self.fault = Some(awaited.fault(&problem));
-            } else if lookout.has_caught_up {
+            } else if reader.has_caught_up {
                 std::thread::sleep(PAUSE);
             }
             if self.fault.is_some() {
@@ -116,12 +116,12 @@ impl<'a> Services<'a> {
     }
 
     /// A last look when the program has ended. If that failed, a dying service may be the cause.
-    pub fn look_back(&mut self, has_failed: bool) {
+    pub fn check_at_exit(&mut self, has_failed: bool) {
         let start = Instant::now();
         while self.watch().is_none()
             && has_failed
             && !self.started.is_empty()
-            && start.elapsed() < LAST_BREATH
+            && start.elapsed() < EXIT_DELAY
         {
             std::thread::sleep(PAUSE);
         }
@@ -131,7 +131,7 @@ impl<'a> Services<'a> {
     pub fn stop(&mut self) -> Option<Fault> {
         while let Some(mut started) = self.started.pop() {
             started.process.stop();
-            engines::remove_containers(&started.service.job, &started.log);
+            containers::remove_containers(&started.service.job, &started.log);
             let overflow = started.overflow();
             started.echo.iter_mut().filter(|_| overflow.is_none()).for_each(Echo::finish);
             self.fault = self.fault.take().or(overflow);

@@ -4,9 +4,9 @@ mod partition;
 mod queue;
 mod submit;
 
-use std::io::{self, Seek, Write};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::io;
+
+use super::process::short_call;
 
 pub use partition::Partition;
 pub use queue::{Listing, State, cancel, cancel_if_pending};
@@ -25,22 +25,14 @@ pub enum SlurmError {
 
 /// Gives what the command printed. Slurm's commands time out by themselves.
 fn call(program: &'static str, arguments: &[String], input: &str) -> Result<String, SlurmError> {
-    let mut command = Command::new(program);
     // A user's defaults for these would hide our jobs, or make scancel ask questions.
-    for (name, _) in std::env::vars_os() {
-        let text = name.to_string_lossy();
-        if ["SQUEUE_", "SCANCEL_", "SINFO_"].iter().any(|prefix| text.starts_with(prefix)) {
-            command.env_remove(&name);
-        }
-    }
-    let mut run = || {
-        let mut stdin = tempfile::tempfile()?;
-        stdin.write_all(input.as_bytes())?;
-        stdin.rewind()?;
-        // Out of Ctrl-C's reach, so that we always learn what came of it.
-        command.args(arguments).stdin(stdin).process_group(0).output()
-    };
-    let output = run().map_err(|error| SlurmError::NotStarted(program, error))?;
+    let env = std::env::vars_os().filter(|(name, _)| {
+        let name = name.to_string_lossy();
+        !["SQUEUE_", "SCANCEL_", "SINFO_"].iter().any(|prefix| name.starts_with(prefix))
+    });
+    let call = short_call(program, arguments).full_env(env).stdin_bytes(input);
+    let output = call.stdout_capture().stderr_capture().run();
+    let output = output.map_err(|error| SlurmError::NotStarted(program, error))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();
     if output.status.success() {
         Ok(text(&output.stdout))

@@ -64,9 +64,9 @@ impl Axis {
 
     pub fn at(&self, value: f64) -> f64 {
         let scale = |value: f64| if self.is_log { value.ln() } else { value };
-        let share =
+        let fraction =
             (scale(value.max(self.low)) - scale(self.low)) / (scale(self.high) - scale(self.low));
-        self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
+        self.pixels[0] + fraction * (self.pixels[1] - self.pixels[0])
     }
 
     /// The place and the text of each.

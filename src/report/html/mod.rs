@@ -142,10 +142,10 @@ fn cell(cell: &Cell) -> String {
         Tone::Good => format!("<b class=\"good\">{}</b>", markup(&cell.text)),
         Tone::Bad => format!("<b class=\"bad\">{}</b>", markup(&cell.text)),
     };
-    if cell.aside.is_empty() {
+    if cell.spread.is_empty() {
         text
     } else {
-        format!("{text} <small>{}</small>", markup(&cell.aside))
+        format!("{text} <small>{}</small>", markup(&cell.spread))
     }
 }
 

@@ -2,20 +2,18 @@
 
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
-use super::process::Ending;
+use super::process::{Ending, short_call};
 use crate::manifest::{Engine, ExpectedExit};
 use crate::paths::{quoted, shown};
 use crate::plan::{Image, Job, LABEL, Request, Runtime};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-const PAUSE: Duration = Duration::from_millis(5);
 
 /// The first engine that is installed and has the image. The error is the unmet need.
 pub fn find_runtime(request: &Request) -> Result<Runtime, String> {
@@ -48,9 +46,7 @@ pub fn assumed_runtime(request: &Request) -> Runtime {
         Image::Path(_) => identify(Engine::Apptainer, &image).ok(),
         Image::Name(_) => None,
     };
-    // SAFETY: neither call touches memory or can fail.
-    let owner = unsafe { (libc::geteuid(), libc::getegid()) };
-    Runtime { image, engine, image_id, owner }
+    Runtime { image, engine, image_id, owner: (geteuid().as_raw(), getegid().as_raw()) }
 }
 
 /// Never pulls the image: that would be timed, and every rank would do it.
@@ -131,23 +127,20 @@ pub(super) fn program_ending(job: &Job, ending: Ending) -> Ending {
     }
 }
 
-/// What the engine prints, or else the last line of its complaint. Ctrl-C does not cut this short.
+/// What the engine prints, or else the last line of its complaint.
 fn ask(engine: Engine, words: &[&str]) -> Result<String, String> {
     let run = || {
+        // Files, as a pipe would stay open for as long as any helper that the engine leaves running.
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut command = Command::new(engine.program());
-        command.args(words).stdin(Stdio::null()).process_group(0);
-        let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-        let start = Instant::now();
-        while child.try_wait()?.is_none() {
-            if start.elapsed() > ANSWER_TIMEOUT {
-                child.kill()?;
-                child.wait()?;
-                return Err(io::ErrorKind::TimedOut.into());
-            }
-            std::thread::sleep(PAUSE);
-        }
-        let (status, mut text) = (child.wait()?, String::new());
+        let call = short_call(engine.program(), words).stdin_null();
+        let child =
+            call.stdout_file(stdout.try_clone()?).stderr_file(stderr.try_clone()?).start()?;
+        let Some(output) = child.wait_timeout(ANSWER_TIMEOUT)? else {
+            child.kill()?;
+            child.wait()?;
+            return Err(io::ErrorKind::TimedOut.into());
+        };
+        let (status, mut text) = (output.status, String::new());
         let log = if status.success() { &mut stdout } else { &mut stderr };
         log.rewind()?;
         log.read_to_string(&mut text)?;

@@ -30,7 +30,7 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
 /// With the time that its services may take to start and to stop.
 fn longest_attempt(job: &Job) -> Duration {
     let services = job.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
-    services.fold(job.timeout, Duration::saturating_add)
+    services.fold(job.limits.timeout, Duration::saturating_add)
 }
 
 /// A node like those of the cases, since a build may look at the hardware.
@@ -39,7 +39,7 @@ pub fn of_setups(cases: &[&Case]) -> Result<Resources> {
     for case in cases {
         for turn in 0..case.turns() {
             let setup = case.setup(turn, Path::new(SOME_DIR))?;
-            timeouts.extend(setup.map(|job| ((job.command_line(), job.cwd), job.timeout)));
+            timeouts.extend(setup.map(|job| ((job.command_line(), job.cwd), job.limits.timeout)));
         }
     }
     Ok(Resources {

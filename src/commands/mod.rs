@@ -81,7 +81,7 @@ impl Command {
             Self::Prune(options) => prune::run(&options),
             Self::Init(options) => init::run(&options),
             Self::Doctor(options) => doctor::run(&options),
-            Self::Schema => show(include_str!("schema.json")),
+            Self::Schema => show(&crate::manifest::schema()),
             Self::Completions { shell } => {
                 // Straight to stdout, the generator would panic on a closed pipe.
                 let mut script = Vec::new();

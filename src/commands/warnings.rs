@@ -24,8 +24,9 @@ fn idle_settings(cases: &[Case], selection: &Selection) -> IndexSet<String> {
     }
     for cases in cases.chunk_by(|a, b| std::ptr::eq(a.manifest(), b.manifest())) {
         let manifest = cases[0].manifest();
-        let conditions = manifest.idle_conditions(&|param| selection.override_of(param).is_some());
-        warnings.extend(manifest.slips.iter().chain(&conditions).map(ToString::to_string));
+        let conditions =
+            manifest.constant_conditions(&|param| selection.override_of(param).is_some());
+        warnings.extend(manifest.lints.iter().chain(&conditions).map(ToString::to_string));
     }
     let sweeps =
         cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())).map(|cases| &cases[0].sweep);

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::command::{self, why_not_started};
-use super::containers;
 use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Ending, Usage, supervise};
 use super::services::{Fault, Services};
 use super::tree::MARK;
+use super::{containers, limits};
 use crate::manifest::Program;
 use crate::paths::shown;
 use crate::plan::{Job, LauncherKind};
@@ -148,13 +148,13 @@ impl Attempt {
             }
             None => Vec::new(),
         };
-        let overflow = || {
-            let printed: u64 = logs.iter().filter_map(|log| Some(log.metadata().ok()?.len())).sum();
-            (printed > job.max_output.as_u64()).then_some(Ending::TooMuchOutput)
+        let over_limit = || {
+            limits::exceeded(&job.limits, logs.iter().flat_map(File::metadata), "run.")
+                .map(Ending::OverLimit)
         };
-        let ran = supervise(&mut command, job.timeout, Some(&self.dir), || {
+        let ran = supervise(&mut command, job.limits.timeout, Some(&self.dir), || {
             echoes.iter_mut().for_each(Echo::catch_up);
-            overflow().or_else(|| services.watch())
+            over_limit().or_else(|| services.watch())
         });
         containers::remove_containers(job, &self.dir);
         Ok(match ran {
@@ -164,7 +164,7 @@ impl Attempt {
                 services.check_at_exit(
                     !matches!(ending, Ending::Exited(code) if job.exit.allows(code)),
                 );
-                Ok((overflow().unwrap_or(ending), usage))
+                Ok((over_limit().unwrap_or(ending), usage))
             }
             Ok(stopped) => Ok(stopped),
             Err(error) => Err(why_not_started(job, "run", program, &error)),

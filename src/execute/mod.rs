@@ -6,6 +6,7 @@ mod command;
 mod containers;
 mod echo;
 mod gpus;
+mod limits;
 mod linux;
 mod locks;
 mod machine;

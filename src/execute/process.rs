@@ -22,7 +22,8 @@ pub enum Ending {
     Exited(i32),
     Signalled(i32),
     TimedOut,
-    TooMuchOutput,
+    /// Says which limit it passed.
+    OverLimit(String),
     Interrupted,
     NotStarted(String),
     /// It was stopped, or never started, because of one of its services.

@@ -1,55 +1,45 @@
 //! From TOML files to types. Whatever is wrong is reported with its file and line.
 
-mod after;
-mod checks;
-mod conditions;
-mod container;
 mod discover;
 mod error;
-mod expression;
-mod extends;
-mod fields;
-mod files;
-mod metric;
-mod node;
-mod params;
-mod pattern;
-mod ports;
-mod power;
-mod quantity;
-mod run;
-mod search;
-mod service;
+// One key to a line, however long its help.
+#[rustfmt::skip]
+mod keys;
+mod lints;
+mod schema;
 mod settings;
-mod site;
-mod slips;
 mod spec;
-mod table;
-mod template;
-pub mod units;
+mod tree;
+mod value;
 
 use std::path::{Path, PathBuf};
 
-pub use after::{After, load_all};
-pub use checks::{Agree, Expect, Golden, Input};
-pub use container::Engine;
 pub use discover::{discover, root};
 pub use error::{Error, Result};
-pub use expression::{Expression, Scope, in_dependency_order};
-pub use metric::{Builtin, Metric, Origin};
-pub use params::{ParamValue, label};
-pub use pattern::{NUMBER, Pattern, value_before};
-pub use ports::{Ports, SOME_PORT};
-pub use power::PowerFigure;
-pub use quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
-pub use run::{Program, Run};
-pub use search::Search;
-pub use service::Service;
+pub use schema::schema;
+pub use settings::site::Site;
 pub use settings::{Settings, Words};
-pub use site::Site;
 pub use spec::Spec;
-pub use table::TableSpec;
-pub use template::{Setting, Template};
+pub use spec::after::{After, load_all};
+pub use spec::checks::{Agree, Expect, Golden, Input};
+pub use spec::container::Engine;
+pub use spec::metric::{Builtin, Metric, Origin};
+pub use spec::params::{ParamValue, label};
+pub use spec::power::PowerFigure;
+pub use spec::run::{Limits, Program, Run};
+pub use spec::search::Search;
+pub use spec::service::Service;
+pub use spec::table::TableSpec;
+pub use value::expression::{Expression, Scope, in_dependency_order};
+pub use value::pattern::{NUMBER, Pattern, value_before};
+pub use value::ports::{Ports, SOME_PORT};
+pub use value::quantity::{Better, Decimal, ExpectedExit, Streams, Summary, Take, Tolerance};
+pub use value::template::{Setting, Template};
+pub use value::units;
+
+use error::Place;
+use tree::{Fields, Node};
+use value::pattern::PatternTemplate;
 
 pub struct Manifest {
     pub path: PathBuf,
@@ -70,7 +60,7 @@ pub struct Manifest {
     pub plain: Spec,
     pub profiles: Vec<Spec>,
     /// What is valid in it, but is likely not meant.
-    pub slips: Vec<Error>,
+    pub lints: Vec<Error>,
     /// What the `xrun.toml` of its root says.
     pub settings: Settings,
 }
@@ -78,23 +68,22 @@ pub struct Manifest {
 impl Manifest {
     /// Reads and checks the manifest at a canonical `path`, with all its profiles.
     pub fn load(path: &Path, reports: Option<&Path>) -> Result<Self> {
-        let (mut tree, sources) = extends::read(path)?;
+        let (mut tree, sources) = tree::extends::read(path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let overlays = tree.remove("profile");
-        let overlays = Vec::from_iter(
-            overlays.as_ref().map(node::Node::table).transpose()?.into_iter().flatten(),
-        );
+        let overlays =
+            Vec::from_iter(overlays.as_ref().map(Node::table).transpose()?.into_iter().flatten());
         let names = Vec::from_iter(overlays.iter().map(|(name, _)| *name));
         let plain = Spec::read(&tree, path, None, &names)?;
         let profiles = overlays.iter().map(|&(name, overlay)| {
-            fields::Fields::open(overlay, &[], &spec::KEYS[2..])?;
+            Fields::open(overlay, &[], keys::PROFILE)?;
             let mut tree = tree.clone();
             tree.merge(overlay.clone());
             Spec::read(&tree, path, Some(name), &names)
         });
         let profiles = profiles.collect::<Result<Vec<_>>>()?;
         let layers = Vec::from_iter([&tree].into_iter().chain(overlays.iter().map(|(_, it)| *it)));
-        let slips = slips::find(&layers, &Vec::from_iter([&plain].into_iter().chain(&profiles)));
+        let lints = lints::find(&layers, &Vec::from_iter([&plain].into_iter().chain(&profiles)));
 
         let folder = path.parent().unwrap_or(path);
         let root = discover::root(folder);
@@ -109,7 +98,7 @@ impl Manifest {
             is_named: true,
             plain,
             profiles,
-            slips,
+            lints,
             settings: Settings::load(root)?,
         })
     }

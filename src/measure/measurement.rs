@@ -113,14 +113,13 @@ impl<'m> Measurement<'m> {
                 Status::TimedOut,
                 format!(
                     "still running after {} (run.timeout)",
-                    humantime::format_duration(job.timeout)
+                    humantime::format_duration(job.limits.timeout)
                 ),
             ),
-            Ending::TooMuchOutput => {
-                (Status::Failed, format!("printed more than {} (run.max_output)", job.max_output))
-            }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
-            Ending::NotStarted(reason) => (Status::Failed, reason.clone()),
+            Ending::NotStarted(reason) | Ending::OverLimit(reason) => {
+                (Status::Failed, reason.clone())
+            }
             Ending::ServiceFailed => return Self::without_results(Status::Failed, Vec::new()),
         };
         Self::without_results(status, vec![reason])

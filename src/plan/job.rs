@@ -2,16 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use bytesize::ByteSize;
 
 use super::checks::Checks;
 use super::container::{Container, Occasion};
 use super::launch::Launch;
 use super::service::{self, Service};
 use crate::manifest::{
-    ExpectedExit, Manifest, Program, Result, Run, SOME_PORT, Scope, Spec, Template,
+    ExpectedExit, Limits, Manifest, Program, Result, Run, SOME_PORT, Scope, Spec, Template,
 };
 use crate::paths::quoted;
 
@@ -22,8 +19,7 @@ pub struct Job<'m> {
     pub container: Option<Container>,
     pub env: Vec<(&'m str, String)>,
     pub cwd: PathBuf,
-    pub timeout: Duration,
-    pub max_output: ByteSize,
+    pub limits: Limits,
     pub exit: ExpectedExit,
     /// What to write before it starts, by the path from the attempt's folder.
     pub files: Vec<(&'m Path, String)>,
@@ -48,7 +44,7 @@ impl<'m> Job<'m> {
         for file in &spec.files {
             files.extend(file.content.optional_text(&job.scope)?.map(|text| (&*file.path, text)));
         }
-        let services = service::render_all(manifest, spec, &job)?;
+        let services = service::render_all(manifest, spec, &job.scope)?;
         Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, files, services, ..job })
     }
 
@@ -85,8 +81,7 @@ impl<'m> Job<'m> {
                 Some(cwd) => manifest.folder.join(cwd.text(&scope)?),
                 None => manifest.folder.clone(),
             },
-            timeout: run.timeout.get(&scope)?,
-            max_output: run.max_output.get(&scope)?,
+            limits: run.limits(&scope)?,
             exit: run.exit.get(&scope)?,
             files: Vec::new(),
             services: Vec::new(),

@@ -65,7 +65,7 @@ impl Demand {
             cores: Setting::get_optional(&needs.cores, scope)?
                 .or(ranks)
                 .map_or(1, NonZeroUsize::get),
-            gpus: Setting::get_optional(&needs.gpus, scope)?.unwrap_or(0),
+            gpus: needs.gpus.get(scope)?,
             exclusive: Setting::get_optional(&needs.exclusive, scope)?
                 .unwrap_or(is_timed || spec.power.is_some() || spec.search.is_some()),
         })

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::checks::marker;
 use super::job::Job;
-use crate::manifest::{self, Manifest, Pattern, Result, Spec};
+use crate::manifest::{self, Manifest, Pattern, Result, Scope, Spec};
 
 pub struct Service<'m> {
     pub spec: &'m manifest::Service,
@@ -14,24 +14,20 @@ pub struct Service<'m> {
     pub ready_timeout: Duration,
 }
 
-/// Those that the program of `served` is to have, in the order in which they start.
+/// Those of one attempt, in the order in which they start.
 pub(super) fn render_all<'m>(
     manifest: &Manifest,
     spec: &'m Spec,
-    served: &Job<'m>,
+    scope: &Scope<'m>,
 ) -> Result<Vec<Service<'m>>> {
-    let (scope, mut services) = (&served.scope, Vec::new());
+    let mut services = Vec::new();
     for spec in &spec.services {
         if !spec.when.as_ref().map_or(Ok(true), |when| when.holds(scope))? {
             continue;
         }
-        let mut job = Job::of(manifest, &spec.run, scope.clone())?;
-        if !spec.has_max_output {
-            job.max_output = served.max_output;
-        }
         services.push(Service {
             spec,
-            job,
+            job: Job::of(manifest, &spec.run, scope.clone())?,
             ready: spec.ready.as_ref().map(|ready| marker(ready.render(scope)?)).transpose()?,
             ready_timeout: spec.ready_timeout.get(scope)?,
         });

@@ -13,6 +13,7 @@ mod golden;
 #[cfg(target_os = "linux")]
 mod gpus;
 mod layers;
+mod lints;
 mod merging;
 mod metrics;
 mod needs;
@@ -25,7 +26,6 @@ mod rough;
 mod search;
 mod selection;
 mod services;
-mod slips;
 mod stored_runs;
 mod tables;
 mod templates;

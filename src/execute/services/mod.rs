@@ -13,7 +13,7 @@ use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Background, Ending};
 use super::tree::SERVICE_MARK;
-use super::{containers, signals};
+use super::{containers, limits, signals};
 use crate::plan::Service;
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -110,7 +110,7 @@ impl<'a> Services<'a> {
         self.started.iter_mut().flat_map(|it| &mut it.echo).for_each(Echo::catch_up);
         if self.fault.is_none() {
             self.fault =
-                self.started.iter_mut().find_map(|it| it.overflow().or_else(|| it.death()));
+                self.started.iter_mut().find_map(|it| it.over_limit().or_else(|| it.death()));
         }
         self.fault.as_ref().map(|_| Ending::ServiceFailed)
     }
@@ -132,9 +132,9 @@ impl<'a> Services<'a> {
         while let Some(mut started) = self.started.pop() {
             started.process.stop();
             containers::remove_containers(&started.service.job, &started.log);
-            let overflow = started.overflow();
-            started.echo.iter_mut().filter(|_| overflow.is_none()).for_each(Echo::finish);
-            self.fault = self.fault.take().or(overflow);
+            let over_limit = started.over_limit();
+            started.echo.iter_mut().filter(|_| over_limit.is_none()).for_each(Echo::finish);
+            self.fault = self.fault.take().or(over_limit);
         }
         self.fault.take()
     }
@@ -152,10 +152,8 @@ impl Started<'_> {
         Fault { problem, log: self.log.clone() }
     }
 
-    fn overflow(&self) -> Option<Fault> {
-        let limit = self.service.job.max_output;
-        (self.log.metadata().ok()?.len() > limit.as_u64())
-            .then(|| self.fault(&format!("printed more than {limit} (max_output)")))
+    fn over_limit(&self) -> Option<Fault> {
+        Some(self.fault(&limits::exceeded(&self.service.job.limits, self.log.metadata(), "")?))
     }
 
     fn death(&mut self) -> Option<Fault> {

@@ -6,26 +6,18 @@ use serde_json::Value;
 
 use crate::project::Project;
 
-/// The node, then the nodes that it refers to. Of alternatives, the last is followed.
-fn chain<'a>(schema: &'a Value, node: &'a Value) -> Vec<&'a Value> {
-    let next = |node: &&'a Value| match node["$ref"].as_str() {
-        Some(target) => Some(schema.pointer(&target[1..]).expect(target)),
-        None => node["anyOf"].as_array()?.last(),
-    };
-    std::iter::successors(Some(node), next).collect()
-}
-
 /// Every place that the schema describes, as a dotted key. Names of the user's choosing are `x`.
-fn places<'a>(schema: &'a Value, key: String, node: &'a Value) -> Vec<(String, Vec<&'a Value>)> {
-    let chain = chain(schema, node);
-    let last = *chain.last().unwrap();
-    let mut all = vec![(key.clone(), chain)];
-    for (name, node) in last["properties"].as_object().into_iter().flatten() {
-        all.extend(places(schema, format!("{key}{name}."), node));
+/// Of alternatives, the last is followed.
+fn places(key: String, node: &Value) -> Vec<(String, &Value)> {
+    let node = node["anyOf"].as_array().and_then(|all| all.last()).unwrap_or(node);
+    let mut all = vec![(key.clone(), node)];
+    for (name, node) in node["properties"].as_object().into_iter().flatten() {
+        assert!(node["description"].is_string(), "{key}{name}");
+        all.extend(places(format!("{key}{name}."), node));
     }
-    let named = &last["additionalProperties"];
+    let named = &node["additionalProperties"];
     if named.is_object() && !key.ends_with("env.") {
-        all.extend(places(schema, format!("{key}x."), named));
+        all.extend(places(format!("{key}x."), named));
     }
     all
 }
@@ -41,8 +33,7 @@ fn complaint(key: &str, value: &str) -> String {
 fn the_schema_and_the_reader_know_the_same_keys() {
     let schema = Project::new().xrun("schema").exits(0).json();
     let mut tables = 0;
-    for (key, chain) in places(&schema, String::new(), &schema) {
-        let node = chain.last().unwrap();
+    for (key, node) in places(String::new(), &schema) {
         let Some(properties) = node["properties"].as_object() else { continue };
         // No key is near this one, so the error lists them all.
         let error = complaint(&format!("{key}0000"), "1");
@@ -59,8 +50,8 @@ fn the_schema_and_the_reader_know_the_same_keys() {
 fn the_schema_offers_the_words_that_the_reader_takes() {
     let schema = Project::new().xrun("schema").json();
     let mut choices = 0;
-    for (key, chain) in places(&schema, String::new(), &schema) {
-        let Some(words) = chain.last().unwrap()["enum"].as_array() else { continue };
+    for (key, node) in places(String::new(), &schema) {
+        let Some(words) = node["enum"].as_array() else { continue };
         let error = complaint(key.trim_end_matches('.'), "'0000'");
         let expected = error.lines().next().unwrap().split('"').skip(1).step_by(2);
         let expected = Vec::from_iter(expected.filter(|word| *word != "0000"));
@@ -72,11 +63,17 @@ fn the_schema_offers_the_words_that_the_reader_takes() {
 }
 
 #[test]
-fn every_key_in_the_schema_has_a_description() {
+fn the_docs_name_every_key() {
     let schema = Project::new().xrun("schema").json();
-    for (key, chain) in places(&schema, String::new(), &schema) {
-        let is_described = chain.iter().any(|node| node["description"].is_string());
-        assert!(is_described || key.ends_with(".x."), "{key}");
+    for (key, _) in places(String::new(), &schema) {
+        let Some(name) = key.rsplit('.').nth(1).filter(|name| *name != "x") else { continue };
+        let page = match key.contains(".container.") {
+            true => include_str!("../../../docs/containers.md"),
+            false => include_str!("../../../docs/manifests.md"),
+        };
+        let code = page.split('`').skip(1).step_by(2);
+        let mut words = code.flat_map(|code| code.split(|c: char| !c.is_alphabetic() && c != '_'));
+        assert!(words.any(|word| word == name), "{key}");
     }
 }
 

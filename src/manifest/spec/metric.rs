@@ -3,36 +3,12 @@
 use indexmap::IndexMap;
 
 use super::checks::Input;
-use super::error::{Place, Result};
-use super::expression::{Expression, in_dependency_order};
-use super::fields::{Fields, FromNode, Names};
-use super::node::Node;
-use super::pattern::PatternTemplate;
 use super::power::PowerFigure;
-use super::quantity::{Better, Decimal, Streams, Summary, Take, Tolerance};
-use super::template::{Setting, Template};
-use super::units;
-
-const KEYS: [&str; 18] = [
-    "regex",
-    "json",
-    "formula",
-    "from",
-    "file",
-    "unit",
-    "take",
-    "decimal",
-    "better",
-    "tolerance",
-    "min",
-    "max",
-    "equals",
-    "when",
-    "by",
-    "summary",
-    "portable",
-    "optional",
-];
+use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
+use crate::manifest::{
+    Better, Decimal, Expression, PatternTemplate, Place, Result, Setting, Streams, Summary, Take,
+    Template, Tolerance, in_dependency_order, keys, units,
+};
 
 /// What xrun itself measures.
 #[derive(Clone, Copy)]
@@ -46,7 +22,7 @@ pub enum Builtin {
 }
 
 /// A metric that a manifest has without declaring it.
-pub(super) struct Given {
+pub(super) struct Implicit {
     pub name: String,
     pub builtin: Builtin,
     /// The table that asks for it; `None` if every manifest has it.
@@ -102,37 +78,38 @@ pub struct Metric {
 
 /// The declared metrics and the built-in ones, each formula after the metrics that it uses.
 pub(super) fn read_all(
-    node: Option<&Node>,
-    names: &Names,
-    given: impl Iterator<Item = Given>,
+    manifest: &Fields,
+    implicit: impl Iterator<Item = Implicit>,
 ) -> Result<Vec<Metric>> {
-    let none = IndexMap::new();
-    let declared = node.map_or(Ok(&none), Node::table)?;
+    let names = manifest.names;
+    let declared = IndexMap::<_, _>::from_iter(manifest.entries("metrics")?);
     let usual =
-        Builtin::ALL.map(|(name, builtin)| Given { name: name.into(), builtin, place: None });
-    let given = Vec::from_iter(given.chain(usual));
-    let builtins = given.iter().filter(|given| !declared.contains_key(&given.name));
-    let builtins = Vec::from_iter(builtins.map(Metric::builtin));
-    let metric_names = declared.keys().chain(builtins.iter().map(|metric| &metric.name));
+        Builtin::ALL.map(|(name, builtin)| Implicit { name: name.into(), builtin, place: None });
+    let implicit = Vec::from_iter(implicit.chain(usual));
+    let builtins = implicit.iter().filter(|implicit| !declared.contains_key(&implicit.name));
+    let metric_names = declared.keys().copied().chain(builtins.clone().map(|metric| &metric.name));
     let mut formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
     let mut groups = Vec::new();
     for node in declared.values() {
-        for item in Fields::open(node, names, &KEYS)?.node("by").into_iter().flat_map(Node::items) {
+        for item in Fields::open(node, names, keys::METRIC)?.items("by") {
             groups.push(read_group(item, &formula_names)?);
         }
     }
     formula_names.extend(groups.iter().cloned());
 
-    let metrics =
-        declared.iter().map(|(name, node)| Metric::read(name, node, names, &formula_names, &given));
-    let metrics = metrics.chain(builtins.into_iter().map(Ok)).collect::<Result<_>>()?;
+    let read = |name, node| Metric::read(name, node, names, &formula_names, &implicit);
+    let empty = Node::at(manifest.place, Content::Table(IndexMap::new()));
+    let builtins =
+        builtins.map(|it| Ok(Metric { place: it.place.clone(), ..read(&it.name, &empty)? }));
+    let metrics = declared.iter().map(|(name, node)| read(name, node));
+    let metrics = metrics.chain(builtins).collect::<Result<_>>()?;
     // A formula that uses its own name means the param of that name.
     let uses = |metric: &Metric, other: &Metric| {
         metric.uses(&other.name) && !(metric.name == other.name && names.contains(&other.name))
     };
     let mut metrics = in_dependency_order(metrics, uses).map_err(|cycle| {
         let names = Vec::from_iter(cycle.iter().map(|metric| metric.name.as_str()));
-        declared[names[0]]
+        declared[&cycle[0].name]
             .key_place
             .error(format!("these formulas depend on themselves: {}", names.join(", ")))
     })?;
@@ -180,47 +157,25 @@ fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<
 }
 
 impl Metric {
-    fn builtin(Given { name, builtin, place }: &Given) -> Self {
-        Self {
-            name: name.clone(),
-            place: place.clone(),
-            origin: Origin::Builtin(*builtin),
-            unit: builtin.unit().map(str::to_owned),
-            take: Take::default(),
-            decimal: None,
-            better: None,
-            tolerance: None,
-            min: None,
-            max: None,
-            equals: None,
-            when: None,
-            by: Vec::new(),
-            summary: Summary::default(),
-            portable: false,
-            optional: false,
-            is_sensed: false,
-        }
-    }
-
     fn read(
         name: &str,
         node: &Node,
         names: &Names,
         formula_names: &Names,
-        given: &[Given],
+        implicit: &[Implicit],
     ) -> Result<Self> {
-        let fields = Fields::open(node, names, &KEYS)?;
+        let fields = Fields::open(node, names, keys::METRIC)?;
         let input = Input::read(&fields, Streams::Both)?;
         let mut unit: Option<String> = fields.optional("unit")?;
         let origin = match fields.one_of(&["regex", "json", "formula"])? {
             Some("regex") => {
-                Origin::Regex(fields.required::<PatternTemplate>("regex")?.with_one_value()?, input)
+                Origin::Regex(fields.get::<PatternTemplate>("regex")?.with_one_value()?, input)
             }
-            Some("json") => Origin::Json(fields.required("json")?, input),
+            Some("json") => Origin::Json(fields.get("json")?, input),
             Some(_) => Origin::Formula(Box::new(
-                Fields::open(node, formula_names, &KEYS)?.required("formula")?,
+                Fields::open(node, formula_names, keys::METRIC)?.get("formula")?,
             )),
-            None => Origin::Builtin(read_builtin(name, node, &mut unit, given)?),
+            None => Origin::Builtin(read_builtin(name, node, &mut unit, implicit)?),
         };
         if let (Some(by), Origin::Json(..) | Origin::Builtin(_)) = (fields.node("by"), &origin) {
             return Err(by.key_place.error("`by` names groups of a `regex`, and there is none"));
@@ -230,7 +185,7 @@ impl Metric {
             place: Some(node.key_place.clone()),
             origin,
             unit,
-            take: fields.or_default("take")?,
+            take: fields.get("take")?,
             decimal: fields.optional("decimal")?,
             better: fields.optional("better")?,
             tolerance: fields.optional("tolerance")?,
@@ -239,9 +194,9 @@ impl Metric {
             equals: fields.optional("equals")?,
             when: fields.optional("when")?,
             by: fields.list("by")?,
-            summary: fields.or_default("summary")?,
-            portable: fields.or_default("portable")?,
-            optional: fields.or_default("optional")?,
+            summary: fields.get("summary")?,
+            portable: fields.get("portable")?,
+            optional: fields.get("optional")?,
             is_sensed: false,
         })
     }
@@ -260,9 +215,10 @@ fn read_builtin(
     name: &str,
     node: &Node,
     unit: &mut Option<String>,
-    given: &[Given],
+    implicit: &[Implicit],
 ) -> Result<Builtin> {
-    let Some(&Given { builtin, .. }) = given.iter().find(|given| given.name == name) else {
+    let Some(&Implicit { builtin, .. }) = implicit.iter().find(|implicit| implicit.name == name)
+    else {
         let error = node.key_place.error(format!("the metric `{name}` has no source"));
         if PowerFigure::ALL.iter().any(|(figure, _)| *figure == name) {
             return Err(error.help("add [power] to measure it"));

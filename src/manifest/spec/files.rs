@@ -2,30 +2,24 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::error::Result;
-use super::fields::{FromNode, Names};
-use super::node::{Content, Node};
 use super::service::Service;
-use super::template::Template;
+use crate::manifest::tree::{Content, Fields, FromNode};
+use crate::manifest::{Result, Template};
 
 /// What xrun keeps in an attempt's folder, besides the logs of services.
 const OWN_FILES: [&str; 3] = ["stdout", "stderr", "pow.txt"];
 
-pub struct GivenFile {
+pub struct FileTemplate {
     /// From the attempt's folder, which it does not leave.
     pub path: PathBuf,
     pub content: Template,
 }
 
-pub(super) fn read_all(
-    node: Option<&Node>,
-    names: &Names,
-    services: &[Service],
-) -> Result<Vec<GivenFile>> {
+pub(super) fn read_all(manifest: &Fields, services: &[Service]) -> Result<Vec<FileTemplate>> {
     let logs = services.iter().map(Service::log_name);
     let taken = Vec::from_iter(OWN_FILES.map(String::from).into_iter().chain(logs));
-    let mut files = Vec::<GivenFile>::new();
-    for (name, node) in node.map(Node::table).transpose()?.into_iter().flatten() {
+    let mut files = Vec::<FileTemplate>::new();
+    for (name, node) in manifest.entries("files")? {
         if matches!(node.content, Content::Table(_)) {
             let help = r#"put a name that has a dot in quotes: "server.toml" = '…'"#;
             return Err(node.mismatch("the text of a file").help(help));
@@ -42,7 +36,7 @@ pub(super) fn read_all(
         if let Some(other) = earlier.find(|it| it.starts_with(&path) || path.starts_with(it)) {
             return Err(refusal(&format!("collides with `{}`", other.display()), "rename one"));
         }
-        files.push(GivenFile { path, content: Template::from_node(node, names)? });
+        files.push(FileTemplate { path, content: Template::from_node(node, manifest.names)? });
     }
     Ok(files)
 }

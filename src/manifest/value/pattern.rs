@@ -6,11 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::error::{Place, Result};
 use super::expression::{Expression, Scope};
-use super::fields::{FromNode, Names};
-use super::node::Node;
 use super::template::{Piece, Template};
+use crate::manifest::tree::{FromNode, Names, Node};
+use crate::manifest::{Place, Result};
 
 /// What `{{ number }}` matches. It takes in the ambiguous spellings too, such as `12,5`, so that
 /// they are refused whole instead of being read in part.
@@ -113,7 +112,7 @@ impl PatternTemplate {
     }
 
     /// As in any case, but for the values placed in it. `None` if it names no group of its own.
-    pub(super) fn with_named_groups(&self) -> Option<Pattern> {
+    pub fn with_named_groups(&self) -> Option<Pattern> {
         let may_name = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains('<'));
         self.template.pieces.iter().find(|piece| may_name(piece))?;
         self.render_with(&|_| Ok("1".to_owned())).ok()

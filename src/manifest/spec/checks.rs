@@ -1,13 +1,10 @@
 //! `[[expect]]`, `[golden]` and `[[agree]]`.
 
-use super::error::{Place, Result};
-use super::expression::Expression;
-use super::fields::{Fields, FromNode, Names};
-use super::node::Node;
-use super::pattern::PatternTemplate;
-use super::quantity::{Streams, Tolerance};
-use super::spec::Axes;
-use super::template::{Setting, Template};
+use super::Axes;
+use crate::manifest::tree::{Fields, FromNode, Names, Node};
+use crate::manifest::{
+    Expression, PatternTemplate, Place, Result, Setting, Streams, Template, Tolerance, keys,
+};
 
 /// Where a check finds its text.
 pub enum Input {
@@ -18,7 +15,7 @@ pub enum Input {
 impl Input {
     pub(super) fn read(fields: &Fields, default: Streams) -> Result<Self> {
         Ok(match fields.one_of(&["from", "file"])? {
-            Some("file") => Self::File(fields.required("file")?),
+            Some("file") => Self::File(fields.get("file")?),
             _ => Self::Streams(fields.optional("from")?.unwrap_or(default)),
         })
     }
@@ -36,20 +33,17 @@ pub struct Expect {
 
 impl FromNode for Expect {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let keys = ["regex", "text", "count", "min", "max", "captures", "from", "file", "when"];
-        let fields = Fields::open(node, names, &keys)?;
+        let fields = Fields::open(node, names, keys::EXPECT)?;
         fields.one_of(&["count", "min"])?;
         fields.one_of(&["count", "max"])?;
         if fields.one_of(&["regex", "text"])?.is_none() {
-            return Err(fields
-                .place
-                .error("nothing is expected here")
-                .help("add `regex` or `text`"));
+            let error = fields.place.error("nothing is expected here");
+            return Err(error.help("add `regex` or `text`"));
         }
         Ok(Self {
             pattern: match fields.node("text") {
                 Some(text) => PatternTemplate::literal(text, names)?,
-                None => fields.required("regex")?,
+                None => fields.get("regex")?,
             },
             input: Input::read(&fields, Streams::Both)?,
             count: fields.optional("count")?,
@@ -73,15 +67,14 @@ pub struct Golden {
 
 impl FromNode for Golden {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let keys = ["from", "file", "keep", "redact", "tolerance", "unordered", "path"];
-        let fields = Fields::open(node, names, &keys)?;
+        let fields = Fields::open(node, names, keys::GOLDEN)?;
         Ok(Self {
             place: fields.place.clone(),
             input: Input::read(&fields, Streams::Stdout)?,
             keep: fields.optional("keep")?,
             redact: fields.list("redact")?,
             tolerance: fields.optional("tolerance")?,
-            unordered: fields.or_default("unordered")?,
+            unordered: fields.get("unordered")?,
             path: fields.optional("path")?,
         })
     }
@@ -97,17 +90,15 @@ pub struct Agree {
 
 impl Agree {
     pub(super) fn read(node: &Node, names: &Names, axes: &Axes) -> Result<Self> {
-        let fields = Fields::open(node, names, &["across", "regex", "from", "file", "tolerance"])?;
+        let fields = Fields::open(node, names, keys::AGREE)?;
         let across = fields.node("across").ok_or_else(|| {
-            fields
-                .place
-                .error("`across` is missing")
-                .help("name the param whose values must give the same results")
+            let error = fields.place.error("`across` is missing");
+            error.help("name the param whose values must give the same results")
         })?;
         Ok(Self {
             place: fields.place.clone(),
             across: axes.reference(across, &[])?,
-            pattern: fields.required::<PatternTemplate>("regex")?.with_one_value()?,
+            pattern: fields.get::<PatternTemplate>("regex")?.with_one_value()?,
             input: Input::read(&fields, Streams::Both)?,
             tolerance: fields.optional("tolerance")?,
         })

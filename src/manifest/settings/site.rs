@@ -4,13 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use super::error::Result;
-use super::fields::{Fields, FromNode};
-use super::node::Node;
-use super::settings::Words;
-
-const KEYS: [&str; 8] =
-    ["partition", "account", "flags", "setup", "launcher", "max_jobs", "poll", "patience"];
+use super::Words;
+use crate::manifest::tree::{Fields, FromNode, Node};
+use crate::manifest::{Result, keys};
 
 /// The options of sbatch that a site may not give, each with its letter and the reason.
 const RESERVED: [(&str, &str, &str); 8] = [
@@ -24,26 +20,24 @@ const RESERVED: [(&str, &str, &str); 8] = [
     ("--wrap", "--wrap", "xrun writes the job's script; `setup` adds lines to it"),
 ];
 
+/// `keys::SITE` says what each field means.
 pub struct Site {
     pub name: String,
     pub partition: Option<String>,
     pub account: Option<String>,
     pub flags: Vec<String>,
-    /// Lines of bash that start each job.
     pub setup: Vec<String>,
     pub launcher: Option<Words>,
     pub max_jobs: NonZeroUsize,
-    /// The longest time between two looks at the queue.
     pub poll: Duration,
-    /// How long a file system or a controller may keep us waiting.
     pub patience: Duration,
 }
 
 impl Site {
     pub(super) fn read(name: &str, node: &Node, root: &Path) -> Result<Self> {
-        let fields = Fields::open(node, &[], &KEYS)?;
-        let flags = fields.words("flags")?;
-        fields.node("flags").map_or(&[][..], Node::items).iter().try_for_each(check_flag)?;
+        let fields = Fields::open(node, &[], keys::SITE)?;
+        let flags = fields.list("flags")?;
+        fields.items("flags").try_for_each(check_flag)?;
         Ok(Self {
             name: name.to_owned(),
             partition: fields.optional("partition")?,
@@ -51,11 +45,9 @@ impl Site {
             flags,
             setup: fields.list("setup")?,
             launcher: fields.optional::<Words>("launcher")?.map(|words| words.starting_in(root)),
-            max_jobs: fields
-                .optional("max_jobs")?
-                .unwrap_or(NonZeroUsize::new(100).expect("not 0")),
-            poll: fields.optional("poll")?.unwrap_or(Duration::from_secs(30)),
-            patience: fields.optional("patience")?.unwrap_or(Duration::from_secs(120)),
+            max_jobs: fields.get("max_jobs")?,
+            poll: fields.get("poll")?,
+            patience: fields.get("patience")?,
         })
     }
 }

@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::error::{Place, Result};
 use super::expression::{Expression, Scope};
-use super::fields::{FromNode, Names};
-use super::node::{Content, Node};
 use super::quantity::Quantity;
+use crate::manifest::tree::{Content, FromNode, Names, Node};
+use crate::manifest::{Place, Result};
 
 pub struct Template {
     pub place: Place,
-    pub(super) pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
 }
 
-pub(super) enum Piece {
+pub enum Piece {
     Text(String),
     Expression(Box<Expression>),
 }
@@ -104,7 +103,7 @@ impl Template {
 }
 
 impl Expression {
-    pub(super) fn as_text(&self, value: Value) -> Result<String> {
+    pub fn as_text(&self, value: Value) -> Result<String> {
         match value {
             Value::String(text) => Ok(text),
             Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),

@@ -6,12 +6,8 @@ use indexmap::IndexSet;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Manifest;
-use super::error::Error;
-use super::expression::Expression;
-use super::params::label;
-use super::slips::are_near;
-use super::spec::Spec;
+use super::are_near;
+use crate::manifest::{Error, Expression, Manifest, Spec, label};
 use crate::paths::shown;
 
 const LITERAL: &str = r#"'[^'\\]*'|"[^"\\]*"|-?[0-9]+(?:\.[0-9]+)?"#;
@@ -26,10 +22,10 @@ static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Manifest {
     /// Only its own conditions count, since a file that it extends has some for other manifests.
-    pub fn idle_conditions(&self, is_overridden: &dyn Fn(&str) -> bool) -> Vec<Error> {
+    pub fn constant_conditions(&self, is_overridden: &dyn Fn(&str) -> bool) -> Vec<Error> {
         let own_file = shown(&self.path);
         let own = self.specs().flat_map(conditions).filter(|it| it.place.file.name == own_file);
-        let mut slips = Vec::new();
+        let mut lints = Vec::new();
         for condition in own {
             let mut from = 0;
             while let Some(found) = COMPARISON.captures_at(&condition.text, from) {
@@ -38,11 +34,11 @@ impl Manifest {
                 let (param, keys) = path.split_at(path.find('.').unwrap_or(path.len()));
                 let values = self.all_values(param, &keys.replace('.', "/"));
                 if let Some(values) = values.filter(|_| !is_overridden(param)) {
-                    slips.extend(unknown_value(condition, path, right, &values));
+                    lints.extend(unknown_value(condition, path, right, &values));
                 }
             }
         }
-        slips
+        lints
     }
 
     /// What a param holds at a JSON pointer in all profiles, if that is plain to see.
@@ -66,7 +62,7 @@ fn conditions(spec: &Spec) -> impl Iterator<Item = &Expression> {
     spec.exclude.iter().chain(expects).chain(metrics).chain(services)
 }
 
-/// A value that is not declared may be meant for `-p`. It counts as a slip if it is near to one
+/// A value that is not declared may be meant for `-p`. It gets a warning if it is near to one
 /// that is, or if it must equal a param whose choices the manifest lists.
 fn unknown_value(
     condition: &Expression,
@@ -86,6 +82,6 @@ fn unknown_value(
         !is_declared && (is_near || (right.starts_with("==") && values.len() > 1))
     })?;
     let values = Vec::from_iter(values.iter().map(ToString::to_string)).join(", ");
-    let slip = condition.place.error(format!("no case has {literal} for `{path}`"));
-    Some(slip.help(format!("its values are {values}")))
+    let lint = condition.place.error(format!("no case has {literal} for `{path}`"));
+    Some(lint.help(format!("its values are {values}")))
 }

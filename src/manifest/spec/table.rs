@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
-use super::fields::{Fields, reference};
+use super::Axes;
 use super::metric::Metric;
-use super::node::{Content, Node};
-use super::params::label;
-use super::spec::Axes;
+use super::params::{ParamValue, label};
+use crate::manifest::tree::{Content, Fields, Node, reference};
+use crate::manifest::{Result, keys};
 
 /// How a case's results are laid out. It is stored with them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,9 +26,7 @@ impl TableSpec {
         axes: &Axes,
         metrics: &[Metric],
     ) -> Result<Self> {
-        let fields =
-            Fields::open(node, &[], &["title", "rows", "columns", "metric", "relative_to"])?;
-        let items = |key| fields.node(key).map_or(&[][..], Node::items).iter();
+        let fields = Fields::open(node, &[], keys::TABLE)?;
         let groups = Vec::from_iter(metrics.iter().flat_map(|metric| &metric.by));
         let param = |node| axes.reference(node, &groups);
         let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
@@ -43,7 +40,7 @@ impl TableSpec {
             }
             _ => Err(node.mismatch("one value of the `columns` param")),
         });
-        let mut listed = items("metric").map(metric).collect::<Result<Vec<_>>>()?;
+        let mut listed = fields.items("metric").map(metric).collect::<Result<Vec<_>>>()?;
         // What a search finds is its point, so that is shown without being asked for.
         if let Some(found) = metrics.iter().find(|metric| metric.is_largest())
             && !listed.is_empty()
@@ -53,7 +50,7 @@ impl TableSpec {
         }
         Ok(Self {
             title: fields.optional("title")?.unwrap_or_else(|| default_title.to_owned()),
-            rows: items("rows").map(param).collect::<Result<_>>()?,
+            rows: fields.items("rows").map(param).collect::<Result<_>>()?,
             metrics: listed,
             relative_to: relative_to.transpose()?,
             columns,
@@ -63,7 +60,7 @@ impl TableSpec {
 
 /// A manifest that sweeps the columns must hold the one it compares with. A manifest that fills
 /// a single column leaves that to the others in its table.
-fn column(node: &Node, name: String, values: &[super::ParamValue]) -> Result<String> {
+fn column(node: &Node, name: String, values: &[ParamValue]) -> Result<String> {
     let columns = Vec::from_iter(values.iter().map(|value| label(&value.written)));
     let are_known = values.len() > 1 && values.iter().all(|value| value.uses.is_empty());
     if are_known && !columns.contains(&name) {

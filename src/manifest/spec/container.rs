@@ -4,11 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
-use super::expression::Scope;
-use super::fields::{Fields, FromNode, Names};
-use super::node::{Content, Node};
-use super::template::{Piece, Setting, Template};
+use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
+use crate::manifest::value::template::Piece;
+use crate::manifest::{Result, Scope, Setting, Template, keys};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -58,12 +56,12 @@ impl FromNode for Container {
             let image = Template::from_node(node, names)?;
             return Ok(Self { image, engine: None, binds: Vec::new(), flags: Vec::new() });
         }
-        let fields = Fields::open(node, names, &["image", "engine", "binds", "flags"])?;
+        let fields = Fields::open(node, names, keys::CONTAINER)?;
         Ok(Self {
             engine: fields.optional("engine")?,
-            image: fields.required("image")?,
+            image: fields.get("image")?,
             binds: fields.list("binds")?,
-            flags: fields.words("flags")?,
+            flags: fields.list("flags")?,
         })
     }
 }

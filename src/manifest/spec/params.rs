@@ -3,11 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::error::{Place, Result, SourceFile};
-use super::expression::Scope;
-use super::fields::{FromNode, Names};
-use super::node::{Content, Node};
-use super::template::Template;
+use crate::manifest::error::SourceFile;
+use crate::manifest::tree::{Content, FromNode, Names, Node};
+use crate::manifest::{Place, Result, Scope, Template};
 
 /// The names that every template sees besides the params.
 const GIVEN_NAMES: [&str; 3] = ["dir", "root", "env"];

@@ -1,10 +1,8 @@
 //! `[power]`.
 
-use super::error::{Place, Result};
-use super::fields::{Fields, FromNode, Names};
-use super::metric::{Builtin, Given};
-use super::node::Node;
-use super::pattern::PatternTemplate;
+use super::metric::{Builtin, Implicit};
+use crate::manifest::tree::{Fields, FromNode, Names, Node};
+use crate::manifest::{PatternTemplate, Place, Result, keys};
 
 pub struct Power {
     place: Place,
@@ -45,8 +43,8 @@ impl PowerFigure {
 }
 
 impl Power {
-    pub(super) fn metrics(&self) -> impl Iterator<Item = Given> {
-        PowerFigure::ALL.into_iter().map(|(name, figure)| Given {
+    pub(super) fn metrics(&self) -> impl Iterator<Item = Implicit> {
+        PowerFigure::ALL.into_iter().map(|(name, figure)| Implicit {
             name: name.to_owned(),
             builtin: Builtin::Power(figure),
             place: Some(self.place.clone()),
@@ -56,7 +54,7 @@ impl Power {
 
 impl FromNode for Power {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let fields = Fields::open(node, names, &["between"])?;
+        let fields = Fields::open(node, names, keys::POWER)?;
         let between = fields.node("between").map(|node| {
             fields.list("between")?.try_into().map_err(|_| {
                 let error = node.place.error("`between` takes two patterns");

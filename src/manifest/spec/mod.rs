@@ -1,52 +1,36 @@
 //! What a manifest says once its parents and one profile are merged in.
 
+pub mod after;
+pub mod checks;
+pub mod container;
+mod files;
+pub mod metric;
+pub mod params;
+pub mod power;
+pub mod run;
+pub mod search;
+pub mod service;
+pub mod table;
+
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::after::{self, After};
-use super::checks::{Agree, Expect, Golden};
-use super::container::Container;
-use super::discover::NOT_A_MANIFEST;
-use super::error::Result;
-use super::expression::Expression;
-use super::fields::{Fields, FromNode, Names, reference};
-use super::files::{self, GivenFile};
-use super::metric::{self, Metric};
-use super::node::Node;
-use super::params::{self, ParamValue, Params};
-use super::power::Power;
-use super::run::Run;
-use super::search::Search;
-use super::service::{self, Service};
-use super::table::TableSpec;
-use super::template::{Setting, Template};
-
-/// The keys of a manifest. A profile may have all but the first two.
-pub(super) const KEYS: [&str; 21] = [
-    "extends",
-    "profile",
-    "description",
-    "tags",
-    "params",
-    "exclude",
-    "after",
-    "after_match",
-    "setup",
-    "files",
-    "services",
-    "run",
-    "launch",
-    "needs",
-    "expect",
-    "metrics",
-    "power",
-    "search",
-    "golden",
-    "agree",
-    "table",
-];
+use self::after::After;
+use self::checks::{Agree, Expect, Golden};
+use self::container::Container;
+use self::files::FileTemplate;
+use self::metric::Metric;
+use self::params::{ParamValue, Params};
+use self::power::Power;
+use self::run::Run;
+use self::search::Search;
+use self::service::Service;
+use self::table::TableSpec;
+use crate::manifest::discover::NOT_A_MANIFEST;
+use crate::manifest::tree::{Fields, FromNode, Names, Node, reference};
+use crate::manifest::{Expression, Result, Setting, Template, keys};
 
 pub struct Spec {
     pub profile: Option<String>,
@@ -58,7 +42,8 @@ pub struct Spec {
     /// The params by which cases are matched with those that they run after.
     pub after_match: Vec<String>,
     pub setup: Option<Run>,
-    pub files: Vec<GivenFile>,
+    pub files: Vec<FileTemplate>,
+    /// In the order in which they start.
     pub services: Vec<Service>,
     pub run: Run,
     /// The param whose values are the repeats of a case. `params` holds them as one list.
@@ -104,11 +89,11 @@ impl Spec {
         let axes = Axes { params: &params, repeat_over: repeat_over.as_deref() };
         let mut said = node.clone();
         said.remove("params");
-        let fields = Fields::open(node, &names, &KEYS)?;
+        let fields = Fields::open(node, &names, keys::MANIFEST)?;
         let power: Option<Power> = fields.optional("power")?;
         let given = power.iter().flat_map(Power::metrics).chain(search.iter().map(Search::metric));
-        let metrics = metric::read_all(fields.node("metrics"), &names, given)?;
-        let agree = fields.node("agree").map_or(&[][..], Node::items).iter();
+        let metrics = metric::read_all(&fields, given)?;
+        let agree = fields.items("agree");
         if let Some(search) = &search {
             if repeat_over.as_ref() == Some(&search.param) {
                 let problem =
@@ -121,28 +106,26 @@ impl Spec {
                 return Err(error.help("give the cases one [golden] path instead"));
             }
         }
-        let services = service::read_all(fields.node("services"), &names)?;
-        let launch = fields.node("launch");
-        let launch = launch.map(|node| Fields::open(node, &names, &["ranks", "container"]));
-        let launch = launch.transpose()?;
+        let run = fields.table("run", keys::RUN)?;
+        let services = fields.entries("services")?.into_iter();
+        let services = services.map(|(name, node)| Service::read(name, node, &run));
+        let services = services.collect::<Result<Vec<_>>>()?;
+        let launch = fields.table("launch", keys::LAUNCH)?;
         Ok(Self {
             profile: profile.cloned(),
             description: fields.optional("description")?,
             tags: fields.list("tags")?,
             exclude: fields.list("exclude")?,
-            run: fields.optional("run")?.ok_or_else(|| {
-                node.place
-                    .error("this manifest has nothing to run")
-                    .help(r#"add [run] with command = "…""#)
-                    .help(NOT_A_MANIFEST)
-            })?,
-            ranks: launch.as_ref().map_or(Ok(None), |launch| launch.optional("ranks"))?,
-            container: launch.map_or(Ok(None), |launch| launch.optional("container"))?,
-            needs: fields
-                .node("needs")
-                .map(|node| Needs::read(node, &names, profiles))
-                .transpose()?
-                .unwrap_or_default(),
+            run: match fields.node("run") {
+                Some(_) => Run::read(&run, "run", None)?,
+                None => {
+                    let error = node.place.error("this manifest has nothing to run");
+                    return Err(error.help(r#"add [run] with command = "…""#).help(NOT_A_MANIFEST));
+                }
+            },
+            ranks: launch.optional("ranks")?,
+            container: launch.optional("container")?,
+            needs: Needs::read(&fields.table("needs", keys::NEEDS)?, profiles)?,
             expect: fields.list("expect")?,
             golden: fields.optional("golden")?,
             agree: agree.map(|node| Agree::read(node, &names, &axes)).collect::<Result<_>>()?,
@@ -151,7 +134,7 @@ impl Spec {
                 .map(|node| TableSpec::read(node, &stem, &axes, &metrics))
                 .transpose()?,
             setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
-            files: files::read_all(fields.node("files"), &names, &services)?,
+            files: files::read_all(&fields, &services)?,
             services,
             text: said.to_value().to_string(),
             after_match: after::read_match(fields.node("after_match"), &after, &params)?,
@@ -212,16 +195,11 @@ impl Axes<'_> {
 /// A setup runs before all cases, so it does not see `after`.
 fn read_setup(node: &Node, params: &Params) -> Result<Run> {
     let names = params::visible_names(params.keys());
-    let keys = ["app", "command", "args", "env", "cwd", "timeout", "exit", "max_output"];
-    if Fields::open(node, &names, &keys)?.one_of(&["app", "command"])?.is_none() {
-        return Err(node.place.error("[setup] names no program").help("add `command` or `app`"));
-    }
-    Run::from_node(node, &names)
+    Run::read(&Fields::open(node, &names, keys::SETUP)?, "setup", None)
 }
 
-#[derive(Default)]
 pub struct Needs {
-    pub gpus: Option<Setting<usize>>,
+    pub gpus: Setting<usize>,
     pub cores: Option<Setting<NonZeroUsize>>,
     pub exclusive: Option<Setting<bool>>,
     pub programs: Vec<Template>,
@@ -231,20 +209,16 @@ pub struct Needs {
 }
 
 impl Needs {
-    fn read(node: &Node, names: &Names, profiles: &[&String]) -> Result<Self> {
-        let keys = ["gpus", "cores", "exclusive", "programs", "succeeds", "files", "otherwise"];
-        let fields = Fields::open(node, names, &keys)?;
+    fn read(fields: &Fields, profiles: &[&String]) -> Result<Self> {
+        let profile = |node| reference(node, "profile", profiles);
         Ok(Self {
-            gpus: fields.optional("gpus")?,
+            gpus: fields.get("gpus")?,
             cores: fields.optional("cores")?,
             exclusive: fields.optional("exclusive")?,
             programs: fields.list("programs")?,
-            succeeds: fields.words("succeeds")?,
+            succeeds: fields.list("succeeds")?,
             files: fields.list("files")?,
-            otherwise: fields
-                .node("otherwise")
-                .map(|node| reference(node, "profile", profiles))
-                .transpose()?,
+            otherwise: fields.node("otherwise").map(profile).transpose()?,
         })
     }
 }

@@ -7,10 +7,9 @@ use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::Value;
 
-use super::error::{Error, Place, Result};
-use super::fields::{FromNode, Names};
-use super::node::Node;
 use super::ports::{self, Ports};
+use crate::manifest::tree::{FromNode, Names, Node};
+use crate::manifest::{Error, Place, Result};
 
 static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut language = Environment::new();
@@ -167,7 +166,7 @@ impl Expression {
             .ok_or_else(|| self.error(&format!("gives {value}, which is not finite")))
     }
 
-    pub(super) fn error(&self, problem: &str) -> Error {
+    pub fn error(&self, problem: &str) -> Error {
         let mut error = self.place.error(format!("`{}` {problem}", self.text));
         error.depends_on_environment = self.names.iter().any(|name| name == "env");
         error

@@ -1,4 +1,6 @@
-//! What is valid in a manifest, but is likely a slip of the pen. Each gives a warning.
+//! Lints: what is valid in a manifest, but is likely a mistake. Each gives a warning.
+
+mod conditions;
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
@@ -6,14 +8,9 @@ use std::sync::{Arc, LazyLock};
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::error::{Error, Place};
-use super::fields::{TOP_LEVEL, belongs_at_top};
-use super::metric::Origin;
-use super::node::{Content, Node};
-use super::spec::Spec;
-use super::{ports, run};
-
-const PATTERN_KEYS: [&str; 6] = ["regex", "keep", "redact", "ready", "until", "between"];
+use crate::manifest::tree::{Content, Node, belongs_at_top};
+use crate::manifest::value::ports;
+use crate::manifest::{Error, Origin, Place, Spec, keys};
 
 /// A string of a manifest.
 struct Text<'a> {
@@ -22,7 +19,7 @@ struct Text<'a> {
     place: &'a Place,
 }
 
-/// The slips in a manifest's `layers`: its tree without profiles, then the overlay of each.
+/// The lints in a manifest's `layers`: its tree without profiles, then the overlay of each.
 pub(super) fn find(layers: &[&Node], specs: &[&Spec]) -> Vec<Error> {
     let mut texts = Vec::new();
     layers.iter().for_each(|layer| collect("", layer, &mut texts));
@@ -30,15 +27,15 @@ pub(super) fn find(layers: &[&Node], specs: &[&Spec]) -> Vec<Error> {
     let words = texts.iter().flat_map(|it| it.text.split(move |c| !is_in_word(c)));
     let words = HashSet::from_iter(words);
 
-    let mut slips = Vec::new();
+    let mut lints = Vec::new();
     for layer in layers {
-        slips.extend(unused_params(layer, specs[0], &words));
-        slips.extend(misplaced_settings(layer, &words));
+        lints.extend(unused_params(layer, specs[0], &words));
+        lints.extend(misplaced_settings(layer, &words));
     }
-    slips.extend(backspaces(&texts));
-    slips.extend(twin_ports(&texts));
-    slips.extend(specs.iter().flat_map(|spec| idle_groups(spec)));
-    slips
+    lints.extend(backspaces(&texts));
+    lints.extend(twin_ports(&texts));
+    lints.extend(specs.iter().flat_map(|spec| unused_groups(spec)));
+    lints
 }
 
 /// Whether a wrong, missing or swapped letter could make one word of the other. Short words and
@@ -75,11 +72,11 @@ fn entries<'a>(
 /// A param that nothing mentions may be a label for reports, so it takes a second sign.
 fn unused_params(layer: &Node, plain: &Spec, words: &HashSet<&str>) -> Vec<Error> {
     let unused = entries(layer, "params").filter(|(name, _)| !words.contains(name.as_str()));
-    let slips = unused.filter_map(|(name, node)| {
-        let slip =
+    let lints = unused.filter_map(|(name, node)| {
+        let lint =
             |help| node.key_place.error(format!("nothing uses the param `{name}`")).help(help);
-        if TOP_LEVEL.contains(&name.as_str()) {
-            return Some(slip(belongs_at_top(name)));
+        if let Some(help) = belongs_at_top(name) {
+            return Some(lint(help));
         }
         let (meant, _) = plain.params.iter().find(|(other, values)| {
             // Side by side in one table, they were meant to be two.
@@ -87,9 +84,9 @@ fn unused_params(layer: &Node, plain: &Spec, words: &HashSet<&str>) -> Vec<Error
                 && Arc::ptr_eq(&values[0].place.file, &node.place.file);
             are_near(name, other) && words.contains(other.as_str()) && !is_sibling
         })?;
-        Some(slip(format!("did you mean `{meant}`?")))
+        Some(lint(format!("did you mean `{meant}`?")))
     });
-    slips.collect()
+    lints.collect()
 }
 
 /// TOML puts a key that is typed below `[run.env]` into that table.
@@ -101,19 +98,19 @@ fn misplaced_settings(layer: &Node, words: &HashSet<&str>) -> Vec<Error> {
     let misplaced = variables.filter(|(name, node)| {
         let follows_header =
             || node.key_place.around().0.trim_end_matches([' ', '\t']).ends_with('\n');
-        run::KEYS.contains(&name.as_str()) && !words.contains(name.as_str()) && follows_header()
+        keys::find(keys::RUN, name).is_some() && !words.contains(name.as_str()) && follows_header()
     });
-    let slips = misplaced.map(|(name, node)| {
-        let slip = node.key_place.error(format!("here `{name}` is an environment variable"));
-        slip.help("if it is meant for xrun, move it above the header of `env`")
+    let lints = misplaced.map(|(name, node)| {
+        let lint = node.key_place.error(format!("here `{name}` is an environment variable"));
+        lint.help("if it is meant for xrun, move it above the header of `env`")
     });
-    slips.collect()
+    lints.collect()
 }
 
 fn backspaces<'a>(texts: &'a [Text]) -> impl Iterator<Item = Error> + 'a {
-    texts.iter().filter(|it| PATTERN_KEYS.contains(&it.key) && it.text.contains('\x08')).map(|it| {
-        let slip = it.place.error(r"in double quotes, \b is a backspace and no word boundary");
-        slip.help(r"put the pattern in 'single quotes', where \x08 is a backspace")
+    texts.iter().filter(|it| it.text.contains('\x08') && keys::is_pattern(it.key)).map(|it| {
+        let lint = it.place.error(r"in double quotes, \b is a backspace and no word boundary");
+        lint.help(r"put the pattern in 'single quotes', where \x08 is a backspace")
     })
 }
 
@@ -129,20 +126,20 @@ fn twin_ports(texts: &[Text]) -> Vec<Error> {
     }
     uses.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
     let lone = uses.iter().enumerate().filter(|(_, (_, places))| places.len() == 1);
-    let slips = lone.filter_map(|(index, (name, places))| {
+    let lints = lone.filter_map(|(index, (name, places))| {
         // `http` and `https`, or `node_a` and `node_b`, are a pair.
         let stem = name.strip_suffix(|_| true)?;
         let is_pair = |other: &str| other.strip_prefix(stem).is_some_and(|end| end.len() <= 2);
         let twin =
             uses.keys().take(index).find(|other| are_near(name, other) && !is_pair(other))?;
-        let slip = places[0].error(format!("`port.{name}` and `port.{twin}` are two ports"));
-        Some(slip.help("if they are to be one, spell them alike"))
+        let lint = places[0].error(format!("`port.{name}` and `port.{twin}` are two ports"));
+        Some(lint.help("if they are to be one, spell them alike"))
     });
-    slips.collect()
+    lints.collect()
 }
 
-fn idle_groups(spec: &Spec) -> Vec<Error> {
-    let mut slips = Vec::new();
+fn unused_groups(spec: &Spec) -> Vec<Error> {
+    let mut lints = Vec::new();
     for metric in &spec.metrics {
         let Origin::Regex(pattern, _) = &metric.origin else { continue };
         let Some(pattern) = pattern.with_named_groups() else { continue };
@@ -151,10 +148,10 @@ fn idle_groups(spec: &Spec) -> Vec<Error> {
             pattern.regex.capture_names().skip(if pattern.has_group("value") { 1 } else { 2 });
         let is_read =
             |name| ["value", "unit"].contains(&name) || metric.by.iter().any(|by| by == name);
-        slips.extend(groups.flatten().filter(|name| !is_read(name)).map(|name| {
-            let slip = pattern.place.error(format!("nothing reads the group `{name}`"));
-            slip.help("call it `value` or `unit`, list it in `by`, or write (?:…)")
+        lints.extend(groups.flatten().filter(|name| !is_read(name)).map(|name| {
+            let lint = pattern.place.error(format!("nothing reads the group `{name}`"));
+            lint.help("call it `value` or `unit`, list it in `by`, or write (?:…)")
         }));
     }
-    slips
+    lints
 }

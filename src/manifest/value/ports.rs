@@ -15,7 +15,7 @@ pub trait Ports: Send + Sync {
 }
 
 /// The names in `port.NAME` and `port['NAME']`.
-pub(super) fn named_in(expression: &str) -> Vec<String> {
+pub fn named_in(expression: &str) -> Vec<String> {
     static USE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?-u:\b)port(?:\.([0-9A-Za-z_]+)|\[ *['"]([^'"]+)['"] *\])"#)
             .expect("the pattern is valid")
@@ -24,7 +24,7 @@ pub(super) fn named_in(expression: &str) -> Vec<String> {
 }
 
 /// Text like its placeholder, so that an expression which passes planning also works in an attempt.
-pub(super) fn text_of(name: &str, ports: Option<&dyn Ports>) -> io::Result<String> {
+pub fn text_of(name: &str, ports: Option<&dyn Ports>) -> io::Result<String> {
     match ports {
         Some(ports) => Ok(ports.get(name)?.to_string()),
         None => Ok(format!("{SOME_PORT}{name}>")),

@@ -2,15 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use super::error::{Place, Result};
-use super::fields::{Fields, Names};
-use super::metric::{Builtin, Given};
-use super::node::Node;
+use super::metric::{Builtin, Implicit};
 use super::params::ParamValue;
-use super::pattern::PatternTemplate;
-use super::template::Setting;
-
-const KEYS: [&str; 5] = ["param", "from", "to", "step", "until"];
+use crate::manifest::tree::{Fields, Names, Node};
+use crate::manifest::{PatternTemplate, Place, Result, Setting, keys};
 
 pub struct Search {
     pub place: Place,
@@ -25,19 +20,18 @@ impl Search {
     /// The name of the param, which is needed before any template can be read.
     pub(super) fn param_in(node: &Node) -> Result<&Node> {
         let missing = || node.place.error("`param` is missing").help("name the param to search");
-        Fields::open(node, &[], &KEYS)?.node("param").ok_or_else(missing)
+        Fields::open(node, &[], keys::SEARCH)?.node("param").ok_or_else(missing)
     }
 
     pub(super) fn read(node: &Node, names: &Names) -> Result<Self> {
-        let fields = Fields::open(node, names, &KEYS)?;
-        let one = || Setting::Fixed(NonZeroUsize::MIN);
+        let fields = Fields::open(node, names, keys::SEARCH)?;
         Ok(Self {
             place: node.key_place.clone(),
-            param: fields.required("param")?,
-            from: fields.optional("from")?.unwrap_or_else(one),
-            to: fields.required("to")?,
-            step: fields.optional("step")?.unwrap_or_else(one),
-            until: fields.required("until")?,
+            param: fields.get("param")?,
+            from: fields.get("from")?,
+            to: fields.get("to")?,
+            step: fields.get("step")?,
+            until: fields.get("until")?,
         })
     }
 
@@ -56,8 +50,8 @@ impl Search {
         format!("max_{}", self.param)
     }
 
-    pub(super) fn metric(&self) -> Given {
-        Given {
+    pub(super) fn metric(&self) -> Implicit {
+        Implicit {
             name: self.metric_name(),
             builtin: Builtin::Largest,
             place: Some(self.place.clone()),

@@ -5,18 +5,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::discover::NOT_A_MANIFEST;
-use super::error::{Error, Place, Result, SourceFile};
+use super::Node;
 use super::fields::{Fields, FromNode};
-use super::node::Node;
-use super::spec::KEYS;
+use crate::manifest::discover::NOT_A_MANIFEST;
+use crate::manifest::error::SourceFile;
+use crate::manifest::{Error, Place, Result, keys};
 use crate::paths::shown;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
 
 /// The merged tree of the manifest at `path`, which is canonical, and the files that it is made of.
-pub(super) fn read(path: &Path) -> Result<(Node, Vec<PathBuf>)> {
+pub fn read(path: &Path) -> Result<(Node, Vec<PathBuf>)> {
     let mut reader = Reader::default();
     let own = reader.read_with_parents(path)?;
     let place = own.place.clone();
@@ -41,7 +41,7 @@ impl Reader {
         let mut node = read_file(path)?;
         let may_be_foreign = self.chain.is_empty()
             && !node.table()?.keys().any(|key| key == "run" || key == "extends");
-        Fields::open(&node, &[], &KEYS)
+        Fields::open(&node, &[], keys::MANIFEST)
             .map_err(|error| if may_be_foreign { error.help(NOT_A_MANIFEST) } else { error })?;
         self.chain.push(path.to_owned());
         for parent in node.remove("extends").iter().flat_map(Node::items) {
@@ -78,7 +78,7 @@ impl Reader {
     }
 }
 
-pub(super) fn read_file(path: &Path) -> Result<Node> {
+pub fn read_file(path: &Path) -> Result<Node> {
     let name = shown(path);
     let unreadable = |error: io::Error| Error::new(format!("cannot read {name}: {error}"));
     let mut bytes = Vec::new();

@@ -1,14 +1,15 @@
 //! `xrun.toml`: how a project's cases are launched, as opposed to what they are.
 
+pub mod site;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result};
-use super::extends::read_file;
-use super::fields::{Fields, FromNode, Names};
-use super::node::{Content, Node};
-use super::site::Site;
+use self::site::Site;
+use crate::manifest::tree::extends::read_file;
+use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
+use crate::manifest::{Error, Result, keys};
 
 /// Takes the place of every `launcher` in `xrun.toml`.
 const LAUNCHER_VARIABLE: &str = "XRUN_LAUNCHER";
@@ -40,9 +41,9 @@ impl Settings {
     }
 
     fn read(node: &Node, root: &Path) -> Result<Self> {
-        let fields = Fields::open(node, &[], &["launcher", "site"])?;
+        let fields = Fields::open(node, &[], keys::SETTINGS)?;
         let launcher = fields.optional::<Words>("launcher")?.map(|words| words.starting_in(root));
-        let sites = fields.node("site").map(Node::table).transpose()?.into_iter().flatten();
+        let sites = fields.entries("site")?.into_iter();
         let sites = sites.map(|(name, node)| Site::read(name, node, root));
         Ok(Self { launcher, sites: sites.collect::<Result<_>>()? })
     }

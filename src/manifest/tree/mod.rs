@@ -1,5 +1,8 @@
 //! A TOML tree in which every value remembers its file and line, through any merging.
 
+pub mod extends;
+mod fields;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -7,10 +10,10 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::error::{Place, Result, SourceFile};
-
-/// The keys whose entries add up, however they are written.
-const ENTRY_LISTS: [&str; 2] = ["expect", "agree"];
+pub use self::fields::{Fields, FromNode, Names, belongs_at_top, reference};
+use crate::manifest::error::SourceFile;
+use crate::manifest::keys::{self, Kind};
+use crate::manifest::{Error, Place, Result};
 
 #[derive(Clone)]
 pub struct Node {
@@ -27,6 +30,11 @@ pub enum Content {
 }
 
 impl Node {
+    /// A value that is implied at this place, and not written.
+    pub fn at(place: &Place, content: Content) -> Self {
+        Self { key_place: place.clone(), place: place.clone(), content }
+    }
+
     pub fn parse_document(file: SourceFile) -> Result<Self> {
         Self::parse(file, |text| {
             DeTable::parse(text).map(|table| Spanned::new(0..0, DeValue::Table(table.into_inner())))
@@ -109,10 +117,12 @@ impl Node {
         let Content::List(items) = &self.content else {
             return false;
         };
+        let kind = keys::find(keys::MANIFEST, key).map(|key| &key.kind);
+        let always_adds_up = matches!(kind, Some(Kind::Entries(_)));
         items.iter().all(|item| {
             let has_header = item.place.around().1.starts_with("[[");
-            matches!(item.content, Content::Table(_)) && (has_header || ENTRY_LISTS.contains(&key))
-        }) && (!items.is_empty() || ENTRY_LISTS.contains(&key))
+            matches!(item.content, Content::Table(_)) && (has_header || always_adds_up)
+        }) && (!items.is_empty() || always_adds_up)
     }
 
     /// Takes a key out of a table.
@@ -138,7 +148,7 @@ impl Node {
         }
     }
 
-    pub fn mismatch(&self, wanted: &str) -> super::Error {
+    pub fn mismatch(&self, wanted: &str) -> Error {
         let found = match &self.content {
             Content::Scalar(value) => value.to_string(),
             Content::List(_) => "a list".to_owned(),
@@ -158,7 +168,7 @@ impl Node {
     }
 }
 
-fn syntax_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> super::Error {
+fn syntax_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> Error {
     let offset = error.span().map_or(0, |span| span.start);
     let place = Place { file: file.clone(), offset };
     let invalid = place.error(format!("not valid TOML: {}", error.message()));

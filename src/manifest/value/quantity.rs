@@ -56,7 +56,7 @@ quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
 quantity!(Summary, r#""median" or "mean""#);
-quantity!(super::Engine, r#""apptainer", "singularity", "podman" or "docker""#);
+quantity!(crate::manifest::Engine, r#""apptainer", "singularity", "podman" or "docker""#);
 quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.
@@ -74,10 +74,9 @@ fn whole_number(value: &Value) -> Option<usize> {
 }
 
 /// How a metric's samples become one value.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Summary {
-    #[default]
     Median,
     Mean,
 }
@@ -171,10 +170,9 @@ pub enum Better {
 }
 
 /// How several matches in one attempt become one sample.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Take {
-    #[default]
     Last,
     First,
     Min,

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::Manifest;
-use super::error::{Place, Result};
-use super::fields::{FromNode, reference};
-use super::node::Node;
 use super::params::Params;
+use crate::manifest::tree::{FromNode, Node, reference};
+use crate::manifest::{Manifest, Place, Result};
 use crate::paths::shown;
 
 pub struct After {

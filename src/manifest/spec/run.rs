@@ -1,0 +1,68 @@
+//! `[run]`, whose keys a setup and a service have too.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use indexmap::IndexMap;
+
+use crate::manifest::tree::Fields;
+use crate::manifest::{ExpectedExit, Result, Scope, Setting, Template, keys};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Program<Name = String> {
+    /// A binary of the Cargo workspace.
+    App(Name),
+    Command(Name),
+}
+
+pub struct Run {
+    pub program: Program<Template>,
+    pub args: Vec<Template>,
+    pub env: IndexMap<String, Template>,
+    pub cwd: Option<Template>,
+    pub warmup: Setting<usize>,
+    pub repeat: Setting<NonZeroUsize>,
+    /// The most further rounds of repeats that a suspected regression gets.
+    pub remeasure: Setting<usize>,
+    pub exit: Setting<ExpectedExit>,
+    timeout: Setting<Duration>,
+    max_output: Setting<ByteSize>,
+}
+
+/// What a program is stopped for passing. They go whole from here to `execute`.
+pub struct Limits {
+    pub timeout: Duration,
+    pub max_output: ByteSize,
+}
+
+impl Run {
+    /// `table` is its header. A service takes the limits that it does not set from `served`.
+    pub(super) fn read(fields: &Fields, table: &str, served: Option<&Fields>) -> Result<Self> {
+        let fields = &fields.read_as(keys::RUN);
+        let source = |key| served.filter(|_| fields.node(key).is_none()).unwrap_or(fields);
+        Ok(Self {
+            program: match fields.one_of(&["app", "command"])? {
+                Some("app") => Program::App(fields.get("app")?),
+                Some(_) => Program::Command(fields.get("command")?),
+                None => {
+                    let error = fields.place.error(format!("[{table}] names no program"));
+                    return Err(error.help("add `command` or `app`"));
+                }
+            },
+            args: fields.list("args")?,
+            env: fields.map("env")?,
+            cwd: fields.optional("cwd")?,
+            timeout: fields.get("timeout")?,
+            warmup: fields.get("warmup")?,
+            repeat: fields.get("repeat")?,
+            remeasure: fields.get("remeasure")?,
+            exit: fields.get("exit")?,
+            max_output: source("max_output").get("max_output")?,
+        })
+    }
+
+    pub fn limits(&self, scope: &Scope) -> Result<Limits> {
+        Ok(Limits { timeout: self.timeout.get(scope)?, max_output: self.max_output.get(scope)? })
+    }
+}

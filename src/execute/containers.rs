@@ -9,7 +9,7 @@ use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
 use super::process::{Ending, short_call};
-use crate::manifest::{Engine, ExpectedExit};
+use crate::manifest::{ContainerEngine, ExpectedExit};
 use crate::paths::{quoted, shown};
 use crate::plan::{Image, Job, LABEL, Request, Runtime};
 
@@ -33,7 +33,8 @@ pub fn find_runtime(request: &Request) -> Result<Runtime, String> {
         let names = Vec::from_iter(engines.iter().map(|engine| engine.program())).join(" or ");
         problems.push(format!("no {names} found to run {}", image.short_name()));
         if let (Image::Name(name), None) = (image, request.engine) {
-            problems.push(format!("for Apptainer, {}", conversion(Engine::Apptainer, name)));
+            problems
+                .push(format!("for Apptainer, {}", conversion(ContainerEngine::Apptainer, name)));
         }
     }
     Err(problems.join("; "))
@@ -43,14 +44,14 @@ pub fn find_runtime(request: &Request) -> Result<Runtime, String> {
 pub fn assumed_runtime(request: &Request) -> Runtime {
     let (image, engine) = (request.image.clone(), request.engines()[0]);
     let image_id = match &image {
-        Image::Path(_) => identify(Engine::Apptainer, &image).ok(),
+        Image::Path(_) => identify(ContainerEngine::Apptainer, &image).ok(),
         Image::Name(_) => None,
     };
     Runtime { image, engine, image_id, owner: (geteuid().as_raw(), getegid().as_raw()) }
 }
 
 /// Never pulls the image: that would be timed, and every rank would do it.
-fn identify(engine: Engine, image: &Image) -> Result<String, String> {
+fn identify(engine: ContainerEngine, image: &Image) -> Result<String, String> {
     match (image, engine.is_oci()) {
         (Image::Path(path), false) => match path.metadata() {
             Ok(file) => {
@@ -75,7 +76,7 @@ fn identify(engine: Engine, image: &Image) -> Result<String, String> {
     }
 }
 
-fn conversion(engine: Engine, name: &str) -> String {
+fn conversion(engine: ContainerEngine, name: &str) -> String {
     let address = if name.contains("://") { name.to_owned() } else { format!("docker://{name}") };
     format!("make a file with `{engine} pull image.sif {}` and name that", quoted(&address))
 }
@@ -92,7 +93,7 @@ pub(super) fn remove_containers(job: &Job, mark: &Path) {
     }
 }
 
-pub(super) fn remove_labelled(engine: Engine, label: &str) {
+pub(super) fn remove_labelled(engine: ContainerEngine, label: &str) {
     if !engine.is_oci() {
         return;
     }
@@ -128,7 +129,7 @@ pub(super) fn program_ending(job: &Job, ending: Ending) -> Ending {
 }
 
 /// What the engine prints, or else the last line of its complaint.
-fn ask(engine: Engine, words: &[&str]) -> Result<String, String> {
+fn ask(engine: ContainerEngine, words: &[&str]) -> Result<String, String> {
     let run = || {
         // Files, as a pipe would stay open for as long as any helper that the engine leaves running.
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);

@@ -22,7 +22,7 @@ pub use settings::{Settings, Words};
 pub use spec::Spec;
 pub use spec::after::{After, load_all};
 pub use spec::checks::{Agree, Expect, Golden, Input};
-pub use spec::container::Engine;
+pub use spec::container::ContainerEngine;
 pub use spec::metric::{Builtin, Metric, Origin};
 pub use spec::params::{ParamValue, label};
 pub use spec::power::PowerFigure;

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::case::Case;
 use super::container::Image;
-use crate::manifest::{self, Engine, Error, Manifest, Result, Spec};
+use crate::manifest::{self, ContainerEngine, Error, Manifest, Result, Spec};
 use crate::paths::shown;
 
 #[derive(Default, clap::Args)]
@@ -36,7 +36,7 @@ pub struct Selection {
     pub container: Option<Image>,
     /// What runs the containers [default: the first that is installed and has the image]
     #[arg(long, value_name = "ENGINE")]
-    pub engine: Option<Engine>,
+    pub engine: Option<ContainerEngine>,
     /// The folder of runs, baselines and golden files [default: reports/ in the root]
     #[arg(long, value_name = "DIR")]
     pub reports: Option<PathBuf>,

@@ -7,7 +7,7 @@ use super::case::Identity;
 use super::container::Image;
 use super::scope::{Surroundings, scope};
 use super::selection::Selection;
-use crate::manifest::{Engine, Manifest, ParamValue, Result, Search, Spec};
+use crate::manifest::{ContainerEngine, Manifest, ParamValue, Result, Search, Spec};
 
 pub struct Sweep<'m> {
     pub manifest: &'m Manifest,
@@ -17,7 +17,7 @@ pub struct Sweep<'m> {
     pub axes: Vec<Axis<'m>>,
     /// From `--container` and `--engine`.
     pub(super) image: Option<Image>,
-    pub(super) engine: Option<Engine>,
+    pub(super) engine: Option<ContainerEngine>,
 }
 
 /// A param and the values that it takes in this run.

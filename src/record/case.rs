@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Hardware;
 use super::flat::flat_record;
-use crate::manifest::{Better, Engine, Streams, Summary, TableSpec, Tolerance};
+use crate::manifest::{Better, ContainerEngine, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -133,7 +133,7 @@ pub struct ContainerRecord {
     pub image: String,
     /// The engine's id for it, or the size and time of its file.
     pub id: Option<String>,
-    pub engine: Engine,
+    pub engine: ContainerEngine,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use self::cuda::Library;
 use crate::error::{Error, Exit};
 use crate::execute::{Machine, find_launcher, signals};
-use crate::manifest::{self, Engine, Settings};
+use crate::manifest::{self, ContainerEngine, Settings};
 use crate::output::print;
 use crate::plan::LauncherKind;
 
@@ -91,7 +91,7 @@ fn slurm(settings: Option<&Settings>) -> String {
 }
 
 fn engines() -> String {
-    let found = Engine::ALL.into_iter().filter_map(|engine| {
+    let found = ContainerEngine::ALL.into_iter().filter_map(|engine| {
         Some(format!("{engine} {}", version(engine.program())?.trim_end_matches(',')))
     });
     match Vec::from_iter(found).join(", ") {

@@ -10,14 +10,14 @@ use crate::manifest::{Result, Scope, Setting, Template, keys};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Engine {
+pub enum ContainerEngine {
     Apptainer,
     Singularity,
     Podman,
     Docker,
 }
 
-impl Engine {
+impl ContainerEngine {
     /// In the order in which they are preferred.
     pub const ALL: [Self; 4] = [Self::Apptainer, Self::Singularity, Self::Podman, Self::Docker];
 
@@ -37,7 +37,7 @@ impl Engine {
     }
 }
 
-impl fmt::Display for Engine {
+impl fmt::Display for ContainerEngine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.program())
     }
@@ -45,7 +45,7 @@ impl fmt::Display for Engine {
 
 pub struct Container {
     pub image: Template,
-    pub engine: Option<Setting<Engine>>,
+    pub engine: Option<Setting<ContainerEngine>>,
     pub binds: Vec<Bind>,
     pub flags: Vec<Template>,
 }

@@ -56,7 +56,7 @@ quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
 quantity!(Summary, r#""median" or "mean""#);
-quantity!(crate::manifest::Engine, r#""apptainer", "singularity", "podman" or "docker""#);
+quantity!(crate::manifest::ContainerEngine, r#""apptainer", "singularity", "podman" or "docker""#);
 quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::{Container, Mount};
-use crate::manifest::Engine;
+use crate::manifest::ContainerEngine;
 use crate::plan::job::Invocation;
 
 /// Podman's and Docker's containers are found again by this label.
@@ -115,11 +115,13 @@ impl Container {
         let mut flags = Vec::from_iter(fixed.split(' ').map(String::from));
         flags.push(format!("--label={LABEL}={}", occasion.label));
         flags.push(format!("--user={user}:{group}"));
-        flags.extend((engine == Engine::Podman && user != 0).then(|| "--userns=keep-id".into()));
+        flags.extend(
+            (engine == ContainerEngine::Podman && user != 0).then(|| "--userns=keep-id".into()),
+        );
         match (self.has_gpus, engine) {
             // Where NVIDIA's runtime is the default, its images would otherwise get every GPU.
             (false, _) => flags.push("--env=NVIDIA_VISIBLE_DEVICES=void".to_owned()),
-            (true, Engine::Podman) => flags
+            (true, ContainerEngine::Podman) => flags
                 .extend(occasion.gpus.iter().map(|gpu| format!("--device=nvidia.com/gpu={gpu}"))),
             (true, _) => flags.push(format!("--gpus=\"device={}\"", occasion.gpus.join(","))),
         }
@@ -132,12 +134,12 @@ impl Container {
 }
 
 /// Apptainer hands the container the variables whose names start with this.
-fn prefix(engine: Engine) -> String {
+fn prefix(engine: ContainerEngine) -> String {
     format!("{}ENV_", engine.program().to_uppercase())
 }
 
 /// Starts the engine, `$0`, with what the launcher has told this rank, which xrun cannot know.
-fn rank_script(engine: Engine) -> String {
+fn rank_script(engine: ContainerEngine) -> String {
     let names = |starts: &str| format!(r#"env | grep -Eo "^({starts})[A-Za-z0-9_]*""#);
     // Slurm keeps the files of PMIx in its spool folder.
     let pmix = |flag: &str| {

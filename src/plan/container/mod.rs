@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use self::command::{LABEL, Occasion};
 use super::sweep::Sweep;
-use crate::manifest::{Engine, Result, Scope, Setting, Template};
+use crate::manifest::{ContainerEngine, Result, Scope, Setting, Template};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Image {
@@ -55,7 +55,7 @@ impl fmt::Display for Image {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Request {
     pub image: Image,
-    pub engine: Option<Engine>,
+    pub engine: Option<ContainerEngine>,
 }
 
 impl Request {
@@ -78,16 +78,18 @@ impl Request {
     }
 
     /// The engines that could serve it, the preferred first.
-    pub fn engines(&self) -> Vec<Engine> {
-        let suits = |engine: &Engine| engine.is_oci() == matches!(self.image, Image::Name(_));
-        self.engine.map_or_else(|| Engine::ALL.into_iter().filter(suits).collect(), |it| vec![it])
+    pub fn engines(&self) -> Vec<ContainerEngine> {
+        let suits =
+            |engine: &ContainerEngine| engine.is_oci() == matches!(self.image, Image::Name(_));
+        self.engine
+            .map_or_else(|| ContainerEngine::ALL.into_iter().filter(suits).collect(), |it| vec![it])
     }
 }
 
 /// An image, and the engine that has it.
 pub struct Runtime {
     pub image: Image,
-    pub engine: Engine,
+    pub engine: ContainerEngine,
     /// Differs whenever the image has been replaced.
     pub image_id: Option<String>,
     /// The user and the group that are to own what the container writes.

@@ -53,6 +53,7 @@ pub(super) fn summarise_against(
         improved: false,
         tolerance: metric.better.map(|_| metric.tolerance.unwrap_or(DEFAULT_TOLERANCE)),
         point,
+        description: metric.description.clone(),
     };
     match baseline {
         Some(old) => record.against(&old.samples, old.unit.as_deref()),

@@ -189,6 +189,7 @@ pub const METRIC: Keys = &[
     key("summary", OneOf(&["median", "mean"]), r#"How the samples become one value; "mean" is shown as mean ± sd."#).or("median"),
     key("portable", Flag, "One baseline serves all machines, and the case need not run alone.").or("false"),
     key("optional", Flag, "The case does not fail if the value is missing.").or("false"),
+    key("description", Text, "What it means. Reports print this under each table that shows it."),
 ];
 
 pub const POWER: Keys = &[

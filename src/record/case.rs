@@ -245,6 +245,8 @@ pub struct MetricRecord {
     pub tolerance: Option<Tolerance>,
     /// For one point of a metric with `by`, which is then filed as `bandwidth[size=64]`.
     pub point: Option<Point>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

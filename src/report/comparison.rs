@@ -166,7 +166,8 @@ fn values(name: &str, rows: &[Row]) -> Table {
         Column::numbers("", "B", rows.iter().map(|row| Some(series.value(row.new.as_ref()?)))),
         Column::numbers("", "B vs A", rows.iter().map(|row| change(row.new.as_ref()?))),
     ];
-    Table::new(series.heading.clone(), columns, legend(metrics()).into_iter().collect())
+    let notes = series.descriptions.into_iter().chain(legend(metrics())).collect();
+    Table::new(series.heading, columns, notes)
 }
 
 fn statuses(pairs: &[Pair]) -> Table {

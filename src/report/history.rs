@@ -121,7 +121,7 @@ impl Track {
             Column::numbers("", "vs previous", std::iter::once(None).chain(steps)),
             Column::numbers("", "vs baseline", metrics().map(super::series::change)),
         ];
-        let notes = legend(metrics()).into_iter().collect();
+        let notes = series.descriptions.into_iter().chain(legend(metrics())).collect();
         Table::new(format!("{} on {machine}", self.case), columns, notes)
     }
 }

@@ -137,6 +137,7 @@ impl<'a> Sheet<'a> {
         if self.groups.is_empty() {
             columns.push(Column::words("status", cases().map(|case| Some(status(case)))));
         }
+        let mut notes = Vec::new();
         for name in &self.metrics {
             let metrics = || entries.iter().map(|entry| entry.metrics.get(name).copied());
             let series = Series::new(name, metrics().flatten());
@@ -146,8 +147,9 @@ impl<'a> Sheet<'a> {
             add(&series.heading, &|metric| Some(series.value(metric)));
             add("95% CI", &|metric| series.interval(metric));
             add("vs baseline", &change);
+            notes.extend(series.descriptions);
         }
-        Table::new(String::new(), columns, Vec::new())
+        Table::new(String::new(), columns, notes)
     }
 }
 

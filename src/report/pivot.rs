@@ -77,12 +77,14 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
         1 => what.to_owned(),
         _ => format!("{name} {what}"),
     };
+    let mut notes = Vec::new();
     for (index, name) in sheet.metrics.iter().enumerate() {
         let series = Series::new(name, entries.iter().filter_map(|entry| entry.trusted(name)));
         columns.extend(grid.values(name, &series, index == 0));
         columns.extend(grid.ratios(name, &series));
         columns
             .extend(grid.across(&about(name, "95% CI"), |at| series.interval(at.trusted(name)?)));
+        notes.extend(series.descriptions);
     }
     for name in &sheet.metrics {
         columns.extend(grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?)));
@@ -93,7 +95,7 @@ pub fn table(title: &str, sheet: &Sheet, entries: &[&Entry]) -> Table {
         Some(profile) => format!("{title} (profile {profile})"),
         None => title.to_owned(),
     };
-    Table::new(title, columns, Vec::new())
+    Table::new(title, columns, notes)
 }
 
 /// The declared rows, and whatever else it takes to give each entry a cell of its own.

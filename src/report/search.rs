@@ -46,7 +46,7 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
         Column::numbers("", "try", points.iter().map(|(_, order)| Some(order.to_string().into()))),
         Column::words("status", points.iter().map(|(point, _)| Some(status(point)))),
     ];
-    let mut shown = Vec::new();
+    let (mut shown, mut notes) = (Vec::new(), Vec::new());
     for name in metrics(case, search) {
         let values = || points.iter().map(|(point, _)| trusted(point, name));
         let series = Series::new(name, values().flatten());
@@ -56,7 +56,9 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
             values().map(|it| Some(series.value(it?))),
         ));
         shown.extend(values().flatten());
+        notes.extend(series.descriptions);
     }
+    notes.extend(legend(shown.into_iter()));
     let title = format!("{}: search over {}", case.planned.name, search.param);
-    Some(Table::new(title, columns, Vec::from_iter(legend(shown.into_iter()))))
+    Some(Table::new(title, columns, notes))
 }

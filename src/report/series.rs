@@ -9,6 +9,8 @@ use crate::record::MetricRecord;
 
 pub struct Series {
     pub heading: String,
+    /// For the legend: what its manifests say that the metric means.
+    pub descriptions: IndexSet<String>,
     digits: Digits,
     interval_digits: Digits,
     /// False if the cases have different units, so that each cell needs its own.
@@ -33,7 +35,9 @@ impl Series {
             .widened(means.filter_map(|metric| deviation(metric)), 2);
         let ends = metrics.iter().filter_map(|metric| metric.interval).flatten();
         let interval_digits = digits.widened(ends, 3);
-        Self { heading, digits, interval_digits, has_one_unit: units.len() <= 1 }
+        let descriptions = metrics.iter().filter_map(|metric| metric.description.as_ref());
+        let descriptions = descriptions.map(|text| format!("{name}: {text}")).collect();
+        Self { heading, descriptions, digits, interval_digits, has_one_unit: units.len() <= 1 }
     }
 
     pub fn value(&self, metric: &MetricRecord) -> Cell {

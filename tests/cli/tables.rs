@@ -197,3 +197,20 @@ fn a_missing_optional_value_shows_as_missing() {
     markdown(&Project::running("echo {{ say }}", rest), "m.toml")
         .reports("| 5 | 5 |\n| no | - |\n");
 }
+
+#[test]
+fn a_table_has_a_legend_of_the_described_metrics_that_it_shows() {
+    let rest = "params.n = [1, 2]
+        metrics.over_floor = { formula = 'n', description = 'time <over> the *least*' }
+        metrics.bare.formula = 'n'
+        metrics.hidden = { formula = 'n', description = 'in no table' }
+        profile.pivot.table.metric = ['over_floor', 'bare']";
+    let project = Project::running("true", rest);
+    project.run().reports("\nover_floor: time <over> the *least*\nhidden: in no table\n\n");
+    project.xrun("m.toml --profile pivot").reports("2\nover_floor: time <over> the *least*\n\n");
+    markdown(&project, "report").reports("|\n\nover_floor: time \\<over\\> the \\*least\\*\n");
+    project.xrun("report --format html").reports(">over_floor: time &lt;over&gt; the *least*</p>");
+    let metrics = &project.cases("report")[0]["metrics"];
+    assert_eq!(metrics["hidden"]["description"], "in no table");
+    assert_eq!(metrics["bare"].get("description"), None);
+}

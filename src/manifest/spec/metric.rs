@@ -58,6 +58,7 @@ pub struct Metric {
     /// `None` for a built-in metric that the manifest does not mention.
     pub place: Option<Place>,
     pub origin: Origin,
+    pub description: Option<String>,
     pub unit: Option<String>,
     pub take: Take,
     pub decimal: Option<Decimal>,
@@ -184,6 +185,7 @@ impl Metric {
             name: name.to_owned(),
             place: Some(node.key_place.clone()),
             origin,
+            description: fields.optional("description")?,
             unit,
             take: fields.get("take")?,
             decimal: fields.optional("decimal")?,

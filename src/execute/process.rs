@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use rustix::process::Pid;
 
-use super::tree::{Mark, Tree};
+use super::tree::{Marker, Tree};
 use super::{linux, signals};
 
 /// How often a running program is looked in on. Its exit is noticed at once.
@@ -49,7 +49,7 @@ pub fn supervise(
 ) -> io::Result<(Ending, Usage)> {
     let start = Instant::now();
     let (leader, exit) = spawn(command, start)?;
-    let tree = Tree { leader, mark: attempt.map(Mark::Attempt) };
+    let tree = Tree { leader, mark: attempt.map(Marker::Attempt) };
     let reason = loop {
         match exit.recv_timeout(WATCH_INTERVAL.min(timeout.saturating_sub(start.elapsed()))) {
             Ok(exited) => {
@@ -107,7 +107,7 @@ impl Background {
     }
 
     fn tree(&self) -> Tree<'_> {
-        Tree { leader: self.leader, mark: Some(Mark::Service(&self.log)) }
+        Tree { leader: self.leader, mark: Some(Marker::Service(&self.log)) }
     }
 }
 

@@ -23,11 +23,11 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// descendants of those.
 pub(super) struct Tree<'a> {
     pub leader: Pid,
-    pub mark: Option<Mark<'a>>,
+    pub mark: Option<Marker<'a>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Mark<'a> {
+pub(super) enum Marker<'a> {
     /// The folder of an attempt, or one above it.
     Attempt(&'a Path),
     /// The log of a service, or a folder above it.
@@ -57,7 +57,7 @@ impl Tree<'_> {
 pub fn end_leftovers(run_folder: &Path) {
     let processes = linux::processes();
     let is_of_run = |process: &Process| {
-        [Mark::Attempt, Mark::Service].iter().any(|mark| mark(run_folder).is_on(process))
+        [Marker::Attempt, Marker::Service].iter().any(|mark| mark(run_folder).is_on(process))
     };
     let marked = Vec::from_iter(processes.iter().filter(|process| is_of_run(process)));
     // A group is the run's unless a stranger leads it.
@@ -72,7 +72,7 @@ pub fn end_leftovers(run_folder: &Path) {
     }
 }
 
-impl Mark<'_> {
+impl Marker<'_> {
     /// A process that has cleared its environment mostly still writes to its logs.
     fn is_on(self, process: &Process) -> bool {
         let (variable, place) = match self {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use crate::manifest::label;
-use crate::record::{CaseRecord, MetricRecord, Status};
+use crate::record::{CaseRecord, MetricRecord};
 
 /// A numeric group with more values than this is a curve, of which tables show a few points.
 const LONGEST_LISTING: usize = 32;
@@ -27,7 +27,7 @@ pub fn plain_name<'a>(filed: &'a str, metric: &'a MetricRecord) -> &'a str {
 
 /// Other cases' numbers come from a program that went wrong.
 pub fn is_trusted(case: &CaseRecord) -> bool {
-    matches!(case.verdict.status, Status::Passed | Status::Regressed)
+    case.verdict.status.is_sound()
 }
 
 /// Paths are shown from the root, so that a value reads the same on every machine.

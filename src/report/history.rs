@@ -12,37 +12,37 @@ use super::table::{Cell, Column, Table, Tone};
 use crate::record::{CaseRecord, MetricRecord, RunRecord, Status};
 
 /// What tells a reader which run this was.
-pub(super) struct Stamp {
+pub(super) struct RunLabel {
     pub run: String,
     pub commit: Option<String>,
     machine: String,
 }
 
-impl Stamp {
+impl RunLabel {
     fn of(run: &RunRecord) -> Self {
         let (header, commit) = (&run.header, summary::commit(&run.header));
         Self { run: header.run.clone(), commit, machine: header.machine.name.clone() }
     }
 }
 
-pub(super) struct Reading {
-    pub stamp: Rc<Stamp>,
+pub(super) struct PastRun {
+    pub label: Rc<RunLabel>,
     pub metric: MetricRecord,
-    /// The run that measured it, if that is not the stamp's.
+    /// The run that measured it, if that is not the label's.
     kept_from: Option<String>,
 }
 
 /// One metric of one case on one machine, oldest first.
-pub(super) struct Track {
+pub(super) struct Trend {
     case: String,
-    pub readings: Vec<Reading>,
+    pub runs: Vec<PastRun>,
 }
 
 /// The values that metrics have had.
 #[derive(Default)]
 pub struct History {
     /// By the machine, the case's identity and the name under which the metric is filed.
-    tracks: IndexMap<(String, String, String), Track>,
+    trends: IndexMap<(String, String, String), Trend>,
 }
 
 impl History {
@@ -68,7 +68,7 @@ impl History {
         run: &RunRecord,
         choose: impl Fn(&CaseRecord) -> Vec<(&str, &MetricRecord)>,
     ) {
-        let stamp = Rc::new(Stamp::of(run));
+        let label = Rc::new(RunLabel::of(run));
         for case in run.cases.iter().filter(|case| is_trusted(case)) {
             let identity = identity(case);
             for (name, metric) in choose(case) {
@@ -77,46 +77,46 @@ impl History {
                     identity.clone(),
                     name.to_owned(),
                 );
-                let new = || Track { case: String::new(), readings: Vec::new() };
-                let track = self.tracks.entry(key).or_insert_with(new);
-                track.case = match &case.planned.profile {
+                let new = || Trend { case: String::new(), runs: Vec::new() };
+                let trend = self.trends.entry(key).or_insert_with(new);
+                trend.case = match &case.planned.profile {
                     Some(profile) => format!("{} (profile {profile})", case.planned.name),
                     None => case.planned.name.clone(),
                 };
                 let origin = case.measured.kept_from.as_ref();
-                let is_known = |known: &Reading| {
-                    origin == Some(known.kept_from.as_ref().unwrap_or(&known.stamp.run))
+                let is_known = |known: &PastRun| {
+                    origin == Some(known.kept_from.as_ref().unwrap_or(&known.label.run))
                 };
-                if origin.is_none() || !track.readings.iter().any(is_known) {
-                    let (stamp, metric) = (stamp.clone(), metric.clone());
-                    track.readings.push(Reading { stamp, metric, kept_from: origin.cloned() });
+                if origin.is_none() || !trend.runs.iter().any(is_known) {
+                    let (label, metric) = (label.clone(), metric.clone());
+                    trend.runs.push(PastRun { label, metric, kept_from: origin.cloned() });
                 }
             }
         }
     }
 
-    pub(super) fn track(&self, machine: &str, case: &CaseRecord, metric: &str) -> Option<&Track> {
-        self.tracks.get(&(machine.to_owned(), identity(case), metric.to_owned()))
+    pub(super) fn trend(&self, machine: &str, case: &CaseRecord, metric: &str) -> Option<&Trend> {
+        self.trends.get(&(machine.to_owned(), identity(case), metric.to_owned()))
     }
 
     /// One for each case, metric and machine.
     pub fn tables(&self) -> Vec<Table> {
-        let tracks = self.tracks.iter();
-        tracks.map(|((machine, _, metric), track)| track.table(machine, metric)).collect()
+        let trends = self.trends.iter();
+        trends.map(|((machine, _, metric), trend)| trend.table(machine, metric)).collect()
     }
 }
 
-impl Track {
+impl Trend {
     fn table(&self, machine: &str, name: &str) -> Table {
-        let stamps = || self.readings.iter().map(|reading| &reading.stamp);
-        let metrics = || self.readings.iter().map(|reading| &reading.metric);
+        let labels = || self.runs.iter().map(|past| &past.label);
+        let metrics = || self.runs.iter().map(|past| &past.metric);
         let series = Series::new(name, metrics());
         let steps = metrics()
             .zip(metrics().skip(1))
             .map(|(old, new)| Some(difference(in_unit_of(old.value, old, new)?, new.value).into()));
         let columns = vec![
-            Column::key("run", stamps().map(|stamp| Some(stamp.run.clone()))),
-            Column::words("commit", stamps().map(|stamp| stamp.commit.clone().map(Cell::from))),
+            Column::key("run", labels().map(|label| Some(label.run.clone()))),
+            Column::words("commit", labels().map(|label| label.commit.clone().map(Cell::from))),
             Column::numbers("", &series.heading, metrics().map(|it| Some(series.value(it)))),
             Column::numbers("", "vs previous", std::iter::once(None).chain(steps)),
             Column::numbers("", "vs baseline", metrics().map(super::series::change)),
@@ -130,7 +130,7 @@ impl Track {
 #[derive(Default)]
 pub struct RunList {
     /// With its result and its command.
-    runs: Vec<(Stamp, Cell, String)>,
+    runs: Vec<(RunLabel, Cell, String)>,
 }
 
 impl RunList {
@@ -143,17 +143,17 @@ impl RunList {
             summary::closing_line(&run.cases)
         };
         let result = Cell::from(result).toned(if has_failed { Tone::Bad } else { Tone::Plain });
-        self.runs.push((Stamp::of(run), result, run.header.command.clone()));
+        self.runs.push((RunLabel::of(run), result, run.header.command.clone()));
     }
 
     pub fn table(&self) -> Table {
-        let stamps = || self.runs.iter().map(|(stamp, ..)| stamp);
-        let has_one_machine = stamps().all(|stamp| stamp.machine == self.runs[0].0.machine);
-        let machine = |stamp: &Stamp| (!has_one_machine).then(|| stamp.machine.clone().into());
+        let labels = || self.runs.iter().map(|(label, ..)| label);
+        let has_one_machine = labels().all(|label| label.machine == self.runs[0].0.machine);
+        let machine = |label: &RunLabel| (!has_one_machine).then(|| label.machine.clone().into());
         let columns = vec![
-            Column::key("run", stamps().map(|stamp| Some(stamp.run.clone()))),
-            Column::words("commit", stamps().map(|stamp| stamp.commit.clone().map(Cell::from))),
-            Column::words("machine", stamps().map(machine)),
+            Column::key("run", labels().map(|label| Some(label.run.clone()))),
+            Column::words("commit", labels().map(|label| label.commit.clone().map(Cell::from))),
+            Column::words("machine", labels().map(machine)),
             Column::words("result", self.runs.iter().map(|(_, result, _)| Some(result.clone()))),
             Column::words("command", self.runs.iter().map(|(.., line)| Some(line.clone().into()))),
         ];

@@ -50,7 +50,12 @@ impl Mark {
 }
 
 pub fn render(sheet: &Sheet) -> String {
-    let figures = String::from_iter(sheet.metrics.iter().flat_map(|name| figures(sheet, name)));
+    gallery(sheet.metrics.iter().flat_map(|name| figures(sheet, name)))
+}
+
+/// Nothing, if there are no figures.
+pub fn gallery(figures: impl Iterator<Item = String>) -> String {
+    let figures = String::from_iter(figures);
     if figures.is_empty() { figures } else { format!("<div class=\"charts\">\n{figures}</div>\n") }
 }
 
@@ -69,7 +74,7 @@ fn figures(sheet: &Sheet, name: &str) -> Vec<String> {
     let caption = caption(name, first, marks.iter().any(|mark| mark.low < mark.high));
 
     let mut figures = Vec::new();
-    if let Some(x) = abscissa(sheet, &keys, &entries) {
+    if let Some(x) = x_key(sheet, &keys, &entries) {
         let others = Vec::from_iter(keys.iter().copied().filter(|key| !follows(*key, x, &entries)));
         let mut curves = IndexMap::<_, Vec<_>>::new();
         for (entry, mark) in entries.iter().zip(&marks) {
@@ -115,7 +120,7 @@ fn number(key: Key, entry: &Entry) -> Option<f64> {
 }
 
 /// The numeric key to plot over: a group of `by` before a param, and then the one with most values.
-fn abscissa<'a>(sheet: &Sheet, keys: &IndexSet<Key<'a>>, entries: &[&Entry]) -> Option<Key<'a>> {
+fn x_key<'a>(sheet: &Sheet, keys: &IndexSet<Key<'a>>, entries: &[&Entry]) -> Option<Key<'a>> {
     let rank = |key: Key<'a>| {
         let values = entries.iter().map(|entry| number(key, entry).map(|at| (at + 0.0).to_bits()));
         let count = values.collect::<Option<HashSet<_>>>()?.len();

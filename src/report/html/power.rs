@@ -1,6 +1,6 @@
 //! Each case's power over time, with the measured region shaded.
 
-use super::charts::{Mark, figure};
+use super::charts::{Mark, figure, gallery};
 use super::lines::{self, Band};
 use super::note;
 use crate::record::{CaseRecord, PowerCurve};
@@ -10,15 +10,12 @@ const MOST_PLOTS: usize = 48;
 
 pub fn render(cases: &[CaseRecord]) -> String {
     let plots = Vec::from_iter(cases.iter().filter_map(plot));
-    let shown = &plots[..plots.len().min(MOST_PLOTS)];
-    match (shown.concat(), plots.len()) {
-        (_, 0) => String::new(),
-        (shown, ..=MOST_PLOTS) => format!("<div class=\"charts\">\n{shown}</div>\n"),
-        (shown, all) => {
-            let rest = note(&format!("the first {MOST_PLOTS} of {all} cases"));
-            format!("<div class=\"charts\">\n{shown}</div>\n{rest}")
-        }
-    }
+    let count = plots.len();
+    let mut html = gallery(plots.into_iter().take(MOST_PLOTS));
+    html.extend(
+        (count > MOST_PLOTS).then(|| note(&format!("the first {MOST_PLOTS} of {count} cases"))),
+    );
+    html
 }
 
 fn plot(case: &CaseRecord) -> Option<String> {

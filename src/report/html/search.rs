@@ -1,6 +1,6 @@
 //! A search's metrics over the values that it tried.
 
-use super::charts::{Mark, caption, figure};
+use super::charts::{Mark, caption, figure, gallery};
 use super::lines::{self, Band};
 use crate::record::{CaseRecord, SearchPoint, Trial};
 use crate::report::search::{metrics, trusted};
@@ -21,8 +21,5 @@ pub fn charts(case: &CaseRecord) -> String {
         let plot = lines::render(name, &search.param, &mut [(String::new(), points)], band);
         Some(figure(&caption, std::iter::empty(), &plot))
     };
-    match String::from_iter(metrics(case, search).into_iter().filter_map(plot)) {
-        figures if figures.is_empty() => figures,
-        figures => format!("<div class=\"charts\">\n{figures}</div>\n"),
-    }
+    gallery(metrics(case, search).into_iter().filter_map(plot))
 }

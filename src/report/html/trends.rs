@@ -7,7 +7,7 @@ use super::note;
 use crate::record::{CaseRecord, MetricRecord, RunRecord};
 use crate::report::digits::brief;
 use crate::report::entry::{is_trusted, listed_metrics, plain_name};
-use crate::report::history::{History, Reading};
+use crate::report::history::{History, PastRun};
 use crate::report::pivot::in_unit_of;
 use crate::report::series::difference;
 use crate::report::table::markup;
@@ -20,10 +20,10 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     let mut metrics = IndexMap::<&str, Vec<_>>::new();
     for case in run.cases.iter().filter(|case| is_trusted(case)) {
         for (filed, metric) in listed_metrics(case) {
-            let track = history.track(case.machine_name(&run.header.machine), case, filed);
-            if let Some(track) = track.filter(|track| track.readings.len() > 1) {
+            let trend = history.trend(case.machine_name(&run.header.machine), case, filed);
+            if let Some(trend) = trend.filter(|it| it.runs.len() > 1) {
                 let plots = metrics.entry(plain_name(filed, metric)).or_default();
-                plots.push((case, filed, metric, &track.readings));
+                plots.push((case, filed, metric, &trend.runs));
             }
         }
     }
@@ -36,8 +36,8 @@ pub fn render(run: &RunRecord, history: &History) -> String {
         let open = if count <= MOST_OPEN_PLOTS { " open" } else { "" };
         html +=
             &format!("<details{open}><summary>{}</summary><div class=\"trends\">\n", markup(name));
-        for (case, filed, metric, readings) in plots.into_iter().take(MOST_PLOTS) {
-            html += &trend(case, filed.strip_prefix(name).unwrap_or(filed), metric, readings);
+        for (case, filed, metric, runs) in plots.into_iter().take(MOST_PLOTS) {
+            html += &plot(case, filed.strip_prefix(name).unwrap_or(filed), metric, runs);
         }
         html += "</div>";
         html.extend((count > MOST_PLOTS).then(|| note(&format!("{MOST_PLOTS} of {count} cases"))));
@@ -51,9 +51,9 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     html
 }
 
-fn trend(case: &CaseRecord, place: &str, metric: &MetricRecord, readings: &[Reading]) -> String {
-    let converted = |reading: &Reading| in_unit_of(reading.metric.value, &reading.metric, metric);
-    let points = Vec::from_iter(readings.iter().filter_map(|it| Some((it, converted(it)?))));
+fn plot(case: &CaseRecord, place: &str, metric: &MetricRecord, runs: &[PastRun]) -> String {
+    let converted = |past: &PastRun| in_unit_of(past.metric.value, &past.metric, metric);
+    let points = Vec::from_iter(runs.iter().filter_map(|it| Some((it, converted(it)?))));
     let (low, high) = extent(points.iter().map(|(_, value)| *value).chain(metric.baseline));
     // At least a tenth of the value is in view, so that noise does not look like a cliff.
     let (middle, reach) =
@@ -67,15 +67,15 @@ fn trend(case: &CaseRecord, place: &str, metric: &MetricRecord, readings: &[Read
     let line =
         points.iter().enumerate().map(|(index, (_, it))| format!("{:.1},{:.1} ", x(index), y(*it)));
     svg += &format!(r#"<polyline points="{}"/>"#, String::from_iter(line));
-    for (index, (reading, value)) in points.iter().enumerate() {
-        let stamp = &reading.stamp;
+    for (index, (past, value)) in points.iter().enumerate() {
+        let label = &past.label;
         svg += &format!(
             r#"<circle{} cx="{:.1}" cy="{:.1}" r="2.5"><title>{} {}: {}</title></circle>"#,
-            if reading.metric.regressed { r#" class="bad""# } else { "" },
+            if past.metric.regressed { r#" class="bad""# } else { "" },
             x(index),
             y(*value),
-            markup(&stamp.run),
-            markup(stamp.commit.as_deref().unwrap_or_default()),
+            markup(&label.run),
+            markup(label.commit.as_deref().unwrap_or_default()),
             brief(*value)
         );
     }

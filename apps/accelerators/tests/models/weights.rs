@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::folder::{BERT, BRAGGNN, Folder, RESNET, UNET, UNO};
+use crate::folder::{BERT, BRAGGNN, Folder, RESNET, UNET, UNO, number};
 
 fn error(output: &str) -> Option<&str> {
     output.lines().find(|line| line.starts_with("error on "))
@@ -16,6 +16,16 @@ fn inference_takes_the_weights_that_training_saved_and_finds_the_same_error() {
         assert_eq!(error(&loaded), error(&trained));
         assert_eq!(error(&random) != error(&trained), model.contains("--samples"), "{model}");
     }
+}
+
+/// The first release wrote the file, by `train` with these options, `--steps 1500` and `--rate 0.003`.
+#[test]
+fn weights_of_format_1_give_the_error_that_they_gave_then_and_can_be_replaced() {
+    let folder = Folder::new();
+    fs::write(folder.path("w"), include_bytes!("format_1/braggnn.safetensors")).unwrap();
+    let output = folder.run(&format!("infer {BRAGGNN} --batch 8 --steps 1 --weights w"));
+    assert!((number(&output, "median ") - 0.6396).abs() < 2e-4, "{output}");
+    folder.run(&format!("train {BRAGGNN} --batch 8 --steps 1 --save w"));
 }
 
 #[test]

@@ -138,20 +138,25 @@ fn a_cut_damaged_foreign_or_newer_checkpoint_is_refused() {
     workspace.run("", &format!("{arguments} -r"));
 }
 
-/// The files were written by the first release, with these commands at `-n 1`. Never write them again.
+/// The first release wrote the files, with these commands at `-n 1` and then at `-n 2`. Never write
+/// them again.
 #[test]
-fn checkpoints_of_format_1_are_still_resumed_from() {
+fn checkpoints_of_format_1_resume_to_the_state_that_they_led_to_then() {
     let workspace = Workspace::new();
     let small = "images -datadir data -device -1 --channels 2,2 --dense 8 -m 8 -e 16";
-    for (file, learner) in [
-        (&include_bytes!("format_1/one_bit.safetensors")[..], "-q 1"),
-        (include_bytes!("format_1/block_momentum.safetensors"), "-b 16"),
-    ] {
-        let arguments = format!("{small} {learner} -n 2");
-        fs::write(workspace.path("images.safetensors"), file).unwrap();
+    let stored = |name: &str| fs::read(format!("tests/cli/format_1/{name}.safetensors")).unwrap();
+    for (name, learner) in
+        [("one_bit", "-q 1"), ("block_momentum", "-b 16"), ("adam", "--optimiser adam")]
+    {
+        let (arguments, file) = (format!("{small} {learner} -n 2"), stored(name));
+        fs::write(workspace.path("images.safetensors"), &file).unwrap();
         assert!(workspace.run("", &arguments).contains("resumed: after 16 samples"));
-        let resumed = weights(&tensors(&workspace.checkpoint(".", small)));
-        assert!(largest_difference(&resumed, &weights(&tensors(file))) > 1e-3);
+        let state = tensors(&workspace.checkpoint(".", small));
+        for (part, wanted) in tensors(&stored(&format!("{name}_resumed"))) {
+            assert!(largest_difference(&state[&part], &wanted) < 1e-5, "{name}: {part}");
+        }
+        let resumed = weights(&state);
+        assert!(largest_difference(&resumed, &weights(&tensors(&file))) > 1e-3);
         assert!(largest_difference(&resumed, &weights(&workspace.train("", &arguments))) < 1e-5);
     }
 }

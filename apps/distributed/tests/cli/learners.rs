@@ -75,7 +75,7 @@ fn a_first_block_moves_two_ranks_one_and_a_half_times_as_far_and_resets_their_mo
 
 #[test]
 #[ignore = "needs Open MPI and MPICH"]
-fn ranks_meet_once_for_each_block_and_at_the_end_of_an_epoch() {
+fn ranks_synchronise_once_for_each_block_and_at_the_end_of_an_epoch() {
     let workspace = Workspace::new();
     for mpi in MPIS {
         // After 48, 80 and 100 samples.

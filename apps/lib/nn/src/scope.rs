@@ -16,11 +16,11 @@ pub struct Parameter<'g> {
 
 /// A network under construction, and the place in it that layers are being added to.
 pub struct Scope<'g> {
-    /// How the weights of the next layers start. At first it is [`Initialiser::Glorot`].
+    /// How the weights of the next layers start. At first it is Glorot's way.
     pub initialiser: Initialiser,
     /// What the next batch norms add to a variance. At first it is 1e-3.
     pub norm_epsilon: f32,
-    /// How they find that variance. At first it is [`Variance::TwoPass`].
+    /// How they find that variance. At first they take two passes.
     pub variance: Variance,
     pub(crate) norm: Norm,
     graph: &'g Graph,

@@ -23,7 +23,7 @@ mod loss_scale;
 #[path = "../../nn/src/schedule.rs"]
 mod schedule;
 #[cfg(not(doc))]
-use xrun_nn::{self as loss, self as loss_scale, self as schedule};
+use {xrun_nn as loss, xrun_nn as loss_scale, xrun_nn as schedule};
 
 #[deprecated = "use the same name in `xrun_nn`"]
 pub use loss::{

@@ -7,13 +7,13 @@ use crate::plan::{Case, Selection, Sweep};
 use crate::report::fallback_notices;
 
 pub fn announce(cases: &[Case], selection: &Selection) {
-    idle_settings(cases, selection).iter().for_each(warn);
+    ineffective_settings(cases, selection).iter().for_each(warn);
     let profiles = cases.iter().map(|case| (&case.fallback, &case.spec().profile));
     fallback_notices(profiles).iter().for_each(say);
 }
 
 /// What was asked for and is valid, but changes nothing in these cases or is likely not meant.
-fn idle_settings(cases: &[Case], selection: &Selection) -> IndexSet<String> {
+fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<String> {
     let mut warnings = IndexSet::new();
     for name in selection.overrides.iter().map(|given| &given.name) {
         if !cases.iter().any(|case| case.spec().params.contains_key(name)) {

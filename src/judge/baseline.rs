@@ -44,7 +44,7 @@ pub fn metrics(
 /// Notes the regressions, and the baselines and metrics that lack each other.
 pub(super) fn compare(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
     note_regressions(finished, series, baselines);
-    note_idle_baselines(finished, series, baselines);
+    note_unused_baselines(finished, series, baselines);
     note_absent_optionals(finished, baselines);
 }
 
@@ -60,7 +60,7 @@ fn note_regressions(finished: &mut Finished, series: &AllSeries, baselines: &Bas
 }
 
 /// A metric without a baseline is a gap, unless a baseline is left without its metric.
-fn note_idle_baselines(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
+fn note_unused_baselines(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
     let (case, records) = (finished.case, &finished.record.verdict.metrics);
     let entries = baselines.files.each_ref().map(|file| file.of(case));
     let stored = entries.iter().flatten().flat_map(|entry| entry.keys());

@@ -10,7 +10,7 @@ use crate::record::{MetricRecord, Point};
 
 const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
 
-/// The share of the tolerance past which a value is measured again. Noise hides regressions as
+/// The fraction of the tolerance past which a value is measured again. Noise hides regressions as
 /// often as it makes them up, so doubt starts well inside the tolerance.
 const DOUBT: f64 = 0.4;
 
@@ -77,12 +77,12 @@ impl MetricRecord {
         self
     }
 
-    /// Whether the value is on the worse side, if it is past this share of the tolerance.
-    fn is_worse_past(&self, share: f64) -> Option<bool> {
+    /// Whether the value is on the worse side, if it is past this fraction of the tolerance.
+    fn is_worse_past(&self, fraction: f64) -> Option<bool> {
         let (better, baseline) = self.better.zip(self.baseline)?;
         let margin = match self.tolerance.unwrap_or(DEFAULT_TOLERANCE) {
-            Tolerance::Percent(percent) => Tolerance::Percent(percent * share),
-            Tolerance::Absolute(amount) => Tolerance::Absolute(amount * share),
+            Tolerance::Percent(percent) => Tolerance::Percent(percent * fraction),
+            Tolerance::Absolute(amount) => Tolerance::Absolute(amount * fraction),
         };
         (!margin.allows(baseline, self.value))
             .then_some((self.value < baseline) == (better == Better::Higher))

@@ -1,12 +1,12 @@
 //! Reading and writing the files under `baselines/`.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::file::{Error, Result, read, write};
+use super::file::{Error, Result, Version, check_format, read, write};
 use crate::judge::{BaselineEntry, BaselineFile, Baselines};
 use crate::manifest::Manifest;
 use crate::paths::file_name;
@@ -54,8 +54,7 @@ pub fn has_baselines(manifest: &Manifest) -> bool {
 
 pub fn load_baselines(manifest: &Manifest, machine: &str) -> Result<BaselineFile> {
     let path = manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id);
-    let entries = read(&path)?.map(|bytes| parse(&bytes)).transpose();
-    let entries = entries.map_err(|problem| Error::Invalid(path.clone(), problem))?;
+    let entries = read(&path)?.map(|bytes| parse(&path, &bytes)).transpose()?;
     let entries = entries.into_iter().flatten().map(|entry| (entry.key(), entry)).collect();
     Ok(BaselineFile { path, entries })
 }
@@ -68,21 +67,13 @@ pub fn save_baselines(BaselineFile { path, entries }: BaselineFile) -> Result<()
     write(&path, text.map_err(|error| Error::Invalid(path.clone(), error.to_string()))?.as_bytes())
 }
 
-fn parse(bytes: &[u8]) -> std::result::Result<Vec<BaselineEntry>, String> {
-    #[derive(Deserialize)]
-    struct Version {
-        format: u32,
-    }
+fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<BaselineEntry>> {
     let damaged = |problem: &dyn std::fmt::Display| {
-        format!(
-            "{}\n  help: mend the file, or delete it and run with --bless",
-            problem.to_string().trim_end()
-        )
+        let help = "mend the file, or delete it and run with --bless";
+        Error::Invalid(path.into(), format!("{}\n  help: {help}", problem.to_string().trim_end()))
     };
     let Version { format } = toml::from_slice(bytes).map_err(|error| damaged(&error))?;
-    if format > FORMAT {
-        return Err(format!("it has format {format}, which needs a newer xrun"));
-    }
+    check_format(path, format, FORMAT)?;
     let file: File = toml::from_slice(bytes).map_err(|error| damaged(&error))?;
     // A merge of two branches can leave both, and neither may win unseen.
     let mut keys = BTreeSet::new();

@@ -9,6 +9,12 @@ use crate::paths::shown;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What is read of a file first, to tell whether the rest can be.
+#[derive(serde::Deserialize)]
+pub(super) struct Version {
+    pub format: u32,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {}: {}", shown(.0), .1)]
@@ -17,6 +23,12 @@ pub enum Error {
     Write(PathBuf, io::Error),
     #[error("cannot use {}: {}", shown(.0), .1)]
     Invalid(PathBuf, String),
+}
+
+/// Refuses a file whose `format` is later than the `known` one.
+pub(super) fn check_format(path: &Path, format: u32, known: u32) -> Result<()> {
+    let problem = || format!("it has format {format}, which needs a newer xrun");
+    if format > known { Err(Error::Invalid(path.to_owned(), problem())) } else { Ok(()) }
 }
 
 /// `None` if there is no such file.

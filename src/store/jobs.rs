@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Error, Result, read};
+use super::file::{Error, Result, check_format, read};
 use super::runs::write_json;
 use crate::execute::{BuiltApp, slurm::Partition};
 use crate::manifest::Words;
@@ -117,11 +117,8 @@ pub fn send<T: Serialize>(path: &Path, content: &T) -> Result<()> {
 /// `None` if the file is not there yet.
 pub fn receive<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else { return Ok(None) };
-    let invalid = |problem: String| Error::Invalid(path.to_owned(), problem);
-    let Versioned::<serde_json::Value> { format, content } =
-        serde_json::from_slice(&bytes).map_err(|error| invalid(error.to_string()))?;
-    if format > FORMAT {
-        return Err(invalid(format!("it has format {format}, which needs a newer xrun")));
-    }
-    serde_json::from_value(content).map(Some).map_err(|error| invalid(error.to_string()))
+    let invalid = |error: serde_json::Error| Error::Invalid(path.to_owned(), error.to_string());
+    let Versioned { format, content } = serde_json::from_slice(&bytes).map_err(invalid)?;
+    check_format(path, format, FORMAT)?;
+    serde_json::from_value(content).map(Some).map_err(invalid)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::file::{Error, Result};
+use super::file::{Error, Result, Version, check_format};
 use super::runs::{FORMAT, case_dir};
 use crate::record::{CaseResult, Evidence, PlanEntry, RunPlan, RunRecord, Status};
 
@@ -39,18 +39,9 @@ pub fn load_run(folder: &Path) -> Result<RunRecord> {
 }
 
 pub fn load_plan(folder: &Path) -> Result<RunPlan> {
-    #[derive(serde::Deserialize)]
-    struct Version {
-        format: u32,
-    }
     let header = folder.join("run.json");
     let Version { format } = read_json(&header)?;
-    if format > FORMAT {
-        return Err(Error::Invalid(
-            header,
-            format!("it has format {format}, which needs a newer xrun"),
-        ));
-    }
+    check_format(&header, format, FORMAT)?;
     read_json(&folder.join("plan.json"))
 }
 

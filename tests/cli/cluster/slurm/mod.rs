@@ -1,6 +1,6 @@
 //! `--on`, against the Slurm that `.ci/slurm start` runs, and never against another.
 
-mod mishaps;
+mod failures;
 mod resources;
 mod results;
 mod resume;

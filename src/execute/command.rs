@@ -1,12 +1,13 @@
 //! Making a job into a process, and saying why that could not be done.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::pool::Lease;
+use super::program::{StartFailure, find_on_path, has_crlf};
 use super::{containers, locks};
 use crate::paths::shown;
 use crate::plan::{Invocation, Job, Occasion};
@@ -75,23 +76,14 @@ pub(super) fn preflight(job: &Job, table: &str, program: &Path) -> Option<String
     Some(cause(job, table, program, &error))
 }
 
-fn has_crlf(script: &Path) -> bool {
-    let first_line = File::open(script).map(|file| BufReader::new(file).split(b'\n').next());
-    matches!(first_line, Ok(Some(Ok(line))) if line.starts_with(b"#!") && line.ends_with(b"\r"))
-}
-
 fn search_path(job: &Job) -> String {
-    let own = job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
-    own.or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
+    job.own_path().cloned().or_else(|| std::env::var("PATH").ok()).unwrap_or_default()
 }
 
 /// Fails as starting the program directly would.
 fn could_start(job: &Job, program: &Path) -> io::Result<()> {
-    let search = search_path(job);
-    let mut places =
-        std::env::split_paths(&search).map(|folder| job.cwd.join(folder).join(program));
-    match places.find(|path| which::which(path).is_ok()) {
-        Some(path) if job.cwd.is_dir() && !has_crlf(&path) => Ok(()),
+    match find_on_path(search_path(job).as_ref(), &job.cwd, program) {
+        Some((path, _)) if job.cwd.is_dir() && !has_crlf(&path) => Ok(()),
         None if program.is_absolute() && program.exists() => {
             Err(io::ErrorKind::PermissionDenied.into())
         }
@@ -112,25 +104,17 @@ fn cause(job: &Job, table: &str, program: &Path, error: &io::Error) -> String {
     if !job.cwd.is_dir() {
         return format!("cannot run {name}: {table}.cwd, {}, is not a folder", shown(&job.cwd));
     }
-    let cause = match error.kind() {
-        io::ErrorKind::NotFound if program.is_absolute() && has_crlf(program) => {
-            "its #! line ends in CRLF; save it with LF line ends".to_owned()
-        }
-        io::ErrorKind::PermissionDenied if program.is_absolute() && program.is_file() => {
-            "it is not executable; try chmod +x".to_owned()
-        }
-        io::ErrorKind::NotFound if program.is_absolute() && program.exists() => {
-            "the interpreter on its #! line is missing".to_owned()
-        }
-        io::ErrorKind::NotFound if program.is_absolute() => "there is no such file".to_owned(),
-        io::ErrorKind::NotFound if name.contains(' ') => {
+    let cause = match StartFailure::of(program, &job.cwd, error) {
+        StartFailure::Crlf => "its #! line ends in CRLF; save it with LF line ends".to_owned(),
+        StartFailure::NotExecutable => "it is not executable; try chmod +x".to_owned(),
+        StartFailure::NoInterpreter => "the interpreter on its #! line is missing".to_owned(),
+        StartFailure::NoSuchFile => "there is no such file".to_owned(),
+        StartFailure::OnlyInCwd => format!("it is not on PATH; did you mean ./{name}?"),
+        StartFailure::Spaces => {
             format!("no shell is involved, so its arguments go in {table}.args")
         }
-        io::ErrorKind::NotFound if job.cwd.join(program).is_file() => {
-            format!("it is not on PATH; did you mean ./{name}?")
-        }
-        io::ErrorKind::NotFound => format!("it is not on PATH ({})", search_path(job)),
-        _ => error.to_string(),
+        StartFailure::NotOnPath => format!("it is not on PATH ({})", search_path(job)),
+        StartFailure::Other => error.to_string(),
     };
     format!("cannot run {name}: {cause}")
 }

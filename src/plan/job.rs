@@ -103,6 +103,11 @@ impl<'m> Job<'m> {
         }
     }
 
+    /// The PATH that the manifest gives it, if any.
+    pub fn own_path(&self) -> Option<&String> {
+        self.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path)
+    }
+
     pub fn is_under_oci(&self) -> bool {
         self.container.as_ref().is_some_and(|container| container.runtime.engine.is_oci())
     }

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
 
+use crate::execute::find_on_path;
 use crate::plan::Job;
 use crate::record::ProgramRecord;
 
@@ -65,19 +66,15 @@ impl Hashes {
     }
 
     fn find(&self, job: &Job, name: &Path) -> Option<PathBuf> {
-        let own = job.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
-        let key = (name.to_owned(), own);
+        let key = (name.to_owned(), job.own_path().cloned());
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(path) = found.get(&key) {
             return Some(path.clone());
         }
         let search = key.1.clone().map(Into::into).or_else(|| std::env::var_os("PATH"))?;
-        let mut folders = std::env::split_paths(&search);
-        let (path, is_same_anywhere) = folders.find_map(|folder| {
-            let path = which::which(job.cwd.join(&folder).join(name)).ok()?;
-            Some((path, folder.is_absolute()))
-        })?;
-        if is_same_anywhere {
+        let (path, entry) = find_on_path(&search, &job.cwd, name)?;
+        // A relative entry leads elsewhere from another job's folder.
+        if entry.is_absolute() {
             found.insert(key, path.clone());
         }
         Some(path)

@@ -145,7 +145,7 @@ fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option
             let spec = case.spec();
             let may_appear = command.contains('/')
                 && (spec.setup.is_some() || !spec.after.is_empty())
-                || job.env.iter().any(|(name, _)| *name == "PATH");
+                || job.own_path().is_some();
             (!may_appear && !machine.has_program(command))
                 .then(|| format!("program {} not found", shown(Path::new(command))))
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 
 use crate::error::Error;
+use crate::execute::StartFailure::{self, NoSuchFile, NotOnPath, OnlyInCwd, Spaces};
 use crate::execute::{Ending, supervise};
 use crate::measure::each_line;
 use crate::paths::quoted;
@@ -79,17 +80,22 @@ impl<'a> TypedCommand<'a> {
 
     fn not_started(&self, error: &io::Error) -> Error {
         let program = quoted(self.program);
-        let is_file = Path::new(self.program).is_file();
-        let help = match error.kind() {
-            io::ErrorKind::NotFound if is_file && !self.program.contains('/') => {
+        let path = Some(self.program).filter(|it| it.contains('/'));
+        let path = path.and_then(|it| std::path::absolute(it).ok()).unwrap_or(self.program.into());
+        let help = match StartFailure::of(&path, Path::new("."), error) {
+            OnlyInCwd => {
                 format!("it is not on PATH; write ./{program}, or put its interpreter before it")
             }
-            _ if is_file => "put its interpreter before it, or check its mode and #! line".into(),
-            _ if self.program.contains(' ') => {
+            NotOnPath => {
+                format!("it is not on PATH ({})", std::env::var("PATH").unwrap_or_default())
+            }
+            Spaces | NoSuchFile if self.program.contains(' ') => {
                 format!("leave out the quotes, or for a shell: xrun init -- sh -c {program}")
             }
-            _ if self.program.contains('/') => "check the path".to_owned(),
-            _ => format!("it is not on PATH ({})", std::env::var("PATH").unwrap_or_default()),
+            _ if path.is_file() => {
+                "put its interpreter before it, or check its mode and #! line".into()
+            }
+            _ => "check the path".to_owned(),
         };
         Error::Usage(format!("cannot run {program}: {error}\n  help: {help}"))
     }

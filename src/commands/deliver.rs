@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use clap::ValueEnum;
 
 use super::stored_runs::load_or_warn;
 use crate::options::Destination;
@@ -25,15 +26,10 @@ impl Destination {
     /// Finds out before a run, not after it, that the report has nowhere to go or is not as meant.
     pub fn prepare(&self) -> store::Result<()> {
         let Some(path) = &self.output else { return Ok(()) };
-        let meant = path.extension().and_then(|extension| match extension.to_str()? {
-            same @ ("json" | "csv" | "html") => Some(same),
-            "md" => Some("markdown"),
-            "xml" => Some("junit"),
-            "tex" => Some("latex"),
-            _ => None,
-        });
+        let meant = path.extension().and_then(|end| Format::of_extension(end.to_str()?));
+        let meant = meant.and_then(|format| format.to_possible_value());
         if let (None, Some(meant)) = (self.format, meant) {
-            let path = path.display();
+            let (path, meant) = (path.display(), meant.get_name());
             warn(format_args!("{path} gets a plain table; add --format {meant}"));
         }
         let prepared = match path.parent() {

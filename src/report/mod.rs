@@ -37,6 +37,21 @@ pub enum Format {
     Html,
 }
 
+impl Format {
+    /// The format that a file with this extension is expected to have.
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "json" => Self::Json,
+            "md" => Self::Markdown,
+            "csv" => Self::Csv,
+            "xml" => Self::Junit,
+            "tex" => Self::Latex,
+            "html" => Self::Html,
+            _ => return None,
+        })
+    }
+}
+
 /// The formats of what is made from several runs.
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum TextFormat {

@@ -16,6 +16,9 @@ pub fn agreement(finished: &mut [Finished]) {
             continue;
         }
         for (number, rule) in spec.agree.iter().enumerate() {
+            if one.evidence.iter().any(|evidence| evidence.captured[number].is_empty()) {
+                continue;
+            }
             let mut others = one.case.identity();
             others.remove(&rule.across);
             groups.entry((&manifest.path, &spec.profile, number, others)).or_default().push(index);

@@ -4,7 +4,9 @@ use super::output::{Logs, Output, Result};
 use crate::manifest::Pattern;
 use crate::plan::Agree;
 
-pub(super) fn capture(agree: &Agree, logs: &Logs) -> Result<Vec<String>> {
+/// One value or more, unless the rule does not apply to the case.
+pub(super) fn capture(agree: &Option<Agree>, logs: &Logs) -> Result<Vec<String>> {
+    let Some(agree) = agree else { return Ok(Vec::new()) };
     let pattern = &agree.pattern;
     let mut values = Vec::new();
     Output::of(logs, &agree.input)?

@@ -12,7 +12,8 @@ pub struct Checks<'m> {
     pub expect: Vec<Expect>,
     pub metrics: Vec<Metric<'m>>,
     pub golden: Option<Golden<'m>>,
-    pub agree: Vec<Agree>,
+    /// One for each of the manifest's rules; none where its `when` does not hold.
+    pub agree: Vec<Option<Agree>>,
     /// The markers of `[power]`.
     pub between: Option<[Pattern; 2]>,
     /// The failure that means "too large" to `[search]`.
@@ -93,7 +94,7 @@ impl<'m> Checks<'m> {
         let inputs = metrics
             .chain(self.expect.iter().map(|expect| &expect.input))
             .chain(self.golden.iter().map(|golden| &golden.input))
-            .chain(self.agree.iter().map(|agree| &agree.input));
+            .chain(self.agree.iter().flatten().map(|agree| &agree.input));
         inputs.filter_map(|input| match input {
             Input::File(path) => Some(path.as_path()),
             Input::Streams(_) => None,
@@ -231,10 +232,11 @@ impl Renderer<'_> {
         Ok(path)
     }
 
-    fn agree(&self, spec: &manifest::Agree) -> Result<Agree> {
-        Ok(Agree {
-            pattern: spec.pattern.render(self.scope)?.capturing()?,
-            input: self.input(&spec.input)?,
-        })
+    fn agree(&self, spec: &manifest::Agree) -> Result<Option<Agree>> {
+        if !self.applies(&spec.when)? {
+            return Ok(None);
+        }
+        let pattern = spec.pattern.render(self.scope)?.capturing()?;
+        Ok(Some(Agree { pattern, input: self.input(&spec.input)? }))
     }
 }

@@ -30,6 +30,13 @@ fn cases_that_disagree_both_fail_and_neither_is_blessed() {
 }
 
 #[test]
+fn only_the_cases_that_meet_when_take_part() {
+    let project = agreeing("echo loss {{ s }}", "when = 'n == 2'");
+    assert_eq!(project.each("m.toml", "status"), ["passed", "failed", "passed", "failed"]);
+    project.xrun("m.toml -p n=1 -p s=base --strict").exits(0);
+}
+
+#[test]
 fn a_tolerance_allows_close_values_but_not_extra_ones() {
     agreeing("echo loss {{ 100.5 if s == 'ooo' else 100 }}", "tolerance = '1%'").run().exits(0);
     agreeing("echo loss 1; test {{ s }} = base || echo loss 1", "tolerance = '1%'").run().exits(1);

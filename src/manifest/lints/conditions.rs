@@ -57,9 +57,10 @@ impl Manifest {
 
 fn conditions(spec: &Spec) -> impl Iterator<Item = &Expression> {
     let expects = spec.expect.iter().flat_map(|it| &it.when);
+    let agreements = spec.agree.iter().flat_map(|it| &it.when);
     let metrics = spec.metrics.iter().flat_map(|it| &it.when);
     let services = spec.services.iter().flat_map(|it| &it.when);
-    spec.exclude.iter().chain(expects).chain(metrics).chain(services)
+    spec.exclude.iter().chain(expects).chain(agreements).chain(metrics).chain(services)
 }
 
 /// A value that is not declared may be meant for `-p`. It gets a warning if it is near to one

@@ -86,6 +86,7 @@ pub struct Agree {
     pub pattern: PatternTemplate,
     pub input: Input,
     pub tolerance: Option<Tolerance>,
+    pub when: Option<Expression>,
 }
 
 impl Agree {
@@ -101,6 +102,7 @@ impl Agree {
             pattern: fields.get::<PatternTemplate>("regex")?.with_one_value()?,
             input: Input::read(&fields, Streams::Both)?,
             tolerance: fields.optional("tolerance")?,
+            when: fields.optional("when")?,
         })
     }
 }

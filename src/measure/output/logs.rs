@@ -26,7 +26,7 @@ impl<'a> Logs<'a> {
     pub fn sift(job: &Job, attempt: &'a Attempt) -> Self {
         let checks = &job.checks;
         let expects = checks.expect.iter().map(|rule| (&rule.pattern, &rule.input));
-        let agreements = checks.agree.iter().map(|rule| (&rule.pattern, &rule.input));
+        let agreements = checks.agree.iter().flatten().map(|rule| (&rule.pattern, &rule.input));
         let kept = checks.golden.iter().filter_map(|rule| Some((rule.keep.as_ref()?, &rule.input)));
         let metrics = checks.metrics.iter().filter_map(|rule| match &rule.origin {
             Origin::Regex(pattern, input) => Some((pattern, input)),

@@ -40,6 +40,11 @@ pub struct Arguments {
     #[arg(long, global = true, value_enum, default_value_t = Norm::Frozen)]
     pub norm: Norm,
 
+    /// Start each weight with a variance of S over its fan-in, in place of Glorot's initialisation.
+    /// With frozen norms, MobileNetV3's signal vanishes unless S is about 1.5
+    #[arg(long, global = true, value_name = "S", value_parser = between(0.0, 100.0))]
+    pub init_scale: Option<f64>,
+
     /// SGD's learning rate
     #[arg(long, global = true, default_value_t = 1e-3, value_parser = between(0.0, 1e6))]
     pub rate: f64,

@@ -2,7 +2,7 @@
 
 use xrun_engine::{DType, Engine, Error, Graph, Init, Math, Options, Order, StepId};
 use xrun_models::{densenet, mobilenet_v3};
-use xrun_nn::{Optimiser, Scope, cross_entropy};
+use xrun_nn::{Initialiser, Optimiser, Scope, cross_entropy};
 
 use crate::arguments::{Arguments, Network, Norm, Schedule};
 
@@ -28,6 +28,9 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result
         Norm::Batch => xrun_nn::Norm::Batch,
     };
     let mut net = Scope::new(&graph, norm);
+    if let Some(scale) = arguments.init_scale {
+        net.initialiser = Initialiser::VarianceScaling(scale as f32);
+    }
     let logits = match arguments.network {
         Network::Densenet { growth } => densenet(&mut net, images, growth as usize, CLASSES),
         Network::MobilenetV3 { alpha } => mobilenet_v3(&mut net, images, alpha, CLASSES),

@@ -14,6 +14,8 @@ pub enum Initialiser {
     /// A variance of two over the fan-in (He et al., 2015).
     #[doc(alias = "kaiming")]
     He,
+    /// A variance of this over the fan-in: 1 is LeCun's way, and 2 is He's.
+    VarianceScaling(f32),
     /// PyTorch's default: weights and biases within one over the root of the fan-in.
     PyTorch,
     /// This standard deviation, whatever the layer's size.
@@ -28,6 +30,7 @@ impl Initialiser {
         Init::Uniform(match self {
             Initialiser::Glorot => (6.0 / (fan_in + fan_out) as f32).sqrt(),
             Initialiser::He => (6.0 / fan_in as f32).sqrt(),
+            Initialiser::VarianceScaling(scale) => (3.0 * scale / fan_in as f32).sqrt(),
             Initialiser::PyTorch => (fan_in as f32).sqrt().recip(),
             Initialiser::Deviation(deviation) => deviation * 3f32.sqrt(),
         })

@@ -209,7 +209,6 @@ pub const GOLDEN: Keys = &[
     key("keep", Pattern, "A pattern; only the lines that it matches count."),
     key("redact", List(&Pattern), "Patterns whose matches are blanked on both sides."),
     key("tolerance", Tolerance, "How far numbers in the text may differ. Default: not at all."),
-    WHEN,
     key("unordered", Flag, "Ignores the order of lines.").or("false"),
     key("path", Text, "The golden file. Default: one for each case and profile, under reports/golden/."),
 ];
@@ -219,6 +218,7 @@ pub const AGREE: Keys = &[
     key("regex", Pattern, "A pattern that captures the values to compare."),
     FROM, FILE,
     key("tolerance", Tolerance, "How far the values may differ. Default: not at all."),
+    WHEN,
 ];
 
 pub const TABLE: Keys = &[

@@ -22,7 +22,6 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 pub mod cpu;
-#[allow(clippy::wildcard_enum_match_arm)]
 pub mod cuda;
 mod deprecated;
 pub mod device;

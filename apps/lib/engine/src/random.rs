@@ -10,9 +10,8 @@ pub struct Random(u64);
 impl Random {
     /// The sequence that a seed gives for one named purpose.
     pub fn new(seed: u64, purpose: &str) -> Random {
-        purpose
-            .bytes()
-            .fold(Random(seed), |mut random, byte| Random(random.bits() ^ u64::from(byte)))
+        let mix = |mut random: Random, byte| Random(random.bits() ^ u64::from(byte));
+        purpose.bytes().fold(Random(seed), mix)
     }
 
     /// A number from 0 up to, but not including, 1.
@@ -34,9 +33,9 @@ impl Random {
 }
 
 /// Words full of floats to time kernels on. Equal values draw less power than real data, and run faster.
-pub(crate) fn noise(dtype: DType, words: usize, value: fn(&mut Random) -> f32) -> Vec<u32> {
+pub(crate) fn noise(dtype: DType, words: usize) -> Vec<u32> {
     let mut random = Random::new(0, "noise");
-    let mut draw = || value(&mut random);
+    let mut draw = || random.uniform() - 0.5;
     let word = |_| match dtype {
         DType::F16 => bytemuck::cast([draw(), draw()].map(half::f16::from_f32)),
         DType::Bf16 => bytemuck::cast([draw(), draw()].map(half::bf16::from_f32)),

@@ -75,10 +75,9 @@ impl Memory {
         let (_, whole) = (self.buffers.get(buffer.0).and_then(Option::as_ref))
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))?;
         if offset.saturating_add(length) > whole.length {
-            return Err(DeviceError::Invalid(format!(
-                "{length} bytes at offset {offset} pass the end of {buffer:?}, which has {}",
-                whole.length
-            )));
+            let has = whole.length;
+            let fault = format!("{length} bytes at offset {offset} pass the end of {buffer:?}");
+            return Err(DeviceError::Invalid(format!("{fault}, which has {has}")));
         }
         Ok(whole.part(offset, length))
     }
@@ -119,8 +118,7 @@ impl<T: Pod> Span<T> {
     #[inline(always)]
     pub fn part(self, start: usize, length: usize) -> Span<T> {
         assert!(start <= self.length && length <= self.length - start);
-        let start = self.start.wrapping_add(start);
-        Span { start, length }
+        Span { start: self.start.wrapping_add(start), length }
     }
 
     #[inline(always)]
@@ -143,6 +141,22 @@ impl<T: Pod> Span<T> {
         // SAFETY: `part` checks the bounds, and the caller promises the rest.
         unsafe { std::slice::from_raw_parts_mut(self.part(start, length).start, length) }
     }
+
+    /// # Safety
+    /// As for [`Span::slice`].
+    #[inline(always)]
+    pub unsafe fn all<'a>(self) -> &'a [T] {
+        // SAFETY: promised by the caller.
+        unsafe { self.slice(0, self.length) }
+    }
+
+    /// # Safety
+    /// As for [`Span::slice_mut`].
+    #[inline(always)]
+    pub unsafe fn all_mut<'a>(self) -> &'a mut [T] {
+        // SAFETY: promised by the caller.
+        unsafe { self.slice_mut(0, self.length) }
+    }
 }
 
 impl Span {
@@ -157,7 +171,6 @@ impl Span<u8> {
     pub fn cast<T: Pod>(self) -> Span<T> {
         let start = self.start.cast::<T>();
         assert!(start.is_aligned());
-        let length = self.length / size_of::<T>();
-        Span { start, length }
+        Span { start, length: self.length / size_of::<T>() }
     }
 }

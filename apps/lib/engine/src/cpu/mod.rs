@@ -22,13 +22,16 @@ use launch::{Launch, Prepared};
 use memory::Memory;
 use workers::{Threads, Workers};
 
+/// In running order, each with its position in the list of commands.
+type Launches = Vec<(usize, Launch)>;
+
 /// The host's processor. Commands have run by the time the call that queues them returns.
 pub struct Cpu {
     memory: Memory,
     workers: Workers,
     threads: Threads,
     kernels: Vec<Prepared>,
-    recordings: Recordings<Vec<Launch>>,
+    recordings: Recordings<Launches>,
 }
 
 impl Cpu {
@@ -41,18 +44,14 @@ impl Cpu {
     /// Like [`Cpu::new`] with a chosen number of threads; zero means the default.
     pub fn with_threads(count: usize) -> Cpu {
         let threads = Threads::start(count);
-        Cpu {
-            memory: Memory::default(),
-            workers: Workers::new(threads.count()),
-            threads,
-            kernels: Vec::new(),
-            recordings: Recordings::default(),
-        }
+        let workers = Workers::new(threads.count());
+        let (memory, kernels, recordings) = Default::default();
+        Cpu { memory, workers, threads, kernels, recordings }
     }
 
     /// Checks a whole list before any of it runs, and puts its launches in running order.
-    fn bind(&self, commands: &[Command]) -> Result<Vec<Launch>> {
-        let bind = |(_, launch)| Launch::bind(launch, &self.kernels, &self.memory);
+    fn bind(&self, commands: &[Command]) -> Result<Launches> {
+        let bind = |(at, launch)| Ok((at, Launch::bind(launch, &self.kernels, &self.memory)?));
         streams::running_order(commands)?.into_iter().map(bind).collect()
     }
 
@@ -112,10 +111,7 @@ impl Device for Cpu {
     }
 
     fn trace(&mut self, commands: &[Command]) -> Result<Vec<Range<Duration>>> {
-        let bind =
-            |(position, launch)| Ok((position, Launch::bind(launch, &self.kernels, &self.memory)?));
-        let bound: Vec<_> =
-            streams::running_order(commands)?.into_iter().map(bind).collect::<Result<_>>()?;
+        let bound = self.bind(commands)?;
         let (zero, mut spans) = (Instant::now(), BTreeMap::new());
         self.threads.run(|| {
             for (position, launch) in &bound {
@@ -129,20 +125,19 @@ impl Device for Cpu {
 
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
         let launches = self.bind(commands)?;
-        self.threads
-            .run(|| launches.iter().for_each(|it| it.run(&self.kernels, &mut self.workers)));
+        let run = |(_, launch): &(_, Launch)| launch.run(&self.kernels, &mut self.workers);
+        self.threads.run(|| launches.iter().for_each(run));
         Ok(())
     }
 
     fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
-        let launches = self.bind(commands)?;
-        Ok(self.recordings.add(commands, launches))
+        Ok(self.recordings.add(commands, self.bind(commands)?))
     }
 
     fn replay(&mut self, recording: Recording) -> Result<()> {
         let launches = self.recordings.get(recording)?;
-        self.threads
-            .run(|| launches.iter().for_each(|it| it.run(&self.kernels, &mut self.workers)));
+        let run = |(_, launch): &(_, Launch)| launch.run(&self.kernels, &mut self.workers);
+        self.threads.run(|| launches.iter().for_each(run));
         Ok(())
     }
 

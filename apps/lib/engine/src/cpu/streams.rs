@@ -21,9 +21,7 @@ pub fn running_order(commands: &[Command]) -> Result<Vec<(usize, &KernelLaunch)>
         ready.then(|| queue.pop_front())?
     }) {
         done[position] = true;
-        if let Action::Launch(launch) = &commands[position].action {
-            launches.push((position, launch));
-        }
+        launches.extend(commands[position].launch().map(|launch| (position, launch)));
     }
     Ok(launches)
 }
@@ -36,7 +34,7 @@ fn match_events(commands: &[Command]) -> Result<Vec<Option<usize>>> {
     let mut seen = [[0_usize; Stream::COUNT]; Stream::COUNT];
     let mut forked = [false; Stream::COUNT];
     forked[Stream::MAIN.0] = true;
-    let mut records = HashMap::new();
+    let mut records: HashMap<_, (usize, [usize; Stream::COUNT])> = HashMap::new();
     let mut awaited = vec![None; commands.len()];
     for (position, Command { stream, action }) in commands.iter().enumerate() {
         let Some(own) = seen.get_mut(stream.0) else {
@@ -45,13 +43,10 @@ fn match_events(commands: &[Command]) -> Result<Vec<Option<usize>>> {
         match action {
             Action::Wait(event) => {
                 let Some(&(record, theirs)) = records.get(event) else {
-                    return invalid(format!(
-                        "{stream:?} waits for {event:?}, which no earlier command records"
-                    ));
+                    let fault = format!("{stream:?} waits for {event:?}");
+                    return invalid(format!("{fault}, which no earlier command records"));
                 };
-                own.iter_mut()
-                    .zip::<[usize; Stream::COUNT]>(theirs)
-                    .for_each(|(a, b)| *a = b.max(*a));
+                *own = std::array::from_fn(|other| own[other].max(theirs[other]));
                 awaited[position] = Some(record);
                 forked[stream.0] = true;
             }
@@ -62,10 +57,7 @@ fn match_events(commands: &[Command]) -> Result<Vec<Option<usize>>> {
             Action::Launch(_) => own[stream.0] += 1,
         }
     }
-    match (0..Stream::COUNT).find(|&side| seen[Stream::MAIN.0][side] < seen[side][side]) {
-        Some(side) => {
-            invalid(format!("the main stream must wait for {:?} in the end", Stream(side)))
-        }
-        None => Ok(awaited),
-    }
+    let unjoined = (0..Stream::COUNT).find(|&side| seen[Stream::MAIN.0][side] < seen[side][side]);
+    let Some(side) = unjoined.map(Stream) else { return Ok(awaited) };
+    invalid(format!("the main stream must wait for {side:?} in the end"))
 }

@@ -23,12 +23,8 @@ pub struct Geometry {
 
 impl Geometry {
     pub fn new(window: Window, x: &View, y: &View) -> Geometry {
-        Geometry {
-            window,
-            batch: x.shape[0],
-            x: [x.shape[1], x.shape[2]],
-            y: [y.shape[1], y.shape[2]],
-        }
+        let size = |image: &View| [image.shape[1], image.shape[2]];
+        Geometry { window, batch: x.shape[0], x: size(x), y: size(y) }
     }
 
     pub fn taps(&self) -> usize {

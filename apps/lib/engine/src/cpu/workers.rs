@@ -51,6 +51,7 @@ impl Scratch {
 }
 
 /// Working memory that every kernel reuses.
+#[derive(Default)]
 pub struct Workers {
     reserved: Scratch,
     shared: Block,
@@ -62,13 +63,8 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(threads: usize) -> Workers {
-        Workers {
-            reserved: Scratch::default(),
-            shared: Block::default(),
-            staging: Block::default(),
-            team: Team((0..threads).map(|_| Mutex::default()).collect()),
-            turned: HashSet::new(),
-        }
+        let team = Team((0..threads).map(|_| Mutex::default()).collect());
+        Workers { team, ..Workers::default() }
     }
 
     pub fn reserve(&mut self, Scratch { shared, local, staging }: Scratch) -> Result<()> {
@@ -99,8 +95,8 @@ impl Workers {
         Span::of(self.staging.floats())
     }
 
-    /// True every other time for the same weights. Those that are read at each time step, and are larger than the
-    /// cache, are best read from alternate ends: what was read last is still there.
+    /// True every other time for the same weights. Those that are read at each time step, and are
+    /// larger than the cache, are best read from alternate ends: what was read last is still there.
     pub fn turn_round(&mut self, weights: *const u8) -> bool {
         !self.turned.remove(&weights.addr()) && self.turned.insert(weights.addr())
     }
@@ -112,6 +108,7 @@ impl Workers {
 }
 
 /// Hands tasks to threads, each with working memory of its own.
+#[derive(Default)]
 pub struct Team(Vec<Mutex<Block>>);
 
 impl Team {

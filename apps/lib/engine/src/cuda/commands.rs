@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use cudarc::driver::result::{event, stream::wait_event};
-use cudarc::driver::sys::{self, CUevent_flags, CUevent_record_flags, CUevent_wait_flags};
+use cudarc::driver::sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
+use cudarc::driver::sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+use cudarc::driver::sys::{self, CUevent_record_flags};
 
 use super::driver::{Launch, new_event};
 use super::{Cuda, Prepared};
@@ -19,12 +21,10 @@ impl Cuda {
         let mut workspace_bytes = [0; Stream::COUNT];
         let mut recorded = HashSet::new();
         for Command { stream, action } in commands {
-            let bytes = workspace_bytes
-                .get_mut(stream.0)
-                .ok_or_else(|| invalid(format!("there is no {stream:?}")))?;
-            while self.streams.len() <= stream.0 {
-                self.streams
-                    .push(self.streams[0].beside(Stream(self.streams.len()), &self.allocator)?);
+            let missing = || invalid(format!("there is no {stream:?}"));
+            let bytes = workspace_bytes.get_mut(stream.0).ok_or_else(missing)?;
+            for id in (self.streams.len()..=stream.0).map(Stream) {
+                self.streams.push(self.streams[0].beside(id, &self.allocator)?);
             }
             match action {
                 Action::Launch(launch) => {
@@ -33,8 +33,7 @@ impl Cuda {
                 Action::Record(event) => {
                     recorded.insert(event);
                     if !self.events.contains_key(event) {
-                        self.events
-                            .insert(*event, new_event(CUevent_flags::CU_EVENT_DISABLE_TIMING)?);
+                        self.events.insert(*event, new_event(CU_EVENT_DISABLE_TIMING)?);
                     }
                 }
                 Action::Wait(event) if recorded.contains(event) => {}
@@ -55,18 +54,13 @@ impl Cuda {
         unsafe {
             match action {
                 Action::Record(event) => Ok(event::record(self.events[event].raw, stream.raw())?),
-                Action::Wait(event) => Ok(wait_event(
-                    stream.raw(),
-                    self.events[event].raw,
-                    CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT,
-                )?),
+                Action::Wait(event) => {
+                    Ok(wait_event(stream.raw(), self.events[event].raw, CU_EVENT_WAIT_DEFAULT)?)
+                }
                 Action::Launch(launch) => {
                     let Prepared { routine, extents } = &self.kernels[launch.kernel.0];
-                    let operands = launch
-                        .arguments
-                        .iter()
-                        .zip(extents)
-                        .map(|(&address, bytes)| self.resolve(address, bytes));
+                    let places = launch.arguments.iter().zip(extents);
+                    let operands = places.map(|(&address, bytes)| self.resolve(address, bytes));
                     let operands = &operands.collect::<Result<Vec<_>>>()?;
                     routine.launch(Launch { stream, workspace: &stream.workspace, operands })
                 }
@@ -81,13 +75,10 @@ impl Cuda {
         let main = &self.streams[Stream::MAIN.0];
         let graph = main.capture(|| {
             let mut mark = |stream: Stream| -> Result<usize> {
-                let event = new_event(CUevent_flags::CU_EVENT_DEFAULT)?;
+                let (event, stream) = (new_event(CU_EVENT_DEFAULT)?, self.streams[stream.0].raw());
                 let flags = CUevent_record_flags::CU_EVENT_RECORD_EXTERNAL as u32;
                 // SAFETY: the event and the stream are alive.
-                unsafe {
-                    sys::cuEventRecordWithFlags(event.raw, self.streams[stream.0].raw(), flags)
-                }
-                .result()?;
+                unsafe { sys::cuEventRecordWithFlags(event.raw, stream, flags) }.result()?;
                 marks.push(event);
                 Ok(marks.len() - 1)
             };
@@ -111,10 +102,9 @@ impl Cuda {
         unsafe {
             main.replay(&graph)?;
             main.synchronize()?;
-            let time = |mark: usize| {
-                Ok::<_, DeviceError>(Duration::from_secs_f32(
-                    event::elapsed(marks[0].raw, marks[mark].raw)?.max(0.0) / 1e3,
-                ))
+            let time = |mark: usize| -> Result<Duration> {
+                let milliseconds = event::elapsed(marks[0].raw, marks[mark].raw)?;
+                Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
             };
             spans.iter().map(|span| Ok(time(span.start)?..time(span.end)?)).collect()
         }
@@ -122,12 +112,9 @@ impl Cuda {
 
     fn prepared(&self, launch: &KernelLaunch) -> Result<&Prepared> {
         let aligned = launch.arguments.iter().all(|address| address.offset % ALIGNMENT == 0);
-        let prepared = self
-            .kernels
-            .get(launch.kernel.0)
-            .filter(|kernel| aligned && kernel.extents.len() == launch.arguments.len());
-        prepared.ok_or_else(|| {
-            DeviceError::Invalid(format!("{launch:?} does not match a prepared kernel"))
-        })
+        match self.kernels.get(launch.kernel.0) {
+            Some(kernel) if aligned && kernel.extents.len() == launch.arguments.len() => Ok(kernel),
+            _ => Err(DeviceError::Invalid(format!("{launch:?} does not match a prepared kernel"))),
+        }
     }
 }

@@ -58,13 +58,10 @@ impl Device for Cuda {
     fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
         self.enter()?;
         let mut seen = HashSet::new();
-        let new: Vec<&Kernel> = kernels
-            .iter()
-            .filter(|&kernel| !self.known.contains_key(kernel) && seen.insert(kernel))
-            .collect();
+        let unknown = kernels.iter().filter(|&kernel| !self.known.contains_key(kernel));
+        let new: Vec<&Kernel> = unknown.filter(|&kernel| seen.insert(kernel)).collect();
         for (routine, kernel) in Autotuner::new(self).prepare(&new)?.into_iter().zip(new) {
-            let extents =
-                kernel.inputs.iter().chain(&kernel.outputs).map(|view| view.byte_range()).collect();
+            let extents = kernel.operands().map(|view| view.byte_range()).collect();
             self.known.insert(kernel.clone(), KernelId(self.kernels.len()));
             self.kernels.push(Prepared { routine, extents });
         }
@@ -94,9 +91,8 @@ impl Device for Cuda {
 
     fn capture(&mut self, commands: &[Command]) -> Result<Recording> {
         self.provide_for(commands)?;
-        let graph = self
-            .enter()?
-            .capture(|| commands.iter().try_for_each(|command| self.issue(command)))?;
+        let issue = || commands.iter().try_for_each(|command| self.issue(command));
+        let graph = self.enter()?.capture(issue)?;
         let workspaces = self.streams.iter().map(|stream| stream.workspace.clone()).collect();
         Ok(self.recordings.add(commands, (graph, workspaces)))
     }

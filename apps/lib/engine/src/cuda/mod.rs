@@ -13,9 +13,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use cudarc::driver::result::{ctx, device as gpu, init, primary_ctx};
-use cudarc::driver::sys::{
-    CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUevent, CUgraphExec,
-};
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUevent, CUgraphExec};
 
 use crate::device::{
     Address, Device, DeviceError, Event, Kernel, KernelId, Recordings, Result, Stream,
@@ -69,20 +68,15 @@ impl Cuda {
             let context = primary_ctx::retain(device)?;
             let _retained = Owned::new(device, primary_ctx::release);
             ctx::set_current(context)?;
-            let attribute = |attribute| gpu::get_attribute(device, attribute);
-            let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-            let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            let attribute = |name| gpu::get_attribute(device, name).map(|value| value as usize);
+            let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+            let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            let processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            let shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
             let allocator = Allocator::default();
             Ok(Cuda {
                 name: gpu::get_name(device)?,
-                chip: Chip {
-                    generation: (10 * major + minor) as usize,
-                    processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
-                        as usize,
-                    shared_bytes: attribute(
-                        Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                    )? as usize,
-                },
+                chip: Chip { generation: 10 * major + minor, processors, shared_bytes },
                 versions,
                 variant: None,
                 is_repeatable: false,

@@ -21,8 +21,10 @@ impl Kernel {
             return invalid(format!("argument {number} is not aligned to {ALIGNMENT} bytes"));
         }
         let placed: Vec<_> = self.operands().zip(arguments).map(Placed::new).collect();
-        let overwritable = self.describe().overwritable;
-        for output in self.inputs.len()..count {
+        let inputs = self.inputs.len();
+        let overwritable =
+            inputs - self.operation.with_rules(|rules| rules.overwritable(inputs))..inputs;
+        for output in inputs..count {
             for other in 0..output {
                 let in_place = overwritable.contains(&other) && placed[output].is(placed[other]);
                 if !in_place && !placed[output].avoids(placed[other]) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceError, Operation, Result, View};
-use crate::ops::rules::{Check, Description, require};
+use crate::ops::rules::{Check, require};
 
 /// An operation and the layout of its operands. Inputs and outputs do not overlap, except where
 /// the operation says so.
@@ -25,18 +25,18 @@ impl Kernel {
 
     /// What sort of kernel this valid one is, in words.
     pub fn kind(&self) -> String {
-        self.describe().kind
+        self.operation.with_rules(|rules| rules.kind(self))
     }
 
     /// The bytes that a valid kernel moves, if each input is read once and each output written once.
     pub fn bytes(&self) -> usize {
-        self.describe().bytes
+        self.operation.with_rules(|rules| rules.bytes(self))
     }
 
     /// The multiplications and additions of a valid kernel's matmuls; other kernels count none.
     #[doc(alias = "flops")]
     pub fn operations(&self) -> usize {
-        self.describe().operations
+        self.operation.with_rules(|rules| rules.operations(self))
     }
 
     /// The inputs, then the outputs.
@@ -47,10 +47,6 @@ impl Kernel {
     pub(crate) fn check(&self) -> Check {
         self.operands().try_for_each(check_view)?;
         self.operation.with_rules(|rules| rules.check(&self.inputs, &self.outputs))
-    }
-
-    pub(super) fn describe(&self) -> Description {
-        self.operation.with_rules(|rules| rules.describe(self))
     }
 }
 

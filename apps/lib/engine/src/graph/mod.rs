@@ -40,9 +40,8 @@ impl Graph {
     /// convolutions and attention then take operands of that type, and the tensors between them are
     /// stored in it. Variables keep their types, and all sums and other arithmetic stay in f32.
     pub fn mixed(dtype: DType) -> Graph {
-        Graph {
-            ir: Ir { half: Some(dtype).filter(|dtype| dtype.is_half()), ..Ir::default() }.into(),
-        }
+        let half = dtype.is_half().then_some(dtype);
+        Graph { ir: Ir { half, ..Ir::default() }.into() }
     }
 
     /// The first mistake so far, for a caller that knows what to blame it on.
@@ -52,24 +51,14 @@ impl Graph {
 
     /// A variable that the caller writes before a step. One of a float type can be assigned to instead.
     pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
-        self.declare(Variable {
-            name: name.into(),
-            dtype,
-            shape: shape.into(),
-            init: Init::Fill(0.0),
-            is_input: true,
-        })
+        let (name, shape) = (name.into(), shape.into());
+        self.declare(Variable { name, dtype, shape, init: Init::Fill(0.0), is_input: true })
     }
 
     /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
     pub fn variable(&self, name: &str, shape: &[usize], init: Init) -> Tensor<'_> {
-        self.declare(Variable {
-            name: name.into(),
-            dtype: DType::F32,
-            shape: shape.into(),
-            init,
-            is_input: false,
-        })
+        let (name, shape) = (name.into(), shape.into());
+        self.declare(Variable { name, dtype: DType::F32, shape, init, is_input: false })
     }
 
     /// Stores `value` in a new variable, for the caller to read after a step.
@@ -116,17 +105,14 @@ impl Graph {
     }
 
     fn assign(&self, target: Tensor, value: Tensor) {
-        let (node, shape) = (target.node(), value.shape());
-        let Op::Variable(variable) = node.op else {
+        let (Node { op, shape: own, dtype, .. }, shape) = (target.node(), value.shape());
+        let Op::Variable(variable) = op else {
             self.fail("assign: the target is not a variable".into());
             return;
         };
         let name = self.ir.borrow().variables[variable].name.clone();
-        if node.shape != shape || !node.dtype.is_float() {
-            self.fail(format!(
-                "assign: `{name}` is {:?} {:?}, not F32 {shape:?}",
-                node.dtype, node.shape
-            ));
+        if own != shape || !dtype.is_float() {
+            self.fail(format!("assign: `{name}` is {dtype:?} {own:?}, not F32 {shape:?}"));
         } else if self.ir.borrow().assignments.iter().any(|other| other.variable == variable) {
             self.fail(format!("assign: `{name}` is assigned twice"));
         } else {

@@ -55,15 +55,10 @@ impl Ir {
     /// A scatter changes its variable in mid-step, which no other reader may see.
     pub fn check_scatters(&self) -> Result<(), GraphError> {
         let uses = self.uses();
-        let is_read = |variable: usize| {
-            self.nodes
-                .iter()
-                .zip(&uses)
-                .any(|(node, &uses)| uses > 0 && node.op == Op::Variable(variable))
-        };
+        let used = || self.nodes.iter().zip(&uses).filter(|&(_, &uses)| uses > 0);
         for node in &self.nodes {
             if let Op::Kernel(KernelOp::Scatter(variable)) = node.op
-                && is_read(variable)
+                && used().any(|(node, _)| node.op == Op::Variable(variable))
             {
                 let name = &self.variables[variable].name;
                 let fault =

@@ -71,11 +71,11 @@ impl<'g> Tensor<'g> {
 
     /// What a gradient `dy` of this tensor gives for a variable.
     pub fn pull_back(self, dy: Tensor<'g>, variable: Tensor<'g>) -> Self {
-        if dy.shape() != self.shape() || !variable.is_variable() {
-            let (own, given) = (self.shape(), dy.shape());
-            return self.graph.fail(format!(
-                "pull_back: it needs a variable, and {own:?} rather than {given:?}"
-            ));
+        let (own, given) = (self.shape(), dy.shape());
+        if given != own || !variable.is_variable() {
+            let fault =
+                format!("pull_back: it needs a variable, and {own:?} rather than {given:?}");
+            return self.graph.fail(fault);
         }
         self.graph.push(Op::Gradient, &[self, variable, dy], variable.shape())
     }

@@ -1,16 +1,15 @@
 //! Epilogue fusion: joins each matmul or convolution with the map that reads its result.
 
-use super::{Program, Task};
+use super::{Program, Storage, Task};
 use crate::device::{FusedEpilogue, Kernel, Operation, View};
 
 pub fn fuse_epilogues(program: &mut Program) {
     let dependencies = program.dependencies();
     let mut readers: Vec<Vec<usize>> = vec![Vec::new(); program.tasks.len()];
     for (task, dependencies) in dependencies.iter().enumerate() {
-        dependencies
-            .iter()
-            .filter(|earlier| earlier.carries_data)
-            .for_each(|earlier| readers[earlier.task].push(task));
+        for earlier in dependencies.iter().filter(|earlier| earlier.carries_data) {
+            readers[earlier.task].push(task);
+        }
     }
     let mut tasks: Vec<Option<Task>> =
         std::mem::take(&mut program.tasks).into_iter().map(Some).collect();
@@ -33,27 +32,16 @@ fn join(first: &Task, second: &Task, read_elsewhere: bool) -> Option<Task> {
     let mut feeds = (0..second_inputs.len()).filter(|&input| second_inputs[input] == result);
     let (Some(fed), None) = (feeds.next(), feeds.next()) else { return None };
     // Other blocks of a joint kernel would still be reading the first two operands.
-    if first.is_weight_gradient
-        || second
-            .outputs()
-            .iter()
-            .any(|output| first_inputs.iter().any(|input| input == output && *input != result))
-    {
+    let clobbers = |output: &Storage| *output != result && first_inputs.contains(output);
+    if first.is_weight_gradient || second.outputs().iter().any(clobbers) {
         return None;
     }
     let columns = *first.kernel.outputs[0].shape.last()?;
     let map = with_columns(&second.kernel, columns)?;
-    let overwritten = second
-        .outputs()
-        .iter()
-        .zip(&map.outputs)
-        .any(|(&output, view)| output == result && *view == map.inputs[fed]);
-    let fused = FusedEpilogue {
-        first: first.kernel.clone(),
-        second: map,
-        fed,
-        keeps_result: read_elsewhere && !overwritten,
-    };
+    let mut outputs = second.outputs().iter().zip(&map.outputs);
+    let overwritten = outputs.any(|(&output, view)| output == result && *view == map.inputs[fed]);
+    let keeps_result = read_elsewhere && !overwritten;
+    let fused = FusedEpilogue { first: first.kernel.clone(), second: map, fed, keeps_result };
     if !fused.fits() || first_inputs.iter().take(2).any(|&input| input == result) {
         return None;
     }
@@ -64,10 +52,8 @@ fn join(first: &Task, second: &Task, read_elsewhere: bool) -> Option<Task> {
 
 /// A map with its last axis split again, where that was merged with the rows.
 fn with_columns(kernel: &Kernel, columns: usize) -> Option<Kernel> {
-    let (Operation::Map(_), Some(&last)) = (&kernel.operation, kernel.outputs[0].shape.last())
-    else {
-        return None;
-    };
+    let Operation::Map(_) = kernel.operation else { return None };
+    let last = *kernel.outputs[0].shape.last()?;
     let split = |view: &View| if last == columns { view.clone() } else { view.split_last(columns) };
     let split_all = |views: &[View]| views.iter().map(split).collect();
     (last % columns == 0).then(|| Kernel {

@@ -8,6 +8,7 @@ use crate::graph::node::{Assignment, Ir, NodeId};
 use crate::ops::{Elementwise, Op};
 
 /// The nodes that one kernel computes.
+#[derive(Default)]
 pub struct Group {
     /// The shape that a fused kernel runs over; none for an op with a kernel of its own.
     pub shape: Option<Vec<usize>>,
@@ -81,12 +82,8 @@ impl Fuser<'_> {
             Op::SecondResult => after_inputs.inspect(|&own| self.groups[own].outputs.push(output)),
             Op::Gradient => unreachable!("gradients are expanded"),
             Op::Kernel(_) => {
-                self.groups.push(Group {
-                    shape: None,
-                    inputs: node.inputs.clone(),
-                    outputs: vec![output],
-                    spans_rows: false,
-                });
+                let (inputs, outputs) = (node.inputs.clone(), vec![output]);
+                self.groups.push(Group { inputs, outputs, ..Group::default() });
                 self.note_reads(self.groups.len() - 1, &node.inputs);
                 Some(self.groups.len() - 1)
             }
@@ -106,26 +103,21 @@ impl Fuser<'_> {
                 for &read in reads {
                     // An element that is read and written in the same place needs no care.
                     let own_element = self.ir.nodes[read].op == Op::Variable(assignment.variable);
-                    readers.extend(
-                        self.variable_under(read)
-                            .filter(|_| !own_element)
-                            .map(|v| (v, assignment.value)),
-                    );
+                    let variable = self.variable_under(read).filter(|_| !own_element);
+                    readers.extend(variable.map(|variable| (variable, assignment.value)));
                 }
             }
-            let (blocked, free): (Vec<_>, Vec<_>) = pending
-                .into_iter()
-                .partition(|(assignment, _)| readers.contains_key(&assignment.variable));
+            let is_blocked = |(own, _): &(Assignment, _)| readers.contains_key(&own.variable);
+            let (blocked, free): (Vec<_>, Vec<_>) = pending.into_iter().partition(is_blocked);
             pending = blocked;
             if free.is_empty() {
                 // They read each other's variables in a ring, so one value goes through memory.
                 let value = readers[&pending[0].0.variable];
                 self.stored[value] = true;
                 self.add_node(value);
-                pending
-                    .iter_mut()
-                    .filter(|(other, _)| other.value == value)
-                    .for_each(|(_, reads)| *reads = vec![value]);
+                for (_, reads) in pending.iter_mut().filter(|(other, _)| other.value == value) {
+                    *reads = vec![value];
+                }
             }
             for (Assignment { variable, value }, reads) in free {
                 self.add_fused(Output { value, variable: Some(variable) }, reads);
@@ -136,11 +128,8 @@ impl Fuser<'_> {
     /// Puts an output in a kernel that already goes over its data, or else in a new one.
     fn add_fused(&mut self, output: Output, reads: Vec<NodeId>) -> usize {
         let node = &self.ir.nodes[output.value];
-        let shape = if matches!(node.op, Op::Reduce(_)) {
-            &self.ir.nodes[node.inputs[0]].shape
-        } else {
-            &node.shape
-        };
+        let walked = if matches!(node.op, Op::Reduce(_)) { node.inputs[0] } else { output.value };
+        let shape = &self.ir.nodes[walked].shape;
         let large = reads.iter().filter(|&&read| self.ir.nodes[read].shape == *shape);
         let neighbours = large.flat_map(|&read| &self.touched_by[read]).copied();
         let spans_rows = self.spans_rows(output.value);
@@ -154,12 +143,7 @@ impl Fuser<'_> {
             .filter(|&index| !rows_clash(&self.groups[index]))
             .max();
         let index = host.unwrap_or_else(|| {
-            self.groups.push(Group {
-                shape: Some(shape.clone()),
-                inputs: Vec::new(),
-                outputs: Vec::new(),
-                spans_rows: false,
-            });
+            self.groups.push(Group { shape: Some(shape.clone()), ..Group::default() });
             self.groups.len() - 1
         });
         for &read in &reads {

@@ -51,12 +51,10 @@ fn expression(ir: &Ir, group: &Group) -> Map {
     Map { steps, results }
 }
 
-fn step_for(
-    ir: &Ir,
-    id: NodeId,
-    steps: &mut Vec<Step>,
-    known: &mut HashMap<NodeId, usize>,
-) -> usize {
+/// The step that computes each node so far.
+type Known = HashMap<NodeId, usize>;
+
+fn step_for(ir: &Ir, id: NodeId, steps: &mut Vec<Step>, known: &mut Known) -> usize {
     if let Some(&step) = known.get(&id) {
         return step;
     }

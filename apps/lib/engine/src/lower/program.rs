@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::device::{Kernel, View};
+use crate::device::Kernel;
 use crate::graph::Variable;
 
 #[derive(Clone)]
@@ -49,14 +49,12 @@ impl Access {
 impl Task {
     /// What is read, then what is written.
     pub fn accesses(&self) -> impl Iterator<Item = Access> {
-        let reads = self.kernel.inputs.iter().map(|view| (view, false));
-        let writes = self.kernel.outputs.iter().map(|view| (view, true));
-        let access = |((view, writes), &storage): ((&View, bool), &Storage)| Access {
+        let operands = self.kernel.operands().zip(&self.arguments).enumerate();
+        operands.map(|(index, (view, &storage))| Access {
             storage,
             bytes: view.byte_range(),
-            writes,
-        };
-        reads.chain(writes).zip(&self.arguments).map(access)
+            writes: index >= self.inputs().len(),
+        })
     }
 
     pub fn inputs(&self) -> &[Storage] {
@@ -84,17 +82,21 @@ impl Program {
             let mut dependencies = Vec::new();
             for access in task.accesses() {
                 let earlier = history.entry(access.storage).or_default();
-                let conflicts = earlier
-                    .iter()
-                    .filter(|(task, other)| *task != index && access.conflicts_with(other));
-                dependencies.extend(
-                    conflicts.map(|&(task, _)| Dependency { task, carries_data: !access.writes }),
-                );
+                for &(task, ref other) in earlier.iter() {
+                    if task != index && access.conflicts_with(other) {
+                        dependencies.push(Dependency { task, carries_data: !access.writes });
+                    }
+                }
                 earlier.push((index, access));
             }
             dependencies
         };
         self.tasks.iter().enumerate().map(of_task).collect()
+    }
+
+    /// The variable that a storage is, if any.
+    pub fn variable(&self, storage: Storage) -> Option<&Variable> {
+        if let Storage::Variable(index) = storage { Some(&self.variables[index]) } else { None }
     }
 
     pub fn name(&self, storage: Storage) -> String {

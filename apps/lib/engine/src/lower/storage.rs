@@ -43,13 +43,8 @@ pub fn place<'a>(
     direct: &[Assignment],
     in_place: bool,
 ) -> Placement<'a> {
-    let count = ir.nodes.len();
-    let mut placement = Placement {
-        ir,
-        own: vec![None; count],
-        part_of: vec![None; count],
-        temporaries: Vec::new(),
-    };
+    let (own, part_of) = (vec![None; ir.nodes.len()], vec![None; ir.nodes.len()]);
+    let mut placement = Placement { ir, own, part_of, temporaries: Vec::new() };
     for &Assignment { variable, value } in direct {
         let view = View::dense(ir.nodes[value].dtype, &ir.nodes[value].shape);
         placement.own[value] = Some((Storage::Variable(variable), view));
@@ -79,15 +74,11 @@ pub fn place<'a>(
                 let view = placement.locate(input).1;
                 let usable =
                     if wanted_dense[id] { view.is_dense() } else { view.as_rows().is_some() };
-                usable
-                    && view.shape == node.shape
-                    && view.dtype == node.dtype
-                    && !matches!(node.op, Op::Reduce(_))
+                let is_alike = view.shape == node.shape && view.dtype == node.dtype;
+                usable && is_alike && !matches!(node.op, Op::Reduce(_))
             };
             match spare.iter().position(suits) {
-                Some(position) => {
-                    placement.own[id] = Some(placement.locate(spare.swap_remove(position)))
-                }
+                Some(at) => placement.own[id] = Some(placement.locate(spare.swap_remove(at))),
                 None => placement.allocate(id),
             }
         }
@@ -100,11 +91,8 @@ pub fn place<'a>(
 fn last_reads(ir: &Ir, groups: &[Group]) -> Vec<usize> {
     let mut last = vec![0; ir.nodes.len()];
     for (index, group) in groups.iter().enumerate() {
-        let until = if ir.nodes[group.outputs[0].value].op.is_weight_gradient() {
-            usize::MAX
-        } else {
-            index
-        };
+        let op = &ir.nodes[group.outputs[0].value].op;
+        let until = if op.is_weight_gradient() { usize::MAX } else { index };
         for source in group.inputs.iter().map(|&input| ir.source(input)) {
             last[source] = last[source].max(until);
         }
@@ -153,14 +141,10 @@ impl Placement<'_> {
         };
         let alone = |&input: &NodeId| {
             let source = ir.source(input);
-            let read_once =
-                group.inputs.iter().filter(|&&other| ir.source(other) == source).count() == 1;
-            read_once
-                && self.own[source].is_some()
-                && !matches!(
-                    ir.nodes[source].op,
-                    Op::Concat { .. } | Op::Kernel(KernelOp::Scatter(_))
-                )
+            let reads = group.inputs.iter().filter(|&&other| ir.source(other) == source).count();
+            let op = &ir.nodes[source].op;
+            let is_shared = matches!(op, Op::Concat { .. } | Op::Kernel(KernelOp::Scatter(_)));
+            reads == 1 && self.own[source].is_some() && !is_shared
         };
         candidates.iter().copied().filter(alone).collect()
     }

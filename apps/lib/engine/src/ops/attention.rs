@@ -101,13 +101,7 @@ impl Attention {
 
 impl OpRules for Attention {
     fn signature(&self) -> Signature {
-        Signature {
-            inputs: &[ROWS, ROWS, ROWS, (Layout::Dense, InputType::F32)],
-            result: ResultType::Mixed,
-            second_result: None,
-            in_place: &[],
-            is_weight_gradient: false,
-        }
+        Signature::new(&[ROWS, ROWS, ROWS, (Layout::Dense, InputType::F32)], ResultType::Mixed)
     }
 
     fn gradient<'g>(&self, _: Backward<'g>) -> Option<Tensor<'g>> {
@@ -136,7 +130,11 @@ impl KernelRules for Attention {
         require(fit, "the limits must be a dense [batch, queries]")
     }
 
-    fn describe(&self, kernel @ Kernel { inputs, .. }: &Kernel) -> Description {
-        Description::new("attention", kernel, 4 * inputs[0].elements() * inputs[1].shape[1])
+    fn kind(&self, _: &Kernel) -> String {
+        "attention".into()
+    }
+
+    fn operations(&self, Kernel { inputs, .. }: &Kernel) -> usize {
+        4 * inputs[0].elements() * inputs[1].shape[1]
     }
 }

@@ -69,6 +69,11 @@ impl ConvPass {
         }
     }
 
+    /// A kernel's operands in the order `[x, w, y]`.
+    pub(crate) fn views(self, kernel: &Kernel) -> [&View; 3] {
+        self.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]])
+    }
+
     /// The pass that gives the gradient of an input of the forward pass, and what that pass reads.
     pub(super) fn backward(Backward { index, y, dy, .. }: Backward) -> (ConvPass, [Tensor; 2]) {
         match index {
@@ -80,14 +85,11 @@ impl ConvPass {
 
 impl OpRules for Convolution {
     fn signature(&self) -> Signature {
-        Signature {
-            inputs: &[DENSE; 2],
-            // cuDNN gives even a weight gradient in the type of its operands.
-            result: if self.depthwise { ResultType::F32 } else { ResultType::Mixed },
-            second_result: None,
-            in_place: &[InPlace::Variable],
-            is_weight_gradient: self.pass == ConvPass::WeightGradient,
-        }
+        // cuDNN gives even a weight gradient in the type of its operands.
+        let result = if self.depthwise { ResultType::F32 } else { ResultType::Mixed };
+        let is_weight_gradient = self.pass == ConvPass::WeightGradient;
+        Signature { is_weight_gradient, ..Signature::new(&[DENSE; 2], result) }
+            .writing(&[InPlace::Variable])
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
@@ -122,15 +124,18 @@ impl KernelRules for Convolution {
         self.window.check(x, y)
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
+    fn kind(&self, _: &Kernel) -> String {
         let depthwise = if self.depthwise { "depthwise " } else { "" };
         let pass = match self.pass {
             ConvPass::Forward => "",
             ConvPass::InputGradient => ", input gradient",
             ConvPass::WeightGradient => ", weight gradient",
         };
-        let [_, w, y] = self.pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
-        let operations = 2 * y.elements() * (w.elements() / w.shape[0]);
-        Description::new(format!("{depthwise}convolution{pass}"), kernel, operations)
+        format!("{depthwise}convolution{pass}")
+    }
+
+    fn operations(&self, kernel: &Kernel) -> usize {
+        let [_, w, y] = self.pass.views(kernel);
+        2 * y.elements() * (w.elements() / w.shape[0])
     }
 }

@@ -86,10 +86,10 @@ impl Elementwise {
         }
     }
 
-    pub fn gradient(self, Backward { x, index, y, dy }: Backward) -> Option<Tensor> {
+    pub fn gradient(self, back @ Backward { x, index, y, dy }: Backward) -> Option<Tensor> {
         let shape = x.shape();
         Some(match self {
-            Elementwise::Unary(op) => unary_gradient(op, x, y, dy)?.sum_to(&shape),
+            Elementwise::Unary(op) => unary_gradient(op, back)?.sum_to(&shape),
             Elementwise::Binary(op) => match (op, index) {
                 (Binary::Add, _) | (Binary::Subtract, 0) => dy.sum_to(&shape),
                 (Binary::Subtract, _) => -dy.sum_to(&shape),
@@ -106,12 +106,7 @@ impl Elementwise {
 }
 
 /// Rules use the result `y` rather than the input `x` where they can, as the next layer keeps `y`.
-fn unary_gradient<'g>(
-    op: Unary,
-    x: Tensor<'g>,
-    y: Tensor<'g>,
-    dy: Tensor<'g>,
-) -> Option<Tensor<'g>> {
+fn unary_gradient(op: Unary, Backward { x, y, dy, .. }: Backward) -> Option<Tensor> {
     Some(match op {
         Unary::Copy => dy,
         Unary::Negate => -dy,

@@ -33,9 +33,8 @@ impl<'g> Tensor<'g> {
         };
         if rows.shape() != [batch, count, width] {
             let rows = rows.shape();
-            return self
-                .graph
-                .fail(format!("scatter: {rows:?} at {count} positions does not fit {shape:?}"));
+            let fault = format!("scatter: {rows:?} at {count} positions does not fit {shape:?}");
+            return self.graph.fail(fault);
         }
         let operands = [rows.float(), positions.float().reshape(&[count])];
         let stored = self.graph.push(KernelOp::Scatter(variable), &operands, shape);
@@ -54,13 +53,7 @@ pub enum Embedding {
 
 impl OpRules for Embedding {
     fn signature(&self) -> Signature {
-        Signature {
-            inputs: &[ROWS, DENSE],
-            result: ResultType::F32,
-            second_result: None,
-            in_place: &[],
-            is_weight_gradient: false,
-        }
+        Signature::new(&[ROWS, DENSE], ResultType::F32)
     }
 
     fn gradient<'g>(&self, back @ Backward { y, dy, .. }: Backward<'g>) -> Option<Tensor<'g>> {
@@ -93,16 +86,24 @@ impl KernelRules for Embedding {
         }
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
-        // A gather or scatter touches only the chosen rows of its table.
-        let copying = |kind, rows: &View| Description {
-            bytes: 2 * rows.distinct_bytes(),
-            ..Description::new(kind, kernel, 0)
-        };
+    fn kind(&self, _: &Kernel) -> String {
         match self {
-            Embedding::Gather => copying("gather", &kernel.outputs[0]),
-            Embedding::GatherGradient => Description::new("gather, gradient", kernel, 0),
-            Embedding::Scatter => copying("scatter", &kernel.inputs[0]),
+            Embedding::Gather => "gather".into(),
+            Embedding::GatherGradient => "gather, gradient".into(),
+            Embedding::Scatter => "scatter".into(),
+        }
+    }
+
+    fn operations(&self, _: &Kernel) -> usize {
+        0
+    }
+
+    /// A gather or scatter touches only the chosen rows of its table.
+    fn bytes(&self, kernel: &Kernel) -> usize {
+        match self {
+            Embedding::Gather => 2 * kernel.outputs[0].distinct_bytes(),
+            Embedding::GatherGradient => kernel.operands().map(View::distinct_bytes).sum(),
+            Embedding::Scatter => 2 * kernel.inputs[0].distinct_bytes(),
         }
     }
 }

@@ -44,11 +44,8 @@ impl FusedEpilogue {
         let first = &self.first.operation;
         let leads = matches!(first, Operation::Product(_))
             || matches!(first, Operation::Convolution(op) if op.pass != ConvPass::WeightGradient);
-        let (Operation::Map(map), Some(fed)) =
-            (&self.second.operation, self.second.inputs.get(self.fed))
-        else {
-            return false;
-        };
+        let Operation::Map(map) = &self.second.operation else { return false };
+        let Some(fed) = self.second.inputs.get(self.fed) else { return false };
         let sums_rows = |output: &View| {
             let mut axes = output.shape.iter().zip(&output.strides).rev();
             axes.next().is_some_and(|(_, &stride)| stride != 0)
@@ -91,10 +88,16 @@ impl KernelRules for FusedEpilogue {
         require(same, "a pair's operands are those of its kernels")
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
-        let kind = format!("{} + {}", self.first.kind(), self.second.kind());
-        let whole = Description::new(kind, kernel, self.first.operations());
-        let unstored = if self.keeps_result { 0 } else { kernel.outputs[0].distinct_bytes() };
-        Description { bytes: whole.bytes - unstored, ..whole }
+    fn kind(&self, _: &Kernel) -> String {
+        format!("{} + {}", self.first.kind(), self.second.kind())
+    }
+
+    fn operations(&self, _: &Kernel) -> usize {
+        self.first.operations()
+    }
+
+    fn bytes(&self, Kernel { inputs, outputs, .. }: &Kernel) -> usize {
+        let stored = &outputs[usize::from(!self.keeps_result)..];
+        inputs.iter().chain(stored).map(View::distinct_bytes).sum()
     }
 }

@@ -133,13 +133,8 @@ pub struct Recurrence {
 
 impl OpRules for Recurrence {
     fn signature(&self) -> Signature {
-        Signature {
-            inputs: &[DENSE; 4],
-            result: ResultType::F32,
-            second_result: Some((DType::F32, 1..)),
-            in_place: &[],
-            is_weight_gradient: false,
-        }
+        let second_result = Some((DType::F32, 1..));
+        Signature { second_result, ..Signature::new(&[DENSE; 4], ResultType::F32) }
     }
 
     fn gradient<'g>(&self, _: Backward<'g>) -> Option<Tensor<'g>> {
@@ -164,7 +159,11 @@ impl KernelRules for Recurrence {
         require(inputs[1].alignment() >= 16, "a recurrence's weights must be aligned")
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
-        Description::new("LSTM recurrence", kernel, 2 * kernel.inputs[0].elements() * self.cells)
+    fn kind(&self, _: &Kernel) -> String {
+        "LSTM recurrence".into()
+    }
+
+    fn operations(&self, kernel: &Kernel) -> usize {
+        2 * kernel.inputs[0].elements() * self.cells
     }
 }

@@ -8,7 +8,8 @@ use super::{Binary, Reduction, Scalar, Unary};
 /// Straight-line f32 code that runs once per element.
 ///
 /// All operands have one shape, of at least one axis. Inputs may have any type and strides, and
-/// outputs any float type, though a reduction's is f32. An output may be the very same view as an input: an element is read before it is written.
+/// outputs any float type, though a reduction's is f32. An output may be the very same view as an
+/// input: an element is read before it is written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Map {
     /// Each step's operands are the numbers of earlier steps.
@@ -31,6 +32,18 @@ pub enum Step {
     /// One step's values combined along the last axis, which is then at most [`Map::LONGEST_ROW`] long
     /// and is kept by the map's reductions.
     Row(Reduction, usize),
+}
+
+impl Step {
+    /// The steps whose values it reads.
+    pub(crate) fn sources(self) -> impl Iterator<Item = usize> {
+        let sources = match self {
+            Step::Load(_) | Step::Constant(_) => [None, None],
+            Step::Unary(_, x) | Step::Row(_, x) => [Some(x), None],
+            Step::Binary(_, a, b) => [Some(a), Some(b)],
+        };
+        sources.into_iter().flatten()
+    }
 }
 
 impl Map {
@@ -65,25 +78,16 @@ impl KernelRules for Map {
         let alike = inputs.iter().chain(outputs).all(|view| view.shape == *shape);
         require(alike, "a map's operands must have one shape")?;
         outputs.iter().try_for_each(|output| require_one_float_type([output]))?;
-        let row = shape[shape.len() - 1];
-        require(
-            !self.spans_rows() || (2..=Map::LONGEST_ROW).contains(&row),
-            "a row is too long or short to combine",
-        )?;
+        let fits = !self.spans_rows() || (2..=Map::LONGEST_ROW).contains(&shape[shape.len() - 1]);
+        require(fits, "a row is too long or short to combine")?;
         for (number, &step) in self.steps.iter().enumerate() {
-            match step {
-                Step::Load(input) => require(input < inputs.len(), "a step loads a missing input"),
-                Step::Constant(_) => Ok(()),
-                Step::Unary(Unary::Clamp(low, high), _) if low > high || high.is_nan() => {
-                    Err("a clamp's bounds must be numbers in rising order")
-                }
-                Step::Unary(_, x) | Step::Row(_, x) => {
-                    require(x < number, "a step may use only earlier steps")
-                }
-                Step::Binary(_, a, b) => {
-                    require(a.max(b) < number, "a step may use only earlier steps")
-                }
-            }?;
+            if let Step::Load(input) = step {
+                require(input < inputs.len(), "a step loads a missing input")?;
+            } else if let Step::Unary(Unary::Clamp(low, high), _) = step {
+                let rises = low <= high && !high.is_nan();
+                require(rises, "a clamp's bounds must be numbers in rising order")?;
+            }
+            require(step.sources().all(|x| x < number), "a step may use only earlier steps")?;
         }
         let paired = self.results.len() == outputs.len();
         require(paired, "a map needs one result for each output")?;
@@ -106,10 +110,17 @@ impl KernelRules for Map {
         Ok(())
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
+    fn kind(&self, _: &Kernel) -> String {
         let reduces = self.results.iter().any(|result| result.reduction.is_some());
-        let kind = if reduces { "reduction" } else { "element-wise" };
-        Description { overwritable: 0..kernel.inputs.len(), ..Description::new(kind, kernel, 0) }
+        if reduces { "reduction" } else { "element-wise" }.into()
+    }
+
+    fn operations(&self, _: &Kernel) -> usize {
+        0
+    }
+
+    fn overwritable(&self, inputs: usize) -> usize {
+        inputs
     }
 }
 

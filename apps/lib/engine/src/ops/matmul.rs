@@ -73,21 +73,12 @@ impl OpRules for Linear {
         use InPlace::{Concat, LastInput, Variable};
         const FACTOR: (Layout, InputType) = (Layout::Rows, InputType::Mixed);
         let is_weight_gradient = self.pass == ConvPass::WeightGradient;
-        Signature {
-            inputs: if self.bias {
-                &[FACTOR, FACTOR, DENSE, ROWS]
-            } else {
-                &[FACTOR, FACTOR, ROWS]
-            },
-            result: if is_weight_gradient { ResultType::F32 } else { ResultType::Mixed },
-            second_result: None,
-            in_place: if self.addend {
-                &[Concat, Variable, LastInput]
-            } else {
-                &[Concat, Variable]
-            },
-            is_weight_gradient,
-        }
+        let inputs: &[_] =
+            if self.bias { &[FACTOR, FACTOR, DENSE, ROWS] } else { &[FACTOR, FACTOR, ROWS] };
+        let result = if is_weight_gradient { ResultType::F32 } else { ResultType::Mixed };
+        let in_place: &[_] =
+            if self.addend { &[Concat, Variable, LastInput] } else { &[Concat, Variable] };
+        Signature { inputs, result, second_result: None, in_place, is_weight_gradient }
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
@@ -132,6 +123,13 @@ pub struct Matmul {
     pub math: Math,
 }
 
+impl Matmul {
+    /// With no bias, addend or ReLU.
+    pub(crate) fn plain(math: Math) -> Matmul {
+        Matmul { bias: false, addend: false, relu: false, math }
+    }
+}
+
 impl Kernel {
     /// The input and the weights, each with rows, if this is a linear layer on at most `most_rows`.
     pub(crate) fn thin_factors(&self, most_rows: usize) -> Option<[View; 2]> {
@@ -148,9 +146,7 @@ impl KernelRules for Matmul {
         let ([a, b, extras @ ..], [c]) = (inputs, outputs) else { return Err(MISCOUNTED) };
         let expected = usize::from(self.bias) + usize::from(self.addend);
         require(extras.len() == expected, MISCOUNTED)?;
-        require_one_float_type(
-            [a, b].into_iter().chain(Some(c).filter(|c| c.dtype != DType::F32)),
-        )?;
+        require_one_float_type([a, b].into_iter().chain((c.dtype != DType::F32).then_some(c)))?;
         require_one_float_type([c].into_iter().chain(extras))?;
         let ([m, k], [_, n]) = (shape(a)?, shape(b)?);
         let fit = b.shape == [k, n] && c.shape == [m, n];
@@ -172,16 +168,20 @@ impl KernelRules for Matmul {
         Ok(())
     }
 
-    fn describe(&self, kernel @ Kernel { inputs, outputs, .. }: &Kernel) -> Description {
-        let kind = match (inputs[0].as_rows(), inputs[1].as_rows()) {
-            (None, _) => "product, first operand transposed",
-            (_, None) => "product, second operand transposed",
-            _ => "product",
-        };
-        Description {
-            overwritable: inputs.len() - usize::from(self.addend)..inputs.len(),
-            ..Description::new(kind, kernel, 2 * outputs[0].elements() * inputs[0].shape[1])
+    fn kind(&self, Kernel { inputs, .. }: &Kernel) -> String {
+        match inputs[0].as_rows().map(|_| inputs[1].as_rows()) {
+            None => "product, first operand transposed".into(),
+            Some(None) => "product, second operand transposed".into(),
+            Some(Some(_)) => "product".into(),
         }
+    }
+
+    fn operations(&self, kernel: &Kernel) -> usize {
+        2 * kernel.outputs[0].elements() * kernel.inputs[0].shape[1]
+    }
+
+    fn overwritable(&self, _: usize) -> usize {
+        self.addend.into()
     }
 }
 
@@ -194,13 +194,7 @@ pub struct BatchMatmul {
 
 impl OpRules for BatchMatmul {
     fn signature(&self) -> Signature {
-        Signature {
-            inputs: &[DENSE; 2],
-            result: ResultType::Mixed,
-            second_result: None,
-            in_place: &[InPlace::Variable],
-            is_weight_gradient: false,
-        }
+        Signature::new(&[DENSE; 2], ResultType::Mixed).writing(&[InPlace::Variable])
     }
 
     fn gradient<'g>(&self, Backward { index, y, dy, .. }: Backward<'g>) -> Option<Tensor<'g>> {
@@ -231,12 +225,14 @@ impl KernelRules for BatchMatmulKernel {
         let batch = shape::<3>(a)?[0];
         let fit = shape::<3>(b)?[0] == batch && shape::<3>(c)?[0] == batch && c.is_dense();
         require(fit, "a batch of products needs one length, and a dense output")?;
-        let plain = Matmul { bias: false, addend: false, relu: false, math: Math::default() };
-        plain.check(&[a, b].map(View::first_matrix), &[c.first_matrix()])
+        Matmul::plain(Math::default()).check(&[a, b].map(View::first_matrix), &[c.first_matrix()])
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
-        let operations = 2 * kernel.outputs[0].elements() * kernel.inputs[0].shape[2];
-        Description::new("batch of products", kernel, operations)
+    fn kind(&self, _: &Kernel) -> String {
+        "batch of products".into()
+    }
+
+    fn operations(&self, kernel: &Kernel) -> usize {
+        2 * kernel.outputs[0].elements() * kernel.inputs[0].shape[2]
     }
 }

@@ -152,9 +152,8 @@ impl Op {
             Op::Kernel(op) => op.signature().in_place.contains(&place),
             Op::Elementwise(_) => place == InPlace::Concat,
             Op::Concat { .. } => matches!(place, InPlace::Concat | InPlace::Variable),
-            Op::Variable(_) | Op::Reduce(_) | Op::View(_) | Op::SecondResult | Op::Gradient => {
-                false
-            }
+            Op::Variable(_) | Op::Reduce(_) | Op::View(_) => false,
+            Op::SecondResult | Op::Gradient => false,
         }
     }
 

@@ -48,9 +48,8 @@ impl OpRules for MaxPool {
     }
 
     fn lower(&self, _: &mut [Operand], _: Math) -> Operation {
-        (if self.is_gradient { Operation::MaxPoolGradient } else { Operation::MaxPool })(
-            self.window,
-        )
+        let pool = if self.is_gradient { Operation::MaxPoolGradient } else { Operation::MaxPool };
+        pool(self.window)
     }
 }
 
@@ -68,11 +67,11 @@ impl KernelRules for MaxPool {
         require(rows, "a pool's operands must have rows")
     }
 
-    fn describe(&self, kernel: &Kernel) -> Description {
-        Description::new(
-            if self.is_gradient { "max pool, gradient" } else { "max pool" },
-            kernel,
-            0,
-        )
+    fn kind(&self, _: &Kernel) -> String {
+        if self.is_gradient { "max pool, gradient" } else { "max pool" }.into()
+    }
+
+    fn operations(&self, _: &Kernel) -> usize {
+        0
     }
 }

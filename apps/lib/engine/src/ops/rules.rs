@@ -1,6 +1,6 @@
-//! What an op with a kernel must say of itself. No rule has a default.
+//! What an op with a kernel must say of itself.
 
-use std::ops::{Range, RangeFrom};
+use std::ops::RangeFrom;
 
 use super::Op;
 pub use crate::device::{DType, Kernel, Math, Operation, View};
@@ -23,8 +23,21 @@ pub trait KernelRules {
     /// Checks the operands' number, types, shapes and layouts, so that back ends can rely on them.
     fn check(&self, inputs: &[View], outputs: &[View]) -> Check;
 
-    /// The kernel is valid.
-    fn describe(&self, kernel: &Kernel) -> Description;
+    /// Its name in a trace.
+    fn kind(&self, kernel: &Kernel) -> String;
+
+    /// The multiplications and additions of its matmuls, however a back end runs them.
+    fn operations(&self, kernel: &Kernel) -> usize;
+
+    /// The least that it can move, which for most kernels is each operand once.
+    fn bytes(&self, kernel: &Kernel) -> usize {
+        kernel.operands().map(View::distinct_bytes).sum()
+    }
+
+    /// How many of its inputs, from the last, an output may be the very same view as.
+    fn overwritable(&self, _inputs: usize) -> usize {
+        0
+    }
 }
 
 pub type Operand = (Storage, View);
@@ -40,6 +53,17 @@ pub struct Signature {
     pub in_place: &'static [InPlace],
     /// Whether it is off the critical path, so that a schedule may move it.
     pub is_weight_gradient: bool,
+}
+
+impl Signature {
+    /// For a kernel on the critical path that writes one result to memory of its own.
+    pub fn new(inputs: &'static [(Layout, InputType)], result: ResultType) -> Signature {
+        Signature { inputs, result, second_result: None, in_place: &[], is_weight_gradient: false }
+    }
+
+    pub fn writing(self, in_place: &'static [InPlace]) -> Signature {
+        Signature { in_place, ..self }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,23 +133,6 @@ impl<'g> Backward<'g> {
     /// The rule of an op that only a backward pass makes.
     pub fn second_order(self) -> Option<Tensor<'g>> {
         Some(self.x.graph.fail("gradient: a gradient cannot be differentiated again".into()))
-    }
-}
-
-/// A kernel's name and the least work that it stands for, however a back end runs it.
-pub struct Description {
-    pub kind: String,
-    pub bytes: usize,
-    pub operations: usize,
-    /// The inputs that an output may be the very same view as.
-    pub overwritable: Range<usize>,
-}
-
-impl Description {
-    /// For a kernel that passes once over each operand, and overwrites none.
-    pub fn new(kind: impl Into<String>, kernel: &Kernel, operations: usize) -> Description {
-        let bytes = kernel.operands().map(View::distinct_bytes).sum();
-        Description { kind: kind.into(), bytes, operations, overwritable: 0..0 }
     }
 }
 

@@ -78,9 +78,8 @@ impl<'g> Tensor<'g> {
     pub fn permute(self, order: &[usize]) -> Self {
         let shape = self.shape();
         if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
-            return self
-                .graph
-                .fail(format!("permute: {order:?} does not order the axes of {shape:?}"));
+            let fault = format!("permute: {order:?} does not order the axes of {shape:?}");
+            return self.graph.fail(fault);
         }
         self.view(ViewOp::Permute(order.to_vec()), order.iter().map(|&axis| shape[axis]).collect())
     }
@@ -134,9 +133,8 @@ impl Graph {
             |shape: &[usize], index: usize| [&shape[..index], &shape[index + 1..]].concat();
         let rank = shapes.first().map_or(0, Vec::len);
         let fits = |&index: &usize| {
-            shapes.iter().all(|shape| {
-                shape.len() == rank && others(shape, index) == others(&shapes[0], index)
-            })
+            let rest = others(&shapes[0], index);
+            shapes.iter().all(|shape| shape.len() == rank && others(shape, index) == rest)
         };
         let Some(index) = axis.index(rank).filter(fits) else {
             return self.fail(format!("concat: {shapes:?} cannot be joined along axis {}", axis.0));

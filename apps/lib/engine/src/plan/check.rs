@@ -29,16 +29,11 @@ pub enum PlanError {
 }
 
 pub(super) fn check(plan: &Plan) -> Result<(), PlanError> {
-    for commands in [&plan.prologue, &plan.body, &plan.flush] {
-        check_races(plan, commands)?;
-    }
+    let Plan { prologue, body, flush, .. } = plan;
+    [prologue, body, flush].into_iter().try_for_each(|commands| check_races(plan, commands))?;
     // With no races, each list acts as if run in the order of issue. These cover every pair of
     // lists that can follow each other.
-    check_order(
-        plan,
-        &[&plan.prologue, &plan.flush, &plan.prologue, &plan.body, &plan.body, &plan.flush],
-        4,
-    )
+    check_order(plan, &[prologue, flush, prologue, body, body, flush], 4)
 }
 
 /// How many commands of each stream are known to have finished.
@@ -67,9 +62,8 @@ fn check_races(plan: &Plan, commands: &Commands) -> Result<(), PlanError> {
                     let mut running = history.iter().zip(*clock).flat_map(|(earlier, finished)| {
                         earlier.iter().rev().take_while(move |(time, ..)| *time > finished)
                     });
-                    if let Some(&(_, other, _)) =
-                        running.find(|(.., other)| other.conflicts_with(&physical))
-                    {
+                    let conflict = running.find(|(.., other)| other.conflicts_with(&physical));
+                    if let Some(&(_, other, _)) = conflict {
                         return Err(PlanError::Race(
                             other,
                             task,
@@ -109,9 +103,8 @@ fn check_order(plan: &Plan, lists: &[&Commands], steps: usize) -> Result<(), Pla
             earlier.push((step, task, access));
         }
     }
-    runs.iter()
-        .position(|&runs| runs != steps)
-        .map_or(Ok(()), |task| Err(PlanError::Miscounted(task)))
+    let miscounted = runs.iter().position(|&runs| runs != steps);
+    miscounted.map_or(Ok(()), |task| Err(PlanError::Miscounted(task)))
 }
 
 /// Which temporaries still hold what was written to them.
@@ -127,11 +120,8 @@ impl Contents {
     fn new(plan: &Plan) -> Contents {
         let sizes = &plan.program.temporaries;
         let extent = |(index, &size)| {
-            plan.arena.physical(&Access {
-                storage: Storage::Temporary(index),
-                bytes: 0..size,
-                writes: true,
-            })
+            let storage = Storage::Temporary(index);
+            plan.arena.physical(&Access { storage, bytes: 0..size, writes: true })
         };
         Contents {
             extents: sizes.iter().enumerate().map(extent).collect(),

@@ -50,9 +50,9 @@ impl CriticalPath {
                 Role::Critical => path.earliest[task],
                 Role::Early | Role::Deferrable => needed[task],
             };
-            path.dependencies[task]
-                .iter()
-                .for_each(|earlier| needed[earlier.task] = needed[earlier.task].min(gap));
+            for earlier in &path.dependencies[task] {
+                needed[earlier.task] = needed[earlier.task].min(gap);
+            }
         }
         for (task, needed) in needed.into_iter().enumerate() {
             match path.roles[task] {
@@ -66,9 +66,8 @@ impl CriticalPath {
         // that it depends on.
         path.latest = vec![2 * path.next_step() - 1; count];
         for task in (0..count).rev() {
-            let repeats = path.dependencies[task]
-                .iter()
-                .map(|earlier| path.next_step() + path.earliest[earlier.task]);
+            let repeat = |earlier: &Dependency| path.next_step() + path.earliest[earlier.task];
+            let repeats = path.dependencies[task].iter().map(repeat);
             path.latest[task] = match path.roles[task] {
                 Role::Deferrable => repeats.fold(path.latest[task], usize::min),
                 Role::Critical | Role::Early => path.earliest[task],
@@ -95,24 +94,22 @@ impl CriticalPath {
 }
 
 fn roles(program: &Program, dependencies: &[Vec<Dependency>], starts_early: bool) -> Vec<Role> {
+    let is_variable = |&storage: &Storage| program.variable(storage).is_some();
+    let is_input = |&storage: &Storage| program.variable(storage).is_some_and(|it| it.is_input);
     let mut roles: Vec<Role> = Vec::new();
     for (task, dependencies) in program.tasks.iter().zip(dependencies) {
-        let is_variable = |storage: &Storage| matches!(storage, Storage::Variable(_));
-        let follows = dependencies
-            .iter()
-            .any(|earlier| earlier.carries_data && roles[earlier.task] == Role::Deferrable);
-        let is_input = |storage: &Storage| matches!(*storage, Storage::Variable(index) if program.variables[index].is_input);
+        let mut sources = dependencies.iter().filter(|earlier| earlier.carries_data);
+        let follows = sources.any(|earlier| roles[earlier.task] == Role::Deferrable);
+        let assigns = task.outputs().iter().all(is_variable);
         let on_weights = dependencies.iter().all(|earlier| roles[earlier.task] == Role::Early)
             && !task.inputs().iter().any(is_input);
-        roles.push(
-            if task.is_weight_gradient || follows || task.outputs().iter().all(is_variable) {
-                Role::Deferrable
-            } else if starts_early && on_weights && task.kernel.operations() == 0 {
-                Role::Early
-            } else {
-                Role::Critical
-            },
-        );
+        roles.push(if task.is_weight_gradient || follows || assigns {
+            Role::Deferrable
+        } else if starts_early && on_weights && task.kernel.operations() == 0 {
+            Role::Early
+        } else {
+            Role::Critical
+        });
     }
     roles
 }

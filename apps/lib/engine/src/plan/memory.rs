@@ -31,17 +31,15 @@ impl Arena {
         let mut by_offset: Vec<usize> = Vec::new();
         for index in by_size {
             let mut offset = 0;
-            for &other in by_offset
-                .iter()
-                .filter(|&&other| live_together(&lifetimes[index], &lifetimes[other]))
-            {
+            let is_live = |&&other: &&usize| live_together(&lifetimes[index], &lifetimes[other]);
+            for &other in by_offset.iter().filter(is_live) {
                 if offset + size(index) <= arena.offsets[other] {
                     break;
                 }
                 offset = offset.max(arena.offsets[other] + size(other));
             }
-            by_offset
-                .insert(by_offset.partition_point(|&other| arena.offsets[other] < offset), index);
+            let place = by_offset.partition_point(|&other| arena.offsets[other] < offset);
+            by_offset.insert(place, index);
             arena.offsets[index] = offset;
             arena.bytes = arena.bytes.max(offset + size(index));
         }

@@ -76,16 +76,15 @@ impl Plan {
     }
 
     pub fn summary(&self) -> Summary {
+        let tasks = &self.program.tasks;
         let beside = self.body.iter().filter(|command| command.stream != Stream::MAIN);
         let deferred = self.flush.iter().filter_map(Command::launch);
         Summary {
-            bytes: self.program.tasks.iter().map(|task| task.kernel.bytes()).sum(),
-            operations: self.program.tasks.iter().map(|task| task.kernel.operations()).sum(),
-            kernels: self.program.tasks.len(),
+            bytes: tasks.iter().map(|task| task.kernel.bytes()).sum(),
+            operations: tasks.iter().map(|task| task.kernel.operations()).sum(),
+            kernels: tasks.len(),
             side_kernels: beside.filter_map(Command::launch).count(),
-            put_off_gradients: deferred
-                .filter(|&&task| self.program.tasks[task].is_weight_gradient)
-                .count(),
+            put_off_gradients: deferred.filter(|&&task| tasks[task].is_weight_gradient).count(),
         }
     }
 }

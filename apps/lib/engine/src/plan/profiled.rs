@@ -39,12 +39,9 @@ pub fn schedule(program: &Program, seconds: &[f64], budget: Budget) -> Schedule 
     let mut gradients = 0;
     arrange(&path, |task, ready, places| {
         let (next_step, limit) = (path.next_step(), ready.saturating_add(budget.lag));
-        let movable = path.dependencies[task]
-            .iter()
-            .filter(|earlier| path.roles[earlier.task] == Role::Deferrable);
-        let before = movable
-            .map(|earlier| places[earlier.task])
-            .max_by_key(|place| (place.gap, place.stream));
+        let earlier = path.dependencies[task].iter().map(|earlier| earlier.task);
+        let movable = earlier.filter(|&task| path.roles[task] == Role::Deferrable);
+        let before = movable.map(|task| places[task]).max_by_key(|place| (place.gap, place.stream));
         if !program.tasks[task].is_weight_gradient {
             let own = Place { stream: WEIGHT_STREAM, gap: ready, until: limit.min(ready + MARGIN) };
             return before.filter(|before| before.gap == ready).unwrap_or(own);
@@ -53,16 +50,12 @@ pub fn schedule(program: &Program, seconds: &[f64], budget: Budget) -> Schedule 
         let this_step = ready..last.min(next_step - 1);
         let following =
             ready.max(next_step)..if budget.may_defer { last.saturating_sub(MARGIN) } else { 0 };
-        let mut stretches = [this_step, following].into_iter();
-        let (gap, end) = stretches
-            .find_map(|gaps| timeline.take(gaps, seconds[task], loads[task]))
-            .unwrap_or((ready, ready));
+        let take = |gaps| timeline.take(gaps, seconds[task], loads[task]);
+        let (gap, end) =
+            [this_step, following].into_iter().find_map(take).unwrap_or((ready, ready));
         gradients += 1;
-        Place {
-            stream: Stream(WEIGHT_STREAM.0 + 1 + gradients % budget.streams),
-            gap,
-            until: limit.min(end + MARGIN),
-        }
+        let stream = Stream(WEIGHT_STREAM.0 + 1 + gradients % budget.streams);
+        Place { stream, gap, until: limit.min(end + MARGIN) }
     })
 }
 

@@ -57,19 +57,15 @@ pub struct Slot {
 pub type Schedule = Vec<Slot>;
 
 pub fn usual(program: &Program) -> Schedule {
-    let slot = |task| Slot {
-        task,
-        stream: Stream::MAIN,
-        is_deferred: false,
-        is_held_back: false,
-        until: task + 1,
-    };
+    let stream = Stream::MAIN;
+    let slot =
+        |task| Slot { task, stream, is_deferred: false, is_held_back: false, until: task + 1 };
     (0..program.tasks.len()).map(slot).collect()
 }
 
 pub fn two_streams(program: &Program, deferred: &[String]) -> Schedule {
     let path = CriticalPath::new(program, false);
-    let named = |storage: &Storage| matches!(*storage, Storage::Variable(index) if deferred.contains(&program.variables[index].name));
+    let named = |&at: &Storage| program.variable(at).is_some_and(|it| deferred.contains(&it.name));
     let mut waits: Vec<bool> =
         program.tasks.iter().map(|task| task.outputs().iter().any(named)).collect();
     for task in (0..waits.len()).rev().filter(|&task| path.roles[task] == Role::Deferrable) {
@@ -79,16 +75,10 @@ pub fn two_streams(program: &Program, deferred: &[String]) -> Schedule {
     }
     let next_step = path.next_step();
     arrange(&path, |task, ready, _| {
-        let gap = if waits[task] && path.latest[task] >= next_step {
-            ready.max(next_step)
-        } else {
-            ready
-        };
-        Place {
-            stream: Stream(1),
-            gap,
-            until: if gap >= next_step { path.latest[task] } else { gap + FIXED_LAG },
-        }
+        let is_deferred = waits[task] && path.latest[task] >= next_step;
+        let gap = if is_deferred { ready.max(next_step) } else { ready };
+        let until = if gap >= next_step { path.latest[task] } else { gap + FIXED_LAG };
+        Place { stream: Stream(1), gap, until }
     })
 }
 
@@ -119,18 +109,11 @@ pub fn arrange(
     let slot = |(position, &task): (usize, &usize)| {
         let Place { stream, gap, until } = places[task];
         let is_deferred = gap >= next_step;
-        let until = critical_slots
-            .get(until.max(gap) - if is_deferred { next_step } else { 0 })
-            .copied()
-            .unwrap_or(tasks.len());
+        let last_gap = until.max(gap) - if is_deferred { next_step } else { 0 };
+        let reused_from = critical_slots.get(last_gap).copied().unwrap_or(tasks.len());
+        let until = if stream == Stream::MAIN { position + 1 } else { reused_from };
         let is_held_back = path.roles[task] == Role::Deferrable && gap > path.ready(task, &gaps);
-        Slot {
-            task,
-            stream,
-            is_deferred,
-            is_held_back,
-            until: if stream == Stream::MAIN { position + 1 } else { until },
-        }
+        Slot { task, stream, is_deferred, is_held_back, until }
     };
     tasks.iter().enumerate().map(slot).collect()
 }

@@ -52,15 +52,11 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
             let last_conflict = |access: &Access| {
                 let earlier = history.get(&(Stream(other), access.storage))?.iter().rev();
                 let mut running = earlier.take_while(|(earlier, _)| Some(*earlier) > done[other]);
-                running
-                    .find(|(_, earlier)| earlier.conflicts_with(access))
-                    .map(|(earlier, _)| *earlier)
+                Some(running.find(|(_, earlier)| earlier.conflicts_with(access))?.0)
             };
             let on_other = |&earlier: &usize| slots[earlier].stream.0 == other;
-            let pace = (0..position)
-                .rev()
-                .find(on_other)
-                .filter(|_| slot.is_held_back && other == Stream::MAIN.0);
+            let is_paced = slot.is_held_back && other == Stream::MAIN.0;
+            let pace = (0..position).rfind(on_other).filter(|_| is_paced);
             let needed = accesses.iter().filter_map(last_conflict).chain(pace).max();
             if let Some(earlier) = needed.filter(|&earlier| Some(earlier) > done[other]) {
                 // Each wait slows the critical path, so it takes in the tasks issued together.

@@ -7,7 +7,8 @@ use super::{Budget, Plan, PlanError};
 use crate::cpu::Cpu;
 use crate::device::{Action, Command, Stream};
 use crate::lower::{Program, Storage, Task};
-use crate::{Axis, Engine, Graph, Init, Options, Window};
+use crate::runtime::{self, Error};
+use crate::{Axis, Engine, Graph, Init, Options, StepId, Window};
 
 const WEIGHTS: [&str; 3] = ["first", "second", "third"];
 
@@ -20,7 +21,7 @@ fn program() -> Program {
     }
     let loss = ((x - 1.0) * (x - 1.0)).mean(&[0, 1, 2, 3].map(Axis));
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight) * 0.1));
-    crate::runtime::program(&graph, &Options::default(), &|_| false).unwrap()
+    runtime::program(&graph, &Options::default(), &|_| false).unwrap()
 }
 
 fn usual() -> Plan {
@@ -31,20 +32,23 @@ fn out_of_order() -> Plan {
     Plan::two_streams(program(), &["third".into()]).unwrap()
 }
 
-fn train(plan: &Plan) -> [Vec<f32>; 3] {
+fn load(plan: &Plan, replay: bool) -> Result<(Engine, StepId), Error> {
     let mut engine = Engine::new(Box::new(Cpu::new()), 7);
     let bindings = engine.prepare(&plan.program).unwrap();
-    let step = engine.load(plan.clone(), &bindings, true).unwrap();
+    engine.load(plan.clone(), &bindings, replay).map(|step| (engine, step))
+}
+
+fn train(plan: &Plan) -> [Vec<f32>; 3] {
+    let (mut engine, step) = load(plan, true).unwrap();
     (0..4).for_each(|_| engine.run(step).unwrap());
     WEIGHTS.map(|name| engine.read(name).unwrap())
 }
 
 /// Where the body updates a weight.
 fn update_of(plan: &Plan, name: &str) -> usize {
-    let variable =
-        plan.program.variables.iter().position(|variable| variable.name == name).unwrap();
-    let updates =
-        |&task: &usize| plan.program.tasks[task].outputs().contains(&Storage::Variable(variable));
+    let is_it =
+        |&storage: &Storage| plan.program.variable(storage).is_some_and(|it| it.name == name);
+    let updates = |&task: &usize| plan.program.tasks[task].outputs().iter().any(is_it);
     plan.body.iter().position(|command| command.launch().is_some_and(updates)).unwrap()
 }
 
@@ -64,10 +68,8 @@ fn a_plan_lacking_any_one_dependency_is_refused() {
     for index in waits {
         let mut broken = whole.clone();
         let wait = broken.body.remove(index);
-        assert!(
-            matches!(check(&broken), Err(PlanError::Race(..) | PlanError::Detached(_))),
-            "{wait:?}"
-        );
+        let refusal = check(&broken);
+        assert!(matches!(refusal, Err(PlanError::Race(..) | PlanError::Detached(_))), "{wait:?}");
     }
 }
 
@@ -108,9 +110,7 @@ fn memory_that_is_reused_too_early_is_refused() {
     assert!(matches!(check(&broken), Err(PlanError::Overwritten(..))));
 
     // Loading sees operands that overlap, before any device does.
-    let mut engine = Engine::new(Box::new(Cpu::new()), 7);
-    let bindings = engine.prepare(&broken.program).unwrap();
-    assert!(engine.load(broken, &bindings, false).unwrap_err().to_string().contains("overlap"));
+    assert!(load(&broken, false).err().unwrap().to_string().contains("overlap"));
 }
 
 #[test]
@@ -130,26 +130,21 @@ fn temporaries_share_memory() {
 /// and full everywhere else; and the weights that it learns.
 fn profiled(idle: std::ops::Range<usize>, may_defer: bool) -> (Plan, Vec<f32>) {
     let graph = Graph::new();
-    let mut x = graph.variable("images", &[2, 5, 5, 4], Init::Uniform(1.0));
-    let weights: Vec<_> = (0..40)
-        .map(|layer| graph.variable(&format!("w{layer}"), &[4, 3, 3, 4], Init::Uniform(0.3)))
-        .collect();
-    for &weight in &weights {
-        x = x.conv(weight, Window::square(3));
-    }
+    let images = graph.variable("images", &[2, 5, 5, 4], Init::Uniform(1.0));
+    let weight = |layer| graph.variable(&format!("w{layer}"), &[4, 3, 3, 4], Init::Uniform(0.3));
+    let weights: Vec<_> = (0..40).map(weight).collect();
+    let x = weights.iter().fold(images, |x, &weight| x.conv(weight, Window::square(3)));
     let loss = (x * x + 1.0).log().mean(&[0, 1, 2, 3].map(Axis));
     weights.iter().for_each(|&weight| weight.assign(weight - loss.gradient(weight) * 0.01));
-    let program = crate::runtime::program(&graph, &Options::default(), &|_| false).unwrap();
+    let program = runtime::program(&graph, &Options::default(), &|_| false).unwrap();
     let time = |(index, task): (usize, &Task)| {
         task.kernel.bytes() as f64 * if idle.contains(&index) { 4.0 } else { 1.0 }
     };
     let seconds: Vec<f64> = program.tasks.iter().enumerate().map(time).collect();
-    let plan = Plan::profiled(program, &seconds, Budget { lag: usize::MAX, streams: 2, may_defer })
-        .unwrap();
+    let budget = Budget { lag: usize::MAX, streams: 2, may_defer };
+    let plan = Plan::profiled(program, &seconds, budget).unwrap();
 
-    let mut engine = Engine::new(Box::new(Cpu::new()), 7);
-    let bindings = engine.prepare(&plan.program).unwrap();
-    let step = engine.load(plan.clone(), &bindings, true).unwrap();
+    let (mut engine, step) = load(&plan, true).unwrap();
     (0..3).for_each(|_| engine.run(step).unwrap());
     (plan, (0..40).flat_map(|layer| engine.read(&format!("w{layer}")).unwrap()).collect())
 }

@@ -27,6 +27,7 @@ pub fn decompose(ir: &Ir, runs_whole: &dyn Fn(Recurrence) -> bool) -> Ir {
 #[cfg(test)]
 mod tests {
     use crate::device::Operation;
+    use crate::runtime::program;
     use crate::{Axis, DType, Graph, LstmState, LstmWeights, Options};
 
     #[test]
@@ -39,12 +40,10 @@ mod tests {
             let (y, _) = gates.lstm(weights, LstmState::zeros(&graph, 2, 16, 16), None);
             y.sum(&[0, 1, 2].map(Axis)).gradient(gates);
             graph.output("y", y);
-            let tasks =
-                crate::runtime::program(&graph, &Options::default(), &|_| true).unwrap().tasks;
+            let tasks = program(&graph, &Options::default(), &|_| true).unwrap().tasks;
             assert!(tasks.iter().all(|task| task.kernel.validate().is_ok()));
-            assert!(
-                tasks.iter().any(|task| matches!(task.kernel.operation, Operation::Recurrence(_)))
-            );
+            let mut operations = tasks.iter().map(|task| &task.kernel.operation);
+            assert!(operations.any(|operation| matches!(operation, Operation::Recurrence(_))));
         }
     }
 }

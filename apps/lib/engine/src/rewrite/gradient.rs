@@ -11,23 +11,24 @@ use crate::graph::node::{Ir, Node, NodeId};
 use crate::ops::rules::Backward;
 use crate::ops::{Linear, Op, ViewOp};
 
+/// The node that holds each node's gradient.
+type Gradients = HashMap<NodeId, NodeId>;
+
 /// Replaces every `Gradient` node, with one backward pass for each loss.
 pub fn expand_gradients(ir: &Ir, batch: bool) -> Ir {
-    let mut passes: HashMap<(NodeId, Option<NodeId>), HashMap<NodeId, NodeId>> = HashMap::new();
+    let mut passes: HashMap<(NodeId, Option<NodeId>), Gradients> = HashMap::new();
     rebuild(ir, |pass, node| {
         let (Op::Gradient, &[loss, variable, ..]) = (&node.op, &node.inputs[..]) else {
             return None;
         };
         let source = |node: &Node| (node.inputs[0], node.inputs.get(2).copied());
         let gradients = passes.entry(source(node)).or_insert_with(|| {
-            let requests = ir
-                .nodes
-                .iter()
-                .filter(|other| other.op == Op::Gradient && source(other) == source(node));
+            let requests = ir.nodes.iter().filter(|other| other.op == Op::Gradient);
+            let requests = requests.filter(|other| source(other) == source(node));
             let variables: Vec<_> = requests.map(|node| pass.new[node.inputs[1]]).collect();
             let (loss, seed) = (pass.tensor(loss), source(node).1.map(|seed| pass.tensor(seed)));
             let seed = seed.unwrap_or_else(|| pass.graph.constant(1.0).expand(&loss.shape()));
-            backward([loss, seed], &variables, batch)
+            backward(loss, seed, &variables, batch)
         });
         Some(match gradients.get(&pass.new[variable]) {
             Some(&id) => Tensor { graph: pass.graph, id },
@@ -37,11 +38,7 @@ pub fn expand_gradients(ir: &Ir, batch: bool) -> Ir {
 }
 
 /// The gradient of `loss`, whose own is `seed`, for each node between it and `variables`.
-fn backward(
-    [loss, seed]: [Tensor; 2],
-    variables: &[NodeId],
-    batch: bool,
-) -> HashMap<NodeId, NodeId> {
+fn backward(loss: Tensor, seed: Tensor, variables: &[NodeId], batch: bool) -> Gradients {
     let graph = loss.graph;
     let nodes = graph.ir.borrow().nodes[..=loss.id].to_vec();
     let (mut varies, mut uses) = (vec![false; nodes.len()], vec![0; nodes.len()]);

@@ -43,24 +43,15 @@ impl Engine {
     /// Runs a step and times each of its kernels, which slows it a little. A step that defers work
     /// must have run just before, for there to be any in the trace.
     pub fn trace(&mut self, id: StepId) -> Result<Vec<Span>> {
-        if self.unfinished != Some(id) {
-            self.flush()?;
-        }
+        let continues = self.flush_unless(id)?;
         let step = &self.steps[id.0];
-        let (bound, planned) = if self.unfinished.is_some() {
-            (&step.body, &step.plan.body)
-        } else {
-            (&step.prologue, &step.plan.prologue)
-        };
+        let bound = if continues { &step.body } else { &step.prologue };
+        let planned = if continues { &step.plan.body } else { &step.plan.prologue };
         let times = self.device.trace(bound)?;
         self.unfinished = Some(id);
-        let launches =
-            planned.iter().filter_map(|command| Some((command.stream, *command.launch()?)));
-        let span = |((stream, task), time): ((Stream, usize), _)| Span {
-            kernel: step.plan.program.tasks[task].kernel.clone(),
-            stream,
-            time,
-        };
+        let kernel = |&task: &usize| step.plan.program.tasks[task].kernel.clone();
+        let launches = planned.iter().filter_map(|it| Some((kernel(it.launch()?), it.stream)));
+        let span = |((kernel, stream), time)| Span { kernel, stream, time };
         Ok(launches.zip(times).map(span).collect())
     }
 
@@ -77,12 +68,7 @@ impl Engine {
             Kernel { operation: Operation::Map(Map::copy()), inputs: flat.clone(), outputs: flat }
         };
         let matmul = |side, axes: &[usize]| Kernel {
-            operation: Operation::Product(Matmul {
-                bias: false,
-                addend: false,
-                relu: false,
-                math: Math { tuned: false, ..math },
-            }),
+            operation: Operation::Product(Matmul::plain(Math { tuned: false, ..math })),
             inputs: vec![square(side), square(side).permute(axes)],
             outputs: vec![square(side)],
         };
@@ -103,12 +89,11 @@ impl Engine {
         work: fn(&Kernel) -> usize,
     ) -> Result<f64> {
         let kernel = build(side);
-        match self.time_alone(&kernel)? {
-            time if time < LONG_ENOUGH && side < LARGEST_SIDE => {
-                self.ceiling(2 * side, build, work)
-            }
-            time => Ok(work(&kernel) as f64 / time.as_secs_f64()),
+        let time = self.time_alone(&kernel)?;
+        if time < LONG_ENOUGH && side < LARGEST_SIDE {
+            return self.ceiling(2 * side, build, work);
         }
+        Ok(work(&kernel) as f64 / time.as_secs_f64())
     }
 
     /// Lends `work` a buffer, which is freed whatever the outcome.
@@ -142,18 +127,15 @@ impl Engine {
         let id = self.device.prepare(std::slice::from_ref(kernel))?[0];
         let (bytes, count) = (kernel.outputs[0].byte_range().end, kernel.inputs.len() + 1);
         self.with_buffer(bytes * count, |engine, buffer| {
-            let block = noise(kernel.outputs[0].dtype, bytes.min(4 << 20) / 4, |random| {
-                random.uniform() - 0.5
-            });
+            let words = bytes.min(4 << 20) / 4;
+            let block = noise(kernel.outputs[0].dtype, words);
             for offset in (0..bytes * kernel.inputs.len()).step_by(4 * block.len()) {
                 engine.device.write(Address { buffer, offset }, bytemuck::cast_slice(&block))?;
             }
             let arguments =
                 (0..count).map(|operand| Address { buffer, offset: operand * bytes }).collect();
-            let launch = Command {
-                stream: Stream::MAIN,
-                action: Action::Launch(KernelLaunch { kernel: id, arguments }),
-            };
+            let action = Action::Launch(KernelLaunch { kernel: id, arguments });
+            let launch = Command { stream: Stream::MAIN, action };
             // Several launches at once hide the cost of starting and waiting, which only a GPU has.
             let launches = if engine.device.overlaps_streams() { LAUNCHES } else { 1 };
             Ok(engine.replay_time(&vec![launch; launches as usize])? / launches)

@@ -55,12 +55,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options {
-            rewrites: Rewrites::ALL,
-            math: Math::default(),
-            order: Order::Usual,
-            replay: false,
-        }
+        let (math, order) = Default::default();
+        Options { rewrites: Rewrites::ALL, math, order, replay: false }
     }
 }
 
@@ -129,14 +125,10 @@ impl Engine {
 
     /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
     pub fn run(&mut self, id: StepId) -> Result<()> {
-        if self.unfinished != Some(id) {
-            self.flush()?;
-        }
+        let continues = self.flush_unless(id)?;
         let step = &self.steps[id.0];
         match step.recording {
-            _ if self.unfinished.is_none() && !step.flush.is_empty() => {
-                self.device.submit(&step.prologue)?
-            }
+            _ if !continues && !step.flush.is_empty() => self.device.submit(&step.prologue)?,
             Some(recording) => self.device.replay(recording)?,
             None => self.device.submit(&step.body)?,
         }
@@ -167,10 +159,8 @@ impl Engine {
     pub fn write<T: Element>(&mut self, name: &str, values: &[T]) -> Result<()> {
         let (address, count) = self.settle::<T>(name)?;
         if values.len() != count {
-            return Err(Error::Variable(
-                name.into(),
-                format!("has {count} elements, not {}", values.len()),
-            ));
+            let problem = format!("has {count} elements, not {}", values.len());
+            return Err(Error::Variable(name.into(), problem));
         }
         Ok(self.device.write(address, bytemuck::cast_slice(values))?)
     }
@@ -200,22 +190,23 @@ impl Engine {
         Ok((Address { buffer, offset: 0 }, count))
     }
 
+    /// Does the deferred work of any other step, and says whether this one has some to go on with.
+    fn flush_unless(&mut self, id: StepId) -> Result<bool> {
+        if self.unfinished == Some(id) { Ok(true) } else { self.flush().map(|()| false) }
+    }
+
     fn flush(&mut self) -> Result<()> {
-        match self.unfinished.take() {
-            Some(id) => Ok(self.device.submit(&self.steps[id.0].flush)?),
-            None => Ok(()),
-        }
+        let Some(id) = self.unfinished.take() else { return Ok(()) };
+        Ok(self.device.submit(&self.steps[id.0].flush)?)
     }
 
     pub(crate) fn prepare(&mut self, program: &Program) -> Result<Bindings> {
         let kernels: Vec<_> = program.tasks.iter().map(|task| rebased(&task.kernel)).collect();
         // Tuning borrows memory, so it goes first, while there is most to spare.
         let kernels = self.device.prepare(&kernels)?;
-        let variables = program
-            .variables
-            .iter()
-            .map(|variable| self.store.provide(self.device.as_mut(), variable));
-        Ok(Bindings { kernels, variables: variables.collect::<Result<_>>()? })
+        let provide = |variable| self.store.provide(self.device.as_mut(), variable);
+        let variables = program.variables.iter().map(provide).collect::<Result<_>>()?;
+        Ok(Bindings { kernels, variables })
     }
 
     pub(crate) fn load(&mut self, plan: Plan, bindings: &Bindings, replay: bool) -> Result<StepId> {

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use super::{Bindings, Engine, Error, Result};
 use crate::device::{Address, Command, Math, Stream};
-use crate::lower::{Program, Storage};
+use crate::lower::Storage;
 use crate::plan::{Budget, Plan};
 
 /// A reordered step must take at most this fraction of the usual one's time to be worth its memory.
 const WORTHWHILE: f64 = 0.99;
 /// From generous to frugal: for how many critical kernels inputs stay alive, and how many streams.
 const BUDGETS: [(usize, usize); 6] = [(usize::MAX, 3), (48, 3), (12, 3), (12, 1), (4, 1), (1, 1)];
+
+/// A variable's place and its bytes.
+type Saved = (Address, Vec<u8>);
 
 impl Engine {
     /// The fastest plan that needs at most `memory_cap` times the usual order's memory. The search
@@ -23,30 +26,28 @@ impl Engine {
         math: Math,
     ) -> Result<Plan> {
         self.flush()?;
-        let saved = self.save_assigned(&usual.program, bindings)?;
-        let best = self.try_plans(usual, bindings, memory_cap, math);
+        let saved = self.save_assigned(&usual, bindings)?;
+        let best = self.candidates(&usual, bindings, memory_cap).and_then(|candidates| {
+            // With no way to tell which order is faster, the derived one is kept, to exercise it.
+            if math.tuned && self.device.overlaps_streams() {
+                self.fastest(usual, candidates, bindings)
+            } else {
+                Ok(candidates.into_iter().next().unwrap_or(usual))
+            }
+        });
         saved.iter().try_for_each(|(address, bytes)| self.device.write(*address, bytes))?;
         best
     }
 
-    fn try_plans(
-        &mut self,
-        usual: Plan,
-        bindings: &Bindings,
-        memory_cap: f64,
-        math: Math,
-    ) -> Result<Plan> {
-        let seconds = self.kernel_seconds(&usual, bindings)?;
-        let cap = self.memory(&usual, bindings) as f64 * memory_cap;
-
+    /// The most generous plan that fits the cap and, if it defers work, the same that does not.
+    fn candidates(&mut self, usual: &Plan, bindings: &Bindings, cap: f64) -> Result<Vec<Plan>> {
+        let seconds = self.kernel_seconds(usual, bindings)?;
+        let cap = self.memory(usual, bindings) as f64 * cap;
         let mut candidates: Vec<Plan> = Vec::new();
         for may_defer in [true, false] {
             for (lag, streams) in BUDGETS {
-                let plan = Plan::profiled(
-                    usual.program.clone(),
-                    &seconds,
-                    Budget { lag, streams, may_defer },
-                )?;
+                let budget = Budget { lag, streams, may_defer };
+                let plan = Plan::profiled(usual.program.clone(), &seconds, budget)?;
                 if self.memory(&plan, bindings) as f64 <= cap {
                     candidates.push(plan);
                     break;
@@ -56,12 +57,7 @@ impl Engine {
                 break;
             }
         }
-        // With no way to tell which order is faster, the derived one is kept, to exercise it.
-        if math.tuned && self.device.overlaps_streams() {
-            self.fastest(usual, candidates, bindings)
-        } else {
-            Ok(candidates.into_iter().next().unwrap_or(usual))
-        }
+        Ok(candidates)
     }
 
     fn fastest(&mut self, usual: Plan, candidates: Vec<Plan>, bindings: &Bindings) -> Result<Plan> {
@@ -77,12 +73,8 @@ impl Engine {
         Ok(best.1)
     }
 
-    fn save_assigned(
-        &mut self,
-        program: &Program,
-        bindings: &Bindings,
-    ) -> Result<Vec<(Address, Vec<u8>)>> {
-        let mut saved = Vec::new();
+    fn save_assigned(&mut self, plan: &Plan, bindings: &Bindings) -> Result<Vec<Saved>> {
+        let (program, mut saved) = (&plan.program, Vec::new());
         for output in program.tasks.iter().flat_map(|task| task.outputs()) {
             let &Storage::Variable(index) = output else { continue };
             let address = Address { buffer: bindings.variables[index], offset: 0 };
@@ -97,11 +89,8 @@ impl Engine {
     fn kernel_seconds(&mut self, usual: &Plan, bindings: &Bindings) -> Result<Vec<f64>> {
         let spans = self.with_buffer(usual.arena.bytes, |engine, arena| {
             Ok(engine.device.trace(&bindings.bind(usual, &usual.body, arena))?)
-        });
-        Ok(spans?
-            .into_iter()
-            .map(|span| (span.end.saturating_sub(span.start)).as_secs_f64())
-            .collect())
+        })?;
+        Ok(spans.iter().map(|span| span.end.saturating_sub(span.start).as_secs_f64()).collect())
     }
 
     fn step_time(&mut self, plan: &Plan, bindings: &Bindings) -> Result<Duration> {

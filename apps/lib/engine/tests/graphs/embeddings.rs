@@ -1,7 +1,9 @@
 //! Rows that are chosen, and stored, while a step runs.
 
 use xrun_engine::device::Device;
-use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Rewrites, cpu::Cpu, cuda::Cuda};
+use xrun_engine::{Axis, DType, Graph, Init, Options, Rewrites, cpu::Cpu, cuda::Cuda};
+
+use crate::steps::{refusal, run_on};
 
 /// Each step looks up the row that the last one's largest value names, and appends it to a log.
 fn follow_a_table(device: impl Device + 'static, rewrites: Rewrites) {
@@ -16,9 +18,7 @@ fn follow_a_table(device: impl Device + 'static, rewrites: Rewrites) {
     next.assign(row.argmax().reshape(&[2, 1]));
     position.assign(position + 1.0);
 
-    let mut engine = Engine::new(Box::new(device), 0);
-    let step = engine.compile(&graph, &Options { rewrites, ..Options::default() }).unwrap();
-    (0..2).for_each(|_| engine.run(step).unwrap());
+    let (mut engine, _) = run_on(device, &graph, &Options { rewrites, ..Options::default() }, 2);
     let log = [[0, 5, 5, 1, 2, 3, 7, 7, 7], [9, -1, 4, 0, 5, 5, 7, 7, 7]];
     let log: Vec<f32> = log.as_flattened().iter().map(|&value| value as f32).collect();
     assert_eq!(engine.read::<f32>("log").unwrap(), log);
@@ -44,7 +44,6 @@ fn a_variable_that_is_scattered_to_cannot_also_be_read() {
     let cache = graph.variable("cache", &[1, 4, 2], Init::Fill(0.0));
     cache.scatter(graph.input("at", DType::I32, &[1]), graph.input("x", DType::F32, &[1, 1, 2]));
     graph.output("old", cache * 2.0);
-    let error = Engine::new(Box::new(Cpu::new()), 0).compile(&graph, &Options::default());
     let message = "scatter: `cache` is also read; use the value that scatter gives";
-    assert_eq!(error.unwrap_err().to_string(), message);
+    assert_eq!(refusal(&graph), message);
 }

@@ -7,5 +7,6 @@ mod noise;
 mod precision;
 mod random_networks;
 mod recurrences;
+mod steps;
 mod variables;
 mod whole_numbers;

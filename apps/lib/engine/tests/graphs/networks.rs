@@ -40,13 +40,8 @@ impl<'g> Builder<'g> {
 
     fn conv(&mut self, x: Tensor<'g>, outputs: usize, window: Window) -> Tensor<'g> {
         let (size, inputs) = (window.size, x.length(Axis::CHANNEL));
-        x.conv(
-            self.weight(
-                &[outputs, size, size, inputs],
-                (3.0 / (size * size * inputs) as f32).sqrt(),
-            ),
-            window,
-        )
+        let bound = (3.0 / (size * size * inputs) as f32).sqrt();
+        x.conv(self.weight(&[outputs, size, size, inputs], bound), window)
     }
 
     fn affine(&mut self, x: Tensor<'g>) -> Tensor<'g> {
@@ -75,9 +70,9 @@ impl<'g> Builder<'g> {
         };
         let [hidden, cell] = [outputs, cells].map(|width| self.weight(&[batch, width], 1.0));
         let keep = self.random.bool().then(|| self.weight(&[time, batch, 1], 1.0));
-        let gates = x
-            .reshape(&[time, batch, inputs])
-            .linear(self.weight(&[4 * cells, inputs], (inputs as f32).sqrt().recip()));
+        let sequence = x.reshape(&[time, batch, inputs]);
+        let gates =
+            sequence.linear(self.weight(&[4 * cells, inputs], (inputs as f32).sqrt().recip()));
         let (y, last) = gates.lstm(weights, LstmState { hidden, cell }, keep);
         (y + last.hidden + last.cell.mean(&[Axis::CHANNEL])).reshape(&[time, batch, 1, outputs])
     }
@@ -96,14 +91,12 @@ impl<'g> Builder<'g> {
 
     fn layer(&mut self, x: Tensor<'g>) -> Tensor<'g> {
         let (channels, outputs) = (x.length(Axis::CHANNEL), self.random.usize(1..9));
-        let window = Window::square(2 * self.random.usize(0..3) + 1);
+        let size = 2 * self.random.usize(0..3) + 1;
+        let window = Window::square(size);
         let strided = window.stride(self.random.usize(1..3));
         match self.random.usize(0..19) {
             0 => self.conv(x, outputs, strided),
-            1 => x.depthwise_conv(
-                self.weight(&[channels, window.size, window.size, 1], 0.5),
-                strided,
-            ),
+            1 => x.depthwise_conv(self.weight(&[channels, size, size, 1], 0.5), strided),
             2 => self.activate(x),
             3 if !self.smooth => x.max_pool(strided),
             4 => x + self.conv(x, channels, window),

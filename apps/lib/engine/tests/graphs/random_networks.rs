@@ -1,12 +1,11 @@
 //! Properties that hold for any network.
 
 use xrun_engine::device::Device;
-use xrun_engine::{
-    Axis, Engine, Graph, Init, LstmState, LstmWeights, Options, Order, Rewrites, cpu::Cpu,
-    cuda::Cuda,
-};
+use xrun_engine::{Axis, Engine, Graph, Init, LstmState, LstmWeights, Options, Order, Rewrites};
+use xrun_engine::{cpu::Cpu, cuda::Cuda};
 
 use crate::networks::{self, Network};
+use crate::steps::{compile, run_on};
 
 const SEEDS: u64 = 96;
 
@@ -21,9 +20,7 @@ fn train(device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32
         velocity.assign(faster);
         weight.assign(*weight - faster * 0.05);
     }
-    let mut engine = Engine::new(Box::new(device), seed);
-    let step =
-        engine.compile(&graph, options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let (mut engine, step) = compile(device, seed, &graph, options);
     let all = |engine: &mut Engine| {
         weights.iter().flat_map(|(name, _)| engine.read(name).unwrap()).collect::<Vec<f32>>()
     };
@@ -39,27 +36,22 @@ pub fn relative_error(seen: &[f32], expected: &[f32]) -> f32 {
 
 fn reordered(seed: u64) -> [Options; 2] {
     let mut random = fastrand::Rng::with_seed(seed);
-    let deferred = (0..30).filter(|_| random.bool()).map(|index| format!("w{index}")).collect();
-    let orders = [
-        Order::TwoStreams { put_off: deferred },
-        Order::Profiled { memory_cap: 1.0 + random.f64() },
-    ];
+    let put_off = (0..30).filter(|_| random.bool()).map(|index| format!("w{index}")).collect();
+    let orders =
+        [Order::TwoStreams { put_off }, Order::Profiled { memory_cap: 1.0 + random.f64() }];
     orders.map(|order| Options { order, replay: true, ..Options::default() })
 }
 
 #[test]
 fn no_combination_of_rewrites_changes_what_is_learnt() {
     for seed in 0..SEEDS {
-        let plain =
-            train(Cpu::new(), seed, &Options { rewrites: Rewrites::NONE, ..Options::default() });
+        let with = |rewrites| train(Cpu::new(), seed, &Options { rewrites, ..Options::default() });
+        let plain = with(Rewrites::NONE);
         let mut some = Rewrites::ALL;
         [some.fold, some.epilogues, some.fuse, some.in_place, some.pairs, some.batch_gradients] =
             [1, 2, 4, 8, 16, 32].map(|bit| seed & bit != 0);
         for rewrites in [Rewrites::ALL, some] {
-            let error = relative_error(
-                &train(Cpu::new(), seed, &Options { rewrites, ..Options::default() }),
-                &plain,
-            );
+            let error = relative_error(&with(rewrites), &plain);
             assert!(error < 1e-4, "seed {seed}, {rewrites:?}: {error}");
         }
     }
@@ -85,11 +77,8 @@ fn cuda_learns_what_the_cpu_does_and_reordering_changes_no_bit_there() {
         let error = relative_error(&on_gpu, &train(Cpu::new(), seed, &Options::default()));
         assert!(error < 1e-4, "seed {seed}: {error}");
         for options in reordered(seed) {
-            assert_eq!(
-                train(Cuda::open(0).unwrap(), seed, &options),
-                on_gpu,
-                "seed {seed}, {options:?}"
-            );
+            let learnt = train(Cuda::open(0).unwrap(), seed, &options);
+            assert_eq!(learnt, on_gpu, "seed {seed}, {options:?}");
         }
     }
 }
@@ -104,8 +93,7 @@ fn gradients_match_finite_differences() {
         weights.iter().for_each(|(name, weight)| {
             graph.output(&format!("{name}.gradient"), loss.gradient(*weight))
         });
-        let mut engine = Engine::new(Box::new(Cpu::new()), seed);
-        let step = engine.compile(&graph, &Options::default()).unwrap();
+        let (mut engine, step) = compile(Cpu::new(), seed, &graph, &Options::default());
         let mut random = fastrand::Rng::with_seed(seed);
         for (name, _) in &weights {
             engine.run(step).unwrap();
@@ -113,16 +101,8 @@ fn gradients_match_finite_differences() {
                 (engine.read(name).unwrap(), engine.read(&format!("{name}.gradient")).unwrap());
             let direction: Vec<f32> = weight.iter().map(|_| random.f32() - 0.5).collect();
             let mut loss_at = |distance: f32| {
-                engine
-                    .write(
-                        name,
-                        &weight
-                            .iter()
-                            .zip(&direction)
-                            .map(|(w, d)| w + distance * d)
-                            .collect::<Vec<_>>(),
-                    )
-                    .unwrap();
+                let moved = weight.iter().zip(&direction).map(|(w, d)| w + distance * d);
+                engine.write(name, &Vec::from_iter(moved)).unwrap();
                 engine.run(step).unwrap();
                 engine.read::<f32>("loss").unwrap()[0]
             };
@@ -131,10 +111,8 @@ fn gradients_match_finite_differences() {
             let measured = (4.0 * slope(NUDGE) - slope(2.0 * NUDGE)) / 3.0;
             engine.write(name, &weight).unwrap();
             let predicted: f32 = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
-            assert!(
-                (measured - predicted).abs() < 1e-4 + 1e-2 * predicted.abs(),
-                "seed {seed}, {name}: {measured} against {predicted}"
-            );
+            let is_close = (measured - predicted).abs() < 1e-4 + 1e-2 * predicted.abs();
+            assert!(is_close, "seed {seed}, {name}: {measured} against {predicted}");
         }
     }
 }
@@ -150,8 +128,7 @@ fn a_time_step_of_an_lstm_trains_with_two_matmuls_and_two_maps() {
         let (y, _) = gates.lstm(LstmWeights { recurrent, projection: None }, state, keep);
         let loss = (y * y).sum(&[0, 1, 2].map(Axis));
         [gates, recurrent].into_iter().for_each(|x| x.assign(x - loss.gradient(x)));
-        let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-        let step = engine.compile(&graph, &Options::default()).unwrap();
+        let (engine, step) = run_on(Cpu::new(), &graph, &Options::default(), 0);
         engine.summary(step).kernels
     };
     assert_eq!(kernels(20) - kernels(10), 4 * 10);
@@ -163,8 +140,7 @@ fn cuda_goes_on_capturing_while_another_thread_opens_and_closes_the_gpu() {
     let graph = Graph::new();
     let networks::Network { loss, weights } = networks::build(&graph, 1, true);
     weights.iter().for_each(|(_, weight)| weight.assign(loss.gradient(*weight) * 0.0 + *weight));
-    let mut engine = Engine::new(Box::new(Cuda::open(0).unwrap()), 0);
-    let step = engine.compile(&graph, &Options::default()).unwrap();
+    let (mut engine, step) = run_on(Cuda::open(0).unwrap(), &graph, &Options::default(), 0);
     std::thread::scope(|scope| {
         let visitor = scope.spawn(|| (0..40).for_each(|_| drop(Cuda::open(0).unwrap())));
         while !visitor.is_finished() {

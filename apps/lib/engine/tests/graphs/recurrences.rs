@@ -1,15 +1,13 @@
 //! The GPU's kernel for a whole LSTM layer, against the same layer step by step on the CPU.
 
 use xrun_engine::device::{Device, Recurrence};
-use xrun_engine::{
-    Engine, Graph, Init, LstmState, LstmWeights, Math, Options, cpu::Cpu, cuda::Cuda,
-};
+use xrun_engine::{Graph, Init, LstmState, LstmWeights, Options, cpu::Cpu, cuda::Cuda};
+
+use crate::steps::{run_on, tf32};
 
 /// The number of kernels, then the outputs and last state of a layer that starts where another ended.
-fn two_layers(
-    device: impl Device + 'static,
-    [time, batch, cells]: [usize; 3],
-) -> (usize, [Vec<f32>; 3]) {
+fn two_layers(device: impl Device + 'static, sizes: [usize; 3]) -> (usize, [Vec<f32>; 3]) {
+    let [time, batch, cells] = sizes;
     let graph = Graph::new();
     let random =
         |name: &str, shape: &[usize], bound| graph.variable(name, shape, Init::Uniform(bound));
@@ -23,12 +21,8 @@ fn two_layers(
     let results = [("outputs", outputs), ("hidden", last.hidden), ("cell", last.cell)];
     results.iter().for_each(|&(name, value)| graph.output(name, value));
 
-    let mut engine = Engine::new(Box::new(device), 0);
-    let options =
-        Options { math: Math { tf32: true, tuned: false }, replay: true, ..Options::default() };
-    let step = engine.compile(&graph, &options).unwrap();
     // A later run finds the stamps of the one before it.
-    (0..3).for_each(|_| engine.run(step).unwrap());
+    let (mut engine, step) = run_on(device, &graph, &Options { replay: true, ..tf32() }, 3);
     (engine.summary(step).kernels, results.map(|(name, _)| engine.read(name).unwrap()))
 }
 

@@ -2,12 +2,7 @@
 
 use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Order, Window, cpu::Cpu};
 
-fn run(graph: &Graph) -> Engine {
-    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let step = engine.compile(graph, &Options::default()).unwrap();
-    engine.run(step).unwrap();
-    engine
-}
+use crate::steps::{run, run_on};
 
 #[test]
 fn two_variables_can_swap() {
@@ -24,11 +19,8 @@ fn two_variables_can_swap() {
 fn a_variable_can_become_its_own_transpose() {
     let graph = Graph::new();
     let side = 100;
-    let a = graph.variable(
-        "a",
-        &[side, side],
-        Init::Values((0..side * side).map(|at| at as f32).collect()),
-    );
+    let values = (0..side * side).map(|at| at as f32).collect();
+    let a = graph.variable("a", &[side, side], Init::Values(values));
     a.assign(a.permute(&[1, 0]));
     let expected: Vec<f32> =
         (0..side * side).map(|at| (at % side * side + at / side) as f32).collect();
@@ -38,31 +30,27 @@ fn a_variable_can_become_its_own_transpose() {
 #[test]
 fn an_unused_weight_has_a_gradient_of_zero() {
     let graph = Graph::new();
-    let (used, unused) = (
-        graph.variable("used", &[3], Init::Fill(1.0)),
-        graph.variable("unused", &[2], Init::Fill(1.0)),
-    );
+    let used = graph.variable("used", &[3], Init::Fill(1.0));
+    let unused = graph.variable("unused", &[2], Init::Fill(1.0));
     graph.output("gradient", used.sum(&[Axis(0)]).gradient(unused));
     assert_eq!(run(&graph).read::<f32>("gradient").unwrap(), [0.0; 2]);
 }
 
 /// `w -= x`, by way of a weight gradient that is deferred.
-fn deferred_descent(engine: &mut Engine) -> xrun_engine::StepId {
+fn deferred_descent() -> (Engine, xrun_engine::StepId) {
     let graph = Graph::new();
     let w = graph.variable("w", &[1, 2], Init::Fill(0.0));
     let loss = graph.input("x", DType::F32, &[1, 2]).linear(w);
     w.assign(w - loss.gradient(w));
-    let options =
-        Options { order: Order::TwoStreams { put_off: vec!["w".into()] }, ..Options::default() };
-    let step = engine.compile(&graph, &options).unwrap();
+    let order = Order::TwoStreams { put_off: vec!["w".into()] };
+    let (engine, step) = run_on(Cpu::new(), &graph, &Options { order, ..Options::default() }, 0);
     assert_eq!(engine.summary(step).put_off_gradients, 1);
-    step
+    (engine, step)
 }
 
 #[test]
 fn deferred_work_sees_the_input_of_its_own_step() {
-    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let step = deferred_descent(&mut engine);
+    let (mut engine, step) = deferred_descent();
     for x in [[1f32, 2.0], [10.0, 20.0]] {
         engine.write("x", &x).unwrap();
         engine.run(step).unwrap();
@@ -72,8 +60,7 @@ fn deferred_work_sees_the_input_of_its_own_step() {
 
 #[test]
 fn another_step_sees_the_weights_after_deferred_work() {
-    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let train = deferred_descent(&mut engine);
+    let (mut engine, train) = deferred_descent();
     let graph = Graph::new();
     graph.output("total", graph.variable("w", &[1, 2], Init::Fill(9.0)).sum(&[Axis(1)]));
     let evaluate = engine.compile(&graph, &Options::default()).unwrap();
@@ -89,13 +76,9 @@ fn a_matmul_is_computed_in_its_output_unless_the_step_reads_that_variable() {
     let x = graph.variable("x", &[2, 2], Init::Values(vec![1.0, 2.0, 3.0, 4.0]));
     graph.output("y", x.linear(x).reshape(&[4]));
     x.assign(x.linear(x));
-    let mut engine = Engine::new(Box::new(Cpu::new()), 0);
-    let step = engine.compile(&graph, &Options::default()).unwrap();
-    engine.run(step).unwrap();
-    assert_eq!(
-        ["x", "y"].map(|name| engine.read::<f32>(name).unwrap()),
-        [[5.0, 11.0, 11.0, 25.0]; 2]
-    );
+    let (mut engine, step) = run_on(Cpu::new(), &graph, &Options::default(), 1);
+    let values = ["x", "y"].map(|name| engine.read::<f32>(name).unwrap());
+    assert_eq!(values, [[5.0, 11.0, 11.0, 25.0]; 2]);
     assert_eq!(engine.summary(step).kernels, 3);
 }
 

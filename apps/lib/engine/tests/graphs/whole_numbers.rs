@@ -2,9 +2,9 @@
 //! so every kernel must give the very same results as the plain graph.
 
 use xrun_engine::device::Device;
-use xrun_engine::{
-    Axis, Engine, Graph, Init, Math, Options, Rewrites, Tensor, Window, cpu::Cpu, cuda::Cuda,
-};
+use xrun_engine::{Axis, Graph, Init, Options, Rewrites, Tensor, Window, cpu::Cpu, cuda::Cuda};
+
+use crate::steps::{run_on, tf32};
 
 /// An image, the channels after a 1×1 convolution, then a window and its outputs (none: depthwise).
 type Layers = ([usize; 4], usize, Window, Option<usize>);
@@ -57,15 +57,7 @@ fn gradients(device: impl Device + 'static, rewrites: Rewrites) -> Vec<(String, 
             graph.output(&names[names.len() - 1], loss.gradient(weight));
         }
     }
-    let mut engine = Engine::new(Box::new(device), 0);
-    let options = Options {
-        rewrites,
-        math: Math { tf32: true, tuned: false },
-        replay: true,
-        ..Options::default()
-    };
-    let step = engine.compile(&graph, &options).unwrap();
-    (0..2).for_each(|_| engine.run(step).unwrap());
+    let (mut engine, _) = run_on(device, &graph, &Options { rewrites, replay: true, ..tf32() }, 2);
     names.into_iter().map(|name| (name.clone(), engine.read(&name).unwrap())).collect()
 }
 
@@ -99,10 +91,7 @@ fn cuda_does_not_round_a_nan_into_a_number() {
     [values[0], values[8]] = [0x7fff_ffff, 0xffff_ffff].map(f32::from_bits);
     let x = graph.variable("x", &[3, 8], Init::Values(values));
     graph.output("y", x.linear(graph.variable("w", &[2, 8], Init::Fill(1.0))));
-    let mut engine = Engine::new(Box::new(Cuda::open(0).unwrap().with_variant(0)), 0);
-    let options = Options { math: Math { tf32: true, tuned: false }, ..Options::default() };
-    let step = engine.compile(&graph, &options).unwrap();
-    engine.run(step).unwrap();
+    let (mut engine, _) = run_on(Cuda::open(0).unwrap().with_variant(0), &graph, &tf32(), 1);
     let y = engine.read::<f32>("y").unwrap();
     assert!(y[..4].iter().all(|value| value.is_nan()) && y[4..] == [8.0; 2], "{y:?}");
 }

@@ -94,6 +94,14 @@ impl Case {
         Case { kernel, reference, image, inputs, outputs }
     }
 
+    /// With inputs drawn from [`coarse`], which keeps sums exact so that only the storing rounds.
+    pub fn coarse(rng: &mut Rng, op: (Operation, Reference), views: [Vec<View>; 2]) -> Case {
+        let ([inputs, outputs], mut image) = (views, Image::default());
+        let inputs = inputs.into_iter().map(|view| image.input(view, || coarse(rng))).collect();
+        let outputs = outputs.into_iter().map(|view| image.output(view)).collect();
+        Case::new(op.0, op.1, image, inputs, outputs)
+    }
+
     /// The memory after one launch.
     fn run(&self, device: &mut dyn Device, kernel: KernelId, buffer: Buffer) -> Result<Image> {
         let at = |offset| Address { buffer, offset };
@@ -116,22 +124,17 @@ impl Case {
             for (number, (output, expected)) in self.outputs.iter().zip(&expected).enumerate() {
                 let found = after.values(output);
                 assert_eq!(found.len(), expected.len());
-                let mut wrong = (0..found.len()).filter(|&index| {
-                    !expected[index].stored_as(output.0.dtype).admits(found[index])
-                });
-                if let Some(index) = wrong.next() {
-                    return Some(format!(
-                        "run {run}, output {number}: {} of {} elements are wrong; element {index} is {}, not {:?}",
-                        1 + wrong.count(),
-                        found.len(),
-                        found[index],
-                        expected[index]
-                    ));
+                let is_wrong =
+                    |&at: &usize| !expected[at].stored_as(output.0.dtype).admits(found[at]);
+                let wrong: Vec<_> = (0..found.len()).filter(is_wrong).collect();
+                if let Some(&at) = wrong.first() {
+                    let count = format!("{} of {} elements are wrong", wrong.len(), found.len());
+                    let first = format!("element {at} is {}, not {:?}", found[at], expected[at]);
+                    return Some(format!("run {run}, output {number}: {count}; {first}"));
                 }
                 let size = output.0.dtype.size();
                 for start in offsets(&output.0).iter().map(|offset| output.1 + offset * size) {
-                    untouched[start..start + size]
-                        .copy_from_slice(&self.image.0[start..start + size]);
+                    untouched[start..][..size].copy_from_slice(&self.image.0[start..][..size]);
                 }
             }
             if untouched != self.image.0 {
@@ -167,30 +170,21 @@ pub fn run_all(device: &mut dyn Device, cases: &[Case]) -> Vec<Result<[Image; 2]
 
 /// Fails, after trying all the cases, with the first few that went wrong.
 pub fn check(device: &mut dyn Device, cases: &[Case]) {
-    let mut faults = Vec::new();
+    let (mut numbers, mut reports) = (Vec::new(), Vec::new());
     for (number, (case, runs)) in cases.iter().zip(run_all(device, cases)).enumerate() {
-        if let Some(fault) =
-            runs.map_or_else(|error| Some(error.to_string()), |runs| case.fault(&runs))
-        {
-            faults.push((number, format!("case {number}: {fault}\n  {:?}", case.kernel)));
+        let fault = runs.map_or_else(|error| Some(error.to_string()), |runs| case.fault(&runs));
+        if let Some(fault) = fault {
+            numbers.push(number);
+            reports.push(format!("case {number}: {fault}\n  {:?}", case.kernel));
         }
     }
-    let (numbers, reports): (Vec<_>, Vec<_>) = faults.into_iter().unzip();
-    assert!(
-        numbers.is_empty(),
-        "{} of {} kernels failed: {numbers:?}\n{}",
-        numbers.len(),
-        cases.len(),
-        reports[..reports.len().min(4)].join("\n")
-    );
+    let (failed, all, first) =
+        (numbers.len(), cases.len(), reports[..reports.len().min(4)].join("\n"));
+    assert!(failed == 0, "{failed} of {all} kernels failed: {numbers:?}\n{first}");
 }
 
 /// The same `count` cases on every run.
-pub fn generate(
-    seed: u64,
-    count: usize,
-    mut case: impl FnMut(&mut Rng, usize) -> Case,
-) -> Vec<Case> {
+pub fn generate(seed: u64, count: usize, case: impl Fn(&mut Rng, usize) -> Case) -> Vec<Case> {
     let mut rng = Rng::with_seed(seed);
     (0..count).map(|number| case(&mut rng, number)).collect()
 }

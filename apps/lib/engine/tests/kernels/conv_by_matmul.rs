@@ -3,8 +3,7 @@
 use xrun_engine::cuda::Cuda;
 use xrun_engine::device::{ConvPass, Convolution, DType, Math, Operation, Window};
 
-use crate::case::{check, dense, generate};
-use crate::halves::case;
+use crate::case::{Case, check, dense, generate};
 use crate::reference;
 
 #[test]
@@ -35,7 +34,7 @@ fn cuda_gets_f32_convolutions_right_by_winograd_and_by_im2col() {
         };
         let convolution = Convolution { pass, window, depthwise: false, math: Math::default() };
         let operation = Operation::Convolution(convolution);
-        case(rng, (operation, reference::convolution), [inputs, vec![output]])
+        Case::coarse(rng, (operation, reference::convolution), [inputs, vec![output]])
     });
     (0..2).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
 }

@@ -72,13 +72,11 @@ fn a_list_with_a_stream_that_does_not_fork_and_join_is_refused_whole() {
     let cpu = &mut Cpu::new();
     let adder = Adder::new(cpu, [1.0]);
     let double = |stream| adder.add(stream, [0, 0, 0]);
+    let early = [record(0, 0), wait(1, 0), record(1, 1), double(1), wait(0, 1)];
     assert_refused([
         ("no fork", cpu.submit(&[double(0), double(1), record(1, 0), wait(0, 0)])),
         ("no join", cpu.submit(&[double(0), record(0, 0), wait(1, 0), double(1)])),
-        (
-            "an early join",
-            cpu.submit(&[record(0, 0), wait(1, 0), record(1, 1), double(1), wait(0, 1)]),
-        ),
+        ("an early join", cpu.submit(&early)),
         ("a cycle", cpu.submit(&[double(0), wait(0, 1), record(0, 0), wait(1, 0), record(1, 1)])),
     ]);
     assert_eq!(adder.values(cpu), [1.0]);
@@ -90,16 +88,12 @@ fn an_output_that_partly_overlaps_another_operand_is_refused() {
     let buffer = cpu.allocate(1 << 16).unwrap();
     let square = View::dense(DType::F32, &[64, 64]);
     let columns = |range| square.slice(1, range);
+    let wrapping = View { offset: 57, ..columns(0..8) };
     let copies = [
         ("shifted", square.clone(), vec![square.clone()], ALIGNMENT),
         ("transposed", square.permute(&[1, 0]), vec![square.clone()], 0),
         ("one shared column", columns(0..8), vec![columns(7..15)], 0),
-        (
-            "wrapping into the next row",
-            columns(0..8),
-            vec![View { offset: 57, ..columns(0..8) }],
-            0,
-        ),
+        ("wrapping into the next row", columns(0..8), vec![wrapping], 0),
         ("two outputs in one place", columns(0..8), vec![columns(8..16); 2], 0),
     ];
     assert_refused(copies.map(|(name, input, outputs, offset)| {

@@ -1,12 +1,11 @@
 //! Kernels in each float type: batches of matmuls, maps that combine rows, and the others in 16 bits.
 
-use fastrand::Rng;
 use xrun_engine::device::{
     Binary, ConvPass, Convolution, DType, Device, Map, MapResult, Math, Matmul, Operation,
     Reduction, Step, Unary, View, Window,
 };
 
-use crate::case::{Case, Image, check, coarse, generate, length, pick, pitched};
+use crate::case::{Case, check, generate, length, pick, pitched};
 use crate::reference::{self, Reference};
 
 on_each_device!(
@@ -17,14 +16,6 @@ on_each_device!(
 
 const FLOATS: [DType; 3] = [DType::F16, DType::Bf16, DType::F32];
 
-/// Coarse inputs keep the sums exact, so only the storing of a result rounds.
-pub fn case(rng: &mut Rng, op: (Operation, Reference), [inputs, outputs]: [Vec<View>; 2]) -> Case {
-    let mut image = Image::default();
-    let inputs = inputs.into_iter().map(|view| image.input(view, || coarse(rng))).collect();
-    let outputs = outputs.into_iter().map(|view| image.output(view)).collect();
-    Case::new(op.0, op.1, image, inputs, outputs)
-}
-
 fn batches_of_matmuls_match_the_reference(device: &mut dyn Device) {
     let cases = generate(31, 36, |rng, number| {
         let (dtype, [batch, m, k, n]) =
@@ -34,8 +25,9 @@ fn batches_of_matmuls_match_the_reference(device: &mut dyn Device) {
             false => pitched(rng, dtype, &[batch, rows, columns]),
         };
         let factors = vec![factor(m, k, number & 1 > 0), factor(k, n, number & 2 > 0)];
-        let operands = [factors, vec![View::dense(dtype, &[batch, m, n])]];
-        case(rng, (Operation::BatchProduct(Math::default()), reference::batch_matmul), operands)
+        let operation = Operation::BatchProduct(Math::default());
+        let outputs = vec![View::dense(dtype, &[batch, m, n])];
+        Case::coarse(rng, (operation, reference::batch_matmul), [factors, outputs])
     });
     check(device, &cases);
 }
@@ -68,16 +60,12 @@ fn matmuls_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dy
                 (matmul(false), factors, vec![View::dense(DType::F32, &[m, n])])
             }
             _ => {
-                let inputs = vec![
-                    dense(&[m, k]),
-                    dense(&[n, k]).permute(&[1, 0]),
-                    dense(&[n]),
-                    dense(&[m, n]),
-                ];
+                let weights = dense(&[n, k]).permute(&[1, 0]);
+                let inputs = vec![dense(&[m, k]), weights, dense(&[n]), dense(&[m, n])];
                 (matmul(true), inputs, vec![pitched(rng, dtype, &[m, n])])
             }
         };
-        case(rng, operation, [inputs, outputs])
+        Case::coarse(rng, operation, [inputs, outputs])
     });
     check(device, &cases);
 }
@@ -103,7 +91,7 @@ fn maps_that_combine_rows_match_the_reference(device: &mut dyn Device) {
         let inputs = vec![View::dense(dtype, &shape), columns(1)];
         let outputs = vec![pitched(rng, dtype, &shape), columns(pick(rng, &[1, 2]))];
         let operation = Operation::Map(Map { steps, results: results.into() });
-        case(rng, (operation, reference::map), [inputs, outputs])
+        Case::coarse(rng, (operation, reference::map), [inputs, outputs])
     });
     check(device, &cases);
 }

@@ -32,22 +32,13 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
     let math = Math::default();
     let copy = kernel(stores(vec![Step::Load(0)], &[0]), &[&[4, 6]], &[&[4, 6]]);
     let results = vec![MapResult { step: 0, reduction: Some(Reduction::Sum) }; 2];
-    let mut sums = kernel(
-        Operation::Map(Map { steps: vec![Step::Load(0)], results }),
-        &[&[4, 6]],
-        &[&[4, 6], &[4, 6]],
-    );
+    let sums = Operation::Map(Map { steps: vec![Step::Load(0)], results });
+    let mut sums = kernel(sums, &[&[4, 6]], &[&[4, 6], &[4, 6]]);
     sums.outputs.iter_mut().for_each(|output| output.strides = vec![0, 1]);
     let matmul = Operation::Product(Matmul { bias: true, addend: true, relu: false, math });
     let matmul = kernel(matmul, &[&[2, 3], &[3, 4], &[4], &[2, 4]], &[&[2, 4]]);
-    let forward = |window| {
-        Operation::Convolution(Convolution {
-            pass: ConvPass::Forward,
-            window,
-            depthwise: false,
-            math,
-        })
-    };
+    let (pass, depthwise) = (ConvPass::Forward, false);
+    let forward = |window| Operation::Convolution(Convolution { pass, window, depthwise, math });
     let window = Window::square(3);
     let convolution = kernel(forward(window), &[&[1, 5, 5, 2], &[4, 3, 3, 2]], &[&[1, 5, 5, 4]]);
     let mut pool =
@@ -55,7 +46,9 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
     pool.outputs[1].dtype = DType::U8;
     device.prepare(&[&copy, &sums, &matmul, &convolution, &pool].map(Kernel::clone)).unwrap();
 
-    let backwards = Step::Unary(Unary::Clamp(1.0.into(), 0.0.into()), 0);
+    let circular = stores(vec![Step::Unary(Unary::Exp, 0)], &[0]);
+    let clamp = Step::Unary(Unary::Clamp(1.0.into(), 0.0.into()), 0);
+    let padded = Window { padding: usize::MAX, ..window };
     type Change<'a> = &'a dyn Fn(&mut Kernel);
     let changes: &[(&str, &Kernel, Change)] = &[
         ("no output", &copy, &|k| k.outputs.clear()),
@@ -69,14 +62,10 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         ("an integer output", &copy, &|k| k.outputs[0].dtype = DType::I32),
         ("a repeating output", &copy, &|k| k.outputs[0].strides[0] = 0),
         ("overlapping rows", &copy, &|k| k.outputs[0].strides[0] = 5),
-        ("a step using itself", &copy, &|k| {
-            k.operation = stores(vec![Step::Unary(Unary::Exp, 0)], &[0])
-        }),
+        ("a step using itself", &copy, &|k| k.operation = circular.clone()),
         ("a missing step", &copy, &|k| k.operation = stores(vec![Step::Load(0)], &[1])),
         ("a spare result", &copy, &|k| k.operation = stores(vec![Step::Load(0)], &[0, 0])),
-        ("a backwards clamp", &copy, &|k| {
-            k.operation = stores(vec![Step::Load(0), backwards], &[1])
-        }),
+        ("a backwards clamp", &copy, &|k| k.operation = stores(vec![Step::Load(0), clamp], &[1])),
         ("two sets of axes", &sums, &|k| k.outputs[1].strides = vec![1, 0]),
         ("no addend", &matmul, &|k| k.inputs.truncate(3)),
         ("two inner lengths", &matmul, &|k| k.inputs[1].shape[0] = 2),
@@ -87,9 +76,7 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         ("a transposed output", &matmul, &|k| k.outputs[0].strides = vec![1, 2]),
         ("no stride", &convolution, &|k| k.operation = forward(window.stride(0))),
         ("the wrong stride", &convolution, &|k| k.operation = forward(window.stride(2))),
-        ("huge padding", &convolution, &|k| {
-            k.operation = forward(Window { padding: usize::MAX, ..window })
-        }),
+        ("huge padding", &convolution, &|k| k.operation = forward(padded)),
         ("other weights", &convolution, &|k| k.inputs[1] = View::dense(DType::F32, &[4, 3, 3, 1])),
         ("an image with gaps", &convolution, &|k| k.inputs[0].strides[1] = 12),
         ("three axes", &convolution, &|k| k.inputs[0] = View::dense(DType::F32, &[5, 5, 2])),
@@ -102,6 +89,14 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
         change(&mut kernel);
         (name, device.prepare(&[kernel]).map(drop))
     }));
+}
+
+#[test]
+fn a_kernel_with_no_operands_still_has_a_kind_or_a_size() {
+    let matmul = Matmul { bias: false, addend: true, relu: false, math: Math::default() };
+    assert_eq!(kernel(Operation::Product(matmul), &[], &[]).bytes(), 0);
+    let gather = kernel(Operation::Gather, &[], &[]);
+    assert_eq!((gather.kind(), gather.operations()), ("gather".into(), 0));
 }
 
 fn copies_outside_a_buffer_are_refused(device: &mut dyn Device) {

@@ -21,15 +21,14 @@ macro_rules! on_each_device {
     };
 }
 
-mod attention;
 mod case;
 mod conv_by_matmul;
 mod cpu_only;
-mod embeddings;
 mod halves;
 mod invalid;
 mod maps;
 mod matmuls;
 mod reference;
+mod simple_ops;
 mod streams;
 mod windows;

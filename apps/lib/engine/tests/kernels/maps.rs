@@ -78,9 +78,8 @@ fn a_map_may_write_one_slice_of_a_tensor_while_it_reads_another(device: &mut dyn
     let cases = generate(5, 4, |rng, number| {
         let mut image = Image::default();
         let Operand(whole, start) = image.output(View::dense(DType::F32, &[6, 300, 24]));
-        let (axis, from, to) =
-            [(2, 0..12, 12..24), (2, 19..24, 1..6), (1, 150..300, 0..150), (0, 0..3, 3..6)][number]
-                .clone();
+        let cuts = [(2, 0..12, 12..24), (2, 19..24, 1..6), (1, 150..300, 0..150), (0, 0..3, 3..6)];
+        let (axis, from, to) = cuts[number].clone();
         let [from, to] = [from, to].map(|range| Operand(whole.slice(axis, range), start));
         image.fill(&from, || coarse(rng));
         let negate = stores(vec![Step::Load(0), Step::Unary(Unary::Negate, 0)], &[1]);
@@ -97,16 +96,12 @@ fn clamps_keep_nan_and_take_infinite_bounds(device: &mut dyn Device) {
     let x = image.input(view.clone(), || values.next().unwrap());
     let mut steps = vec![Step::Load(0)];
     for (low, high) in [(0.0, 6.0), (0.0, INFINITY), (-INFINITY, 0.0)] {
-        steps.extend(
-            [Unary::Clamp, Unary::Between]
-                .map(|function| Step::Unary(function(low.into(), high.into()), 0)),
-        );
+        let functions = [Unary::Clamp, Unary::Between].map(|with| with(low.into(), high.into()));
+        steps.extend(functions.map(|function| Step::Unary(function, 0)));
     }
     let outputs = (0..6).map(|_| image.output(view.clone())).collect();
-    check(
-        device,
-        &[Case::new(stores(steps, &[1, 2, 3, 4, 5, 6]), reference::map, image, vec![x], outputs)],
-    );
+    let operation = stores(steps, &[1, 2, 3, 4, 5, 6]);
+    check(device, &[Case::new(operation, reference::map, image, vec![x], outputs)]);
 }
 
 /// A map that writes these steps element by element.
@@ -147,9 +142,7 @@ fn layout(rng: &mut Rng, plain: bool, dtype: DType, shape: &[usize]) -> View {
 
 /// A view of `shape` whose stride is zero along the axes whose bits are set.
 fn repeated(rng: &mut Rng, plain: bool, dtype: DType, shape: &[usize], axes: usize) -> View {
-    let own = |axis: usize| {
-        if axes >> axis & 1 == 1 { 1 } else { shape[axis] }
-    };
+    let own = |axis: usize| if axes >> axis & 1 == 1 { 1 } else { shape[axis] };
     layout(rng, plain, dtype, &(0..shape.len()).map(own).collect::<Vec<_>>()).broadcast(shape)
 }
 
@@ -158,11 +151,8 @@ fn any_map(rng: &mut Rng, shape: &[usize], reduced: Option<usize>) -> Case {
     let (plain, mut image) = (rng.bool(), Image::default());
     let (mut inputs, mut overwritable) = (Vec::new(), Vec::new());
     for number in 0..rng.usize(1..=5) {
-        let dtype = if rng.u8(..6) == 0 {
-            pick(rng, &[DType::I32, DType::U8, DType::F16, DType::Bf16])
-        } else {
-            DType::F32
-        };
+        let others = [DType::I32, DType::U8, DType::F16, DType::Bf16];
+        let dtype = if rng.u8(..6) == 0 { pick(rng, &others) } else { DType::F32 };
         let (per_channel, any) = ((1 << (shape.len() - 1)) - 1, rng.usize(..1 << shape.len()));
         let axes =
             if number == 0 && rng.u8(..8) > 0 { 0 } else { pick(rng, &[0, per_channel, any]) };
@@ -202,30 +192,22 @@ impl Program {
         program.push(Step::Constant(coarse(rng).into()));
         let exact = program.0.len();
         let mut values: Vec<_> = (0..exact).collect();
+        let (roots, gates) = ([Unary::Sqrt, Unary::Rsqrt], [Binary::Multiply, Binary::When]);
+        let curves = [Unary::Sigmoid, Unary::Tanh, Unary::Softplus, Unary::Erf];
         for _ in 0..rng.usize(1..=14) {
             let (a, b) = (pick(rng, &values), pick(rng, &values));
             let step = match rng.u8(..16) {
                 0 => Step::Unary(pick(rng, &[Unary::Copy, Unary::Negate]), a),
                 1 => Step::Unary(Unary::Exp, program.clamp(a, -3.0, 1.5)),
                 2 => Step::Unary(Unary::Log, program.clamp(a, 0.25, 4.0)),
-                3 => Step::Unary(
-                    pick(rng, &[Unary::Sqrt, Unary::Rsqrt]),
-                    program.clamp(a, 0.25, f32::INFINITY),
-                ),
+                3 => Step::Unary(pick(rng, &roots), program.clamp(a, 0.25, f32::INFINITY)),
                 4 => Step::Unary(Unary::Between((-1.0).into(), 1.25.into()), rng.usize(..exact)),
                 5 => Step::Binary(Binary::Equal, rng.usize(..exact), rng.usize(..exact)),
                 6 => Step::Binary(Binary::Divide, a, program.clamp(b, 0.5, 4.0)),
                 7 => Step::Constant(0.1.into()),
                 8 | 9 => Step::Binary(Binary::Multiply, a, program.clamp(b, -2.0, 2.0)),
-                10 => Step::Binary(
-                    pick(rng, &[Binary::Multiply, Binary::When]),
-                    a,
-                    rng.usize(..exact),
-                ),
-                11 | 12 => Step::Unary(
-                    pick(rng, &[Unary::Sigmoid, Unary::Tanh, Unary::Softplus, Unary::Erf]),
-                    a,
-                ),
+                10 => Step::Binary(pick(rng, &gates), a, rng.usize(..exact)),
+                11 | 12 => Step::Unary(pick(rng, &curves), a),
                 _ => Step::Binary(pick(rng, &[Binary::Add, Binary::Subtract]), a, b),
             };
             values.push(program.push(step));

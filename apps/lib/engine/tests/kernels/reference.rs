@@ -152,12 +152,8 @@ impl Sums {
     /// Fast algorithms mix neighbours' errors, so all are allowed that of the heaviest sum.
     fn finish(self, math: Math) -> Vec<Expected> {
         let heaviest = self.0.iter().map(|sum| sum.1).fold(0.0, f64::max);
-        let error = heaviest
-            * match math {
-                Math { tf32: true, .. } => 2e-3,
-                Math { tuned: true, .. } => 1e-4,
-                Math { .. } => SUMMING,
-            };
+        let relative = if math.tuned { 1e-4 } else { SUMMING };
+        let error = heaviest * if math.tf32 { 2e-3 } else { relative };
         self.0.iter().map(|&(value, _)| Expected { value, error }).collect()
     }
 }
@@ -188,15 +184,11 @@ fn multiply(matmul: &Matmul, inputs: &[Vec<f64>], c: &View) -> Vec<Expected> {
     // cuBLAS may round to the output's type before it adds the bias, and so at another magnitude.
     let finish = |(sum, column): (Expected, usize)| {
         let bias = if matmul.bias { inputs[2][column] } else { return sum };
-        Expected {
-            value: sum.value,
-            ..Expected { value: sum.value - bias, ..sum }.stored_as(c.dtype)
-        }
+        let unbiased = Expected { value: sum.value - bias, ..sum };
+        Expected { error: unbiased.stored_as(c.dtype).error, ..sum }
     };
-    sums.zip((0..n).cycle())
-        .map(finish)
-        .map(|sum| Expected { value: sum.value.max(floor), ..sum })
-        .collect()
+    let sums = sums.zip((0..n).cycle()).map(finish);
+    sums.map(|sum| Expected { value: sum.value.max(floor), ..sum }).collect()
 }
 
 /// Calls `visit` with a pixel of `x`, a place in the window and a pixel of `y`, for every place of

@@ -28,11 +28,8 @@ impl<const COUNT: usize> Adder<COUNT> {
     pub fn new(device: &mut dyn Device, values: [f32; COUNT]) -> Self {
         let view = View::dense(DType::F32, &[LENGTH]);
         let steps = vec![Step::Load(0), Step::Load(1), Step::Binary(Binary::Add, 0, 1)];
-        let add = Kernel {
-            operation: stores(steps, &[2]),
-            inputs: vec![view.clone(); 2],
-            outputs: vec![view],
-        };
+        let operation = stores(steps, &[2]);
+        let add = Kernel { operation, inputs: vec![view.clone(); 2], outputs: vec![view] };
         let vectors = values.map(|value| {
             let address = Address { buffer: device.allocate(4 * LENGTH).unwrap(), offset: 0 };
             device.write(address, bytemuck::cast_slice(&vec![value; LENGTH])).unwrap();
@@ -128,10 +125,8 @@ fn bytes_come_back_from_any_offset(device: &mut dyn Device) {
 
 fn running_out_of_memory_is_an_error_that_leaves_the_device_usable(device: &mut dyn Device) {
     let error = device.allocate(1 << 50).unwrap_err();
-    assert!(
-        matches!(error, DeviceError::OutOfMemory { needed, free } if needed.0 == 1 << 50 && free < needed),
-        "{error}"
-    );
+    let DeviceError::OutOfMemory { needed, free } = error else { panic!("{error}") };
+    assert!(needed.0 == 1 << 50 && free < needed, "{error}");
     let adder = Adder::new(device, [1.0, 2.0]);
     device.submit(&[adder.add(0, [0, 1, 1])]).unwrap();
     assert_eq!(adder.values(device), [1.0, 3.0]);

@@ -3,9 +3,8 @@
 use fastrand::Rng;
 use xrun_engine::device::{ConvPass, Convolution, DType, Device, Operation, View, Window};
 
-use crate::case::{
-    Case, Image, any_math, check, coarse, dense, generate, length, pick, pitched, real,
-};
+use crate::case::{Case, Image, any_math, check, generate};
+use crate::case::{coarse, dense, length, pick, pitched, real};
 use crate::reference::{self, maxima};
 
 on_each_device!(
@@ -129,9 +128,8 @@ fn pool(rng: &mut Rng, gradient: bool, window: Window, x: [usize; 4]) -> Case {
     let [x, y, winners]: [View; 3] = [(DType::F32, x), (DType::F32, y), (DType::U8, y)]
         .map(|(dtype, shape)| pitched(rng, dtype, &shape));
     // Padding must lose even to minus infinity.
-    let value = |rng: &mut Rng| {
-        if rng.u8(..8) == 0 { f32::NEG_INFINITY } else { coarse(rng) - 1.0 }
-    };
+    let value =
+        |rng: &mut Rng| if rng.u8(..8) == 0 { f32::NEG_INFINITY } else { coarse(rng) - 1.0 };
     let mut image = Image::default();
     if !gradient {
         let x = image.input(x, || value(rng));

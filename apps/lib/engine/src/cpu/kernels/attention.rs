@@ -57,10 +57,10 @@ impl Routine for AttentionRoutine {
             let queries = first + block.start..first + block.end;
             let seen = queries.clone().map(limit).fold(1, usize::max);
             let keys = sample * self.keys..sample * self.keys + seen;
+            let columns = head * width..(head + 1) * width;
+            let parts = [(q, &queries), (k, &keys), (v, &keys), (y, &queries)];
             let [q, k, v, y] =
-                [(q, &queries), (k, &keys), (v, &keys), (y, &queries)].map(|(all, rows)| {
-                    all.rows(rows.clone()).columns(head * width..(head + 1) * width)
-                });
+                parts.map(|(all, rows)| all.rows(rows.clone()).columns(columns.clone()));
             let scores = &mut local[..queries.len() * seen];
             // SAFETY: the scores are this thread's, and nothing writes an input.
             unsafe { Matrix::dense(Span::of(scores), seen).multiply(q, k.transpose(), false) };

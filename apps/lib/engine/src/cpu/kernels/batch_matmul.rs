@@ -3,7 +3,7 @@
 use super::Routine;
 use crate::cpu::matrix::{Matrix, matmul_tasks};
 use crate::cpu::memory::Span;
-use crate::cpu::workers::{Cut, Scratch, Workers};
+use crate::cpu::workers::{Cut, Workers};
 use crate::device::View;
 
 pub struct BatchMatmulRoutine {
@@ -17,20 +17,12 @@ impl BatchMatmulRoutine {
     pub fn new(views: &[&View]) -> BatchMatmulRoutine {
         let (batch, rows) = (views[0].shape[0], views[0].shape[1]);
         let tasks = matmul_tasks(views[0].elements().saturating_mul(views[1].shape[2]));
-        BatchMatmulRoutine {
-            matrices: [0, 1, 2]
-                .map(|operand| (views[operand].first_matrix(), views[operand].strides[0])),
-            batch,
-            rows: Cut::new(rows, tasks / batch, 4),
-        }
+        let matrices = [0, 1, 2].map(|at| (views[at].first_matrix(), views[at].strides[0]));
+        BatchMatmulRoutine { matrices, batch, rows: Cut::new(rows, tasks / batch, 4) }
     }
 }
 
 impl Routine for BatchMatmulRoutine {
-    fn scratch(&self) -> Scratch {
-        Scratch::default()
-    }
-
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
         let blocks = self.rows.count();
         workers.split().0.each(self.batch * blocks, |task, _| {

@@ -114,11 +114,9 @@ impl ConvRoutine {
     /// For each row of a mirrored convolution's weights, which are `[flipped tap, input]` by
     /// `outputs`, where that row lies in the kernel's own.
     fn mirror_rows(&self) -> impl Iterator<Item = Range<usize>> {
-        let taps = self.geometry.taps();
-        let rows = (0..taps)
-            .rev()
-            .flat_map(move |tap| (0..self.inputs).map(move |input| input * taps + tap));
-        rows.map(|row| row * self.outputs..(row + 1) * self.outputs)
+        let (taps, width) = (self.geometry.taps(), self.outputs);
+        let rows_of = move |tap| (0..self.inputs).map(move |input| input * taps + tap);
+        (0..taps).rev().flat_map(rows_of).map(move |row| row * width..(row + 1) * width)
     }
 
     /// Weights as a matrix with a column for each output.
@@ -149,7 +147,7 @@ impl Routine for ConvRoutine {
         let tiles = |task| tiles(self.tasks.range(task), self.tile);
         if self.mirrored && self.pass != ConvPass::WeightGradient {
             // SAFETY: `w` is a dense input, which nothing writes.
-            let own = unsafe { w.slice(0, w.len()) };
+            let own = unsafe { w.all() };
             for (row, source) in shared.chunks_mut(self.outputs).zip(self.mirror_rows()) {
                 row.copy_from_slice(&own[source]);
             }
@@ -161,7 +159,7 @@ impl Routine for ConvRoutine {
                 for pixels in tiles(task) {
                     // SAFETY: nothing writes `x` or `w`, and these rows of `y` are this task's.
                     unsafe {
-                        let patches = self.im2col(x.slice(0, x.len()), pixels.clone(), local);
+                        let patches = self.im2col(x.all(), pixels.clone(), local);
                         y.rows(pixels).multiply(patches, self.weights(w), false);
                     }
                 }
@@ -170,20 +168,15 @@ impl Routine for ConvRoutine {
                 let images = self.tasks.piece / self.geometry.y_pixels();
                 let length = images * self.geometry.x_pixels() * self.inputs;
                 // SAFETY: `x` is the dense output, which overlaps no input.
-                let dx = unsafe { x.slice_mut(0, x.len()) };
+                let dx = unsafe { x.all_mut() };
                 team.each_piece(dx, length, |task, dx, local| {
                     dx.fill(0.0);
                     for pixels in tiles(task) {
                         let patches = &mut local[..pixels.len() * self.patch_length()];
                         let target = Matrix::dense(Span::of(patches), self.patch_length());
+                        let (dy, weights) = (y.rows(pixels.clone()), self.weights(w).transpose());
                         // SAFETY: the patches are this thread's, and nothing writes `y` or `w`.
-                        unsafe {
-                            target.multiply(
-                                y.rows(pixels.clone()),
-                                self.weights(w).transpose(),
-                                false,
-                            )
-                        }
+                        unsafe { target.multiply(dy, weights, false) }
                         self.runs(pixels, |from, to, run| {
                             add(&mut dx[to - task * length..][..run], &patches[from..][..run]);
                         });
@@ -196,13 +189,13 @@ impl Routine for ConvRoutine {
                     for (number, pixels) in tiles(task).enumerate() {
                         // SAFETY: `partial` is this task's, and nothing writes `x` or `y`.
                         unsafe {
-                            let patches = self.im2col(x.slice(0, x.len()), pixels.clone(), local);
+                            let patches = self.im2col(x.all(), pixels.clone(), local);
                             partial.multiply(patches.transpose(), y.rows(pixels), number > 0);
                         }
                     }
                 });
                 // SAFETY: `w` is the dense output, which overlaps no input.
-                let dw = unsafe { w.slice_mut(0, w.len()) };
+                let dw = unsafe { w.all_mut() };
                 if !self.mirrored {
                     return dw.copy_from_slice(sums);
                 }

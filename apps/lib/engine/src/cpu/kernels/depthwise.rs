@@ -119,13 +119,7 @@ impl Routine for DepthwiseRoutine {
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
         let [first, second, output] = [0, 1, 2].map(|operand| operands[operand].cast::<f32>());
         // SAFETY: dense operands fill their spans, and the output overlaps neither input.
-        let (first, second, output) = unsafe {
-            (
-                first.slice(0, first.len()),
-                second.slice(0, second.len()),
-                output.slice_mut(0, output.len()),
-            )
-        };
+        let (first, second, output) = unsafe { (first.all(), second.all(), output.all_mut()) };
         let (team, shared) = workers.split();
         let shared = &mut shared[..self.scratch().shared];
         let [rows, columns] = self.pairs();

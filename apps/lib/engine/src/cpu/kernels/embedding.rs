@@ -4,7 +4,7 @@ use super::Routine;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::memory::Span;
 use crate::cpu::rows::add;
-use crate::cpu::workers::{Scratch, Workers};
+use crate::cpu::workers::Workers;
 use crate::device::View;
 use crate::ops::Embedding;
 
@@ -26,32 +26,26 @@ impl EmbeddingRoutine {
 }
 
 impl Routine for EmbeddingRoutine {
-    fn scratch(&self) -> Scratch {
-        Scratch::default()
-    }
-
     unsafe fn run(&self, operands: &[Span<u8>], _: &mut Workers) {
-        let [table, rows] = if self.op == Embedding::Gather { [0, 2] } else { [2, 0] }
-            .map(|at| operands[at].cast());
+        let (gathers, sums) = (self.op == Embedding::Gather, self.op == Embedding::GatherGradient);
+        let [table, rows] = if gathers { [0, 2] } else { [2, 0] }.map(|at| operands[at].cast());
         let (table, rows) = (Matrix::of(table, &self.table), Matrix::of(rows, &self.rows));
-        let ([total, width], count) = (rows.shape(), self.count);
+        let (total, count) = (rows.shape()[0], self.count);
         let length = table.shape()[0] / (total / count);
         // SAFETY: nothing writes an input, and this thread alone writes the output, which is apart.
         unsafe {
             let numbers = operands[1].cast::<f32>().slice(0, count);
-            if self.op == Embedding::GatherGradient {
-                (0..length).for_each(|row| table.row(row).slice_mut(0, width).fill(0.0));
+            if sums {
+                (0..length).for_each(|row| table.row(row).all_mut().fill(0.0));
             }
             for row in 0..total {
                 let place = row / count * length + (numbers[row % count] as usize).min(length - 1);
                 let (stored, own) = (table.row(place), rows.row(row));
-                let (from, to) =
-                    if self.op == Embedding::Gather { (stored, own) } else { (own, stored) };
-                let (from, to) = (from.slice(0, width), to.slice_mut(0, width));
-                if self.op == Embedding::GatherGradient {
-                    add(to, from)
+                let (from, to) = if gathers { (stored, own) } else { (own, stored) };
+                if sums {
+                    add(to.all_mut(), from.all())
                 } else {
-                    to.copy_from_slice(from)
+                    to.all_mut().copy_from_slice(from.all())
                 }
             }
         }

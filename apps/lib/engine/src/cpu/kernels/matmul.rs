@@ -8,7 +8,7 @@ use crate::cpu::matrix::{Matrix, matmul_tasks};
 use crate::cpu::memory::Span;
 use crate::cpu::rows::{add, block, for_blocks, vectorized};
 use crate::cpu::workers::{Cut, Scratch, Workers, task_count, tiles};
-use crate::device::{Matmul, View};
+use crate::device::{Kernel, Matmul};
 
 /// Floats of the output computed at once, so that the epilogue finds them in cache.
 const BLOCK_FLOATS: usize = 1 << 15;
@@ -26,7 +26,8 @@ pub struct MatmulRoutine {
 }
 
 impl MatmulRoutine {
-    pub fn new(matmul: Matmul, views: &[&View], is_thin: bool) -> MatmulRoutine {
+    pub fn new(matmul: Matmul, kernel: &Kernel) -> MatmulRoutine {
+        let (views, is_thin) = (Vec::from_iter(kernel.operands()), thin_matmul::suits(kernel));
         let last = views.len() - 1;
         let addend = last - usize::from(matmul.addend);
         let strides = [0, 1, addend, last].map(|operand| match views[operand].as_rows() {
@@ -42,21 +43,12 @@ impl MatmulRoutine {
             deep = tasks.min(k / 128);
         } else {
             while down * across < tasks {
-                if m / down >= n / across {
-                    down *= 2;
-                } else {
-                    across *= 2;
-                }
+                let coarser = if m / down >= n / across { &mut down } else { &mut across };
+                *coarser *= 2;
             }
         }
-        MatmulRoutine {
-            matmul,
-            strides,
-            is_thin,
-            m: Cut::new(m, down, 4),
-            n: Cut::new(n, across, 16),
-            k: Cut::new(k, deep, 1),
-        }
+        let (m, n, k) = (Cut::new(m, down, 4), Cut::new(n, across, 16), Cut::new(k, deep, 1));
+        MatmulRoutine { matmul, strides, is_thin, m, n, k }
     }
 }
 
@@ -138,15 +130,11 @@ impl Epilogue {
             #[inline(always)]
             || {
                 for row in rows.clone() {
-                    // SAFETY: promised by the caller.
-                    let (line, bias, addend) = unsafe {
-                        let term = |term: Matrix| term.row(row).slice(first, length);
-                        (
-                            self.c.row(row).slice_mut(first, length),
-                            self.terms[0].map(term),
-                            self.terms[1].map(term),
-                        )
-                    };
+                    // SAFETY: the caller promises that nothing writes the terms.
+                    let term = |term: Matrix| unsafe { term.row(row).slice(first, length) };
+                    let (bias, addend) = (self.terms[0].map(term), self.terms[1].map(term));
+                    // SAFETY: the caller promises that this block of `c` is ours alone.
+                    let line = unsafe { self.c.row(row).slice_mut(first, length) };
                     for_blocks!(length, |start, WIDTH| {
                         let mut values = block::<f32, WIDTH>(line, start);
                         if let Some(bias) = bias {

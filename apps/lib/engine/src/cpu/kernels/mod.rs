@@ -28,7 +28,9 @@ use pool::PoolRoutine;
 /// An operation set up for the shapes of one valid kernel.
 pub trait Routine: Send + Sync {
     /// The working memory that [`Routine::run`] needs.
-    fn scratch(&self) -> Scratch;
+    fn scratch(&self) -> Scratch {
+        Scratch::default()
+    }
 
     /// # Safety
     /// `operands` are the live memory of the kernel's views, inputs first. Nothing else uses it
@@ -42,22 +44,19 @@ pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
     if !takes_halves && views.iter().any(|view| view.dtype.is_half()) {
         return widen::widened(kernel);
     }
+    let embedding = |op| Box::new(EmbeddingRoutine::new(op, views));
     Ok(match kernel.operation {
         Operation::Map(ref map) => Box::new(MapRoutine::new(map, views)),
         Operation::Pair(ref fused) => Box::new(epilogue::InTurn::new(fused)?),
-        Operation::Product(op) => {
-            Box::new(MatmulRoutine::new(op, views, thin_matmul::suits(kernel)))
-        }
+        Operation::Product(op) => Box::new(MatmulRoutine::new(op, kernel)),
         Operation::BatchProduct(_) => Box::new(BatchMatmulRoutine::new(views)),
         Operation::Convolution(op) if op.depthwise => Box::new(DepthwiseRoutine::new(&op, views)),
         Operation::Convolution(op) => Box::new(ConvRoutine::new(&op, views)),
         Operation::MaxPool(window) => Box::new(PoolRoutine::new(window, false, views)),
         Operation::MaxPoolGradient(window) => Box::new(PoolRoutine::new(window, true, views)),
-        Operation::Gather => Box::new(EmbeddingRoutine::new(Embedding::Gather, views)),
-        Operation::GatherGradient => {
-            Box::new(EmbeddingRoutine::new(Embedding::GatherGradient, views))
-        }
-        Operation::Scatter => Box::new(EmbeddingRoutine::new(Embedding::Scatter, views)),
+        Operation::Gather => embedding(Embedding::Gather),
+        Operation::GatherGradient => embedding(Embedding::GatherGradient),
+        Operation::Scatter => embedding(Embedding::Scatter),
         Operation::Attention(op) => Box::new(AttentionRoutine::new(op, views)),
         Operation::Recurrence(_) => {
             return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));

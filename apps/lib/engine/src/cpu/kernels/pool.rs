@@ -6,7 +6,7 @@ use super::Routine;
 use crate::cpu::memory::Span;
 use crate::cpu::rows::{block, for_blocks, vectorized};
 use crate::cpu::window::{Geometry, Link};
-use crate::cpu::workers::{Cut, Scratch, Workers, task_count};
+use crate::cpu::workers::{Cut, Workers, task_count};
 use crate::device::{View, Window};
 
 /// What one axis adds to the number of a pixel that is read, and to its place in the window.
@@ -28,13 +28,9 @@ impl PoolRoutine {
         let geometry = Geometry::new(window, views[x], views[y]);
         let pitch = |view: &View| view.as_rows().expect("the kernel is valid").strides[0];
         let count = task_count(views[0].elements() + views[2].elements(), 1 << 15);
-        PoolRoutine {
-            is_gradient,
-            geometry,
-            channels: views[0].shape[3],
-            pitches: [0, 1, 2].map(|operand| pitch(views[operand])),
-            tasks: Cut::new(geometry.batch * views[2].shape[1], count, 1),
-        }
+        let pitches = [0, 1, 2].map(|operand| pitch(views[operand]));
+        let tasks = Cut::new(geometry.batch * views[2].shape[1], count, 1);
+        PoolRoutine { is_gradient, geometry, channels: views[0].shape[3], pitches, tasks }
     }
 
     /// Computes `WIDTH` channels from `start` of one output pixel, from the image that begins at
@@ -66,13 +62,9 @@ impl PoolRoutine {
                     }
                 }
             }
+            let y = operands[1].cast::<f32>().part(at(1, pixel), WIDTH);
             // SAFETY: this pixel of the outputs is ours alone.
-            let (y, places) = unsafe {
-                (
-                    operands[1].cast::<f32>().slice_mut(at(1, pixel), WIDTH),
-                    operands[2].slice_mut(at(2, pixel), WIDTH),
-                )
-            };
+            let (y, places) = unsafe { (y.all_mut(), operands[2].slice_mut(at(2, pixel), WIDTH)) };
             y.copy_from_slice(&best);
             for lane in 0..WIDTH {
                 places[lane] = winners[lane] as u8;
@@ -83,12 +75,9 @@ impl PoolRoutine {
                 for column in columns {
                     let (source, place) = (origin + row.0 + column.0, row.1 + column.1);
                     // SAFETY: nothing writes an input's elements.
-                    let (dy, winners) = unsafe {
-                        (
-                            values.slice(at(0, source), WIDTH),
-                            operands[1].slice(at(1, source), WIDTH),
-                        )
-                    };
+                    let dy = unsafe { values.slice(at(0, source), WIDTH) };
+                    // SAFETY: as above.
+                    let winners = unsafe { operands[1].slice(at(1, source), WIDTH) };
                     for lane in 0..WIDTH {
                         let mask = u32::from(winners[lane] == place).wrapping_neg();
                         sums[lane] += f32::from_bits(dy[lane].to_bits() & mask);
@@ -103,10 +92,6 @@ impl PoolRoutine {
 }
 
 impl Routine for PoolRoutine {
-    fn scratch(&self) -> Scratch {
-        Scratch::default()
-    }
-
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
         let Geometry { window, x, y, .. } = self.geometry;
         let forward = !self.is_gradient;
@@ -121,18 +106,13 @@ impl Routine for PoolRoutine {
                 #[inline(always)]
                 || {
                     for line in self.tasks.range(task) {
-                        let (origin, rows) =
-                            (line / to[0] * from[0] * from[1], &rows[line % to[0]]);
+                        let origin = line / to[0] * from[0] * from[1];
+                        let rows = &rows[line % to[0]];
                         for (pixel, columns) in (line * to[1]..).zip(&columns) {
                             for_blocks!(self.channels, |start, WIDTH| {
+                                let place = [origin, pixel, start];
                                 // SAFETY: each line of the output belongs to one task.
-                                unsafe {
-                                    self.block::<WIDTH>(
-                                        operands,
-                                        [origin, pixel, start],
-                                        [rows, columns],
-                                    )
-                                }
+                                unsafe { self.block::<WIDTH>(operands, place, [rows, columns]) }
                             });
                         }
                     }

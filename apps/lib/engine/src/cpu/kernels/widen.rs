@@ -52,13 +52,13 @@ impl Routine for Widened {
             self.copies.split_at(self.copies.partition_point(|copy| copy.operand < self.inputs));
         // SAFETY: the caller vouches for the operands, and each copy has staging memory of its own.
         unsafe {
-            inputs.iter().for_each(|copy| {
-                copy.map.run(&[operands[copy.operand], wide[copy.operand]], workers)
-            });
+            for &Copy { operand, ref map, .. } in inputs {
+                map.run(&[operands[operand], wide[operand]], workers);
+            }
             self.inner.run(&wide, workers);
-            outputs.iter().for_each(|copy| {
-                copy.map.run(&[wide[copy.operand], operands[copy.operand]], workers)
-            });
+            for &Copy { operand, ref map, .. } in outputs {
+                map.run(&[wide[operand], operands[operand]], workers);
+            }
         }
     }
 }

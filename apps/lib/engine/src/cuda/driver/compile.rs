@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, CString};
 
-use cudarc::driver::{result as driver, sys::CUfunction, sys::CUmodule};
+use cudarc::driver::result::module::{get_function, load_data, unload};
+use cudarc::driver::sys::{CUfunction, CUmodule};
 use cudarc::nvrtc::{result as nvrtc, sys};
 use rayon::prelude::*;
 
@@ -35,12 +36,7 @@ impl Modules {
         };
         for (source, cubin) in new.into_par_iter().map(build).collect::<Result<Vec<_>>>()? {
             // SAFETY: the image is NVRTC's output, and the module is freed by its own function.
-            let module = unsafe {
-                Owned::new(
-                    driver::module::load_data(cubin.as_ptr().cast())?,
-                    driver::module::unload,
-                )
-            };
+            let module = unsafe { Owned::new(load_data(cubin.as_ptr().cast())?, unload) };
             self.loaded.insert(source.into(), module);
         }
         Ok(())
@@ -49,7 +45,7 @@ impl Modules {
     /// A function of a loaded source, valid for as long as `self`.
     pub fn function(&self, source: &str, name: &str) -> Result<CUfunction> {
         // SAFETY: the module is loaded.
-        Ok(unsafe { driver::module::get_function(self.loaded[source].raw, c_string(name)) }?)
+        Ok(unsafe { get_function(self.loaded[source].raw, c_string(name)) }?)
     }
 }
 
@@ -63,9 +59,8 @@ pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
         if nvrtc::compile_program(program.raw, &options).is_err() {
             let log = nvrtc::get_program_log(program.raw)?;
             let log = CStr::from_ptr(log.as_ptr()).to_string_lossy();
-            return Err(DeviceError::Failed(format!(
-                "NVRTC could not compile a kernel for {architecture}: {log}"
-            )));
+            let fault = format!("NVRTC could not compile a kernel for {architecture}: {log}");
+            return Err(DeviceError::Failed(fault));
         }
         let mut size = 0;
         sys::nvrtcGetCUBINSize(program.raw, &mut size).result()?;

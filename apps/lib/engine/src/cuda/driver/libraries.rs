@@ -49,12 +49,8 @@ impl Versions {
             )),
             Some(_) => None,
         };
-        let driver = problem(
-            "the NVIDIA driver (libcuda)",
-            self.driver,
-            OLDEST_DRIVER,
-            "release 570 (CUDA 12.8)",
-        );
+        let release = "release 570 (CUDA 12.8)";
+        let driver = problem("the NVIDIA driver (libcuda)", self.driver, OLDEST_DRIVER, release);
         let libraries = [
             problem("cuBLAS (libcublasLt)", self.cublas, OLDEST_CUBLAS, "12.8"),
             problem("NVRTC (libnvrtc)", self.nvrtc, OLDEST_NVRTC, "12.8"),
@@ -78,10 +74,9 @@ impl Versions {
             );
         }
         if problems.is_empty() {
-            Ok(())
-        } else {
-            Err(DeviceError::Unavailable(format!("CUDA cannot be used:{problems}")))
+            return Ok(());
         }
+        Err(DeviceError::Unavailable(format!("CUDA cannot be used:{problems}")))
     }
 }
 
@@ -123,10 +118,8 @@ mod tests {
 
     #[test]
     fn a_missing_library_is_named_with_the_packages_that_suit_the_driver() {
-        let message = Versions { cudnn: None, driver: Some(12_080), ..WORKING }
-            .check()
-            .unwrap_err()
-            .to_string();
+        let versions = Versions { cudnn: None, driver: Some(12_080), ..WORKING };
+        let message = versions.check().unwrap_err().to_string();
         assert!(message.contains("cuDNN (libcudnn) was not found"), "{message}");
         assert!(message.contains("nvidia-cudnn-cu12"), "{message}");
         assert!(!message.contains("cuBLAS") && !message.contains("driver"), "{message}");

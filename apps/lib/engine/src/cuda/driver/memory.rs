@@ -31,10 +31,8 @@ impl Allocator {
         let start = match unsafe { driver::malloc_sync(bytes.max(1)) } {
             Err(error) if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
                 let (free, _total) = driver::mem_get_info()?;
-                return Err(DeviceError::OutOfMemory {
-                    needed: ByteSize(bytes as u64),
-                    free: ByteSize(free as u64),
-                });
+                let [needed, free] = [bytes, free].map(|bytes| ByteSize(bytes as u64));
+                return Err(DeviceError::OutOfMemory { needed, free });
             }
             start => start?,
         };

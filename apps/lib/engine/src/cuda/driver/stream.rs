@@ -75,31 +75,20 @@ impl CudaStream {
         CudaStream::new(id, self.cudnn.clone(), allocator)
     }
 
-    fn new(
-        id: Stream,
-        cudnn: Rc<Owned<cudnnHandle_t>>,
-        allocator: &Allocator,
-    ) -> Result<CudaStream> {
+    fn new(id: Stream, cudnn: Rc<Owned<cudnnHandle_t>>, allocator: &Allocator) -> Result<Self> {
         // In CUDA too, a lower number is a higher priority.
         let (least, greatest) = stream::get_priority_range()?;
         let priority = least.min(greatest + id.0 as i32);
         let counters = allocator.allocate(COUNTER_BYTES)?;
         // SAFETY: each handle is new, and paired with the function that frees it.
         let (handle, cublas) = unsafe {
-            let handle = Owned::new(
-                stream::create_with_priority(StreamKind::NonBlocking, priority)?,
-                stream::destroy,
-            );
+            let handle = stream::create_with_priority(StreamKind::NonBlocking, priority)?;
+            let handle = Owned::new(handle, stream::destroy);
             let cublas = between_captures(cublas::create_handle)?;
             (handle, Owned::new(cublas, |raw| between_captures(|| cublas::destroy_handle(raw))))
         };
-        let new = CudaStream {
-            cudnn,
-            cublas,
-            handle,
-            counters,
-            workspace: allocator.allocate(0)?.into(),
-        };
+        let workspace = allocator.allocate(0)?.into();
+        let new = CudaStream { cudnn, cublas, handle, counters, workspace };
         new.counters.fill(0..COUNTER_BYTES, 0, &new)?;
         new.synchronize().map(|()| new)
     }
@@ -139,13 +128,11 @@ impl CudaStream {
         // SAFETY: the stream is alive, the capture is ended even after a failure, and each graph is
         // paired with the function that frees it.
         unsafe {
-            stream::begin_capture(
-                self.raw(),
-                CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-            )?;
+            let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+            stream::begin_capture(self.raw(), mode)?;
             let issued = issue();
-            let captured = stream::end_capture(self.raw())
-                .map(|captured| Owned::new(captured, graph::destroy));
+            let captured =
+                stream::end_capture(self.raw()).map(|raw| Owned::new(raw, graph::destroy));
             issued?;
             // Without this flag a graph forgets the priorities of its streams.
             let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;

@@ -33,14 +33,9 @@ impl Compiled {
         let load = |pass: &Pass| {
             let function = modules.function(&spec.source, pass.function)?;
             if pass.shared_bytes > 0 {
+                let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
                 // SAFETY: the function is loaded.
-                unsafe {
-                    set_function_attribute(
-                        function,
-                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                        pass.shared_bytes as i32,
-                    )
-                }?;
+                unsafe { set_function_attribute(function, attribute, pass.shared_bytes as i32) }?;
             }
             Ok((function, pass.clone()))
         };
@@ -74,10 +69,8 @@ impl Routine for Compiled {
             let (id, value) = if *is_cooperative {
                 (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, Value { cooperative: 1 })
             } else {
-                (
-                    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                    Value { programmaticStreamSerializationAllowed: 1 },
-                )
+                let value = Value { programmaticStreamSerializationAllowed: 1 };
+                (CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, value)
             };
             let mut attribute = sys::CUlaunchAttribute { id, pad: [0; 4], value };
             let configuration = sys::CUlaunchConfig {
@@ -92,17 +85,10 @@ impl Routine for Compiled {
                 attrs: &mut attribute,
                 numAttrs: (self.launches_early || *is_cooperative).into(),
             };
-            let mut parameter = arguments.as_mut_ptr().cast();
+            let (mut parameter, extra) = (arguments.as_mut_ptr().cast(), std::ptr::null_mut());
             // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.
-            unsafe {
-                sys::cuLaunchKernelEx(
-                    &configuration,
-                    *function,
-                    &mut parameter,
-                    std::ptr::null_mut(),
-                )
-            }
-            .result()?;
+            unsafe { sys::cuLaunchKernelEx(&configuration, *function, &mut parameter, extra) }
+                .result()?;
         }
         Ok(())
     }

@@ -12,26 +12,13 @@ pub fn spec(kernel: &Kernel) -> LaunchSpec {
     let [table, rows] = views.map(|view| view.as_rows().expect("the kernel was validated"));
     let width = pack_width([&table, &rows]);
     let (threads, count) = (rows.elements() / width, kernel.inputs[1].elements());
-    let pass = match kernel.operation {
-        Operation::GatherGradient => Pass::new(
-            "add_rows",
-            [length, (rows.shape[1] / width).div_ceil(THREADS), 1],
-            [THREADS, 1],
-        ),
-        _ => Pass::linear("copy_rows", threads),
+    let packs = rows.shape[1] / width;
+    let pass = if kernel.operation == Operation::GatherGradient {
+        Pass::new("add_rows", [length, packs.div_ceil(THREADS), 1], [THREADS, 1])
+    } else {
+        Pass::linear("copy_rows", threads)
     };
-    LaunchSpec {
-        source: Defines::new(width).with("GATHERS", gathers).source(&[include_str!("gather.cu")]),
-        passes: vec![pass],
-        operands: operands.into(),
-        numbers: vec![
-            threads,
-            rows.shape[1] / width,
-            count,
-            length,
-            table.strides[0],
-            rows.strides[0],
-        ],
-        workspace_bytes: 0,
-    }
+    let source = Defines::new(width).with("GATHERS", gathers).source(&[include_str!("gather.cu")]);
+    let numbers = [threads, packs, count, length, table.strides[0], rows.strides[0]];
+    LaunchSpec::new(source, pass, &operands, &numbers)
 }

@@ -37,14 +37,14 @@ pub struct Implementations<'k> {
 impl<'k> Implementations<'k> {
     pub fn of(kernel: &'k Kernel, chip: Chip) -> Result<Implementations<'k>> {
         kernel.validate()?;
-        match too_large(kernel) {
-            Some(View { shape, .. }) if !matches!(kernel.operation, Operation::Product(_)) => {
-                Err(DeviceError::Invalid(format!(
-                    "a tensor of {shape:?} is past the limit of 2^31 elements on a GPU"
-                )))
-            }
-            _ => dispatch(kernel, kernel, chip),
+        if let Some(View { shape, .. }) = too_large(kernel)
+            && !matches!(kernel.operation, Operation::Product(_))
+        {
+            let fault =
+                format!("a tensor of {shape:?} is past the limit of 2^31 elements on a GPU");
+            return Err(DeviceError::Invalid(fault));
         }
+        dispatch(kernel, kernel, chip)
     }
 }
 
@@ -60,8 +60,8 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
             ..none()
         },
         Operation::BatchProduct(math) => {
-            let plain = Matmul { bias: false, addend: false, relu: false, math };
-            Implementations { library: Some(LibraryCall::Cublas(plain, first)), ..none() }
+            let library = Some(LibraryCall::Cublas(Matmul::plain(math), first));
+            Implementations { library, ..none() }
         }
         Operation::Convolution(convolution) if convolution.depthwise => {
             only(convolution::depthwise::spec(convolution, first, kernel, chip))
@@ -77,9 +77,8 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
             let epilogue = unfused.map(|spec| (fused.as_ref(), spec));
             Implementations { epilogue, ..dispatch(&fused.first, kernel, chip)? }
         }
-        Operation::MaxPool(window) | Operation::MaxPoolGradient(window) => {
-            only(pool::spec(window, kernel))
-        }
+        Operation::MaxPool(window) => only(pool::spec(window, false, kernel)),
+        Operation::MaxPoolGradient(window) => only(pool::spec(window, true, kernel)),
         Operation::Gather | Operation::GatherGradient | Operation::Scatter => {
             only(gather::spec(kernel))
         }
@@ -94,5 +93,5 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
 /// An operand that only cuBLAS can index.
 pub fn too_large(kernel: &Kernel) -> Option<&View> {
     let reach = |view: &View| view.elements().max(view.byte_range().end / view.dtype.size());
-    kernel.inputs.iter().chain(&kernel.outputs).find(|view| reach(view) > MOST_ELEMENTS)
+    kernel.operands().find(|view| reach(view) > MOST_ELEMENTS)
 }

@@ -26,17 +26,12 @@ pub fn spec(Recurrence { time, batch, cells }: Recurrence, chip: Chip) -> Option
     let partial_bytes = 4 * CHUNK * 8 * tiles * size_of::<f32>();
     let shared_bytes = WARPS * ((chunks - held) * chunk_bytes + partial_bytes);
     let pass = |function| Pass::new(function, grid, [THREADS, 1]);
-    let defines = Defines::new(4)
-        .with("CELLS", cells)
-        .with("TILES", tiles)
-        .with("HELD", held)
-        .with("RING", ring);
+    let defines = Defines::new(4).with("CELLS", cells).with("TILES", tiles);
+    let defines = defines.with("HELD", held).with("RING", ring);
+    let steps = Pass { shared_bytes, is_cooperative: true, ..pass("recurrence") };
     (shared_bytes <= chip.shared_bytes).then(|| LaunchSpec {
         source: defines.source(&[TF32_SOURCE, include_str!("recurrence.cu")]),
-        passes: vec![
-            pass("recurrence_start"),
-            Pass { shared_bytes, is_cooperative: true, ..pass("recurrence") },
-        ],
+        passes: vec![pass("recurrence_start"), steps],
         operands: (0..6).collect(),
         numbers: vec![time, batch],
         workspace_bytes: 2 * grid[1] * 8 * tiles * cells * size_of::<f32>(),

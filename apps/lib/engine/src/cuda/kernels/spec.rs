@@ -40,6 +40,14 @@ pub struct LaunchSpec {
     pub workspace_bytes: usize,
 }
 
+impl LaunchSpec {
+    /// One pass, with no workspace.
+    pub fn new(source: String, pass: Pass, operands: &[usize], numbers: &[usize]) -> LaunchSpec {
+        let (operands, numbers) = (operands.into(), numbers.into());
+        LaunchSpec { source, passes: vec![pass], operands, numbers, workspace_bytes: 0 }
+    }
+}
+
 /// All but the text of its files.
 impl Display for LaunchSpec {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -88,7 +96,7 @@ impl Defines {
         let name = match dtype {
             DType::F16 => "F16",
             DType::Bf16 => "Bf16",
-            _ => "float",
+            DType::F32 | DType::I32 | DType::U8 => "float",
         };
         self.with("ELEMENT", name)
     }

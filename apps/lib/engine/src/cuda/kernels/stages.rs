@@ -38,9 +38,8 @@ impl Stages {
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &LaunchSpec> {
-        self.list
-            .iter()
-            .filter_map(|(work, _)| if let Work::Own(spec) = work { Some(spec) } else { None })
+        let works = self.list.iter().map(|(work, _)| work);
+        works.filter_map(|work| if let Work::Own(spec) = work { Some(spec) } else { None })
     }
 }
 

@@ -9,6 +9,7 @@ use super::{Implementations, recurrence};
 use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
 use crate::device::Recurrence;
+use crate::runtime::program;
 use crate::{Axis, DType, Graph, Init, Math, Options, Window};
 
 fn transformer(dtype: DType, trains: bool) -> Graph {
@@ -21,10 +22,9 @@ fn transformer(dtype: DType, trains: bool) -> Graph {
     let y = ((x - x.row_mean()) * scale).reshape(&[4, 4, 5, 1024]).max_pool(Window::square(3));
     let loss = y.sum(&[0, 1, 2, 3].map(Axis));
     graph.output("loss", loss);
-    [table, scale]
-        .into_iter()
-        .filter(|_| trains)
-        .for_each(|weight| weight.assign(loss.gradient(weight)));
+    if trains {
+        [table, scale].into_iter().for_each(|weight| weight.assign(loss.gradient(weight)));
+    }
     graph
 }
 
@@ -41,12 +41,10 @@ fn our_kernels_compile_for_old_and_new_gpus() {
             weights[weights.len() - 1]
         };
         let x = graph.input(&format!("x{channels}"), DType::U8, &[32, 28, 28, channels]);
-        let x = (x.conv(weight(&[channels, 1, 1, channels]), Window::square(1))
-            * weight(&[channels]))
-        .hard_swish();
-        let x = (x.depthwise_conv(weight(&[channels, size, size, 1]), window)
-            * weight(&[channels]))
-        .relu();
+        let x = x.conv(weight(&[channels, 1, 1, channels]), Window::square(1));
+        let x = (x * weight(&[channels])).hard_swish();
+        let x = x.depthwise_conv(weight(&[channels, size, size, 1]), window);
+        let x = (x * weight(&[channels])).relu();
         let y = x.conv(weight(&[20, size, size, channels]), window).relu().max_pool(window);
         loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
     }
@@ -68,15 +66,13 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let options = Options { math: Math { tf32: true, tuned: true }, ..Options::default() };
     let mut plain = Options::default();
     plain.rewrites.pairs = false;
-    let exact = crate::runtime::program(&graph, &plain, &|_| false).unwrap().tasks;
+    let lower = |graph: &Graph, options| program(graph, options, &|_| false).unwrap().tasks;
+    let exact = lower(&graph, &plain);
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
-    let tasks = graphs
-        .map(|graph| crate::runtime::program(&graph, &options, &|_| false).unwrap().tasks)
-        .concat();
+    let tasks = graphs.map(|graph| lower(&graph, &options)).concat();
 
-    for (generation, shared_bytes, least) in
-        [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)]
-    {
+    let chips = [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)];
+    for (generation, shared_bytes, least) in chips {
         let chip = Chip { generation, processors: 132, shared_bytes };
         let all = |kernel| Implementations::of(kernel, chip).unwrap();
         let specs = tasks.iter().flat_map(|task| all(&task.kernel).own);

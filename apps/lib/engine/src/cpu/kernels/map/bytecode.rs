@@ -35,15 +35,11 @@ pub struct Bytecode {
 
 impl Bytecode {
     pub fn new(map: &Map, nest: &Nest) -> Bytecode {
-        let mut rates: Vec<Rate> = Vec::new();
+        let (outer, mut rates) = (&nest.0[KEPT..=COMBINED], Vec::<Rate>::new());
         for &step in &map.steps {
             rates.push(match step {
                 Step::Load(input) if nest.0[ROWS].moves(input) => Rate::Tile,
-                Step::Load(input)
-                    if nest.0[KEPT..=COMBINED].iter().any(|outer| outer.moves(input)) =>
-                {
-                    Rate::Plane
-                }
+                Step::Load(input) if outer.iter().any(|each| each.moves(input)) => Rate::Plane,
                 Step::Load(input) if nest.0[COLUMNS].moves(input) => Rate::Columns,
                 Step::Load(_) | Step::Constant(_) => Rate::Task,
                 Step::Unary(_, x) | Step::Row(_, x) => rates[x],
@@ -54,7 +50,7 @@ impl Bytecode {
         let end = map.steps.len();
         let mut last_reader = vec![None; end];
         for number in (0..end).filter(|&number| rates[number] == Rate::Tile) {
-            sources(map.steps[number]).for_each(|source| last_reader[source] = Some(number));
+            map.steps[number].sources().for_each(|source| last_reader[source] = Some(number));
         }
         for result in &map.results {
             last_reader[result.step] = Some(end);
@@ -68,19 +64,16 @@ impl Bytecode {
             bytecode.registers = bytecode.registers.max(register + 1);
             assigned.push(register);
             // Sources are released only now, so that no step writes over what it reads.
-            for source in sources(step) {
+            for source in step.sources() {
                 let spent = rates[source] == Rate::Tile && last_reader[source] == Some(number);
                 if spent && !free.contains(&assigned[source]) {
                     free.push(assigned[source]);
                 }
             }
-            bytecode.stages[rates[number] as usize].push(Instruction {
-                number,
-                step,
-                register,
-                spread: !per_tile && last_reader[number].is_some(),
-                result: last_reader[number] == Some(end),
-            });
+            let spread = !per_tile && last_reader[number].is_some();
+            let result = last_reader[number] == Some(end);
+            let instruction = Instruction { number, step, register, spread, result };
+            bytecode.stages[rates[number] as usize].push(instruction);
         }
         bytecode
     }
@@ -88,13 +81,4 @@ impl Bytecode {
     pub fn stage(&self, rate: Rate) -> &[Instruction] {
         &self.stages[rate as usize]
     }
-}
-
-fn sources(step: Step) -> impl Iterator<Item = usize> {
-    let sources = match step {
-        Step::Load(_) | Step::Constant(_) => [None, None],
-        Step::Unary(_, x) | Step::Row(_, x) => [Some(x), None],
-        Step::Binary(_, a, b) => [Some(a), Some(b)],
-    };
-    sources.into_iter().flatten()
 }

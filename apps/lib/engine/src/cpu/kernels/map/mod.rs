@@ -20,6 +20,7 @@ use tile::Tile;
 
 /// Floats between registers. The extra cache line keeps them out of each other's cache sets.
 const REGISTER: usize = TILE + 16;
+const RATES: [Rate; 4] = [Rate::Task, Rate::Columns, Rate::Plane, Rate::Tile];
 
 pub struct MapRoutine {
     nest: Nest,
@@ -45,14 +46,9 @@ impl MapRoutine {
         }
         let reduced = reductions.first().map(|&(operand, ..)| operand);
         let nest = Nest::new(views, reduced, map.spans_rows(), map.steps.len() + 2 * views.len());
-        MapRoutine {
-            bytecode: Bytecode::new(map, &nest),
-            nest,
-            steps: map.steps.len(),
-            types: views.iter().map(|view| view.dtype).collect(),
-            stores,
-            reductions,
-        }
+        let (bytecode, steps) = (Bytecode::new(map, &nest), map.steps.len());
+        let types = views.iter().map(|view| view.dtype).collect();
+        MapRoutine { nest, bytecode, steps, types, stores, reductions }
     }
 
     /// Where a tile lies in an operand, given its first index in each loop.
@@ -78,8 +74,8 @@ impl Routine for MapRoutine {
     unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
         let (team, shared) = workers.split();
         let (parts, kept) = (self.nest.parts(), self.nest.kept_elements());
-        for (&(.., reduction), partials) in
-            self.reductions.iter().zip(shared.chunks_mut(parts * kept))
+        let reductions = self.reductions.iter();
+        for (&(.., reduction), partials) in reductions.clone().zip(shared.chunks_mut(parts * kept))
         {
             partials.fill(lanes::identity(reduction));
         }
@@ -95,8 +91,7 @@ impl Routine for MapRoutine {
         });
 
         let shape = [ROWS, COLUMNS].map(|number| self.nest.0[number].kept_length());
-        for (&(operand, _, reduction), partials) in
-            self.reductions.iter().zip(shared.chunks_mut(parts * kept))
+        for (&(operand, _, reduction), partials) in reductions.zip(shared.chunks_mut(parts * kept))
         {
             let (totals, rest) = partials.split_at_mut(kept);
             if parts > 1 {
@@ -138,9 +133,7 @@ impl Task<'_> {
                         let corner = [columns.start, kept, combined, rows.start];
                         let shape = [rows.len(), columns.len()];
                         // The first tile is the largest, so what it spreads serves the later ones.
-                        for &rate in
-                            &[Rate::Task, Rate::Columns, Rate::Plane, Rate::Tile][stale as usize..]
-                        {
+                        for &rate in &RATES[stale as usize..] {
                             self.compute(rate, corner, shape);
                         }
                         stale = Rate::Tile;
@@ -158,7 +151,7 @@ impl Task<'_> {
         for instruction in self.routine.bytecode.stage(rate) {
             let register = self.registers.part(instruction.register * REGISTER, rows * columns);
             // SAFETY: registers are this thread's, and a step's own is none of its sources'.
-            let whole = unsafe { register.slice_mut(0, register.len()) };
+            let whole = unsafe { register.all_mut() };
             // SAFETY: as above; and an input's tile is overwritten only by this task, in `write`.
             let value = |step: usize| unsafe { self.values[step].slice(0, length) };
             let out = &mut whole[..length];

@@ -43,9 +43,7 @@ impl Loop {
     /// Elements from an operand's start to this index.
     #[inline(always)]
     pub fn offset(&self, operand: usize, mut index: usize) -> usize {
-        let Some((slowest, faster)) = self.axes.split_last() else {
-            return 0;
-        };
+        let Some((slowest, faster)) = self.axes.split_last() else { return 0 };
         let mut offset = 0;
         for axis in faster {
             offset += index % axis.length * axis.strides[operand];
@@ -135,13 +133,11 @@ fn merged_axes(views: &[&View], keeps_last: bool) -> Vec<Axis> {
     for (number, &length) in views[0].shape.iter().enumerate().rev() {
         let strides: Vec<_> = views.iter().map(|view| view.strides[number]).collect();
         let may_merge = !keeps_last || axes.len() > 1;
+        let continues =
+            |inner: &Axis| inner.strides.iter().zip(&strides).all(|(a, &b)| a * inner.length == b);
         match axes.last_mut().filter(|_| may_merge) {
             _ if length == 1 => {}
-            Some(inner)
-                if (inner.strides.iter().zip(&strides)).all(|(a, &b)| a * inner.length == b) =>
-            {
-                inner.length *= length;
-            }
+            Some(inner) if continues(inner) => inner.length *= length,
             _ => axes.push(Axis { length, strides }),
         }
     }

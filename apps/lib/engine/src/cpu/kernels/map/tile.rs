@@ -24,17 +24,12 @@ impl Tile {
     /// # Safety
     /// The operand is alive, and nothing writes the tile's elements meanwhile.
     #[inline(always)]
-    pub unsafe fn load<T: Pod>(
-        self,
-        operand: Span<T>,
-        values: &mut [f32],
-        convert: impl Fn(T) -> f32,
-    ) {
+    pub unsafe fn load<T: Pod>(self, from: Span<T>, out: &mut [f32], convert: impl Fn(T) -> f32) {
         // SAFETY: only elements of the tile are asked for.
-        let read = |start, length| unsafe { operand.slice(start, length) };
+        let read = |start, length| unsafe { from.slice(start, length) };
         for row in 0..self.shape[0] {
             let start = self.offset + row * self.strides[0];
-            let line = &mut values[row * self.shape[1]..][..self.shape[1]];
+            let line = &mut out[row * self.shape[1]..][..self.shape[1]];
             match self.strides[1] {
                 0 => line.fill(convert(read(start, 1)[0])),
                 1 => update(line, read(start, self.shape[1]), |_, x| convert(x)),
@@ -50,19 +45,12 @@ impl Tile {
     /// # Safety
     /// The operand is alive, and nothing else touches the tile's elements meanwhile.
     #[inline(always)]
-    pub unsafe fn store<T: Pod>(
-        self,
-        operand: Span<T>,
-        values: &[f32],
-        convert: impl Fn(f32) -> T,
-    ) {
+    pub unsafe fn store<T: Pod>(self, to: Span<T>, values: &[f32], convert: impl Fn(f32) -> T) {
         // SAFETY: only elements of the tile are asked for, one run at a time.
-        let write = |start, length| unsafe { operand.slice_mut(start, length) };
+        let write = |start, length| unsafe { to.slice_mut(start, length) };
         if self.is_dense() {
-            return write(self.offset, values.len())
-                .iter_mut()
-                .zip(values)
-                .for_each(|(to, &value)| *to = convert(value));
+            let targets = write(self.offset, values.len()).iter_mut();
+            return targets.zip(values).for_each(|(target, &value)| *target = convert(value));
         }
         for row in 0..self.shape[0] {
             let start = self.offset + row * self.strides[0];

@@ -9,11 +9,8 @@ const WIDEST_TILED_HEAD: usize = 160;
 const FEWEST_TILED_QUERIES: usize = 5;
 const WARP_QUERIES: usize = 16;
 
-pub fn spec(
-    Attention { heads, limited, math }: Attention,
-    kernel: &Kernel,
-    chip: Chip,
-) -> LaunchSpec {
+pub fn spec(attention: Attention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
+    let Attention { heads, limited, math } = attention;
     let (inputs, last) = (&kernel.inputs, kernel.inputs.len());
     let views = [&inputs[0], &inputs[1], &inputs[2], &kernel.outputs[0]]
         .map(|view| view.as_rows().expect("the kernel was validated"));
@@ -44,11 +41,6 @@ pub fn spec(
         let pass = Pass::new("attention", [batch * heads * queries, 1, 1], [THREADS, 1]);
         (defines.source(&[shared, include_str!("rows.cu")]), pass)
     };
-    LaunchSpec {
-        source,
-        passes: vec![pass],
-        operands: vec![0, 1, 2, last - 1, last],
-        numbers: [&[heads, queries, keys][..], &views.map(|view| view.strides[0])].concat(),
-        workspace_bytes: 0,
-    }
+    let numbers = [&[heads, queries, keys][..], &views.map(|view| view.strides[0])].concat();
+    LaunchSpec::new(source, pass, &[0, 1, 2, last - 1, last], &numbers)
 }

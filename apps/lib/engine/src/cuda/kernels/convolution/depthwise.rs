@@ -5,20 +5,13 @@ use crate::cuda::kernels::spec::{Chip, LaunchSpec, Pass, THREADS, pack_width};
 use crate::device::{ConvPass, Convolution, Kernel};
 
 /// For a depthwise convolution `first`, which is `kernel` or comes before its epilogue.
-pub fn spec(
-    Convolution { pass, window, .. }: Convolution,
-    first: &Kernel,
-    kernel: &Kernel,
-    chip: Chip,
-) -> LaunchSpec {
-    let [x, w, y] = pass.roles([&first.inputs[0], &first.inputs[1], &first.outputs[0]]);
+pub fn spec(convolution: Convolution, first: &Kernel, kernel: &Kernel, chip: Chip) -> LaunchSpec {
+    let Convolution { pass, window, .. } = convolution;
+    let [x, w, y] = pass.views(first);
     let expression = Expression::epilogue(kernel);
     let channels = x.shape[3];
-    let width = pack_width([x, y]).min(if pass == ConvPass::WeightGradient {
-        4
-    } else {
-        expression.width()
-    });
+    let widest = if pass == ConvPass::WeightGradient { 4 } else { expression.width() };
+    let width = pack_width([x, y]).min(widest);
     let lanes = (channels / width).next_power_of_two().min(8);
     let block = [lanes, THREADS / lanes];
     let channel_tiles = channels.div_ceil(lanes * width);
@@ -39,19 +32,12 @@ pub fn spec(
     let mut passes = vec![Pass::new(function, [channel_tiles, splits, filter_rows], block)];
     let mut partial_sums = channel_tiles * lanes * width * expression.reductions();
     if pass == ConvPass::WeightGradient {
-        passes.push(Pass::new(
-            "depthwise_weight_sum",
-            [w.elements().div_ceil(THREADS / 32), 1, 1],
-            [32, THREADS / 32],
-        ));
+        let grid = [w.elements().div_ceil(THREADS / 32), 1, 1];
+        passes.push(Pass::new("depthwise_weight_sum", grid, [32, THREADS / 32]));
         partial_sums = w.elements();
     }
-    let defines = expression
-        .defines(width)
-        .window(window)
-        .with("LANES", lanes)
-        .with("STRIP", strip)
-        .with(section, 1);
+    let defines = expression.defines(width).window(window);
+    let defines = defines.with("LANES", lanes).with("STRIP", strip).with(section, 1);
     let sizes =
         [channels, x.shape[1], x.shape[2], y.shape[1], y.shape[2], strips, strips_per_row, splits];
     LaunchSpec {

@@ -15,7 +15,7 @@ const FEWEST_TF32_FILTERS: usize = 512;
 /// half of their rate: in full f32, and for the gradients of wide filters in TF32.
 pub fn by_gemm(convolution: Convolution, kernel: &Kernel) -> Vec<Stages> {
     let Convolution { pass, math, .. } = convolution;
-    let views = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
+    let views = pass.views(kernel);
     let suits_tf32 = pass == ConvPass::WeightGradient && views[1].shape[0] >= FEWEST_TF32_FILTERS;
     if kernel.inputs[0].dtype != DType::F32 || math.tf32 && !suits_tf32 {
         return Vec::new();

@@ -109,13 +109,10 @@ impl Tiled<'_> {
             .with("STEP", self.method.outputs)
             .with("FACTORS", (0..span * side).map(factor).collect::<Vec<_>>().join(", "))
             .with("MIRRORED", self.is_mirrored);
-        Work::Own(LaunchSpec {
-            source: defines.source(&[include_str!("winograd.cu")]),
-            passes: vec![Pass::linear(function, planes[1] * planes[2])],
-            operands: vec![0, 1],
-            numbers: [&planes[1..], &image[1..3], &self.grid, &[self.padding, splits]].concat(),
-            workspace_bytes: 0,
-        })
+        let source = defines.source(&[include_str!("winograd.cu")]);
+        let pass = Pass::linear(function, planes[1] * planes[2]);
+        let numbers = [&planes[1..], &image[1..3], &self.grid, &[self.padding, splits]].concat();
+        Work::Own(LaunchSpec::new(source, pass, &[0, 1], &numbers))
     }
 }
 
@@ -138,31 +135,24 @@ pub fn stages(convolution: Convolution, [x, w, y]: [&View; 3]) -> Option<Stages>
         if pass == ConvPass::WeightGradient { (output, filters) } else { (filters, output) };
 
     let mut stages = Stages::default();
-    let [first_planes, second_planes] = [(0, input), (1, second)].map(|(operand, tiled)| {
+    let [first_at, second_at] = [(0, input), (1, second)].map(|(operand, tiled)| {
         let planes = stages.room(&tiled.planes());
         stages.add(tiled.transform("to_planes", 1), &[Place::Operand(operand), planes]);
         planes
     });
     let flipped = |planes: View| planes.permute(&[0, 2, 1]);
     let (factors, places) = match pass {
-        ConvPass::Forward => {
-            ([input.planes(), flipped(filters.planes())], [first_planes, second_planes])
-        }
-        ConvPass::InputGradient => {
-            ([input.planes(), filters.planes()], [first_planes, second_planes])
-        }
+        ConvPass::Forward => ([input.planes(), flipped(filters.planes())], [first_at, second_at]),
+        ConvPass::InputGradient => ([input.planes(), filters.planes()], [first_at, second_at]),
         ConvPass::WeightGradient => {
             let [output, input] = split_sums([output.planes(), input.planes()]);
-            ([flipped(output), input], [second_planes, first_planes])
+            ([flipped(output), input], [second_at, first_at])
         }
     };
     let sums = floats(&[factors[0].shape[0], factors[0].shape[1], factors[1].shape[2]]);
     let (staged, splits) = (stages.room(&sums), sums.shape[0] / method.planes());
-    let matmuls = Kernel {
-        operation: Operation::BatchProduct(math),
-        inputs: factors.into(),
-        outputs: vec![sums],
-    };
+    let operation = Operation::BatchProduct(math);
+    let matmuls = Kernel { operation, inputs: factors.into(), outputs: vec![sums] };
     stages.add(Work::Library(matmuls), &[places[0], places[1], staged]);
     stages.add(result.transform("from_planes", splits), &[staged, Place::Operand(2)]);
     Some(stages)
@@ -194,8 +184,8 @@ mod tests {
                         * method.factor(Role::Filter, value, tap)
                         * method.factor(Role::Input, value, pixel)
                 };
-                let share: f64 = (0..span).map(term).sum();
-                assert!((share - f64::from(pixel == output + tap)).abs() < 1e-12, "{at}: {share}");
+                let sum: f64 = (0..span).map(term).sum();
+                assert!((sum - f64::from(pixel == output + tap)).abs() < 1e-12, "{at}: {sum}");
             }
         }
     }

@@ -19,7 +19,7 @@ pub struct Expression {
 
 impl Expression {
     pub fn of_map(map: &Map, kernel: &Kernel) -> Expression {
-        let mut views: Vec<View> = kernel.inputs.iter().chain(&kernel.outputs).cloned().collect();
+        let mut views: Vec<View> = kernel.operands().cloned().collect();
         let mut outer_rank = 0;
         if let Some(output) = map.results.iter().position(|result| result.reduction.is_some()) {
             let reduced = kernel.inputs.len() + output;
@@ -38,22 +38,15 @@ impl Expression {
             (views, outer_rank) =
                 (views.iter().map(|view| view.permute(&order)).collect(), kept.len());
         }
-        Expression {
-            map: map.clone(),
-            operands: (0..views.len()).collect(),
-            views,
-            outer_rank,
-            is_fed: false,
-        }
+        let operands = (0..views.len()).collect();
+        Expression { map: map.clone(), operands, views, outer_rank, is_fed: false }
     }
 
     /// All that follows the sums of a matmul or a convolution: bias, addend, ReLU, the store, and
     /// the map of a fused epilogue.
     pub fn epilogue(kernel: &Kernel) -> Expression {
-        let (first, fused) = match &kernel.operation {
-            Operation::Pair(fused) => (&fused.first, Some(fused)),
-            _ => (kernel, None),
-        };
+        let fused = if let Operation::Pair(fused) = &kernel.operation { Some(fused) } else { None };
+        let first = fused.map_or(kernel, |fused| &fused.first);
         let rows = |view: &View| view.as_rows().expect("the kernel was validated");
         let shape = fused.map_or_else(
             || rows(&first.outputs[0]).shape,
@@ -63,25 +56,21 @@ impl Expression {
         let spread = |view: &View| {
             let (view, last) = (rows(view), shape.len() - 1);
             let pitch = if view.shape[0] == 1 { 0 } else { view.strides[0] };
-            let strides = View::dense(view.dtype, &shape[..last])
-                .strides
-                .into_iter()
-                .map(|rows| rows * pitch);
-            View { shape: shape.clone(), strides: strides.chain([1]).collect(), ..view }
+            let dense = View::dense(view.dtype, &shape[..last]);
+            let strides = dense.strides.iter().map(|rows| rows * pitch).chain([1]).collect();
+            View { shape: shape.clone(), strides, ..view }
         };
 
         let result = (kernel.inputs.len(), spread(&first.outputs[0]));
         let (mut inputs, mut steps) = (vec![result.clone()], vec![Step::Load(0)]);
         for (operand, term) in first.inputs.iter().enumerate().skip(2) {
-            steps.extend([
-                Step::Load(inputs.len()),
-                Step::Binary(Binary::Add, steps.len() - 1, steps.len()),
-            ]);
+            let sum = Step::Binary(Binary::Add, steps.len() - 1, steps.len());
+            steps.extend([Step::Load(inputs.len()), sum]);
             inputs.push((operand, spread(term)));
         }
         if matches!(first.operation, Operation::Product(matmul) if matmul.relu) {
-            steps
-                .push(Step::Unary(Unary::Clamp(0.0.into(), f32::INFINITY.into()), steps.len() - 1));
+            let relu = Unary::Clamp(0.0.into(), f32::INFINITY.into());
+            steps.push(Step::Unary(relu, steps.len() - 1));
         }
         let (mut outputs, mut results) = (Vec::new(), Vec::new());
         if fused.is_none_or(|fused| fused.keeps_result) {
@@ -102,14 +91,12 @@ impl Expression {
                 Step::Binary(op, a, b) => Step::Binary(op, base + a, base + b),
                 Step::Row(reduction, x) => Step::Row(reduction, base + x),
             }));
-            results.extend(
-                map.results.iter().map(|&result| MapResult { step: base + result.step, ..result }),
-            );
-            inputs.extend(operands.iter().copied().zip(second.inputs.clone()));
+            let moved = |&result: &MapResult| MapResult { step: base + result.step, ..result };
+            results.extend(map.results.iter().map(moved));
+            let (read, written) = operands.split_at(second.inputs.len());
+            inputs.extend(read.iter().copied().zip(second.inputs.clone()));
             inputs.remove(loaded + fused.fed);
-            outputs.extend(
-                operands[second.inputs.len()..].iter().copied().zip(second.outputs.clone()),
-            );
+            outputs.extend(written.iter().copied().zip(second.outputs.clone()));
         }
         let (operands, views) = inputs.into_iter().chain(outputs).unzip();
         Expression { map: Map { steps, results }, views, operands, outer_rank: 0, is_fed: true }
@@ -146,19 +133,11 @@ impl Expression {
         let (inputs, last) =
             (self.views.len() - self.map.results.len(), self.views[0].shape.len() - 1);
         let letters = |letter: &dyn Fn(usize, &View) -> char| {
-            format!(
-                "{:?}",
-                self.views
-                    .iter()
-                    .enumerate()
-                    .map(|(index, view)| letter(index, view))
-                    .collect::<String>()
-            )
+            let letters = self.views.iter().enumerate().map(|(index, view)| letter(index, view));
+            format!("{:?}", String::from_iter(letters))
         };
-        let along_rows = |index: usize, view: &View| match index
-            .checked_sub(inputs)
-            .and_then(|output| self.map.results[output].reduction)
-        {
+        let reduction = |index: usize| self.map.results[index.checked_sub(inputs)?].reduction;
+        let along_rows = |index: usize, view: &View| match reduction(index) {
             Some(Reduction::Sum) => '+',
             Some(Reduction::Max) => '>',
             None if self.is_fed && index == 0 => 'k',

@@ -28,25 +28,17 @@ pub fn spec(map: &Map, kernel: &Kernel, chip: Chip) -> LaunchSpec {
     let most_blocks = chip.processors * if reductions > 0 { 4 } else { 32 };
     // A few more rows for each thread take less time than combining the results of several blocks.
     let one_block_will_do = reductions > 0 && rows <= 8 * down;
-    let splits = if one_block_will_do {
-        1
-    } else {
-        rows.div_ceil(down * UNROLL).min(most_blocks / tiles).max(1)
-    };
+    let most_splits = if one_block_will_do { 1 } else { most_blocks / tiles };
+    let splits = rows.div_ceil(down * UNROLL).min(most_splits).max(1);
+    let partial_sums = if splits > 1 { tiles * splits * reductions * across * width } else { 0 };
 
+    let defines = expression.defines(width).with("UNROLL", UNROLL);
     LaunchSpec {
-        source: expression
-            .defines(width)
-            .with("UNROLL", UNROLL)
-            .source(&[expression::SOURCE, include_str!("map.cu")]),
+        source: defines.source(&[expression::SOURCE, include_str!("map.cu")]),
         passes: vec![Pass::new("map", [tiles, splits, 1], [across, down])],
         numbers: [expression.numbers(), vec![column_tiles]].concat(),
         operands: expression.operands,
-        workspace_bytes: if splits > 1 {
-            tiles * splits * reductions * across * width * 4
-        } else {
-            0
-        },
+        workspace_bytes: partial_sums * 4,
     }
 }
 
@@ -57,6 +49,7 @@ fn row_spec(map: &Map, expression: Expression, chip: Chip) -> LaunchSpec {
     let threads = across.max(THREADS);
     let most_blocks = chip.processors * if reductions > 0 { 4 } else { 64 };
     let splits = rows.div_ceil(threads / across).min(most_blocks / outer).max(1);
+    let pass = Pass::new("row_map", [outer, splits, 1], [across, threads / across]);
     let totals =
         Pass::new("row_map_totals", [outer, (columns / width).div_ceil(2), 1], [2, THREADS / 2]);
     let defines = expression
@@ -66,10 +59,7 @@ fn row_spec(map: &Map, expression: Expression, chip: Chip) -> LaunchSpec {
         .with("ROW_STEPS", map.steps.iter().filter(|step| matches!(step, Step::Row(..))).count());
     LaunchSpec {
         source: defines.source(&[expression::SOURCE, include_str!("row_map.cu")]),
-        passes: [Pass::new("row_map", [outer, splits, 1], [across, threads / across])]
-            .into_iter()
-            .chain((reductions > 0).then_some(totals))
-            .collect(),
+        passes: [pass].into_iter().chain((reductions > 0).then_some(totals)).collect(),
         numbers: [expression.numbers(), vec![splits]].concat(),
         operands: expression.operands,
         workspace_bytes: outer * splits * reductions * columns * size_of::<f32>(),

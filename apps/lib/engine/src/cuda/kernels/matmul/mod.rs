@@ -28,27 +28,18 @@ pub fn specs(first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec<LaunchSpec> {
     let Some(problem) = Problem::new(first).filter(|_| chip.has_tf32()) else {
         return Vec::new();
     };
-    let splits_terms = match kernel.operation {
-        Operation::Convolution(convolution) => convolution.pass == ConvPass::WeightGradient,
-        Operation::Product(matmul) => {
-            problem.factors[0].deep
-                && kernel.inputs.len() == 2
-                && !matmul.relu
-                && kernel.outputs[0].is_dense()
-        }
-        _ => false,
-    };
+    let Kernel { operation, inputs, outputs } = kernel;
+    let is_weight_gradient =
+        matches!(operation, Operation::Convolution(op) if op.pass == ConvPass::WeightGradient);
+    let is_plain = matches!(operation, Operation::Product(op) if !op.relu) && inputs.len() == 2;
+    let splits_terms =
+        is_weight_gradient || (is_plain && problem.factors[0].deep && outputs[0].is_dense());
     let specs: Vec<LaunchSpec> = if splits_terms {
-        split_tiles(&problem)
-            .into_iter()
-            .flat_map(|tile| [1, 2].map(|depth| split(&problem, kernel, tile, depth, chip)))
-            .collect()
+        let depths = |tile| [1, 2].map(|depth| split(&problem, kernel, tile, depth, chip));
+        split_tiles(&problem).into_iter().flat_map(depths).collect()
     } else {
-        let expression = Expression::epilogue(kernel);
-        whole_tiles(&problem, chip)
-            .into_iter()
-            .map(|tile| whole(&problem, &expression, tile, chip))
-            .collect()
+        let (expression, tiles) = (Expression::epilogue(kernel), whole_tiles(&problem, chip));
+        tiles.into_iter().map(|tile| whole(&problem, &expression, tile, chip)).collect()
     };
     specs.into_iter().filter(|spec| spec.passes[0].shared_bytes <= chip.shared_bytes).collect()
 }
@@ -83,10 +74,8 @@ fn whole_tiles(&Problem { m, n, k, .. }: &Problem, chip: Chip) -> Vec<Tile> {
 
 fn split_tiles(&Problem { m, n, .. }: &Problem) -> Vec<Tile> {
     let sides = [16, 32, 48, 64, 96, 128];
-    let mut sizes = vec![
-        [fitting(m, &sides), fitting(n, &sides)],
-        [fitting(m, &sides[..4]), fitting(n, &sides[..4])],
-    ];
+    let size = |sides: &[usize]| [fitting(m, sides), fitting(n, sides)];
+    let mut sizes = vec![size(&sides), size(&sides[..4])];
     sizes.dedup();
     let tile = |[rows, columns]: [usize; 2]| {
         let down = if rows >= 64 { 2 } else { 1 };
@@ -104,19 +93,13 @@ fn whole(problem: &Problem, expression: &Expression, tile: Tile, chip: Chip) -> 
     let mut pass = tile.pass("matmul", problem, 1);
     pass.shared_bytes = pass.shared_bytes.max(least_shared);
     let defines = tile.defines(problem, expression.defines(expression.width()), chip);
+    let files = [expression::SOURCE, TF32_SOURCE, TILE_SOURCE, include_str!("matmul.cu")];
+    let totals = (sums > 0).then(|| column_sums("matmul_sums", row_tiles, sums));
+    let factors = problem.factors.map(|factor| factor.operand);
     LaunchSpec {
-        source: defines.source(&[
-            expression::SOURCE,
-            TF32_SOURCE,
-            TILE_SOURCE,
-            include_str!("matmul.cu"),
-        ]),
-        passes: [pass]
-            .into_iter()
-            .chain((sums > 0).then(|| column_sums("matmul_sums", row_tiles, sums)))
-            .collect(),
-        operands: [&problem.factors.map(|factor| factor.operand)[..], &expression.operands]
-            .concat(),
+        source: defines.source(&files),
+        passes: [pass].into_iter().chain(totals).collect(),
+        operands: [&factors[..], &expression.operands].concat(),
         numbers: [expression.numbers(), problem.numbers()].concat(),
         workspace_bytes: row_tiles * sums * 4,
     }
@@ -129,17 +112,12 @@ fn split(problem: &Problem, kernel: &Kernel, tile: Tile, depth: usize, chip: Chi
         (chip.processors * tile.resident(problem, chip) / tiles).clamp(1, steps.div_ceil(4));
     let steps_per_split = steps.div_ceil(wanted.div_ceil(depth));
     let (splits, results) = (steps.div_ceil(steps_per_split), problem.m * problem.n);
-    let result = View {
-        offset: kernel.outputs[0].offset,
-        ..View::dense(kernel.outputs[0].dtype, &[problem.m, problem.n])
-    };
+    let View { offset, dtype, .. } = kernel.outputs[0];
+    let result = View { offset, ..View::dense(dtype, &[problem.m, problem.n]) };
     let sum = (splits > 1).then(|| column_sums("split_k_sum", splits, results));
+    let defines = tile.defines(problem, Defines::new(pack_width([&result])), chip);
     LaunchSpec {
-        source: tile.defines(problem, Defines::new(pack_width([&result])), chip).source(&[
-            TF32_SOURCE,
-            TILE_SOURCE,
-            include_str!("split_k.cu"),
-        ]),
+        source: defines.source(&[TF32_SOURCE, TILE_SOURCE, include_str!("split_k.cu")]),
         passes: [tile.pass("split_k", problem, splits)].into_iter().chain(sum).collect(),
         operands: vec![problem.factors[0].operand, problem.factors[1].operand, 2],
         numbers: [problem.numbers(), vec![splits, steps_per_split]].concat(),
@@ -181,10 +159,8 @@ impl Tile {
     }
 
     fn defines(self, problem: &Problem, defines: Defines, chip: Chip) -> Defines {
-        let defines = problem
-            .defines(defines)
-            .with("STAGES", self.stages)
-            .with("RESIDENT", self.resident(problem, chip));
+        let defines = problem.defines(defines).with("STAGES", self.stages);
+        let defines = defines.with("RESIDENT", self.resident(problem, chip));
         ["M", "N", "K"].into_iter().enumerate().fold(defines, |defines, (axis, name)| {
             defines
                 .with(&format!("TILE_{name}"), self.size[axis])

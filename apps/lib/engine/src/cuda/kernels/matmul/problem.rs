@@ -2,6 +2,7 @@
 
 use crate::cuda::kernels::spec::{Defines, pack_width};
 use crate::device::{ConvPass, Convolution, Kernel, Operation, View, Window};
+use Form::{Filters, Mirrored, Patches, Plain};
 
 /// Where an operand's elements lie; `tile.cu` describes each.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,10 +30,11 @@ pub struct Problem {
     pub k: usize,
     pub factors: [Factor; 2],
     pub result: Form,
-    patches: Option<Patches>,
+    images: Option<Images>,
 }
 
-struct Patches {
+/// Where a convolution's patches come from.
+struct Images {
     window: Window,
     /// The image that they are taken from.
     source: Vec<usize>,
@@ -43,41 +45,26 @@ struct Patches {
 impl Problem {
     /// None for what the kernel cannot do: full f32, 16 bits, or the input gradient of a strided convolution.
     pub fn new(kernel: &Kernel) -> Option<Problem> {
-        match kernel.operation {
-            _ if kernel.inputs[0].dtype.is_half() => None,
-            Operation::Product(matmul) if matmul.math.tf32 => {
-                let (a, b) = (&kernel.inputs[0], &kernel.inputs[1]);
-                let factor = |operand: usize, view: &View, deep: bool| match view.as_rows() {
-                    Some(rows) => Some(Factor::new(operand, &rows, Form::Plain, deep)),
-                    None => Some(Factor::new(
-                        operand,
-                        &view.permute(&[1, 0]).as_rows()?,
-                        Form::Plain,
-                        !deep,
-                    )),
-                };
-                let factors = [factor(0, a, false)?, factor(1, b, true)?];
-                Some(Problem {
-                    m: a.shape[0],
-                    n: b.shape[1],
-                    k: a.shape[1],
-                    factors,
-                    result: Form::Plain,
-                    patches: None,
-                })
-            }
-            Operation::Convolution(convolution) if convolution.math.tf32 => {
-                Problem::of_convolution(convolution, kernel)
-            }
-            _ => None,
+        if kernel.inputs[0].dtype.is_half() {
+            return None;
+        } else if let Operation::Convolution(convolution) = kernel.operation {
+            return convolution.math.tf32.then(|| Problem::of_convolution(convolution, kernel))?;
+        } else if !matches!(kernel.operation, Operation::Product(matmul) if matmul.math.tf32) {
+            return None;
         }
+        let (a, b) = (&kernel.inputs[0], &kernel.inputs[1]);
+        let factor = |operand: usize, view: &View, deep: bool| match view.as_rows() {
+            Some(rows) => Some(Factor::new(operand, &rows, Plain, deep)),
+            None => Some(Factor::new(operand, &view.permute(&[1, 0]).as_rows()?, Plain, !deep)),
+        };
+        let factors = [factor(0, a, false)?, factor(1, b, true)?];
+        let (m, n, k) = (a.shape[0], b.shape[1], a.shape[1]);
+        Some(Problem { m, n, k, factors, result: Plain, images: None })
     }
 
-    fn of_convolution(
-        Convolution { pass, window, .. }: Convolution,
-        kernel: &Kernel,
-    ) -> Option<Problem> {
-        let [x, w, y] = pass.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]]);
+    fn of_convolution(convolution: Convolution, kernel: &Kernel) -> Option<Problem> {
+        let Convolution { pass, window, .. } = convolution;
+        let [x, w, y] = pass.views(kernel);
         let (x_rows, w_rows, y_rows) = (x.as_rows()?, w.as_rows()?, y.as_rows()?);
         let ([x_pixels, inputs], [y_pixels, outputs]) =
             ([x_rows.shape[0], x.shape[3]], [y_rows.shape[0], y.shape[3]]);
@@ -86,48 +73,35 @@ impl Problem {
         let factor = Factor::new;
         let ([m, n, k], factors, result, source, walked) = match pass {
             ConvPass::Forward => {
-                let factors = [
-                    factor(0, &x_rows, Form::Patches, false),
-                    factor(1, &filters, Form::Plain, false),
-                ];
-                ([y_pixels, outputs, taps * inputs], factors, Form::Plain, x, y)
+                let factors =
+                    [factor(0, &x_rows, Patches, false), factor(1, &filters, Plain, false)];
+                ([y_pixels, outputs, taps * inputs], factors, Plain, x, y)
             }
             ConvPass::InputGradient if window.stride == 1 => {
-                let factors = [
-                    factor(0, &y_rows, Form::Mirrored, false),
-                    factor(1, &w_rows, Form::Filters, true),
-                ];
-                ([x_pixels, inputs, taps * outputs], factors, Form::Plain, y, x)
+                let factors =
+                    [factor(0, &y_rows, Mirrored, false), factor(1, &w_rows, Filters, true)];
+                ([x_pixels, inputs, taps * outputs], factors, Plain, y, x)
             }
             ConvPass::InputGradient => return None,
             // Patches are read once for each tap, so they are taken from the narrower image.
             ConvPass::WeightGradient if window.stride == 1 && outputs < inputs => {
-                let factors = [
-                    factor(1, &y_rows, Form::Mirrored, true),
-                    factor(0, &x_rows, Form::Plain, true),
-                ];
-                ([taps * outputs, inputs, x_pixels], factors, Form::Filters, y, x)
+                let factors = [factor(1, &y_rows, Mirrored, true), factor(0, &x_rows, Plain, true)];
+                ([taps * outputs, inputs, x_pixels], factors, Filters, y, x)
             }
             ConvPass::WeightGradient => {
-                let factors = [
-                    factor(1, &y_rows, Form::Plain, true),
-                    factor(0, &x_rows, Form::Patches, true),
-                ];
-                ([outputs, taps * inputs, y_pixels], factors, Form::Plain, x, y)
+                let factors = [factor(1, &y_rows, Plain, true), factor(0, &x_rows, Patches, true)];
+                ([outputs, taps * inputs, y_pixels], factors, Plain, x, y)
             }
         };
         let [_, height, width, channels] = walked.shape[..] else { return None };
         let divides_exactly = walked.elements() / channels * height.max(width) < 1 << 32;
-        let patches =
-            Some(Patches { window, source: source.shape.clone(), walked: walked.shape.clone() });
-        divides_exactly.then_some(Problem { m, n, k, factors, result, patches })
+        let images = Images { window, source: source.shape.clone(), walked: walked.shape.clone() };
+        divides_exactly.then_some(Problem { m, n, k, factors, result, images: Some(images) })
     }
 
     pub fn defines(&self, defines: Defines) -> Defines {
-        let (window, channels) = self
-            .patches
-            .as_ref()
-            .map_or((Window::square(1), 1), |patches| (patches.window, patches.source[3]));
+        let window = self.images.as_ref().map_or(Window::square(1), |images| images.window);
+        let channels = self.images.as_ref().map_or(1, |images| images.source[3]);
         let defines = defines
             .window(window)
             .with("CHANNELS", channels)
@@ -144,15 +118,11 @@ impl Problem {
     pub fn numbers(&self) -> Vec<usize> {
         let divisor = |value: usize| [value, ((1 << 32) / value + 1) & 0xffff_ffff];
         let images =
-            self.patches.as_ref().map_or([[0; 2]; 3], |Patches { source, walked, .. }| {
+            self.images.as_ref().map_or([[0; 2]; 3], |Images { source, walked, .. }| {
                 [[source[1], source[2]], divisor(walked[1]), divisor(walked[2])]
             });
-        [
-            &[self.m, self.n, self.k],
-            &self.factors.map(|factor| factor.pitch)[..],
-            images.as_flattened(),
-        ]
-        .concat()
+        let pitches = self.factors.map(|factor| factor.pitch);
+        [&[self.m, self.n, self.k], &pitches[..], images.as_flattened()].concat()
     }
 }
 
@@ -165,10 +135,10 @@ impl Factor {
 impl Form {
     fn name(self) -> &'static str {
         match self {
-            Form::Plain => "PLAIN",
-            Form::Patches => "PATCHES",
-            Form::Mirrored => "MIRRORED",
-            Form::Filters => "FILTERS",
+            Plain => "PLAIN",
+            Patches => "PATCHES",
+            Mirrored => "MIRRORED",
+            Filters => "FILTERS",
         }
     }
 }

@@ -10,11 +10,8 @@ const CACHED_BYTES: usize = 48 << 20;
 
 /// None unless the kernel is a [thin matmul](Kernel::thin_factors).
 pub fn specs(kernel: &Kernel) -> Vec<LaunchSpec> {
-    let (Operation::Product(matmul), Some([x, weights])) =
-        (&kernel.operation, kernel.thin_factors(MOST_ROWS))
-    else {
-        return Vec::new();
-    };
+    let Operation::Product(matmul) = &kernel.operation else { return Vec::new() };
+    let Some([x, weights]) = kernel.thin_factors(MOST_ROWS) else { return Vec::new() };
     let (batch, outputs, terms) = (x.shape[0], weights.shape[0], weights.shape[1]);
     let width = pack_width([&x, &weights]);
     let last = kernel.inputs.len();
@@ -32,13 +29,10 @@ pub fn specs(kernel: &Kernel) -> Vec<LaunchSpec> {
             .with("ADDEND", matmul.addend)
             .with("RELU", matmul.relu);
         let blocks = outputs.div_ceil(WARPS / split * rows);
-        LaunchSpec {
-            source: defines.source(&[include_str!("thin.cu")]),
-            passes: vec![Pass::new("thin_matmul", [blocks, 1, 1], [THREADS, 1])],
-            operands: vec![0, 1, 2, last - 1, last],
-            numbers: [&[outputs, terms], &pitches[..]].concat(),
-            workspace_bytes: 0,
-        }
+        let source = defines.source(&[include_str!("thin.cu")]);
+        let pass = Pass::new("thin_matmul", [blocks, 1, 1], [THREADS, 1]);
+        let numbers = [&[outputs, terms], &pitches[..]].concat();
+        LaunchSpec::new(source, pass, &[0, 1, 2, last - 1, last], &numbers)
     };
     // The rows of a warp, and about how many loads of weights each thread makes.
     [(1, 8), (2, 16), (4, 32)].map(spec).into()

@@ -116,15 +116,10 @@ impl Candidates<'_> {
     pub fn refusal(&self, wrong: Candidate, comparison: Comparison) -> DeviceError {
         let (kernel, kind) = (self.kernel, self.kernel.kind());
         let shapes = Vec::from_iter(kernel.inputs.iter().map(|view| &view.shape));
-        let launches = Vec::from_iter(self.specs(wrong).iter().map(ToString::to_string)).join(
-            "
-",
-        );
+        let launches = Vec::from_iter(self.specs(wrong).iter().map(ToString::to_string)).join("\n");
         DeviceError::Failed(format!(
             "{wrong:?} gives wrong results for a {kind} of {shapes:?}, which is a bug; \
-             {comparison}
-{launches}
-in {kernel:?}"
+             {comparison}\n{launches}\nin {kernel:?}"
         ))
     }
 }

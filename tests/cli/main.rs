@@ -27,5 +27,6 @@ mod search;
 mod selection;
 mod services;
 mod stored_runs;
+mod suite;
 mod tables;
 mod templates;

@@ -41,7 +41,7 @@ pub struct Arguments {
     pub norm: Norm,
 
     /// Start each weight with a variance of S over its fan-in, in place of Glorot's initialisation.
-    /// With frozen norms, MobileNetV3's signal vanishes unless S is about 1.5
+    /// With frozen norms, MobileNetV3's signal vanishes unless S is about 1.6
     #[arg(long, global = true, value_name = "S", value_parser = between(0.0, 100.0))]
     pub init_scale: Option<f64>,
 

@@ -13,7 +13,7 @@ use work::{Field, Work};
 
 #[derive(Clone, Copy)]
 enum Target {
-    TimesFloor(f64),
+    TimesShell(f64),
     TimesLit(f64),
     /// Against the same work with a tenth of the cases.
     TimesTenth(f64),
@@ -25,18 +25,18 @@ const SCALING: Target = Target::TimesTenth(12.0);
 
 const ROWS: [(&str, Work, &[Target]); 8] = [
     ("1 case", Work::Run(1), &[Target::TimesLit(0.2)]),
-    ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesFloor(2.0)]),
+    ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesShell(2.0)]),
     ("10,000 `echo` cases", Work::Run(10_000), &[SCALING]),
     ("List 10,000 cases", Work::List(10_000), &[Target::TimesLit(1.0)]),
     ("List 100,000 cases", Work::List(100_000), &[SCALING]),
-    ("200 MB of output", Work::Log { forbidden: 0 }, &[Target::TimesFloor(3.0), MEMORY]),
+    ("200 MB of output", Work::Log { forbidden: 0 }, &[Target::TimesShell(3.0), MEMORY]),
     ("200 MB, ten patterns", Work::Log { forbidden: 8 }, &[MEMORY]),
     ("200 MB in one line", Work::Line, &[MEMORY]),
 ];
 
 struct Costs {
     xrun: Cost,
-    floor: Option<Cost>,
+    shell: Option<Cost>,
     lit: Option<Cost>,
     tenth: Option<Cost>,
 }
@@ -53,7 +53,7 @@ fn main() -> ExitCode {
         eprintln!("lit is not on PATH, so it is left out; `pip install lit` adds it");
     }
 
-    println!("| Work | xrun | Its CPU time | Its memory | Floor | lit | Result |");
+    println!("| Work | xrun | Its CPU time | Its memory | Shell | lit | Result |");
     println!("|---|--:|--:|--:|--:|--:|---|");
     let mut exit = ExitCode::SUCCESS;
     for (name, work, targets) in ROWS {
@@ -74,7 +74,7 @@ fn main() -> ExitCode {
         let Cost { seconds, cpu_seconds, peak_mib } = costs.xrun;
         println!(
             "| {name} | {seconds:.3} s | {cpu_seconds:.3} s | {peak_mib:.0} MiB | {} | {} | {} |",
-            other(costs.floor),
+            other(costs.shell),
             other(costs.lit),
             verdicts.join("; ")
         );
@@ -85,15 +85,15 @@ fn main() -> ExitCode {
 fn measure(work: Work, targets: &[Target], has_lit: bool) -> Costs {
     let new_folder = || tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (folder, small_folder) = (new_folder(), new_folder());
-    let Field { xrun, floor, lit } = work.prepare(folder.path());
+    let Field { xrun, shell, lit } = work.prepare(folder.path());
     let is_scaling = matches!(targets, [Target::TimesTenth(_)]);
     let tenth = is_scaling.then(|| work.tenth().prepare(small_folder.path()).xrun);
-    // grep takes many seconds over one long line from a pipe, which makes it no floor.
+    // grep takes many seconds over one long line from a pipe, which makes it no fair peer.
     let has_peers = !is_scaling && work != Work::Line;
     let entrants =
-        [Some(xrun), floor.filter(|_| has_peers), (has_lit && has_peers).then_some(lit), tenth];
-    let [xrun, floor, lit, tenth] = race(entrants);
-    Costs { xrun: xrun.expect("xrun always takes part"), floor, lit, tenth }
+        [Some(xrun), shell.filter(|_| has_peers), (has_lit && has_peers).then_some(lit), tenth];
+    let [xrun, shell, lit, tenth] = race(entrants);
+    Costs { xrun: xrun.expect("xrun always takes part"), shell, lit, tenth }
 }
 
 /// The result in words, and whether it misses the target.
@@ -106,7 +106,7 @@ fn judge(target: Target, costs: &Costs) -> (String, bool) {
         None => (format!("not compared with {name}"), false),
     };
     let (result, is_missed) = match target {
-        Target::TimesFloor(limit) => ratio(costs.floor, "the floor", limit),
+        Target::TimesShell(limit) => ratio(costs.shell, "the shell", limit),
         Target::TimesLit(limit) => ratio(costs.lit, "lit", limit),
         Target::TimesTenth(limit) => ratio(costs.tenth, "a tenth of the cases", limit),
         Target::Mib(limit) => (format!("under {limit} MiB"), costs.xrun.peak_mib >= limit),

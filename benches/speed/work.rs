@@ -32,7 +32,7 @@ pub enum Work {
 
 pub struct Field {
     pub xrun: Contender,
-    pub floor: Option<Contender>,
+    pub shell: Option<Contender>,
     pub lit: Contender,
 }
 
@@ -50,10 +50,10 @@ impl Work {
         match self {
             Self::Run(cases) => {
                 write_echoes(folder, cases);
-                let floor = format!("seq {cases} | xargs -P2 -n1 echo {RESULT} | {GREP}");
+                let pipeline = format!("seq {cases} | xargs -P2 -n1 echo {RESULT} | {GREP}");
                 Field {
                     xrun: xrun(folder, &["m.toml", "-j2"], format!("{cases} passed")),
-                    floor: Some(shell(folder, &floor, format!("{RESULT} {cases}\n"))),
+                    shell: Some(script(folder, &pipeline, format!("{RESULT} {cases}\n"))),
                     lit: lit(folder, &["-j2"], format!("Passed: {cases} ")),
                 }
             }
@@ -61,7 +61,7 @@ impl Work {
                 write_echoes(folder, cases);
                 Field {
                     xrun: xrun(folder, &["list", "m.toml"], format!("{RESULT}' {cases}")),
-                    floor: None,
+                    shell: None,
                     lit: lit(folder, &["--show-tests"], format!(" {cases}.test")),
                 }
             }
@@ -111,7 +111,7 @@ fn printing(folder: &Path, separator: char, forbidden: usize) -> Field {
     write_lit_suite(folder, [pipeline.clone()]);
     Field {
         xrun: xrun(folder, &["m.toml", "--reports", SCRATCH], "812.5".to_owned()),
-        floor: Some(shell(folder, &pipeline, "1\n".to_owned())),
+        shell: Some(script(folder, &pipeline, "1\n".to_owned())),
         lit: lit(folder, &[], "Passed: 1 ".to_owned()),
     }
 }
@@ -137,7 +137,7 @@ fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
     contender(folder, env!("CARGO_BIN_EXE_xrun"), arguments, proof)
 }
 
-fn shell(folder: &Path, script: &str, proof: String) -> Contender {
+fn script(folder: &Path, script: &str, proof: String) -> Contender {
     contender(folder, "sh", &["-c", script], proof)
 }
 

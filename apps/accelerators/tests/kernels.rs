@@ -1,15 +1,13 @@
 //! The microkernels through the command line. Each checks its own result, so success means a right one.
 
-use assert_cmd::Command;
+use std::process::Command;
+
+use xrun_testing::{fail, succeed};
 
 fn app(words: &str) -> Command {
-    let mut command = assert_cmd::cargo_bin_cmd!("xrun-accelerators");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_xrun-accelerators"));
     command.args(words.split(' '));
     command
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into()
 }
 
 /// Runs each kernel on awkward shapes, and holds its rate to the work that its shape stands for.
@@ -20,9 +18,7 @@ fn check_rates(options: &str, precisions: usize) {
         ("lstm 3x5x12x16", 2, 8 * 3 * 5 * 16 * (12 + 16)),
     ];
     for (kernel, passes, operations) in kernels {
-        let output = text(
-            &app(&format!("{kernel} --seconds 0 {options}")).assert().success().get_output().stdout,
-        );
+        let output = succeed(&mut app(&format!("{kernel} --seconds 0 {options}")));
         let lines: Vec<_> =
             output.lines().filter(|line| line.contains("% of the ceiling")).collect();
         assert_eq!(lines.len(), passes * precisions, "{output}");
@@ -33,7 +29,7 @@ fn check_rates(options: &str, precisions: usize) {
             assert!((rate - wanted).abs() < 1e-4 + 0.01 * wanted, "{line}");
         }
     }
-    app(&format!("relu 3x5x7x9 --halve --seconds 0 {options}")).assert().success();
+    succeed(&mut app(&format!("relu 3x5x7x9 --halve --seconds 0 {options}")));
 }
 
 #[test]
@@ -50,31 +46,26 @@ fn cuda_gets_each_kernel_right_in_each_precision() {
 #[test]
 #[ignore = "needs a CUDA GPU and NCCL"]
 fn cuda_sums_through_nccl_even_alone() {
-    let output = text(&app("all-reduce 1001 --device gpu").assert().success().get_output().stdout);
+    let output = succeed(&mut app("all-reduce 1001 --device gpu"));
     assert!(output.contains("NCCL") && output.contains("sum of 1001 floats"), "{output}");
 }
 
 #[test]
 fn a_closed_pipe_ends_the_program_with_no_message() {
     let (_, stdout) = std::io::pipe().unwrap();
-    let mut app = std::process::Command::new(env!("CARGO_BIN_EXE_xrun-accelerators"));
-    let output = app.args(["relu", "1x1x1x1", "--device", "cpu"]).stdout(stdout).output().unwrap();
-    assert_eq!((output.status.code(), text(&output.stderr).as_str()), (Some(1), ""));
+    assert_eq!(fail(app("relu 1x1x1x1 --device cpu").stdout(stdout), &[1], &[]), "");
 }
 
 #[test]
 fn a_bad_shape_or_precision_is_named() {
-    let mistakes = [
+    for (words, code, message) in [
         ("gemm 64x64x64", 2, "expected 4 whole numbers"),
         ("gemm 1x8x8x8 --precision tf32", 1, "a CPU has no TF32"),
         ("gemm 1x0x8x8", 2, "from 1 to"),
         ("all-reduce 8", 1, "mpiexec -n 2"),
         ("conv 1x1x2x2x1x3x0x1", 1, "does not fit"),
         ("gemm 1x16777216x16777216x1", 1, "out of memory"),
-    ];
-    for (words, code, message) in mistakes {
-        let error =
-            text(&app(&format!("{words} --device cpu")).assert().code(code).get_output().stderr);
-        assert!(error.contains(message), "{words}: {error}");
+    ] {
+        fail(app(words).args(["--device", "cpu"]), &[code], &[message]);
     }
 }

@@ -1,23 +1,18 @@
 //! The trainer, through its command line.
 
-use std::process::Output;
+use std::process::Command;
 
-fn run(arguments: &str) -> Output {
-    let mut command = assert_cmd::cargo::cargo_bin_cmd!("xrun-single-gpu");
-    command.args(arguments.split(' ')).env("CUDA_VISIBLE_DEVICES", "").output().unwrap()
+use xrun_testing::{Folder, fail, finish, number_after, succeed};
+
+fn app(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_xrun-single-gpu"));
+    command.args(arguments.split(' ')).env("CUDA_VISIBLE_DEVICES", "");
+    command
 }
 
 fn lines(arguments: &str, prefixes: &[&str]) -> Vec<String> {
-    let output = run(arguments);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let wanted = |line: &&str| prefixes.iter().any(|prefix| line.starts_with(prefix));
-    String::from_utf8_lossy(&output.stdout).lines().filter(wanted).map(String::from).collect()
-}
-
-fn failure(arguments: &str) -> String {
-    let output = run(arguments);
-    assert!(matches!(output.status.code(), Some(1 | 2)), "{output:?}");
-    String::from_utf8_lossy(&output.stderr).into()
+    succeed(&mut app(arguments)).lines().filter(wanted).map(String::from).collect()
 }
 
 const SMALL: &str = "--device cpu --image 32 --batch 4 --steps 4 --data digits --rate 0.01";
@@ -53,53 +48,33 @@ fn another_seed_gives_other_weights() {
 }
 
 #[test]
-fn divergence_is_a_failure() {
-    assert!(
-        failure("densenet --growth 2 --device cpu --image 32 --batch 2 --rate 1e6")
-            .contains("lower --rate")
-    );
-}
-
-#[test]
-fn without_a_gpu_the_message_offers_the_cpu() {
-    assert!(failure("densenet").contains("pass --device cpu"));
+fn divergence_a_missing_gpu_and_senseless_flags_fail_with_their_cause() {
+    for (arguments, message) in [
+        ("densenet --growth 2 --device cpu --image 32 --batch 2 --rate 1e6", "lower --rate"),
+        ("densenet", "pass --device cpu"),
+        ("densenet --steps 3", "--discard 3 leaves none of --steps 3"),
+        ("densenet --batch 0", "--batch"),
+        ("mobilenet-v3 --alpha nan", "--alpha"),
+        ("densenet --precision bf16", "[possible values: f32, tf32]"),
+        ("densenet --precision tf32 --device cpu", "a CPU has no TF32"),
+        ("--exact densenet --precision tf32", "pass --deterministic instead"),
+    ] {
+        fail(&mut app(arguments), &[1, 2], &[message]);
+    }
 }
 
 #[test]
 fn a_batch_that_cannot_fit_is_refused() {
-    let message = failure("densenet --device cpu --batch 65536 --image 1024");
+    let message = fail(&mut app("densenet --device cpu --batch 65536 --image 1024"), &[1, 2], &[]);
     assert!(message.starts_with("error: out of memory: needs "), "{message}");
 }
 
 #[test]
-fn senseless_numbers_are_refused_by_name() {
-    assert!(failure("densenet --steps 3").contains("--discard 3 leaves none of --steps 3"));
-    assert!(failure("densenet --batch 0").contains("--batch"));
-    assert!(failure("mobilenet-v3 --alpha nan").contains("--alpha"));
-}
-
-#[test]
-fn a_precision_that_the_program_or_the_device_lacks_is_refused() {
-    assert!(failure("densenet --precision bf16").contains("[possible values: f32, tf32]"));
-    assert!(failure("densenet --precision tf32 --device cpu").contains("a CPU has no TF32"));
-    assert!(failure("--exact densenet --precision tf32").contains("pass --deterministic instead"));
-}
-
-/// The number that follows `before` in a line.
-fn number(line: &str, before: &str) -> f64 {
-    line.split_once(before).unwrap().1.split(' ').next().unwrap().parse().unwrap()
-}
-
-#[test]
 fn reordering_keeps_within_the_memory_cap() {
+    let once = "densenet --growth 8 --device cpu --image 64 --batch 16 --steps 1 --discard 0";
     let train = |flags: &str| {
-        let printed = lines(
-            &format!(
-                "densenet --growth 8 --device cpu --image 64 --batch 16 --steps 1 --discard 0 {flags}"
-            ),
-            &["schedule", "peak"],
-        );
-        (number(&printed[0], "kernels, "), number(&printed[1], "memory: "))
+        let printed = lines(&format!("{once} {flags}"), &["schedule", "peak"]);
+        (number_after(&printed[0], "kernels, "), number_after(&printed[1], "memory: "))
     };
     let (_, base) = train("--schedule base");
     for cap in [1.0, 1.02, 1.1] {
@@ -111,24 +86,18 @@ fn reordering_keeps_within_the_memory_cap() {
 
 #[test]
 fn a_trace_holds_every_kernel_of_a_step_on_its_stream() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("step.json");
+    let folder = Folder::empty();
+    let path = folder.path("step.json");
     let arguments =
         format!("densenet --growth 4 {SMALL} --schedule ooo-fixed --trace {}", path.display());
     let printed = lines(&arguments, &["schedule", "convolution, weight gradient", "all ", "floor"]);
 
-    let trace: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    let slices: Vec<_> = trace["traceEvents"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|event| event["ph"] == "X")
-        .collect();
-    assert_eq!(slices.len() as f64, number(&printed[0], "ooo-fixed, "));
-    assert_eq!(
-        slices.iter().filter(|slice| slice["tid"] == 2).count() as f64,
-        number(&printed[0], "kernels, ")
-    );
+    let trace = folder.json("step.json");
+    let events = trace["traceEvents"].as_array().unwrap();
+    let slices: Vec<_> = events.iter().filter(|event| event["ph"] == "X").collect();
+    assert_eq!(slices.len() as f64, number_after(&printed[0], "ooo-fixed, "));
+    let beside = slices.iter().filter(|slice| slice["tid"] == 2).count();
+    assert_eq!(beside as f64, number_after(&printed[0], "kernels, "));
 
     // The stem and 58 layers.
     assert_eq!(printed[1].split_whitespace().nth(3), Some("59"));
@@ -139,7 +108,7 @@ fn a_trace_holds_every_kernel_of_a_step_on_its_stream() {
 
 #[test]
 fn a_trace_that_cannot_be_written_is_refused_before_training() {
-    let output = run(&format!("densenet {SMALL} --trace /no/such/folder/step.json"));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("/no/such/folder/step.json"));
-    assert!(output.stdout.is_empty());
+    let path = "/no/such/folder/step.json";
+    let (_, stdout, stderr) = finish(&mut app(&format!("densenet {SMALL} --trace {path}")));
+    assert!(stdout.is_empty() && stderr.contains(path), "{stdout}{stderr}");
 }

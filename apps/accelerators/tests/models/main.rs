@@ -1,7 +1,7 @@
 //! `train` and `infer`, through the command line.
 
-mod folder;
 mod learning;
 mod own_arrays;
+mod program;
 mod ranks;
 mod weights;

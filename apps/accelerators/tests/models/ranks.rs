@@ -1,19 +1,18 @@
 //! BraggNN has neither batch norms nor dropout, so only a step's samples matter, not who takes them.
 
-use crate::folder::{BRAGGNN, Folder, UNO, number};
+use xrun_testing::{Folder, MPIS, number_after, succeed, tensors};
 
-const MPIS: [&str; 2] = ["mpiexec.openmpi --allow-run-as-root --oversubscribe", "mpiexec.mpich"];
+use crate::program::{BRAGGNN, UNO, program, run};
 
 fn assert_reaches_the_weights_of_one_batch_of_12(launcher: &str, flags: &str) {
-    let (folder, train) = (Folder::new(), format!("train {BRAGGNN} --steps 10"));
-    folder.run(&format!("{train} --batch 12 --save whole"));
-    folder.run(&format!("{train} --batch 6 --save half"));
-    let output = folder.launch(launcher, &format!("{train} {flags} --save shared"));
-    assert_eq!(number(&output, "timed: "), 120.0);
-    let [shared, half] = ["shared", "half"].map(|name| {
-        let pairs = folder.weights(name).into_iter().zip(folder.weights("whole"));
-        pairs.map(|(a, b)| (a - b).abs()).sum::<f32>()
-    });
+    let (folder, train) = (&Folder::empty(), format!("train {BRAGGNN} --steps 10"));
+    run(folder, &format!("{train} --batch 12 --save whole"));
+    run(folder, &format!("{train} --batch 6 --save half"));
+    let output = succeed(&mut program(folder, launcher, &format!("{train} {flags} --save shared")));
+    let weights = |name| tensors(&folder.read(name)).into_values().flatten();
+    assert_eq!(number_after(&output, "timed: "), 120.0);
+    let [shared, half] = ["shared", "half"]
+        .map(|name| weights(name).zip(weights("whole")).map(|(a, b)| (a - b).abs()).sum::<f32>());
     assert!(shared < half / 100.0, "{shared} from one batch, where half of it is {half} away");
 }
 
@@ -36,9 +35,10 @@ fn several_ranks_reach_the_weights_of_one() {
 #[ignore = "needs Open MPI and MPICH"]
 fn ranks_that_are_bound_by_time_stop_together() {
     for mode in ["train", "infer"] {
-        let arguments = format!("{mode} {UNO} --seconds 0.3");
-        let output = Folder::new().launch(&format!("{} -n 2", MPIS[1]), &arguments);
+        let (mpich, arguments) =
+            (format!("{} -n 2", MPIS[1]), format!("{mode} {UNO} --seconds 0.3"));
+        let output = succeed(&mut program(&Folder::empty(), &mpich, &arguments));
         let report = output.split_once("Timing ends").unwrap().1;
-        assert_eq!(number(report, "timed: "), 16.0 * number(report, "samples, "));
+        assert_eq!(number_after(report, "timed: "), 16.0 * number_after(report, "samples, "));
     }
 }

@@ -1,7 +1,5 @@
 //! Mistakes and failures, each of which must end the job with its cause.
 
-use std::fs;
-
 use crate::workspace::*;
 
 #[test]
@@ -29,7 +27,7 @@ fn options_that_cannot_work_are_refused_with_the_fix() {
 #[test]
 fn a_relative_datadir_that_is_missing_says_where_it_was_looked_for() {
     let workspace = Workspace::new();
-    let here = workspace.path("").canonicalize().unwrap();
+    let here = workspace.folder.root().canonicalize().unwrap();
     let words = format!("sets/mnist: no such folder in {}; give its full path", here.display());
     workspace.fail("", "gan -datadir sets/mnist", &[&words]);
 }
@@ -42,8 +40,8 @@ fn a_cut_file_of_each_format_is_named() {
         ("cifar_block_momentum -datadir data", "data_batch_1.bin"),
         (SPEECH, "glob_0000.mlf"),
     ] {
-        let path = workspace.path("data").join(name);
-        fs::write(&path, &fs::read(&path).unwrap()[..1000]).unwrap();
+        let path = &format!("data/{name}");
+        workspace.folder.write(path, &workspace.folder.read(path)[..1000]);
         assert!(workspace.fail("", model, &[]).contains(name));
     }
 }

@@ -21,19 +21,17 @@ const EPOCH: f64 = 490.0;
 
 /// Sends every rank SIGKILL once the fifth minibatch is reported, wherever it has got to by then.
 fn kill_midway(workspace: &Workspace, launcher: &str, arguments: &str) {
-    fs::write(workspace.path("pids"), "").unwrap();
-    let mut job = workspace.command(launcher);
+    workspace.folder.write("pids", "");
+    let mut job = launch(launcher);
     job.args(["sh", "-c", r#"echo $$ >> pids; exec "$0" "$@""#, PROGRAM]);
-    job.args(arguments.split(' '))
-        .args("-n 100000 --report-every 1 --checkpoint-every 1".split(' '));
+    job.args(arguments.split(' ')).current_dir(workspace.folder.root());
+    job.args("-n 100000 --report-every 1 --checkpoint-every 1".split(' '));
     let mut job = job.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut lines = BufReader::new(job.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.starts_with(" Minibatch[   5-   5]")), "{arguments}");
-    Command::new("sh")
-        .args(["-c", "kill -9 $(cat pids)"])
-        .current_dir(workspace.path(""))
-        .output()
-        .unwrap();
+    finish(
+        Command::new("sh").args(["-c", "kill -9 $(cat pids)"]).current_dir(workspace.folder.root()),
+    );
     assert!(!job.wait().unwrap().success());
 }
 
@@ -91,11 +89,8 @@ fn a_checkpoint_of_other_settings_is_refused_and_kept() {
         ("-m 8 -e 16 --convolutions 2", "this run has model convnet (channels [4, 4] × 2"),
         ("-m 8 -e 16 --format cifar", "this run has data of checksum"),
     ] {
-        workspace.fail(
-            "",
-            &format!("{IMAGES} {flags}"),
-            &["images.safetensors", difference, "Pass -r"],
-        );
+        let words = ["images.safetensors", difference, "Pass -r"];
+        workspace.fail("", &format!("{IMAGES} {flags}"), &words);
     }
     assert!(workspace.checkpoint(".", IMAGES) == before);
 }
@@ -117,10 +112,7 @@ fn a_cut_damaged_foreign_or_newer_checkpoint_is_refused() {
     let (workspace, arguments) = (Workspace::new(), format!("{IMAGES} -m 8 -e 16"));
     workspace.run("", &arguments);
     let whole = workspace.checkpoint(".", IMAGES);
-    let with = |old: &str, new: &str| {
-        let at = whole.windows(old.len()).position(|bytes| bytes == old.as_bytes()).unwrap();
-        [&whole[..at], new.as_bytes(), &whole[at + old.len()..]].concat()
-    };
+    let with = |old, new| replaced(&whole, old, new);
     let (&last, all_but_last) = whole.split_last().unwrap();
     for (file, flaw) in [
         (Vec::new(), "is cut short"),
@@ -132,7 +124,7 @@ fn a_cut_damaged_foreign_or_newer_checkpoint_is_refused() {
         (with(r#"format\":1"#, r#"format\":2"#), "has format 2"),
         (with(r#""stage2.conv1.weight""#, r#""stage2.conv9.weight""#), "is of another model"),
     ] {
-        fs::write(workspace.path("images.safetensors"), file).unwrap();
+        workspace.folder.write("images.safetensors", file);
         workspace.fail("", &arguments, &["images.safetensors", flaw, "Pass -r"]);
     }
     workspace.run("", &format!("{arguments} -r"));
@@ -149,7 +141,7 @@ fn checkpoints_of_format_1_resume_to_the_state_that_they_led_to_then() {
         [("one_bit", "-q 1"), ("block_momentum", "-b 16"), ("adam", "--optimiser adam")]
     {
         let (arguments, file) = (format!("{small} {learner} -n 2"), stored(name));
-        fs::write(workspace.path("images.safetensors"), &file).unwrap();
+        workspace.folder.write("images.safetensors", &file);
         assert!(workspace.run("", &arguments).contains("resumed: after 16 samples"));
         let state = tensors(&workspace.checkpoint(".", small));
         for (part, wanted) in tensors(&stored(&format!("{name}_resumed"))) {

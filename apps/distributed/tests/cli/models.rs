@@ -1,7 +1,5 @@
 //! What is particular to each model's training.
 
-use std::fs;
-
 use crate::workspace::*;
 
 #[test]
@@ -12,7 +10,7 @@ fn the_gan_s_samples_come_nearer_to_the_data_and_are_drawn() {
     let (before, after) = (distance("-m 1 -e 1 --rate 0"), distance("-m 32 -e 9600"));
     assert!(after < 0.6 * before, "from {before} to {after}");
 
-    let file = std::io::Cursor::new(fs::read(workspace.path("gan.png")).unwrap());
+    let file = std::io::Cursor::new(workspace.folder.read("gan.png"));
     let mut picture = png::Decoder::new(file).read_info().unwrap();
     assert_eq!(picture.info().size(), (8 * 28, 8 * 28));
     let mut pixels = vec![0; 64 * 28 * 28];
@@ -33,7 +31,7 @@ fn evaluations_come_at_each_multiple_of_cvfreq_and_leave_training_alone() {
 #[test]
 fn state_is_carried_through_each_utterance_however_it_is_cut() {
     let workspace = Workspace::new();
-    fs::remove_file(workspace.path("data/glob_0000.test.scp")).unwrap();
+    workspace.folder.remove("data/glob_0000.test.scp");
     let output = workspace.run("", &format!("{SPEECH} -m 10 --rate 0"));
     assert!(output.contains("tested on the training set"));
     let (trained, tested) =
@@ -66,13 +64,8 @@ fn cuda_trains_each_network_as_the_cpu_does_and_resumes_exactly() {
         let [cpu, gpu] = ["-1", "gpu"]
             .map(|device| weights(&workspace.train("", &format!("{} -n 2", on(device)))));
         // Adam magnifies the rounding of gradients near zero, so single weights prove little.
-        let distance =
-            |other: &[f32]| cpu.iter().zip(other).map(|(a, b)| (a - b).powi(2)).sum::<f32>().sqrt();
-        let error = distance(&gpu) / distance(&start);
-        assert!(
-            error < 1e-3,
-            "{model}: the GPU is off by {error} of the way that the weights moved"
-        );
+        let error = distance(&cpu, &gpu) / distance(&cpu, &start);
+        assert!(error < 1e-3, "{model}: the GPU is off by {error} of how far the weights moved");
 
         workspace.train("", &on("gpu"));
         assert!(workspace.run("", &format!("{} -n 2", on("gpu"))).contains("resumed: "));

@@ -16,14 +16,12 @@ use xrun_nn::{
     Mixup, Norm, Scope, Weights, dice_loss, mean_squared_error, one_hot, pretraining_loss,
     smoothed_cross_entropy,
 };
+use xrun_testing::{Tensors, distance, length, relative_errors, succeed, tensors};
 
-/// A gradient that is zero on paper is judged against this fraction of the typical one's size.
-const FLOOR: f32 = 0.1;
 /// Keeps small gradients within the range of f16.
 const LOSS_SCALE: f32 = 256.0;
 
 type Inputs<'g> = BTreeMap<String, Tensor<'g>>;
-type Tensors = BTreeMap<String, Vec<f32>>;
 
 struct Fixture {
     name: &'static str,
@@ -79,24 +77,6 @@ fn fixture_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/{name}.safetensors"))
 }
 
-/// The f32 tensors of a file whose names start with `prefix`, by the rest of their names.
-fn tensors(file: &[u8], prefix: &str) -> Tensors {
-    let file = SafeTensors::deserialize(file).unwrap();
-    let chosen = file.iter().filter_map(|(name, view)| {
-        Some((name.strip_prefix(prefix)?.into(), bytemuck::pod_collect_to_vec(view.data())))
-    });
-    chosen.collect()
-}
-
-fn length(values: &[f32]) -> f32 {
-    values.iter().map(|value| value * value).sum::<f32>().sqrt()
-}
-
-fn distance(seen: &[f32], expected: &[f32]) -> f32 {
-    assert_eq!(seen.len(), expected.len());
-    length(&seen.iter().zip(expected).map(|(a, b)| a - b).collect::<Vec<_>>())
-}
-
 impl Fixture {
     /// The loss, the gradients, and the norms' statistics after a step. The step puts each gradient
     /// in its weight's place, so that a checkpoint gives them PyTorch's names and layouts.
@@ -135,7 +115,7 @@ impl Fixture {
             .unwrap();
         }
         engine.run(step).unwrap();
-        let mut results = tensors(&Weights::encode(&net, &mut engine, HashMap::new()).unwrap(), "");
+        let mut results = tensors(&Weights::encode(&net, &mut engine, HashMap::new()).unwrap());
         results.insert("loss".into(), engine.read("loss").unwrap());
         results
     }
@@ -147,27 +127,21 @@ impl Fixture {
             _ => [1e-5, 1e-5, 1e-4],
         };
         let seen = self.compute(device, dtype, options);
-        let expected = tensors(&fs::read(fixture_path(self.name)).unwrap(), "after/");
+        let all = tensors(&fs::read(fixture_path(self.name)).unwrap()).into_iter();
+        let after =
+            |(name, values): (String, _)| Some((name.strip_prefix("after/")?.into(), values));
+        let expected: Tensors = all.filter_map(after).collect();
         assert!(seen.keys().eq(expected.keys()), "{}: the tensors' names differ", self.name);
 
-        let gradients = expected.iter().filter(|(name, _)| !name.contains("running_"));
-        let mut sizes: Vec<_> = gradients.map(|(_, values)| length(values)).collect();
-        sizes.sort_by(f32::total_cmp);
-        let floor = FLOOR * sizes[sizes.len() / 2];
-        assert!(floor > 1e-6, "the gradients have vanished");
-        let errors = expected.iter().map(|(name, values)| {
-            (name, (distance(&seen[name], values) / length(values).max(floor)).abs())
-        });
-        let mut errors: Vec<_> = errors.collect();
-        errors.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let ((_, median), (name, worst)) = (errors[errors.len() / 2], errors[errors.len() - 1]);
+        let errors = relative_errors(&seen, &expected, |name| !name.contains("running_"));
+        let ((median, _), (worst, name)) = (&errors[errors.len() / 2], &errors[errors.len() - 1]);
         let loss = (seen["loss"][0] / expected["loss"][0] - 1.0).abs();
         let report = format!(
             "{} in {dtype:?}: loss {loss:.1e}, median tensor {median:.1e}, {name} {worst:.1e}",
             self.name
         );
         println!("{report}");
-        assert!(loss < loss_bound && median < median_bound && worst < worst_bound, "{report}");
+        assert!(loss < loss_bound && *median < median_bound && *worst < worst_bound, "{report}");
     }
 }
 
@@ -191,26 +165,11 @@ fn in_mixed_precision_they_stay_near_pytorch_s_exact_ones() {
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
-fn cuda_losses_and_gradients_match_pytorch() {
+fn cuda_losses_and_gradients_match_pytorch_and_stay_near_in_mixed_precision() {
+    let options = Options { replay: true, ..Options::default() };
     for fixture in FIXTURES {
-        fixture.check(
-            Cuda::open(0).unwrap(),
-            DType::F32,
-            &Options { replay: true, ..Options::default() },
-        );
-    }
-}
-
-#[test]
-#[ignore = "needs a CUDA GPU"]
-fn cuda_in_mixed_precision_stays_near_pytorch_s_exact_ones() {
-    for fixture in FIXTURES {
-        for dtype in [DType::F16, DType::Bf16] {
-            fixture.check(
-                Cuda::open(0).unwrap(),
-                dtype,
-                &Options { replay: true, ..Options::default() },
-            );
+        for dtype in [DType::F32, DType::F16, DType::Bf16] {
+            fixture.check(Cuda::open(0).unwrap(), dtype, &options);
         }
     }
 }
@@ -226,7 +185,7 @@ fn parameter_counts_are_those_of_the_original_code() {
         let mut net = Scope::new(&graph, Norm::Batch);
         assert_eq!(network(&mut net, &graph).shape(), outputs);
         graph.check().unwrap();
-        net.parameters().iter().map(|parameter| parameter.tensor.elements()).sum::<usize>()
+        net.parameter_count()
     };
     let unet =
         count(&[3, 256, 256, 1], |net, graph| unet(net, input(graph, &[3, 256, 256, 3]), 32));
@@ -239,14 +198,8 @@ fn parameter_counts_are_those_of_the_original_code() {
     let bert = count(&[60, 30522], |net, graph| {
         let [tokens, lengths, masked] =
             [&[3, 128][..], &[3, 1], &[60]].map(|shape| input(graph, shape));
-        bert_pretraining(
-            net,
-            &BertConfig::sized(30522, 24, 1024, 16),
-            BertInput { tokens, lengths, masked },
-            tokens,
-            0.1,
-        )
-        .words
+        let config = BertConfig::sized(30522, 24, 1024, 16);
+        bert_pretraining(net, &config, BertInput { tokens, lengths, masked }, tokens, 0.1).words
     });
     assert_eq!([unet, resnet, braggnn, uno], [7_763_041, 25_557_032, 33_172, 16_224_001]);
     // That of transformers' `BertForPreTraining`, which `make_accelerators.py` prints.
@@ -260,14 +213,7 @@ fn resnet50_with_microsoft_s_weights_gives_the_logits_of_transformers() {
     let open = || Weights::open(std::slice::from_ref(&path), resnet_name);
     if open().is_err() {
         let address = "https://huggingface.co/microsoft/resnet-50/resolve/main/model.safetensors";
-        assert!(
-            Command::new("curl")
-                .args(["-fsSL", address, "-o"])
-                .arg(&path)
-                .status()
-                .unwrap()
-                .success()
-        );
+        succeed(Command::new("curl").args(["-fsSL", address, "-o"]).arg(&path));
     }
     let (weights, graph) = (open().unwrap(), Graph::new());
     let mut net = Scope::pretrained(&graph);
@@ -286,7 +232,7 @@ fn resnet50_with_microsoft_s_weights_gives_the_logits_of_transformers() {
     engine.write("pixels", &image).unwrap();
     engine.run(step).unwrap();
 
-    let expected = &tensors(&fs::read(fixture_path("resnet50_logits")).unwrap(), "")["logits"];
+    let expected = &tensors(&fs::read(fixture_path("resnet50_logits")).unwrap())["logits"];
     let error = distance(&engine.read::<f32>("logits").unwrap(), expected) / length(expected);
     println!("{error:.1e}");
     assert!(error < 1e-5, "the logits are off by {error:.1e}");

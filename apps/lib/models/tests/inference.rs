@@ -5,6 +5,7 @@ use xrun_engine::device::Device;
 use xrun_engine::{DType, Engine, Graph, Math, Options, Rewrites, Tensor, cpu::Cpu, cuda::Cuda};
 use xrun_models::{language_model, translator};
 use xrun_nn::{Norm, Scope};
+use xrun_testing::{distance, length, tensors};
 
 type Network = for<'g> fn(&mut Scope<'g>, &[Tensor<'g>]) -> Tensor<'g>;
 
@@ -18,15 +19,9 @@ const WITHOUT_PROJECTION: (&[u8], Network) =
     });
 
 /// The relative L2 error of the outputs.
-fn error(
-    (file, network): (&[u8], Network),
-    device: impl Device + 'static,
-    options: &Options,
-) -> f32 {
-    let file = SafeTensors::deserialize(file).unwrap();
-    let floats = |name: &str| -> Vec<f32> {
-        bytemuck::pod_collect_to_vec(file.tensor(name).unwrap().data())
-    };
+fn error(fixture: (&[u8], Network), device: impl Device + 'static, options: &Options) -> f32 {
+    let (file, network) = fixture;
+    let (mut tensors, file) = (tensors(file), SafeTensors::deserialize(file).unwrap());
     let graph = Graph::new();
     let declare = |name| Some(graph.input(name, DType::F32, file.tensor(name).ok()?.shape()));
     let inputs: Vec<_> = ["input0", "input1"].into_iter().filter_map(declare).collect();
@@ -36,14 +31,12 @@ fn error(
 
     let mut engine = Engine::new(Box::new(device), 0);
     let step = engine.compile(&graph, options).unwrap();
-    for name in file.names().into_iter().filter(|&name| name != "outputs") {
-        engine.write(name.trim_start_matches("weight/"), &floats(name)).unwrap();
+    let expected = tensors.remove("outputs").unwrap();
+    for (name, values) in tensors {
+        engine.write(name.trim_start_matches("weight/"), &values).unwrap();
     }
     engine.run(step).unwrap();
-    let (seen, expected) = (engine.read::<f32>("outputs").unwrap(), floats("outputs"));
-    assert_eq!(seen.len(), expected.len());
-    let wrong: f32 = seen.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum();
-    let error = (wrong / expected.iter().map(|value| value * value).sum::<f32>()).sqrt();
+    let error = distance(&engine.read("outputs").unwrap(), &expected) / length(&expected);
     println!("{error:.1e}");
     error
 }

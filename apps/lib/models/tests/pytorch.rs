@@ -1,7 +1,5 @@
 //! The networks' losses and gradients against PyTorch's, from `fixtures/make.py`.
 
-use std::collections::BTreeMap;
-
 use safetensors::SafeTensors;
 use xrun_engine::device::Device;
 use xrun_engine::{
@@ -12,13 +10,11 @@ use xrun_models::{
     ConvnetSize, convnet, densenet, discriminator, generator, mobilenet_v3, speech_lstm,
 };
 use xrun_nn::{Norm, Scope};
+use xrun_testing::{Tensors, relative_errors};
 
-const TOLERANCE: f64 = 1e-4;
-/// A gradient that is zero on paper is judged against this fraction of the typical one's size.
-const FLOOR: f64 = 0.1;
+const TOLERANCE: f32 = 1e-4;
 
 type Network = for<'g> fn(&mut Scope<'g>, Tensor<'g>) -> Tensor<'g>;
-type Tensors = BTreeMap<String, Vec<f32>>;
 
 struct Fixture {
     file: &'static [u8],
@@ -86,19 +82,13 @@ impl Fixture {
                 |at: usize| at / filter * filter + at % inputs * taps + at % filter / inputs;
             (name, (0..values.len()).map(|at| values[source(at)]).collect())
         };
-        file.tensors()
-            .into_iter()
-            .filter(|(name, _)| name.starts_with(prefix))
-            .map(convert)
-            .collect()
+        let chosen = file.tensors().into_iter().filter(|(name, _)| name.starts_with(prefix));
+        chosen.map(convert).collect()
     }
 
     /// The loss, every gradient, and the statistics that batch norms store.
     fn expected(&self) -> Tensors {
-        ["loss", "gradient/", "after/"]
-            .into_iter()
-            .flat_map(|prefix| self.tensors(prefix))
-            .collect()
+        ["loss", "gradient/", "after/"].iter().flat_map(|prefix| self.tensors(prefix)).collect()
     }
 
     fn compute(&self, device: impl Device + 'static, options: &Options) -> Tensors {
@@ -131,53 +121,27 @@ impl Fixture {
 }
 
 fn assert_close(seen: &Tensors, expected: &Tensors) {
-    let length = |values: &mut dyn Iterator<Item = f32>| {
-        values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
-    };
-    let size = |name: &String| length(&mut expected[name].iter().copied());
-    let mut sizes: Vec<f64> =
-        expected.keys().filter(|name| name.starts_with("gradient/")).map(size).collect();
-    sizes.sort_by(f64::total_cmp);
-    let floor = FLOOR * sizes[sizes.len() / 2];
-    assert!(floor > 1e-6, "the gradients have vanished");
-
-    let error = |name: &String| {
-        assert_eq!(seen[name].len(), expected[name].len(), "{name}");
-        length(&mut seen[name].iter().zip(&expected[name]).map(|(a, b)| a - b))
-            / size(name).max(floor)
-    };
-    let (name, worst) = expected
-        .keys()
-        .map(|name| (name, error(name)))
-        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
-        .unwrap();
+    let errors = relative_errors(seen, expected, |name| name.starts_with("gradient/"));
+    let (worst, name) = errors.last().unwrap();
     println!("worst of {} tensors: {name}, {worst:.1e}", expected.len());
-    assert!(worst < TOLERANCE, "{name} is off by {worst:.1e}");
+    assert!(*worst < TOLERANCE, "{name} is off by {worst:.1e}");
 }
 
 #[test]
-fn losses_and_gradients_match_pytorch() {
+fn losses_and_gradients_match_pytorch_with_and_without_rewrites() {
     for fixture in FIXTURES {
-        assert_close(&fixture.compute(Cpu::new(), &Options::default()), &fixture.expected());
-    }
-}
-
-#[test]
-fn they_match_pytorch_with_no_rewrites_too() {
-    let options = Options { rewrites: Rewrites::NONE, ..Options::default() };
-    for fixture in FIXTURES {
-        assert_close(&fixture.compute(Cpu::new(), &options), &fixture.expected());
+        for rewrites in [Rewrites::ALL, Rewrites::NONE] {
+            let options = Options { rewrites, ..Options::default() };
+            assert_close(&fixture.compute(Cpu::new(), &options), &fixture.expected());
+        }
     }
 }
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn cuda_matches_the_cpu_and_pytorch() {
-    let options = Options {
-        order: Order::TwoStreams { put_off: Vec::new() },
-        replay: true,
-        ..Options::default()
-    };
+    let order = Order::TwoStreams { put_off: Vec::new() };
+    let options = Options { order, replay: true, ..Options::default() };
     for fixture in FIXTURES {
         let on_gpu = fixture.compute(Cuda::open(0).unwrap(), &options);
         assert_close(&on_gpu, &fixture.compute(Cpu::new(), &Options::default()));
@@ -190,11 +154,9 @@ fn parameter_counts_are_those_of_the_paper_s_code() {
     let count = |network: Network| {
         let graph = Graph::new();
         let mut net = Scope::new(&graph, Norm::Frozen);
-        assert_eq!(
-            network(&mut net, graph.input("images", DType::F32, &[1, 224, 224, 3])).shape(),
-            [1, 1000]
-        );
-        net.parameters().iter().map(|parameter| parameter.tensor.elements()).sum::<usize>()
+        let images = graph.input("images", DType::F32, &[1, 224, 224, 3]);
+        assert_eq!(network(&mut net, images).shape(), [1, 1000]);
+        net.parameter_count()
     };
     assert_eq!(count(|net, images| densenet(net, images, 24, 1000)), 10_840_360);
     assert_eq!(count(|net, images| mobilenet_v3(net, images, 0.5, 1000)), 2_323_530);

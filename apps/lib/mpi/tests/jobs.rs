@@ -2,14 +2,13 @@
 //!
 //! `XRUN_TEST_MPIEXEC` replaces Debian's two launchers with another command line, such as `srun --mpi=pmix`.
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, thread};
 
 use xrun_mpi::World;
+use xrun_testing::{MPIS, finish, launch};
 
-const OPEN_MPI: &str = "mpiexec.openmpi --allow-run-as-root --oversubscribe";
-const MPICH: &str = "mpiexec.mpich";
 const IS_RANK: &str = "XRUN_TEST_IS_RANK";
 
 type Program = fn(&World) -> Result<(), Box<dyn std::error::Error>>;
@@ -26,26 +25,16 @@ impl Job {
         if env::var_os(IS_RANK).is_some() {
             std::process::exit(i32::from(xrun_mpi::run(program) != ExitCode::SUCCESS));
         }
-        let ended = Command::new("timeout")
-            .arg("60")
-            .args(launcher.split_whitespace())
-            .arg(env::current_exe().unwrap())
-            .args([
-                thread::current().name().unwrap(),
-                "--exact",
-                "--include-ignored",
-                "--nocapture",
-            ])
-            .env(IS_RANK, "1")
-            .output()
-            .unwrap();
-        let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
-        Self { status: ended.status.code(), output }
+        let (test, mut job) = (thread::current(), launch(launcher));
+        job.arg(env::current_exe().unwrap()).arg(test.name().unwrap()).env(IS_RANK, "1");
+        let (status, stdout, stderr) =
+            finish(job.args(["--exact", "--include-ignored", "--nocapture"]));
+        Self { status, output: stdout + &stderr }
     }
 
     fn under_each_mpi(ranks: usize, program: Program) -> Vec<Self> {
-        let launchers = env::var("XRUN_TEST_MPIEXEC")
-            .map_or(vec![OPEN_MPI.into(), MPICH.into()], |launcher| vec![launcher]);
+        let own = env::var("XRUN_TEST_MPIEXEC");
+        let launchers = own.as_deref().map_or(MPIS.into(), |launcher| vec![launcher]);
         launchers.iter().map(|words| Self::run(&format!("{words} -n {ranks}"), program)).collect()
     }
 
@@ -189,8 +178,9 @@ fn a_panic_on_another_thread_ends_the_job() {
 #[test]
 #[ignore = "needs Open MPI and MPICH"]
 fn one_mpis_launcher_with_the_others_library_is_explained() {
-    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpich.so.12 {OPEN_MPI} -n 2"), |_| Ok(()))
+    let [open_mpi, mpich] = MPIS;
+    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpich.so.12 {open_mpi} -n 2"), |_| Ok(()))
         .assert_fails_saying_once("Open MPI's mpiexec started 2 ranks, but MPICH");
-    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpi.so.40 {MPICH} -n 2"), |_| Ok(()))
+    Job::run(&format!("env XRUN_MPI_LIBRARY=libmpi.so.40 {mpich} -n 2"), |_| Ok(()))
         .assert_fails_saying_once("MPICH's mpiexec started 2 ranks, but Open MPI");
 }

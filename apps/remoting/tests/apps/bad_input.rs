@@ -4,6 +4,7 @@ use std::fs;
 
 use safetensors::SafeTensors;
 use serde_json::{Value, json};
+use xrun_testing::succeed;
 
 use crate::{app, copy_of, expected, fixture, refuses};
 
@@ -19,17 +20,14 @@ fn a_text_past_the_model_s_length_is_refused_with_both_lengths() {
 
 #[test]
 fn bert_needs_a_mask() {
-    refuses(
-        app("bert", 1, fixture("bert")).args(["--prompt", "a [mask]"]),
-        &["no [MASK]", "capitals"],
-    );
+    let mut bert = app("bert", 1, fixture("bert"));
+    refuses(bert.args(["--prompt", "a [mask]"]), &["no [MASK]", "capitals"]);
 }
 
 fn gpt2_refuses_file(name: &str, spoil: impl FnOnce(Vec<u8>) -> Vec<u8>, words: &[&str]) {
     let model = copy_of("gpt2");
-    let path = model.path().join(name);
-    fs::write(&path, spoil(fs::read(&path).unwrap())).unwrap();
-    refuses(app("gpt2", 1, &model).args(["--prompt", "the dog"]), words);
+    model.write(name, spoil(model.read(name)));
+    refuses(app("gpt2", 1, model.root()).args(["--prompt", "the dog"]), words);
 }
 
 #[test]
@@ -68,8 +66,8 @@ fn another_kind_of_model_or_a_missing_shard_is_named() {
     let model = copy_of("bert");
     let index = expected("bert/model.safetensors.index.json");
     let shard = index["weight_map"]["cls.predictions.bias"].as_str().unwrap();
-    fs::remove_file(model.path().join(shard)).unwrap();
-    refuses(&mut app("bert", 1, &model), &[shard]);
+    model.remove(shard);
+    refuses(&mut app("bert", 1, model.root()), &[shard]);
 }
 
 #[test]
@@ -84,24 +82,22 @@ fn weights_that_give_nan_are_an_error_rather_than_a_text() {
         [("gpt2", "transformer.ln_f.bias"), ("bert", "cls.predictions.transform.LayerNorm.bias")]
     {
         let model = copy_of(name);
-        for path in fs::read_dir(&model).unwrap().map(|entry| entry.unwrap().path()) {
+        for path in fs::read_dir(model.root()).unwrap().map(|entry| entry.unwrap().path()) {
             let mut bytes = fs::read(&path).unwrap();
             let Ok((length, header)) = SafeTensors::read_metadata(&bytes) else { continue };
             let Some(info) = header.info(tensor) else { continue };
             bytes[8 + length + info.data_offsets.0..][..2].fill(0xff);
             fs::write(path, bytes).unwrap();
         }
-        refuses(app(name, 1, &model).args(["--prompt", "a [MASK]"]), &["give NaN"]);
+        refuses(app(name, 1, model.root()).args(["--prompt", "a [MASK]"]), &["give NaN"]);
     }
 }
 
 #[test]
 fn a_bert_that_is_a_decoder_is_refused_and_a_byte_order_mark_is_not() {
-    let (model, mut config) = (copy_of("bert"), expected("bert/config.json"));
-    let tokenizer = model.path().join("tokenizer.json");
-    fs::write(&tokenizer, format!("\u{feff}{}", fs::read_to_string(&tokenizer).unwrap())).unwrap();
-    app("bert", 1, &model).assert().success();
-    config["is_decoder"] = json!(true);
-    fs::write(model.path().join("config.json"), config.to_string()).unwrap();
-    refuses(&mut app("bert", 1, &model), &["config.json", "`is_decoder` must be false"]);
+    let model = copy_of("bert");
+    model.write("tokenizer.json", ["\u{feff}".into(), model.read("tokenizer.json")].concat());
+    succeed(&mut app("bert", 1, model.root()));
+    model.set("config.json", "is_decoder", json!(true));
+    refuses(&mut app("bert", 1, model.root()), &["config.json", "`is_decoder` must be false"]);
 }

@@ -4,10 +4,11 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
+use std::process::Command;
 
-use assert_cmd::Command;
+use xrun_testing::succeed;
 
-use crate::{app, fixture, output, refuses, result};
+use crate::{app, fixture, refuses, result};
 
 const COMMIT: &str = "0123abcd";
 
@@ -61,11 +62,11 @@ fn a_model_is_fetched_into_the_usual_cache_and_then_works_offline() {
     let (hub, home) = (start_hub(), tempfile::tempdir().unwrap());
     let bert = || from_hub("moved/bert", &hub, home.path());
     refuses(bert().env("HF_HUB_OFFLINE", "1"), &["config.json", "HF_HUB_OFFLINE", "MODEL_PATH"]);
-    let local = result(&output(app("bert", 1, fixture("bert")).args(["--prompt", "the [MASK]"])));
-    assert_eq!(result(&output(&mut bert())), local);
+    let local = result(&succeed(app("bert", 1, fixture("bert")).args(["--prompt", "the [MASK]"])));
+    assert_eq!(result(&succeed(&mut bert())), local);
     let cached = home.path().join("hub/models--moved--bert");
     fs::remove_dir_all(cached.join(".no_exist")).unwrap();
-    assert_eq!(result(&output(bert().env("HF_HUB_OFFLINE", "1"))), local);
+    assert_eq!(result(&succeed(bert().env("HF_HUB_OFFLINE", "1"))), local);
 
     assert_eq!(fs::read_to_string(cached.join("refs/main")).unwrap(), COMMIT);
     let link = fs::read_link(cached.join("snapshots").join(COMMIT).join("config.json")).unwrap();
@@ -78,7 +79,7 @@ fn a_private_model_asks_for_a_token_and_takes_one() {
     let gpt2 = || from_hub("private/gpt2", &hub, home.path());
     refuses(&mut gpt2(), &["private/gpt2", "401", "HF_TOKEN"]);
     let cache = home.path().join("elsewhere");
-    output(gpt2().env("HF_TOKEN", "secret").env("HF_HUB_CACHE", &cache));
+    succeed(gpt2().env("HF_TOKEN", "secret").env("HF_HUB_CACHE", &cache));
     assert!(cache.join("models--private--gpt2/blobs/hash-model.safetensors").exists());
 }
 

@@ -1,22 +1,20 @@
 //! ResNet-18 against PyTorch, as recorded by `fixtures/make_resnet.py`, and its checkpoints.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use safetensors::SafeTensors;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use xrun_testing::{Folder, replaced, succeed};
 
-use crate::{app, copy_of, expected, output, refuses, result};
+use crate::{app, copy_of, expected, refuses, result};
 
 /// CIFAR-10's six files, with one image each.
-fn five_images() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
+fn five_images() -> Folder {
+    let folder = Folder::empty();
     let names = (1..=5).map(|number| format!("data_batch_{number}.bin"));
     for (label, name) in names.chain(["test_batch.bin".into()]).enumerate() {
         let record = [label].into_iter().chain((0..3072).map(|at| at * at / (9 + label)));
-        fs::write(folder.path().join(name), record.map(|byte| byte as u8).collect::<Vec<_>>())
-            .unwrap();
+        folder.write(&name, record.map(|byte| byte as u8).collect::<Vec<_>>());
     }
     folder
 }
@@ -26,21 +24,20 @@ fn assert_close(seen: impl IntoIterator<Item = f64>, wanted: &Value) {
     let wanted: Vec<f64> = serde_json::from_value(wanted.clone()).unwrap();
     let seen: Vec<_> = seen.into_iter().take(wanted.len()).collect();
     let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 2e-4 * b.abs() + 1e-7;
-    assert!(
-        seen.len() == wanted.len() && seen.iter().zip(&wanted).all(is_close),
-        "{seen:?}, {wanted:?}"
-    );
+    assert_eq!(seen.len(), wanted.len());
+    assert!(seen.iter().zip(&wanted).all(is_close), "{seen:?}, {wanted:?}");
 }
 
 /// Gives the trained scales of the first norm.
 fn train_and_infer(device: &str) -> Vec<f64> {
     let (folder, pytorch) = (five_images(), expected("resnet.json"));
-    let options = ["--data", folder.path().to_str().unwrap(), "--device", device];
-    let losses =
-        result(&output(app("resnet-train", 5, &folder).args(options).args(["--rate", "1e-4"])));
+    let options = ["--data", folder.root().to_str().unwrap(), "--device", device];
+    let losses = result(&succeed(
+        app("resnet-train", 5, folder.root()).args(options).args(["--rate", "1e-4"]),
+    ));
     assert_close(losses.iter().filter_map(Value::as_f64), &pytorch["losses"]);
 
-    let bytes = fs::read(folder.path().join("model.safetensors")).unwrap();
+    let bytes = folder.read("model.safetensors");
     let tensors: BTreeMap<_, _> =
         SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter().collect();
     let shapes: BTreeMap<_, _> = tensors.iter().map(|(name, view)| (name, view.shape())).collect();
@@ -51,20 +48,17 @@ fn train_and_infer(device: &str) -> Vec<f64> {
     for (name, wanted) in pytorch["first_values"].as_object().unwrap() {
         assert_close(values(name), wanted);
     }
-    let infer = || app("resnet-infer", 1, &folder);
-    assert_eq!(result(&output(infer().args(options))), [pytorch["class"].clone()]);
+    let infer = || app("resnet-infer", 1, folder.root());
+    assert_eq!(result(&succeed(infer().args(options))), [pytorch["class"].clone()]);
 
     let (start, mut spoilt) =
         (tensors["fc.bias"].data().as_ptr().addr() - bytes.as_ptr().addr(), bytes.clone());
     spoilt[start..start + 40].fill(0xff);
-    fs::write(folder.path().join("model.safetensors"), spoilt).unwrap();
+    folder.write("model.safetensors", spoilt);
     refuses(infer().args(options), &["give NaN"]);
 
-    let mark = br#""xrun_resnet18":"1""#;
-    let (at, mut newer) =
-        (bytes.windows(mark.len()).position(|text| text == mark).unwrap(), bytes.clone());
-    newer[at + mark.len() - 2] = b'2';
-    fs::write(folder.path().join("model.safetensors"), newer).unwrap();
+    let newer = replaced(&bytes, r#""xrun_resnet18":"1""#, r#""xrun_resnet18":"2""#);
+    folder.write("model.safetensors", newer);
     refuses(infer().args(options), &["model.safetensors has format \"2\""]);
     values("bn1.weight").collect()
 }
@@ -73,9 +67,8 @@ fn train_and_infer(device: &str) -> Vec<f64> {
 fn training_and_its_checkpoint_in_format_1_match_pytorch() {
     let (scales, pytorch) = (train_and_infer("cpu"), expected("resnet.json"));
     // They move from 1 by only about 1e-4, which `assert_close` cannot see.
-    for (seen, wanted) in
-        scales.iter().zip(pytorch["first_values"]["bn1.weight"].as_array().unwrap())
-    {
+    let theirs = pytorch["first_values"]["bn1.weight"].as_array().unwrap();
+    for (seen, wanted) in scales.iter().zip(theirs) {
         assert!((seen - wanted.as_f64().unwrap()).abs() < 1e-5, "{seen}, {wanted}");
     }
 }
@@ -89,26 +82,20 @@ fn cuda_trains_as_pytorch_does() {
 #[test]
 fn another_model_s_weights_are_neither_overwritten_nor_used() {
     let (gpt2, data) = (copy_of("gpt2"), five_images());
-    let resnet = |name| {
-        let mut command = app(name, 1, &gpt2);
-        command.arg("--data").arg(data.path());
-        command
-    };
-    refuses(&mut resnet("resnet-train"), &["model.safetensors", "would be lost"]);
-    refuses(&mut resnet("resnet-infer"), &["model.safetensors", "`conv1.weight` is missing"]);
-    refuses(
-        app("resnet-infer", 1, &data).arg("--data").arg(data.path()),
-        &["run resnet-train first"],
-    );
+    for (name, model, words) in [
+        ("resnet-train", &gpt2, &["model.safetensors", "would be lost"][..]),
+        ("resnet-infer", &gpt2, &["model.safetensors", "`conv1.weight` is missing"]),
+        ("resnet-infer", &data, &["run resnet-train first"]),
+    ] {
+        refuses(app(name, 1, model.root()).arg("--data").arg(data.root()), words);
+    }
 }
 
 #[test]
 fn weights_that_the_last_step_spoils_are_not_saved() {
     let folder = five_images();
-    let mut training = app("resnet-train", 1, &folder);
-    refuses(
-        training.arg("--data").arg(folder.path()).args(["--rate", "1e8"]),
-        &["no weights are saved"],
-    );
-    assert!(!folder.path().join("model.safetensors").exists());
+    let mut training = app("resnet-train", 1, folder.root());
+    training.arg("--data").arg(folder.root());
+    refuses(training.args(["--rate", "1e8"]), &["no weights are saved"]);
+    assert!(!folder.path("model.safetensors").exists());
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use xrun_testing::{largest_difference, succeed};
 
-use crate::{app, copy_of, expected, fixture, output, result};
+use crate::{app, copy_of, expected, fixture, result};
 
 fn cases(app: &str, model: &str) -> (PathBuf, Vec<Value>) {
     let path = if model == "tiny" { fixture(app) } else { model.into() };
@@ -16,7 +17,7 @@ fn check_gpt2(model: &str, device: &str) {
     for case in cases {
         let (prompt, length) = (case["prompt"].as_str().unwrap(), case["length"].to_string());
         let options = ["--prompt", prompt, "--max-length", &length, "--device", device];
-        let texts = result(&output(app("gpt2", 2, &path).args(options)));
+        let texts = result(&succeed(app("gpt2", 2, &path).args(options)));
         assert_eq!(texts, vec![case["text"].clone(); 2]);
     }
 }
@@ -25,16 +26,12 @@ fn check_bert(model: &str, device: &str) {
     let (path, cases) = cases("bert", model);
     for case in cases {
         let options = ["--prompt", case["prompt"].as_str().unwrap(), "--device", device];
-        let output = output(app("bert", 2, &path).args(options));
+        let output = succeed(app("bert", 2, &path).args(options));
         assert_eq!(result(&output), vec![case["text"].clone(); 2]);
         let line = output.lines().find_map(|line| line.strip_prefix("Probability: ")).unwrap();
-        let seen: Vec<f64> = line.split(", ").map(|chance| chance.parse().unwrap()).collect();
-        let wanted: Vec<f64> = serde_json::from_value(case["chances"].clone()).unwrap();
-        assert_eq!(seen.len(), wanted.len());
-        assert!(
-            seen.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 2e-5),
-            "{seen:?}, {wanted:?}"
-        );
+        let seen: Vec<f32> = line.split(", ").map(|chance| chance.parse().unwrap()).collect();
+        let wanted: Vec<f32> = serde_json::from_value(case["chances"].clone()).unwrap();
+        assert!(largest_difference(&seen, &wanted) < 2e-5, "{seen:?}, {wanted:?}");
     }
 }
 
@@ -71,18 +68,14 @@ fn the_real_bert_fills_other_prompts_as_transformers_does() {
 fn a_text_stops_at_the_token_that_ends_it() {
     let (model, prompt) =
         (copy_of("gpt2"), ["--prompt", "the quick brown fox", "--max-length", "64"]);
-    let text =
-        || result(&output(app("gpt2", 1, &model).args(prompt)))[0].as_str().unwrap().to_owned();
+    let text = || {
+        result(&succeed(app("gpt2", 1, model.root()).args(prompt)))[0].as_str().unwrap().to_owned()
+    };
     let whole = text();
     let letter = whole[prompt[1].len()..].chars().find(char::is_ascii_uppercase).unwrap();
-    let mut config = expected("gpt2/config.json");
-    config["eos_token_id"] =
-        expected("gpt2/tokenizer.json")["model"]["vocab"][letter.to_string()].clone();
-    std::fs::write(model.path().join("config.json"), config.to_string()).unwrap();
+    let token = model.json("tokenizer.json")["model"]["vocab"][letter.to_string()].clone();
+    model.set("config.json", "eos_token_id", token);
 
     let cut = text();
-    assert!(
-        whole.strip_prefix(&cut).is_some_and(|rest| rest.starts_with(letter)),
-        "{cut:?}, {whole:?}"
-    );
+    assert!(whole.starts_with(&format!("{cut}{letter}")), "{cut:?}, {whole:?}");
 }

@@ -1,22 +1,17 @@
 //! Wrong models and arguments.
 
-use std::fs;
-
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::json;
+use xrun_testing::*;
 
-use crate::model::{Model, TEXT_ENCODER, UNET, VAE, fixture};
-
-fn complaint(model: &Model, flags: &[&str]) -> String {
-    // Nothing is printed, not even the device's name, so nothing was compiled.
-    let output = model.draw("1", flags).code(1).stdout("");
-    String::from_utf8(output.get_output().stderr.clone()).unwrap()
-}
+use crate::model::*;
 
 #[track_caller]
-fn assert_refused(model: &Model, flags: &[&str], words: &[&str]) {
-    let complaint = complaint(model, flags);
+fn assert_refused(model: &Folder, flags: &[&str], words: &[&str]) {
+    let (status, stdout, complaint) = finish(&mut draw(model, "1", flags));
+    // Nothing is printed, not even the device's name, so nothing was compiled.
+    assert_eq!((status, stdout.as_str()), (Some(1), ""), "{complaint}");
     assert!(words.iter().all(|word| complaint.contains(word)), "no {words:?} in: {complaint}");
 }
 
@@ -25,7 +20,7 @@ fn a_cut_file_is_named() {
     let others =
         ["unet/config.json", "tokenizer/tokenizer.json", "tokenizer/tokenizer_config.json"];
     for name in [UNET, VAE, TEXT_ENCODER].into_iter().chain(others) {
-        let model = Model::new();
+        let model = tiny();
         let bytes = model.read(name);
         model.write(name, &bytes[..bytes.len() - 9]);
         assert_refused(&model, &[], &[name]);
@@ -34,40 +29,34 @@ fn a_cut_file_is_named() {
 
 #[test]
 fn merges_that_end_early_at_a_whole_line_are_refused() {
-    let model = Model::with_older_tokeniser();
+    let model = with_older_tokeniser();
     model.write("tokenizer/merges.txt", "#version: 0.2\ni n\nt h\n");
     assert_refused(&model, &[], &["merges.txt is cut short", "2 merges cannot make 664 tokens"]);
 }
 
 #[test]
 fn an_added_word_that_the_text_encoder_has_no_row_for_is_refused() {
-    let model = Model::with_older_tokeniser();
+    let model = with_older_tokeniser();
     model.write("tokenizer/added_tokens.json", r#"{"<toy>": 664}"#);
     assert_refused(&model, &["--prompt", "a <toy>"], &["gives token 664"]);
 }
 
 #[test]
 fn a_missing_misshapen_or_spare_tensor_is_named() {
-    let model = Model::new();
+    let model = tiny();
     let name = "mid_block.attentions.0.transformer_blocks.0.attn2.to_v.weight";
-    model.rename_tensors(UNET, |own| own.replace(name, "other"));
+    rename_tensors(&model, UNET, |own| own.replace(name, "other"));
     assert_refused(&model, &[], &[UNET, name, "is missing"]);
 
-    let model = Model::new();
-    model.set("vae/config.json", "block_out_channels", json!([4, 8, 16]));
-    assert_refused(&model, &[], &[VAE, "`decoder.conv_in.weight` is [12, 4, 3, 3]"]);
-
-    let model = Model::new();
-    model.set("unet/config.json", "layers_per_block", json!(1));
-    assert_refused(&model, &[], &[UNET, "the file is not of this model"]);
-
-    let model = Model::new();
-    model.set("text_encoder/config.json", "num_hidden_layers", json!(1));
-    assert_refused(&model, &[], &[TEXT_ENCODER, "is of a layer too many"]);
-
-    let model = Model::new();
-    fs::remove_file(model.path(TEXT_ENCODER)).unwrap();
-    assert_refused(&model, &[], &["has no text_encoder/model.safetensors"]);
+    let misshapen = "`decoder.conv_in.weight` is [12, 4, 3, 3]";
+    for (config, key, value, words) in [
+        ("vae", "block_out_channels", json!([4, 8, 16]), [VAE, misshapen]),
+        ("unet", "layers_per_block", json!(1), [UNET, "the file is not of this model"]),
+        ("text_encoder", "num_hidden_layers", json!(1), [TEXT_ENCODER, "is of a layer too many"]),
+    ] {
+        assert_refused(tiny().set(&format!("{config}/config.json"), key, value), &[], &words);
+    }
+    assert_refused(tiny().remove(TEXT_ENCODER), &[], &["has no text_encoder/model.safetensors"]);
 }
 
 #[test]
@@ -99,22 +88,20 @@ fn a_config_that_asks_for_what_is_not_built_is_refused_by_name() {
         (scheduler, "skip_prk_steps", json!(false)),
         (scheduler, "beta_end", json!(1)),
     ] {
-        let model = Model::new();
-        model.set(name, key, value);
-        assert_refused(&model, &[], &[name, &format!("`{key}`")]);
+        assert_refused(tiny().set(name, key, value), &[], &[name, &format!("`{key}`")]);
     }
 }
 
 #[test]
 fn networks_of_different_pipelines_are_refused() {
-    let model = Model::new();
+    let model = tiny();
     model.set("unet/config.json", "cross_attention_dim", json!(1024));
     assert_refused(&model, &[], &["`hidden_size` is 12", "`cross_attention_dim` is 1024"]);
 }
 
 #[test]
 fn impossible_arguments_are_refused_before_any_work() {
-    let model = Model::new();
+    let model = tiny();
     let noise = fixture("defaults.safetensors");
     for (flags, words) in [
         (["--steps", "0"], "from 1 to 999"),
@@ -133,11 +120,14 @@ fn impossible_arguments_are_refused_before_any_work() {
 
 #[test]
 fn an_image_that_is_not_finite_is_an_error_and_no_file() {
-    let model = Model::new();
+    let model = tiny();
     let bytes = f32::NAN.to_le_bytes().repeat(4);
     let noise = TensorView::new(Dtype::F32, vec![1, 4, 1, 1], &bytes).unwrap();
     model.write("nan", safetensors::serialize([("noise", noise)], None).unwrap());
-    let output = model.draw("1", &["--noise", "nan", "--size", "4", "--steps", "1"]).code(1);
-    assert!(output.get_output().stderr.starts_with(b"error: the image is not finite"));
+    let flags = ["--noise", "nan", "--size", "4", "--steps", "1"];
+    assert!(
+        fail(&mut draw(&model, "1", &flags), &[1], &[])
+            .starts_with("error: the image is not finite")
+    );
     assert!(!model.path("image-0.png").exists());
 }

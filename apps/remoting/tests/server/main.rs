@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use xrun_testing::{fail, succeed};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_xrun-remoting");
 
@@ -27,18 +28,6 @@ fn program() -> Command {
     let mut command = Command::new(PROGRAM);
     command.env("NETWORK_CONFIG", "").env_remove("NETWORK_TOKEN");
     command
-}
-
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn fail(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    String::from_utf8(output.stderr).unwrap()
 }
 
 fn last_line(output: &str) -> &str {
@@ -109,11 +98,8 @@ impl Server {
             Running::start(command.args(["server", "--device", "cpu", "--listen", "127.0.0.1:0"]));
         let ready = process.line_with("listening on");
         let port = ready.rsplit(':').next().unwrap();
-        Server {
-            config: format!("{config}receiver_socket = '127.0.0.1:{port}'\n"),
-            process,
-            folder,
-        }
+        let config = format!("{config}receiver_socket = '127.0.0.1:{port}'\n");
+        Server { process, config, folder }
     }
 
     /// The program as a client, with more lines in its config.

@@ -9,11 +9,14 @@ fn a_bad_config_stops_the_server_and_the_apps_alike() {
     for arguments in [&["server"][..], &TRAIN] {
         let folder = TempDir::new().unwrap();
         let mut command = configured(folder.path(), "buf_size = 4096\ncomm_type = 'rdma'");
-        let error = fail(command.args(arguments));
+        let error = fail(command.args(arguments), &[1], &[]);
         assert!(error.starts_with("error: network0.toml:2: RDMA is not supported"), "{error}");
 
-        let error = fail(command.env("NETWORK_CONFIG", "nowhere.toml"));
-        assert!(error.contains("cannot read nowhere.toml, which NETWORK_CONFIG names"), "{error}");
+        fail(
+            command.env("NETWORK_CONFIG", "nowhere.toml"),
+            &[1],
+            &["cannot read nowhere.toml, which NETWORK_CONFIG names"],
+        );
     }
 }
 
@@ -21,21 +24,20 @@ fn a_bad_config_stops_the_server_and_the_apps_alike() {
 fn a_client_with_no_server_says_how_to_start_one() {
     let folder = TempDir::new().unwrap();
     let config = format!("ctos_channel_name = '/nobody-{}'", std::process::id());
-    let error = fail(configured(folder.path(), &config).args(TRAIN));
-    assert!(error.contains("no server listens on shared memory /nobody-"), "{error}");
-    assert!(error.contains("start `xrun-remoting server`"), "{error}");
+    let words = ["no server listens on shared memory /nobody-", "start `xrun-remoting server`"];
+    fail(configured(folder.path(), &config).args(TRAIN), &[1], &words);
 }
 
 #[test]
 fn an_address_beyond_loopback_needs_a_token_of_some_length() {
     let mut command = program();
-    let error = fail(command.args(["server", "--listen", "0.0.0.0:0"]));
-    assert!(
-        error.contains("other machines can reach TCP 0.0.0.0:0, so a token is needed"),
-        "{error}"
+    let message = "other machines can reach TCP 0.0.0.0:0, so a token is needed";
+    fail(command.args(["server", "--listen", "0.0.0.0:0"]), &[1], &[message]);
+    fail(
+        command.env("NETWORK_TOKEN", "secret"),
+        &[1],
+        &["NETWORK_TOKEN must be text of 16 to 256 bytes"],
     );
-    let error = fail(command.env("NETWORK_TOKEN", "secret"));
-    assert!(error.contains("NETWORK_TOKEN must be text of 16 to 256 bytes"), "{error}");
 }
 
 #[test]
@@ -48,8 +50,8 @@ fn a_client_with_the_wrong_token_is_told_so() {
         format!("comm_type = 'tcp'\nreceiver_socket = '{}'", ready.rsplit(' ').next().unwrap());
     let server = Server { process, config, folder: TempDir::new().unwrap() };
 
-    let error =
-        fail(server.client("").args(TRAIN).env("NETWORK_TOKEN", "a wrong token, long enough"));
+    let wrong = "a wrong token, long enough";
+    let error = fail(server.client("").args(TRAIN).env("NETWORK_TOKEN", wrong), &[1], &[]);
     assert!(error.ends_with(": NETWORK_TOKEN is missing or wrong\n"), "{error}");
     server.process.line_with("client 1 was dropped: NETWORK_TOKEN is missing or wrong");
 }

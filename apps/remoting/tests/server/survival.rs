@@ -22,14 +22,12 @@ fn a_killed_clients_memory_is_freed_and_a_killed_server_fails_its_client() {
         let loaded = resident_bytes(&server.process) + MODEL_BYTES;
         let client = server.busy_client();
         eventually("the model", || (resident_bytes(&server.process) > loaded).then_some(()));
-        assert_eq!(
-            about(&server.process, "maps").contains("/memfd:xrun-remote"),
-            comm_type == "shm"
-        );
+        let maps_rings = || about(&server.process, "maps").contains("/memfd:xrun-remote");
+        assert_eq!(maps_rings(), comm_type == "shm");
         drop(client);
         server.process.line_with("client 1 left");
         assert!(resident_bytes(&server.process) < loaded - MODEL_BYTES / 2);
-        assert!(!about(&server.process, "maps").contains("/memfd:xrun-remote"));
+        assert!(!maps_rings());
 
         let mut client = server.busy_client();
         server.process.child.kill().unwrap();

@@ -1,6 +1,5 @@
-use std::fs;
-
 use xrun_data::arrays::read;
+use xrun_testing::Folder;
 
 /// As `numpy.save` writes it.
 fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -14,11 +13,9 @@ fn safetensors(header: &str, data: &[u8]) -> Vec<u8> {
 
 /// The array `x` from one file: in a folder if it is `x.npy`, else by itself.
 fn x(name: &str, bytes: &[u8]) -> Result<(Vec<usize>, Vec<f32>), String> {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join(name);
-    fs::write(&file, bytes).unwrap();
-    let arrays = read(if name == "x.npy" { folder.path() } else { &file }, &["x"]);
-    let array = arrays.map_err(|error| error.to_string())?.remove(0);
+    let folder = Folder::empty();
+    let path = folder.write(name, bytes).path(if name == "x.npy" { "" } else { name });
+    let array = read(&path, &["x"]).map_err(|error| error.to_string())?.remove(0);
     Ok((array.shape, array.values))
 }
 

@@ -1,6 +1,7 @@
 use xrun_data::htk::read;
+use xrun_testing::Folder;
 
-use crate::folder::Folder;
+use crate::checks::*;
 
 const SCP: &str = "glob_0000.scp";
 const MLF: &str = "glob_0000.mlf";
@@ -10,28 +11,22 @@ const VALUES: [f32; 10] = [1.0, 7.0, 2.0, 7.0, 3.0, 7.0, 4.0, 7.0, 5.0, 7.0];
 /// Two features every 10 ms.
 fn features(frames: u32, kind: u16, values: &[f32]) -> Vec<u8> {
     let header = [frames, 100_000, 8 << 16 | u32::from(kind)];
-    header
-        .into_iter()
-        .chain(values.iter().map(|value| value.to_bits()))
-        .flat_map(u32::to_be_bytes)
-        .collect()
+    let words = header.into_iter().chain(values.iter().map(|value| value.to_bits()));
+    words.flat_map(u32::to_be_bytes).collect()
 }
 
 fn set() -> Folder {
-    Folder::new()
-        .with("0.chunk", features(5, MFCC, &VALUES))
-        .with(SCP, "An4/a.mfc=0.chunk[0,2]\nb.mfc=.../0.chunk[3,4]\n")
-        .with("state.list", "sil[2]\nah_s2_1\n")
-        .with(
-            MLF,
-            "#!MLF!#\n\"An4/a.lab\"\n0 99999 sil[2] -0.7 sil 454.7 </s>\n99999 300000 ah_s2_1 4.5\n.\n\
-             \"*/b.lab\"\n0 200000 sil[2]\n.\n",
-        )
+    let labels = "#!MLF!#\n\"An4/a.lab\"\n0 99999 sil[2] -0.7 sil 454.7 </s>\n99999 300000 ah_s2_1 4.5\n.\n\
+             \"*/b.lab\"\n0 200000 sil[2]\n.\n";
+    let folder = Folder::empty();
+    folder.write("0.chunk", features(5, MFCC, &VALUES)).write("state.list", "sil[2]\nah_s2_1\n");
+    folder.write(SCP, "An4/a.mfc=0.chunk[0,2]\nb.mfc=.../0.chunk[3,4]\n").write(MLF, labels);
+    folder
 }
 
 #[test]
 fn utterances_are_cut_from_an_archive_and_labelled_frame_by_frame() {
-    let set = read(set().path()).unwrap();
+    let set = read(set().root()).unwrap();
     assert_eq!((set.dimension, set.classes, set.train.len(), set.test.len()), (2, 2, 2, 0));
     let [a, b] = [&set.train[0], &set.train[1]];
     assert_eq!((a.name(), a.features(), a.labels()), ("An4/a", &VALUES[..6], &[0, 1, 1][..]));
@@ -40,20 +35,22 @@ fn utterances_are_cut_from_an_archive_and_labelled_frame_by_frame() {
 
 #[test]
 fn a_plain_path_names_a_whole_file_and_finds_its_labels_by_its_ending() {
-    let folder = set().with("my features/b.mfc", features(2, MFCC, &VALUES[..4]));
-    let absolute = folder.path().join("my features/b.mfc");
+    let folder = set();
+    folder.write("my features/b.mfc", features(2, MFCC, &VALUES[..4]));
+    let absolute = folder.root().join("my features/b.mfc");
     let list = format!("my features/b.mfc\n...\\my features\\b.mfc\n\"{}\"", absolute.display());
-    let test = read(folder.with("glob_0000.test.scp", list).path()).unwrap().test;
+    let test = read(folder.write("glob_0000.test.scp", list).root()).unwrap().test;
     assert_eq!(test.iter().map(|spoken| spoken.features()).collect::<Vec<_>>(), [&VALUES[..4]; 3]);
 }
 
 #[test]
 fn text_saved_on_windows_reads_the_same() {
-    let folder = [SCP, MLF, "state.list"].into_iter().fold(set(), |folder, name| {
+    let folder = set();
+    for name in [SCP, MLF, "state.list"] {
         let text = String::from_utf8(folder.read(name)).unwrap();
-        folder.with(name, format!("\u{feff}{}\r\n", text.replace('\n', " \r\n")))
-    });
-    assert_eq!(read(folder.path()).unwrap().train, read(set().path()).unwrap().train);
+        folder.write(name, format!("\u{feff}{}\r\n", text.replace('\n', " \r\n")));
+    }
+    assert_eq!(read(folder.root()).unwrap().train, read(set().root()).unwrap().train);
 }
 
 #[test]
@@ -63,22 +60,23 @@ fn little_endian_and_checksummed_features_read_the_same() {
     little[8..12].rotate_left(2);
     let checksummed = [features(5, MFCC | 0o10000, &VALUES), vec![0x12, 0x34]].concat();
     for bytes in [little, checksummed] {
-        let folder = set().with("0.chunk", bytes);
-        assert_eq!(read(folder.path()).unwrap().train, read(set().path()).unwrap().train);
+        let changed = read(set().write("0.chunk", bytes).root());
+        assert_eq!(changed.unwrap().train, read(set().root()).unwrap().train);
     }
 }
 
 #[test]
 fn context_repeats_the_first_and_last_frame() {
-    let stacked = read(set().path()).unwrap().train[0].with_context(2);
+    let stacked = read(set().root()).unwrap().train[0].with_context(2);
     let first_features: Vec<u8> = stacked.iter().step_by(2).map(|&value| value as u8).collect();
     assert_eq!(first_features, [[1, 1, 1, 2, 3], [1, 1, 2, 3, 3], [1, 2, 3, 3, 3]].concat());
 }
 
 #[test]
 fn both_splits_are_normalised_by_the_training_frames() {
-    let folder = set().with(SCP, "b=0.chunk[0,1]").with("glob_0000.test.scp", "b=0.chunk[3,4]");
-    let mut set = read(folder.path()).unwrap();
+    let folder = set();
+    folder.write(SCP, "b=0.chunk[0,1]").write("glob_0000.test.scp", "b=0.chunk[3,4]");
+    let mut set = read(folder.root()).unwrap();
     set.normalize();
     assert_eq!(set.train[0].features(), [-1.0, 0.0, 1.0, 0.0]);
     assert_eq!(set.test[0].features(), [5.0, 0.0, 7.0, 0.0]);
@@ -86,12 +84,10 @@ fn both_splits_are_normalised_by_the_training_frames() {
 
 #[test]
 fn bad_features_are_named_with_the_line_that_lists_them() {
+    let cut = features(5, MFCC, &VALUES[..9]);
     for (bytes, fault) in [
         (vec![0; 5], "cut short in its header"),
-        (
-            features(5, MFCC, &VALUES[..9]),
-            "its header promises 5 frames in 52 bytes, but the file has 48",
-        ),
+        (cut, "its header promises 5 frames in 52 bytes, but the file has 48"),
         (features(!0, MFCC, &VALUES), "its header promises 4294967295 frames"),
         (features(5, MFCC | 0o2000, &VALUES), "compressed (_C)"),
         (features(5, 0, &VALUES), "not HTK features"),
@@ -99,21 +95,18 @@ fn bad_features_are_named_with_the_line_that_lists_them() {
         (features(5, MFCC, &[f32::NAN; 10]), "frame 0 holds NaN"),
         (features(2, MFCC, &VALUES[..4]), "has frames 0 to 1, not 2"),
     ] {
-        set().with("0.chunk", bytes).assert_refused(read, &format!("{SCP}:1: 0.chunk: {fault}"));
+        refuses(set().write("0.chunk", bytes), read, &format!("{SCP}:1: 0.chunk: {fault}"));
     }
     let mut narrow = features(2, MFCC, &[1.0, 2.0]);
     narrow[9] = 4;
-    let folder = set().with("b.mfc", narrow).with("glob_0000.test.scp", "b.mfc");
-    folder.assert_refused(
-        read,
-        "test.scp:1: b.mfc: 1 features a frame, but the first utterance has 2",
-    );
+    let fault = "test.scp:1: b.mfc: 1 features a frame, but the first utterance has 2";
+    refuses(set().write("b.mfc", narrow).write("glob_0000.test.scp", "b.mfc"), read, fault);
 }
 
 #[test]
 fn bad_text_is_named_with_its_line() {
-    set().without("state.list").assert_refused(read, "state.list: missing");
-    set().with(SCP, b"\xff\xfea\0").assert_refused(read, "scp: byte 0 is not UTF-8");
+    refuses(set().remove("state.list"), read, "state.list: missing");
+    refuses(set().write(SCP, b"\xff\xfea\0"), read, "scp: byte 0 is not UTF-8");
     for (name, text, fault) in [
         (SCP, "\n", "scp: empty"),
         (SCP, "\nb=0.chunk[4,3]", "scp:2: cannot read"),
@@ -129,13 +122,13 @@ fn bad_text_is_named_with_its_line() {
         (MLF, "#!MLF!#\n\"a.lab\"\n100000 300000 sil[2]\n.", "mlf:3: covers frames 1 to 3"),
         (MLF, "#!MLF!#\n\"a.lab\"\n.\n\"a.lab\"\n.", "mlf:4: \"a.lab\" is also on line 2"),
     ] {
-        set().with(name, text).assert_refused(read, fault);
+        refuses(set().write(name, text), read, fault);
     }
 }
 
 #[test]
 fn damage_never_causes_a_panic() {
-    set().assert_survives_damage(read, |set| {
+    assert_survives_damage(&set(), read, |set| {
         for spoken in &set.train {
             assert_eq!(spoken.with_context(2).len(), spoken.frames() * 5 * set.dimension);
             assert!(spoken.labels().iter().all(|&label| (label as usize) < set.classes));

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
 use xrun_data::{Images, Utterance, cifar, htk, idx, prepare};
+use xrun_testing::{Folder, distance};
 
-use crate::folder::Folder;
+use crate::checks::*;
 
 type Example = (Vec<f32>, usize);
 
@@ -16,27 +17,23 @@ fn nearest_mean_accuracy(train: &[Example], test: &[Example], classes: usize) ->
     };
     let means: Vec<Vec<f32>> = (0..classes).map(mean).collect();
     let is_right = |(values, class): &&Example| {
-        let distance =
-            |mean: &Vec<f32>| mean.iter().zip(values).map(|(a, b)| (a - b) * (a - b)).sum::<f32>();
-        let own = distance(&means[*class]);
-        means.iter().all(|mean| distance(mean) >= own)
+        let own = distance(&means[*class], values);
+        means.iter().all(|mean| distance(mean, values) >= own)
     };
     test.iter().filter(is_right).count() as f32 / test.len() as f32
 }
 
 #[test]
 fn prepared_images_are_the_credited_digits_and_can_be_told_apart() {
-    let folder = Folder::new();
-    prepare::mnist(folder.path()).unwrap();
-    prepare::cifar(folder.path()).unwrap();
+    let folder = Folder::empty();
+    prepare::mnist(folder.root()).unwrap();
+    prepare::cifar(folder.root()).unwrap();
     for (set, shape) in
-        [(idx::read(folder.path()), [28, 28, 1]), (cifar::read(folder.path()), [32, 32, 3])]
+        [(idx::read(folder.root()), [28, 28, 1]), (cifar::read(folder.root()), [32, 32, 3])]
     {
         let set = set.unwrap();
-        assert_eq!(
-            ([set.height, set.width, set.channels], set.train.len(), set.test.len()),
-            (shape, 1500, 297)
-        );
+        assert_eq!([set.height, set.width, set.channels], shape);
+        assert_eq!([set.train.len(), set.test.len()], [1500, 297]);
         assert!(set.description.starts_with("UCI handwritten digits (Alpaydin and Kaynak"));
         let seen: HashSet<_> = (0..1500).map(|index| set.train.image(index)).collect();
         assert!((0..297).all(|index| !seen.contains(set.test.image(index))));
@@ -51,9 +48,9 @@ fn prepared_images_are_the_credited_digits_and_can_be_told_apart() {
 
 #[test]
 fn prepared_speech_says_that_it_is_synthetic_and_is_learnable_but_not_from_one_frame() {
-    let folder = Folder::new();
-    prepare::speech(folder.path()).unwrap();
-    let set = htk::read(folder.path()).unwrap();
+    let folder = Folder::empty();
+    prepare::speech(folder.root()).unwrap();
+    let set = htk::read(folder.root()).unwrap();
     assert_eq!(set.description, "synthetic speech from a seeded generator");
     assert!(set.train.iter().any(|spoken| spoken.frames() > 500) && set.test[0].frames() > 250);
     let examples = |split: &[Utterance]| -> Vec<Example> {
@@ -69,25 +66,25 @@ fn prepared_speech_says_that_it_is_synthetic_and_is_learnable_but_not_from_one_f
 
 #[test]
 fn preparing_again_or_at_once_gives_the_same_files() {
-    let (once, often) = (Folder::new(), Folder::new());
-    prepare::speech(once.path()).unwrap();
+    let (once, often) = (Folder::empty(), Folder::empty());
+    prepare::speech(once.root()).unwrap();
     std::thread::scope(|threads| {
         for _ in 0..3 {
-            threads.spawn(|| prepare::speech(often.path()).unwrap());
+            threads.spawn(|| prepare::speech(often.root()).unwrap());
         }
     });
-    let often = often.without("state.list");
-    prepare::speech(often.path()).unwrap();
-    assert_eq!(once.names(), often.names());
-    assert!(once.names().iter().all(|name| once.read(name) == often.read(name)));
+    prepare::speech(often.remove("state.list").root()).unwrap();
+    assert_eq!(names(&once), names(&often));
+    assert!(names(&once).iter().all(|name| once.read(name) == often.read(name)));
 }
 
 #[test]
 fn a_set_prepared_by_another_release_is_replaced() {
     let note = "xrun prepared data, version 1\nolder speech\ncbf43926 state.list\n";
-    let folder = Folder::new().with("state.list", "123456789").with("prepared-speech.txt", note);
-    prepare::speech(folder.path()).unwrap();
-    assert_eq!(htk::read(folder.path()).unwrap().classes, 132);
+    let folder = Folder::empty();
+    folder.write("state.list", "123456789").write("prepared-speech.txt", note);
+    prepare::speech(folder.root()).unwrap();
+    assert_eq!(htk::read(folder.root()).unwrap().classes, 132);
 }
 
 #[test]
@@ -98,19 +95,17 @@ fn a_users_own_files_are_neither_replaced_nor_hidden() {
         (prepare::mnist, "t10k-labels-idx1-ubyte.gz"),
         (prepare::cifar, "cifar-10-batches-bin/test_batch.bin"),
     ] {
-        let folder = Folder::new().with(name, "mine");
-        folder.assert_refused(prepare, "prepare into another folder");
-        assert_eq!((folder.names().len(), folder.read(name)), (1, b"mine".into()));
+        let folder = Folder::empty();
+        refuses(folder.write(name, "mine"), prepare, "prepare into another folder");
+        assert_eq!((names(&folder).len(), folder.read(name)), (1, b"mine".into()));
     }
 }
 
 #[test]
 fn a_set_that_a_user_changed_is_named_by_its_folder() {
-    let folder = Folder::new();
-    prepare::speech(folder.path()).unwrap();
-    let folder = folder.without("glob_0000.test.scp");
-    let description = htk::read(folder.path()).unwrap().description;
-    assert!(
-        description.starts_with(&format!("the set in {}, partly synth", folder.path().display()))
-    );
+    let folder = Folder::empty();
+    prepare::speech(folder.root()).unwrap();
+    let description = htk::read(folder.remove("glob_0000.test.scp").root()).unwrap().description;
+    let start = format!("the set in {}, partly synth", folder.root().display());
+    assert!(description.starts_with(&start), "{description}");
 }

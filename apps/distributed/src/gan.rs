@@ -59,11 +59,9 @@ pub fn run(world: &World, options: &Training) -> Result<()> {
     };
     let totals = training::run(&mut rank, &mut task, &experiment, options)?;
     if let Some(score) = totals.last {
+        let (rank, loss, seconds) = (world.rank(), score.mean_loss(), totals.time.as_secs());
         say(format!(
-            "Training loss of the generator at worker: {{{}}} is: {{{:.6}}}, time taken is: {{{}}} seconds",
-            world.rank(),
-            score.mean_loss(),
-            totals.time.as_secs()
+            "Training loss of the generator at worker: {{{rank}}} is: {{{loss:.6}}}, time taken is: {{{seconds}}} seconds"
         ))?;
     }
     if world.rank() > 0 {
@@ -76,14 +74,9 @@ pub fn run(world: &World, options: &Training) -> Result<()> {
     say(format!("picture: {}", path.display()))
 }
 
-/// The generator's images, and its weights.
-fn fakes<'g>(
-    graph: &'g Graph,
-    noise: &str,
-    batch: usize,
-    pixels: usize,
-) -> (Tensor<'g>, Scope<'g>) {
-    let noise = graph.input(noise, DType::F32, &[batch, NOISE_LENGTH]);
+/// The generator's images from the noise of this name, and its weights.
+fn fakes<'g>(graph: &'g Graph, name: &str, batch: usize, pixels: usize) -> (Tensor<'g>, Scope<'g>) {
+    let noise = graph.input(name, DType::F32, &[batch, NOISE_LENGTH]);
     let mut net = Scope::new(graph, Norm::Frozen);
     (generator(&mut net, noise, HIDDEN, pixels), net)
 }

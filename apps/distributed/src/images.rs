@@ -2,19 +2,17 @@
 
 use anyhow::{Result, ensure};
 use xrun_data::{ImageSet, Images, cifar, idx};
-use xrun_engine::{DType, Engine, Graph, StepId, Tensor};
+use xrun_engine::{DType, Engine, Tensor};
 use xrun_models::{ConvnetSize, convnet};
 use xrun_mpi::World;
-use xrun_nn::{Norm, Scope};
-use xrun_train::{BatchSize, Gradients, Learner, Shuffle};
+use xrun_train::{BatchSize, Learner, Shuffle};
 
 use crate::arguments::{Format, Training};
-use crate::classifier::Phase;
+use crate::classifier::{Classifier, Phase};
 use crate::rank::Rank;
 use crate::score::Score;
 use crate::training::{self, Experiment, Place, Task};
 
-const MOMENTUM: f32 = 0.9;
 const PIXELS: &str = "pixels";
 
 pub fn run(
@@ -24,7 +22,7 @@ pub fn run(
     format: Format,
     size: &ConvnetSize,
 ) -> Result<()> {
-    let method = options.method()?;
+    options.method()?;
     let set = match format {
         Format::Idx => idx::read(&options.datadir)?,
         Format::Cifar => cifar::read(&options.datadir)?,
@@ -36,14 +34,12 @@ pub fn run(
     );
     let mut rank = Rank::start(world, &options.placement, options.seed)?;
     let batch = options.minibatch;
-    let (train, test) = (Graph::new(), Graph::new());
-    let (loss, net) = build(&train, Phase::Train, &set, size, batch);
-    let gradients = Gradients::of("learner", loss, net.parameters());
-    build(&test, Phase::Test, &set, size, batch);
-    let (train, test) = (rank.compile(&train)?, rank.compile(&test)?);
-    let learner = rank.learner(gradients, options.optimiser(MOMENTUM), method)?;
+    let classifier = Classifier::new(&mut rank, options, |graph, net, _| {
+        let pixels = graph.input(PIXELS, DType::U8, &[batch, height, width, set.channels]);
+        convnet(net, centred(pixels), size, set.classes)
+    })?;
     let order = Shuffle::new(set.train.len(), options.seed);
-    let mut task = Classify { set: &set, order, batch, train, test, learner };
+    let mut task = Classify { set: &set, order, batch, classifier };
 
     let ConvnetSize { channels, convolutions, dense } = size;
     let experiment = Experiment {
@@ -55,19 +51,6 @@ pub fn run(
         minibatch: batch * world.size(),
     };
     training::run(&mut rank, &mut task, &experiment, options).map(drop)
-}
-
-/// The loss and the network.
-fn build<'g>(
-    graph: &'g Graph,
-    phase: Phase,
-    set: &ImageSet,
-    size: &ConvnetSize,
-    batch: usize,
-) -> (Tensor<'g>, Scope<'g>) {
-    let pixels = graph.input(PIXELS, DType::U8, &[batch, set.height, set.width, set.channels]);
-    let mut net = Scope::new(graph, Norm::Frozen);
-    (phase.loss(convnet(&mut net, centred(pixels), size, set.classes)), net)
 }
 
 /// Bytes as numbers from -1 to 1.
@@ -96,37 +79,29 @@ struct Classify<'a> {
     order: Shuffle,
     /// On each rank.
     batch: usize,
-    train: StepId,
-    test: StepId,
-    learner: Learner,
+    classifier: Classifier,
 }
 
 impl Classify<'_> {
     fn run(&self, engine: &mut Engine, phase: Phase, chosen: &[usize]) -> Result<Score> {
-        let (images, step) = match phase {
-            Phase::Train => (&self.set.train, self.train),
-            Phase::Test => (&self.set.test, self.test),
-        };
+        let images = if phase == Phase::Train { &self.set.train } else { &self.set.test };
         engine.write(PIXELS, &gather(images, chosen, self.batch))?;
         let label = |slot| chosen.get(slot).map(|&index| images.label(index).into());
-        phase.run(engine, step, &(0..self.batch).map(label).collect::<Vec<_>>())
+        self.classifier.run(engine, phase, &(0..self.batch).map(label).collect::<Vec<_>>())
     }
 }
 
 impl Task for Classify<'_> {
     fn learners(&mut self) -> &mut [Learner] {
-        std::slice::from_mut(&mut self.learner)
+        std::slice::from_mut(&mut self.classifier.learner)
     }
 
     fn train(&mut self, rank: &mut Rank, place: Place, samples: usize) -> Result<Score> {
         let chosen: Vec<_> =
             rank.dealt(samples).map(|at| self.order.at(place.samples + at as u64)).collect();
         let score = self.run(&mut rank.engine, Phase::Train, &chosen)?;
-        self.learner.update(
-            &mut rank.engine,
-            rank.world,
-            BatchSize { own: chosen.len(), all: samples },
-        )?;
+        let size = BatchSize { own: chosen.len(), all: samples };
+        self.classifier.learner.update(&mut rank.engine, rank.world, size)?;
         Ok(score)
     }
 

@@ -24,12 +24,9 @@ pub fn sample_count(world: &World, placement: &Placement) -> Result<()> {
     let mut trainer = Trainer::new(world, placement)?;
     for step in 1..=2 {
         trainer.step()?;
-        let counts = trainer.learners.each_ref().map(Learner::samples);
+        let counts @ [first, second] = trainer.learners.each_ref().map(Learner::samples);
         let expected = step * world.size() as u64;
-        say(format!(
-            "after step {step} the learners have counted {} and {} samples",
-            counts[0], counts[1]
-        ))?;
+        say(format!("after step {step} the learners have counted {first} and {second} samples"))?;
         ensure!(counts == [expected; 2], "each learner should have counted {expected} samples");
     }
     say("Completed successfully.")

@@ -1,7 +1,7 @@
 //! This process: its place among the ranks, and its device.
 
 use anyhow::Result;
-use xrun_cli::{DeviceSpec, say};
+use xrun_cli::{DeviceSpec, say, say_once};
 use xrun_engine::{Engine, Graph, Options, StepId};
 use xrun_mpi::World;
 use xrun_nn::Optimiser;
@@ -31,6 +31,11 @@ impl<'w> Rank<'w> {
         // Exact resuming needs the same bits on every run.
         options.math.tuned = false;
         Ok(Rank { world, engine: Engine::new(device, seed), options })
+    }
+
+    /// Prints a line on the first rank.
+    pub fn say(&self, line: impl std::fmt::Display) -> Result<()> {
+        say_once(self.world, line)
     }
 
     pub fn compile(&mut self, graph: &Graph) -> Result<StepId> {

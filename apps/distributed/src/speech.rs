@@ -2,20 +2,19 @@
 
 use anyhow::{Result, ensure};
 use xrun_data::{SpeechSet, Utterance, htk};
-use xrun_engine::{DType, Engine, Graph, Init, LstmState, StepId, Tensor};
+use xrun_engine::{DType, Engine, Graph, Init, LstmState, Tensor};
 use xrun_models::speech_lstm;
 use xrun_mpi::World;
-use xrun_nn::{Norm, Scope};
-use xrun_train::{BatchSize, Gradients, Learner, Replication, Shuffle, State};
+use xrun_nn::Scope;
+use xrun_train::{BatchSize, Learner, Replication, Shuffle, State};
 
 use crate::arguments::{Lstm, Training};
-use crate::classifier::Phase;
+use crate::classifier::{Classifier, Phase};
 use crate::rank::Rank;
 use crate::score::Score;
 use crate::stream::{self, Piece, Stream};
 use crate::training::{self, Experiment, Place, Task};
 
-const MOMENTUM: f32 = 0.9;
 /// Evaluation carries its state from piece to piece too, so these sizes only decide its speed.
 const TEST: Layout = Layout { phase: Phase::Test, length: 32, streams: 4 };
 
@@ -28,26 +27,23 @@ struct Layout {
 }
 
 pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
-    let (method, &Lstm { layers, cells, truncation }) = (options.method()?, network);
-    let (all_streams, ranks) = (options.minibatch / truncation, world.size());
+    options.method()?;
+    let Lstm { layers, cells, truncation } = *network;
+    let (minibatch, least) = (options.minibatch, world.size() * truncation);
     ensure!(
-        all_streams >= ranks,
-        "-m {} is less than {truncation} frames for each rank; raise it to {}, or lower --truncation",
-        options.minibatch,
-        ranks * truncation
+        minibatch >= least,
+        "-m {minibatch} is less than {truncation} frames for each rank; raise it to {least}, or lower --truncation"
     );
+    let all_streams = minibatch / truncation;
     let mut set = htk::read(&options.datadir)?;
     set.normalize();
     let mut rank = Rank::start(world, &options.placement, options.seed)?;
     let layout =
         Layout { phase: Phase::Train, length: truncation, streams: rank.room_for(all_streams) };
 
-    let (train, test) = (Graph::new(), Graph::new());
-    let (loss, net) = build(&train, layout, &set, network);
-    let gradients = Gradients::of("learner", loss, net.parameters());
-    build(&test, TEST, &set, network);
-    let (train, test) = (rank.compile(&train)?, rank.compile(&test)?);
-    let learner = rank.learner(gradients, options.optimiser(MOMENTUM), method)?;
+    let classifier = Classifier::new(&mut rank, options, |graph, net, phase| {
+        logits(graph, net, if phase == Phase::Train { layout } else { TEST }, &set, network)
+    })?;
 
     let stream = |first: usize| {
         let (mut order, utterances) = (Shuffle::new(set.train.len(), options.seed), &set.train);
@@ -55,8 +51,7 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
     };
     let mut streams: Vec<_> = rank.dealt(all_streams).map(stream).collect();
     streams.resize_with(layout.streams, || Stream::new(std::iter::empty()));
-    let mut task =
-        Recognise { set: &set, network, layout, streams, all_streams, train, test, learner };
+    let mut task = Recognise { set: &set, network, layout, streams, all_streams, classifier };
 
     let tested_on = if set.test.is_empty() { "; tested on the training set" } else { "" };
     let experiment = Experiment {
@@ -70,14 +65,14 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
     training::run(&mut rank, &mut task, &experiment, options).map(drop)
 }
 
-/// The loss and the network. The graph leaves its last state for its next run to start from.
-fn build<'g>(
+/// The graph leaves its last state for its next run to start from.
+fn logits<'g>(
     graph: &'g Graph,
-    layout: Layout,
+    net: &mut Scope<'g>,
+    Layout { phase, length, streams }: Layout,
     set: &SpeechSet,
     network: &Lstm,
-) -> (Tensor<'g>, Scope<'g>) {
-    let Layout { phase, length, streams } = layout;
+) -> Tensor<'g> {
     let shape = [length, streams, stream::inputs(set.dimension)];
     let frames = graph.input(&phase.name("frames"), DType::F32, &shape);
     let keep = graph.input(&phase.name("keep"), DType::F32, &[length, streams, 1]);
@@ -88,13 +83,13 @@ fn build<'g>(
     };
     let before: Vec<_> = carried(phase, network).map(declare).collect();
 
-    let (mut net, mut after) = (Scope::new(graph, Norm::Frozen), before.clone());
-    let logits = speech_lstm(&mut net, frames, keep, &mut after, set.classes);
+    let mut after = before.clone();
+    let logits = speech_lstm(net, frames, keep, &mut after, set.classes);
     for (before, after) in before.iter().zip(after) {
         before.hidden.assign(after.hidden);
         before.cell.assign(after.cell);
     }
-    (phase.loss(logits.reshape(&[length * streams, set.classes])), net)
+    logits.reshape(&[length * streams, set.classes])
 }
 
 /// The names of each layer's state.
@@ -112,10 +107,10 @@ fn checksum(utterances: &[Utterance]) -> u32 {
     hasher.finalize()
 }
 
-fn run_piece(engine: &mut Engine, phase: Phase, step: StepId, piece: &Piece) -> Result<Score> {
+fn run_piece(engine: &mut Engine, phase: Phase, net: &Classifier, piece: &Piece) -> Result<Score> {
     engine.write(&phase.name("frames"), &piece.features)?;
     engine.write(&phase.name("keep"), &piece.keep)?;
-    phase.run(engine, step, &piece.labels)
+    net.run(engine, phase, &piece.labels)
 }
 
 struct Recognise<'a> {
@@ -125,14 +120,12 @@ struct Recognise<'a> {
     /// This rank's, and an empty one if another rank has one more.
     streams: Vec<Stream<'a>>,
     all_streams: usize,
-    train: StepId,
-    test: StepId,
-    learner: Learner,
+    classifier: Classifier,
 }
 
 impl Task for Recognise<'_> {
     fn learners(&mut self) -> &mut [Learner] {
-        std::slice::from_mut(&mut self.learner)
+        std::slice::from_mut(&mut self.classifier.learner)
     }
 
     fn train(&mut self, rank: &mut Rank, _: Place, samples: usize) -> Result<Score> {
@@ -143,9 +136,9 @@ impl Task for Recognise<'_> {
             let wanted = samples.saturating_sub(time * self.all_streams).min(self.all_streams);
             labels[rank.dealt(wanted).len()..].fill(None);
         }
-        let score = run_piece(&mut rank.engine, Phase::Train, self.train, &piece)?;
-        let own = piece.labels.iter().flatten().count();
-        self.learner.update(&mut rank.engine, rank.world, BatchSize { own, all: samples })?;
+        let score = run_piece(&mut rank.engine, Phase::Train, &self.classifier, &piece)?;
+        let size = BatchSize { own: piece.labels.iter().flatten().count(), all: samples };
+        self.classifier.learner.update(&mut rank.engine, rank.world, size)?;
         Ok(score)
     }
 
@@ -157,7 +150,7 @@ impl Task for Recognise<'_> {
         let mut score = Score::default();
         while streams.iter_mut().any(|stream| stream.skip(0)) {
             let piece = Piece::cut(&mut streams, TEST.length, stream::inputs(self.set.dimension));
-            score += run_piece(&mut rank.engine, Phase::Test, self.test, &piece)?;
+            score += run_piece(&mut rank.engine, Phase::Test, &self.classifier, &piece)?;
         }
         Ok(Some(score))
     }

@@ -26,9 +26,7 @@ impl<'a> Stream<'a> {
     pub fn skip(&mut self, frames: usize) -> bool {
         self.next += frames;
         while self.next >= self.labels.len() {
-            let Some(utterance) = self.utterances.next() else {
-                return false;
-            };
+            let Some(utterance) = self.utterances.next() else { return false };
             self.next -= self.labels.len();
             self.labels = utterance.labels();
             if self.next < self.labels.len() {
@@ -51,11 +49,8 @@ pub struct Piece {
 impl Piece {
     pub fn cut(streams: &mut [Stream], length: usize, inputs: usize) -> Piece {
         let slots = length * streams.len();
-        let mut piece = Piece {
-            features: vec![0.0; slots * inputs],
-            keep: vec![0.0; slots],
-            labels: vec![None; slots],
-        };
+        let (features, keep) = (vec![0.0; slots * inputs], vec![0.0; slots]);
+        let mut piece = Piece { features, keep, labels: vec![None; slots] };
         for (slot, features) in piece.features.chunks_mut(inputs).enumerate() {
             let stream = &mut streams[slot % streams.len()];
             if stream.skip(0) {

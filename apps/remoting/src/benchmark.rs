@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, median, say};
+use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, median, say, within};
 use xrun_engine::device::{self, Device};
 use xrun_engine::{Engine, Graph, Options, StepId};
 use xrun_link::Config;
@@ -18,8 +18,8 @@ pub struct Common {
     /// Timed iterations, after two to warm up
     num_iter: NonZero<u32>,
     /// Samples in each iteration
-    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    batch: u16,
+    #[arg(value_parser = within(1..=65_535))]
+    pub batch: usize,
     /// A folder with the model's files, or the model's name on the Hugging Face hub
     pub model_path: Option<PathBuf>,
     /// The device to use when NETWORK_CONFIG is not set
@@ -34,12 +34,6 @@ pub struct Common {
     /// Launch kernels one by one, rather than replay each step as a graph
     #[arg(long)]
     no_replay: bool,
-}
-
-impl Common {
-    pub fn batch(&self) -> usize {
-        self.batch.into()
-    }
 }
 
 /// This machine's device. A GPU keeps to repeatable kernels, so that local and remote results are equal.
@@ -73,13 +67,8 @@ impl Benchmark {
         options.replay = !common.no_replay;
         let precision = if options.math.tf32 { "TF32 allowed" } else { "f32" };
         say(format_args!("Device: {}, {precision}", engine.device().name()))?;
-        Ok(Benchmark {
-            engine,
-            options,
-            iterations: common.num_iter.get() as usize,
-            started,
-            meter,
-        })
+        let iterations = common.num_iter.get() as usize;
+        Ok(Benchmark { engine, options, iterations, started, meter })
     }
 
     pub fn compile(&mut self, graph: &Graph) -> Result<StepId> {
@@ -98,9 +87,7 @@ impl Benchmark {
         let count = times.len();
         let [median, mean] = [median(&mut times), times.iter().sum::<Duration>() / count as u32]
             .map(|time| time.as_secs_f64() * 1e3);
-        say(format_args!(
-            "Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"
-        ))?;
+        say(format!("Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"))?;
         if let Some((before, after)) = before.zip(self.traffic()) {
             self.report_traffic(after - before)?;
             self.report_start_up(start_up, before)?;

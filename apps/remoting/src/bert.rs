@@ -1,6 +1,7 @@
 //! Fills in masked words with BERT.
 
 use anyhow::{Context, Result, anyhow, ensure};
+
 use tokenizers::{Encoding, Tokenizer};
 use xrun_cli::say;
 use xrun_engine::{Axis, DType, Graph, Init, Tensor};
@@ -11,34 +12,30 @@ use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
 
 const MODEL: &str = "google-bert/bert-base-uncased";
+const PROMPT: &str = "The primary [MASK] of the United States is English.";
 const MASK: &str = "[MASK]";
 /// A shorter text is padded to this many tokens.
 const LEAST_LENGTH: usize = 20;
 const TOKENS: &str = "tokens";
 /// For each mask, the likeliest token and its probability.
-const GUESSES: &str = "logits";
+const PREDICTIONS: &str = "predictions";
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     common: Common,
     /// A text with a [MASK] for each word to fill in
-    #[arg(
-        long,
-        default_value = "The primary [MASK] of the United States is English.",
-        allow_hyphen_values = true
-    )]
+    #[arg(long, default_value = PROMPT, allow_hyphen_values = true)]
     prompt: String,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let source = Source::new(arguments.common.model_path.as_deref(), MODEL)?;
-    let (config, tokenizer): (BertConfig, _) =
-        (source.config("bert")?, source.tokenizer("tokenizer.json")?);
+    let config: BertConfig = source.config("bert")?;
+    let tokenizer = source.tokenizer("tokenizer.json")?;
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
-    let mask = tokenizer
-        .token_to_id(MASK)
-        .with_context(|| format!("the tokeniser of {source} has no {MASK}"))?;
+    let mask = tokenizer.token_to_id(MASK);
+    let mask = mask.with_context(|| format!("the tokeniser of {source} has no {MASK}"))?;
     let masks: Vec<_> = (0..encoding.len()).filter(|&at| encoding.get_ids()[at] == mask).collect();
     let (count, most) = (encoding.len(), config.max_position_embeddings);
     ensure!(
@@ -51,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     );
     source.check_tokens(encoding.get_ids(), config.vocab_size)?;
 
-    let (batch, length) = (arguments.common.batch(), count.max(LEAST_LENGTH).min(most));
+    let (batch, length) = (arguments.common.batch, count.max(LEAST_LENGTH).min(most));
     let graph = Graph::new();
     let places = (0..batch).flat_map(|row| masks.iter().map(move |at| (row * length + at) as f32));
     let input = BertInput {
@@ -60,7 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         masked: graph.variable("masked", &[batch * masks.len()], Init::Values(places.collect())),
     };
     let mut net = Scope::pretrained(&graph);
-    graph.output(GUESSES, guess(bert(&mut net, &config, input)));
+    graph.output(PREDICTIONS, predict(bert(&mut net, &config, input)));
     source.check_graph(&graph)?;
     let weights = source.weights("model", bert_name)?;
     weights.check(&net)?;
@@ -70,24 +67,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     weights.load(&net, &mut bench.engine)?;
     let mut tokens: Vec<_> = encoding.get_ids().iter().map(|token| token.cast_signed()).collect();
     tokens.resize(length, 0);
-    let logits = bench.time(|engine| {
+    let predictions = bench.time(|engine| {
         engine.write(TOKENS, &tokens.repeat(batch))?;
         engine.run(step)?;
-        Ok(engine.read::<f32>(GUESSES)?)
+        Ok(engine.read::<f32>(PREDICTIONS)?)
     })?;
 
-    source.check_choices(logits.iter().step_by(2).map(|&token| token as u32), config.vocab_size)?;
-    let rows: Vec<_> = logits.as_chunks().0.chunks(masks.len()).collect();
+    let chosen = predictions.iter().step_by(2).map(|&token| token as u32);
+    source.check_choices(chosen, config.vocab_size)?;
+    let rows: Vec<_> = predictions.as_chunks().0.chunks(masks.len()).collect();
     let chances: Vec<_> = rows[0].iter().map(|[_, chance]| format!("{chance:.6}")).collect();
     say(format_args!("Probability: {}", chances.join(", ")))?;
-    let texts: Vec<_> = rows
-        .iter()
-        .map(|row| filled(&arguments.prompt, (&tokenizer, &encoding), &masks, row))
-        .collect();
-    say(serde_json::to_string(&texts)?)
+    let fill = |row| filled(&arguments.prompt, (&tokenizer, &encoding), &masks, row);
+    say(serde_json::to_string(&Vec::from_iter(rows.into_iter().map(fill)))?)
 }
 
-fn guess(logits: Tensor) -> Tensor {
+fn predict(logits: Tensor) -> Tensor {
     let total = (logits - logits.detached_max(&[Axis::CHANNEL])).exp().sum(&[Axis::CHANNEL]);
     Tensor::concat(&[logits.argmax(), logits.graph().constant(1.0) / total], Axis::CHANNEL)
 }
@@ -97,10 +92,10 @@ fn filled(
     prompt: &str,
     (tokenizer, encoding): (&Tokenizer, &Encoding),
     masks: &[usize],
-    logits: &[[f32; 2]],
+    predictions: &[[f32; 2]],
 ) -> String {
     let mut text = prompt.to_owned();
-    for (&at, &[token, _]) in masks.iter().zip(logits).rev() {
+    for (&at, &[token, _]) in masks.iter().zip(predictions).rev() {
         let (start, end) = encoding.get_offsets()[at];
         let word = tokenizer.id_to_token(token as u32).unwrap_or("[UNK]".into());
         // A piece that continues a word joins the one before it.

@@ -44,12 +44,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let config: Gpt2Config = source.config("gpt2")?;
     let tokenizer = source.tokenizer("tokenizer.json")?;
     let encoding = tokenizer.encode(&*arguments.prompt, true).map_err(|error| anyhow!(error))?;
-    let prompt = if encoding.is_empty() {
-        Vec::from_iter(config.bos_token_id)
-    } else {
-        encoding.get_ids().into()
-    };
-    let (batch, length) = (arguments.common.batch(), arguments.max_length);
+    let start = config.bos_token_id.filter(|_| encoding.is_empty());
+    let prompt = [start.as_slice(), encoding.get_ids()].concat();
+    let (batch, length) = (arguments.common.batch, arguments.max_length);
     check_lengths(prompt.len(), length, config.n_positions)?;
     source.check_tokens(&prompt, config.vocab_size)?;
 
@@ -104,9 +101,8 @@ fn step<'g>(
     let mut net = Scope::pretrained(graph);
     let chosen = gpt2(&mut net, config, input, length).argmax();
     let next = positions.narrow(Axis(0), count - 1..count) + 1.0;
-    graph
-        .variable(TEXT, &[batch, length, 1], Init::Fill(0.0))
-        .scatter(next, chosen.reshape(&[batch, 1, 1]));
+    let text = graph.variable(TEXT, &[batch, length, 1], Init::Fill(0.0));
+    text.scatter(next, chosen.reshape(&[batch, 1, 1]));
     latest.assign(chosen);
     position.assign(next);
     net
@@ -125,11 +121,8 @@ impl Generator {
             known = wanted;
             let row = |text: &[f32]| {
                 let new = text[prompt.len()..known].iter().map(|&token| token as u32);
-                self.prompt
-                    .iter()
-                    .copied()
-                    .chain(new.take_while(|&token| Some(token) != self.end))
-                    .collect()
+                let new = new.take_while(|&token| Some(token) != self.end);
+                self.prompt.iter().copied().chain(new).collect()
             };
             let rows: Vec<Vec<u32>> = engine.read(TEXT)?.chunks(self.length).map(row).collect();
             if known == self.length || rows.iter().all(|row| row.len() < known) {

@@ -11,7 +11,6 @@ mod source;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::Parser;
 
 /// Runs models on this machine's device or, with NETWORK_CONFIG set, on a server's.
@@ -33,16 +32,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    xrun_cli::exit(run(Command::parse()))
-}
-
-fn run(command: Command) -> Result<()> {
-    match command {
+    xrun_cli::exit(match Command::parse() {
         Command::Server(arguments) => server::run(&arguments),
         Command::Gpt2(arguments) => gpt2::run(&arguments),
         Command::Bert(arguments) => bert::run(&arguments),
         Command::StableDiffusion(arguments) => diffusion::run(&arguments),
         Command::ResnetTrain(arguments) => resnet::train(&arguments),
         Command::ResnetInfer(arguments) => resnet::infer(&arguments),
-    }
+    })
 }

@@ -10,50 +10,38 @@ pub struct Batches {
     random: Random,
     batch: usize,
     side: usize,
-    source: Source,
-}
-
-enum Source {
-    Random {
-        written: bool,
-    },
-    /// Those that this epoch has not used yet.
-    Digits {
-        left: Vec<Digit>,
-    },
+    data: Data,
+    is_written: bool,
+    /// The digits that this epoch has not used yet.
+    left: Vec<Digit>,
 }
 
 impl Batches {
-    pub fn new(arguments: &Arguments) -> Batches {
-        let source = match arguments.data {
-            Data::Random => Source::Random { written: false },
-            Data::Digits => Source::Digits { left: Vec::new() },
-        };
-        let (batch, side) = (arguments.batch as usize, arguments.image as usize);
-        Batches { random: Random::new(arguments.seed, "data"), batch, side, source }
+    pub fn new(&Arguments { seed, batch, image, data, .. }: &Arguments) -> Batches {
+        let (random, batch, side) = (Random::new(seed, "data"), batch as usize, image as usize);
+        Batches { random, batch, side, data, is_written: false, left: Vec::new() }
     }
 
     pub fn description(&self) -> String {
-        let source = match self.source {
-            Source::Random { .. } => "synthetic (one random batch)",
-            Source::Digits { .. } => "UCI handwritten digits",
+        let source = match self.data {
+            Data::Random => "synthetic (one random batch)",
+            Data::Digits => "UCI handwritten digits",
         };
         format!("{source}, {0} images of {1}x{1}", self.batch, self.side)
     }
 
     /// Puts the next step's batch on the device, unless it is there already.
     pub fn advance(&mut self, engine: &mut Engine) -> Result<(), Error> {
-        let Batches { random, batch, side, source } = self;
-        let (images, labels): (Vec<f32>, Vec<i32>) = match source {
-            Source::Random { written: true } => return Ok(()),
-            Source::Random { written } => {
-                *written = true;
+        let Batches { random, batch, side, data, is_written, left } = self;
+        let (images, labels): (Vec<f32>, Vec<i32>) = match data {
+            Data::Random if std::mem::replace(is_written, true) => return Ok(()),
+            Data::Random => {
                 // Uniform, with variance one.
                 let pixels = (0..*batch * *side * *side * CHANNELS)
                     .map(|_| (random.uniform() - 0.5) * 12f32.sqrt());
                 (pixels.collect(), (0..*batch).map(|_| random.below(CLASSES) as i32).collect())
             }
-            Source::Digits { left } => {
+            Data::Digits => {
                 let draw = |_| {
                     if left.is_empty() {
                         *left = digits::load();

@@ -67,11 +67,9 @@ fn run(arguments: &Arguments) -> Result<()> {
     let seconds = times[..kept as usize].iter().sum::<Duration>().as_secs_f64() / f64::from(kept);
 
     let after = Snapshot::take(&mut engine, &step.weights)?;
-    let (moved, tensors) = (after.moved_since(&before), step.weights.len());
-    say(format!(
-        "weights: {moved} of {tensors} tensors moved, checksum {:016x}",
-        after.checksum()
-    ))?;
+    let (moved, tensors, checksum) =
+        (after.moved_since(&before), step.weights.len(), after.checksum());
+    say(format!("weights: {moved} of {tensors} tensors moved, checksum {checksum:016x}"))?;
     let milliseconds = seconds * 1e3;
     say(format!("time: {milliseconds:.3} ms per step, the mean of the fastest {kept} of {steps}"))?;
     say(format!("throughput: {:.1} images/sec", f64::from(batch) / seconds))?;

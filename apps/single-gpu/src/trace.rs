@@ -42,10 +42,8 @@ pub fn write(file: File, spans: &[Span]) -> io::Result<()> {
         file.set_len(0)?;
     }
     let mut file = BufWriter::new(file);
-    serde_json::to_writer(
-        &mut file,
-        &json!({ "traceEvents": tracks.chain(slices).collect::<Vec<_>>() }),
-    )?;
+    let events: Vec<_> = tracks.chain(slices).collect();
+    serde_json::to_writer(&mut file, &json!({ "traceEvents": events }))?;
     file.flush()
 }
 

@@ -52,11 +52,9 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
                 Ok((0..runs).try_for_each(|_| world.all_reduce_sum(&mut values))?)
             })?
         };
-        let rate = 4.0 * f64::from(size) / time.as_secs_f64() / 1e9;
-        say_once(
-            world,
-            format!("sum of {size} floats: {:.5} ms, {rate:.3} GB/s", time.as_secs_f64() * 1e3),
-        )?;
+        let (milliseconds, bytes) = (time.as_secs_f64() * 1e3, 4.0 * f64::from(size));
+        let rate = bytes / time.as_secs_f64() / 1e9;
+        say_once(world, format!("sum of {size} floats: {milliseconds:.5} ms, {rate:.3} GB/s"))?;
     }
     Ok(())
 }

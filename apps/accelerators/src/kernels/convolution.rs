@@ -56,12 +56,9 @@ impl Geometry {
         let (image, row, column) =
             (pixel / self.y[2] / self.y[1], pixel / self.y[2] % self.y[1], pixel % self.y[2]);
         (0..size * size).filter_map(move |tap| {
-            let row =
-                (row * stride + tap / size).checked_sub(padding).filter(|&row| row < height)?;
-            let column = (column * stride + tap % size)
-                .checked_sub(padding)
-                .filter(|&column| column < width)?;
-            Some((tap, (image * height + row) * width + column))
+            let row = (row * stride + tap / size).checked_sub(padding)?;
+            let column = (column * stride + tap % size).checked_sub(padding)?;
+            (row < height && column < width).then(|| (tap, (image * height + row) * width + column))
         })
     }
 }
@@ -71,16 +68,10 @@ fn check_forward(bench: &mut Microbenchmark, geometry: Geometry) -> Result<()> {
     let ([batch, rows, columns, outputs], inputs) = (geometry.y, geometry.x[3]);
     for (image, filter) in ends(batch, 1).into_iter().zip(ends(outputs, 1)) {
         let x = bench.sample("x", &[(0, image.clone())])?;
-        let (w, bias) = (
-            bench.sample("w", &[(0, filter.clone())])?,
-            bench.sample("b", &[(0, filter.clone())])?,
-        );
-        let dot = |(tap, pixel): (usize, usize)| {
-            w[tap * inputs..][..inputs]
-                .iter()
-                .zip(&x[pixel * inputs..])
-                .map(|(w, x)| w * x)
-                .sum::<f64>()
+        let w = bench.sample("w", &[(0, filter.clone())])?;
+        let bias = bench.sample("b", &[(0, filter.clone())])?;
+        let dot = |(tap, pixel): (usize, usize)| -> f64 {
+            w[tap * inputs..][..inputs].iter().zip(&x[pixel * inputs..]).map(|(w, x)| w * x).sum()
         };
         let wanted: Vec<_> = (0..rows * columns)
             .map(|pixel| bias[0] + geometry.taps(pixel).map(dot).sum::<f64>())
@@ -103,10 +94,8 @@ fn check_backward(bench: &mut Microbenchmark, geometry: Geometry) -> Result<()> 
             geometry.taps(pixel).for_each(|(tap, under)| dw[filter * taps + tap] += dy * x[under]);
         }
     }
-    let seen = [
-        bench.sample("dw", &[(0, filters.clone()), (3, 0..1)])?,
-        bench.sample("db", &[(0, filters)])?,
-    ];
-    bench.check("the weights' gradient", &seen[0], &dw)?;
-    bench.check("the bias's gradient", &seen[1], &db)
+    let seen_dw = bench.sample("dw", &[(0, filters.clone()), (3, 0..1)])?;
+    let seen_db = bench.sample("db", &[(0, filters)])?;
+    bench.check("the weights' gradient", &seen_dw, &dw)?;
+    bench.check("the bias's gradient", &seen_db, &db)
 }

@@ -6,10 +6,8 @@ use super::microbenchmark::{Draw, Microbenchmark, ends};
 use super::{Figure, Work, product};
 
 pub fn measure(bench: &mut Microbenchmark, [batch, m, n, k]: [usize; 4]) -> Result<Vec<Figure>> {
-    bench.draw(&[
-        ("a", &[batch, m, n], Draw::Normal(1.0)),
-        ("b", &[batch, n, k], Draw::Normal(1.0)),
-    ])?;
+    let unit = Draw::Normal(1.0);
+    bench.draw(&[("a", &[batch, m, n], unit), ("b", &[batch, n, k], unit)])?;
     let graph = bench.precision.graph();
     let c = bench.variable(&graph, "a").matmul(bench.variable(&graph, "b"));
     bench.store("c", bench.precision.dtype(), c);

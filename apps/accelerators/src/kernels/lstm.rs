@@ -19,24 +19,14 @@ fn layer([x, input, recurrent, bias, hidden, cell]: [Tensor<'_>; 6]) -> [Tensor<
     [y, sum.gradient(x), sum.gradient(input), sum.gradient(recurrent), sum.gradient(bias)]
 }
 
-pub fn measure(
-    bench: &mut Microbenchmark,
-    [batch, time, inputs, cells]: [usize; 4],
-) -> Result<Vec<Figure>> {
-    let (gates, small, unit) =
-        (4 * cells, Draw::Normal((3.0 * cells as f32).sqrt().recip()), Draw::Normal(1.0));
-    let shapes: [&[usize]; 6] = [
-        &[time, batch, inputs],
-        &[gates, inputs],
-        &[gates, cells],
-        &[gates],
-        &[batch, cells],
-        &[batch, cells],
-    ];
+pub fn measure(bench: &mut Microbenchmark, sizes: [usize; 4]) -> Result<Vec<Figure>> {
+    let [batch, time, inputs, cells] = sizes;
+    let (gates, state) = (4 * cells, &[batch, cells]);
+    let (small, unit) = (Draw::Normal((3.0 * cells as f32).sqrt().recip()), Draw::Normal(1.0));
+    let shapes: [&[usize]; 6] =
+        [&[time, batch, inputs], &[gates, inputs], &[gates, cells], &[gates], state, state];
     let draws = [unit, small, small, small, unit, unit];
-    bench.draw(
-        &[0, 1, 2, 3, 4, 5].map(|operand| (OPERANDS[operand], shapes[operand], draws[operand])),
-    )?;
+    bench.draw(&[0, 1, 2, 3, 4, 5].map(|at| (OPERANDS[at], shapes[at], draws[at])))?;
     let wanted = reference(bench, shapes)?;
 
     let mut times = Vec::new();
@@ -58,13 +48,8 @@ pub fn measure(
         times.push(bench.time(step)?);
     }
     // If noise hides the difference, the backward pass is charged with the whole step.
-    let passes = [
-        ("forward", times[0]),
-        (
-            "backward",
-            times[2].checked_sub(times[1]).filter(|time| !time.is_zero()).unwrap_or(times[2]),
-        ),
-    ];
+    let backward = times[2].checked_sub(times[1]).filter(|time| !time.is_zero());
+    let passes = [("forward", times[0]), ("backward", backward.unwrap_or(times[2]))];
     let operations = product(&[8, time, batch, cells, inputs + cells]);
     Ok(passes.map(|(pass, time)| Figure { pass, time, work: Work::Operations(operations) }).into())
 }
@@ -84,8 +69,6 @@ fn reference(bench: &mut Microbenchmark, shapes: [&[usize]; 6]) -> Result<Vec<Ve
         engine.write(name, &values)?;
     }
     engine.run(step)?;
-    RESULTS
-        .into_iter()
-        .map(|name| Ok(engine.read::<f32>(name)?.into_iter().map(f64::from).collect()))
-        .collect()
+    let read = |name| Ok(engine.read::<f32>(name)?.into_iter().map(f64::from).collect());
+    RESULTS.into_iter().map(read).collect()
 }

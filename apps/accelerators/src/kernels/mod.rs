@@ -96,11 +96,8 @@ impl<const N: usize> Sweep<N> {
                 let figures =
                     measure(&mut Microbenchmark::new(open()?, precision, self.timing), sizes);
                 for figure in figures.with_context(|| format!("{shape} in {precision}"))? {
-                    say(format_args!(
-                        "{} {shape} {precision}: {}",
-                        figure.pass,
-                        figure.text(ceilings)
-                    ))?;
+                    let (pass, text) = (figure.pass, figure.text(ceilings));
+                    say(format_args!("{pass} {shape} {precision}: {text}"))?;
                 }
             }
         }
@@ -114,13 +111,9 @@ impl Figure {
             Work::Operations(count) => (count, ceilings.rate, 1e12, "TFLOP/s"),
             Work::Bytes(count) => (count, ceilings.bandwidth, 1e9, "GB/s"),
         };
-        let (milliseconds, rate) =
-            (self.time.as_secs_f64() * 1e3, amount / self.time.as_secs_f64());
-        format!(
-            "{milliseconds:.5} ms, {:.4} {unit}, {:.1}% of the ceiling",
-            rate / scale,
-            100.0 * rate / ceiling
-        )
+        let (seconds, rate) = (self.time.as_secs_f64(), amount / self.time.as_secs_f64());
+        let (milliseconds, percent) = (seconds * 1e3, 100.0 * rate / ceiling);
+        format!("{milliseconds:.5} ms, {:.4} {unit}, {percent:.1}% of the ceiling", rate / scale)
     }
 }
 

@@ -8,10 +8,8 @@ use super::{Figure, Work, product};
 /// At least so many values are checked at each end.
 const CHECKED: usize = 1 << 16;
 
-pub fn measure(
-    bench: &mut Microbenchmark,
-    [batch, channels, height, width]: [usize; 4],
-) -> Result<Vec<Figure>> {
+pub fn measure(bench: &mut Microbenchmark, sizes: [usize; 4]) -> Result<Vec<Figure>> {
+    let [batch, channels, height, width] = sizes;
     // Inputs of one sign would let a copy pass the check.
     let shape = [batch, (height * width).saturating_mul(channels)];
     bench.draw(&[("x", &shape, Draw::Normal(1.0))])?;

@@ -25,10 +25,9 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
     }
 
     let graph = bench.precision.graph();
-    let mut net = if weights.is_some() {
-        Scope::pretrained(&graph)
-    } else {
-        Scope::new(&graph, Norm::Frozen)
+    let mut net = match weights {
+        Some(_) => Scope::pretrained(&graph),
+        None => Scope::new(&graph, Norm::Frozen),
     };
     let outputs = predict(&bench, &graph, &mut net, &set);
     graph.check()?;
@@ -41,12 +40,10 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
     })?;
     let step = engine.compile(&graph, &bench.precision.options())?;
     saved.map_or(Ok(()), |saved| saved.load(&net, &mut engine))?;
-    let values = bench.values(&set);
-    Feed { name: FEED, set: &set }.upload(&mut engine, &values)?;
-    bench.seed_noise(&mut engine)?;
 
     // Scoring goes first, so that its dropout does not depend on how many steps were timed.
-    let score = score(&bench, &mut engine, step, &set, &values)?;
+    let kind = if common.data.is_some() { "given" } else { "held-out" };
+    let score = score(&bench, &mut engine, step, &set, kind)?;
     engine.run(step)?;
     for output in 0..outputs {
         let is_finite = engine.read::<f32>(&output_name(output))?.iter().all(|x| x.is_finite());
@@ -57,9 +54,7 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
         Ok((0..round.runs).try_for_each(|_| engine.run(step))?)
     })?;
     bench.report(&engine, "infer", timed, 1)?;
-    let kind = if common.data.is_some() { "given" } else { "held-out" };
-    score
-        .map_or(Ok(()), |score| bench.say(format!("error on {} {kind} samples: {score}", set.rows)))
+    score.map_or(Ok(()), |line| bench.say(line))
 }
 
 /// How many of a set's samples are kept from training: a fifth.
@@ -71,13 +66,8 @@ pub fn held_out(rows: usize) -> usize {
 pub fn assess(bench: &Benchmark, engine: &mut Engine, set: &Set) -> Result<()> {
     let graph = bench.precision.graph();
     predict(bench, &graph, &mut Scope::new(&graph, Norm::Frozen), set);
-    let (step, values) = (engine.compile(&graph, &bench.precision.options())?, bench.values(set));
-    Feed { name: FEED, set }.upload(engine, &values)?;
-    bench.seed_noise(engine)?;
-    let score = score(bench, engine, step, set, &values)?;
-    score.map_or(Ok(()), |score| {
-        bench.say(format!("error on {} held-out samples: {score}", set.rows))
-    })
+    let step = engine.compile(&graph, &bench.precision.options())?;
+    score(bench, engine, step, set, "held-out")?.map_or(Ok(()), |line| bench.say(line))
 }
 
 /// Adds the forward pass to a graph, and gives the number of its outputs.
@@ -94,14 +84,18 @@ fn output_name(number: usize) -> String {
     format!("{FEED}/output_{number}")
 }
 
-/// The error over each of the set's samples once, if the model has a measure for it.
+/// Puts a set on the device. Gives a line with the error over each of its samples once, if the model
+/// has a measure for it.
 fn score(
     bench: &Benchmark,
     engine: &mut Engine,
     step: StepId,
     set: &Set,
-    values: &[Vec<f32>],
+    kind: &str,
 ) -> Result<Option<String>> {
+    let values = bench.values(set);
+    Feed { name: FEED, set }.upload(engine, &values)?;
+    bench.seed_noise(engine)?;
     let Some(scorer) = bench.workload.scorer() else { return Ok(None) };
     let mut predictions = Vec::new();
     for _ in 0..set.rows.div_ceil(bench.batch) {
@@ -109,5 +103,6 @@ fn score(
         predictions.extend(engine.read::<f32>(&output_name(0))?);
     }
     let targets = &values[bench.workload.inputs()];
-    Ok(Some(scorer(&predictions[..targets.len()], targets)))
+    let error = scorer(&predictions[..targets.len()], targets);
+    Ok(Some(format!("error on {} {kind} samples: {error}", set.rows)))
 }

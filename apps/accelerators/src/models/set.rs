@@ -1,7 +1,6 @@
 //! The samples of a run: generated, or a user's arrays once they are checked.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -57,14 +56,16 @@ impl Column {
     fn fit(&mut self, array: &Array, known: &mut HashMap<&str, usize>) -> Result<usize> {
         let mut lengths = array.shape.clone();
         if lengths.len() > self.axes.len() + 1 {
-            lengths = [&lengths[..1], &without_ones(&lengths[1..])].concat();
+            lengths.truncate(1);
+            lengths.extend(array.shape[1..].iter().filter(|&&length| length != 1));
         }
         let mut wanted = [&[Length::Named("samples", 0)], &self.axes[..]].concat();
         let describe = |axis: &Length| match axis {
+            Length::Fixed(length) => length.to_string(),
             Length::Named(name, _) if known.contains_key(name) => {
                 format!("{name} = {}", known[name])
             }
-            _ => axis.to_string(),
+            Length::Named(name, _) => name.to_string(),
         };
         let description = wanted.iter().map(describe).collect::<Vec<_>>().join(", ");
         let fits = |(axis, &found): (&mut Length, &usize)| match axis {
@@ -74,20 +75,10 @@ impl Column {
                 *length == found && found > 0
             }
         };
-        let is_empty = lengths.contains(&0);
-        ensure!(
-            !is_empty,
-            "{}: `{}` is empty; save samples in it",
-            array.file.display(),
-            self.name
-        );
-        ensure!(
-            wanted.len() == lengths.len() && wanted.iter_mut().zip(&lengths).all(fits),
-            "{}: `{}` is {:?}; reshape or transpose it to [{description}]",
-            array.file.display(),
-            self.name,
-            array.shape,
-        );
+        let (file, name, shape) = (array.file.display(), self.name, &array.shape);
+        ensure!(!lengths.contains(&0), "{file}: `{name}` is empty; save samples in it");
+        let fits = wanted.len() == lengths.len() && wanted.iter_mut().zip(&lengths).all(fits);
+        ensure!(fits, "{file}: `{name}` is {shape:?}; reshape or transpose it to [{description}]");
         self.axes = wanted.split_off(1);
         Ok(lengths[0])
     }
@@ -120,19 +111,6 @@ impl Column {
             bail!("{file}: row {row} of `{name}` has a 1 after a 0; put the padding last");
         }
         Ok(())
-    }
-}
-
-fn without_ones(lengths: &[usize]) -> Vec<usize> {
-    lengths.iter().copied().filter(|&length| length != 1).collect()
-}
-
-impl fmt::Display for Length {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Length::Fixed(length) => length.fmt(formatter),
-            Length::Named(name, _) => name.fmt(formatter),
-        }
     }
 }
 

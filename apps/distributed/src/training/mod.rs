@@ -5,7 +5,7 @@ mod resume;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use xrun_cli::{say, say_once};
+use xrun_cli::say;
 use xrun_engine::Engine;
 use xrun_train::{Learner, Method, State};
 
@@ -121,19 +121,14 @@ pub fn run(
         if let Some(every) = options.cvfreq.filter(passes)
             && let Some(score) = evaluate(rank, task)?
         {
-            let (number, count) = (place.samples / every, score.minibatches);
-            say(format!(
-                "Finished Evaluation [{number}]: Minibatch[1-{count}]: {}",
-                score.metric()
-            ))?;
+            let (number, count, metric) =
+                (place.samples / every, score.minibatches, score.metric());
+            say(format!("Finished Evaluation [{number}]: Minibatch[1-{count}]: {metric}"))?;
         }
         if ends_epoch {
-            let (number, score) =
-                (place.samples / epoch_size, std::mem::take(&mut epoch).over(rank.world)?);
-            say_once(
-                rank.world,
-                format!("Finished Epoch[{number} of {}]: [Training] {score}", options.epochs),
-            )?;
+            let (number, epochs) = (place.samples / epoch_size, options.epochs);
+            let score = std::mem::take(&mut epoch).over(rank.world)?;
+            rank.say(format!("Finished Epoch[{number} of {epochs}]: [Training] {score}"))?;
         }
         if ends_epoch || options.checkpoint_every.filter(passes).is_some() {
             finite_weights(rank, task)?;
@@ -161,10 +156,10 @@ fn introduce(
         Method::BlockMomentum { block } => format!("block momentum, {block} samples in a block"),
     };
     let parameters = weights(rank, task)?.len();
-    say_once(rank.world, format!("model: {}, {parameters} parameters", experiment.model))?;
-    say_once(rank.world, format!("data: {}", experiment.data))?;
-    say_once(rank.world, format!("learner: {learner}"))?;
-    say_once(rank.world, format!("minibatch: {} samples over all ranks", experiment.minibatch))
+    rank.say(format!("model: {}, {parameters} parameters", experiment.model))?;
+    rank.say(format!("data: {}", experiment.data))?;
+    rank.say(format!("learner: {learner}"))?;
+    rank.say(format!("minibatch: {} samples over all ranks", experiment.minibatch))
 }
 
 fn conclude(rank: &mut Rank, task: &mut impl Task, totals: &Totals) -> Result<()> {
@@ -176,25 +171,20 @@ fn conclude(rank: &mut Rank, task: &mut impl Task, totals: &Totals) -> Result<()
         all.iter().all(|&other: &u32| other == checksum),
         "the ranks ended with different weights; give them the same options and kind of device"
     );
-    say_once(rank.world, format!("weights: checksum {checksum:08x} on every rank"))?;
+    rank.say(format!("weights: checksum {checksum:08x} on every rank"))?;
 
     if let Some(score) = evaluate(rank, task)? {
-        let (right, loss) = (100.0 - score.percent_wrong(), score.mean_loss());
-        say_once(
-            rank.world,
-            format!("test: accuracy {right:.2}%, loss {loss:.6}, on {} samples", score.samples),
-        )?;
+        let (right, loss, samples) =
+            (100.0 - score.percent_wrong(), score.mean_loss(), score.samples);
+        rank.say(format!("test: accuracy {right:.2}%, loss {loss:.6}, on {samples} samples"))?;
     }
     if totals.samples == 0 {
-        return say_once(
-            rank.world,
-            "nothing was left to train; raise -n, or start afresh with -r",
-        );
+        return rank.say("nothing was left to train; raise -n, or start afresh with -r");
     }
     let (samples, seconds) = (totals.samples, totals.time.as_secs_f64());
     let speed = samples as f64 / seconds;
-    say_once(rank.world, format!("throughput: {speed:.1} samples/s, {samples} in {seconds:.2} s"))?;
-    say_once(rank.world, format!("sent: {} B by each rank", totals.bytes_sent))
+    rank.say(format!("throughput: {speed:.1} samples/s, {samples} in {seconds:.2} s"))?;
+    rank.say(format!("sent: {} B by each rank", totals.bytes_sent))
 }
 
 fn weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {
@@ -205,9 +195,7 @@ fn weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {
 /// A minibatch's loss comes before its update, so a finite one does not vouch for the weights.
 fn finite_weights(rank: &mut Rank, task: &mut impl Task) -> Result<Vec<f32>> {
     let weights = weights(rank, task)?;
-    ensure!(
-        weights.iter().all(|weight| weight.is_finite()),
-        "training diverged; lower --rate, and start afresh with -r"
-    );
+    let are_finite = weights.iter().all(|weight| weight.is_finite());
+    ensure!(are_finite, "training diverged; lower --rate, and start afresh with -r");
     Ok(weights)
 }

@@ -1,12 +1,12 @@
 //! A run's checkpoint: what goes into it, and what must be the same to resume from it.
 
 use anyhow::{Context, Result, anyhow};
-use xrun_cli::say_once;
+use xrun_cli::spelling;
 use xrun_mpi::World;
 use xrun_train::{Checkpoint, CheckpointError, Method, State};
 
 use super::{Experiment, Place, Task};
-use crate::arguments::{OptimiserKind, Training};
+use crate::arguments::Training;
 use crate::rank::Rank;
 
 const SAMPLES: &str = "samples";
@@ -15,11 +15,7 @@ const MINIBATCHES: &str = "minibatches";
 pub struct Checkpointer<'w>(Checkpoint<'w>);
 
 impl<'w> Checkpointer<'w> {
-    pub fn new(
-        world: &'w World,
-        experiment: &Experiment,
-        options: &Training,
-    ) -> Result<Checkpointer<'w>> {
+    pub fn new(world: &'w World, experiment: &Experiment, options: &Training) -> Result<Self> {
         let folder = &options.outputdir;
         if world.rank() == 0 {
             // Better now than after the first epoch.
@@ -27,17 +23,13 @@ impl<'w> Checkpointer<'w> {
                 .and_then(|()| tempfile::tempfile_in(folder))
                 .with_context(|| format!("cannot write to -outputdir {}", folder.display()))?;
         }
-        let optimiser = match options.optimiser {
-            OptimiserKind::Sgd => "sgd",
-            OptimiserKind::Adam => "adam",
-        };
         // Stored checkpoints hold these very words, so they cannot be changed.
         let mut settings = vec![
             ("model", experiment.model.clone()),
             ("data of checksum", format!("{:08x}", experiment.data_checksum)),
             ("-m", options.minibatch.to_string()),
             ("-e", experiment.epoch_size(options).to_string()),
-            ("--optimiser", optimiser.into()),
+            ("--optimiser", spelling(options.optimiser)),
             ("--rate", options.rate.to_string()),
             ("--seed", options.seed.to_string()),
         ];
@@ -57,12 +49,9 @@ impl<'w> Checkpointer<'w> {
     /// Where training goes on: at the start, if there is no checkpoint.
     pub fn resume(&self, rank: &mut Rank, task: &mut impl Task) -> Result<Place> {
         let mut state = state(rank, task, Place::default())?;
+        let fix = "Pass -r to start afresh and replace it, or choose another -outputdir.";
         let found = self.0.load(&mut state).map_err(|error| match error {
-            CheckpointError::Refused(..) => {
-                anyhow!(
-                    "{error}\nPass -r to start afresh and replace it, or choose another -outputdir."
-                )
-            }
+            CheckpointError::Refused(..) => anyhow!("{error}\n{fix}"),
             other => other.into(),
         })?;
         let place = Place { samples: state.count(SAMPLES), minibatches: state.count(MINIBATCHES) };
@@ -71,7 +60,7 @@ impl<'w> Checkpointer<'w> {
                 learner.restore(&mut rank.engine, &state)?;
             }
             task.restore(&mut rank.engine, &state, place)?;
-            say_once(rank.world, format!("resumed: after {} samples", place.samples))?;
+            rank.say(format!("resumed: after {} samples", place.samples))?;
         }
         Ok(place)
     }

@@ -34,12 +34,12 @@ pub fn read(path: &Path, names: &[&str]) -> Result<Vec<Array>, Error> {
             let missing =
                 |error| Error::new(&file, format!("{error}; the folder needs {}", files()));
             let bytes = fs::read(&file).map_err(missing)?;
-            let (shape, values) = npy(&bytes).map_err(|problem| Error::new(&file, problem))?;
+            let (shape, values) = npy(&bytes).map_err(Error::of(&file))?;
             checked(name, Array { shape, values, file })
         };
         return names.iter().map(one).collect();
     }
-    let bytes = fs::read(path).map_err(Error::io(path))?;
+    let bytes = fs::read(path).map_err(Error::of(path))?;
     let tensors = SafeTensors::deserialize(&bytes).map_err(|error| {
         let fix = format!("give a whole safetensors file, or a folder with {}", files());
         Error::new(path, format!("not safetensors ({error}); {fix}"))
@@ -95,32 +95,29 @@ fn numbers(dtype: Dtype, bytes: &[u8]) -> Option<Vec<f32>> {
 fn npy(bytes: &[u8]) -> Result<(Vec<usize>, Vec<f32>), String> {
     let (Header { descr, is_fortran, shape }, data) =
         header(bytes).ok_or("not a whole .npy file; write it with numpy.save")?;
-    let (dtype, size) = match descr.trim_start_matches(['<', '>', '|', '=']) {
-        "b1" | "u1" => (Dtype::U8, 1),
-        "i1" => (Dtype::I8, 1),
-        "u2" => (Dtype::U16, 2),
-        "i2" => (Dtype::I16, 2),
-        "f2" => (Dtype::F16, 2),
-        "u4" => (Dtype::U32, 4),
-        "i4" => (Dtype::I32, 4),
-        "f4" => (Dtype::F32, 4),
-        "u8" => (Dtype::U64, 8),
-        "i8" => (Dtype::I64, 8),
-        "f8" => (Dtype::F64, 8),
+    let dtype = match descr.trim_start_matches(['<', '>', '|', '=']) {
+        "b1" | "u1" => Dtype::U8,
+        "i1" => Dtype::I8,
+        "u2" => Dtype::U16,
+        "i2" => Dtype::I16,
+        "f2" => Dtype::F16,
+        "u4" => Dtype::U32,
+        "i4" => Dtype::I32,
+        "f4" => Dtype::F32,
+        "u8" => Dtype::U64,
+        "i8" => Dtype::I64,
+        "f8" => Dtype::F64,
         _ => return Err(format!("the dtype is {}; save it as float32", quoted(descr))),
     };
+    let size = dtype.bitsize() / 8;
     let wanted = shape.iter().try_fold(size, |bytes: usize, &length| bytes.checked_mul(length));
     if wanted != Some(data.len()) {
         let found = data.len();
         return Err(format!("{found} bytes are not {shape:?} of {descr}; copy or save it again"));
     }
-    let values = match descr.starts_with('>') {
-        true => {
-            let swapped = data.chunks(size).flat_map(|number| number.iter().rev());
-            numbers(dtype, &swapped.copied().collect::<Vec<_>>())
-        }
-        false => numbers(dtype, data),
-    };
+    let swapped = || Vec::from_iter(data.chunks(size).flat_map(|it| it.iter().rev()).copied());
+    let values =
+        if descr.starts_with('>') { numbers(dtype, &swapped()) } else { numbers(dtype, data) };
     let values = values.unwrap_or_default();
     let values = if is_fortran { in_c_order(&values, &shape) } else { values };
     Ok((shape, values))

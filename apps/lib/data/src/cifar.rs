@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use anyhow::{bail, ensure};
+
 use crate::file::require_folder;
 use crate::images::CLASSES;
 use crate::note::Kind;
@@ -30,16 +32,16 @@ pub fn read(folder: &Path) -> Result<ImageSet, Error> {
     let folder =
         if inner.is_dir() && !folder.join(TRAIN_FILES[0]).exists() { &inner } else { folder };
     let (mut train, mut test) = (Images::default(), Images::default());
-    for name in TRAIN_FILES {
-        append(folder, name, &mut train)?;
+    for name in TRAIN_FILES.into_iter().chain([TEST_FILE]) {
+        let (path, images) =
+            (folder.join(name), if name == TEST_FILE { &mut test } else { &mut train });
+        append(folder, &path, images).map_err(Error::of(&path))?;
     }
-    append(folder, TEST_FILE, &mut test)?;
     let (description, classes) = (Kind::Cifar.describe(folder), CLASSES.into());
     Ok(ImageSet { description, height: SIDE, width: SIDE, channels: 3, classes, train, test })
 }
 
-fn append(folder: &Path, name: &str, images: &mut Images) -> Result<(), Error> {
-    let path = &folder.join(name);
+fn append(folder: &Path, path: &Path, images: &mut Images) -> anyhow::Result<()> {
     if !path.exists() {
         let pickles = ["data_batch_1", "cifar-10-batches-py", "cifar-10-python.tar.gz"];
         let cause = match pickles.into_iter().find(|name| folder.join(name).exists()) {
@@ -48,32 +50,21 @@ fn append(folder: &Path, name: &str, images: &mut Images) -> Result<(), Error> {
                 format!("the folder needs data_batch_1.bin to data_batch_5.bin and {TEST_FILE}")
             }
         };
-        return Err(Error::new(path, format!("missing: {cause}; {USE_BINARY}")));
+        bail!("missing: {cause}; {USE_BINARY}");
     }
-    let bytes = fs::read(path).map_err(Error::io(path))?;
-    if let [0x80, 2..=5, ..] = bytes[..] {
-        return Err(Error::new(path, format!("a Python pickle; {USE_BINARY}")));
-    }
+    let bytes = fs::read(path)?;
+    ensure!(!matches!(bytes[..], [0x80, 2..=5, ..]), "a Python pickle; {USE_BINARY}");
     let (records, rest) = bytes.as_chunks::<RECORD>();
-    if records.is_empty() || !rest.is_empty() {
-        let (number, has) = (records.len() + 1, rest.len());
-        let problem = format!(
-            "cut short, or not CIFAR-10: image {number} has {has} of its {RECORD} bytes; {USE_BINARY}"
-        );
-        return Err(Error::new(path, problem));
-    }
+    let (number, has) = (records.len() + 1, rest.len());
+    ensure!(
+        !records.is_empty() && rest.is_empty(),
+        "cut short, or not CIFAR-10: image {number} has {has} of its {RECORD} bytes; {USE_BINARY}"
+    );
     for (number, [label, planes @ ..]) in (1..).zip(records) {
-        if *label >= CLASSES {
-            let problem = format!("image {number} has label {label}, not 0 to 9; {USE_BINARY}");
-            return Err(Error::new(path, problem));
-        }
+        ensure!(*label < CLASSES, "image {number} has label {label}, not 0 to 9; {USE_BINARY}");
         images.labels.push(*label);
         for at in 0..PLANE {
-            images.pixels.extend_from_slice(&[
-                planes[at],
-                planes[PLANE + at],
-                planes[2 * PLANE + at],
-            ]);
+            images.pixels.extend_from_slice(&[0, PLANE, 2 * PLANE].map(|plane| planes[plane + at]));
         }
     }
     Ok(())

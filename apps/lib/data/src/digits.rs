@@ -33,10 +33,8 @@ impl Digit {
     pub fn image(&self, side: usize, channels: usize) -> impl Iterator<Item = f32> {
         (0..side * side).flat_map(move |pixel| {
             let (row, column) = (pixel / side * SIDE / side, pixel % side * SIDE / side);
-            std::iter::repeat_n(
-                (f32::from(self.pixels[row * SIDE + column]) - MEAN) / DEVIATION,
-                channels,
-            )
+            let value = (f32::from(self.pixels[row * SIDE + column]) - MEAN) / DEVIATION;
+            std::iter::repeat_n(value, channels)
         })
     }
 
@@ -65,11 +63,8 @@ mod tests {
     #[test]
     fn the_set_has_its_published_number_of_each_digit() {
         let digits = load();
-        let count = |label| digits.iter().filter(|digit| digit.label == label).count();
-        assert_eq!(
-            (0..10).map(count).collect::<Vec<_>>(),
-            [178, 182, 177, 183, 181, 182, 181, 179, 174, 180]
-        );
+        let count = |label| digits.iter().filter(|digit| usize::from(digit.label) == label).count();
+        assert_eq!(std::array::from_fn(count), [178, 182, 177, 183, 181, 182, 181, 179, 174, 180]);
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Reading a set's files, and saying what is wrong with one.
 
 use std::fmt::Display;
+use std::fs;
 use std::path::Path;
-use std::{fs, io};
 
 /// Why a set cannot be read or written: the file, the place in it, and what to do.
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +18,8 @@ impl Error {
         Self(format!("{}:{line}: {problem}", path.display()))
     }
 
-    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |error| Self::new(path, error)
+    pub(crate) fn of<Problem: Display>(path: &Path) -> impl Fn(Problem) -> Self {
+        move |problem| Self::new(path, problem)
     }
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    String::from_utf8(fs::read(path).map_err(Error::io(path))?).map_err(|error| {
+    String::from_utf8(fs::read(path).map_err(Error::of(path))?).map_err(|error| {
         let byte = error.utf8_error().valid_up_to();
         Error::new(path, format!("byte {byte} is not UTF-8; save the file as UTF-8 text"))
     })

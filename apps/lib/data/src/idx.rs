@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use anyhow::{anyhow, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::file::require_folder;
@@ -50,8 +51,9 @@ fn read_split(
     wanted: Option<[usize; 2]>,
 ) -> Result<(Images, [usize; 2]), Error> {
     let (images_path, labels_path) = (find(folder, images)?, find(folder, labels)?);
-    let ([count, height, width], pixels) = read_array(&images_path)?;
-    let ([label_count], labels) = read_array(&labels_path)?;
+    let ([count, height, width], pixels) =
+        read_array(&images_path).map_err(Error::of(&images_path))?;
+    let ([label_count], labels) = read_array(&labels_path).map_err(Error::of(&labels_path))?;
     if let Some([rows, columns]) = wanted.filter(|&wanted| wanted != [height, width]) {
         let problem = format!(
             "images of {height}×{width}, but those for training are {rows}×{columns}; use the files of one set"
@@ -73,51 +75,40 @@ fn read_split(
     Ok((Images { pixels, labels }, [height, width]))
 }
 
-fn read_array<const AXES: usize>(path: &Path) -> Result<([usize; AXES], Vec<u8>), Error> {
-    let mut file = BufReader::new(File::open(path).map_err(Error::io(path))?);
+fn read_array<const AXES: usize>(path: &Path) -> anyhow::Result<([usize; AXES], Vec<u8>)> {
+    let mut file = BufReader::new(File::open(path)?);
     // By content, since browsers unpack a download and keep its name.
-    let zipped = file.fill_buf().map_err(Error::io(path))?.starts_with(&GZIP);
+    let zipped = file.fill_buf()?.starts_with(&GZIP);
     let mut file: Box<dyn Read> =
         if zipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let broken =
-        |problem: String| Error::new(path, format!("{problem}; download or copy it again"));
+    let again = "download or copy it again";
     // Memory grows with what the file holds, not with what it claims.
     let mut take = |limit: usize| {
         let mut bytes = Vec::new();
         let read = file.by_ref().take(limit as u64).read_to_end(&mut bytes);
-        read.map(|_| bytes).map_err(|error| broken(format!("cut short or damaged ({error})")))
+        read.map(|_| bytes).map_err(|error| anyhow!("cut short or damaged ({error}); {again}"))
     };
 
     let (header, magic) = (take(4 + 4 * AXES)?, [0, 0, UNSIGNED_BYTE, AXES as u8]);
     if let Some(start) = header.first_chunk::<4>().filter(|&start| *start != magic) {
         let content = if AXES == 1 { "labels" } else { "images" };
-        let problem = format!(
+        bail!(
             "not an IDX file of {content}: it starts with {start:02x?}, not {magic:02x?}; put the set's own file here"
         );
-        return Err(Error::new(path, problem));
     }
-    if header.len() < 4 + 4 * AXES {
-        return Err(broken(format!("cut short in its header, at byte {}", header.len())));
-    }
+    let end = header.len();
+    ensure!(end == 4 + 4 * AXES, "cut short in its header, at byte {end}; {again}");
     let (words, _) = header.as_chunks();
     let shape: [usize; AXES] = std::array::from_fn(|i| u32::from_be_bytes(words[i + 1]) as usize);
     let claimed: u128 = shape.iter().map(|&length| length as u128).product();
-    if !(1..=MOST_BYTES).contains(&claimed) {
-        let problem =
-            format!("its header gives the shape {shape:?}; use a file of 1 byte to 2 GiB");
-        return Err(Error::new(path, problem));
-    }
+    let fits = (1..=MOST_BYTES).contains(&claimed);
+    ensure!(fits, "its header gives the shape {shape:?}; use a file of 1 byte to 2 GiB");
     // Reading past the end also makes gzip check its sum.
     let bytes = take(claimed as usize + 1)?;
     if bytes.len() != claimed as usize {
-        let found = if bytes.len() > claimed as usize {
-            "more".into()
-        } else {
-            format!("only {}", bytes.len())
-        };
-        return Err(broken(format!(
-            "its header promises {claimed} bytes {shape:?}, but {found} follow"
-        )));
+        let is_longer = bytes.len() > claimed as usize;
+        let found = if is_longer { "more".into() } else { format!("only {}", bytes.len()) };
+        bail!("its header promises {claimed} bytes {shape:?}, but {found} follow; {again}");
     }
     Ok((shape, bytes))
 }

@@ -4,6 +4,8 @@
 use std::fs;
 use std::path::Path;
 
+use crc32fast::hash;
+
 const VERSION: &str = "xrun prepared data, version 1";
 
 /// A file's name and content.
@@ -59,17 +61,11 @@ pub(crate) struct Note {
 
 impl Note {
     pub fn text(description: &str, files: &[Content]) -> String {
-        let entries = files.iter().map(|(name, bytes)| format!("{:08x} {name}\n", checksum(bytes)));
+        let entries = files.iter().map(|(name, bytes)| format!("{:08x} {name}\n", hash(bytes)));
         format!("{VERSION}\n{description}\n{}", entries.collect::<String>())
     }
 
     pub fn lists(&self, name: &str, bytes: &[u8]) -> bool {
-        self.files.contains(&(name.into(), checksum(bytes)))
+        self.files.contains(&(name.into(), hash(bytes)))
     }
-}
-
-fn checksum(bytes: &[u8]) -> u32 {
-    let mut crc = flate2::Crc::new();
-    crc.update(bytes);
-    crc.sum()
 }

@@ -50,14 +50,8 @@ pub struct DeviceSpec {
 impl DeviceSpec {
     /// The first GPU, or the whole CPU.
     pub fn new(hardware: Hardware) -> DeviceSpec {
-        let gpu = hardware.gpu_for(0);
-        DeviceSpec {
-            gpu,
-            threads: 0,
-            is_repeatable: false,
-            variant: None,
-            cpu_flag: "--device cpu",
-        }
+        let (gpu, cpu_flag) = (hardware.gpu_for(0), "--device cpu");
+        DeviceSpec { gpu, threads: 0, is_repeatable: false, variant: None, cpu_flag }
     }
 
     /// This rank's part of its node: one of the GPUs, or some of the cores.
@@ -74,10 +68,8 @@ impl DeviceSpec {
 
     /// Refuses a precision under a name that the device would not live up to.
     pub fn check(self, precision: Precision) -> Result<()> {
-        ensure!(
-            self.is_gpu() || precision != Precision::Tf32,
-            "a CPU has no TF32; use --precision f32"
-        );
+        let has_it = self.is_gpu() || precision != Precision::Tf32;
+        ensure!(has_it, "a CPU has no TF32; use --precision f32");
         Ok(())
     }
 

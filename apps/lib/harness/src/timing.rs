@@ -141,7 +141,7 @@ mod tests {
 
     #[test]
     fn rests_and_what_follows_a_stopped_clock_are_not_timed() {
-        let (rest, mut timing) = (Duration::from_millis(200), TimingLoop::new(3));
+        let (rest, mut timing) = (Duration::from_millis(20), TimingLoop::new(3));
         timing.rounds = Rounds::Rested { runs: 2, rest };
         let timings = timing.run(|round| {
             round.stop_clock();
@@ -150,6 +150,6 @@ mod tests {
         });
         let Timings { times, runs, elapsed } = timings.unwrap();
         assert_eq!((times.len(), runs), (2, 3));
-        assert!(times.iter().sum::<Duration>() < rest && elapsed >= 4 * rest, "{times:?}");
+        assert!(elapsed >= times[0] * 2 + times[1] + 4 * rest, "{times:?} in {elapsed:?}");
     }
 }

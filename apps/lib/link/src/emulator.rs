@@ -50,21 +50,14 @@ impl Emulation {
 
     /// Slows a channel, if there is a link to imitate. Both ends must do the same.
     pub fn apply(link: Option<Emulation>, inner: Framed) -> Box<dyn Channel> {
-        let Some(link) = link else {
-            return Box::new(inner);
-        };
+        let Some(link) = link else { return Box::new(inner) };
         let (free_at, now, head) = Default::default();
         Box::new(Emulator { inner, link, free_at, held_until: None, now, head })
     }
 
     /// When a frame that is sent `now` arrives, given when the link is free, which it updates.
-    pub(crate) fn arrival(
-        self,
-        bytes: usize,
-        now: Timestamp,
-        free_at: &mut Timestamp,
-    ) -> Timestamp {
-        let sending = (bytes as f64 * 8e9 / self.bits_per_second).round() as u64;
+    pub(crate) fn arrival(self, size: usize, now: Timestamp, free_at: &mut Timestamp) -> Timestamp {
+        let sending = (size as f64 * 8e9 / self.bits_per_second).round() as u64;
         *free_at = Timestamp(now.max(*free_at).0.saturating_add(sending));
         Timestamp(free_at.0.saturating_add(self.round_trip.as_nanos() as u64 / 2))
     }

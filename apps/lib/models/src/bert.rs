@@ -144,14 +144,10 @@ pub(crate) fn predict_words<'g>(
     let x = states.reshape(&[states.elements() / width, width]).gather(masked);
     let x = config.hidden_act.of(net.linear("cls.predictions.transform.dense", x, width));
     let x = net.layer_norm("cls.predictions.transform.LayerNorm", x, config.epsilon());
-    let (decoder, bias) = match config.tie_word_embeddings {
-        Some(false) => (
-            net.embedding("cls.predictions.decoder", config.vocab_size, width),
-            "cls.predictions.decoder",
-        ),
-        _ => (words, "cls.predictions"),
-    };
-    x.linear(decoder) + net.parameter(bias, "bias", &[config.vocab_size], Init::Fill(0.0))
+    let is_tied = config.tie_word_embeddings != Some(false);
+    let head = if is_tied { "cls.predictions" } else { "cls.predictions.decoder" };
+    let decoder = if is_tied { words } else { net.embedding(head, config.vocab_size, width) };
+    x.linear(decoder) + net.parameter(head, "bias", &[config.vocab_size], Init::Fill(0.0))
 }
 
 /// Our name for a tensor of a checkpoint. Those converted from TensorFlow keep its names for a norm's.

@@ -31,12 +31,8 @@ fn non_local_block<'g>(net: &mut Scope<'g>, x: Tensor<'g>) -> Tensor<'g> {
         net.biased_conv(name, x, inner, Window::square(1)).reshape(&[batch, height * width, inner])
     });
     let y = queries.matmul_transposed(keys).softmax().matmul(values);
-    net.biased_conv(
-        "out_cnn",
-        y.reshape(&[batch, height, width, inner]),
-        channels,
-        Window::square(1),
-    ) + x
+    let y = y.reshape(&[batch, height, width, inner]);
+    net.biased_conv("out_cnn", y, channels, Window::square(1)) + x
 }
 
 fn leaky_relu(x: Tensor) -> Tensor {

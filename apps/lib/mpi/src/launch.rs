@@ -90,13 +90,9 @@ mod tests {
     #[test]
     fn an_mpiexec_inside_a_slurm_step_is_the_launcher() {
         let (tasks, pmix) = (("SLURM_STEP_NUM_TASKS", 1), ("PMIX_RANK", 0));
-        assert_eq!(
-            launch(&[tasks, pmix, ("OMPI_COMM_WORLD_SIZE", 3)]),
-            Some((Launcher::OpenMpi, Some(3)))
-        );
-        assert_eq!(
-            launch(&[tasks, pmix, ("MPI_LOCALNRANKS", 3), ("PMI_SIZE", 6)]),
-            Some((Launcher::Hydra, Some(6)))
-        );
+        let open_mpi = launch(&[tasks, pmix, ("OMPI_COMM_WORLD_SIZE", 3)]);
+        assert_eq!(open_mpi, Some((Launcher::OpenMpi, Some(3))));
+        let mpich = launch(&[tasks, pmix, ("MPI_LOCALNRANKS", 3), ("PMI_SIZE", 6)]);
+        assert_eq!(mpich, Some((Launcher::Hydra, Some(6))));
     }
 }

@@ -112,13 +112,8 @@ impl Learner {
                 (xrun_nn::Optimiser::ADAM.betas(betas.map(f64::from)).epsilon(1e-6), rate)
             }
         };
-        Learner::on_host(
-            engine,
-            gradients,
-            (optimiser.form(MomentForm::Sum), rate),
-            method,
-            options,
-        )
+        let optimiser = (optimiser.form(MomentForm::Sum), rate);
+        Learner::on_host(engine, gradients, optimiser, method, options)
     }
 
     /// [`Learner::on_device`] for a [`Recipe`].

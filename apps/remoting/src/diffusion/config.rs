@@ -107,9 +107,9 @@ fn read<T: DeserializeOwned>(
 ) -> Result<T> {
     let refusal = || format!("in {source}, {name} is not of a model like Stable Diffusion v1");
     let keys: Map<String, Value> = source.json(name)?;
-    keys.iter()
-        .try_for_each(|(key, value)| check_key(key, value, fixed.get(key), others))
-        .with_context(refusal)?;
+    for (key, value) in &keys {
+        check_key(key, value, fixed.get(key), others).with_context(refusal)?;
+    }
     let config = source.json(name)?;
     check(&config).with_context(refusal)?;
     Ok(config)

@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let noise = given
         .unwrap_or_else(|| tensors::seeded_noise(arguments.seed, request.shape.iter().product()));
     let pixels = bench.time(|engine| pipeline.draw(engine, &noise))?;
-    let latents = pipeline.latents(&mut bench.engine)?;
+    let latents = bench.engine.read::<f32>(pipeline::LATENTS)?;
     ensure!(
         latents.iter().chain(&pixels).all(|value| value.is_finite()),
         "the image is not finite; the weights or the noise hold NaN, or --guidance is far too high"
@@ -99,10 +99,9 @@ impl Arguments {
         let unit = configs.vae.magnification();
         let side = usize::from(configs.unet.sample_size) * unit;
         let size @ Size { width, height } = self.size.unwrap_or(Size { width: side, height: side });
+        let fits = |side: usize| (1..=LONGEST_SIDE).contains(&side) && side.is_multiple_of(unit);
         ensure!(
-            [width, height]
-                .iter()
-                .all(|&side| (1..=LONGEST_SIDE).contains(&side) && side.is_multiple_of(unit)),
+            fits(width) && fits(height),
             "this model cannot draw {width}x{height}; give a --size whose sides are multiples of {unit}"
         );
         Ok(size)
@@ -111,7 +110,7 @@ impl Arguments {
     fn request(&self, source: &Source, configs: &Configs, size: Size) -> Result<Request> {
         let [height, width] =
             [size.height, size.width].map(|side| side / configs.vae.magnification());
-        let (batch, channels) = (self.common.batch(), configs.vae.latent_channels);
+        let (batch, channels) = (self.common.batch, configs.vae.latent_channels);
         let most = configs.sampler.most_steps();
         let sampler = Pndm::new(&configs.sampler, self.steps, [batch, height, width, channels])
             .with_context(|| format!("--steps must be from 1 to {most}, not {}", self.steps))?;

@@ -12,7 +12,8 @@ use crate::source::Source;
 const TOKENS: &str = "tokens";
 /// This and the next are channels-first, as PyTorch has them.
 const NOISE: &str = "noise";
-const LATENTS: &str = "latents";
+/// What the latest pixels were decoded from.
+pub const LATENTS: &str = "latents";
 const PIXELS: &str = "pixels";
 
 /// What to draw.
@@ -101,11 +102,6 @@ impl Pipeline {
         (0..self.passes).try_for_each(|_| engine.run(self.denoise))?;
         engine.run(self.decode)?;
         Ok(engine.read(PIXELS)?)
-    }
-
-    /// What the latest pixels were decoded from.
-    pub fn latents(&self, engine: &mut Engine) -> Result<Vec<f32>> {
-        Ok(engine.read(LATENTS)?)
     }
 }
 

@@ -51,12 +51,9 @@ impl ClipTokenizer {
             Some(Token::Plain(content) | Token::Described { content }) => content,
             None => END.into(),
         };
-        let id = |token| {
-            let id = tokenizer.token_to_id(token);
-            id.with_context(|| {
-                format!("in {source}, the tokeniser has no {token}; it is not CLIP's")
-            })
-        };
+        let missing =
+            |token| format!("in {source}, the tokeniser has no {token}; it is not CLIP's");
+        let id = |token| tokenizer.token_to_id(token).with_context(|| missing(token));
         Ok(ClipTokenizer { start: id(START)?, end: id(END)?, padding: id(&padding)?, tokenizer })
     }
 
@@ -90,10 +87,9 @@ fn from_older_files(source: &Source) -> Result<Tokenizer> {
     let build = || -> tokenizers::Result<Tokenizer> {
         let (tokens, pairs) =
             BPE::read_file(&paths[0].to_string_lossy(), &paths[1].to_string_lossy())?;
-        if tokens.len() > UNMERGED + pairs.len() {
-            return Err(
-                format!("{} merges cannot make {} tokens", pairs.len(), tokens.len()).into()
-            );
+        let (made, merges) = (tokens.len(), pairs.len());
+        if made > UNMERGED + merges {
+            return Err(format!("{merges} merges cannot make {made} tokens").into());
         }
         let model = BPE::builder().vocab_and_merges(tokens, pairs).unk_token(END.into());
         let mut tokenizer = Tokenizer::new(model.end_of_word_suffix("</w>".into()).build()?);

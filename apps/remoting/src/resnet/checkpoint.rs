@@ -13,12 +13,9 @@ const FORMAT: &str = "1";
 
 pub fn open(folder: &Path) -> Result<Weights> {
     let path = folder.join(FILE);
-    ensure!(
-        path.exists(),
-        "there is no {}; run resnet-train first, or name its folder as MODEL_PATH",
-        path.display()
-    );
-    let weights = Weights::open(std::slice::from_ref(&path), str::to_owned)?;
+    let fix = "run resnet-train first, or name its folder as MODEL_PATH";
+    ensure!(path.exists(), "there is no {}; {fix}", path.display());
+    let weights = Weights::open(&[path], str::to_owned)?;
     weights.check_format(KEY, FORMAT)?;
     Ok(weights)
 }

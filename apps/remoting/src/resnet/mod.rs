@@ -45,7 +45,7 @@ impl Arguments {
 }
 
 pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
-    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
+    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch);
     let writer = checkpoint::writer(arguments.folder())?;
     let graph = Graph::new();
     let mut net = Scope::new(&graph, Norm::Batch);
@@ -75,13 +75,11 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
 }
 
 pub fn infer(arguments: &Arguments) -> Result<()> {
-    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch());
+    let (set, batch) = (feed::read(arguments.data.as_deref())?, arguments.common.batch);
     let graph = Graph::new();
     let mut net = Scope::pretrained(&graph);
-    graph.output(
-        RESULT,
-        resnet18(&mut net, feed::images(&graph, &set, batch), set.classes).argmax(),
-    );
+    let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
+    graph.output(RESULT, logits.argmax());
     let weights = checkpoint::open(arguments.folder())?;
     weights.check(&net)?;
 
@@ -89,22 +87,22 @@ pub fn infer(arguments: &Arguments) -> Result<()> {
     say(format_args!("Data: {}", set.description))?;
     let step = bench.compile(&graph)?;
     weights.load(&net, &mut bench.engine)?;
-    let (mut feed, mut marks) = (Feed::in_order(&set.test, batch), Vec::new());
+    let (mut feed, mut hits) = (Feed::in_order(&set.test, batch), Vec::new());
     let classes = bench.time(|engine| {
         let labels = feed.write_next(engine)?;
         engine.run(step)?;
         let classes: Vec<_> =
             engine.read::<f32>(RESULT)?.iter().map(|&class| class as u8).collect();
-        marks.extend(classes.iter().zip(labels).map(|(&class, label)| class == label));
+        hits.extend(classes.iter().zip(labels).map(|(&class, label)| class == label));
         Ok(classes)
     })?;
 
     let choices = classes.iter().map(|&class| class.into());
     Source::Folder(arguments.folder().into()).check_choices(choices, set.classes)?;
     // An image that came round again counts once.
-    marks.truncate(set.test.len());
+    hits.truncate(set.test.len());
     let accuracy =
-        100.0 * marks.iter().filter(|&&is_right| is_right).count() as f64 / marks.len() as f64;
-    say(format_args!("Accuracy: {accuracy:.2}% of {} test images", marks.len()))?;
+        100.0 * hits.iter().filter(|&&is_right| is_right).count() as f64 / hits.len() as f64;
+    say(format_args!("Accuracy: {accuracy:.2}% of {} test images", hits.len()))?;
     say(serde_json::to_string(&classes)?)
 }

@@ -56,9 +56,8 @@ pub fn is_offline() -> bool {
 
 impl Repository {
     pub fn new(name: &str) -> Result<Repository> {
-        let caches = variable("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or(env::home_dir().map(|home| home.join(".cache")));
+        let usual = env::home_dir().map(|home| home.join(".cache"));
+        let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).or(usual);
         let home =
             variable("HF_HOME").map(PathBuf::from).or(caches.map(|all| all.join("huggingface")));
         let home = home.context("there is no home folder for the hub's cache; set HF_HOME")?;
@@ -104,21 +103,14 @@ impl Repository {
         }
 
         let download = || {
-            ensure!(
-                !is_offline(),
-                "it is not in {}, and HF_HUB_OFFLINE is set",
-                self.folder.display()
-            );
+            let folder = self.folder.display();
+            ensure!(!is_offline(), "it is not in {folder}, and HF_HUB_OFFLINE is set");
             let Listing { commit, hash } = self.look_up(known, file)?;
             put(&self.folder.join("refs/main"), |to| fs::write(to, &commit))?;
             let Some(hash) = hash else {
                 return put(&place(".no_exist", &commit), |to| fs::write(to, "")).map(|()| None);
             };
-            self.download(
-                &self.address(&commit, file),
-                file,
-                &self.folder.join("blobs").join(&hash),
-            )?;
+            self.download(&commit, file, &self.folder.join("blobs").join(&hash))?;
             let blob = format!("{}blobs/{hash}", "../".repeat(file.split('/').count() + 1));
             put(&place("snapshots", &commit), |to| std::os::unix::fs::symlink(&blob, to))?;
             Ok(Some(place("snapshots", &commit)))
@@ -158,18 +150,13 @@ impl Repository {
                 is_word(value).then(|| value.to_owned())
             };
             let commit = word("x-repo-commit").or(known.map(str::to_owned));
-            return match (
-                response.status().as_u16(),
-                commit,
-                word("x-linked-etag").or(word("etag")),
-            ) {
+            let hash = word("x-linked-etag").or(word("etag"));
+            return match (response.status().as_u16(), commit, hash) {
                 (200..=399, Some(commit), hash @ Some(_)) => Ok(Listing { commit, hash }),
                 (404, Some(commit), _) => Ok(Listing { commit, hash: None }),
-                (status @ (401 | 403 | 404), ..) => {
-                    bail!(
-                        "there is no such folder here, and the hub answers {status}; a private model needs HF_TOKEN"
-                    )
-                }
+                (status @ (401 | 403 | 404), ..) => bail!(
+                    "there is no such folder here, and the hub answers {status}; a private model needs HF_TOKEN"
+                ),
                 (status, ..) => bail!("{address} answers {status}, without a commit and a hash"),
             };
         }
@@ -177,7 +164,7 @@ impl Repository {
     }
 
     /// A blob appears whole or not at all. Several processes may want it, and one fetches it.
-    fn download(&self, address: &str, name: &str, blob: &Path) -> Result<()> {
+    fn download(&self, commit: &str, name: &str, blob: &Path) -> Result<()> {
         let draft = blob.with_extension("draft");
         fs::create_dir_all(self.folder.join("blobs"))
             .with_context(|| self.folder.display().to_string())?;
@@ -189,7 +176,7 @@ impl Repository {
             return Ok(());
         }
         file.set_len(0)?;
-        let body = self.authorised(self.agent.get(address)).call()?.into_body();
+        let body = self.authorised(self.agent.get(self.address(commit, name))).call()?.into_body();
         let style =
             ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
         let bar = ProgressBar::new(body.content_length().unwrap_or(0)).with_style(style);

@@ -40,17 +40,11 @@ impl Source {
         if path.is_dir() {
             return Ok(Source::Folder(path.into()));
         }
-        ensure!(
-            !path.exists(),
-            "{} is a file; name the folder that holds the model",
-            path.display()
-        );
+        let shown = path.display();
+        ensure!(!path.exists(), "{shown} is a file; name the folder that holds the model");
         match path.to_str().filter(|name| hub::is_name(name)) {
             Some(name) => Ok(Source::Hub(Repository::new(name)?)),
-            None => bail!(
-                "there is no folder {}, and a name on the hub is like {default}",
-                path.display()
-            ),
+            None => bail!("there is no folder {shown}, and a name on the hub is like {default}"),
         }
     }
 
@@ -91,9 +85,8 @@ impl Source {
 
     /// Blames the config for a graph whose shapes do not fit.
     pub fn check_graph(&self, graph: &Graph) -> Result<()> {
-        graph
-            .check()
-            .with_context(|| format!("in {self}, the sizes in {CONFIG} do not fit together"))
+        let misfit = || format!("in {self}, the sizes in {CONFIG} do not fit together");
+        graph.check().with_context(misfit)
     }
 
     /// `STEM.safetensors`, or the shards that its index lists. `rename` is as in [`Weights::open`].
@@ -115,21 +108,19 @@ impl Source {
 
     /// Refuses tokens that the model has no row for, as when the tokeniser is another model's.
     pub fn check_tokens(&self, tokens: &[u32], vocabulary: usize) -> Result<()> {
-        match tokens.iter().find(|&&token| token as usize >= vocabulary) {
-            Some(token) => bail!(
+        if let Some(token) = tokens.iter().find(|&&token| token as usize >= vocabulary) {
+            bail!(
                 "in {self}, the tokeniser gives token {token}, but the model has only {vocabulary}"
-            ),
-            None => Ok(()),
+            );
         }
+        Ok(())
     }
 
     /// Refuses what `argmax` gives for logits that are not numbers.
     pub fn check_choices(&self, chosen: impl IntoIterator<Item = u32>, count: usize) -> Result<()> {
-        let are_real = chosen.into_iter().all(|choice| (choice as usize) < count);
-        ensure!(
-            are_real,
-            "the weights in {self} give NaN; they are damaged, or their training diverged"
-        );
+        if chosen.into_iter().any(|choice| choice as usize >= count) {
+            bail!("the weights in {self} give NaN; they are damaged, or their training diverged");
+        }
         Ok(())
     }
 

@@ -7,9 +7,7 @@ use xrun_engine::{Axis, Random, Tensor};
 use xrun_models::{BertConfig, BertInput, BertLogits, bert_pretraining};
 use xrun_nn::{Exempt, Optimiser, RateDecay, RateSchedule, Scope, pretraining_loss};
 
-use super::{Defaults, Workload, draws};
-use crate::models::arguments::Sizes;
-use crate::models::set::{Column, Length, Part, Values};
+use super::{Column, Defaults, Length, Part, Sizes, Values, Workload, draws};
 
 const HEAD_WIDTH: usize = 64;
 const MOST_TOKENS: usize = 512;
@@ -18,7 +16,6 @@ const MASK: f32 = 0.0;
 
 pub struct Bert {
     config: BertConfig,
-    vocabulary: usize,
     tokens: usize,
 }
 
@@ -28,7 +25,7 @@ impl Bert {
         ensure!(width % HEAD_WIDTH == 0, "bert's --width must be a multiple of {HEAD_WIDTH}");
         let config =
             BertConfig::sized(vocabulary, sizes.layers.unwrap_or(24), width, width / HEAD_WIDTH);
-        Ok(Bert { config, vocabulary, tokens: sizes.side.unwrap_or(128) })
+        Ok(Bert { config, tokens: sizes.side.unwrap_or(128) })
     }
 
     /// 15% of the tokens, which is 20 of 128.
@@ -47,17 +44,12 @@ impl Bert {
         let starts = tokens.graph().count_to(texts).reshape(&[texts, 1]) * length as f32;
         let masked = (positions + starts).reshape(&[positions.elements()]);
         let lengths = mask.sum(&[Axis(1)]).clamp(1.0, f32::INFINITY);
-        bert_pretraining(
-            net,
-            &self.config,
-            BertInput { tokens, lengths, masked },
-            segments,
-            dropout,
-        )
+        let input = BertInput { tokens, lengths, masked };
+        bert_pretraining(net, &self.config, input, segments, dropout)
     }
 
     fn topic(&self, random: &mut Random) -> [f32; 8] {
-        [(); 8].map(|()| ((self.vocabulary - 1) as f32).powf(random.uniform()).floor())
+        [(); 8].map(|()| ((self.config.vocab_size - 1) as f32).powf(random.uniform()).floor())
     }
 }
 
@@ -69,7 +61,7 @@ impl Workload for Bert {
     fn columns(&self) -> Vec<Column> {
         let tokens = [Length::Named("tokens", self.tokens)];
         let predictions = [Length::Named("predictions", self.predictions())];
-        let words = Values::Classes(self.vocabulary);
+        let words = Values::Classes(self.config.vocab_size);
         vec![
             Column::new("input_ids", &tokens, words),
             Column::new("input_mask", &tokens, Values::Mask),
@@ -127,11 +119,8 @@ impl Workload for Bert {
 
     /// In NVIDIA's whole first phase, the warm-up is 2133 steps of 7508.
     fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
-        let schedule = RateSchedule {
-            warm_up: 2133.0 / 7508.0,
-            decay: RateDecay::Linear,
-            ..RateSchedule::constant(7.5e-4)
-        };
+        let (warm_up, decay) = (2133.0 / 7508.0, RateDecay::Linear);
+        let schedule = RateSchedule { warm_up, decay, ..RateSchedule::constant(7.5e-4) };
         (Optimiser::LAMB.weight_decay(0.01, Exempt::NormsAndBiases), schedule)
     }
 }

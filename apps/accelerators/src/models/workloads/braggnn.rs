@@ -8,9 +8,7 @@ use xrun_engine::{Axis, Tensor};
 use xrun_models::braggnn;
 use xrun_nn::{Optimiser, RateSchedule, Scope, mean_squared_error};
 
-use super::{Defaults, Scorer, Workload, between, draws};
-use crate::models::arguments::Sizes;
-use crate::models::set::{Column, Length, Part, Values};
+use super::{Column, Defaults, Length, Part, Scorer, Sizes, Values, Workload, between, draws};
 
 const SIDE: usize = 11;
 /// Half a pixel within the brightest one, and a crop that is off by up to one more.
@@ -49,10 +47,6 @@ impl Workload for Braggnn {
             Column::new("patches", &[Length::Fixed(SIDE); 2], Values::Any),
             Column::new("centres", &[Length::Fixed(2)], Values::Any),
         ]
-    }
-
-    fn inputs(&self) -> usize {
-        1
     }
 
     fn generate(&self, rows: usize, part: Part, seed: u64) -> Vec<Vec<f32>> {

@@ -14,7 +14,7 @@ use xrun_engine::{Random, Tensor};
 use xrun_nn::{Optimiser, Plateau, RateSchedule, Scope};
 
 use super::arguments::Sizes;
-use super::set::{Column, Part};
+use super::set::{Column, Length, Part, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Model {
@@ -49,7 +49,9 @@ pub trait Workload {
     fn columns(&self) -> Vec<Column>;
 
     /// How many of the columns inference needs.
-    fn inputs(&self) -> usize;
+    fn inputs(&self) -> usize {
+        1
+    }
 
     /// Refuses lengths that the model cannot take.
     fn check(&self, _columns: &[Column]) -> Result<()> {

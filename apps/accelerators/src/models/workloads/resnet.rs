@@ -8,9 +8,7 @@ use xrun_nn::{
     smoothed_cross_entropy,
 };
 
-use super::{Defaults, Workload, between, draws};
-use crate::models::arguments::Sizes;
-use crate::models::set::{Column, Length, Part, Values};
+use super::{Column, Defaults, Length, Part, Sizes, Values, Workload, between, draws};
 
 /// Generated images use only so many classes, so that a small set has several of each.
 const CLASSES_SEEN: usize = 16;
@@ -25,11 +23,8 @@ pub struct Resnet {
 
 impl Resnet {
     pub fn new(Sizes { width, side, classes, .. }: Sizes) -> Resnet {
-        Resnet {
-            width: width.unwrap_or(64),
-            side: side.unwrap_or(224),
-            classes: classes.unwrap_or(1000),
-        }
+        let (width, side) = (width.unwrap_or(64), side.unwrap_or(224));
+        Resnet { width, side, classes: classes.unwrap_or(1000) }
     }
 }
 
@@ -44,10 +39,6 @@ impl Workload for Resnet {
             Column::new("images", &[height, width, Length::Fixed(3)], Values::Any),
             Column::new("labels", &[], Values::Classes(self.classes)),
         ]
-    }
-
-    fn inputs(&self) -> usize {
-        1
     }
 
     fn generate(&self, rows: usize, part: Part, seed: u64) -> Vec<Vec<f32>> {

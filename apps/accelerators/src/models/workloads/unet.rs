@@ -6,9 +6,7 @@ use xrun_engine::Tensor;
 use xrun_models::unet;
 use xrun_nn::{Optimiser, RateSchedule, Scope, dice_loss};
 
-use super::{Defaults, Workload, between, draws};
-use crate::models::arguments::Sizes;
-use crate::models::set::{Column, Length, Part, Values};
+use super::{Column, Defaults, Length, Part, Sizes, Values, Workload, between, draws};
 
 pub struct Unet {
     features: usize,
@@ -32,10 +30,6 @@ impl Workload for Unet {
             Column::new("images", &[height, width, Length::Fixed(3)], Values::Any),
             Column::new("masks", &[height, width], Values::Fractions),
         ]
-    }
-
-    fn inputs(&self) -> usize {
-        1
     }
 
     fn check(&self, columns: &[Column]) -> Result<()> {

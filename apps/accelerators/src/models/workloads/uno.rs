@@ -6,9 +6,7 @@ use xrun_engine::{Random, Tensor};
 use xrun_models::uno;
 use xrun_nn::{Optimiser, Plateau, RateSchedule, Scope, mean_squared_error};
 
-use super::{Defaults, Scorer, Workload, between, draws};
-use crate::models::arguments::Sizes;
-use crate::models::set::{Column, Length, Part, Values};
+use super::{Column, Defaults, Length, Part, Scorer, Sizes, Values, Workload, between, draws};
 
 const CELL_FEATURES: usize = 942;
 const DRUG_FEATURES: usize = 5270;
@@ -72,10 +70,8 @@ impl Workload for Uno {
 
     /// The rate comes down from Keras's default for Adamax in 5 epochs of 50.
     fn optimiser(&self, _: usize) -> (Optimiser, RateSchedule) {
-        (
-            Optimiser::ADAMAX,
-            RateSchedule { start: 1e-3, warm_up: 0.1, ..RateSchedule::constant(1e-4) },
-        )
+        let falling = RateSchedule { start: 1e-3, warm_up: 0.1, ..RateSchedule::constant(1e-4) };
+        (Optimiser::ADAMAX, falling)
     }
 
     fn plateau(&self) -> Option<Plateau> {

@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::Error;
+use anyhow::{Result, bail, ensure};
 
 const HEADER: u64 = 12;
 /// A kind's low bits say what the features are; the others are flags.
@@ -43,74 +43,51 @@ impl Header {
         Self { frames, period, frame_bytes: half(halves[4]), kind: half(halves[5]), word }
     }
 
-    fn check(&self, file_bytes: u64) -> Result<(), String> {
+    fn check(&self, file_bytes: u64) -> Result<()> {
         let Self { frames, period, frame_bytes, kind, .. } = *self;
         let foreign = format!(
             "not HTK features: its header gives {frames} frames of {frame_bytes} bytes, period {period} \
              and kind {kind}; list files of floats, as HCopy writes them"
         );
         let base = kind & BASE_KIND;
-        if base > LAST_KIND || INTEGER_KINDS.contains(&base) || !(1..=10_000_000).contains(&period)
-        {
-            return Err(foreign);
-        }
+        let holds_floats = base <= LAST_KIND && !INTEGER_KINDS.contains(&base);
+        ensure!(holds_floats && (1..=10_000_000).contains(&period), foreign);
         if kind & COMPRESSED != 0 {
-            return Err("compressed (_C); convert it by HCopy with SAVECOMPRESSED = F".into());
+            bail!("compressed (_C); convert it by HCopy with SAVECOMPRESSED = F");
         }
-        if frames == 0 || frame_bytes == 0 || frame_bytes % 4 != 0 {
-            return Err(foreign);
-        }
+        ensure!(frames > 0 && frame_bytes > 0 && frame_bytes % 4 == 0, foreign);
         let checksum = if kind & CHECKSUMMED != 0 { 2 } else { 0 };
         let claimed = HEADER + u64::from(frames) * u64::from(frame_bytes) + checksum;
-        if claimed != file_bytes {
-            return Err(format!(
-                "its header promises {frames} frames in {claimed} bytes, but the file has {file_bytes}; copy it again"
-            ));
-        }
+        ensure!(
+            claimed == file_bytes,
+            "its header promises {frames} frames in {claimed} bytes, but the file has {file_bytes}; copy it again"
+        );
         Ok(())
     }
 }
 
-pub(super) fn read(path: &Path, frames: Option<RangeInclusive<u32>>) -> Result<Features, Error> {
-    if !path.is_file() {
-        return Err(Error::new(
-            path,
-            "no such file; give its path in full, or from the list's folder",
-        ));
-    }
-    let mut file = File::open(path).map_err(Error::io(path))?;
-    let file_bytes = file.metadata().map_err(Error::io(path))?.len();
-    if file_bytes < HEADER {
-        return Err(Error::new(
-            path,
-            format!("cut short in its header, at byte {file_bytes}; copy it again"),
-        ));
-    }
+pub(super) fn read(path: &Path, frames: Option<RangeInclusive<u32>>) -> Result<Features> {
+    ensure!(path.is_file(), "no such file; give its path in full, or from the list's folder");
+    let mut file = File::open(path)?;
+    let file_bytes = file.metadata()?.len();
+    ensure!(file_bytes >= HEADER, "cut short in its header, at byte {file_bytes}; copy it again");
     let mut header = [0; HEADER as usize];
-    file.read_exact(&mut header).map_err(Error::io(path))?;
+    file.read_exact(&mut header)?;
     let header = Header::parse(header);
-    header.check(file_bytes).map_err(|problem| Error::new(path, problem))?;
+    header.check(file_bytes)?;
 
-    let (first, last) = frames.map_or((0, header.frames - 1), RangeInclusive::into_inner);
-    if last >= header.frames {
-        let problem =
-            format!("has frames 0 to {}, not {last}; correct the range", header.frames - 1);
-        return Err(Error::new(path, problem));
-    }
+    let end = header.frames - 1;
+    let (first, last) = frames.map_or((0, end), RangeInclusive::into_inner);
+    ensure!(last <= end, "has frames 0 to {end}, not {last}; correct the range");
     let frame_bytes = usize::from(header.frame_bytes);
     let mut bytes = vec![0; (last - first + 1) as usize * frame_bytes];
-    file.seek(SeekFrom::Start(HEADER + u64::from(first) * frame_bytes as u64))
-        .and_then(|_| file.read_exact(&mut bytes))
-        .map_err(Error::io(path))?;
+    file.seek(SeekFrom::Start(HEADER + u64::from(first) * frame_bytes as u64))?;
+    file.read_exact(&mut bytes)?;
     let values: Vec<f32> =
         bytes.as_chunks().0.iter().map(|&bytes| f32::from_bits((header.word)(bytes))).collect();
     let dimension = frame_bytes / 4;
     if let Some(at) = values.iter().position(|value| !value.is_finite()) {
-        let frame = first as usize + at / dimension;
-        return Err(Error::new(
-            path,
-            format!("frame {frame} holds {}; extract it again", values[at]),
-        ));
+        bail!("frame {} holds {}; extract it again", first as usize + at / dimension, values[at]);
     }
     Ok(Features { values, dimension, period: header.period })
 }

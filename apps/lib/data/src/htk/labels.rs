@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, bail};
+
 use super::script::without_extension;
 use crate::Error;
 use crate::file::{lines, quoted, read_text};
@@ -31,43 +33,32 @@ pub(super) struct Alignments {
 impl Alignments {
     pub fn read(path: &Path, states_path: &Path) -> Result<Self, Error> {
         let (states, text) = (read_states(states_path)?, read_text(path)?);
-        let mut lines = lines(&text);
+        let (mut lines, at) =
+            (lines(&text), |line, problem: String| Error::at(path, line, problem));
         if lines.next().is_none_or(|(_, first)| first != MARK) {
-            return Err(Error::at(
-                path,
-                1,
-                format!("not a master label file; start it with {MARK}"),
-            ));
+            return Err(at(1, format!("not a master label file; start it with {MARK}")));
         }
         let mut by_name = HashMap::new();
         // Files that were joined repeat the mark.
         while let Some((line, title)) = lines.find(|(_, text)| *text != MARK) {
             let Some(name) = title.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
-                let problem =
-                    format!("cannot read {}; start an utterance with \"name.lab\"", quoted(title));
-                return Err(Error::at(path, line, problem));
+                let fix = "start an utterance with \"name.lab\"";
+                return Err(at(line, format!("cannot read {}; {fix}", quoted(title))));
             };
+            let cut = || format!("cut short in {title}; end each utterance with a line of \".\"");
             let mut segments = Vec::new();
             loop {
-                match lines.next() {
-                    Some((_, ".")) => break,
-                    Some((line, text)) => segments.push(
-                        Segment::parse(line, text, &states, states_path)
-                            .map_err(|problem| Error::at(path, line, problem))?,
-                    ),
-                    None => {
-                        let problem = format!(
-                            "cut short in {title}; end each utterance with a line of \".\""
-                        );
-                        return Err(Error::at(path, line, problem));
-                    }
+                let (line, text) = lines.next().ok_or_else(|| at(line, cut()))?;
+                if text == "." {
+                    break;
                 }
+                let segment = Segment::parse(line, text, &states, states_path);
+                segments.push(segment.map_err(|problem| Error::at(path, line, problem))?);
             }
             let name = name.replace('\\', "/");
             let name = without_extension(name.trim_start_matches("*/")).to_owned();
             if let Some(first) = by_name.insert(name, Alignment { line, segments }) {
-                let problem = format!("{title} is also on line {}; keep one", first.line);
-                return Err(Error::at(path, line, problem));
+                return Err(at(line, format!("{title} is also on line {}; keep one", first.line)));
             }
         }
         Ok(Self { path: path.into(), by_name, classes: states.len() })
@@ -109,23 +100,17 @@ impl Alignments {
 
 impl Segment {
     /// Scores, phones and words may follow the state.
-    fn parse(line: usize, text: &str, states: &States, states_path: &Path) -> Result<Self, String> {
+    fn parse(line: usize, text: &str, states: &States, list: &Path) -> anyhow::Result<Self> {
         let mut words = text.split_whitespace();
         let mut time = || words.next()?.parse::<u64>().ok();
-        match (time(), time(), words.next()) {
-            (Some(start), Some(end), Some(name)) if start <= end => match states.get(name) {
-                Some(&state) => Ok(Self { start, end, state, line }),
-                None => Err(format!(
-                    "the state {} is not in {}; add it there",
-                    quoted(name),
-                    states_path.display()
-                )),
-            },
-            _ => Err(format!(
-                "cannot read {}; write START END STATE, with START ≤ END, or \".\" to end the utterance",
-                quoted(text)
-            )),
-        }
+        let times = time().zip(time()).filter(|(start, end)| start <= end);
+        let Some(((start, end), name)) = times.zip(words.next()) else {
+            let fix = "write START END STATE, with START ≤ END, or \".\" to end the utterance";
+            bail!("cannot read {}; {fix}", quoted(text));
+        };
+        let missing =
+            || format!("the state {} is not in {}; add it there", quoted(name), list.display());
+        Ok(Self { start, end, state: *states.get(name).with_context(missing)?, line })
     }
 }
 

@@ -7,6 +7,8 @@ mod script;
 
 use std::path::Path;
 
+use anyhow::ensure;
+
 use crate::file::{lines, read_text, require_folder};
 use crate::note::Kind;
 use crate::{Error, SpeechSet, Utterance};
@@ -41,13 +43,8 @@ pub fn read(folder: &Path) -> Result<SpeechSet, Error> {
     let train = read_list(&folder.join(TRAIN_LIST))?;
     let test_list = folder.join(TEST_LIST);
     let test = if test_list.exists() { read_list(&test_list)? } else { Vec::new() };
-    Ok(SpeechSet {
-        description: Kind::Speech.describe(folder),
-        dimension: dimension.unwrap_or_default(),
-        classes: alignments.classes,
-        train,
-        test,
-    })
+    let (description, dimension) = (Kind::Speech.describe(folder), dimension.unwrap_or_default());
+    Ok(SpeechSet { description, dimension, classes: alignments.classes, train, test })
 }
 
 /// The first utterance sets the `dimension` of all.
@@ -56,17 +53,15 @@ fn utterance(
     folder: &Path,
     alignments: &Alignments,
     dimension: &mut Option<usize>,
-) -> Result<Utterance, Box<dyn std::error::Error>> {
+) -> anyhow::Result<Utterance> {
     let Entry { name, path, frames } = Entry::parse(line, folder)?;
-    let features = features::read(&path, frames)?;
-    let wanted = *dimension.get_or_insert(features.dimension);
-    if features.dimension != wanted {
-        let problem = format!(
-            "{} features a frame, but the first utterance has {wanted}; extract all with the same settings",
-            features.dimension
-        );
-        return Err(Error::new(&path, problem).into());
-    }
+    let features = features::read(&path, frames).map_err(Error::of(&path))?;
+    let (found, wanted) = (features.dimension, *dimension.get_or_insert(features.dimension));
+    ensure!(
+        found == wanted,
+        "{}: {found} features a frame, but the first utterance has {wanted}; extract all with the same settings",
+        path.display()
+    );
     let labels = alignments.labels(&name, features.values.len() / wanted, features.period)?;
     Ok(Utterance { name, features: features.values, labels })
 }

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, ensure};
+
 use crate::file::quoted;
 
 pub(super) struct Entry {
@@ -14,13 +16,9 @@ pub(super) struct Entry {
 
 impl Entry {
     /// Paths start from the list's `folder`, which `...` also stands for.
-    pub fn parse(line: &str, folder: &Path) -> Result<Self, String> {
-        let malformed = || {
-            format!(
-                "cannot read {}; write name.mfc=path[first,last], with first ≤ last, or a path",
-                quoted(line)
-            )
-        };
+    pub fn parse(line: &str, folder: &Path) -> Result<Self> {
+        let fix = "write name.mfc=path[first,last], with first ≤ last, or a path";
+        let malformed = || format!("cannot read {}; {fix}", quoted(line));
         let unquoted = line.trim_matches('"').replace('\\', "/");
         let (name, source) = match unquoted.split_once('=') {
             Some((name, source)) => (Some(name.trim()), source.trim()),
@@ -28,19 +26,14 @@ impl Entry {
         };
         let (path, frames) = match source.rsplit_once('[') {
             Some((path, range)) if !range.contains('/') => {
-                (path, Some(parse_range(range).ok_or_else(malformed)?))
+                (path, Some(parse_range(range).with_context(malformed)?))
             }
             _ => (source, None),
         };
         let path = path.strip_prefix(".../").unwrap_or(path);
-        if path.is_empty() {
-            return Err(malformed());
-        }
-        Ok(Self {
-            name: without_extension(name.unwrap_or(path)).into(),
-            path: folder.join(path),
-            frames,
-        })
+        ensure!(!path.is_empty(), malformed());
+        let name = without_extension(name.unwrap_or(path)).into();
+        Ok(Self { name, path: folder.join(path), frames })
     }
 }
 

@@ -29,12 +29,8 @@ pub fn mnist(folder: &Path) -> Result<(), Error> {
 /// 1,500 training and 297 test images of 32×32×3, in CIFAR-10's format, from the embedded digits.
 pub fn cifar(folder: &Path) -> Result<(), Error> {
     must_not_hide(&folder.join(crate::cifar::SUBFOLDER))?;
-    install(
-        folder,
-        Kind::Cifar,
-        &format!("{CREDIT}, enlarged to 32×32 and tinted"),
-        &images::cifar(),
-    )
+    let description = format!("{CREDIT}, enlarged to 32×32 and tinted");
+    install(folder, Kind::Cifar, &description, &images::cifar())
 }
 
 /// 6,000 training and 400 test frames of synthetic speech, with 33 features and 132 states, in HTK's formats.
@@ -53,7 +49,7 @@ fn must_not_hide(path: &Path) -> Result<(), Error> {
 
 /// The last file must be one that readers need: until it is there, they find no set.
 fn install(folder: &Path, kind: Kind, description: &str, files: &[Content]) -> Result<(), Error> {
-    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    fs::create_dir_all(folder).map_err(Error::of(folder))?;
     let earlier = kind.note(folder);
     let (mut outdated, mut wanted) = (Vec::new(), Vec::new());
     for (name, bytes) in files {
@@ -71,15 +67,15 @@ fn install(folder: &Path, kind: Kind, description: &str, files: &[Content]) -> R
     }
     // The note vouches for every file that is there, wherever this is interrupted.
     for path in outdated {
-        fs::remove_file(&path).map_err(Error::io(&path))?;
+        fs::remove_file(&path).map_err(Error::of(&path))?;
     }
     let (note_path, note) = (folder.join(kind.note_name()), Note::text(description, files));
     if !fs::read_to_string(&note_path).is_ok_and(|found| found == note) {
-        write_whole(folder, &note_path, note.as_bytes()).map_err(Error::io(&note_path))?;
+        write_whole(folder, &note_path, note.as_bytes()).map_err(Error::of(&note_path))?;
     }
     wanted
         .iter()
-        .try_for_each(|(path, bytes)| write_whole(folder, path, bytes).map_err(Error::io(path)))
+        .try_for_each(|(path, bytes)| write_whole(folder, path, bytes).map_err(Error::of(path)))
 }
 
 fn write_whole(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {

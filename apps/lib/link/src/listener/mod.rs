@@ -34,10 +34,8 @@ impl Listener {
         };
         if endpoint.transport == Transport::SharedMemory {
             let socket = endpoint.unix_address().and_then(|at| UnixListener::bind_addr(&at));
-            return Ok(Listener {
-                socket: Socket::SharedMemory(socket.map_err(refusal)?),
-                endpoint,
-            });
+            let socket = Socket::SharedMemory(socket.map_err(refusal)?);
+            return Ok(Listener { socket, endpoint });
         }
         let addresses = endpoint.address.resolve().map_err(refusal)?;
         if config.token.is_none() && !addresses.iter().all(|at| at.ip().is_loopback()) {

@@ -80,10 +80,7 @@ impl Optimiser {
 
     /// SGD in which each update hands this fraction of the velocity to the next.
     pub const fn momentum(momentum: f32) -> Optimiser {
-        Optimiser {
-            algorithm: Algorithm::Momentum(momentum),
-            ..Optimiser::SGD.form(MomentForm::Sum)
-        }
+        Optimiser { algorithm: Algorithm::Momentum(momentum), ..Self::SGD.form(MomentForm::Sum) }
     }
 
     /// Sets the decay of the mean gradient, and of its size, for Adam, Adamax and LAMB.

@@ -7,22 +7,14 @@ use super::update::{Update, stored, sum_of_squares};
 use super::{Algorithm, Exempt, MomentForm, Optimiser, Parameter};
 
 pub(super) struct Stepper<'a, 'g> {
-    optimiser: Optimiser,
-    update: &'a mut Update<'g>,
-    parameters: &'a [Parameter<'g>],
+    pub optimiser: Optimiser,
+    pub update: &'a mut Update<'g>,
+    pub parameters: &'a [Parameter<'g>],
     /// For each moment that is kept by increments, `1 / (1 - βᵗ)`, which corrects its bias.
-    corrections: [Option<Tensor<'g>>; 2],
+    pub corrections: [Option<Tensor<'g>>; 2],
 }
 
-impl<'a, 'g> Stepper<'a, 'g> {
-    pub fn new(
-        optimiser: Optimiser,
-        update: &'a mut Update<'g>,
-        parameters: &'a [Parameter<'g>],
-    ) -> Self {
-        Stepper { optimiser, update, parameters, corrections: [None; 2] }
-    }
-
+impl<'g> Stepper<'_, 'g> {
     /// Moves a weight against its gradient.
     pub fn descend(&mut self, parameter: &Parameter<'g>, gradient: Tensor<'g>, rate: Tensor<'g>) {
         let (Optimiser { algorithm, weight_decay, .. }, weight) =

@@ -66,7 +66,8 @@ impl<'g> Update<'g> {
             _ => (batches > 1 || self.scale.is_some()).then_some(factor),
         };
 
-        let mut stepper = Stepper::new(optimiser, &mut self, parameters);
+        let mut stepper =
+            Stepper { optimiser, update: &mut self, parameters, corrections: [None; 2] };
         for (parameter, &gradient) in parameters.iter().zip(gradients) {
             stepper.descend(parameter, factor.map_or(gradient, |factor| gradient * factor), rate);
         }

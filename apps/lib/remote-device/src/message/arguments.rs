@@ -6,9 +6,8 @@ use xrun_engine::device::{Address, Buffer, DeviceError, Result};
 pub fn encode(arguments: &[Address], into: &mut Vec<u8>) {
     into.clear();
     for Address { buffer, offset } in arguments {
-        into.extend_from_slice(
-            [buffer.0, *offset].map(|n| (n as u64).to_le_bytes()).as_flattened(),
-        );
+        let words = [buffer.0, *offset].map(|word| (word as u64).to_le_bytes());
+        into.extend_from_slice(words.as_flattened());
     }
 }
 

@@ -41,11 +41,8 @@ fn the_encoding_changes_only_with_the_version() {
     let greetings = (MARK, hello, Verdict::Ok(Timestamp(5)), opened);
     let bytes = encode(&(greetings, PIECE_BYTES, requests(), replies()), Vec::new());
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
-    assert_eq!(
-        (VERSION, digest),
-        (5, 7255337553890698840),
-        "raise VERSION, then put both numbers here"
-    );
+    let fix = "raise VERSION, then put both numbers here";
+    assert_eq!((VERSION, digest), (5, 7255337553890698840), "{fix}");
 }
 
 #[test]

@@ -81,10 +81,8 @@ fn clients_that_have_yet_to_greet_are_limited_in_size_time_and_number() {
     let served = Served::new(TCP);
     let mut talker = socket(&served);
     talker.write_all(&encode(&2000_u32, Vec::new())).unwrap();
-    assert_eq!(
-        served.departure(),
-        "client 1 was dropped: it does not speak xrun-remoting's protocol"
-    );
+    let end = served.departure();
+    assert_eq!(end, "client 1 was dropped: it does not speak xrun-remoting's protocol");
 
     let mut admitted = served.client();
     let _mute: Vec<_> = (0..65).map(|_| socket(&served)).collect();

@@ -83,10 +83,8 @@ fn preparing_a_valid_kernel_of_vast_sizes_succeeds_or_runs_out_of_memory() {
             if kernel != *sample && kernel.validate().is_ok() {
                 valid += 1;
                 let error = remote.prepare(std::slice::from_ref(&kernel)).err();
-                assert!(
-                    error.as_ref().is_none_or(|it| it.is_out_of_memory()),
-                    "{error:?}: {kernel:?}"
-                );
+                let is_fine = error.as_ref().is_none_or(|it| it.is_out_of_memory());
+                assert!(is_fine, "{error:?}: {kernel:?}");
             }
         }
     }

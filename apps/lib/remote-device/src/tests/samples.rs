@@ -29,11 +29,8 @@ fn map(steps: Vec<Step>, reduction: Option<Reduction>, shape: &[usize]) -> Kerne
 
 /// Adds one to a single f32.
 pub fn increment() -> Kernel {
-    map(
-        vec![Step::Load(0), Step::Constant(1.0.into()), Step::Binary(Binary::Add, 0, 1)],
-        None,
-        &[1],
-    )
+    let steps = vec![Step::Load(0), Step::Constant(1.0.into()), Step::Binary(Binary::Add, 0, 1)];
+    map(steps, None, &[1])
 }
 
 /// Kernels that the CPU runs.

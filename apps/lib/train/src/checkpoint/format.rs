@@ -56,12 +56,11 @@ pub fn encode(
         let bytes = bytemuck::cast_slice(&entry.values);
         views.insert(name.clone(), TensorView::new(Dtype::F32, entry.shape.clone(), bytes)?);
     }
+    let own = state.tensors.iter().filter(|(_, it)| it.replication == Replication::EachRank);
     let mut rank = 0;
     while !others.is_empty() {
         rank += 1;
-        for (name, entry) in
-            state.tensors.iter().filter(|(_, e)| e.replication == Replication::EachRank)
-        {
+        for (name, entry) in own.clone() {
             let bytes;
             (bytes, others) = others.split_at(size_of_val(&entry.values[..]));
             let view = TensorView::new(Dtype::F32, entry.shape.clone(), bytes)?;

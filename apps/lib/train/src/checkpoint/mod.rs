@@ -67,9 +67,7 @@ impl<'w> Checkpoint<'w> {
 
     /// Replaces every value in `state` with the stored one. Says whether there was a file.
     pub fn load(&self, state: &mut State) -> Result<bool, CheckpointError> {
-        let Some(file) = self.fetch()? else {
-            return Ok(false);
-        };
+        let Some(file) = self.fetch()? else { return Ok(false) };
         format::decode(&file, &self.settings, self.world.rank(), state)
             .map_err(|flaw| CheckpointError::Refused(self.path.clone(), flaw.to_string()))?;
         Ok(true)

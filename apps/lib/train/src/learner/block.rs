@@ -22,9 +22,8 @@ impl Block {
     /// Moves `start` on to the next block, given the sum of all ranks' terms.
     pub fn advance(&mut self, gradient: &[f32], ranks: usize) {
         let momentum = 1.0 - 1.0 / ranks as f32;
-        for ((start, smoothed), gradient) in
-            self.start.iter_mut().zip(&mut self.smoothed).zip(gradient)
-        {
+        let state = self.start.iter_mut().zip(&mut self.smoothed);
+        for ((start, smoothed), gradient) in state.zip(gradient) {
             *smoothed = momentum * *smoothed + (1.0 - momentum) * gradient;
             *start -= *smoothed + momentum * *smoothed;
         }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xrun_engine::{Axis, DType, Engine, Graph, StepId, Tensor};
 use xrun_nn::{Norm, Scope};
-use xrun_train::{Gradients, Learner};
+use xrun_train::{Gradients, Learner, Method};
 
 use crate::arguments::Training;
 use crate::rank::Rank;
@@ -43,6 +43,7 @@ impl Classifier {
     pub fn new(
         rank: &mut Rank,
         options: &Training,
+        method: Method,
         logits: impl for<'g> Fn(&'g Graph, &mut Scope<'g>, Phase) -> Tensor<'g>,
     ) -> Result<Classifier> {
         let (train, test) = (Graph::new(), Graph::new());
@@ -51,7 +52,7 @@ impl Classifier {
         let gradients = Gradients::of("learner", loss, net.parameters());
         Phase::Test.loss(logits(&test, &mut Scope::new(&test, Norm::Frozen), Phase::Test));
         let steps = [rank.compile(&train)?, rank.compile(&test)?];
-        let learner = rank.learner(gradients, options.optimiser(MOMENTUM), options.method()?)?;
+        let learner = rank.learner(gradients, options.optimiser(MOMENTUM), method)?;
         Ok(Classifier { steps, learner })
     }
 

@@ -22,7 +22,7 @@ pub fn run(
     format: Format,
     size: &ConvnetSize,
 ) -> Result<()> {
-    options.method()?;
+    let method = options.method()?;
     let set = match format {
         Format::Idx => idx::read(&options.datadir)?,
         Format::Cifar => cifar::read(&options.datadir)?,
@@ -34,7 +34,7 @@ pub fn run(
     );
     let mut rank = Rank::start(world, &options.placement, options.seed)?;
     let batch = options.minibatch;
-    let classifier = Classifier::new(&mut rank, options, |graph, net, _| {
+    let classifier = Classifier::new(&mut rank, options, method, |graph, net, _| {
         let pixels = graph.input(PIXELS, DType::U8, &[batch, height, width, set.channels]);
         convnet(net, centred(pixels), size, set.classes)
     })?;

@@ -27,7 +27,7 @@ struct Layout {
 }
 
 pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
-    options.method()?;
+    let method = options.method()?;
     let Lstm { layers, cells, truncation } = *network;
     let (minibatch, least) = (options.minibatch, world.size() * truncation);
     ensure!(
@@ -41,7 +41,7 @@ pub fn run(world: &World, options: &Training, network: &Lstm) -> Result<()> {
     let layout =
         Layout { phase: Phase::Train, length: truncation, streams: rank.room_for(all_streams) };
 
-    let classifier = Classifier::new(&mut rank, options, |graph, net, phase| {
+    let classifier = Classifier::new(&mut rank, options, method, |graph, net, phase| {
         logits(graph, net, if phase == Phase::Train { layout } else { TEST }, &set, network)
     })?;
 

@@ -90,7 +90,11 @@ impl Benchmark {
         say(format!("Time: {median:.4} ms per iteration (median of {count}; mean {mean:.4} ms)"))?;
         if let Some((before, after)) = before.zip(self.traffic()) {
             self.report_traffic(after - before)?;
-            self.report_start_up(start_up, before)?;
+            let Traffic { calls, round_trips, sent, received, .. } = before;
+            let (time, bytes) = (start_up.as_secs_f64() * 1e3, sent + received);
+            say(format!(
+                "Start-up: {time:.1} ms, {calls} calls, {round_trips} round trips, {bytes} bytes"
+            ))?;
         }
         Ok(result)
     }
@@ -106,14 +110,6 @@ impl Benchmark {
         say(format_args!(
             "Traffic: {calls} calls, {round_trips} round trips, {sent} bytes sent, \
              {received} bytes received per iteration"
-        ))
-    }
-
-    fn report_start_up(&self, time: Duration, traffic: Traffic) -> Result<()> {
-        let Traffic { calls, round_trips, sent, received, .. } = traffic;
-        let (milliseconds, bytes) = (time.as_secs_f64() * 1e3, sent + received);
-        say(format_args!(
-            "Start-up: {milliseconds:.1} ms, {calls} calls, {round_trips} round trips, {bytes} bytes"
         ))
     }
 }

@@ -45,7 +45,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     };
     let summary = engine.summary(step.id);
     say(format!("model: {model}, {} norms", spelling(arguments.norm)))?;
-    say(format!("parameters: {}", before.parameters))?;
+    say(format!("parameters: {}", step.parameters))?;
     say(format!("data: {}", batches.description()))?;
     say(format!("device: {}, {}", engine.device().name(), if math.tf32 { "TF32" } else { "f32" }))?;
     say(format!(

@@ -16,6 +16,7 @@ pub struct Step {
     pub id: StepId,
     /// The names of the trained tensors.
     pub weights: Vec<String>,
+    pub parameters: usize,
 }
 
 pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result<Step, Error> {
@@ -48,7 +49,7 @@ pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result
         replay: arguments.schedule != Schedule::Base,
         ..Options::default()
     };
-    Ok(Step { id: engine.compile(&graph, &options)?, weights })
+    Ok(Step { id: engine.compile(&graph, &options)?, weights, parameters: net.parameter_count() })
 }
 
 /// In the paper's order DenseNet's fourth block waits: it is the first in the backward pass and the

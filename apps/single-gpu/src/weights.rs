@@ -2,30 +2,22 @@
 
 use xrun_engine::{Engine, Error};
 
-pub struct Snapshot {
-    pub parameters: usize,
-    /// One for each tensor; any changed bit changes it.
-    checksums: Vec<u64>,
-}
+/// A checksum for each tensor; any changed bit changes it.
+pub struct Snapshot(Vec<u64>);
 
 impl Snapshot {
     pub fn take(engine: &mut Engine, names: &[String]) -> Result<Snapshot, Error> {
-        let mut snapshot = Snapshot { parameters: 0, checksums: Vec::new() };
-        for name in names {
-            let values = engine.read::<f32>(name)?;
-            snapshot.parameters += values.len();
-            snapshot.checksums.push(checksum(values.iter().map(|value| value.to_bits().into())));
-        }
-        Ok(snapshot)
+        let of = |values: Vec<f32>| checksum(values.iter().map(|value| value.to_bits().into()));
+        names.iter().map(|name| engine.read(name).map(of)).collect::<Result<_, _>>().map(Snapshot)
     }
 
     /// How many tensors differ from those of an earlier snapshot.
     pub fn moved_since(&self, earlier: &Snapshot) -> usize {
-        self.checksums.iter().zip(&earlier.checksums).filter(|(now, before)| now != before).count()
+        self.0.iter().zip(&earlier.0).filter(|(now, before)| now != before).count()
     }
 
     pub fn checksum(&self) -> u64 {
-        checksum(self.checksums.iter().copied())
+        checksum(self.0.iter().copied())
     }
 }
 

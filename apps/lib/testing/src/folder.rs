@@ -57,9 +57,8 @@ impl Folder {
     /// One with copies of the files under `source`.
     pub fn copy_of(source: &Path) -> Folder {
         let folder = Folder::empty();
-        crate::succeed(
-            std::process::Command::new("cp").arg("-R").arg(source.join(".")).arg(folder.root()),
-        );
+        let mut copy = std::process::Command::new("cp");
+        crate::succeed(copy.arg("-R").arg(source.join(".")).arg(folder.root()));
         folder
     }
 }

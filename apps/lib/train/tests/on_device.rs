@@ -18,6 +18,8 @@ const SGD: Optimiser = Optimiser::momentum(0.875).weight_decay(0.25, Exempt::Nor
 const LAMB: Optimiser = Optimiser::LAMB.weight_decay(0.25, Exempt::NormsAndBiases);
 const FORMS: [MomentForm; 2] = [MomentForm::Sum, MomentForm::Increment];
 
+type Open = fn() -> Engine;
+
 /// A learner of `size * Σ (weight + shift)²`.
 struct Bowl {
     engine: Engine,
@@ -58,9 +60,8 @@ impl Bowl {
         self.engine.write("size", &[size]).unwrap();
         self.engine.write("shift", &[shift]).unwrap();
         self.engine.run(self.backward).unwrap();
-        self.learner
-            .update(&mut self.engine, &World::alone(), BatchSize { own: 1, all: 1 })
-            .unwrap();
+        let one = BatchSize { own: 1, all: 1 };
+        self.learner.update(&mut self.engine, &World::alone(), one).unwrap();
     }
 
     fn weights(&mut self) -> Vec<f32> {
@@ -75,20 +76,14 @@ impl Bowl {
 
 /// In each form, with and without loss scaling, and with each gradient whole or as the mean of two
 /// unequal ones.
-fn assert_matches(
-    engine: fn() -> Engine,
-    name: &str,
-    optimiser: Optimiser,
-    schedule: RateSchedule,
-    gain: f32,
-) {
+fn assert_matches(open: Open, name: &str, optimiser: Optimiser, schedule: RateSchedule, gain: f32) {
     let fixtures: HashMap<String, HashMap<String, Vec<f32>>> =
         serde_json::from_str(include_str!("fixtures/optimisers.json")).unwrap();
     let ways = [(&[1.0][..], false), (&[1.0], true), (&[0.5, 1.5], true)];
     for (form, (parts, scales_loss)) in FORMS.iter().flat_map(|&form| ways.map(|way| (form, way))) {
         let mut config = config(optimiser.form(form), parts.len(), scales_loss);
         config.schedule = schedule;
-        let mut bowl = Bowl::new(engine(), config);
+        let mut bowl = Bowl::new(open(), config);
         for step in 0..8 {
             let size = 2.0 * 0.1_f32.powi(step % 4 * 2) * gain;
             parts.iter().for_each(|part| bowl.batch(size * part, step as f32 - 1.0));
@@ -129,13 +124,9 @@ fn lamb_matches_a_plain_statement_of_it_in_pytorch() {
     assert_matches(cpu, "lamb_faint", LAMB, RateSchedule::constant(0.1), 1e-6);
 }
 
-fn assert_overflows_leave_no_trace(
-    engine: fn() -> Engine,
-    optimiser: Optimiser,
-    accumulation: usize,
-) {
+fn assert_overflows_leave_no_trace(open: Open, optimiser: Optimiser, accumulation: usize) {
     let [mut steady, mut upset] =
-        [(); 2].map(|()| Bowl::new(engine(), config(optimiser, accumulation, true)));
+        [(); 2].map(|()| Bowl::new(open(), config(optimiser, accumulation, true)));
     for bad in [f32::INFINITY, f32::NAN, 1e35] {
         let before = upset.weights();
         upset.batch(bad, 1.0);

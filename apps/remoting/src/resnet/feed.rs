@@ -8,7 +8,6 @@ use xrun_engine::{DType, Engine, Graph, Init, Tensor};
 use xrun_train::Shuffle;
 
 const PIXELS: &str = "pixels";
-pub const LABELS: &str = "labels";
 /// Of CIFAR-10's red, green and blue, from 0 to 1.
 const MEANS: [f32; 3] = [0.4914, 0.4822, 0.4465];
 const DEVIATIONS: [f32; 3] = [0.2470, 0.2435, 0.2616];
@@ -31,10 +30,6 @@ pub fn images<'g>(graph: &'g Graph, set: &ImageSet, batch: usize) -> Tensor<'g> 
     (pixels / 255.0 - means) / deviations
 }
 
-pub fn labels(graph: &Graph, batch: usize) -> Tensor<'_> {
-    graph.input(LABELS, DType::U8, &[batch])
-}
-
 /// Goes round a set for ever.
 pub struct Feed<'a> {
     images: &'a Images,
@@ -44,12 +39,9 @@ pub struct Feed<'a> {
 }
 
 impl Feed<'_> {
-    pub fn in_order(images: &Images, batch: usize) -> Feed<'_> {
-        Feed { images, batch, shuffle: None, taken: 0 }
-    }
-
-    pub fn shuffled(images: &Images, batch: usize, seed: u64) -> Feed<'_> {
-        Feed { shuffle: Some(Shuffle::new(images.len(), seed)), ..Feed::in_order(images, batch) }
+    /// With no `shuffle`, it takes the images in their order.
+    pub fn new(images: &Images, batch: usize, shuffle: Option<Shuffle>) -> Feed<'_> {
+        Feed { images, batch, shuffle, taken: 0 }
     }
 
     /// Writes the next images to the device, and gives their labels.

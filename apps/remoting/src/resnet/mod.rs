@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use xrun_cli::say;
-use xrun_engine::Graph;
+use xrun_engine::{DType, Graph};
 use xrun_models::resnet18;
 use xrun_nn::{Exempt, Norm, Optimiser, Scope, cross_entropy};
+use xrun_train::Shuffle;
 
 use crate::benchmark::{Benchmark, Common};
 use crate::source::Source;
@@ -17,6 +18,7 @@ use feed::Feed;
 
 const SEED: u64 = 1;
 const OPTIMISER: Optimiser = Optimiser::momentum(0.9).weight_decay(5e-4, Exempt::Nothing);
+const LABELS: &str = "labels";
 const RESULT: &str = "result";
 
 #[derive(clap::Args)]
@@ -50,17 +52,18 @@ pub fn train(Training { arguments, rate }: &Training) -> Result<()> {
     let graph = Graph::new();
     let mut net = Scope::new(&graph, Norm::Batch);
     let logits = resnet18(&mut net, feed::images(&graph, &set, batch), set.classes);
-    let loss = cross_entropy(logits, feed::labels(&graph, batch));
+    let loss = cross_entropy(logits, graph.input(LABELS, DType::U8, &[batch]));
     OPTIMISER.minimise(loss, net.parameters(), graph.constant(*rate));
     graph.output(RESULT, loss);
 
     let mut bench = Benchmark::start(&arguments.common, SEED)?;
     say(format_args!("Data: {}", set.description))?;
     let step = bench.compile(&graph)?;
-    let (mut feed, mut losses) = (Feed::shuffled(&set.train, batch, SEED), Vec::new());
+    let order = Some(Shuffle::new(set.train.len(), SEED));
+    let (mut feed, mut losses) = (Feed::new(&set.train, batch, order), Vec::new());
     bench.time(|engine| {
         let labels = feed.write_next(engine)?;
-        engine.write(feed::LABELS, &labels)?;
+        engine.write(LABELS, &labels)?;
         engine.run(step)?;
         losses.extend(engine.read::<f32>(RESULT)?);
         Ok(())
@@ -87,7 +90,7 @@ pub fn infer(arguments: &Arguments) -> Result<()> {
     say(format_args!("Data: {}", set.description))?;
     let step = bench.compile(&graph)?;
     weights.load(&net, &mut bench.engine)?;
-    let (mut feed, mut hits) = (Feed::in_order(&set.test, batch), Vec::new());
+    let (mut feed, mut hits) = (Feed::new(&set.test, batch, None), Vec::new());
     let classes = bench.time(|engine| {
         let labels = feed.write_next(engine)?;
         engine.run(step)?;

@@ -54,13 +54,8 @@ fn cuda_gives_the_texts_of_transformers() {
 
 #[test]
 #[ignore = "needs the Hugging Face hub"]
-fn the_real_gpt2_continues_other_prompts_as_transformers_does() {
+fn the_real_gpt2_and_bert_answer_other_prompts_as_transformers_does() {
     check_gpt2("openai-community/gpt2", "cpu");
-}
-
-#[test]
-#[ignore = "needs the Hugging Face hub"]
-fn the_real_bert_fills_other_prompts_as_transformers_does() {
     check_bert("google-bert/bert-base-uncased", "cpu");
 }
 

@@ -88,12 +88,19 @@ impl Model {
         ] {
             ensure!(size.is_none() || models.contains(&self), "{self} has no {flag}; leave it out");
         }
+        let Sizes { width, side, classes, .. } = sizes;
         Ok(match self {
-            Unet => Box::new(unet::Unet::new(sizes)),
+            Unet => {
+                Box::new(unet::Unet { features: width.unwrap_or(32), side: side.unwrap_or(256) })
+            }
             Bert => Box::new(bert::Bert::new(sizes)?),
-            Resnet50 => Box::new(resnet::Resnet::new(sizes)),
+            Resnet50 => Box::new(resnet::Resnet {
+                width: width.unwrap_or(64),
+                side: side.unwrap_or(224),
+                classes: classes.unwrap_or(1000),
+            }),
             Braggnn => Box::new(braggnn::Braggnn::new(sizes)?),
-            Uno => Box::new(uno::Uno::new(sizes)),
+            Uno => Box::new(uno::Uno { width: width.unwrap_or(1000) }),
         })
     }
 }

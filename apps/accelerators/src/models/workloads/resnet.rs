@@ -8,7 +8,7 @@ use xrun_nn::{
     smoothed_cross_entropy,
 };
 
-use super::{Column, Defaults, Length, Part, Sizes, Values, Workload, between, draws};
+use super::{Column, Defaults, Length, Part, Values, Workload, between, draws};
 
 /// Generated images use only so many classes, so that a small set has several of each.
 const CLASSES_SEEN: usize = 16;
@@ -16,16 +16,9 @@ const SMOOTHING: f32 = 0.1;
 const MIXUP: f32 = 0.2;
 
 pub struct Resnet {
-    width: usize,
-    side: usize,
-    classes: usize,
-}
-
-impl Resnet {
-    pub fn new(Sizes { width, side, classes, .. }: Sizes) -> Resnet {
-        let (width, side) = (width.unwrap_or(64), side.unwrap_or(224));
-        Resnet { width, side, classes: classes.unwrap_or(1000) }
-    }
+    pub width: usize,
+    pub side: usize,
+    pub classes: usize,
 }
 
 impl Workload for Resnet {

@@ -6,17 +6,11 @@ use xrun_engine::Tensor;
 use xrun_models::unet;
 use xrun_nn::{Optimiser, RateSchedule, Scope, dice_loss};
 
-use super::{Column, Defaults, Length, Part, Sizes, Values, Workload, between, draws};
+use super::{Column, Defaults, Length, Part, Values, Workload, between, draws};
 
 pub struct Unet {
-    features: usize,
-    side: usize,
-}
-
-impl Unet {
-    pub fn new(sizes: Sizes) -> Unet {
-        Unet { features: sizes.width.unwrap_or(32), side: sizes.side.unwrap_or(256) }
-    }
+    pub features: usize,
+    pub side: usize,
 }
 
 impl Workload for Unet {

@@ -6,7 +6,7 @@ use xrun_engine::{Random, Tensor};
 use xrun_models::uno;
 use xrun_nn::{Optimiser, Plateau, RateSchedule, Scope, mean_squared_error};
 
-use super::{Column, Defaults, Length, Part, Scorer, Sizes, Values, Workload, between, draws};
+use super::{Column, Defaults, Length, Part, Scorer, Values, Workload, between, draws};
 
 const CELL_FEATURES: usize = 942;
 const DRUG_FEATURES: usize = 5270;
@@ -15,13 +15,7 @@ const KINDS: usize = 100;
 const TRAITS: usize = 4;
 
 pub struct Uno {
-    width: usize,
-}
-
-impl Uno {
-    pub fn new(sizes: Sizes) -> Uno {
-        Uno { width: sizes.width.unwrap_or(1000) }
-    }
+    pub width: usize,
 }
 
 impl Workload for Uno {

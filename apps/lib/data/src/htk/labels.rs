@@ -9,7 +9,7 @@ use super::script::without_extension;
 use crate::Error;
 use crate::file::{lines, quoted, read_text};
 
-const MARK: &str = "#!MLF!#";
+const MAGIC: &str = "#!MLF!#";
 
 /// A stretch of one state. Times are in 100 ns.
 struct Segment {
@@ -35,12 +35,12 @@ impl Alignments {
         let (states, text) = (read_states(states_path)?, read_text(path)?);
         let (mut lines, at) =
             (lines(&text), |line, problem: String| Error::at(path, line, problem));
-        if lines.next().is_none_or(|(_, first)| first != MARK) {
-            return Err(at(1, format!("not a master label file; start it with {MARK}")));
+        if lines.next().is_none_or(|(_, first)| first != MAGIC) {
+            return Err(at(1, format!("not a master label file; start it with {MAGIC}")));
         }
         let mut by_name = HashMap::new();
-        // Files that were joined repeat the mark.
-        while let Some((line, title)) = lines.find(|(_, text)| *text != MARK) {
+        // Files that were joined repeat that line.
+        while let Some((line, title)) = lines.find(|(_, text)| *text != MAGIC) {
             let Some(name) = title.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
                 let fix = "start an utterance with \"name.lab\"";
                 return Err(at(line, format!("cannot read {}; {fix}", quoted(title))));

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use xrun_engine::{Axis, Tensor};
 use xrun_nn::{Activation, Bias, Scope};
 
-use super::{ConfigError, check_divides};
+use super::{ConfigError, check_divides, require};
 
 /// The part of a `config.json` that shapes the network.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,10 +29,8 @@ pub struct ClipConfig {
 impl ClipConfig {
     /// Whether the numbers make a network.
     pub fn check(&self) -> Result<(), ConfigError> {
-        if self.max_position_embeddings < 2 {
-            let problem = "`max_position_embeddings` leaves no room for a text's start and end";
-            return Err(ConfigError(problem.into()));
-        }
+        let problem = "`max_position_embeddings` leaves no room for a text's start and end";
+        require(self.max_position_embeddings >= 2, problem)?;
         check_divides("num_attention_heads", self.num_attention_heads, &[self.hidden_size])
     }
 }

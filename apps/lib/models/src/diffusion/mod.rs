@@ -19,14 +19,16 @@ pub use vae::{VaeConfig, vae_decoder, vae_name};
 #[error("{0}")]
 pub struct ConfigError(String);
 
+fn require(holds: bool, problem: &str) -> Result<(), ConfigError> {
+    if holds { Ok(()) } else { Err(ConfigError(problem.into())) }
+}
+
 /// Refuses widths that `parts`, the value of `key`, does not divide.
 fn check_divides(key: &str, parts: usize, widths: &[usize]) -> Result<(), ConfigError> {
-    match widths.iter().find(|&&width| width.checked_rem(parts) != Some(0)) {
-        Some(width) => Err(ConfigError(format!(
-            "`{key}` is {parts}, which cannot share {width} channels evenly"
-        ))),
-        None => Ok(()),
-    }
+    widths.iter().try_for_each(|width| {
+        let problem = format!("`{key}` is {parts}, which cannot share {width} channels evenly");
+        require(width.checked_rem(parts) == Some(0), &problem)
+    })
 }
 
 /// Refuses a list of blocks that has not one for each of `widths`, the `block_out_channels`.
@@ -36,11 +38,8 @@ fn check_levels(key: &str, blocks: usize, widths: &[usize]) -> Result<(), Config
     let levels = widths.len();
     let is_sane = (1..=MOST_LEVELS).contains(&levels)
         && widths.iter().all(|width| (1..=WIDEST).contains(width));
-    Err(ConfigError(if !is_sane {
-        format!("`block_out_channels` must be 1 to {MOST_LEVELS} numbers from 1 to {WIDEST}")
-    } else if blocks != levels {
-        format!("`{key}` has {blocks} entries, where `block_out_channels` has {levels}")
-    } else {
-        return Ok(());
-    }))
+    let sane = format!("1 to {MOST_LEVELS} numbers from 1 to {WIDEST}");
+    require(is_sane, &format!("`block_out_channels` must be {sane}"))?;
+    let problem = format!("`{key}` has {blocks} entries, where `block_out_channels` has {levels}");
+    require(blocks == levels, &problem)
 }

@@ -7,7 +7,7 @@
 use serde::Deserialize;
 use xrun_engine::{Axis, Graph, Init, Tensor};
 
-use super::ConfigError;
+use super::{ConfigError, require};
 
 /// How far back a pass may look: four steps, of which the first took two passes.
 const HISTORY: usize = 4;
@@ -45,14 +45,10 @@ enum BetaSchedule {
 impl PndmConfig {
     /// Whether this is a sampler that is built.
     pub fn check(&self) -> Result<(), ConfigError> {
-        let problem = if !self.skip_prk_steps {
-            "`skip_prk_steps` is not true, and the Runge-Kutta start is not built"
-        } else if ![self.beta_start, self.beta_end].iter().all(|&beta| 0.0 < beta && beta < 1.0) {
-            "`beta_start` and `beta_end` must lie between 0 and 1"
-        } else {
-            return Ok(());
-        };
-        Err(ConfigError(problem.into()))
+        let problem = "`skip_prk_steps` is not true, and the Runge-Kutta start is not built";
+        require(self.skip_prk_steps, problem)?;
+        let fit = [self.beta_start, self.beta_end].iter().all(|&beta| 0.0 < beta && beta < 1.0);
+        require(fit, "`beta_start` and `beta_end` must lie between 0 and 1")
     }
 
     /// The most steps that sampling can take.

@@ -6,7 +6,7 @@ use xrun_engine::{Axis, Init, Tensor, Window};
 use xrun_nn::{Bias, Scope, split};
 
 use super::layers::{GroupNorm, as_sequence, extent, residual_block, upsample};
-use super::{ConfigError, check_divides, check_levels};
+use super::{ConfigError, check_divides, check_levels, require};
 
 /// The transformers' norms take no notice of the config's `norm_eps`.
 const GROUP_NORM_EPSILON: f32 = 1e-6;
@@ -51,10 +51,7 @@ impl UnetConfig {
         check_levels("up_block_types", self.up_block_types.len(), widths)?;
         check_divides("norm_num_groups", self.norm_num_groups, widths)?;
         check_divides("attention_head_dim", self.attention_head_dim, widths)?;
-        if !widths[0].is_multiple_of(2) {
-            return Err(ConfigError("`block_out_channels` must start with an even number".into()));
-        }
-        Ok(())
+        require(widths[0].is_multiple_of(2), "`block_out_channels` must start with an even number")
     }
 
     /// How the network is told a timestep: its cosines, then its sines, at falling frequencies.

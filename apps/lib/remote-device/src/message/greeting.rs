@@ -1,6 +1,6 @@
 //! How a connection starts.
 //!
-//! The client sends a [`Hello`] and the server a [`Verdict`], each behind a mark and a version number
+//! The client sends a [`Hello`] and the server a [`Verdict`], each behind magic bytes and a version
 //! whose form never changes. The emulator, if any, starts there. The server then opens a device and
 //! sends [`Opened`].
 
@@ -15,7 +15,7 @@ use super::{Fault, decode, post};
 /// Raised whenever the encoding or the meaning of a message changes. A new operation needs none:
 /// it takes a new number, which an older server refuses.
 pub const VERSION: u32 = 5;
-pub const MARK: [u8; 4] = *b"xrun";
+pub const MAGIC: [u8; 4] = *b"xrun";
 /// How long each end has to greet the other.
 const LIMIT: Duration = Duration::from_secs(5);
 
@@ -50,14 +50,14 @@ pub enum GreetingError {
 }
 
 pub fn send(channel: &mut dyn Channel, greeting: &impl Serialize) -> Result<(), LinkError> {
-    post(channel, &(MARK, VERSION, greeting), &[])
+    post(channel, &(MAGIC, VERSION, greeting), &[])
 }
 
 pub fn receive<T: DeserializeOwned>(channel: &mut dyn Channel) -> Result<T, GreetingError> {
     let frame = channel.receive(Wait::Until(Instant::now() + LIMIT));
     match frame.and_then(decode::<([u8; 4], u32)>) {
-        Ok(((MARK, VERSION), greeting)) => Ok(decode(greeting)?.0),
-        Ok(((MARK, version), _)) => Err(GreetingError::Version(version)),
+        Ok(((MAGIC, VERSION), greeting)) => Ok(decode(greeting)?.0),
+        Ok(((MAGIC, version), _)) => Err(GreetingError::Version(version)),
         Ok(_) | Err(LinkError::Garbled(_)) => Err(GreetingError::Foreign),
         Err(error) => Err(error.into()),
     }

@@ -6,7 +6,7 @@ use xrun_link::{Config, Timestamp, Token};
 
 use super::spy::Spy;
 use super::{SHM, Served, TCP, own_config, parse};
-use crate::message::greeting::{self, MARK, VERSION, Verdict};
+use crate::message::greeting::{self, MAGIC, VERSION, Verdict};
 use crate::message::{encode, post};
 use crate::{Remote, Server};
 
@@ -52,13 +52,13 @@ fn a_server_with_a_token_admits_only_those_who_know_it() {
 fn each_end_refuses_another_version() {
     let served = Served::new(SHM);
     let mut channel = served.config.endpoint.connect().unwrap();
-    post(&mut channel, &(MARK, 99_u32), b"whatever a later greeting holds").unwrap();
+    post(&mut channel, &(MAGIC, 99_u32), b"whatever a later greeting holds").unwrap();
     assert!(greeting::receive::<Verdict>(&mut channel).unwrap().is_err());
     let expected =
         format!("it speaks version 99 of the protocol, and this program version {VERSION}");
     assert_eq!(served.departure(), format!("client 1 was dropped: {expected}"));
 
-    let error = refusal_of_impostor("", framed(&(MARK, 99_u32)));
+    let error = refusal_of_impostor("", framed(&(MAGIC, 99_u32)));
     assert!(error.ends_with(&expected), "{error}");
 }
 
@@ -71,8 +71,10 @@ fn a_client_says_when_the_port_is_another_programs() {
 
 #[test]
 fn the_emulator_refuses_a_server_with_another_clock() {
-    let error =
-        refusal_of_impostor("emulator = true", framed(&(MARK, VERSION, Verdict::Ok(Timestamp(1)))));
+    let error = refusal_of_impostor(
+        "emulator = true",
+        framed(&(MAGIC, VERSION, Verdict::Ok(Timestamp(1)))),
+    );
     assert!(error.contains("the emulator needs both ends on one machine"), "{error}");
 }
 

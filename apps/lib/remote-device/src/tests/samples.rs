@@ -43,8 +43,8 @@ pub fn kernels() -> Vec<Kernel> {
     let steps = [&[Step::Load(0)][..], &unary.map(|op| Step::Unary(op, 0)), &binary].concat();
 
     let (math, window) = (Math { tf32: false, tuned: true }, Window::square(3).stride(2));
-    let product = Operation::Product(Matmul { bias: true, addend: false, relu: true, math });
-    let product = kernel(product, &[&[2, 3], &[3, 4], &[4]], &[&[2, 4]]);
+    let matmul = Operation::Product(Matmul { bias: true, addend: false, relu: true, math });
+    let matmul = kernel(matmul, &[&[2, 3], &[3, 4], &[4]], &[&[2, 4]]);
     let second = map(steps.clone(), Some(Reduction::Sum), &[2, 4]);
     let (x, w, y): (&[_], &[_], &[_]) = (&[1, 4, 4, 2], &[2, 3, 3, 2], &[1, 2, 2, 2]);
     let convolution =
@@ -58,8 +58,8 @@ pub fn kernels() -> Vec<Kernel> {
     vec![
         increment(),
         largest,
-        FusedEpilogue { first: product.clone(), second, fed: 0, keeps_result: true }.kernel(),
-        product,
+        FusedEpilogue { first: matmul.clone(), second, fed: 0, keeps_result: true }.kernel(),
+        matmul,
         kernel(convolution(ConvPass::Forward, true), &[x, &[2, 3, 3, 1]], &[y]),
         kernel(convolution(ConvPass::InputGradient, false), &[y, w], &[x]),
         kernel(convolution(ConvPass::WeightGradient, false), &[x, y], &[w]),

@@ -1,5 +1,6 @@
 //! How a command ends: its exit status, or the error that stopped it.
 
+use std::fmt::Display;
 use std::io;
 
 use crate::{execute, manifest, store};
@@ -35,6 +36,9 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn usage(problem: impl Display, help: impl Display) -> Self {
+        Self::Usage(format!("{problem}\n  help: {help}"))
+    }
     pub fn exit(&self) -> Exit {
         match self {
             Self::NoCases => Exit::NothingRan,

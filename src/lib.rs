@@ -8,6 +8,7 @@ mod cluster;
 mod commands;
 mod error;
 mod execute;
+mod grouping;
 mod judge;
 mod manifest;
 mod measure;

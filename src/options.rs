@@ -11,7 +11,6 @@ use crate::paths::shown;
 use crate::plan::Selection;
 use crate::record::Hardware;
 use crate::report::Format;
-use crate::run::Policy;
 
 #[derive(Args)]
 pub struct RunOptions {
@@ -49,12 +48,6 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub fn policy(&self) -> Policy {
-        let Self { jobs, repeat, fail_fast, verbose, strict, bless, .. } = *self;
-        let rerun_options = self.for_rerun();
-        Policy { jobs, repeat, fail_fast, verbose, strict, bless, rerun_options }
-    }
-
     /// To baselines and to history, `--container` makes another machine of it.
     pub fn hardware(&self, machine: &Machine) -> Hardware {
         let mut hardware = machine.hardware(self.machine.as_deref());
@@ -64,7 +57,8 @@ impl RunOptions {
         hardware
     }
 
-    fn for_rerun(&self) -> Vec<String> {
+    /// The words that a command needs to run any one case in the same way.
+    pub fn for_rerun(&self) -> Vec<String> {
         let values = [
             ("--on", self.selection.site.clone()),
             ("--container", self.selection.container.as_ref().map(ToString::to_string)),

@@ -27,6 +27,14 @@ pub fn resolved(path: &Path) -> PathBuf {
     })
 }
 
+/// A program named with a slash is a path from `folder`; a bare name is left for PATH.
+pub fn program_from(folder: &Path, program: String) -> String {
+    if !program.contains('/') {
+        return program;
+    }
+    PathBuf::from_iter(folder.join(program).components()).to_string_lossy().into_owned()
+}
+
 /// The word as a POSIX shell needs it typed.
 pub fn quoted(word: &str) -> Cow<'_, str> {
     // shlex would also quote `batch=1,2`, which is harmless as an argument.
@@ -34,6 +42,11 @@ pub fn quoted(word: &str) -> Cow<'_, str> {
         return word.into();
     }
     shlex::try_quote(word).unwrap_or(word.into())
+}
+
+/// The words as one would type them into a shell.
+pub fn command_line(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ")
 }
 
 /// A safe file name. Different texts give different names, and the same ones in every release.

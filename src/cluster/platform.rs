@@ -1,11 +1,10 @@
 //! Deciding a case's needs for a site, which the login node cannot stand in for.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use crate::execute::{Machine, assumed_runtime, find_launcher};
 use crate::manifest::{Manifest, Result, Words};
-use crate::plan::{Case, Host, Invocation, Launcher, LauncherKind, Platform, Request, Runtime};
+use crate::plan::{Case, Launcher, LauncherKind, Platform, Request, Runtime};
 use crate::store::jobs::SiteInfo;
 
 /// Goes by what is known of the site, and notes what only a node could tell.
@@ -36,9 +35,8 @@ impl Platform for SitePlatform<'_> {
     }
 
     fn launcher_for(&mut self, _: &Manifest) -> Option<Arc<Launcher>> {
-        Some(Arc::new(Launcher::assumed(
-            self.site_info.launcher.clone().unwrap_or_else(|| srun(None)),
-        )))
+        let words = self.site_info.launcher.clone().unwrap_or_else(|| srun(None));
+        Some(Arc::new(Launcher::assumed(words)))
     }
 
     fn runtime_for(&mut self, request: &Request) -> Arc<Runtime> {
@@ -62,7 +60,7 @@ fn srun(flag: Option<&str>) -> Words {
 }
 
 /// The site's launcher, or else srun, told how the node's MPI finds its ranks.
-pub fn launcher_on_node(site_info: &SiteInfo) -> std::result::Result<Arc<Launcher>, String> {
+pub fn launcher_on_node(site_info: &SiteInfo) -> Result<Arc<Launcher>, String> {
     let words = match &site_info.launcher {
         Some(words) => words.clone(),
         None => srun(match find_launcher(None)?.kind {
@@ -77,20 +75,12 @@ pub fn launcher_on_node(site_info: &SiteInfo) -> std::result::Result<Arc<Launche
 /// Runs on a node, and writes what it finds there into the `SiteInfo`.
 pub struct NodeProbe {
     pub site_info: SiteInfo,
-    node: Node,
-}
-
-struct Node {
-    machine: Machine,
-    launcher: std::result::Result<Arc<Launcher>, String>,
+    node: Machine,
 }
 
 impl NodeProbe {
     pub fn new(site_info: SiteInfo) -> Self {
-        Self {
-            node: Node { machine: Machine::for_running(), launcher: launcher_on_node(&site_info) },
-            site_info,
-        }
+        Self { node: Machine::for_probing(launcher_on_node(&site_info)), site_info }
     }
 }
 
@@ -110,34 +100,5 @@ impl Platform for NodeProbe {
 
     fn runtime_for(&mut self, request: &Request) -> Arc<Runtime> {
         self.node.runtime_for(request)
-    }
-}
-
-impl Host for Node {
-    /// The partition has answered that; this job holds one GPU at most.
-    fn gpu_count(&mut self) -> Result<usize> {
-        // Only a probe in a container needs to know it. A broken driver fails the case's own job.
-        let _ = self.machine.look_for_gpus();
-        Ok(usize::MAX)
-    }
-
-    fn gpu_uuids(&self) -> Vec<String> {
-        self.machine.gpu_uuids()
-    }
-
-    fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>) {
-        self.machine.runtime(request)
-    }
-
-    fn has_program(&mut self, program: &str) -> bool {
-        self.machine.has_program(program)
-    }
-
-    fn succeeds(&mut self, command: &Invocation, cwd: &Path) -> bool {
-        self.machine.succeeds(command, cwd)
-    }
-
-    fn launcher(&mut self, _: &Manifest) -> std::result::Result<Arc<Launcher>, String> {
-        self.launcher.clone()
     }
 }

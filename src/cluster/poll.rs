@@ -144,9 +144,8 @@ impl<'a> Poller<'a> {
     fn ask_slurm<T>(&mut self, job: &mut SubmittedJob<T>) -> Option<Option<JobFailure>> {
         let (patience, folder) = (self.site.patience, &job.address.folder);
         let waited = humantime::format_duration(patience);
-        if let Some((_, error)) =
-            self.outage.as_ref().filter(|(since, _)| since.elapsed() > patience)
-        {
+        let outage = self.outage.as_ref().filter(|(since, _)| since.elapsed() > patience);
+        if let Some((_, error)) = outage {
             let reason = format!(
                 "is out of sight, as Slurm has not answered for {waited}; --resume picks it up\n{error}"
             );
@@ -154,12 +153,8 @@ impl<'a> Poller<'a> {
         }
         let listing = self.listing.as_ref().filter(|listing| listing.time > job.since)?;
         let state = job.state(listing).cloned();
-        let unseen = || {
-            format!(
-                "the nodes must be able to write to {}; --reports can name a shared folder",
-                shown(folder)
-            )
-        };
+        let advice = "--reports can name a shared folder";
+        let unseen = || format!("the nodes must be able to write to {}; {advice}", shown(folder));
         let reason = match state {
             Some(State::Pending(reason)) => {
                 if reason != "None" && self.told.insert(reason.clone()) {
@@ -169,8 +164,8 @@ impl<'a> Poller<'a> {
             }
             Some(State::Running) => return None,
             Some(State::Stuck(reason)) => {
-                self.messages
-                    .extend(slurm::cancel([&job.id]).err().map(|it| format!("warning: {it}")));
+                let cancelled = slurm::cancel(std::slice::from_ref(&job.id));
+                self.messages.extend(cancelled.err().map(|error| format!("warning: {error}")));
                 format!("could never start ({reason}), so xrun cancelled it")
             }
             Some(State::TimeLimit) => {

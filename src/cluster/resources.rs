@@ -13,8 +13,8 @@ use crate::plan::{Case, Job, SOME_DIR};
 /// Enough for as many attempts as the case could make, each to its timeout.
 pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     // Planning has rendered these once already.
-    let jobs =
-        (0..case.turns()).flat_map(|turn| case.job(turn, Path::new(SOME_DIR), &|_| String::new()));
+    let job = |turn| case.job(turn, None, Path::new(SOME_DIR), None, &|_| String::new());
+    let jobs = (0..case.turns()).flat_map(job);
     let timeout = jobs.map(|job| longest_attempt(&job)).max().unwrap_or(Duration::MAX);
     let attempts = case.most_attempts(repeat);
     Resources {

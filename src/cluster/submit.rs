@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -83,8 +82,8 @@ impl<'m> Cluster<'m> {
     }
 
     /// The options of sbatch that the case's job would get.
-    pub fn flags(&self, case: &Case, repeat: Option<NonZeroUsize>) -> Vec<String> {
-        resources::of_case(case, repeat).flags(self.site, &self.site_info.partition)
+    pub fn flags(&self, case: &Case) -> Vec<String> {
+        resources::of_case(case, None).flags(self.site, &self.site_info.partition)
     }
 
     /// Runs all setups in one job, and gives the failures by the places of the cases that they stop.
@@ -99,12 +98,9 @@ impl<'m> Cluster<'m> {
             return Ok(HashMap::new());
         }
         let spec = self.spec(Work::Setups, context.folder.path(), Some(context))?;
-        let reply = self.run_job::<HashMap<String, setup::Failure>>(
-            "setup",
-            "running [setup] on a node",
-            &spec,
-            resources::of_setups(&users)?,
-        );
+        let resources = resources::of_setups(&users)?;
+        let reply: Result<HashMap<String, setup::Failure>, _> =
+            self.run_job("setup", "running [setup] on a node", &spec, resources);
         let failure = |case: &Case| match &reply {
             Ok(failures) => failures.get(&case.key()).cloned(),
             Err(Error::Interrupted) => None,
@@ -131,7 +127,7 @@ impl<'m> Cluster<'m> {
             cwd: std::env::current_dir()?,
             manifests: named.map(|manifest| manifest.path.clone()).collect(),
             site_info: self.site_info.clone(),
-            apps: context.map_or_else(Vec::new, |context| context.environment.apps.built()),
+            apps: context.map(|context| context.environment.apps.clone()).unwrap_or_default(),
             run: run.to_owned(),
             work,
         })
@@ -153,11 +149,10 @@ impl<'m> Cluster<'m> {
     ) -> Result<Vec<String>, Error> {
         let JobAddress { name, folder, .. } = address;
         if folder.to_string_lossy().contains('\\') {
-            let problem = format!(
-                "Slurm cannot write logs to {}, as the path holds a backslash",
-                shown(folder)
-            );
-            return Err(Error::Usage(format!("{problem}\n  help: choose another with --reports")));
+            let folder = shown(folder);
+            let problem =
+                format!("Slurm cannot write logs to {folder}, as the path holds a backslash");
+            return Err(Error::usage(problem, "choose another with --reports"));
         }
         jobs::send(&folder.join(JOB_SPEC), spec)?;
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
@@ -197,9 +192,7 @@ impl<'m> Cluster<'m> {
                 _ => {}
             }
         }
-        if let Err(error) = slurm::cancel([&job.id]) {
-            warn(error);
-        }
+        slurm::cancel(&[job.id]).unwrap_or_else(warn);
         Err(Error::Interrupted)
     }
 }

@@ -63,9 +63,7 @@ fn over_time(
             true => "check -k; cases that failed are left out".to_owned(),
             false => format!("the stored metrics are {}", Vec::from_iter(known).join(", ")),
         };
-        return Err(Error::Usage(format!(
-            "no stored case has a value of `{metric}`\n  help: {help}"
-        )));
+        return Err(Error::usage(format!("no stored case has a value of `{metric}`"), help));
     }
     Ok(tables)
 }

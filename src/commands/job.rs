@@ -10,7 +10,7 @@ use regex::Regex;
 use super::{Cli, Command};
 use crate::cluster::{NodeProbe, SitePlatform, launcher_on_node};
 use crate::error::{Error, Exit};
-use crate::execute::{Apps, Lease, Machine, Orphans, Pool, signals};
+use crate::execute::{Lease, Machine, Orphans, Pool, signals};
 use crate::manifest::{self, Manifest};
 use crate::options::RunOptions;
 use crate::paths::shown;
@@ -58,11 +58,8 @@ pub fn run(job: &Options) -> Result<Exit, Error> {
             jobs::send(&reply, &probe.site_info.unmet)?;
         }
         Work::Setups => {
-            let mut cases = plan::plan(
-                &manifests,
-                &options.selection,
-                &mut SitePlatform::new(&spec.site_info),
-            )?;
+            let mut platform = SitePlatform::new(&spec.site_info);
+            let mut cases = plan::plan(&manifests, &options.selection, &mut platform)?;
             let mut machine = Machine::for_running();
             for case in &mut cases {
                 case.runtime = case.container.as_ref().map(|it| machine.runtime_for(it));
@@ -97,15 +94,8 @@ fn await_spec(path: &Path, patience: Duration) -> Result<JobSpec, Error> {
 }
 
 fn context<'a>(spec: &'a JobSpec, options: &'a RunOptions, machine: &Machine) -> Context<'a> {
-    let environment = Environment::new(options.hardware(machine), Apps::of(&spec.apps), None);
-    let (policy, folder) = (options.policy(), RunFolder::visit(&spec.run));
-    Context {
-        policy,
-        selection: &options.selection,
-        environment,
-        folder,
-        baselines: <_>::default(),
-    }
+    let environment = Environment::new(options.hardware(machine), spec.apps.clone(), None);
+    Context { options, environment, folder: RunFolder::visit(&spec.run), baselines: <_>::default() }
 }
 
 /// Makes all the attempts of one case.
@@ -124,10 +114,8 @@ fn measure(
     let keys = Vec::from_iter(cases.iter().map(Case::key));
     let place = keys.iter().position(|key| *key == task.key).ok_or_else(changed)?;
     let case = &mut cases[place];
-    let after = case
-        .prerequisites()
-        .into_iter()
-        .map(|index| Some((index, task.after.get(&keys[index])?.clone())));
+    let folder_of = |index: usize| Some((index, task.after.get(&keys[index])?.clone()));
+    let after = case.prerequisites().into_iter().map(folder_of);
     let after = after.collect::<Option<_>>().ok_or_else(changed)?;
     if hash_of_text(&case.spec().text) != task.definition {
         return Err(changed());
@@ -167,14 +155,9 @@ fn measure(
 fn this_job(site: &str) -> JobRecord {
     let variable = |name| std::env::var(name).ok();
     let in_array = variable("SLURM_ARRAY_JOB_ID").zip(variable("SLURM_ARRAY_TASK_ID"));
-    let id = in_array
-        .map(|(array, task)| format!("{array}_{task}"))
-        .or_else(|| variable("SLURM_JOB_ID"));
-    JobRecord {
-        site: site.to_owned(),
-        id: id.unwrap_or_default(),
-        node: variable("SLURMD_NODENAME"),
-    }
+    let in_array = in_array.map(|(array, task)| format!("{array}_{task}"));
+    let id = in_array.or_else(|| variable("SLURM_JOB_ID")).unwrap_or_default();
+    JobRecord { site: site.to_owned(), id, node: variable("SLURMD_NODENAME") }
 }
 
 fn machine_for(case: &Case, options: &RunOptions) -> Result<Machine, Error> {

@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Exit};
 use crate::execute::Machine;
 use crate::output::print;
-use crate::paths::quoted;
+use crate::paths::command_line;
 use crate::plan::{self, Grid, SOME_DIR, Selection};
 
 pub fn run(selection: &Selection) -> Result<Exit, Error> {
@@ -29,11 +29,7 @@ pub fn run(selection: &Selection) -> Result<Exit, Error> {
         text += &case.name;
         text.extend(spec.profile.iter().map(|profile| format!(" (profile {profile})")));
         text.extend(case.skip.iter().map(|reason| format!(" (skipped: {reason})")));
-        text.extend(
-            spec.description
-                .iter()
-                .map(|description| format!("  # {}", description.replace('\n', " "))),
-        );
+        text.extend(spec.description.iter().map(|it| format!("  # {}", it.replace('\n', " "))));
         text.push('\n');
         let earlier = case.prerequisites().into_iter().map(|index| &cases[index].name);
         text.extend(earlier.map(|name| format!("  after: {name}\n")));
@@ -48,11 +44,7 @@ pub fn run(selection: &Selection) -> Result<Exit, Error> {
         let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));
         text.extend(setups.collect::<Result<IndexSet<_>, Error>>()?);
         if let Some(cluster) = cluster.as_ref().filter(|_| case.skip.is_none()) {
-            let flags = cluster.flags(case, None);
-            text += &format!(
-                "  sbatch: {}\n",
-                Vec::from_iter(flags.iter().map(|flag| quoted(flag))).join(" ")
-            );
+            text += &format!("  sbatch: {}\n", command_line(&cluster.flags(case)));
         }
         for turn in 0..case.turns() {
             let job = case.planned_job(turn, &cases)?;

@@ -8,7 +8,7 @@ use crate::execute::{Apps, Machine, signals};
 use crate::options::RunOptions;
 use crate::output::{say, say_error, warn};
 use crate::plan::{self, Case};
-use crate::record::{CaseRecord, PlanEntry, RunPlan, RunRecord, Status};
+use crate::record::{CaseRecord, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
 use crate::report::Format;
 use crate::resume::{self, Environment};
 use crate::run::{self, CaseRun, Context, planned_record, provenance};
@@ -47,16 +47,16 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     });
     let plan = RunPlan { is_resumed: options.resume, cases: planned.collect() };
     let command = provenance::command(&first.root);
-    let mut header = folder.begin(&plan, hardware.clone(), command, git)?;
+    let (format, run) = (store::FORMAT, store::run_id(folder.path()).into_owned());
+    let mut header = RunHeader { format, run, machine: hardware.clone(), command, git };
+    folder.begin(&plan, &header)?;
     let site = cluster.as_ref().map(|cluster| cluster.site);
     let environment = Environment::new(hardware, apps, site);
-    let context = Context { policy: options.policy(), selection, environment, folder, baselines };
+    let context = Context { options, environment, folder, baselines };
 
     announce(&cases, selection);
-    let runs =
-        cases.iter().zip(plan.cases).enumerate().map(|(index, (case, planned))| {
-            CaseRun::new(index, case, planned.record, options.repeat)
-        });
+    let runs = cases.iter().zip(plan.cases).enumerate();
+    let runs = runs.map(|(index, (case, it))| CaseRun::new(index, case, it.record, options.repeat));
     let mut finished = match &cluster {
         Some(cluster) => cluster::dispatch(&context, cluster, &cases, runs.collect(), found)?,
         None => run::locally(&context, &cases, runs.collect(), found, &machine)?,

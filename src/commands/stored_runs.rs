@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
+use crate::manifest::is_root;
 use crate::output::warn;
 use crate::paths::shown;
 use crate::record::RunRecord;
@@ -25,11 +26,12 @@ impl StoredRuns {
     pub fn some_folders(&self) -> Result<Vec<PathBuf>, Error> {
         let folders = self.folders()?;
         if folders.is_empty() {
-            return Err(Error::Usage(format!(
-                "no run is stored in {}\n  help: run a manifest first, or name the folder with --reports; \
-                 with no xrun.toml or .git above a manifest, its runs are in reports/ beside it",
-                shown(&self.reports()?)
-            )));
+            let help = "run a manifest first, or name the folder with --reports; \
+                        with no xrun.toml or .git above a manifest, its runs are in reports/ beside it";
+            return Err(Error::usage(
+                format!("no run is stored in {}", shown(&self.reports()?)),
+                help,
+            ));
         }
         Ok(folders)
     }
@@ -40,8 +42,7 @@ impl StoredRuns {
         }
         let here = std::env::current_dir()?;
         // Runs above a root are those of another project.
-        let marks = ["reports/runs", "xrun.toml", ".git"];
-        let is_top = |folder: &&Path| marks.iter().any(|mark| folder.join(mark).exists());
+        let is_top = |folder: &&Path| folder.join("reports/runs").exists() || is_root(folder);
         Ok(here.ancestors().find(is_top).unwrap_or(&here).join("reports"))
     }
 
@@ -49,9 +50,7 @@ impl StoredRuns {
         if Path::new(name).join("run.json").is_file() {
             return Ok(Path::new(name).canonicalize()?);
         }
-        let refuse = |problem: String| {
-            Err(Error::Usage(format!("{problem}\n  help: `xrun history` lists the runs")))
-        };
+        let refuse = |problem: String| Err(Error::usage(problem, "`xrun history` lists the runs"));
         if name.contains('/') {
             return refuse(format!("{name} is not the folder of a run: it holds no run.json"));
         }
@@ -67,12 +66,10 @@ impl StoredRuns {
         match matches[..] {
             [folder] => Ok(folder.clone()),
             [] => refuse(format!("there is no run `{name}` in {}", shown(&self.reports()?))),
-            [first, .., last] => refuse(format!(
-                "`{name}` fits {} runs, from {} to {}",
-                matches.len(),
-                run_id(first),
-                run_id(last)
-            )),
+            [first, .., last] => {
+                let (count, first, last) = (matches.len(), run_id(first), run_id(last));
+                refuse(format!("`{name}` fits {count} runs, from {first} to {last}"))
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The warnings that come before a run or a list.
 
 use indexmap::IndexSet;
+use toml::de::DeValue;
 
 use crate::output::{say, warn};
 use crate::plan::{Case, Selection, Sweep};
@@ -35,10 +36,8 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
         if let (Some(place), Some(_), None, None) =
             (&metric.place, metric.tolerance, metric.better, &metric.equals)
         {
-            warnings.insert(format!(
-                "the tolerance of {} ({place}) has no effect: add `better` or `equals`",
-                metric.name
-            ));
+            let (name, help) = (&metric.name, "add `better` or `equals`");
+            warnings.insert(format!("the tolerance of {name} ({place}) has no effect: {help}"));
         }
     }
     warnings
@@ -56,13 +55,9 @@ fn texts_in_place_of_values(sweep: &Sweep, selection: &Selection) -> Vec<String>
             }
             _ => continue,
         };
-        let texts = given
-            .values
-            .iter()
-            .filter(|text| !text.contains("{{") && toml::de::DeValue::parse(text).is_err());
-        warnings.extend(
-            texts.map(|text| format!("-p {name}={text} gives text, unlike the manifest: {advice}")),
-        );
+        let is_text = |text: &&String| !text.contains("{{") && DeValue::parse(text).is_err();
+        let warning = |text| format!("-p {name}={text} gives text, unlike the manifest: {advice}");
+        warnings.extend(given.values.iter().filter(is_text).map(warning));
     }
     warnings
 }

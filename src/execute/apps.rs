@@ -23,70 +23,54 @@ pub enum BuildError {
     Failed { apps: String, workspace: String },
 }
 
-/// The binaries for the apps of a run, by the manifest's folder and the app's name.
-pub struct Apps<'a>(HashMap<(&'a Path, &'a str), PathBuf>);
+/// The binaries for the apps of a run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Apps(Vec<App>);
 
-/// One of them, in a form that can be handed to a job.
-#[derive(Serialize, Deserialize)]
-pub struct BuiltApp {
+#[derive(Clone, Serialize, Deserialize)]
+struct App {
+    /// That of the manifest which names it.
     folder: PathBuf,
     name: String,
     path: PathBuf,
 }
 
-impl<'a> Apps<'a> {
-    pub fn of(built: &'a [BuiltApp]) -> Self {
-        Self(built.iter().map(|app| ((&*app.folder, &*app.name), app.path.clone())).collect())
-    }
-
-    pub fn built(&self) -> Vec<BuiltApp> {
-        let apps = self.0.iter().map(|(&(folder, name), path)| BuiltApp {
-            folder: folder.to_owned(),
-            name: name.to_owned(),
-            path: path.clone(),
-        });
-        apps.collect()
-    }
-
+impl Apps {
     /// Builds the apps of all cases that will run, with one call of cargo for each workspace.
-    pub fn prepare(cases: &'a [Case], may_build: bool) -> Result<Self, BuildError> {
+    pub fn prepare(cases: &[Case], may_build: bool) -> Result<Self, BuildError> {
         let running = cases.iter().filter(|case| case.skip.is_none());
         let wanted = BTreeSet::from_iter(
-            running.flat_map(|case| case.apps().map(|app| (&*case.manifest().folder, app))),
+            running.flat_map(|case| case.apps.iter().map(|app| (&*case.manifest().folder, &**app))),
         );
         let cargo = if may_build && !wanted.is_empty() { which::which("cargo").ok() } else { None };
 
-        let mut found = HashMap::new();
+        let app =
+            |(dir, name): (&Path, &str), path| App { folder: dir.into(), name: name.into(), path };
+        let mut found = Vec::new();
         let mut builds = BTreeMap::<_, Vec<_>>::new();
-        for key @ (folder, app) in wanted {
+        for key @ (folder, name) in wanted {
             match cargo.as_ref().zip(workspace_above(folder)) {
                 Some(build) => builds.entry(build).or_default().push(key),
-                None => found.extend(installed(app).map(|path| (key, path))),
+                None => found.extend(installed(name).map(|path| app(key, path))),
             }
         }
         for ((cargo, workspace), keys) in builds {
             let built = build(cargo, workspace, keys.iter().map(|(_, app)| *app).collect())?;
-            found.extend(keys.into_iter().filter_map(|key| Some((key, built.get(key.1)?.clone()))));
+            found.extend(keys.iter().filter_map(|&key| Some(app(key, built.get(key.1)?.clone()))));
         }
         Ok(Self(found))
     }
 
     /// What to start, or why there is nothing.
-    pub fn locate<'p>(
-        &'p self,
-        manifest: &'p Manifest,
-        program: &'p Program,
-    ) -> Result<&'p Path, String> {
-        match program {
-            Program::Command(command) => Ok(Path::new(command)),
-            Program::App(app) => self
-                .0
-                .get(&(&*manifest.folder, app.as_str()))
-                .map(PathBuf::as_path)
-                .ok_or_else(|| {
-                    format!("the app {app} was not built, and is neither beside xrun nor on PATH")
-                }),
-        }
+    pub fn locate(&self, manifest: &Manifest, program: &Program) -> Result<PathBuf, String> {
+        let name = match program {
+            Program::Command(command) => return Ok(command.into()),
+            Program::App(name) => name,
+        };
+        let app = self.0.iter().find(|app| app.name == *name && app.folder == manifest.folder);
+        let absent =
+            || format!("the app {name} was not built, and is neither beside xrun nor on PATH");
+        app.map(|app| app.path.clone()).ok_or_else(absent)
     }
 }
 
@@ -100,11 +84,11 @@ fn workspace_above(folder: &Path) -> Option<&Path> {
     packages.clone().find(is_workspace).or_else(|| packages.next())
 }
 
-fn installed(app: &str) -> Option<PathBuf> {
+/// The app as it is found without cargo.
+pub fn installed(app: &str) -> Option<PathBuf> {
     let beside_xrun = std::env::current_exe().ok().map(|xrun| xrun.with_file_name(app));
-    beside_xrun
-        .filter(|path| path.is_file())
-        .or_else(|| std::path::absolute(which::which(app).ok()?).ok())
+    let on_path = || std::path::absolute(which::which(app).ok()?).ok();
+    beside_xrun.filter(|path| path.is_file()).or_else(on_path)
 }
 
 /// The part of a line of cargo's JSON that names a finished binary.
@@ -135,10 +119,8 @@ fn build(
     }
     let (ending, _) = supervise(&mut command, Duration::MAX, None, || None)?;
     if !matches!(ending, Ending::Exited(0) | Ending::Interrupted) {
-        return Err(BuildError::Failed {
-            apps: Vec::from_iter(apps).join(", "),
-            workspace: shown(workspace),
-        });
+        let apps = Vec::from_iter(apps).join(", ");
+        return Err(BuildError::Failed { apps, workspace: shown(workspace) });
     }
     messages.rewind()?;
     let lines = BufReader::new(messages).lines().map_while(Result::ok);

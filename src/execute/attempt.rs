@@ -16,12 +16,15 @@ use crate::manifest::Program;
 use crate::paths::shown;
 use crate::plan::{Job, LauncherKind};
 
+const STDOUT: &str = "stdout";
+const STDERR: &str = "stderr";
 /// The clock that stamps files moves in steps shorter than this.
 const FILE_CLOCK_STEP: Duration = Duration::from_millis(20);
 
 /// What to start for a program, or why there is nothing.
-type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
+pub(super) type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
 
+#[derive(Default)]
 pub struct Attempt {
     pub dir: PathBuf,
     pub ending: Ending,
@@ -42,14 +45,7 @@ impl Attempt {
         lease: &Lease,
         echo_as: Option<&str>,
     ) -> Self {
-        let mut attempt = Self {
-            dir: dir.to_owned(),
-            ending: Ending::Interrupted,
-            usage: Usage::default(),
-            stale_files: Vec::new(),
-            given_files: Vec::new(),
-            fault: None,
-        };
+        let mut attempt = Self { dir: dir.to_owned(), ..Self::default() };
         if let Err(error) = attempt.start(job, locate, lease, echo_as) {
             attempt.ending = Ending::NotStarted(format!("cannot write to {}: {error}", shown(dir)));
         }
@@ -58,17 +54,15 @@ impl Attempt {
 
     /// The stdout and the stderr of the attempt with this folder.
     pub fn logs_in(dir: &Path) -> [PathBuf; 2] {
-        ["stdout", "stderr"].map(|name| dir.join(name))
+        [STDOUT, STDERR].map(|name| dir.join(name))
     }
 
     pub fn stdout(&self) -> PathBuf {
-        let [stdout, _] = Self::logs_in(&self.dir);
-        stdout
+        self.dir.join(STDOUT)
     }
 
     pub fn stderr(&self) -> PathBuf {
-        let [_, stderr] = Self::logs_in(&self.dir);
-        stderr
+        self.dir.join(STDERR)
     }
 
     fn start(
@@ -87,11 +81,8 @@ impl Attempt {
         }
         let earlier = Vec::from_iter(job.checks.files().map(|path| (path, modified(path))));
         // Else the last attempt's file and this one's could bear the same time.
-        if earlier
-            .iter()
-            .filter_map(|(_, time)| time.as_ref()?.elapsed().ok())
-            .any(|age| age < FILE_CLOCK_STEP)
-        {
+        let mut ages = earlier.iter().filter_map(|(_, time)| time.as_ref()?.elapsed().ok());
+        if ages.any(|age| age < FILE_CLOCK_STEP) {
             std::thread::sleep(FILE_CLOCK_STEP);
         }
         fs::create_dir_all(&self.dir)?;
@@ -99,17 +90,15 @@ impl Attempt {
         let start = logs[0].metadata()?.modified()?;
 
         let mut services = Services::new(&self.dir, lease, echo_as);
-        let ran = match lease.problem().map_or_else(|| locate(&job.program), Err) {
-            Ok(program) => match start_services(job, locate, &mut services)? {
-                Some(ending) => Ok((ending, Usage::default())),
+        let program = lease.problem().map_or_else(|| locate(&job.program), Err);
+        (self.ending, self.usage) = match program {
+            Ok(program) => match services.start_all(job, locate)? {
+                Some(ending) => (ending, Usage::default()),
                 None => self.supervise(job, &program, lease, &logs, echo_as, &mut services)?,
             },
-            Err(reason) => Err(reason),
+            Err(reason) => not_started(reason),
         };
         self.fault = services.stop();
-        drop(services);
-        (self.ending, self.usage) =
-            ran.unwrap_or_else(|reason| (Ending::NotStarted(reason), Usage::default()));
 
         let is_stale = |(path, before): &(&Path, _)| {
             modified(path).is_some_and(|now| now < start || Some(now) == *before)
@@ -119,7 +108,6 @@ impl Attempt {
         Ok(())
     }
 
-    /// The inner error says why the program did not start.
     fn supervise(
         &self,
         job: &Job,
@@ -128,9 +116,9 @@ impl Attempt {
         logs: &[File; 2],
         echo_as: Option<&str>,
         services: &mut Services,
-    ) -> io::Result<Result<(Ending, Usage), String>> {
+    ) -> io::Result<(Ending, Usage)> {
         if let Some(problem) = command::preflight(job, "run", program) {
-            return Ok(Err(problem));
+            return Ok(not_started(problem));
         }
         let mark = (MARK, &*self.dir);
         let mut command = command::of(job, program, logs.each_ref(), lease, &self.dir, mark)?;
@@ -142,12 +130,9 @@ impl Attempt {
             command.stdin(reader.try_clone()?);
         }
 
-        let mut echoes = match echo_as {
-            Some(case) => {
-                vec![Echo::follow(case, &self.stdout())?, Echo::follow(case, &self.stderr())?]
-            }
-            None => Vec::new(),
-        };
+        let echoes =
+            echo_as.map(|case| Self::logs_in(&self.dir).map(|log| Echo::follow(case, &log)));
+        let mut echoes = echoes.into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
         let over_limit = || {
             limits::exceeded(&job.limits, logs.iter().flat_map(File::metadata), "run.")
                 .map(Ending::OverLimit)
@@ -161,33 +146,18 @@ impl Attempt {
             Ok((ending @ (Ending::Exited(_) | Ending::Signalled(_)), usage)) => {
                 let ending = containers::program_ending(job, ending);
                 echoes.iter_mut().for_each(Echo::finish);
-                services.check_at_exit(
-                    !matches!(ending, Ending::Exited(code) if job.exit.allows(code)),
-                );
-                Ok((over_limit().unwrap_or(ending), usage))
+                let is_good = matches!(ending, Ending::Exited(code) if job.exit.allows(code));
+                services.check_at_exit(!is_good);
+                (over_limit().unwrap_or(ending), usage)
             }
-            Ok(stopped) => Ok(stopped),
-            Err(error) => Err(why_not_started(job, "run", program, &error)),
+            Ok(stopped) => stopped,
+            Err(error) => not_started(why_not_started(job, "run", program, &error)),
         })
     }
 }
 
-/// Gives the attempt's ending unless all become ready.
-fn start_services<'a>(
-    job: &'a Job,
-    locate: Locate,
-    services: &mut Services<'a>,
-) -> io::Result<Option<Ending>> {
-    for service in &job.services {
-        let ending = match locate(&service.job.program) {
-            Ok(program) => services.start(service, &program)?,
-            Err(why) => Some(Ending::NotStarted(format!("service {}: {why}", service.spec.name))),
-        };
-        if ending.is_some() {
-            return Ok(ending);
-        }
-    }
-    Ok(None)
+fn not_started(reason: String) -> (Ending, Usage) {
+    (Ending::NotStarted(reason), Usage::default())
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

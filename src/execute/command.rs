@@ -43,13 +43,9 @@ pub(super) fn of(
 
     let mut command = Command::new(started(job, program));
     // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
-    command
-        .arg0(&words[0])
-        .args(&words[1..])
-        .current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root))
-        .stdin(Stdio::null())
-        .stdout(stdout.try_clone()?)
-        .stderr(stderr.try_clone()?);
+    command.arg0(&words[0]).args(&words[1..]);
+    command.current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root));
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     command.envs(env).envs(added).env(mark, place);
     Ok(command)
 }
@@ -109,8 +105,10 @@ fn cause(job: &Job, table: &str, program: &Path, error: &io::Error) -> String {
         StartFailure::NotExecutable => "it is not executable; try chmod +x".to_owned(),
         StartFailure::NoInterpreter => "the interpreter on its #! line is missing".to_owned(),
         StartFailure::NoSuchFile => "there is no such file".to_owned(),
-        StartFailure::OnlyInCwd => format!("it is not on PATH; did you mean ./{name}?"),
-        StartFailure::Spaces => {
+        StartFailure::OnlyInCwd if !name.contains(' ') => {
+            format!("it is not on PATH; did you mean ./{name}?")
+        }
+        StartFailure::OnlyInCwd | StartFailure::Spaces => {
             format!("no shell is involved, so its arguments go in {table}.args")
         }
         StartFailure::NotOnPath => format!("it is not on PATH ({})", search_path(job)),

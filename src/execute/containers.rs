@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::process::{Ending, short_call};
 use crate::manifest::{ContainerEngine, ExpectedExit};
+use crate::output::warn;
 use crate::paths::{quoted, shown};
 use crate::plan::{Image, Job, LABEL, Request, Runtime};
 
@@ -108,9 +109,7 @@ pub(super) fn remove_labelled(engine: ContainerEngine, label: &str) {
         ask(engine, &words).or_else(|said| if left()?.is_empty() { Ok(said) } else { Err(said) })
     };
     if let Err(said) = left().and_then(remove) {
-        let warning =
-            format!("warning: a container may be left; see `{engine} ps {filter}`: {said}\n");
-        let _ = io::Write::write_all(&mut io::stderr(), warning.as_bytes());
+        warn(format_args!("a container may be left; see `{engine} ps {filter}`: {said}"));
     }
 }
 

@@ -1,8 +1,10 @@
 //! Live output. Programs write straight to their logs, and this follows the logs.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+
+use crate::output::say;
 
 /// A longer line is shown as several.
 const LONGEST_LINE: usize = 64 << 10;
@@ -46,9 +48,7 @@ impl Echo {
     }
 
     fn show_line(&mut self) {
-        let line = format!("{} | {}\n", self.name, String::from_utf8_lossy(&self.line).trim_end());
-        // Nobody listening is no reason to fail the case.
-        let _ = io::stderr().write_all(line.as_bytes());
+        say(format_args!("{} | {}", self.name, String::from_utf8_lossy(&self.line).trim_end()));
         self.line.clear();
     }
 }

@@ -53,18 +53,12 @@ fn visible(cards: &[Gpu], allowed: &str) -> Vec<Gpu> {
         Err(_) if entry.starts_with("MIG-") => {
             Some(Gpu { uuid: entry.to_owned(), model: format!("{} MIG", cards.first()?.model) })
         }
-        Err(_) => cards
-            .iter()
-            .find(|card| entry.starts_with("GPU-") && card.uuid.starts_with(entry))
-            .cloned(),
+        Err(_) if !entry.starts_with("GPU-") => None,
+        Err(_) => cards.iter().find(|card| card.uuid.starts_with(entry)).cloned(),
     };
     let mut seen = std::collections::HashSet::new();
-    allowed
-        .split(',')
-        .map(str::trim)
-        .map_while(card)
-        .filter(|card| seen.insert(card.uuid.clone()))
-        .collect()
+    let named = allowed.split(',').map(str::trim).map_while(card);
+    named.filter(|card| seen.insert(card.uuid.clone())).collect()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -93,10 +94,8 @@ pub fn nvidia_driver() -> Option<String> {
 }
 
 pub fn cpu_model() -> Option<String> {
-    use std::io::BufRead;
-    let mut lines = std::io::BufReader::new(fs::File::open("/proc/cpuinfo").ok()?)
-        .lines()
-        .map_while(Result::ok);
+    let mut lines =
+        BufReader::new(fs::File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
     let line = lines.find(|line| line.starts_with("model name"))?;
     Some(line.split_once(':')?.1.trim().to_owned()).filter(|model| model != "unknown")
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::containers::{assumed_runtime, find_runtime, remove_labelled};
-use super::gpus::Gpus;
+use super::gpus::{Gpu, Gpus};
 use super::linux;
 use super::mpi::find_launcher;
 use super::process::{Ending, supervise};
@@ -21,11 +21,13 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Default)]
 pub struct Machine {
     runs_probes: bool,
+    /// On a node that stands for a whole site: what starts ranks there.
+    site_launcher: Option<Result<Arc<Launcher>, String>>,
     gpus: Option<Gpus>,
     programs: HashMap<String, bool>,
     probes: HashMap<(Invocation, PathBuf), bool>,
     runtimes: HashMap<Request, (Arc<Runtime>, Option<String>)>,
-    launchers: HashMap<Option<Words>, std::result::Result<Arc<Launcher>, String>>,
+    launchers: HashMap<Option<Words>, Result<Arc<Launcher>, String>>,
 }
 
 impl Machine {
@@ -36,6 +38,11 @@ impl Machine {
     /// Takes every `needs.succeeds` as met.
     pub fn for_listing() -> Self {
         Self::default()
+    }
+
+    /// For a job that decides the needs of a site's cases.
+    pub fn for_probing(launcher: Result<Arc<Launcher>, String>) -> Self {
+        Self { site_launcher: Some(launcher), ..Self::for_running() }
     }
 
     /// Waking the driver can take a second, so this is left until GPUs matter.
@@ -51,40 +58,38 @@ impl Machine {
 
     pub fn hardware(&self, name: Option<&str>) -> Hardware {
         let cpu = linux::cpu_model().unwrap_or_else(|| std::env::consts::ARCH.to_owned());
-        let gpus = Vec::from_iter(
-            self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.model.clone()),
-        );
-        Hardware {
-            name: name.map_or_else(|| default_name(gpus.first(), &cpu), str::to_owned),
-            driver: self
-                .gpus
-                .as_ref()
-                .map_or_else(linux::nvidia_driver, |gpus| gpus.driver.clone()),
-            cpu,
-            gpus,
-        }
+        let gpus = Vec::from_iter(self.cards().map(|card| card.model.clone()));
+        let name = name.map_or_else(|| default_name(gpus.first(), &cpu), str::to_owned);
+        let driver = self.gpus.as_ref().map_or_else(linux::nvidia_driver, |it| it.driver.clone());
+        Hardware { name, cpu, gpus, driver }
+    }
+
+    fn cards(&self) -> impl Iterator<Item = &Gpu> {
+        self.gpus.iter().flat_map(|gpus| &gpus.cards)
     }
 }
 
 fn default_name(gpu: Option<&String>, cpu: &str) -> String {
     let slug = |model: &str| {
         let model = model.to_lowercase().replace("(r)", "").replace("(tm)", "");
-        Vec::from_iter(
-            model.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()),
-        )
-        .join("-")
+        let words = model.split(|c: char| !c.is_ascii_alphanumeric());
+        Vec::from_iter(words.filter(|word| !word.is_empty())).join("-")
     };
     Vec::from_iter(gpu.map(String::as_str).into_iter().chain([cpu]).map(slug)).join("_")
 }
 
 impl Host for Machine {
     fn gpu_count(&mut self) -> Result<usize> {
-        self.look_for_gpus()?;
-        Ok(self.gpus.as_ref().map_or(0, |gpus| gpus.cards.len()))
+        let looked = self.look_for_gpus();
+        // A site's partition has answered this, and a broken driver fails the case's own job.
+        if self.site_launcher.is_some() {
+            return Ok(usize::MAX);
+        }
+        looked.map(|()| self.cards().count())
     }
 
     fn gpu_uuids(&self) -> Vec<String> {
-        self.gpus.iter().flat_map(|gpus| &gpus.cards).map(|card| card.uuid.clone()).collect()
+        self.cards().map(|card| card.uuid.clone()).collect()
     }
 
     fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>) {
@@ -99,7 +104,10 @@ impl Host for Machine {
         *self.programs.entry(program.to_owned()).or_insert_with(|| which::which(program).is_ok())
     }
 
-    fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String> {
+    fn launcher(&mut self, manifest: &Manifest) -> Result<Arc<Launcher>, String> {
+        if let Some(launcher) = &self.site_launcher {
+            return launcher.clone();
+        }
         let known = self.launchers.entry(manifest.settings.launcher.clone());
         known.or_insert_with_key(|chosen| find_launcher(chosen.as_ref()).map(Arc::new)).clone()
     }
@@ -108,13 +116,8 @@ impl Host for Machine {
         let words = &invocation.words;
         let probe = || {
             let mut command = Command::new(&words[0]);
-            command
-                .args(&words[1..])
-                .envs(invocation.env.iter().cloned())
-                .current_dir(cwd)
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
+            command.args(&words[1..]).envs(invocation.env.iter().cloned()).current_dir(cwd);
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
             let ending = supervise(&mut command, PROBE_TIMEOUT, None, || None);
             if !matches!(ending, Ok((Ending::Exited(_), _))) {
                 for (runtime, _) in self.runtimes.values().filter(|(_, unmet)| unmet.is_none()) {
@@ -136,10 +139,8 @@ mod tests {
     #[test]
     fn a_machine_is_named_after_its_gpu_and_cpu() {
         let cpu = "Intel(R) Xeon(R) Platinum 8480+";
-        assert_eq!(
-            default_name(Some(&"NVIDIA H200".into()), cpu),
-            "nvidia-h200_intel-xeon-platinum-8480"
-        );
+        let gpu = "NVIDIA H200".to_owned();
+        assert_eq!(default_name(Some(&gpu), cpu), "nvidia-h200_intel-xeon-platinum-8480");
         assert_eq!(default_name(None, cpu), "intel-xeon-platinum-8480");
     }
 }

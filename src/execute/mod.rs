@@ -22,7 +22,7 @@ pub mod signals;
 pub mod slurm;
 mod tree;
 
-pub use apps::{Apps, BuildError, BuiltApp};
+pub use apps::{Apps, BuildError, installed};
 pub use attempt::Attempt;
 pub use containers::assumed_runtime;
 pub use machine::Machine;

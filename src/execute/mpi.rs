@@ -1,6 +1,6 @@
 //! Finding the launcher of MPI jobs, and telling which MPI it belongs to.
 
-use std::io::{Read, Seek};
+use std::io::Seek;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -15,18 +15,16 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The launcher that the user chose, or else the usual one. The error is the unmet need.
 pub fn find_launcher(chosen: Option<&Words>) -> Result<Launcher, String> {
-    match chosen {
-        Some(words) => identify(words.clone()).ok_or_else(|| {
-            format!(
-                "the launcher {} was not found; choose another, or install MPI with {INSTALL}",
-                words.program
-            )
-        }),
-        None => USUAL_NAMES
-            .into_iter()
-            .find_map(|name| identify(Words { program: name.to_owned(), flags: Vec::new() }))
-            .ok_or_else(|| format!("no MPI found; install it with {INSTALL}")),
-    }
+    let Some(words @ Words { program, .. }) = chosen else {
+        let usual = |name: &str| identify(Words { program: name.to_owned(), flags: Vec::new() });
+        let found = USUAL_NAMES.into_iter().find_map(usual);
+        return found.ok_or_else(|| format!("no MPI found; install it with {INSTALL}"));
+    };
+    identify(words.clone()).ok_or_else(|| {
+        format!(
+            "the launcher {program} was not found; choose another, or install MPI with {INSTALL}"
+        )
+    })
 }
 
 fn identify(words: Words) -> Option<Launcher> {
@@ -52,7 +50,5 @@ fn version_text(launcher: &Path) -> std::io::Result<String> {
     command.arg("--version").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
     supervise(&mut command, VERSION_TIMEOUT, None, || None)?;
     output.rewind()?;
-    let mut text = String::new();
-    output.read_to_string(&mut text)?;
-    Ok(text)
+    std::io::read_to_string(output)
 }

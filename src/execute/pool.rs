@@ -67,11 +67,8 @@ impl Pool {
     /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
     pub(super) fn acquire(&mut self, demand: Demand) -> Result<Lease, Busy> {
         // Every lease holds a core, so one that holds them all is alone.
-        let cores = if demand.exclusive && demand.gpus == 0 {
-            self.cores
-        } else {
-            demand.cores.min(self.cores)
-        };
+        let is_alone = demand.exclusive && demand.gpus == 0;
+        let cores = if is_alone { self.cores } else { demand.cores.min(self.cores) };
         let is_usable = |card: &&mut Card| {
             if demand.exclusive { card.users == 0 } else { !card.is_reserved }
         };

@@ -17,13 +17,14 @@ use super::{linux, signals};
 /// How often a running program is looked in on. Its exit is noticed at once.
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Ending {
     Exited(i32),
     Signalled(i32),
     TimedOut,
     /// Says which limit it passed.
     OverLimit(String),
+    #[default]
     Interrupted,
     NotStarted(String),
     /// It was stopped, or never started, because of one of its services.
@@ -140,8 +141,6 @@ fn wait(pid: Pid, start: Instant) -> io::Result<(Ending, Usage)> {
         peak_memory: ByteSize(usage.ru_maxrss as u64 * linux::MAXRSS_UNIT),
     };
     let status = ExitStatus::from_raw(status);
-    let ending = status
-        .code()
-        .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
-    Ok((ending, usage))
+    let signalled = || Ending::Signalled(status.signal().unwrap_or(0));
+    Ok((status.code().map_or_else(signalled, Ending::Exited), usage))
 }

@@ -1,6 +1,5 @@
 //! Running tasks side by side, as far as the pool allows.
 
-use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -23,7 +22,7 @@ pub trait Source {
 
     /// Tells the user why nothing starts.
     fn say(&mut self, message: &str) {
-        let _ = writeln!(io::stderr(), "{message}");
+        crate::output::say(message);
     }
 }
 

@@ -46,9 +46,7 @@ impl Tree<'_> {
         let is_marked = |process: &Process| {
             process.is_our_child() && self.mark.is_some_and(|mark| mark.is_on(process))
         };
-        end_all(Some(self.leader), |process| {
-            process.group == Some(self.leader) || is_marked(process)
-        });
+        end_all(Some(self.leader), |it| it.group == Some(self.leader) || is_marked(it));
     }
 }
 
@@ -109,9 +107,7 @@ impl Orphans {
 impl Drop for Orphans {
     fn drop(&mut self) {
         if has_children() {
-            end_all(None, |process| {
-                process.is_our_child() && !self.inherited.contains(&process.pid)
-            });
+            end_all(None, |it| it.is_our_child() && !self.inherited.contains(&it.pid));
         }
     }
 }
@@ -153,9 +149,7 @@ fn end_all(leader: Option<Pid>, is_root: impl Fn(&Process) -> bool) {
 
 /// The roots and all below them.
 fn descendants(processes: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<Pid> {
-    let mut found = HashSet::from_iter(
-        processes.iter().filter(|process| is_root(process)).map(|process| process.pid),
-    );
+    let mut found = HashSet::from_iter(processes.iter().filter(|it| is_root(it)).map(|it| it.pid));
     loop {
         let before = found.len();
         for process in processes {

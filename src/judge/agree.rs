@@ -35,10 +35,8 @@ pub fn agreement(finished: &mut [Finished]) {
             // Either may be the wrong one, so neither passes or is blessed.
             if let Some(reason) = disagreement(rule, number, &finished[first], &finished[other]) {
                 let heading = reason.lines().next().unwrap_or_default().to_owned();
-                finished[first].fail(format!(
-                    "{heading}; the values are under {}",
-                    finished[other].record.planned.name
-                ));
+                let name = &finished[other].case.name;
+                finished[first].fail(format!("{heading}; the values are under {name}"));
                 finished[other].fail(reason);
             }
         }
@@ -78,7 +76,6 @@ fn disagreement(
     let diff = pairs
         .take(first.evidence.len().max(second.evidence.len()))
         .find_map(|(a, b)| comparison.diff(&a.captured[number], &b.captured[number], "value"))?;
-    let (first, second, margin) =
-        (&first.record.planned.name, &second.record.planned.name, comparison.margin());
+    let (first, second, margin) = (&first.case.name, &second.case.name, comparison.margin());
     Some(format!("{first} (-) and {second} (+) disagree{margin} ({})\n{diff}", rule.place))
 }

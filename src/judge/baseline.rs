@@ -108,15 +108,12 @@ fn note_absent_optionals(finished: &mut Finished, baselines: &Baselines) {
     let case = finished.case;
     let mut stored =
         baselines.files.iter().filter_map(|file| file.of(case)).flat_map(|entry| entry.keys());
-    let absent = stored.find(|name| {
-        !finished.record.verdict.metrics.contains_key(*name)
-            && metric_of(case, name)
-                .is_some_and(|metric| metric.optional && metric.better.is_some())
+    let absent = stored.find_map(|name| {
+        let metric = metric_of(case, name).filter(|it| it.optional && it.better.is_some())?;
+        (!finished.record.verdict.metrics.contains_key(name)).then_some((name, metric))
     });
-    if let Some(name) = absent {
-        let is_sensed = metric_of(case, name).is_some_and(|metric| metric.is_sensed);
-        let verb = if is_sensed { "measured" } else { "printed" };
-        let why = format!("{name} has a baseline, but was not {verb}");
-        finished.add_gap(Gap::NotCompared, &why);
+    if let Some((name, metric)) = absent {
+        let verb = if metric.is_sensed { "measured" } else { "printed" };
+        finished.add_gap(Gap::NotCompared, &format!("{name} has a baseline, but was not {verb}"));
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::{Case, Identity, Sweep};
+use crate::plan::{Case, Identity, Sweep, sorted_text};
 
 /// A case's blessed samples, by the name of the metric.
 pub type Baseline = BTreeMap<String, Samples>;
@@ -32,19 +32,13 @@ pub struct BaselineEntry {
 
 impl BaselineEntry {
     pub fn new(case: &Case, metrics: Baseline) -> Self {
-        Self {
-            profile: case.spec().profile.clone(),
-            overridden: case.overridden(),
-            params: case.identity(),
-            metrics,
-        }
+        let profile = case.spec().profile.clone();
+        Self { profile, overridden: case.overridden(), params: case.identity(), metrics }
     }
 
     /// The same whatever order the keys of a table-valued param are in.
     pub fn key(&self) -> Key {
-        let mut params = Value::from_iter(self.params.clone());
-        params.sort_all_objects();
-        (self.profile.clone(), params.to_string())
+        (self.profile.clone(), sorted_text(Value::from_iter(self.params.clone())))
     }
 
     /// Whether it is for this profile, but for params that the manifest no longer has.
@@ -52,9 +46,8 @@ impl BaselineEntry {
         let is_matched = self.params.len() == sweep.axes.len()
             && sweep.axes.iter().all(|axis| {
                 let is_overridden = self.overridden.iter().any(|name| name == axis.name);
-                self.params
-                    .get(axis.name)
-                    .is_some_and(|value| is_overridden || axis.declares(value))
+                let value = self.params.get(axis.name);
+                value.is_some_and(|value| is_overridden || axis.declares(value))
             });
         self.profile == sweep.spec.profile && (!is_matched || sweep.excludes(&self.params))
     }
@@ -69,9 +62,7 @@ pub struct BaselineFile {
 
 impl BaselineFile {
     pub fn of(&self, case: &Case) -> Option<&Baseline> {
-        self.entries
-            .get(&BaselineEntry::new(case, Baseline::new()).key())
-            .map(|entry| &entry.metrics)
+        Some(&self.entries.get(&BaselineEntry::new(case, Baseline::new()).key())?.metrics)
     }
 
     /// Whether an edit of the manifest has left entries of this profile without a case.

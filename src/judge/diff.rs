@@ -1,10 +1,9 @@
 //! Comparing lines of text, with a tolerance for the numbers in them.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use regex::Regex;
+use regex::{Regex, regex};
 use similar::{Algorithm, DiffTag};
 
 use crate::manifest::Tolerance;
@@ -14,10 +13,9 @@ const SHOWN_DIFFERENCES: usize = 6;
 /// Past this the diff is still right, but may be longer than it need be.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?")
-        .expect("the pattern is valid")
-});
+fn number() -> &'static Regex {
+    regex!(r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?")
+}
 
 /// A line that is missing, extra or changed.
 struct Difference<'a> {
@@ -60,7 +58,7 @@ impl Comparison {
 
     fn is_same(self, expected: &str, seen: &str) -> bool {
         let is_close = |tolerance: Tolerance| {
-            NUMBER.split(expected).eq(NUMBER.split(seen))
+            number().split(expected).eq(number().split(seen))
                 && numbers(expected)
                     .zip(numbers(seen))
                     .all(|(expected, seen)| expected == seen || tolerance.allows(expected, seen))
@@ -70,7 +68,7 @@ impl Comparison {
 
     /// What lines must have in common to be the same.
     fn outline(self, line: &str) -> Cow<'_, str> {
-        if self.tolerance.is_some() { NUMBER.replace_all(line, "0") } else { line.into() }
+        if self.tolerance.is_some() { number().replace_all(line, "0") } else { line.into() }
     }
 
     fn differences<'a>(self, expected: &'a [String], seen: &'a [String]) -> Vec<Difference<'a>> {
@@ -80,12 +78,8 @@ impl Comparison {
                 expected: expected[old.clone()].get(offset).map(String::as_str),
                 seen: seen[new.clone()].get(offset).map(String::as_str),
             });
-            pairs.filter(move |pair| {
-                !pair
-                    .expected
-                    .zip(pair.seen)
-                    .is_some_and(|(expected, seen)| self.is_same(expected, seen))
-            })
+            pairs
+                .filter(move |it| it.expected.zip(it.seen).is_none_or(|(a, b)| !self.is_same(a, b)))
         };
         if pair_up(0..expected.len(), 0..seen.len()).next().is_none() {
             return Vec::new();
@@ -93,12 +87,8 @@ impl Comparison {
         let outlines =
             |lines: &'a [String]| Vec::from_iter(lines.iter().map(|line| self.outline(line)));
         let deadline = Some(Instant::now() + DIFF_TIME);
-        let steps = similar::capture_diff_slices_deadline(
-            Algorithm::Myers,
-            &outlines(expected),
-            &outlines(seen),
-            deadline,
-        );
+        let (old, new) = (outlines(expected), outlines(seen));
+        let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
         let ranges = steps.iter().map(|step| step.as_tag_tuple());
         let ranges = ranges.filter(|(tag, ..)| *tag != DiffTag::Equal || self.tolerance.is_some());
         ranges.flat_map(|(_, old, new)| pair_up(old, new)).collect()
@@ -133,26 +123,20 @@ impl Comparison {
         differences.sort_by_key(|difference| difference.at);
         let mut extra = extra.into_iter().chain(unmatched).map(|(.., line)| line);
         differences.iter_mut().for_each(|difference| difference.seen = extra.next());
-        differences.extend(extra.map(|line| Difference {
-            at: expected.len(),
-            expected: None,
-            seen: Some(line),
-        }));
+        let at = expected.len();
+        differences.extend(extra.map(|line| Difference { at, expected: None, seen: Some(line) }));
         differences
     }
 }
 
 fn numbers(line: &str) -> impl Iterator<Item = f64> {
-    NUMBER.find_iter(line).filter_map(|found| parse_number(found.as_str(), None).ok())
+    number().find_iter(line).filter_map(|found| parse_number(found.as_str(), None).ok())
 }
 
 /// Quotes show a difference that is only white space.
 fn quote(line: &str) -> String {
-    if line.is_empty() || line.ends_with(char::is_whitespace) {
-        format!("{:?}", clipped(line))
-    } else {
-        clipped(line)
-    }
+    let ends_in_text = line.ends_with(|c: char| !c.is_whitespace());
+    if ends_in_text { clipped(line) } else { format!("{:?}", clipped(line)) }
 }
 
 #[cfg(test)]

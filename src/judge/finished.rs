@@ -43,10 +43,9 @@ impl Finished<'_, '_> {
     }
 
     pub fn golden_texts(&self) -> impl Iterator<Item = GoldenText<'_>> {
-        self.evidence.iter().zip(self.golden.iter().cycle()).filter_map(
-            |(evidence, (path, rule))| {
-                Some(GoldenText { path, rule, lines: evidence.golden.as_deref()? })
-            },
-        )
+        let attempts = self.evidence.iter().zip(self.golden.iter().cycle());
+        attempts.filter_map(|(evidence, (path, rule))| {
+            Some(GoldenText { path, rule, lines: evidence.golden.as_deref()? })
+        })
     }
 }

@@ -97,8 +97,8 @@ impl MetricRecord {
     pub fn regression(&self) -> Option<String> {
         let (baseline, tolerance) = self.baseline.zip(self.tolerance).filter(|_| self.regressed)?;
         let unit = self.unit.as_ref().map_or_else(String::new, |unit| format!(" {unit}"));
-        let change =
-            self.change().map_or_else(String::new, |change| format!(" ({:+.1}%)", change * 100.0));
+        let percent = (self.value - baseline) / baseline.abs() * 100.0;
+        let change = if percent.is_finite() { format!(" ({percent:+.1}%)") } else { String::new() };
         let (baseline, value) = (brief(baseline), brief(self.value));
         Some(format!("expected {baseline}{unit} within {tolerance}, found {value}{unit}{change}"))
     }

@@ -28,10 +28,9 @@ pub fn discover(paths: &[PathBuf], reports: Option<&Path>) -> Result<IndexSet<Pa
             entry.depth() == 0 || !is_left_out(entry.path(), reports.as_deref())
         }) {
             let entry = entry.map_err(|error| unreadable(&error))?;
-            if entry.path().extension().is_some_and(|extension| extension == "toml")
-                && entry.path().is_file()
-            {
-                found.insert(entry.path().canonicalize().map_err(|error| unreadable(&error))?);
+            let path = entry.path();
+            if path.extension().is_some_and(|end| end == "toml") && path.is_file() {
+                found.insert(path.canonicalize().map_err(|error| unreadable(&error))?);
             }
         }
     }
@@ -52,7 +51,9 @@ fn is_left_out(path: &Path, reports: Option<&Path>) -> bool {
 
 /// The nearest folder with `xrun.toml` or `.git`, from `folder` up; else `folder` itself.
 pub fn root(folder: &Path) -> &Path {
-    let is_root =
-        |folder: &&Path| folder.join("xrun.toml").exists() || folder.join(".git").exists();
-    folder.ancestors().find(is_root).unwrap_or(folder)
+    folder.ancestors().find(|folder| is_root(folder)).unwrap_or(folder)
+}
+
+pub fn is_root(folder: &Path) -> bool {
+    folder.join("xrun.toml").exists() || folder.join(".git").exists()
 }

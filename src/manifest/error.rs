@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The text of one manifest file.
 pub struct SourceFile {
@@ -21,6 +21,11 @@ pub struct Place {
 impl Place {
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error { place: Some(self.clone()), ..Error::new(message) }
+    }
+
+    /// Fails here, and says how to mend it.
+    pub fn refuse<T>(&self, problem: impl Into<String>, help: impl Into<String>) -> Result<T> {
+        Err(self.error(problem).help(help))
     }
 
     /// The text of the file before this place, and from it on.
@@ -55,7 +60,7 @@ impl fmt::Debug for Place {
 }
 
 /// What is wrong with a manifest, or with the way it was asked for.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Error {
     pub message: String,
     place: Option<Place>,
@@ -66,12 +71,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            place: None,
-            help: Vec::new(),
-            depends_on_environment: false,
-        }
+        Self { message: message.into(), ..Self::default() }
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {

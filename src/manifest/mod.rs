@@ -14,7 +14,7 @@ mod value;
 
 use std::path::{Path, PathBuf};
 
-pub use discover::{discover, root};
+pub use discover::{discover, is_root, root};
 pub use error::{Error, Result};
 pub use schema::schema;
 pub use settings::site::Site;

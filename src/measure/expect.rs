@@ -27,10 +27,8 @@ pub fn check(expect: &Expect, logs: &Logs) -> Result<()> {
             captures.as_ref().map(Vec::len).filter(|listed| *listed != found).map(matches)
         }
         (0, 0) => {
-            return Err(format!(
-                "expected no match of {pattern}, found {found}, first {:?}",
-                first.unwrap_or_default()
-            ));
+            let first = first.unwrap_or_default();
+            return Err(format!("expected no match of {pattern}, found {found}, first {first:?}"));
         }
         (min, max) if min == max => Some(matches(min)),
         (min, _) if found < min => Some(format!("at least {}", matches(min))),

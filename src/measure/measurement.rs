@@ -40,10 +40,10 @@ impl<'m> Measurement<'m> {
             return measurement.with_tail(attempt);
         }
         if has_no_room(&attempt.dir) {
-            measurement.note::<()>(Err(format!(
+            measurement.fail(format!(
                 "no room is left in {}, so the output may be cut short; free some, as with `xrun prune`, then add --resume",
                 shown(&attempt.dir)
-            )));
+            ));
             return measurement.with_tail(attempt);
         }
         let logs = &Logs::sift(job, attempt);
@@ -55,12 +55,10 @@ impl<'m> Measurement<'m> {
             let golden = job.checks.golden.as_ref();
             measurement.golden =
                 golden.and_then(|rule| measurement.note(golden::select(rule, logs)));
-            let captured = job
-                .checks
-                .agree
-                .iter()
-                .filter_map(|rule| measurement.note(agree::capture(rule, logs)));
-            measurement.captured = captured.collect();
+            for rule in &job.checks.agree {
+                let captured = measurement.note(agree::capture(rule, logs));
+                measurement.captured.extend(captured);
+            }
         }
         measurement.with_tail(attempt)
     }
@@ -105,17 +103,14 @@ impl<'m> Measurement<'m> {
                 return Self::without_results(Status::Passed, Vec::new());
             }
             Ending::Exited(code) => (Status::Failed, format!("expected {}, got {code}", job.exit)),
-            Ending::Signalled(signal) => (
-                Status::Failed,
-                format!("expected {}, but it was killed by {}", job.exit, signals::name(*signal)),
-            ),
-            Ending::TimedOut => (
-                Status::TimedOut,
-                format!(
-                    "still running after {} (run.timeout)",
-                    humantime::format_duration(job.limits.timeout)
-                ),
-            ),
+            Ending::Signalled(signal) => {
+                let signal = signals::name(*signal);
+                (Status::Failed, format!("expected {}, but it was killed by {signal}", job.exit))
+            }
+            Ending::TimedOut => {
+                let timeout = humantime::format_duration(job.limits.timeout);
+                (Status::TimedOut, format!("still running after {timeout} (run.timeout)"))
+            }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
             Ending::NotStarted(reason) | Ending::OverLimit(reason) => {
                 (Status::Failed, reason.clone())
@@ -134,28 +129,25 @@ impl<'m> Measurement<'m> {
             (self.power, self.notes) = (Some(power.record(missing.collect())), power.notes());
         }
         self.samples = samples;
-        for problem in problems {
-            self.note::<()>(Err(problem));
-        }
+        problems.into_iter().for_each(|problem| self.fail(problem));
     }
 
     /// Keeps the failure of a check, or passes on what it found.
     fn note<T>(&mut self, checked: Result<T>) -> Option<T> {
-        checked
-            .map_err(|reason| {
-                self.status = Status::Failed;
-                self.reasons.push(reason);
-            })
-            .ok()
+        checked.map_err(|reason| self.fail(reason)).ok()
+    }
+
+    fn fail(&mut self, reason: String) {
+        self.status = Status::Failed;
+        self.reasons.push(reason);
     }
 
     fn with_tail(mut self, attempt: &Attempt) -> Self {
         if self.status.is_failure() {
             let logs = [(Streams::Stderr, attempt.stderr()), (Streams::Stdout, attempt.stdout())];
-            let mut tails = logs
-                .into_iter()
-                .filter_map(|(stream, log)| Some(Tail { stream, lines: output::tail(&log).ok()? }));
-            self.tail = tails.find(|tail| !tail.lines.is_empty());
+            self.tail = logs.into_iter().find_map(|(stream, log)| {
+                Some(Tail { stream, lines: output::tail(&log).ok().filter(|it| !it.is_empty())? })
+            });
         }
         self
     }

@@ -1,10 +1,9 @@
 //! The samples of the metrics from one attempt.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 
 use super::number;
@@ -115,9 +114,8 @@ pub fn sample_all<'m>(
             value,
         }));
         problems.extend(samples[start..].iter().find_map(|sample| {
-            check_bounds(rule, sample.value)
-                .err()
-                .map(|problem| format!("{}: {problem}", sample.name()))
+            let problem = check_bounds(rule, sample.value).err()?;
+            Some(format!("{}: {problem}", sample.name()))
         }));
         taken.push((metric, curve));
     }
@@ -157,11 +155,8 @@ fn from_matches(metric: &manifest::Metric, pattern: &Pattern, output: Output) ->
 
 fn from_documents(metric: &manifest::Metric, pointer: &str, output: Output) -> Result<Curve> {
     let mut values = Values::new(metric.take);
-    for document in json_documents(&output.text()?) {
-        document
-            .pointer(pointer)
-            .into_iter()
-            .for_each(|value| values.add(from_json(metric, value)));
+    for value in json_documents(&output.text()?).iter().filter_map(|it| it.pointer(pointer)) {
+        values.add(from_json(metric, value));
     }
     match values.sample().map_err(|problem| format!("{problem}, at {pointer}"))? {
         Some(value) => Ok(Curve::from([(Groups::new(), value)])),
@@ -177,7 +172,7 @@ fn from_formula<'m>(
     taken: &[(&'m manifest::Metric, Curve)],
 ) -> Result<Curve> {
     let inputs = Vec::from_iter(taken.iter().filter(|(input, _)| metric.uses(&input.name)));
-    let whole = Groups::new();
+    let (whole, place) = (Groups::new(), &formula.place);
     let points = inputs.iter().find(|(input, _)| !input.by.is_empty());
     let points = points.map_or_else(|| vec![&whole], |(_, curve)| curve.keys().collect());
     let (mut curve, mut scope) = (Curve::new(), params.clone());
@@ -189,7 +184,6 @@ fn from_formula<'m>(
             }
         }
         metric.by.iter().zip(groups).for_each(|(name, text)| scope.set(name, typed(text)));
-        let place = &formula.place;
         let value =
             formula.evaluate(&scope).map_err(|error| format!("{} ({place})", error.message))?;
         if value.is_null() && metric.optional {
@@ -201,10 +195,7 @@ fn from_formula<'m>(
         curve.insert(groups.clone(), number);
     }
     if curve.is_empty() && inputs.iter().all(|(_, values)| !values.is_empty()) {
-        return missing(
-            metric,
-            format!("the metrics of the formula ({}) share no point", formula.place),
-        );
+        return missing(metric, format!("the metrics of the formula ({place}) share no point"));
     }
     Ok(curve)
 }
@@ -259,9 +250,7 @@ fn in_unit(spec: &manifest::Metric, value: f64, unit: &str) -> Result<f64> {
 /// one among log lines are all found.
 pub fn json_documents(text: &str) -> Vec<Value> {
     // Python writes these, and skipping their lines would hide a run that diverged.
-    static NOT_FINITE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"-?\b(?:NaN|Infinity)\b").expect("the pattern is valid"));
-    let text = NOT_FINITE.replace_all(text, "null");
+    let text = regex!(r"-?\b(?:NaN|Infinity)\b").replace_all(text, "null");
     let (mut documents, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter();

@@ -10,13 +10,8 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
     {
         return Ok(number);
     }
-    let unreadable = |why: &str| format!("'{}' {why}", clipped(text));
-    let plain = text
-        .trim()
-        .trim_end_matches('.')
-        .replace('_', "")
-        .replace('−', "-")
-        .replace(['d', 'D'], "e");
+    let trimmed = text.trim().trim_end_matches('.');
+    let plain = trimmed.replace('_', "").replace('−', "-").replace(['d', 'D'], "e");
     let (point, separator) = if decimal == Some(Decimal::Comma) { (',', '.') } else { ('.', ',') };
     let whole =
         plain.split([point, 'e', 'E']).next().unwrap_or_default().trim_start_matches(['+', '-']);
@@ -28,22 +23,19 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
         || (is_grouped
             && separators == groups.len() - 1
             && (decimal.is_some() || separators > 1 || plain.contains(point)));
-    match (plain.replace(separator, "").replace(point, ".").parse(), decimal) {
-        (Ok(number), _) if is_clear => Ok(number),
-        (Ok(_), None) => Err(unreadable(
-            r#"is ambiguous: set decimal = "," if the comma starts the fraction, or decimal = "." if it groups thousands"#,
-        )),
-        (Ok(_), Some(_)) => {
-            Err(unreadable(&format!(r#"is not a number with decimal = "{point}""#)))
+    let why = match (plain.replace(separator, "").replace(point, ".").parse(), decimal) {
+        (Ok(number), _) if is_clear => return Ok(number),
+        (Ok(_), None) => {
+            r#"is ambiguous: set decimal = "," if the comma starts the fraction, or decimal = "." if it groups thousands"#
         }
-        (Err(_), None) if parse(text, Some(Decimal::Comma)).is_ok() => {
-            Err(unreadable(r#"needs decimal = ",""#))
+        (Ok(_), Some(_)) => &format!(r#"is not a number with decimal = "{point}""#),
+        (Err(_), None) if parse(text, Some(Decimal::Comma)).is_ok() => r#"needs decimal = ",""#,
+        (Err(_), _) if is_joined(text) => {
+            "is not one number: to read a part, write what stands beside it into the pattern"
         }
-        (Err(_), _) if is_joined(text) => Err(unreadable(
-            "is not one number: to read a part, write what stands beside it into the pattern",
-        )),
-        (Err(_), _) => Err(unreadable("is not a number")),
-    }
+        (Err(_), _) => "is not a number",
+    };
+    Err(format!("'{}' {why}", clipped(text)))
 }
 
 fn is_joined(text: &str) -> bool {

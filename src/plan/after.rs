@@ -7,6 +7,7 @@ use std::path::Path;
 use super::case::Case;
 use super::selection::Selection;
 use super::sweep::sorted_text;
+use crate::grouping::grouped;
 use crate::manifest::{After, Result};
 
 /// A folder that `{{ after.NAME }}` stands for.
@@ -57,19 +58,18 @@ type Index = HashMap<Vec<String>, Link>;
 
 struct Matcher<'m> {
     /// Where the cases of each manifest are: a range for each of its profiles that is in use.
-    sweeps: HashMap<&'m Path, Vec<Range<usize>>>,
+    sweeps: indexmap::IndexMap<&'m Path, Vec<Range<usize>>>,
     indexes: HashMap<(usize, Vec<&'m str>), Index>,
 }
 
 impl<'m> Matcher<'m> {
     fn new(cases: &[Case<'m>]) -> Self {
-        let (mut sweeps, mut start) = (HashMap::<_, Vec<_>>::new(), 0);
-        for sweep in cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())) {
-            let range = start..start + sweep.len();
-            start = range.end;
-            sweeps.entry(&*sweep[0].manifest().path).or_default().push(range);
-        }
-        Self { sweeps, indexes: HashMap::new() }
+        let mut end = 0;
+        let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())).map(|sweep| {
+            end += sweep.len();
+            (&*sweep[0].manifest().path, end - sweep.len()..end)
+        });
+        Self { sweeps: grouped(sweeps), indexes: HashMap::new() }
     }
 
     fn link(&mut self, case: &mut Case<'m>, earlier: &[Case<'m>]) -> Result<()> {
@@ -120,10 +120,8 @@ impl<'m> Matcher<'m> {
                 for case in range.clone() {
                     for turn in 0..if by_turn { earlier[case].turns() } else { 1 } {
                         let target = Target { case, turn: by_turn.then_some(turn) };
-                        index
-                            .entry(values(&earlier[case], turn, &shared))
-                            .or_default()
-                            .push(target);
+                        let key = values(&earlier[case], turn, &shared);
+                        index.entry(key).or_default().push(target);
                     }
                 }
                 index
@@ -137,5 +135,5 @@ impl<'m> Matcher<'m> {
 fn values(case: &Case, turn: usize, names: &[&str]) -> Vec<String> {
     let mut params = case.identity();
     params.extend(case.repeat_value(turn).map(|(name, value)| (name.to_owned(), value.clone())));
-    names.iter().map(|name| sorted_text(&params[*name])).collect()
+    names.iter().map(|name| sorted_text(params[*name].clone())).collect()
 }

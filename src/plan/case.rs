@@ -14,7 +14,7 @@ use super::launch::{Launch, Launcher};
 use super::needs::Demand;
 use super::scope::{Surroundings, scope};
 use super::search::Grid;
-use super::sweep::{Axis, Sweep};
+use super::sweep::{Axis, Sweep, sorted_text};
 use crate::manifest::{Manifest, ParamValue, Ports, Result, Scope, Setting, Spec, label};
 
 /// Stands for `dir` until an attempt has a folder.
@@ -48,7 +48,8 @@ pub struct Case<'m> {
     pub is_judged: bool,
     /// The files that its checks read outside `dir`, which other cases may write too.
     pub(super) files: Vec<PathBuf>,
-    apps: Vec<String>,
+    /// The names of the workspace binaries that it runs.
+    pub apps: Vec<String>,
     /// For each turn, what each entry of `after` means.
     pub(super) links: Vec<Vec<Link>>,
     /// The unmet need because of which its profile was taken.
@@ -74,9 +75,7 @@ impl<'m> Case<'m> {
             turns.push(repeat);
             jobs.push(Job::render(sweep.manifest, spec, scope)?);
         }
-        let Some(Job { scope, .. }) = jobs.first() else {
-            return Ok(None);
-        };
+        let Some(Job { scope, .. }) = jobs.first() else { return Ok(None) };
         let is_named = |(axis, value): &(&Axis, &ParamValue)| {
             axis.values().len() > 1 || tells_apart(axis, value)
         };
@@ -139,11 +138,6 @@ impl<'m> Case<'m> {
         Ok(Some(case))
     }
 
-    /// The names of the workspace binaries that it runs.
-    pub fn apps(&self) -> impl Iterator<Item = &str> {
-        self.apps.iter().map(String::as_str)
-    }
-
     /// How many attempts it takes to give each value of `repeat_over` its turn.
     pub fn turns(&self) -> usize {
         self.turns.len()
@@ -173,13 +167,8 @@ impl<'m> Case<'m> {
 
     /// The same for a case in every run, whatever else is run beside it.
     pub fn key(&self) -> String {
-        let mut key = serde_json::json!([
-            self.manifest().path.to_string_lossy(),
-            self.spec().profile,
-            self.identity()
-        ]);
-        key.sort_all_objects();
-        key.to_string()
+        let path = self.manifest().path.to_string_lossy();
+        sorted_text(serde_json::json!([path, self.spec().profile, self.identity()]))
     }
 
     pub fn identity(&self) -> Identity {
@@ -193,8 +182,8 @@ impl<'m> Case<'m> {
     }
 
     /// What templates see in the first turn, before any folder is known.
-    pub fn scope(&self, dir: &Path) -> Result<Scope<'m>> {
-        self.scope_in(0, None, Surroundings { dir, ..Surroundings::planned(self.spec()) })
+    pub fn scope(&self) -> Result<Scope<'m>> {
+        self.scope_in(0, None, Surroundings::planned(self.spec()))
     }
 
     pub(super) fn scope_in(
@@ -207,17 +196,8 @@ impl<'m> Case<'m> {
     }
 
     /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
+    /// `tried` is a value of its search. Without `ports`, each has a placeholder.
     pub fn job(
-        &self,
-        turn: usize,
-        dir: &Path,
-        folder: &dyn Fn(Target) -> String,
-    ) -> Result<Job<'m>> {
-        self.job_at(turn, None, dir, None, folder)
-    }
-
-    /// The same at one value of its search, and with real ports.
-    pub fn job_at(
         &self,
         turn: usize,
         tried: Option<usize>,
@@ -278,7 +258,8 @@ impl<'m> Case<'m> {
 
     /// The job with words in place of its folders. `plan` holds the cases that it runs after.
     pub fn planned_job(&self, turn: usize, plan: &[Case]) -> Result<Job<'m>> {
-        self.job(turn, Path::new(SOME_DIR), &|target| format!("<{}>", plan[target.case].name))
+        let folder = |target: Target| format!("<{}>", plan[target.case].name);
+        self.job(turn, None, Path::new(SOME_DIR), None, &folder)
     }
 
     pub fn setup(&self, turn: usize, dir: &Path) -> Result<Option<Job<'m>>> {
@@ -294,7 +275,7 @@ impl<'m> Case<'m> {
 }
 
 /// Whether the value sets a case apart from others that the manifest declares.
-pub(super) fn tells_apart(axis: &Axis, value: &ParamValue) -> bool {
+pub fn tells_apart(axis: &Axis, value: &ParamValue) -> bool {
     axis.declared.len() > 1 || axis.is_override(value)
 }
 

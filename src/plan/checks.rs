@@ -104,10 +104,7 @@ impl<'m> Checks<'m> {
 
 pub(super) fn marker(pattern: Pattern) -> Result<Pattern> {
     if pattern.spans_lines {
-        return Err(pattern
-            .place
-            .error("a marker must match within one line")
-            .help(r"drop the \n"));
+        return pattern.place.refuse("a marker must match within one line", r"drop the \n");
     }
     Ok(pattern)
 }
@@ -135,11 +132,8 @@ impl Renderer<'_> {
 
     fn expect(&self, rule: &manifest::Expect) -> Result<Expect> {
         let mut pattern = rule.pattern.render(self.scope)?;
-        let captures = rule
-            .captures
-            .as_ref()
-            .map(|captures| Template::words(captures, self.scope))
-            .transpose()?;
+        let captures = rule.captures.as_ref().map(|captures| Template::words(captures, self.scope));
+        let captures = captures.transpose()?;
         if captures.is_some() {
             pattern = pattern.capturing()?;
         }
@@ -162,22 +156,16 @@ impl Renderer<'_> {
                 left_out.push(&spec.name);
                 continue;
             }
-            if let (Some(missing), Some(place)) =
-                (left_out.iter().find(|name| spec.uses(name)), &spec.place)
+            if let Some((missing, place)) =
+                left_out.iter().find(|it| spec.uses(it)).zip(spec.place.as_ref())
             {
-                let error = place
-                    .error(format!("`{}` uses `{missing}`, which not every case has", spec.name));
-                return Err(error.help("give both the same `when`"));
+                let problem = format!("`{}` uses `{missing}`, which not every case has", spec.name);
+                return place.refuse(problem, "give both the same `when`");
             }
             let get = |setting| Setting::get_optional(setting, self.scope);
             let origin = self.origin(spec)?;
-            metrics.push(Metric {
-                spec,
-                origin,
-                min: get(&spec.min)?,
-                max: get(&spec.max)?,
-                equals: get(&spec.equals)?,
-            });
+            let (min, max, equals) = (get(&spec.min)?, get(&spec.max)?, get(&spec.equals)?);
+            metrics.push(Metric { spec, origin, min, max, equals });
         }
         Ok(metrics)
     }
@@ -187,20 +175,16 @@ impl Renderer<'_> {
             manifest::Origin::Regex(pattern, input) => {
                 let pattern = pattern.render(self.scope)?.capturing()?.grouped_by(&metric.by)?;
                 if pattern.has_group("unit") && metric.unit.is_none() {
-                    return Err(pattern
-                        .place
-                        .error("the group `unit` has nothing to convert to")
-                        .help("give the metric a `unit`"));
+                    let problem = "the group `unit` has nothing to convert to";
+                    return pattern.place.refuse(problem, "give the metric a `unit`");
                 }
                 Origin::Regex(pattern, self.input(input)?)
             }
             manifest::Origin::Json(template, input) => {
                 let pointer = template.text(self.scope)?;
                 if !pointer.is_empty() && !pointer.starts_with('/') {
-                    let error = template.place.error("a JSON pointer starts with /");
-                    return Err(
-                        error.help(format!(r#"did you mean "/{}"?"#, pointer.replace('.', "/")))
-                    );
+                    let help = format!(r#"did you mean "/{}"?"#, pointer.replace('.', "/"));
+                    return template.place.refuse("a JSON pointer starts with /", help);
                 }
                 Origin::Json(pointer, self.input(input)?)
             }
@@ -214,11 +198,7 @@ impl Renderer<'_> {
             spec,
             input: self.input(&spec.input)?,
             keep: spec.keep.as_ref().map(|keep| keep.render(self.scope)).transpose()?,
-            redact: spec
-                .redact
-                .iter()
-                .map(|redact| redact.render(self.scope))
-                .collect::<Result<_>>()?,
+            redact: spec.redact.iter().map(|it| it.render(self.scope)).collect::<Result<_>>()?,
             path: spec.path.as_ref().map(|path| self.golden_path(path)).transpose()?,
         })
     }

@@ -10,7 +10,7 @@ use super::service::{self, Service};
 use crate::manifest::{
     ExpectedExit, Limits, Manifest, Program, Result, Run, SOME_PORT, Scope, Spec, Template,
 };
-use crate::paths::quoted;
+use crate::paths::{program_from, quoted};
 
 pub struct Job<'m> {
     pub program: Program,
@@ -71,7 +71,9 @@ impl<'m> Job<'m> {
         Ok(Self {
             program: match &run.program {
                 Program::App(name) => Program::App(name.text(&scope)?),
-                Program::Command(name) => Program::Command(locate(manifest, name.text(&scope)?)),
+                Program::Command(name) => {
+                    Program::Command(program_from(&manifest.folder, name.text(&scope)?))
+                }
             },
             args: Template::words(&run.args, &scope)?,
             launch: None,
@@ -148,12 +150,4 @@ impl<'m> Job<'m> {
         let words = words.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
         Vec::from_iter(env.chain(words)).join(" ")
     }
-}
-
-/// A program named with a slash is a path from the manifest; a bare name is left for PATH.
-pub(super) fn locate(manifest: &Manifest, program: String) -> String {
-    if !program.contains('/') {
-        return program;
-    }
-    PathBuf::from_iter(manifest.folder.join(program).components()).to_string_lossy().into_owned()
 }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use after::Target;
-pub use case::{Case, Identity, SOME_DIR};
+pub use case::{Case, Identity, SOME_DIR, tells_apart};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use container::{Image, LABEL, Occasion, Request, Runtime};
 pub use golden::declared_golden_paths;
@@ -29,9 +29,10 @@ pub use needs::{Demand, Host, Platform};
 pub use search::Grid;
 pub use selection::Selection;
 pub use service::Service;
-pub use sweep::Sweep;
+pub use sweep::{Sweep, sorted_text};
 
 use self::needs::Probing;
+use crate::grouping::grouped;
 use crate::manifest::{Error, Manifest, Result, Spec};
 
 const MAX_CASES: usize = 100_000;
@@ -100,11 +101,8 @@ fn keep_writers_apart(cases: &mut [Case]) {
 
 /// Each manifest's file name, or its path where two have the same one.
 fn short_names(manifests: &[Manifest]) -> Vec<String> {
-    let mut uses = HashMap::<&str, usize>::new();
-    for manifest in manifests {
-        *uses.entry(&manifest.stem).or_default() += 1;
-    }
-    let name = |manifest: &Manifest| match uses[manifest.stem.as_str()] {
+    let namesakes = grouped(manifests.iter().map(|manifest| (&manifest.stem, manifest)));
+    let name = |manifest: &Manifest| match namesakes[&manifest.stem].len() {
         1 => manifest.stem.clone(),
         _ => crate::paths::shown(&manifest.path.with_extension("")),
     };
@@ -170,9 +168,7 @@ impl<'m> Planner<'_, 'm> {
                 self.cases.push(case);
             }
         }
-        let Some(fallback) = fallback.filter(|_| !unmet.is_empty()) else {
-            return Ok(());
-        };
+        let Some(fallback) = fallback.filter(|_| !unmet.is_empty()) else { return Ok(()) };
 
         let fallback = Sweep::new(manifest, fallback, &sweep.name, self.selection)?;
         within_limit(self.cases.len(), &fallback)?;

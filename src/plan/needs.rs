@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::case::{Case, SOME_DIR};
+use super::case::Case;
 use super::container::{Container, Occasion, Request, Runtime};
-use super::job::{Invocation, locate};
+use super::job::Invocation;
 use super::launch::Launcher;
 use crate::manifest::{Manifest, Result, Scope, Setting, Spec, Template};
-use crate::paths::{quoted, shown};
+use crate::paths::{command_line, program_from, shown};
 
 /// The questions that planning asks of the machine.
 pub trait Host {
@@ -21,7 +21,7 @@ pub trait Host {
     /// What runs the image, and the unmet need if that is only assumed.
     fn runtime(&mut self, request: &Request) -> (Arc<Runtime>, Option<String>);
     /// What starts the ranks of this manifest, or else the unmet need.
-    fn launcher(&mut self, manifest: &Manifest) -> std::result::Result<Arc<Launcher>, String>;
+    fn launcher(&mut self, manifest: &Manifest) -> Result<Arc<Launcher>, String>;
 }
 
 /// Where cases are to run, which need not be where they are planned.
@@ -61,10 +61,9 @@ impl Demand {
             Template::words(templates, scope)?;
         }
         let ranks = Setting::get_optional(&spec.ranks, scope)?;
+        let cores = Setting::get_optional(&needs.cores, scope)?.or(ranks);
         Ok(Self {
-            cores: Setting::get_optional(&needs.cores, scope)?
-                .or(ranks)
-                .map_or(1, NonZeroUsize::get),
+            cores: cores.map_or(1, NonZeroUsize::get),
             gpus: needs.gpus.get(scope)?,
             exclusive: Setting::get_optional(&needs.exclusive, scope)?
                 .unwrap_or(is_timed || spec.power.is_some() || spec.search.is_some()),
@@ -90,7 +89,7 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probing) -> Res
         }
     }
     unmet.extend(case.ranks.and_then(|_| host.launcher(manifest).err()));
-    let scope = case.scope(Path::new(SOME_DIR))?;
+    let scope = case.scope()?;
     let mut container = None;
     if let Some(request) = &case.container {
         let (runtime, problem) = host.runtime(request);
@@ -116,7 +115,7 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probing) -> Res
         host.succeeds(&command, &manifest.folder)
     };
     for program in Template::words(&needs.programs, &scope)? {
-        let path = locate(manifest, program.clone());
+        let path = program_from(&manifest.folder, program.clone());
         let is_there = match container {
             Some(_) => succeeds(host, &["/bin/sh", "-c", r#"command -v "$0""#, &path]),
             None => host.has_program(&path),
@@ -134,8 +133,8 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probing) -> Res
     }
     let mut command = Template::words(&needs.succeeds, &scope)?;
     if !command.is_empty() && (probe == Probing::Always || unmet.is_empty()) {
-        let typed = Vec::from_iter(command.iter().map(|word| quoted(word))).join(" ");
-        command[0] = locate(manifest, command[0].clone());
+        let typed = command_line(&command);
+        command[0] = program_from(&manifest.folder, command[0].clone());
         if !succeeds(host, &Vec::from_iter(command.iter().map(String::as_str))) {
             unmet.push(format!("`{typed}` did not succeed{inside}"));
         }

@@ -43,14 +43,14 @@ pub struct Selection {
 }
 
 /// In a name such as `b[n=1]`, the brackets stand for themselves.
-fn filter(text: &str) -> std::result::Result<Regex, regex::Error> {
+fn filter(text: &str) -> Result<Regex, regex::Error> {
     match Regex::new(r"^[^\\\[(*|^]+\[[\w-]+=.+\]$")?.is_match(text) {
         true => Regex::new(&format!("(?:^|/){}$", regex::escape(text))),
         false => Regex::new(text),
     }
 }
 
-fn image(text: &str) -> std::result::Result<Image, &'static str> {
+fn image(text: &str) -> Result<Image, &'static str> {
     Image::parse(text, &std::env::current_dir().unwrap_or_default())
 }
 
@@ -70,10 +70,8 @@ impl Selection {
         for Override { name, .. } in &self.overrides {
             require("-p", "param", name, specs().flat_map(|spec| spec.params.keys()))?;
         }
-        if self.engine.is_some()
-            && self.container.is_none()
-            && specs().all(|spec| spec.container.is_none())
-        {
+        let has_container = self.container.is_some() || specs().any(|it| it.container.is_some());
+        if self.engine.is_some() && !has_container {
             let error = Error::new("--engine: no manifest here has a container");
             return Err(error.help("add --container IMAGE"));
         }
@@ -112,10 +110,10 @@ fn refuse_shared_files(manifests: &[Manifest]) -> Result<()> {
     for manifest in manifests.iter().filter(|manifest| manifest.specs().any(stores)) {
         if let Some(other) = owners.insert((&manifest.reports, &manifest.id), &manifest.path) {
             let (first, second) = (shown(other), shown(&manifest.path));
-            return Err(Error::new(format!(
-                "{first} and {second} would share their baselines and golden files"
-            ))
-            .help("give them one root, with an empty xrun.toml in a folder above both"));
+            let problem =
+                format!("{first} and {second} would share their baselines and golden files");
+            let help = "give them one root, with an empty xrun.toml in a folder above both";
+            return Err(Error::new(problem).help(help));
         }
     }
     Ok(())
@@ -145,7 +143,7 @@ pub struct Override {
 impl FromStr for Override {
     type Err = &'static str;
 
-    fn from_str(argument: &str) -> std::result::Result<Self, Self::Err> {
+    fn from_str(argument: &str) -> Result<Self, Self::Err> {
         let (name, list) =
             argument.split_once('=').ok_or("write NAME=VALUE, or NAME=A,B,C to sweep")?;
         let mut values = Vec::new();

@@ -36,7 +36,7 @@ impl Axis<'_> {
 
     /// Whether the manifest itself has this value.
     pub fn declares(&self, value: &serde_json::Value) -> bool {
-        self.declared_texts.contains(&sorted_text(value))
+        self.declared_texts.contains(&sorted_text(value.clone()))
     }
 
     /// Whether only `-p` gives the param this value.
@@ -49,7 +49,8 @@ impl<'m> Sweep<'m> {
     /// As the manifest has it, whatever the command line says.
     pub(super) fn declared(manifest: &'m Manifest, spec: &'m Spec) -> Self {
         let axes = spec.params.iter().map(|(name, declared)| {
-            let declared_texts = declared.iter().map(|value| sorted_text(&value.written)).collect();
+            let declared_texts =
+                declared.iter().map(|value| sorted_text(value.written.clone())).collect();
             Axis { name, declared, given: None, declared_texts }
         });
         let name = manifest.stem.clone();
@@ -119,18 +120,12 @@ impl<'m> Sweep<'m> {
             let written = params.get(axis.name)?;
             Some((axis, axis.declared.iter().find(|value| value.written == *written)?))
         });
-        let Some(point) = point.collect::<Option<Vec<_>>>() else {
-            return false;
-        };
+        let Some(point) = point.collect::<Option<Vec<_>>>() else { return false };
         let repeats = self.spec.repeat_over.as_ref().and_then(|name| params[name].as_array());
         (0..repeats.map_or(1, Vec::len)).all(|repeat| {
             let scope = scope(self, point.clone(), repeat, None, Surroundings::planned(self.spec));
-            scope.is_ok_and(|scope| {
-                self.spec.exclude.iter().any(|condition| {
-                    !condition.names.iter().any(|name| name == "env")
-                        && condition.holds(&scope).unwrap_or(false)
-                })
-            })
+            let mut fixed = self.spec.exclude.iter().filter(|condition| !condition.uses("env"));
+            scope.is_ok_and(|scope| fixed.any(|condition| condition.holds(&scope).unwrap_or(false)))
         })
     }
 
@@ -146,8 +141,7 @@ impl<'m> Sweep<'m> {
 }
 
 /// The same whatever order the keys of a table are in.
-pub(super) fn sorted_text(value: &serde_json::Value) -> String {
-    let mut value = value.clone();
+pub fn sorted_text(mut value: serde_json::Value) -> String {
     value.sort_all_objects();
     value.to_string()
 }

@@ -1,37 +1,29 @@
 //! The result of a case, which holds all that a report needs.
 
-use std::fmt;
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{Display, VariantArray};
 
 use super::Hardware;
 use super::flat::flat_record;
 use crate::manifest::{Better, ContainerEngine, Streams, Summary, TableSpec, Tolerance};
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     #[default]
     Passed,
     Failed,
     Regressed,
+    #[strum(to_string = "timed out")]
     TimedOut,
     Skipped,
     Interrupted,
 }
 
 impl Status {
-    pub const ALL: [Self; 6] = [
-        Self::Passed,
-        Self::Failed,
-        Self::Regressed,
-        Self::TimedOut,
-        Self::Skipped,
-        Self::Interrupted,
-    ];
-
     /// Whether the case ran to its end and all that it printed was right.
     pub fn is_sound(self) -> bool {
         matches!(self, Self::Passed | Self::Regressed)
@@ -42,34 +34,14 @@ impl Status {
     }
 }
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Regressed => "regressed",
-            Self::TimedOut => "timed out",
-            Self::Skipped => "skipped",
-            Self::Interrupted => "interrupted",
-        })
-    }
-}
-
 /// A check that could not be made, which only `--strict` holds against a case.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Gap {
+    #[strum(to_string = "no baseline")]
     NoBaseline,
+    #[strum(to_string = "not compared")]
     NotCompared,
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoBaseline => "no baseline",
-            Self::NotCompared => "not compared",
-        })
-    }
 }
 
 flat_record! {
@@ -254,15 +226,6 @@ pub struct Point {
     pub metric: String,
     /// The values of the `by` groups, as numbers where they read as numbers.
     pub by: IndexMap<String, Value>,
-}
-
-impl MetricRecord {
-    /// How far the value is above the baseline, as a fraction of that, unless that is zero.
-    pub fn change(&self) -> Option<f64> {
-        self.baseline
-            .map(|baseline| (self.value - baseline) / baseline.abs())
-            .filter(|change| change.is_finite())
-    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

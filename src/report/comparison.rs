@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
-
 use super::entry::{identity, is_trusted, listed_metrics, plain_name};
 use super::series::{Series, change, legend};
 use super::summary;
 use super::table::{Cell, Column, Table, Tone};
+use crate::grouping::grouped;
 use crate::judge::rejudge;
 use crate::record::{CaseRecord, MetricRecord, RunRecord};
 
@@ -33,8 +32,7 @@ struct Row<'a> {
 
 impl Comparison {
     pub fn of(a: &RunRecord, b: &RunRecord) -> Self {
-        let mut metrics = IndexMap::<&str, Vec<Row>>::new();
-        let mut uncompared = Vec::new();
+        let (mut all_rows, mut uncompared) = (Vec::new(), Vec::new());
         let (mut compared, mut regressed, mut improved, mut renamed) = (0, 0, 0, 0);
         let (mut verdicts, mut lost) = (0, 0);
         for pair in pairs(&a.cases, &b.cases) {
@@ -44,20 +42,14 @@ impl Comparison {
                     let judged = || rows.iter().filter_map(|(_, row)| row.new.as_ref());
                     let is_worse = judged().any(|metric| metric.regressed);
                     compared += 1;
-                    verdicts += judged()
-                        .filter(|metric| metric.better.and(metric.baseline).is_some())
-                        .count();
-                    let gone = old
-                        .verdict
-                        .metrics
-                        .iter()
-                        .filter(|(name, _)| !new.verdict.metrics.contains_key(*name));
-                    lost += gone.filter(|(_, metric)| metric.better.is_some()).count();
+                    verdicts += judged().filter(|it| it.better.and(it.baseline).is_some()).count();
+                    let had = old.verdict.metrics.iter().filter(|(_, it)| it.better.is_some());
+                    lost +=
+                        had.filter(|(name, _)| !new.verdict.metrics.contains_key(*name)).count();
                     regressed += usize::from(is_worse);
                     improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
                     renamed += usize::from(identity(old) != identity(new));
-                    rows.into_iter()
-                        .for_each(|(name, row)| metrics.entry(name).or_default().push(row));
+                    all_rows.extend(rows);
                 }
                 _ => {
                     compared += usize::from(has_broken(&pair));
@@ -66,6 +58,7 @@ impl Comparison {
                 }
             }
         }
+        let metrics = grouped(all_rows.into_iter());
         let mut tables = vec![runs(a, b)];
         tables.extend(metrics.iter().map(|(name, rows)| values(name, rows)));
         tables.extend((!uncompared.is_empty()).then(|| statuses(&uncompared)));
@@ -115,14 +108,8 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
     let row = |filed: &'a str, metric: &'a MetricRecord, judged| {
         let name = plain_name(filed, metric);
         let case = format!("{} {}", new.planned.name, filed.strip_prefix(name).unwrap_or(filed));
-        (
-            name,
-            Row {
-                case: case.trim_end().to_owned(),
-                old: old.verdict.metrics.get(filed),
-                new: judged,
-            },
-        )
+        let (case, old) = (case.trim_end().to_owned(), old.verdict.metrics.get(filed));
+        (name, Row { case, old, new: judged })
     };
     let (mut rows, mut regressions) = (Vec::new(), 0);
     for (filed, metric) in &new.verdict.metrics {
@@ -137,10 +124,9 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
             rows.push(row(filed, metric, Some(judged)));
         }
     }
-    let gone = listed_metrics(old)
-        .into_iter()
-        .filter(|(name, _)| !new.verdict.metrics.contains_key(*name));
-    rows.extend(gone.map(|(filed, metric)| row(filed, metric, None)));
+    let mut gone = listed_metrics(old);
+    gone.retain(|(name, _)| !new.verdict.metrics.contains_key(*name));
+    rows.extend(gone.into_iter().map(|(filed, metric)| row(filed, metric, None)));
     rows
 }
 
@@ -172,18 +158,13 @@ fn values(name: &str, rows: &[Row]) -> Table {
 
 fn statuses(pairs: &[Pair]) -> Table {
     let status = |side: usize| {
-        let absent = || Cell::from("not run".to_owned());
-        pairs.iter().map(move |pair| {
-            Some(pair[side].map_or_else(absent, |case| case.verdict.status.into()))
-        })
+        let cell = |case: &CaseRecord| Cell::from(case.verdict.status);
+        pairs.iter().map(move |pair| Some(pair[side].map_or("not run".into(), cell)))
     };
-    let verdict =
-        |pair| has_broken(pair).then(|| Cell::from("regressed".to_owned()).toned(Tone::Bad));
+    let name = |[old, new]: &Pair| Some(new.or(*old)?.planned.name.clone());
+    let verdict = |pair| has_broken(pair).then(|| Cell::from("regressed").toned(Tone::Bad));
     let columns = vec![
-        Column::key(
-            "case",
-            pairs.iter().map(|[old, new]| Some(new.or(*old)?.planned.name.clone())),
-        ),
+        Column::key("case", pairs.iter().map(name)),
         Column::words("A", status(0)),
         Column::words("B", status(1)),
         Column::words("B vs A", pairs.iter().map(verdict)),

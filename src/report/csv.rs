@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::entry::param_label;
+use super::entry::{param_label, plain_name};
 use super::series::deviation;
 use super::table::printable;
 use crate::record::{CaseRecord, MetricRecord, RunHeader, RunRecord};
@@ -74,9 +74,7 @@ fn params(case: &CaseRecord) -> Cells {
     fn add(cells: &mut Cells, case: &CaseRecord, name: &str, value: &Value) {
         match value {
             Value::Object(table) => {
-                table
-                    .iter()
-                    .for_each(|(key, value)| add(cells, case, &format!("{name}.{key}"), value));
+                table.iter().for_each(|(key, it)| add(cells, case, &format!("{name}.{key}"), it))
             }
             _ => _ = cells.insert(name.to_owned(), param_label(case, value)),
         }
@@ -90,7 +88,7 @@ fn metrics(case: &CaseRecord) -> Cells {
     let mut cells = Cells::new();
     for (name, metric) in &case.verdict.metrics {
         cells.insert(name.clone(), metric.value.to_string());
-        let of_all_points = metric.point.as_ref().map_or(name, |point| &point.metric);
+        let of_all_points = plain_name(name, metric);
         cells.extend(metric.unit.clone().map(|unit| (format!("{of_all_points}.unit"), unit)));
         for (suffix, number) in statistics(metric) {
             cells.extend(number.map(|number| (format!("{name}.{suffix}"), number.to_string())));

@@ -1,6 +1,6 @@
 //! Writing the values of one metric so that their decimal points line up.
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Digits {
     decimals: usize,
 }

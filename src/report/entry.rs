@@ -38,9 +38,8 @@ pub fn param_label(case: &CaseRecord, value: &Value) -> String {
 
 /// What makes cases of different runs the same case. Names will not do: `-p` changes them.
 pub fn identity(case: &CaseRecord) -> String {
-    let mut params = Vec::from_iter(
-        case.planned.params.iter().map(|(name, value)| (name, param_label(case, value))),
-    );
+    let params = case.planned.params.iter().map(|(name, value)| (name, param_label(case, value)));
+    let mut params = Vec::from_iter(params);
     params.sort();
     format!("{:?}", (&case.planned.manifest, &case.planned.profile, params))
 }
@@ -115,9 +114,6 @@ pub fn listed_metrics(case: &CaseRecord) -> Vec<(&str, &MetricRecord)> {
         shown.extend(metrics.map(|metric| std::ptr::from_ref(*metric)));
     }
     let metrics = case.verdict.metrics.iter().map(|(name, metric)| (name.as_str(), metric));
-    metrics
-        .filter(|(name, metric)| {
-            names.contains(name) || shown.contains(&std::ptr::from_ref(*metric))
-        })
-        .collect()
+    let is_shown = |metric| shown.contains(&std::ptr::from_ref(metric));
+    metrics.filter(|(name, metric)| names.contains(name) || is_shown(*metric)).collect()
 }

@@ -33,6 +33,7 @@ pub(super) struct PastRun {
 }
 
 /// One metric of one case on one machine, oldest first.
+#[derive(Default)]
 pub(super) struct Trend {
     case: String,
     pub runs: Vec<PastRun>,
@@ -70,15 +71,10 @@ impl History {
     ) {
         let label = Rc::new(RunLabel::of(run));
         for case in run.cases.iter().filter(|case| is_trusted(case)) {
-            let identity = identity(case);
+            let (identity, machine) = (identity(case), case.machine_name(&run.header.machine));
             for (name, metric) in choose(case) {
-                let key = (
-                    case.machine_name(&run.header.machine).to_owned(),
-                    identity.clone(),
-                    name.to_owned(),
-                );
-                let new = || Trend { case: String::new(), runs: Vec::new() };
-                let trend = self.trends.entry(key).or_insert_with(new);
+                let key = (machine.to_owned(), identity.clone(), name.to_owned());
+                let trend = self.trends.entry(key).or_default();
                 trend.case = match &case.planned.profile {
                     Some(profile) => format!("{} (profile {profile})", case.planned.name),
                     None => case.planned.name.clone(),

@@ -1,17 +1,13 @@
 //! The report for CI servers: a suite for each manifest, and a test for each case.
 
-use indexmap::IndexMap;
-
 use super::entry::listed_metrics;
 use super::summary;
 use super::table::markup;
+use crate::grouping::grouped;
 use crate::record::{CaseRecord, RunRecord, Status};
 
 pub fn render(run: &RunRecord) -> String {
-    let mut suites = IndexMap::<&str, Vec<&CaseRecord>>::new();
-    for case in &run.cases {
-        suites.entry(&case.planned.manifest).or_default().push(case);
-    }
+    let suites = grouped(run.cases.iter().map(|case| (&case.planned.manifest, case)));
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"xrun {}\" {}>\n",
         markup(&run.header.run),

@@ -6,7 +6,8 @@ use super::entry::{Entry, downsampled, is_trusted, plain_name};
 use super::series::{Series, change, legend};
 use super::table::{Cell, Column, Table, Tone};
 use super::{pivot, search};
-use crate::record::{CaseRecord, MetricRecord, Status};
+use crate::grouping::grouped;
+use crate::record::{CaseRecord, MetricRecord, Status, Verdict};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Kind<'a> {
@@ -33,21 +34,15 @@ pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
 
 /// In the order in which their first cases come.
 pub fn sheets(cases: &[CaseRecord]) -> Vec<Sheet<'_>> {
-    let mut by_manifest = IndexMap::<&str, Vec<&CaseRecord>>::new();
-    for case in cases.iter().filter(|case| case.planned.table.is_none()) {
-        by_manifest.entry(&case.planned.manifest).or_default().push(case);
-    }
+    let plain = cases.iter().filter(|case| case.planned.table.is_none());
+    let by_manifest = grouped(plain.map(|case| (&*case.planned.manifest, case)));
     let metrics: IndexMap<_, _> =
         by_manifest.iter().map(|(manifest, cases)| (*manifest, declared_metrics(cases))).collect();
 
-    let mut kinds = IndexMap::<Kind, Vec<&CaseRecord>>::new();
-    for case in cases {
-        let kind = match &case.planned.table {
-            Some(table) => Kind::Titled(&table.title),
-            None => Kind::Plain(metrics[case.planned.manifest.as_str()].clone()),
-        };
-        kinds.entry(kind).or_default().push(case);
-    }
+    let kinds = grouped(cases.iter().map(|case| match &case.planned.table {
+        Some(table) => (Kind::Titled(&table.title), case),
+        None => (Kind::Plain(metrics[case.planned.manifest.as_str()].clone()), case),
+    }));
     let sheets = kinds.into_iter().flat_map(|(kind, cases)| match kind {
         Kind::Titled(title) => split(Some(title), &chosen_metrics(&cases), &cases),
         Kind::Plain(metrics) => split(None, &metrics, &cases),
@@ -71,9 +66,8 @@ fn chosen_metrics<'a>(cases: &[&'a CaseRecord]) -> Vec<&'a str> {
 
 /// Metrics share a sheet only if they have the same `by`, as they would share no row otherwise.
 fn split<'a>(title: Option<&str>, metrics: &[&'a str], cases: &[&'a CaseRecord]) -> Vec<Sheet<'a>> {
-    let points = cases
-        .iter()
-        .flat_map(|case| case.verdict.metrics.values().flat_map(|metric| &metric.point));
+    let points =
+        cases.iter().flat_map(|case| case.verdict.metrics.values()).flat_map(|it| &it.point);
     let groups: IndexMap<&str, _> = points.map(|point| (&*point.metric, &point.by)).collect();
     let mut by_groups = IndexMap::<Vec<&str>, Vec<&str>>::new();
     if title.is_none() {
@@ -154,12 +148,8 @@ impl<'a> Sheet<'a> {
 }
 
 fn status(case: &CaseRecord) -> Cell {
-    let gaps = case
-        .verdict
-        .gaps
-        .iter()
-        .filter(|_| case.verdict.status == Status::Passed)
-        .map(ToString::to_string);
-    let words = Vec::from_iter(std::iter::once(case.verdict.status.to_string()).chain(gaps));
-    Cell::from(words.join(", ")).toned(Tone::of(case.verdict.status))
+    let Verdict { status, gaps, .. } = &case.verdict;
+    let gaps = gaps.iter().filter(|_| *status == Status::Passed);
+    let text = gaps.fold(status.to_string(), |text, gap| format!("{text}, {gap}"));
+    Cell::from(text).toned(Tone::of(*status))
 }

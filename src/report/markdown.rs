@@ -6,12 +6,8 @@ use crate::record::RunRecord;
 
 pub fn render(run: &RunRecord) -> String {
     let cases = &run.cases;
-    let fallbacks = summary::fallback_notices(
-        cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile)),
-    );
     let mut sections = Vec::from_iter(summary::failures(cases).map(|failure| code_block(&failure)));
-    sections
-        .extend(fallbacks.iter().chain(&summary::remarks(cases)).map(|line| escape(line) + "\n"));
+    sections.extend(summary::notices(cases).iter().map(|line| escape(line) + "\n"));
     sections.extend(layout::tables(cases).iter().map(table));
     sections.push(escape(&summary::closing_line(cases)) + "\n");
     let fact = |(name, value): (&str, String)| format!("- {name}: {}\n", escape(&value));
@@ -31,11 +27,8 @@ pub fn table(table: &Table) -> String {
     let rule =
         |column: &Column| if column.align == Align::Right { "--:" } else { ":--" }.to_owned();
 
-    let mut text = if table.title.is_empty() {
-        String::new()
-    } else {
-        format!("## {}\n\n", escape(&table.title))
-    };
+    let title = escape(&table.title);
+    let mut text = if title.is_empty() { title } else { format!("## {title}\n\n") };
     text += &row(table.groups().flat_map(|group| group.iter().enumerate()).map(heading).collect());
     text += &row(table.columns.iter().map(rule).collect());
     text.extend(

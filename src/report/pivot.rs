@@ -8,6 +8,7 @@ use super::entry::{Entry, is_trusted, param_label};
 use super::layout::Sheet;
 use super::series::{Series, change};
 use super::table::{Cell, Column, Table};
+use crate::grouping::grouped;
 use crate::manifest::{Better, units};
 use crate::record::MetricRecord;
 
@@ -108,21 +109,13 @@ pub fn row_keys<'a>(sheet: &Sheet<'a>, entries: &[&Entry<'a>]) -> IndexSet<Key<'
     let is_a_row = |key: &Key| entries.iter().any(|entry| Key::across(entry) != Some(*key));
     let groups = sheet.groups.iter().map(|group| Key::Param(group)).filter(is_a_row);
     let groups = Vec::from_iter(groups.filter(|group| !keys.contains(group)));
-    let params = IndexSet::<_>::from_iter(
-        entries
-            .iter()
-            .flat_map(|entry| entry.case.planned.params.keys())
-            .map(|name| Key::Param(name)),
-    );
+    let params = entries.iter().flat_map(|entry| entry.case.planned.params.keys());
+    let params = IndexSet::<_>::from_iter(params.map(|name| Key::Param(name)));
     for candidates in [Vec::from_iter(params), vec![Key::Manifest], vec![Key::Case]] {
-        let mut cells = HashMap::<_, Vec<_>>::new();
-        for entry in entries {
-            let row = row_of(entry, keys.iter().chain(&groups));
-            cells.entry((row, column_of(entry))).or_default().push(*entry);
-        }
-        keys.extend(
-            candidates.into_iter().filter(|key| cells.values().any(|sharing| key.varies(sharing))),
-        );
+        let cell = |entry| (row_of(entry, keys.iter().chain(&groups)), column_of(entry));
+        let cells = grouped(entries.iter().map(|&entry| (cell(entry), entry)));
+        let tells_apart = |key: &Key| cells.values().any(|sharing| key.varies(sharing));
+        keys.extend(candidates.into_iter().filter(tells_apart));
     }
     // A case's points are adjacent, so its groups change fastest and read best at the right.
     keys.extend(groups);
@@ -162,22 +155,15 @@ impl Grid<'_> {
                 shows_status.then(|| entry.case.verdict.status.into())
             }
             // What the sensors could not give keeps its column.
-            None => entry
-                .case
-                .measured
-                .power
-                .as_ref()?
-                .missing
-                .iter()
-                .any(|it| it == name)
-                .then(Cell::missing),
+            None => {
+                let power = entry.case.measured.power.as_ref()?;
+                power.missing.iter().any(|it| it == name).then(Cell::missing)
+            }
         })
     }
 
     fn ratios(&self, name: &str, series: &Series) -> Vec<Column> {
-        let Some(reference) = self.reference else {
-            return Vec::new();
-        };
+        let Some(reference) = self.reference else { return Vec::new() };
         let column = |other: &String| {
             let cells = self.rows.iter().map(|row| {
                 ratio(row.get(other)?.trusted(name)?, row.get(reference)?.trusted(name)?)

@@ -9,18 +9,14 @@ use crate::record::{CaseRecord, MetricRecord, SearchPoint, SearchRecord, Trial};
 /// Those of the case's table that the points have, or else the wall time.
 pub fn metrics<'a>(case: &'a CaseRecord, search: &'a SearchRecord) -> Vec<&'a str> {
     let measured = || search.points.iter().flat_map(|point| &point.metrics);
-    let listed = case.planned.table.iter().flat_map(|table| &table.metrics);
+    let listed = case.planned.table.iter().flat_map(|table| &table.metrics).map(String::as_str);
     let mut names =
-        IndexSet::<_>::from_iter(listed.filter(|it| measured().any(|(name, _)| name == *it)));
+        IndexSet::<_>::from_iter(listed.filter(|it| measured().any(|(name, _)| name == it)));
     if names.is_empty() {
         let declared = measured().filter(|(_, metric)| metric.declared && metric.point.is_none());
-        names.extend(declared.map(|(name, _)| name));
+        names.extend(declared.map(|(name, _)| name.as_str()));
     }
-    if names.is_empty() {
-        vec!["wall_time"]
-    } else {
-        names.into_iter().map(String::as_str).collect()
-    }
+    if names.is_empty() { vec!["wall_time"] } else { names.into_iter().collect() }
 }
 
 /// Only a point that passed has results to trust.
@@ -34,12 +30,12 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
     points.sort_by_key(|(point, _)| point.value);
     let status = |point: &SearchPoint| match point.status {
         Trial::Passed if Some(point.value) == search.largest => {
-            Cell::from("largest".to_owned()).toned(Tone::Good)
+            Cell::from("largest").toned(Tone::Good)
         }
-        Trial::Passed => "passed".to_owned().into(),
-        Trial::TooLarge => "too large".to_owned().into(),
-        Trial::Failed => Cell::from("failed".to_owned()).toned(Tone::Bad),
-        Trial::Interrupted => "interrupted".to_owned().into(),
+        Trial::Passed => "passed".into(),
+        Trial::TooLarge => "too large".into(),
+        Trial::Failed => Cell::from("failed").toned(Tone::Bad),
+        Trial::Interrupted => "interrupted".into(),
     };
     let mut columns = vec![
         Column::key(&search.param, points.iter().map(|(point, _)| Some(point.value.to_string()))),
@@ -50,11 +46,8 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
     for name in metrics(case, search) {
         let values = || points.iter().map(|(point, _)| trusted(point, name));
         let series = Series::new(name, values().flatten());
-        columns.push(Column::numbers(
-            "",
-            &series.heading,
-            values().map(|it| Some(series.value(it?))),
-        ));
+        let cells = values().map(|metric| Some(series.value(metric?)));
+        columns.push(Column::numbers("", &series.heading, cells));
         shown.extend(values().flatten());
         notes.extend(series.descriptions);
     }

@@ -1,11 +1,12 @@
 //! The words of a report: failures, skips, notices and the closing line.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
+use strum::VariantArray;
 
 use super::table::printable;
+use crate::grouping::grouped;
 use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::record::{CaseRecord, Gap, RunHeader, Status};
@@ -16,24 +17,16 @@ const NAMED_CASES: usize = 3;
 ///
 /// Cases that left nothing but the same reasons, as for a missing program, share their details.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
-    let mut alike = IndexMap::<_, Vec<&CaseRecord>>::new();
-    for (index, case) in
-        cases.iter().enumerate().filter(|(_, case)| case.verdict.status.is_failure())
-    {
+    let failed = cases.iter().filter(|case| case.verdict.status.is_failure());
+    let alike = grouped(failed.enumerate().map(|(index, case)| {
         let has_more_to_say =
             case.measured.tail.is_some() || case.verdict.metrics.values().any(|it| it.declared);
-        alike
-            .entry((&case.verdict.reasons, has_more_to_say.then_some(index)))
-            .or_default()
-            .push(case);
-    }
+        ((&case.verdict.reasons, has_more_to_say.then_some(index)), case)
+    }));
     alike.into_values().map(|cases| {
         let heading = |case: &&CaseRecord| {
-            format!(
-                "{} {}\n",
-                case.verdict.status.to_string().to_uppercase(),
-                printable(&case.planned.name)
-            )
+            let status = case.verdict.status.to_string().to_uppercase();
+            format!("{status} {}\n", printable(&case.planned.name))
         };
         let headings = String::from_iter(cases.iter().map(heading));
         details(cases[0]).iter().fold(headings, |text, line| text + "  " + &printable(line) + "\n")
@@ -42,20 +35,16 @@ pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
 
 /// What was wanted, what was seen, and where to look, as lines.
 pub fn details(case: &CaseRecord) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        case.verdict.reasons.iter().flat_map(|reason| reason.lines()).map(str::to_owned),
-    );
+    let reasons = case.verdict.reasons.iter().flat_map(|reason| reason.lines());
+    let mut lines = Vec::from_iter(reasons.map(str::to_owned));
     if let Some(tail) = &case.measured.tail {
         let stream = if matches!(tail.stream, Streams::Stderr) { "stderr" } else { "stdout" };
         lines.push(format!("{stream}, last lines:"));
         lines.extend(tail.lines.iter().map(|line| format!("  {line}")));
     }
-    lines.extend(
-        case.measured
-            .command
-            .is_some()
-            .then(|| format!("logs:  {}/", shown(Path::new(&case.measured.dir)))),
-    );
+    if case.measured.command.is_some() {
+        lines.push(format!("logs:  {}/", shown(Path::new(&case.measured.dir))));
+    }
     lines.extend(case.verdict.rerun.iter().map(|rerun| format!("rerun: {rerun}")));
     lines
 }
@@ -86,25 +75,24 @@ pub fn commit(header: &RunHeader) -> Option<String> {
 
 /// One line for each reason for which cases were skipped, and then for each note.
 pub fn remarks(cases: &[CaseRecord]) -> Vec<String> {
-    let mut names = IndexMap::<_, Vec<&str>>::new();
-    for case in cases.iter().filter(|case| case.verdict.status == Status::Skipped) {
-        names
-            .entry(("skipped", case.verdict.reasons.join("; ")))
-            .or_default()
-            .push(&case.planned.name);
-    }
-    for case in cases {
-        for note in &case.measured.notes {
-            names.entry(("note on", note.clone())).or_default().push(&case.planned.name);
-        }
-    }
+    let skipped = cases.iter().filter(|case| case.verdict.status == Status::Skipped);
+    let skips = skipped.map(|it| (("skipped", it.verdict.reasons.join("; ")), &*it.planned.name));
+    let notes = cases.iter().flat_map(|case| {
+        case.measured.notes.iter().map(|note| (("note on", note.clone()), &*case.planned.name))
+    });
     let line = |((kind, reason), names): ((&str, String), Vec<&str>)| {
         let (named, more) = names.split_at(names.len().min(NAMED_CASES));
         let more =
             if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
         printable(&format!("{kind} {}{more}: {reason}", named.join(", ")))
     };
-    names.into_iter().map(line).collect()
+    grouped(skips.chain(notes)).into_iter().map(line).collect()
+}
+
+/// The fallbacks and then the remarks, for a report that is read apart from its run.
+pub fn notices(cases: &[CaseRecord]) -> Vec<String> {
+    let profiles = cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile));
+    [fallback_notices(profiles), remarks(cases)].concat()
 }
 
 /// Says each fallback once, given every case's unmet need and profile.
@@ -113,10 +101,8 @@ pub fn fallback_notices<'a>(
 ) -> Vec<String> {
     let fallbacks: IndexSet<_> =
         cases.filter_map(|(reason, profile)| reason.as_ref().zip(profile.as_ref())).collect();
-    fallbacks
-        .iter()
-        .map(|(reason, profile)| printable(&format!("{reason}: running profile {profile}")))
-        .collect()
+    let notice = |(reason, profile)| printable(&format!("{reason}: running profile {profile}"));
+    fallbacks.into_iter().map(notice).collect()
 }
 
 /// Such as `20 passed, 2 failed; 20 no baseline; profile cpu`.
@@ -125,13 +111,11 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
         let count = cases.iter().filter(|case| applies(case)).count();
         (count > 0).then(|| format!("{count} {label}"))
     };
-    let statuses = Status::ALL
-        .iter()
-        .filter_map(|status| count(status, &|case| case.verdict.status == *status));
-    let mut line = Vec::from_iter(statuses).join(", ");
-    let gaps = [Gap::NoBaseline, Gap::NotCompared]
-        .into_iter()
-        .filter_map(|gap| count(&gap, &|case| case.verdict.gaps.contains(&gap)));
+    let statuses =
+        Status::VARIANTS.iter().filter_map(|it| count(it, &|case| case.verdict.status == *it));
+    let line = Vec::from_iter(statuses).join(", ");
+    let gaps =
+        Gap::VARIANTS.iter().filter_map(|gap| count(gap, &|it| it.verdict.gaps.contains(gap)));
     let profiles =
         IndexSet::<_>::from_iter(cases.iter().filter_map(|case| case.planned.profile.as_ref()));
     let improved = count(&"improved", &|case| {
@@ -139,15 +123,12 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
             && case.verdict.metrics.values().any(|metric| metric.improved)
     });
     let ran = cases.iter().filter(|case| case.verdict.status != Status::Skipped);
-    let mut containers = IndexMap::<_, usize>::new();
-    for container in ran.filter_map(|case| case.measured.container.as_ref()) {
-        *containers.entry((&container.image, container.engine)).or_default() += 1;
-    }
-    let containers =
-        containers.iter().map(|((image, engine), count)| format!("{count} in {image} ({engine})"));
+    let containers = ran.filter_map(|case| case.measured.container.as_ref());
+    let containers = grouped(containers.map(|it| ((&it.image, it.engine), it)));
+    let containers = containers
+        .iter()
+        .map(|((image, engine), all)| format!("{} in {image} ({engine})", all.len()));
     let profiles = profiles.iter().map(|profile| format!("profile {profile}"));
-    for remark in improved.into_iter().chain(gaps).chain(profiles).chain(containers) {
-        let _ = write!(line, "; {remark}");
-    }
-    printable(&line)
+    let remarks = improved.into_iter().chain(gaps).chain(profiles).chain(containers);
+    printable(&remarks.fold(line, |line, remark| line + "; " + &remark))
 }

@@ -54,6 +54,12 @@ impl From<String> for Cell {
     }
 }
 
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
 impl From<Status> for Cell {
     fn from(status: Status) -> Self {
         Self::from(status.to_string()).toned(Tone::of(status))
@@ -62,7 +68,7 @@ impl From<Status> for Cell {
 
 impl Cell {
     pub fn missing() -> Self {
-        "-".to_owned().into()
+        "-".into()
     }
 
     pub fn toned(self, tone: Tone) -> Self {
@@ -70,23 +76,15 @@ impl Cell {
     }
 
     pub fn whole(&self) -> String {
-        if self.spread.is_empty() {
-            self.text.clone()
-        } else {
-            format!("{} {}", self.text, self.spread)
-        }
+        let Self { text, spread, .. } = self;
+        if spread.is_empty() { text.clone() } else { format!("{text} {spread}") }
     }
 }
 
 impl Column {
     pub fn numbers(group: &str, heading: &str, cells: impl Iterator<Item = Option<Cell>>) -> Self {
-        Self {
-            group: group.to_owned(),
-            heading: heading.to_owned(),
-            align: Align::Right,
-            is_key: false,
-            cells: cells.collect(),
-        }
+        let (group, heading) = (group.to_owned(), heading.to_owned());
+        Self { group, heading, align: Align::Right, is_key: false, cells: cells.collect() }
     }
 
     pub fn words(heading: &str, cells: impl Iterator<Item = Option<Cell>>) -> Self {
@@ -115,13 +113,9 @@ impl Table {
         Self { title, columns, notes }
     }
 
-    pub fn height(&self) -> usize {
-        self.columns.first().map_or(0, |column| column.cells.len())
-    }
-
     pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&Column, Cell)>> {
-        (0..self.height())
-            .map(|row| self.columns.iter().map(move |column| (column, column.cell(row))))
+        let height = self.columns.first().map_or(0, |column| column.cells.len());
+        (0..height).map(|row| self.columns.iter().map(move |column| (column, column.cell(row))))
     }
 
     /// The runs of columns under one heading; a column with no group is a run of its own.

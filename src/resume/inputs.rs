@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::json;
 
 use super::environment::Environment;
@@ -37,10 +36,10 @@ impl Snapshot {
             commands.extend(job.files.iter().map(|(path, content)| [text(path), content.clone()]));
             commands.push([job.command_line(), text(&job.cwd)]);
             let started = apps.locate(case.manifest(), &job.program).ok();
-            let program = started.and_then(|program| hashes.program(job, program));
+            let program = started.as_ref().and_then(|program| hashes.program(job, program));
             files.extend(program.map(|program| (program.path, program.sha256)));
             // An interpreter's script that changes under it has been edited, not written.
-            let script = job.args.first().filter(|_| started.is_some_and(Path::is_relative));
+            let script = job.args.first().filter(|_| started.is_some_and(|it| it.is_relative()));
             let script = script.map(|script| job.cwd.join(script));
             for path in paths_in(job) {
                 let stamp = Stamp::of(&path);
@@ -98,13 +97,11 @@ impl From<Inputs> for Snapshot {
 
 /// The variables that the manifest's templates read, which bounds and patterns may depend on.
 fn variables_in(manifest: &str) -> String {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)\benv[.\[][\\'\x22 ]*(\w+)").expect("it is valid"));
     if !manifest.contains("env") {
         return String::new();
     }
-    let values = NAME.captures_iter(manifest).map(|name| std::env::var_os(&name[1]));
-    values.map(|value| format!("\n{value:?}")).collect()
+    let names = regex!(r"(?-u)\benv[.\[][\\'\x22 ]*(\w+)").captures_iter(manifest);
+    names.map(|name| format!("\n{:?}", std::env::var_os(&name[1]))).collect()
 }
 
 /// Each argument, what follows its `=`, and its words, as it may be a script for a shell.

@@ -55,9 +55,8 @@ pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resuma
             continue;
         }
         if store::is_running(folder) {
-            return Err(Error::Usage(format!(
-                "run {id} is still going, so it cannot be resumed\n  help: wait for it, or stop it"
-            )));
+            let problem = format!("run {id} is still going, so it cannot be resumed");
+            return Err(Error::usage(problem, "wait for it, or stop it"));
         }
         // A login node may also run jobs, whose processes are for Slurm to end.
         if !folder.join("jobs").exists() {
@@ -88,14 +87,11 @@ pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resuma
                 continue;
             };
             record.measured.kept_from.get_or_insert_with(|| id.to_string());
-            let evidence = if needs_evidence(&cases[index]) {
-                store::load_evidence(folder, place, name)
-            } else {
-                Ok(Vec::new())
-            };
-            found
-                .results
-                .extend(evidence.map(|evidence| (index, Earlier { record, inputs, evidence })));
+            let evidence =
+                needs_evidence(&cases[index]).then(|| store::load_evidence(folder, place, name));
+            if let Ok(evidence) = evidence.unwrap_or(Ok(Vec::new())) {
+                found.results.insert(index, Earlier { record, inputs, evidence });
+            }
         }
     }
     for site in other_sites {
@@ -110,13 +106,12 @@ pub fn needs_evidence(case: &Case) -> bool {
 
 /// Says what `--resume` has saved.
 pub fn announce(cases: &[CaseRecord]) {
-    let kept = cases.iter().filter(|case| case.measured.kept_from.is_some()).count();
-    let others = cases
-        .iter()
-        .filter(|case| case.measured.kept_from.is_none() && case.verdict.status != Status::Skipped);
-    match (kept, others.count()) {
+    let (kept, others): (Vec<_>, Vec<_>) =
+        cases.iter().partition(|case| case.measured.kept_from.is_some());
+    match (kept.len(), others.iter().filter(|case| case.verdict.status != Status::Skipped).count())
+    {
         (0, _) => say("resumed: there was no result to keep"),
-        (_, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),
-        (_, others) => say(format_args!("resumed: {kept} kept, {others} run again")),
+        (kept, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),
+        (kept, others) => say(format_args!("resumed: {kept} kept, {others} run again")),
     }
 }

@@ -1,10 +1,11 @@
 //! `--bless`: keeping the results of passing cases as the ones to expect.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 
+use crate::grouping::grouped;
 use crate::judge::{BaselineEntry, Finished, GoldenText, Samples, golden, metric_of};
 use crate::output::say;
 use crate::paths::{resolved, shown};
@@ -37,12 +38,10 @@ fn has_passed(finished: &Finished) -> bool {
 }
 
 fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
-    let mut files = IndexMap::<PathBuf, Vec<(usize, GoldenText)>>::new();
-    for (index, one) in finished.iter().enumerate().filter(|(_, one)| has_passed(one)) {
-        for text in one.golden_texts() {
-            files.entry(resolved(text.path)).or_default().push((index, text));
-        }
-    }
+    let passed = finished.iter().enumerate().filter(|(_, one)| has_passed(one));
+    let files = grouped(passed.flat_map(|(index, one)| {
+        one.golden_texts().map(move |text| (resolved(text.path), (index, text)))
+    }));
     let (mut written, mut refused) = (0, IndexMap::new());
     let mut declared = HashMap::new();
     for (path, sharing) in files {
@@ -55,7 +54,7 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
         if belongs_to_others && let Some(stored) = store::read(&path)? {
             let stored = golden::parse(&stored);
             refused.extend(sharing.iter().filter_map(|(index, seen)| {
-                let difference = golden::compare(seen.rule, &path, &stored, seen.lines).err()?;
+                let difference = GoldenText { path: &path, ..*seen }.compare(&stored).err()?;
                 let why = "it is also that of a case without -p; delete it first to replace it";
                 Some((*index, format!("the golden file was not blessed: {why}\n{difference}")))
             }));
@@ -83,14 +82,12 @@ fn common_text(
 ) -> Result<String, String> {
     let (first, expected) = (sharing[0].0, sharing[0].1.lines);
     for (other, seen) in sharing {
-        golden::compare(seen.rule, path, expected, seen.lines).map_err(|reason| {
+        seen.compare(expected).map_err(|reason| {
             let diff = reason.split_once('\n').map_or("", |(_, diff)| diff);
-            let parties =
-                match (&finished[first].record.planned.name, &finished[*other].record.planned.name)
-                {
-                    (first, other) if first == other => format!("the repeats of {first}"),
-                    (first, other) => format!("{first} (-) and {other} (+) share it but"),
-                };
+            let parties = match (&finished[first].case.name, &finished[*other].case.name) {
+                (first, other) if first == other => format!("the repeats of {first}"),
+                (first, other) => format!("{first} (-) and {other} (+) share it but"),
+            };
             format!("{} was not blessed: {parties} differ\n{diff}", shown(path))
         })?;
     }
@@ -102,10 +99,8 @@ fn bless_baselines(
     selection: &Selection,
     machine: &Hardware,
 ) -> store::Result<usize> {
-    let mut sweeps = IndexMap::<_, Vec<&Finished>>::new();
-    for one in finished {
-        sweeps.entry((&one.case.manifest().path, &one.case.spec().profile)).or_default().push(one);
-    }
+    let sweep_of = |one: &Finished| std::ptr::from_ref(one.case.spec());
+    let mut sweeps = grouped(finished.iter().map(|one| (sweep_of(one), one)));
     // A case that is no longer judged gives up its entry.
     sweeps.retain(|_, cases| {
         cases.iter().any(|one| one.case.is_judged) || store::has_baselines(cases[0].case.manifest())
@@ -124,10 +119,11 @@ fn bless_baselines(
             BTreeSet::from_iter(passed.iter().map(|one| one.record.machine_name(machine)));
         for home in machines.into_iter().chain([PORTABLE]) {
             let mut baselines = store::load_baselines(sweep.manifest, home)?;
-            let theirs = passed
-                .iter()
-                .filter(|one| [PORTABLE, one.record.machine_name(machine)].contains(&home));
-            theirs.for_each(|one| baselines.insert(entry(one, home == PORTABLE)));
+            let is_theirs =
+                |one: &Finished| home == PORTABLE || home == one.record.machine_name(machine);
+            for one in passed.iter().filter(|one| is_theirs(one)) {
+                baselines.insert(entry(one, home == PORTABLE));
+            }
             if is_whole {
                 baselines.drop_unmatched(sweep);
             }

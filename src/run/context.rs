@@ -1,30 +1,17 @@
 //! What all the cases of a run share.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::rerun;
 use crate::judge::{Baselines, Finished};
-use crate::plan::{Case, Selection};
+use crate::options::RunOptions;
+use crate::plan::Case;
 use crate::record::{CaseRecord, Gap};
 use crate::resume::Environment;
 use crate::store::{self, BaselineCache, RunFolder};
 
-/// How to run and judge the cases. Each field is the option of its name.
-pub struct Policy {
-    pub jobs: Option<NonZeroUsize>,
-    pub repeat: Option<NonZeroUsize>,
-    pub fail_fast: bool,
-    pub verbose: bool,
-    pub strict: bool,
-    pub bless: bool,
-    /// The words that a command needs to run any one case in the same way.
-    pub rerun_options: Vec<String>,
-}
-
 pub struct Context<'a> {
-    pub policy: Policy,
-    pub selection: &'a Selection,
+    pub options: &'a RunOptions,
     pub environment: Environment<'a>,
     pub folder: RunFolder,
     pub baselines: BaselineCache,
@@ -39,12 +26,12 @@ impl Context<'_> {
     ) -> store::Result<Option<Arc<Baselines>>> {
         let baselines =
             self.baselines.get(case, record.machine_name(&self.environment.hardware))?;
-        Ok(baselines.filter(|_| !self.policy.bless))
+        Ok(baselines.filter(|_| !self.options.bless))
     }
 
     /// Whether `[golden]` was left to a `--bless` at the end of the run.
     pub(super) fn awaits_blessing(&self, one: &Finished) -> bool {
-        self.policy.bless && one.record.verdict.status.is_sound() && !one.golden.is_empty()
+        self.options.bless && one.record.verdict.status.is_sound() && !one.golden.is_empty()
     }
 
     /// Writes the record as it must read if xrun is killed before the checks that end a run.

@@ -12,7 +12,7 @@ pub mod setup;
 use std::num::NonZeroUsize;
 
 pub use case_run::{CaseRun, planned_record};
-pub use context::{Context, Policy};
+pub use context::Context;
 pub use queue::Queue;
 
 use crate::error::Error;
@@ -31,7 +31,7 @@ pub fn locally<'a, 'm>(
     found: Resumable,
     machine: &Machine,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
-    let cores = context.policy.jobs.or_else(|| std::thread::available_parallelism().ok());
+    let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
     let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
     let _orphans = Orphans::adopt();
     let has_gpu_power = |case: &Case| case.spec().power.is_some() && case.demand.gpus > 0;
@@ -47,18 +47,14 @@ pub fn locally<'a, 'm>(
 /// The verdicts that need all cases to have ended, and `--bless`. False if something was not saved.
 pub fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
     judge::agreement(finished);
-    let mut blessed = Ok(());
-    match (context.policy.bless, signals::interrupted()) {
-        (true, true) => {
-            say("interrupted: nothing was blessed");
-            for one in finished.iter_mut().filter(|one| context.awaits_blessing(one)) {
-                one.add_gap(Gap::NotCompared, "the run was interrupted");
-            }
+    let (options, mut blessed) = (context.options, Ok(()));
+    if options.bless && signals::interrupted() {
+        say("interrupted: nothing was blessed");
+        for one in finished.iter_mut().filter(|one| context.awaits_blessing(one)) {
+            one.add_gap(Gap::NotCompared, "the run was interrupted");
         }
-        (true, false) => {
-            blessed = bless::bless(finished, context.selection, &context.environment.hardware)
-        }
-        (false, _) => {}
+    } else if options.bless {
+        blessed = bless::bless(finished, &options.selection, &context.environment.hardware);
     }
     // One result that finds no room must not cost the others theirs.
     let stored =

@@ -31,10 +31,9 @@ pub fn command(root: &Path) -> String {
         is_manifest(a) && is_manifest(b) && Path::new(a).parent() == Path::new(b).parent()
     };
     for group in arguments.chunk_by(are_siblings) {
-        match Path::new(&group[0])
-            .parent()
-            .filter(|folder| group.len() > 1 && is_whole_folder(&root.join(folder), group))
-        {
+        let is_whole =
+            |folder: &&Path| group.len() > 1 && is_whole_folder(&root.join(folder), group);
+        match Path::new(&group[0]).parent().filter(is_whole) {
             Some(folder) if folder.as_os_str().is_empty() => words.push("*.toml".to_owned()),
             Some(folder) => words.push(format!("{}/*.toml", quoted(&folder.to_string_lossy()))),
             None => words.extend(group.iter().map(|word| quoted(word).into_owned())),
@@ -45,13 +44,9 @@ pub fn command(root: &Path) -> String {
 
 /// A path is given from the root; of one outside it, only the last name is kept.
 fn portable(argument: &str, root: &Path) -> String {
-    if let Some((option, value)) =
-        argument.split_once('=').filter(|(option, _)| !option.contains('/'))
-    {
-        return format!(
-            "{option}={}",
-            if value.starts_with('/') { portable(value, root) } else { value.to_owned() }
-        );
+    if let Some((option, value)) = argument.split_once('=').filter(|(it, _)| !it.contains('/')) {
+        let value = if value.starts_with('/') { &portable(value, root) } else { value };
+        return format!("{option}={value}");
     }
     let path = Path::new(argument);
     let is_path = argument.contains('/') || argument.ends_with(".toml");
@@ -68,10 +63,9 @@ fn portable(argument: &str, root: &Path) -> String {
 
 /// Whether the shell made these paths from `*.toml`.
 fn is_whole_folder(folder: &Path, paths: &[String]) -> bool {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let names =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let present: HashSet<_> =
-        names.filter(|name| name.to_string_lossy().ends_with(".toml")).collect();
-    present
-        == paths.iter().filter_map(|path| Some(Path::new(path).file_name()?.to_owned())).collect()
+        entries.map(|it| it.file_name()).filter(|it| it.to_string_lossy().ends_with(".toml"));
+    let given = paths.iter().filter_map(|path| Some(Path::new(path).file_name()?.to_owned()));
+    names.collect::<HashSet<_>>() == given.collect()
 }

@@ -52,7 +52,7 @@ impl<'a, 'm> Queue<'a, 'm> {
             earlier,
             finished: Vec::with_capacity(runs.len()),
             has_failure: false,
-            progress: Progress::new(runs.len(), context.policy.verbose),
+            progress: Progress::new(runs.len(), context.options.verbose),
         };
         let mut free = Vec::new();
         for run in runs {
@@ -110,7 +110,7 @@ impl<'a, 'm> Queue<'a, 'm> {
     }
 
     pub fn is_failing_fast(&self) -> bool {
-        self.has_failure && self.context.policy.fail_fast
+        self.has_failure && self.context.options.fail_fast
     }
 
     pub fn enqueue(&mut self, run: Box<CaseRun<'a, 'm>>) {
@@ -139,21 +139,15 @@ impl<'a, 'm> Queue<'a, 'm> {
         // If this fails it is tried again, and reported, when the run ends.
         let _ = self.context.store_early(&mut finished);
         let (index, record) = (finished.index, &finished.record);
-        self.has_failure |= record.verdict.status.is_failure();
+        let status = record.verdict.status;
+        self.has_failure |= status.is_failure();
         self.progress.ended(record, time);
         for follower in self.followers.remove(&index).unwrap_or_default() {
             let Some((left, mut run)) = self.held.remove(&follower) else { continue };
             run.after.insert(index, record.measured.dir.clone().into());
-            if !record.verdict.status.is_sound() {
-                let status = if record.verdict.status == Status::Interrupted {
-                    record.verdict.status
-                } else {
-                    Status::Skipped
-                };
-                run.stop(
-                    status,
-                    format!("runs after {} ({})", record.planned.name, record.verdict.status),
-                );
+            if !status.is_sound() {
+                let fate = if status == Status::Interrupted { status } else { Status::Skipped };
+                run.stop(fate, format!("runs after {} ({status})", record.planned.name));
                 self.finish(run);
             } else if left == 1 {
                 self.admit(run);

@@ -3,32 +3,26 @@
 use serde_json::Value;
 
 use super::Context;
-use crate::paths::{quoted, shown};
-use crate::plan::Case;
+use crate::paths::{command_line, shown};
+use crate::plan::{Case, tells_apart};
 use crate::record::{CaseRecord, Trial};
 
 pub fn command(case: &Case, record: &CaseRecord, context: &Context) -> String {
-    let selection = context.selection;
+    let (selection, spec) = (&context.options.selection, case.spec());
     let mut words = vec!["xrun".to_owned(), shown(&case.manifest().path)];
     let mut option = |name: &str, value: Option<String>| {
         words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]))
     };
-    option(
-        "--profile",
-        case.spec()
-            .profile
-            .clone()
-            .filter(|_| case.fallback.is_none() || selection.profile.is_some()),
-    );
+    let is_chosen = case.fallback.is_none() || selection.profile.is_some();
+    option("--profile", spec.profile.clone().filter(|_| is_chosen));
     for (axis, value) in case.params() {
         // The cases that it must agree with run again too, and so do all its repeats.
-        let values = if case.spec().agree.iter().any(|rule| rule.across == axis.name)
-            || case.spec().repeat_over.as_deref() == Some(axis.name)
+        let values = if spec.agree.iter().any(|rule| rule.across == axis.name)
+            || spec.repeat_over.as_deref() == Some(axis.name)
         {
             selection.override_of(axis.name).map(|given| given.values.join(","))
         } else {
-            (axis.declared.len() > 1 || axis.is_override(value))
-                .then(|| as_argument(&value.written))
+            tells_apart(axis, value).then(|| as_argument(&value.written))
         };
         option("-p", values.map(|values| format!("{}={values}", axis.name)));
     }
@@ -36,8 +30,8 @@ pub fn command(case: &Case, record: &CaseRecord, context: &Context) -> String {
         let failed = search.points.last().filter(|point| point.status == Trial::Failed);
         option("-p", failed.map(|point| format!("{}={}", search.param, point.value)));
     }
-    words.extend_from_slice(&context.policy.rerun_options);
-    Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ")
+    words.extend(context.options.for_rerun());
+    command_line(&words)
 }
 
 /// The value as `-p` reads it.

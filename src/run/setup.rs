@@ -55,9 +55,8 @@ pub fn run_all<'a>(
     schedule(&mut steps, pool(), |step, lease| run(context, cases, step, lease));
     for (index, program, failure) in steps.built {
         let path = Path::new(&program.path);
-        if Stamp::of(path).and_then(|stamp| context.environment.hashes.of(path, stamp))
-            != Some(program.sha256)
-        {
+        let now = Stamp::of(path).and_then(|stamp| context.environment.hashes.of(path, stamp));
+        if now != Some(program.sha256) {
             steps.failures.entry(index).or_insert(failure);
         }
     }
@@ -84,7 +83,7 @@ fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDe
 
 fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) -> Measurement<'m> {
     let locate = context.environment.locator(&cases[step.users[0].0]);
-    let echo_as = context.policy.verbose.then_some("setup");
+    let echo_as = context.options.verbose.then_some("setup");
     Measurement::of_warmup(&step.job, &Attempt::run(&step.job, &locate, &step.dir, lease, echo_as))
 }
 
@@ -123,11 +122,8 @@ impl<'m> Source for Steps<'_, 'm> {
         };
         for &(index, turn) in &step.users {
             if outcome.status.is_failure() {
-                let why = outcome
-                    .reasons
-                    .join("; ")
-                    .replace("(run.", "(setup.")
-                    .replace(" run.", " setup.");
+                let why = outcome.reasons.join("; ");
+                let why = why.replace("(run.", "(setup.").replace(" run.", " setup.");
                 let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
                 self.failures.entry(index).or_insert_with(|| failure(reason));
             } else if outcome.status == Status::Passed {

@@ -78,18 +78,14 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<BaselineEntry>> {
     // A merge of two branches can leave both, and neither may win unseen.
     let mut keys = BTreeSet::new();
     if let Some(twice) = file.case.iter().position(|entry| !keys.insert(entry.key())) {
-        let number = twice + 1;
-        return Err(damaged(&format!(
-            "[[case]] {number} has the profile and params of an earlier one"
-        )));
+        let problem =
+            format!("[[case]] {} has the profile and params of an earlier one", twice + 1);
+        return Err(damaged(&problem));
     }
     let mut metrics = file.case.iter().flat_map(|entry| &entry.metrics);
-    match metrics.find(|(_, metric)| {
-        metric.samples.is_empty() || metric.samples.iter().any(|sample| !sample.is_finite())
-    }) {
-        Some((name, _)) => {
-            Err(damaged(&format!("the samples of {name} must be one or more finite numbers")))
-        }
-        None => Ok(file.case),
+    let is_sound = |samples: &[f64]| !samples.is_empty() && samples.iter().all(|it| it.is_finite());
+    if let Some((name, _)) = metrics.find(|(_, metric)| !is_sound(&metric.samples)) {
+        return Err(damaged(&format!("the samples of {name} must be one or more finite numbers")));
     }
+    Ok(file.case)
 }

@@ -45,9 +45,8 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         // The umask then applies as it does to any new file.
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
+        let mode = Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
         // The wrapper would add its own passing name to an error.
         file.as_file_mut().write_all(contents)?;
         file.persist(path)?;

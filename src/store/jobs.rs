@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Error, Result, check_format, read};
 use super::runs::write_json;
-use crate::execute::{BuiltApp, slurm::Partition};
+use crate::execute::{Apps, slurm::Partition};
 use crate::manifest::Words;
 use crate::record::{CaseRecord, Evidence, Inputs};
 
@@ -37,7 +37,7 @@ pub struct JobSpec {
     pub manifests: Vec<PathBuf>,
     #[serde(rename = "terms")]
     pub site_info: SiteInfo,
-    pub apps: Vec<BuiltApp>,
+    pub apps: Apps,
     pub run: PathBuf,
     pub work: Work,
 }

@@ -11,4 +11,4 @@ pub use baselines::{BaselineCache, PORTABLE, has_baselines, load_baselines, save
 pub use file::{Error, Result, read, write};
 pub use past::{is_running, load_evidence, load_plan, load_result, load_run, run_folders};
 pub use power::store_power;
-pub use runs::{RunFolder, case_dir, lock_for_blessing, run_id, scratch};
+pub use runs::{FORMAT, RunFolder, case_dir, lock_for_blessing, run_id, scratch};

@@ -12,7 +12,10 @@ use crate::record::{CaseResult, Evidence, PlanEntry, RunPlan, RunRecord, Status}
 /// The folders of the runs under `reports`, oldest first.
 pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
     let runs = reports.join("runs");
-    let mut folders = if runs.exists() { holding(&runs, "run.json")? } else { Vec::new() };
+    let entries = runs.exists().then(|| fs::read_dir(&runs)).transpose();
+    let entries = entries.map_err(|error| Error::Read(runs, error))?;
+    let mut folders = Vec::from_iter(entries.into_iter().flatten().flatten().map(|it| it.path()));
+    folders.retain(|folder| folder.join("run.json").exists());
     folders.sort();
     Ok(folders)
 }
@@ -22,16 +25,13 @@ pub fn load_run(folder: &Path) -> Result<RunRecord> {
     let plan = load_plan(folder)?;
     let is_running = is_running(folder);
     let cases = plan.cases.into_iter().enumerate().map(|(index, PlanEntry { mut record, .. })| {
+        let reasons = &mut record.verdict.reasons;
         match load_result(folder, index, &record.planned.name) {
             Ok(Some(result)) => return result.record,
             Ok(None) if record.verdict.status == Status::Skipped => {}
-            Ok(None) if is_running => {
-                record.verdict.reasons.push("the run is still going".to_owned())
-            }
-            Ok(None) => {
-                record.verdict.reasons.push("the run ended without storing a result".to_owned())
-            }
-            Err(error) => record.verdict.reasons.push(error.to_string()),
+            Ok(None) if is_running => reasons.push("the run is still going".to_owned()),
+            Ok(None) => reasons.push("the run ended without storing a result".to_owned()),
+            Err(error) => reasons.push(error.to_string()),
         }
         record
     });
@@ -59,15 +59,6 @@ pub fn load_evidence(folder: &Path, index: usize, name: &str) -> Result<Vec<Evid
 pub fn is_running(folder: &Path) -> bool {
     fs::File::open(folder.join("lock"))
         .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
-}
-
-fn holding(parent: &Path, file: &str) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(parent).map_err(|error| Error::Read(parent.to_owned(), error))?;
-    Ok(entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.join(file).exists())
-        .collect())
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -8,12 +8,10 @@ use std::time::SystemTime;
 
 use super::file::{Error, Result, write};
 use crate::paths::file_name;
-use crate::record::{
-    CaseRecord, CaseResult, Evidence, Hardware, Inputs, Revision, RunHeader, RunPlan,
-};
+use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, RunHeader, RunPlan};
 
 /// The version of run folders and of the JSON report.
-pub(super) const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 pub struct RunFolder {
     path: PathBuf,
@@ -33,16 +31,15 @@ impl RunFolder {
             name.to_str()?.strip_prefix(&time)?.strip_prefix('.')?.parse::<u16>().ok()
         });
         let mut number = taken.max().map_or(1, |last| u32::from(last) + 1);
-        let id = loop {
-            let id = if number == 1 { time.clone() } else { format!("{time}.{number:03}") };
-            match fs::create_dir(runs.join(&id)) {
-                Ok(()) => break id,
+        loop {
+            let path =
+                runs.join(if number == 1 { time.clone() } else { format!("{time}.{number:03}") });
+            match fs::create_dir(&path) {
+                Ok(()) => return Ok(Self { _lock: Some(lock(&path.join("lock"))?), path }),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
-                Err(error) => return Err(Error::Write(runs.join(id), error)),
+                Err(error) => return Err(Error::Write(path, error)),
             }
-        };
-        let path = runs.join(&id);
-        Ok(Self { _lock: Some(lock(&path.join("lock"))?), path })
+        }
     }
 
     /// The folder of a run that an xrun on another machine leads.
@@ -59,19 +56,10 @@ impl RunFolder {
     }
 
     /// Makes the folder a stored run. The header comes last, as readers go by that.
-    pub fn begin(
-        &self,
-        plan: &RunPlan,
-        machine: Hardware,
-        command: String,
-        git: Option<Revision>,
-    ) -> Result<RunHeader> {
-        let run = run_id(&self.path).into_owned();
-        let header = RunHeader { format: FORMAT, run, machine, command, git };
+    pub fn begin(&self, plan: &RunPlan, header: &RunHeader) -> Result<()> {
         write_json(&self.path.join("plan.json"), plan, serde_json::to_vec)
-            .and_then(|()| self.store_header(&header))
-            .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))?;
-        Ok(header)
+            .and_then(|()| self.store_header(header))
+            .inspect_err(|_| drop(fs::remove_dir_all(&self.path)))
     }
 
     pub fn case_dir(&self, index: usize, name: &str) -> PathBuf {

@@ -4,14 +4,13 @@ mod pick_up;
 
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
-
 use super::poll::{JobResult, Poller, SubmittedJob};
 use super::resources;
 use super::submit::Cluster;
 use crate::error::Error;
 use crate::execute::slurm::{self, Listing, Resources, State};
 use crate::execute::{Source, signals};
+use crate::grouping::grouped;
 use crate::judge::Finished;
 use crate::plan::Case;
 use crate::record::{Inputs, JobRecord, Status};
@@ -80,7 +79,7 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
 
     /// Waits for half of the places to be free, so that a long sweep goes in few, large arrays.
     fn submit_more(&mut self) {
-        let most = self.context.policy.jobs.unwrap_or(self.cluster.site.max_jobs).get();
+        let most = self.context.options.jobs.unwrap_or(self.cluster.site.max_jobs).get();
         let room = most.saturating_sub(self.submitted.len());
         if self.submitted.len() > most / 2 && self.queue.ready_count() > room {
             return;
@@ -89,11 +88,9 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
         let runs = self.queue.take(room.min(LARGEST_ARRAY), |run| {
             !run.case.shares_files || !std::mem::replace(&mut has_writer, true)
         });
-        let mut arrays = IndexMap::<_, Vec<_>>::new();
-        for run in runs {
-            let resources = resources::of_case(run.case, self.context.policy.repeat);
-            arrays.entry((&run.case.manifest().path, resources)).or_default().push(run);
-        }
+        let repeat = self.context.options.repeat;
+        let array_of = |case: &Case<'m>| (&case.manifest().path, resources::of_case(case, repeat));
+        let arrays = grouped(runs.into_iter().map(|run| (array_of(run.case), run)));
         for ((_, resources), runs) in arrays {
             if signals::interrupted() || self.queue.is_failing_fast() {
                 runs.into_iter().for_each(|run| self.queue.enqueue(Box::new(run)));
@@ -173,7 +170,7 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
 
     fn complete(&mut self, case: SubmittedCase<'a, 'm>, result: JobResult<CaseReply>) {
         let SubmittedCase { mut run, job, inputs } = case;
-        if self.context.policy.verbose {
+        if self.context.options.verbose {
             let log = std::fs::read(job.address.log()).unwrap_or_default();
             String::from_utf8_lossy(&log).lines().for_each(|line| self.queue.say(line));
         }

@@ -21,11 +21,8 @@ impl Dispatcher<'_, '_> {
                 (Ok(Some(CaseReply { record, outputs, .. })), _) => {
                     let holds =
                         now.is_some_and(|(now, then)| now.matches(&then.clone().without(outputs)));
-                    record
-                        .measured
-                        .job
-                        .filter(|_| holds && record.verdict.status.is_sound())
-                        .map(|job| job.id)
+                    let is_good = holds && record.verdict.status.is_sound();
+                    record.measured.job.filter(|_| is_good).map(|job| job.id)
                 }
                 (_, Some((id, state))) if state.is_live() || *state == State::Completed => {
                     now.is_some_and(|(now, then)| now.matches_unfinished(then)).then(|| id.clone())

@@ -16,26 +16,20 @@ impl fmt::Display for Version {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Each is shown as the start of its file's name.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]
 pub enum Library {
+    #[strum(to_string = "libcuda")]
     Driver,
+    #[strum(to_string = "libcublasLt")]
     Cublas,
+    #[strum(to_string = "libnvrtc")]
     Nvrtc,
+    #[strum(to_string = "libcudnn")]
     Cudnn,
 }
 
 impl Library {
-    pub const ALL: [Self; 4] = [Self::Driver, Self::Cublas, Self::Nvrtc, Self::Cudnn];
-
-    pub fn file(self) -> &'static str {
-        match self {
-            Self::Driver => "libcuda",
-            Self::Cublas => "libcublasLt",
-            Self::Nvrtc => "libnvrtc",
-            Self::Cudnn => "libcudnn",
-        }
-    }
-
     pub fn oldest(self) -> Version {
         if self == Self::Cudnn { Version(9, 0) } else { Version(12, 8) }
     }
@@ -58,7 +52,7 @@ impl Library {
         type FillsTwo = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
         let library = ENDINGS.iter().find_map(|ending| {
             // SAFETY: these libraries do nothing unsound as they load.
-            unsafe { libloading::Library::new(format!("{}.{ending}", self.file())) }.ok()
+            unsafe { libloading::Library::new(format!("{self}.{ending}")) }.ok()
         })?;
         // They may start threads, so they are never unloaded.
         let library = ManuallyDrop::new(library);

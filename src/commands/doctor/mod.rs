@@ -6,6 +6,8 @@ mod readiness;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use strum::VariantArray;
+
 use self::cuda::Library;
 use crate::error::{Error, Exit};
 use crate::execute::{Machine, find_launcher, signals};
@@ -36,21 +38,20 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let mut text = "Machine\n".to_owned();
     text += &row("name", &format!("{} (for baselines; --machine replaces it)", hardware.name));
     text += &row("cores", &format!("{cores} of {}", hardware.cpu));
-    text += &row(
-        "GPUs",
-        &match (&broken_driver, std::env::var("CUDA_VISIBLE_DEVICES")) {
-            (Some(error), _) => error.to_string(),
-            _ if !hardware.gpus.is_empty() => hardware.gpus.join("\n"),
-            (_, Ok(allowed)) => format!("none, with CUDA_VISIBLE_DEVICES={allowed:?}"),
-            _ => "none found".to_owned(),
-        },
-    );
+    let gpus = match (&broken_driver, std::env::var("CUDA_VISIBLE_DEVICES")) {
+        (Some(error), _) => error.to_string(),
+        _ if !hardware.gpus.is_empty() => hardware.gpus.join("\n"),
+        (_, Ok(allowed)) => format!("none, with CUDA_VISIBLE_DEVICES={allowed:?}"),
+        _ => "none found".to_owned(),
+    };
+    text += &row("GPUs", &gpus);
     text.extend(hardware.driver.iter().map(|driver| row("driver", driver)));
     for (tool, advice) in TOOLS {
         text += &row(tool, &version(tool).unwrap_or_else(|| format!("not found\n{advice}")));
     }
     let settings = Settings::load(manifest::root(&std::env::current_dir()?));
-    text += &row("MPI", &settings.as_ref().map_or_else(ToString::to_string, mpi));
+    let mpi = settings.as_ref().map_err(ToString::to_string).and_then(mpi);
+    text += &row("MPI", &mpi.unwrap_or_else(|problem| problem));
     text += &row("Slurm", &slurm(settings.as_ref().ok()));
     text += &row("containers", &engines());
     let (libraries, has_cuda) = libraries(!hardware.gpus.is_empty());
@@ -64,11 +65,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     Ok(if can_run && broken_driver.is_none() { Exit::Passed } else { Exit::Failed })
 }
 
-fn mpi(settings: &Settings) -> String {
-    let launcher = match find_launcher(settings.launcher.as_ref()) {
-        Ok(launcher) => launcher,
-        Err(unmet) => return unmet,
-    };
+fn mpi(settings: &Settings) -> Result<String, String> {
+    let launcher = find_launcher(settings.launcher.as_ref())?;
     let kind = match launcher.kind {
         LauncherKind::OpenMpi => "Open MPI",
         LauncherKind::Mpich => "MPICH",
@@ -76,7 +74,7 @@ fn mpi(settings: &Settings) -> String {
         LauncherKind::Other => "another launcher",
     };
     let version = launcher.version.map_or_else(String::new, |version| format!(" {version}"));
-    format!("{kind}{version} ({})", launcher.path.display())
+    Ok(format!("{kind}{version} ({})", launcher.path.display()))
 }
 
 fn slurm(settings: Option<&Settings>) -> String {
@@ -94,12 +92,8 @@ fn engines() -> String {
     let found = ContainerEngine::ALL.into_iter().filter_map(|engine| {
         Some(format!("{engine} {}", version(engine.program())?.trim_end_matches(',')))
     });
-    match Vec::from_iter(found).join(", ") {
-        found if found.is_empty() => {
-            "no engine found; only manifests with an image need one".into()
-        }
-        found => found,
-    }
+    let found = found.reduce(|all, next| format!("{all}, {next}"));
+    found.unwrap_or_else(|| "no engine found; only manifests with an image need one".into())
 }
 
 fn row(name: &str, text: &str) -> String {
@@ -115,14 +109,14 @@ fn version(tool: &str) -> Option<String> {
 /// A row for each library and advice on those that will not do, and whether all will.
 fn libraries(has_gpu: bool) -> (String, bool) {
     let (mut text, mut lacking) = (String::new(), Vec::new());
-    for library in Library::ALL {
+    for &library in Library::VARIANTS {
         let (found, oldest) = (library.version(), library.oldest());
         let state = match found {
             Some(found) if found >= oldest => found.to_string(),
             Some(found) => format!("{found} is too old; {oldest} or later is needed"),
             None => format!("not found; {oldest} or later is needed"),
         };
-        text += &row(library.file(), &state);
+        text += &row(&library.to_string(), &state);
         lacking.extend(found.is_none_or(|found| found < oldest).then_some(library));
     }
     if !has_gpu && !lacking.is_empty() {

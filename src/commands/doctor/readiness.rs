@@ -2,24 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use indexmap::{IndexMap, IndexSet};
-use regex::Regex;
+use regex::regex;
 
 use crate::error::Error;
-use crate::execute::Machine;
-use crate::manifest::{self, Program, discover};
+use crate::execute::{Machine, installed};
+use crate::manifest::{self, Program, Result, discover};
 use crate::paths::shown;
 use crate::plan::{self, Case, Host, Job, SOME_DIR, Selection};
 
 /// The binary of the suite that loads the CUDA libraries.
 const SUITE: &str = "xrun-single-gpu";
-
-/// Tells a manifest, even a broken one, from the settings of other tools.
-static MANIFEST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^\W*(?:\[run\]|run\s*[.=]|extends\s*=)").expect("the pattern is valid")
-});
 
 /// What is said of a manifest. Those with the same readiness are listed together.
 #[derive(PartialEq, Eq, Hash)]
@@ -36,7 +30,7 @@ pub fn manifests(given: &[PathBuf]) -> Result<IndexSet<PathBuf>, Error> {
     }
     let here = std::env::current_dir()?;
     let root = manifest::root(&here);
-    let mut found = if root.join("xrun.toml").exists() || root.join(".git").exists() {
+    let mut found = if manifest::is_root(root) {
         discover(&[root.to_owned()], None)?
     } else {
         // Outside a project, what lies below may be a whole home folder.
@@ -45,10 +39,12 @@ pub fn manifests(given: &[PathBuf]) -> Result<IndexSet<PathBuf>, Error> {
         files.sort();
         discover(&files, None)?
     };
+    // Tells a manifest, even a broken one, from the settings of other tools.
+    let manifest = regex!(r"(?m)^\W*(?:\[run\]|run\s*[.=]|extends\s*=)");
     found.retain(|path| {
         let mut folders = path.ancestors().take_while(|folder| *folder != root);
         !folders.any(|folder| folder.join("CACHEDIR.TAG").exists())
-            && fs::read_to_string(path).is_ok_and(|text| MANIFEST.is_match(&text))
+            && fs::read_to_string(path).is_ok_and(|text| manifest.is_match(&text))
     });
     Ok(found)
 }
@@ -76,7 +72,7 @@ pub fn report(paths: &IndexSet<PathBuf>, machine: &mut Machine, has_cuda: bool) 
     (text, groups.keys().all(|readiness| readiness.can_run))
 }
 
-fn readiness(path: &Path, machine: &mut Machine, has_cuda: bool) -> manifest::Result<Readiness> {
+fn readiness(path: &Path, machine: &mut Machine, has_cuda: bool) -> Result<Readiness> {
     let selection = Selection { paths: vec![path.to_owned()], ..Selection::default() };
     let manifests = selection.load()?;
     let mut cases = plan::plan(&manifests, &selection, machine)?;
@@ -118,12 +114,8 @@ fn readiness(path: &Path, machine: &mut Machine, has_cuda: bool) -> manifest::Re
 }
 
 /// What the case lacks without saying so in `[needs]`.
-fn obstacle(
-    case: &Case,
-    machine: &mut Machine,
-    has_cuda: bool,
-) -> manifest::Result<Option<String>> {
-    let job = case.job(0, Path::new(SOME_DIR), &|_| SOME_DIR.to_owned())?;
+fn obstacle(case: &Case, machine: &mut Machine, has_cuda: bool) -> Result<Option<String>> {
+    let job = case.job(0, None, Path::new(SOME_DIR), None, &|_| SOME_DIR.to_owned())?;
     Ok(job.with_services().find_map(|job| lack(case, job, machine, has_cuda)))
 }
 
@@ -135,9 +127,8 @@ fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option
             Some("the CUDA libraries above".to_owned())
         }
         Program::App(app) => {
-            let beside_xrun = std::env::current_exe().map(|xrun| xrun.with_file_name(app));
-            let is_there = beside_xrun.is_ok_and(|path| path.is_file()) || machine.has_program(app);
-            (!is_there && !machine.has_program("cargo")).then(|| format!("cargo, to build {app}"))
+            let is_there = machine.has_program("cargo") || installed(app).is_some();
+            (!is_there).then(|| format!("cargo, to build {app}"))
         }
         Program::Command(_) if job.container.is_some() => None,
         Program::Command(command) => {

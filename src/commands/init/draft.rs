@@ -23,6 +23,11 @@ const EXPECT: &str = r#"
 # text = "done"
 "#;
 
+const METRICS: &str = "
+# A metric with `better` fails if it gets 5% worse than what `--bless` stored.
+# Its `tolerance` changes that margin, and `min` and `max` are fixed bounds.
+";
+
 const WALL_TIME: &str = r#"
 # Measured by xrun, from start to exit.
 [metrics.wall_time]
@@ -51,12 +56,7 @@ impl Display for Draft<'_> {
         if self.findings.metrics.is_empty() {
             return f.write_str(WALL_TIME);
         }
-        f.write_str(
-            "\n# A metric with `better` fails if it gets 5% worse than what `--bless` stored.\n",
-        )?;
-        f.write_str(
-            "# Its `tolerance` changes that margin, and `min` and `max` are fixed bounds.\n",
-        )?;
+        f.write_str(METRICS)?;
         self.findings.metrics.iter().try_for_each(|(name, found)| write_metric(f, name, found))
     }
 }
@@ -65,24 +65,18 @@ impl Draft<'_> {
     fn write_run(&self, f: &mut Formatter) -> fmt::Result {
         let TypedCommand { env, program, args } = self.invocation;
         let has_moved = !self.back.as_os_str().is_empty();
-        let program = if has_moved && program.contains('/') {
-            self.back.join(
-                program.strip_prefix("./").filter(|rest| !rest.starts_with('/')).unwrap_or(program),
-            )
-        } else {
-            program.into()
-        };
+        let below = program.strip_prefix("./").filter(|rest| !rest.starts_with('/'));
+        let is_path = has_moved && program.contains('/');
+        let program =
+            if is_path { self.back.join(below.unwrap_or(program)) } else { program.into() };
         writeln!(f, "[run]\ncommand = {}", literal(&program.to_string_lossy()))?;
         writeln!(f, "args = [{}]", Vec::from_iter(args.iter().map(|arg| literal(arg))).join(", "))?;
         for (name, value) in env {
             writeln!(f, "env.{name} = {}", literal(value))?;
         }
         if has_moved {
-            writeln!(
-                f,
-                "cwd = {}  # from this file's folder",
-                literal(&self.back.to_string_lossy())
-            )?;
+            let cwd = literal(&self.back.to_string_lossy());
+            writeln!(f, "cwd = {cwd}  # from this file's folder")?;
         }
         if self.exit != 0 {
             writeln!(f, "exit = {}", self.exit)?;
@@ -91,10 +85,8 @@ impl Draft<'_> {
         if let hours @ 2.. = (4 * self.took.as_secs()).div_ceil(3600) {
             writeln!(f, r#"timeout = "{hours}h""#)?;
         }
-        writeln!(
-            f,
-            "# repeat = 5  # several samples show the spread, and keep noise from failing a case"
-        )
+        let why = "several samples show the spread, and keep noise from failing a case";
+        writeln!(f, "# repeat = 5  # {why}")
     }
 }
 
@@ -116,25 +108,19 @@ fn write_metric(f: &mut Formatter, name: &str, found: &Found) -> fmt::Result {
         Some(Decimal::Comma) => writeln!(f, r#"decimal = ","  # the comma starts the fraction"#)?,
         None => {}
     }
-    if found.matches > 1 {
+    if let count @ 2.. = found.matches {
         let take = if found.kind.depends_on_the_machine() { "median" } else { "last" };
-        writeln!(
-            f,
-            r#"take = "{take}"  # of {} values; also first, min, max, mean, sum"#,
-            found.matches
-        )?;
+        writeln!(f, r#"take = "{take}"  # of {count} values; also first, min, max, mean, sum"#)?;
     }
-    match found.kind.better() {
-        None => {
-            writeln!(f, r#"# better = "higher"  # or "lower"; without it, the value is only shown"#)
-        }
-        Some(better) if found.kind.depends_on_the_machine() => {
-            writeln!(f, r#"better = "{better}""#)
-        }
-        Some(better) => {
-            writeln!(f, "better = \"{better}\"\nportable = true  # one baseline for all machines")
-        }
+    let Some(better) = found.kind.better() else {
+        let why = "without it, the value is only shown";
+        return writeln!(f, r#"# better = "higher"  # or "lower"; {why}"#);
+    };
+    writeln!(f, r#"better = "{better}""#)?;
+    if !found.kind.depends_on_the_machine() {
+        writeln!(f, "portable = true  # one baseline for all machines")?;
     }
+    Ok(())
 }
 
 fn string(text: &str) -> String {

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
 use crate::error::Error;
-use crate::execute::StartFailure::{self, NoSuchFile, NotOnPath, OnlyInCwd, Spaces};
-use crate::execute::{Ending, supervise};
+use crate::execute::{Attempt, Ending, StartFailure, supervise};
 use crate::measure::each_line;
 use crate::paths::quoted;
 
@@ -53,7 +52,7 @@ impl<'a> TypedCommand<'a> {
     /// Runs it as a case would be run, and shows its output on stderr.
     pub fn run(&self) -> Result<TrialRun, Error> {
         let folder = tempfile::tempdir()?;
-        let logs = ["stdout", "stderr"].map(|name| folder.path().join(name));
+        let logs = Attempt::logs_in(folder.path());
         let mut command = Command::new(self.program);
         command.args(self.args).env("PYTHONUNBUFFERED", "1").envs(&self.env);
         command.stdout(File::create(&logs[0])?).stderr(File::create(&logs[1])?);
@@ -65,17 +64,15 @@ impl<'a> TypedCommand<'a> {
             }
             None
         };
-        let start = Instant::now();
-        let (ending, _) = supervise(&mut command, Duration::MAX, None, &mut echo)
+        let (ending, usage) = supervise(&mut command, Duration::MAX, None, &mut echo)
             .map_err(|error| self.not_started(&error))?;
-        let took = start.elapsed();
         echo();
 
         let mut output = String::new();
         for log in logs {
             each_line(BufReader::new(File::open(log)?), |line| output.extend([line, "\n"]))?;
         }
-        Ok(TrialRun { ending, took, output })
+        Ok(TrialRun { ending, took: usage.wall_time, output })
     }
 
     fn not_started(&self, error: &io::Error) -> Error {
@@ -83,20 +80,18 @@ impl<'a> TypedCommand<'a> {
         let path = Some(self.program).filter(|it| it.contains('/'));
         let path = path.and_then(|it| std::path::absolute(it).ok()).unwrap_or(self.program.into());
         let help = match StartFailure::of(&path, Path::new("."), error) {
-            OnlyInCwd => {
+            StartFailure::OnlyInCwd => {
                 format!("it is not on PATH; write ./{program}, or put its interpreter before it")
-            }
-            NotOnPath => {
-                format!("it is not on PATH ({})", std::env::var("PATH").unwrap_or_default())
-            }
-            Spaces | NoSuchFile if self.program.contains(' ') => {
-                format!("leave out the quotes, or for a shell: xrun init -- sh -c {program}")
             }
             _ if path.is_file() => {
                 "put its interpreter before it, or check its mode and #! line".into()
             }
-            _ => "check the path".to_owned(),
+            _ if self.program.contains(' ') => {
+                format!("leave out the quotes, or for a shell: xrun init -- sh -c {program}")
+            }
+            _ if path.is_absolute() => "check the path".to_owned(),
+            _ => format!("it is not on PATH ({})", std::env::var("PATH").unwrap_or_default()),
         };
-        Error::Usage(format!("cannot run {program}: {error}\n  help: {help}"))
+        Error::usage(format!("cannot run {program}: {error}"), help)
     }
 }

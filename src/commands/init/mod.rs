@@ -70,12 +70,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
 
 /// Finds out before a long run that the manifest has nowhere to go. Gives its folder, resolved.
 fn prepare(path: &Path) -> Result<PathBuf, Error> {
-    let refuse = |why: &str| {
-        Err(Error::Usage(format!(
-            "{} {why}\n  help: name another file with --output FILE.toml",
-            shown(path)
-        )))
-    };
+    let help = "name another file with --output FILE.toml";
+    let refuse = |why: &str| Err(Error::usage(format!("{} {why}", shown(path)), help));
     if path.symlink_metadata().is_ok() {
         return refuse("exists already, and init replaces nothing");
     }
@@ -96,9 +92,8 @@ fn prepare(path: &Path) -> Result<PathBuf, Error> {
 fn create(path: &Path, text: &str) -> store::Result<()> {
     let create = || -> io::Result<()> {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| {
-            let _ = fs::remove_file(path);
-        })
+        let mut file = File::create_new(path)?;
+        file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
     };
     create().map_err(|error| store::Error::Write(path.to_owned(), error))
 }

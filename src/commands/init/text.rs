@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::findings::{Found, MOST_CANDIDATES, Source};
 use super::vocabulary::{Kind, identifier, is_size, is_time, is_unit, unit_in};
@@ -23,12 +23,8 @@ fn compile(pattern: &str) -> Regex {
 }
 
 static ANY_NUMBER: LazyLock<Regex> = LazyLock::new(|| compile(NUMBER));
-static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r"\pL+"));
-static UNIT: LazyLock<Regex> =
-    LazyLock::new(|| compile(r"^ ?(%|×|\pL+(?:(?: ?/ ?| per )\pL+)*\b)"));
 /// The rest of a date, a time of day, a fraction, a range or a name.
 static RUNS_ON: LazyLock<Regex> = LazyLock::new(|| compile(r"^(?:[:/-]\d|\w)"));
-static SPACES_AND_FRACTIONS: LazyLock<Regex> = LazyLock::new(|| compile(r"\s+|\d+/\d+"));
 /// Up to three words, and what leads from them to the number.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
@@ -80,10 +76,8 @@ pub fn find(output: &str, in_json: &[Found]) -> Vec<Found> {
     });
     let found = all.iter().filter_map(|(form, series)| {
         let name = &series.last.name;
-        let is_shared = all
-            .iter()
-            .any(|(other, series)| series.last.name == *name && other.opening != form.opening);
-        read(form, series, is_shared, output)
+        let mut namesakes = all.iter().filter(|(_, other)| other.last.name == *name);
+        read(form, series, namesakes.any(|(other, _)| other.opening != form.opening), output)
     });
     found.collect()
 }
@@ -92,15 +86,15 @@ fn occurrences(line: &str) -> Vec<(Form<'_>, Occurrence<'_>)> {
     let (mut occurrences, mut used) = (Vec::new(), 0);
     for number in ANY_NUMBER.find_iter(line) {
         let (head, tail) = (&line[..number.start()], &line[number.end()..]);
-        if number.start() < used
-            || head.ends_with(|c: char| c.is_alphanumeric() || "._/@".contains(c))
-        {
+        let is_in_word = head.ends_with(|c: char| c.is_alphanumeric() || "._/@".contains(c));
+        if number.start() < used || is_in_word {
             continue;
         }
-        let suffix = UNIT.captures(tail).filter(|unit| {
-            // In `step 3 min: 0.1`, the word is the next label.
-            is_unit(&slashed(&unit[1])) && !tail[unit[0].len()..].starts_with([':', '='])
-        });
+        let suffix =
+            regex!(r"^ ?(%|×|\pL+(?:(?: ?/ ?| per )\pL+)*\b)").captures(tail).filter(|unit| {
+                // In `step 3 min: 0.1`, the word is the next label.
+                is_unit(&slashed(&unit[1])) && !tail[unit[0].len()..].starts_with([':', '='])
+            });
         if suffix.is_none() && RUNS_ON.is_match(tail) {
             continue;
         }
@@ -109,14 +103,11 @@ fn occurrences(line: &str) -> Vec<(Form<'_>, Occurrence<'_>)> {
 
         let printed = suffix.as_ref().and_then(|suffix| Some(suffix.get(1)?.as_str()));
         let note = label.as_ref().and_then(|label| Some(label.name("note")?.as_str()));
-        let words = label
-            .as_ref()
-            .map_or("", |label| label.name("words").map_or("", |words| words.as_str()));
+        let words = label.as_ref().map_or("", |label| &label["words"]);
         let mut name = name_of(words);
         let unit = printed.or(note.filter(|note| is_unit(note))).or(unit_in(words)).map(slashed);
-        name.extend(
-            note.filter(|note| !is_unit(note)).map(|note| format!("_{}", identifier(note))),
-        );
+        let remark = note.filter(|note| !is_unit(note));
+        name.extend(remark.map(|remark| format!("_{}", identifier(remark))));
         let kind = Kind::guess(&name, unit.as_deref());
         let is_signed = label.as_ref().is_some_and(|label| label.name("sign").is_some());
         let is_alone = line.trim() == number.as_str();
@@ -144,7 +135,7 @@ fn occurrences(line: &str) -> Vec<(Form<'_>, Occurrence<'_>)> {
             None if is_alone => r"\s*$".to_owned(),
             None => String::new(),
         };
-        let opening = WORD.find(head).map_or("", |word| word.as_str());
+        let opening = regex!(r"\pL+").find(head).map_or("", |word| word.as_str());
         let occurrence = Occurrence { lead: &line[..used], number: number.as_str(), name, unit };
         occurrences.push((Form { opening, before, after }, occurrence));
     }
@@ -165,7 +156,7 @@ fn name_of(label: &str) -> String {
 /// A pattern for a label and what follows it, however the number is padded.
 fn loosely(label: &str, is_signed: bool) -> String {
     let escaped = regex::escape(label.trim_end()).replace(r"\-", "-");
-    let inner = SPACES_AND_FRACTIONS.replace_all(&escaped, |found: &regex::Captures| {
+    let inner = regex!(r"\s+|\d+/\d+").replace_all(&escaped, |found: &regex::Captures| {
         if found[0].contains('/') { r"\d+/\d+" } else { r"\s+" }
     });
     format!(r"{inner}\s{}", if is_signed { '*' } else { '+' })

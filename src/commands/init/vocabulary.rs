@@ -11,6 +11,9 @@ const SCORES: &str = "accuracy acc top1 top5 f1 auc auroc precision recall bleu 
     reward psnr ssim iou miou map r2";
 const LOSSES: &str = "loss error err perplexity ppl mse rmse mae nll wer cer fid residual";
 
+const TELLING_WORDS: [(&str, Kind); 4] =
+    [(SPEEDS, Kind::Speed), (COSTS, Kind::Cost), (SCORES, Kind::Score), (LOSSES, Kind::Loss)];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Speed,
@@ -28,15 +31,8 @@ impl Kind {
     pub fn guess(name: &str, unit: Option<&str>) -> Self {
         let words = Vec::from_iter(name.split('_'));
         let has = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-        let by_word = words.iter().rev().find_map(|word| {
-            let lists = [
-                (SPEEDS, Self::Speed),
-                (COSTS, Self::Cost),
-                (SCORES, Self::Score),
-                (LOSSES, Self::Loss),
-            ];
-            lists.into_iter().find(|(list, _)| has(list, word)).map(|(_, kind)| kind)
-        });
+        let kind_of = |word: &&str| TELLING_WORDS.into_iter().find(|(list, _)| has(list, word));
+        let by_word = words.iter().rev().find_map(kind_of).map(|(_, kind)| kind);
         let is_setting = words.last().is_some_and(|word| has(SETTINGS, word));
         match unit {
             _ if ["eta", "timeout", "learning_rate"].contains(&name) => Self::Setting,
@@ -105,9 +101,8 @@ pub fn identifier(label: &str) -> String {
     let mut spaced = String::new();
     for c in label.chars() {
         // The single small letter of `mAP` is no word.
-        if c.is_uppercase()
-            && spaced.chars().rev().take(2).filter(|c| c.is_lowercase()).count() == 2
-        {
+        let follows_word = spaced.chars().rev().take(2).filter(|c| c.is_lowercase()).count() == 2;
+        if c.is_uppercase() && follows_word {
             spaced.push(' ');
         }
         spaced.push(c);

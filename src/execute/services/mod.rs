@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use self::ready::LogReader;
+use super::attempt::Locate;
 use super::command::{self, why_not_started};
 use super::echo::Echo;
 use super::pool::Lease;
 use super::process::{Background, Ending};
 use super::tree::SERVICE_MARK;
 use super::{containers, limits, signals};
-use crate::plan::Service;
+use crate::plan::{Job, Service};
 
 const PAUSE: Duration = Duration::from_millis(10);
 /// A client hears of its server's death before the server's parent does.
@@ -48,23 +49,30 @@ impl<'a> Services<'a> {
         Self { dir, lease, echo_as, started: Vec::new(), fault: None }
     }
 
-    /// Starts one more and waits until it is ready. Gives the attempt's ending if it cannot go on.
-    pub fn start(&mut self, service: &'a Service, program: &Path) -> io::Result<Option<Ending>> {
+    /// Starts each when the one before it is ready. Gives the attempt's ending unless all become so.
+    pub fn start_all(&mut self, job: &'a Job, locate: Locate) -> io::Result<Option<Ending>> {
+        job.services.iter().find_map(|service| self.start(service, locate).transpose()).transpose()
+    }
+
+    fn start(&mut self, service: &'a Service, locate: Locate) -> io::Result<Option<Ending>> {
         let (name, job) = (&service.spec.name, &service.job);
+        let not_started = |why| Ok(Some(Ending::NotStarted(format!("service {name}: {why}"))));
+        let program = &match locate(&job.program) {
+            Ok(program) => program,
+            Err(why) => return not_started(why),
+        };
         let log = self.dir.join(service.spec.log_name());
         let file = File::create(&log)?;
         let echo = self.echo_as.map(|case| Echo::follow(&format!("{case} {name}"), &log));
         let echo = echo.transpose()?;
         let (table, mark) = (format!("services.{name}"), (SERVICE_MARK, &*log));
         let mut command = command::of(job, program, [&file, &file], self.lease, self.dir, mark)?;
-        let process = match command::preflight(job, &table, program) {
-            Some(problem) => Err(problem),
-            None => Background::start(&mut command, &log)
-                .map_err(|error| why_not_started(job, &table, program, &error)),
-        };
-        let process = match process {
+        if let Some(problem) = command::preflight(job, &table, program) {
+            return not_started(problem);
+        }
+        let process = match Background::start(&mut command, &log) {
             Ok(process) => process,
-            Err(why) => return Ok(Some(Ending::NotStarted(format!("service {name}: {why}")))),
+            Err(error) => return not_started(why_not_started(job, &table, program, &error)),
         };
         let is_ready = service.ready.is_none();
         self.started.push(Started { service, process, log, echo, is_ready });
@@ -118,11 +126,8 @@ impl<'a> Services<'a> {
     /// A last look when the program has ended. If that failed, a dying service may be the cause.
     pub fn check_at_exit(&mut self, has_failed: bool) {
         let start = Instant::now();
-        while self.watch().is_none()
-            && has_failed
-            && !self.started.is_empty()
-            && start.elapsed() < EXIT_DELAY
-        {
+        let may_be_dying = has_failed && !self.started.is_empty();
+        while self.watch().is_none() && may_be_dying && start.elapsed() < EXIT_DELAY {
             std::thread::sleep(PAUSE);
         }
     }

@@ -27,10 +27,10 @@ impl Partition {
         if lines.is_empty() {
             return Ok(Self { time_limit: None, gpus_per_node: usize::MAX, gpus: usize::MAX });
         }
-        Ok(Self::parse(lines.into_iter()))
+        Ok(Self::parse(&lines))
     }
 
-    fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
+    fn parse(lines: &[&str]) -> Self {
         let mut partition = Self::default();
         for line in lines {
             let [_, limit, resources, nodes] = Vec::from_iter(line.split('|'))[..] else {
@@ -70,10 +70,7 @@ mod tests {
             "b|1:30:00|(null)|9",
         ];
         let time_limit = Some(Duration::from_secs(5400));
-        assert_eq!(
-            Partition::parse(lines.into_iter()),
-            Partition { time_limit, gpus_per_node: 4, gpus: 14 }
-        );
+        assert_eq!(Partition::parse(&lines), Partition { time_limit, gpus_per_node: 4, gpus: 14 });
         assert_eq!(duration("2-01:00:00"), Some(Duration::from_secs(49 * 3600)));
     }
 }

@@ -40,10 +40,8 @@ impl Listing {
             let [name, task, id, state, reason] = Vec::from_iter(line.splitn(5, '|'))[..] else {
                 return None;
             };
-            Some((
-                (name.to_owned(), task.parse().ok()),
-                (id.to_owned(), State::read(state, reason)),
-            ))
+            let state = State::read(state, reason);
+            Some(((name.to_owned(), task.parse().ok()), (id.to_owned(), state)))
         });
         Ok(Self { time, jobs: jobs.collect() })
     }
@@ -87,23 +85,15 @@ impl State {
     }
 }
 
-pub fn cancel<'a>(ids: impl IntoIterator<Item = &'a String>) -> Result<(), SlurmError> {
-    scancel(&["--quiet"], ids)
+pub fn cancel(ids: &[String]) -> Result<(), SlurmError> {
+    scancel(&["--quiet".into()], ids)
 }
 
-pub fn cancel_if_pending<'a>(ids: impl IntoIterator<Item = &'a String>) -> Result<(), SlurmError> {
-    scancel(&["--quiet", "--state=PENDING"], ids)
+pub fn cancel_if_pending(ids: &[String]) -> Result<(), SlurmError> {
+    scancel(&["--quiet".into(), "--state=PENDING".into()], ids)
 }
 
-fn scancel<'a>(
-    options: &[&str],
-    ids: impl IntoIterator<Item = &'a String>,
-) -> Result<(), SlurmError> {
-    let mut arguments = Vec::from_iter(options.iter().map(|option| (*option).to_owned()));
-    arguments.extend(ids.into_iter().cloned());
+fn scancel(options: &[String], ids: &[String]) -> Result<(), SlurmError> {
     // With no id, the options would choose among all of the user's jobs.
-    if arguments.len() == options.len() {
-        return Ok(());
-    }
-    call("scancel", &arguments, "").map(drop)
+    if ids.is_empty() { Ok(()) } else { call("scancel", &[options, ids].concat(), "").map(drop) }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Partition, SlurmError, call};
 use crate::manifest::Site;
-use crate::paths::quoted;
+use crate::paths::command_line;
 
 /// For the site's set-up lines and for checking the output, so that `run.timeout` strikes first.
 const SPARE_TIME: Duration = Duration::from_secs(120);
@@ -70,7 +70,7 @@ impl Submission<'_> {
         arguments
             .extend([format!("--job-name={}", self.name), format!("--output={folder}/{log}.log")]);
         arguments.extend(is_array.then(|| format!("--array=0-{}", self.count - 1)));
-        let command = Vec::from_iter(self.command.iter().map(|word| quoted(word))).join(" ");
+        let command = command_line(self.command);
         let script =
             format!("#!/bin/bash\nset -e\n{}\nexec {command} {place}\n", self.setup.join("\n"));
 

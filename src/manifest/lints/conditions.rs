@@ -71,8 +71,7 @@ fn unknown_value(
     right: &str,
     values: &IndexSet<&Value>,
 ) -> Option<Error> {
-    static LITERALS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(LITERAL).expect("the pattern is valid"));
+    static LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(LITERAL).expect("it is valid"));
     let literal = LITERALS.find_iter(right).map(|it| it.as_str()).find(|literal| {
         let text = literal.trim_matches(['\'', '"']);
         let is_declared = values.iter().any(|value| match value.as_f64() {

@@ -3,10 +3,10 @@
 mod conditions;
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
-use regex::Regex;
+use regex::regex;
 
 use crate::manifest::tree::{Content, Node, belongs_at_top};
 use crate::manifest::value::ports;
@@ -62,10 +62,7 @@ fn collect<'a>(key: &'a str, node: &'a Node, texts: &mut Vec<Text<'a>>) {
 }
 
 /// The entries of the table under `key`, if there is one.
-fn entries<'a>(
-    node: &'a Node,
-    key: &str,
-) -> impl Iterator<Item = (&'a String, &'a Node)> + use<'a> {
+fn entries<'a>(node: &'a Node, key: &'a str) -> impl Iterator<Item = (&'a String, &'a Node)> {
     node.table().ok().and_then(|table| table.get(key)?.table().ok()).into_iter().flatten()
 }
 
@@ -116,11 +113,10 @@ fn backspaces<'a>(texts: &'a [Text]) -> impl Iterator<Item = Error> + 'a {
 
 /// Any name gives a port, so a misspelt one gives a second.
 fn twin_ports(texts: &[Text]) -> Vec<Error> {
-    static EXPRESSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}").expect("the pattern is valid"));
+    let expression = regex!(r"(?s)\{\{.*?\}\}");
     let mut uses = IndexMap::<String, Vec<&Place>>::new();
     for Text { text, place, .. } in texts.iter().filter(|it| it.text.contains("port")) {
-        for name in EXPRESSION.find_iter(text).flat_map(|it| ports::named_in(it.as_str())) {
+        for name in expression.find_iter(text).flat_map(|it| ports::named_in(it.as_str())) {
             uses.entry(name).or_default().push(place);
         }
     }

@@ -10,6 +10,7 @@ use self::site::Site;
 use crate::manifest::tree::extends::read_file;
 use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
 use crate::manifest::{Error, Result, keys};
+use crate::paths::program_from;
 
 /// Takes the place of every `launcher` in `xrun.toml`.
 const LAUNCHER_VARIABLE: &str = "XRUN_LAUNCHER";
@@ -64,26 +65,19 @@ impl Words {
         Some(Self { program: words.next()?, flags: words.collect() })
     }
 
-    /// A program named with a slash is a path from `folder`.
-    pub(super) fn starting_in(mut self, folder: &Path) -> Self {
-        if self.program.contains('/') {
-            let path = std::path::PathBuf::from_iter(folder.join(&self.program).components());
-            self.program = path.to_string_lossy().into_owned();
-        }
-        self
+    pub(super) fn starting_in(self, folder: &Path) -> Self {
+        Self { program: program_from(folder, self.program), ..self }
     }
 }
 
 impl FromNode for Words {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
-        let words = node.items().iter().map(|item| String::from_node(item, names));
-        let words = Self::new(words.collect::<Result<_>>()?).filter(|it| !it.program.is_empty());
+        let words = Self::new(node.each(|item| String::from_node(item, names))?);
+        let is_bare = matches!(node.content, Content::Scalar(_));
         let help = r#"write one item for each word: ["mpiexec", "--bind-to", "core"]"#;
-        match words {
-            None => Err(node.place.error("this names no program").help(help)),
-            Some(words)
-                if matches!(node.content, Content::Scalar(_)) && words.program.contains(" -") =>
-            {
+        match words.filter(|words| !words.program.is_empty()) {
+            None => node.place.refuse("this names no program", help),
+            Some(it) if is_bare && it.program.contains(" -") => {
                 Err(node.mismatch("a list").help(help))
             }
             Some(words) => Ok(words),

@@ -61,9 +61,7 @@ fn check_flag(node: &Node) -> Result<()> {
         return Err(node.mismatch("one option of sbatch").help(help));
     }
     match RESERVED.iter().find(|(long, short, _)| option == *long || option.starts_with(short)) {
-        Some((long, _, why)) => {
-            Err(node.place.error(format!("a site cannot set {long}")).help(*why))
-        }
+        Some((long, _, why)) => node.place.refuse(format!("a site cannot set {long}"), *why),
         None => Ok(()),
     }
 }

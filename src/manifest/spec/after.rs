@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::params::Params;
-use crate::manifest::tree::{FromNode, Node, reference};
+use crate::manifest::tree::extends::{cycle, named_file};
+use crate::manifest::tree::{Node, reference};
 use crate::manifest::{Manifest, Place, Result};
-use crate::paths::shown;
 
 pub struct After {
     /// What follows `after.` in templates.
@@ -21,12 +21,8 @@ pub struct After {
 pub(super) fn read(node: Option<&Node>, manifest: &Path) -> Result<Vec<After>> {
     let mut all = Vec::<After>::new();
     for item in node.into_iter().flat_map(Node::items) {
-        let written = manifest.with_file_name(String::from_node(item, &[])?);
-        let path = written.canonicalize().ok().filter(|path| path.is_file()).ok_or_else(|| {
-            item.place
-                .error(format!("there is no file {}", shown(&written)))
-                .help("`after` is relative to the manifest that is run")
-        })?;
+        let (written, path) =
+            named_file(manifest, item, "`after` is relative to the manifest that is run")?;
         let name = written.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         if all.iter().any(|earlier| earlier.name == name) {
             let error = item.place.error(format!("two entries of `after` are called `{name}`"));
@@ -45,20 +41,16 @@ pub(super) fn read_match(
 ) -> Result<Vec<String>> {
     match node {
         None => Ok(params.keys().cloned().collect()),
-        Some(node) if after.is_empty() => Err(node
-            .place
-            .error("`after_match` without `after`")
-            .help("name the manifests that run first")),
-        Some(node) => {
-            node.items().iter().map(|item| reference(item, "param", params.keys())).collect()
+        Some(node) if after.is_empty() => {
+            node.place.refuse("`after_match` without `after`", "name the manifests that run first")
         }
+        Some(node) => node.each(|item| reference(item, "param", params.keys())),
     }
 }
 
 /// The manifests at these canonical paths, each preceded by those that it runs after.
 pub fn load_all(paths: &IndexSet<PathBuf>, reports: Option<&Path>) -> Result<Vec<Manifest>> {
-    let mut loader =
-        Loader { reports, chain: Vec::new(), seen: HashSet::new(), manifests: Vec::new() };
+    let mut loader = Loader { reports, ..Loader::default() };
     paths.iter().try_for_each(|path| loader.load(path))?;
     for manifest in &mut loader.manifests {
         manifest.is_named = paths.contains(&manifest.path);
@@ -66,6 +58,7 @@ pub fn load_all(paths: &IndexSet<PathBuf>, reports: Option<&Path>) -> Result<Vec
     Ok(loader.manifests)
 }
 
+#[derive(Default)]
 struct Loader<'a> {
     reports: Option<&'a Path>,
     /// The manifests being loaded, each of which runs after the next.
@@ -82,9 +75,7 @@ impl Loader<'_> {
         let manifest = Manifest::load(path, self.reports)?;
         self.chain.push(path.to_owned());
         for after in manifest.specs().flat_map(|spec| &spec.after) {
-            if let Some(start) = self.chain.iter().position(|path| *path == after.path) {
-                let cycle = self.chain[start..].iter().chain([&after.path]);
-                let cycle = Vec::from_iter(cycle.map(|path| shown(path))).join(" → ");
+            if let Some(cycle) = cycle(&self.chain, &after.path) {
                 let error = after.place.error(format!("`after` forms a cycle: {cycle}"));
                 return Err(error.help("one of them has to run first: take out its entry"));
             }

@@ -37,12 +37,11 @@ impl FromNode for Expect {
         fields.one_of(&["count", "min"])?;
         fields.one_of(&["count", "max"])?;
         if fields.one_of(&["regex", "text"])?.is_none() {
-            let error = fields.place.error("nothing is expected here");
-            return Err(error.help("add `regex` or `text`"));
+            return fields.place.refuse("nothing is expected here", "add `regex` or `text`");
         }
         Ok(Self {
             pattern: match fields.node("text") {
-                Some(text) => PatternTemplate::literal(text, names)?,
+                Some(text) => PatternTemplate::read(text, names, true)?,
                 None => fields.get("regex")?,
             },
             input: Input::read(&fields, Streams::Both)?,
@@ -92,10 +91,8 @@ pub struct Agree {
 impl Agree {
     pub(super) fn read(node: &Node, names: &Names, axes: &Axes) -> Result<Self> {
         let fields = Fields::open(node, names, keys::AGREE)?;
-        let across = fields.node("across").ok_or_else(|| {
-            let error = fields.place.error("`across` is missing");
-            error.help("name the param whose values must give the same results")
-        })?;
+        let help = "name the param whose values must give the same results";
+        let across = fields.node("across").ok_or_else(|| fields.missing("across").help(help))?;
         Ok(Self {
             place: fields.place.clone(),
             across: axes.reference(across, &[])?,

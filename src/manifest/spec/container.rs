@@ -1,7 +1,5 @@
 //! `launch.container`.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
@@ -10,6 +8,8 @@ use crate::manifest::{Result, Scope, Setting, Template, keys};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum ContainerEngine {
     Apptainer,
     Singularity,
@@ -22,24 +22,13 @@ impl ContainerEngine {
     pub const ALL: [Self; 4] = [Self::Apptainer, Self::Singularity, Self::Podman, Self::Docker];
 
     pub fn program(self) -> &'static str {
-        match self {
-            Self::Apptainer => "apptainer",
-            Self::Singularity => "singularity",
-            Self::Podman => "podman",
-            Self::Docker => "docker",
-        }
+        self.into()
     }
 
     /// Whether it keeps images by name and runs containers apart from the command that asked for
     /// them. The others take an image by its path, and turn into the program.
     pub fn is_oci(self) -> bool {
         matches!(self, Self::Podman | Self::Docker)
-    }
-}
-
-impl fmt::Display for ContainerEngine {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.program())
     }
 }
 
@@ -65,6 +54,9 @@ impl FromNode for Container {
         })
     }
 }
+
+const BIND_HELP: &str =
+    "write SOURCE, SOURCE:/TARGET or SOURCE:/TARGET:ro, and {{ ':' }} for a colon in a path";
 
 /// `SOURCE[:TARGET[:ro]]`.
 pub struct Bind(Template);
@@ -92,18 +84,15 @@ impl Bind {
         parts.push(last);
         // A placeholder such as `<dir>` stands for a whole path.
         let is_whole = |target: &str| target.starts_with(['/', '<']);
+        let is_mode = |mode: &[String]| mode.is_empty() || mode == ["ro"] || mode == ["rw"];
         match &parts[..] {
             [source] if !source.is_empty() => Ok((source.clone(), None, false)),
             [source, target, mode @ ..]
-                if !source.is_empty()
-                    && is_whole(target)
-                    && (mode.is_empty() || mode == ["ro"] || mode == ["rw"]) =>
+                if !source.is_empty() && is_whole(target) && is_mode(mode) =>
             {
                 Ok((source.clone(), Some(target.clone()), mode == ["ro"]))
             }
-            _ => Err(self.0.place.error(format!("`{}` is not a bind", parts.join(":"))).help(
-                "write SOURCE, SOURCE:/TARGET or SOURCE:/TARGET:ro, and {{ ':' }} for a colon in a path",
-            )),
+            _ => self.0.place.refuse(format!("`{}` is not a bind", parts.join(":")), BIND_HELP),
         }
     }
 }

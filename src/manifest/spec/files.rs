@@ -42,7 +42,7 @@ pub(super) fn read_all(manifest: &Fields, services: &[Service]) -> Result<Vec<Fi
 }
 
 /// The error is the problem and its fix.
-fn path_in_folder(name: &str) -> std::result::Result<PathBuf, (&'static str, &'static str)> {
+fn path_in_folder(name: &str) -> Result<PathBuf, (&'static str, &'static str)> {
     let parts = Path::new(name).components().filter(|part| *part != Component::CurDir);
     let path = PathBuf::from_iter(parts);
     if name.contains("{{") {

@@ -29,8 +29,14 @@ pub(super) struct Implicit {
     pub place: Option<Place>,
 }
 
+impl Implicit {
+    pub fn new(name: &str, builtin: Builtin, place: Option<&Place>) -> Self {
+        Self { name: name.to_owned(), builtin, place: place.cloned() }
+    }
+}
+
 impl Builtin {
-    const ALL: [(&str, Self); 3] = [
+    const USUAL: [(&str, Self); 3] = [
         ("wall_time", Self::WallTime),
         ("cpu_time", Self::CpuTime),
         ("peak_memory", Self::PeakMemory),
@@ -84,8 +90,7 @@ pub(super) fn read_all(
 ) -> Result<Vec<Metric>> {
     let names = manifest.names;
     let declared = IndexMap::<_, _>::from_iter(manifest.entries("metrics")?);
-    let usual =
-        Builtin::ALL.map(|(name, builtin)| Implicit { name: name.into(), builtin, place: None });
+    let usual = Builtin::USUAL.map(|(name, it)| Implicit::new(name, it, None));
     let implicit = Vec::from_iter(implicit.chain(usual));
     let builtins = implicit.iter().filter(|implicit| !declared.contains_key(&implicit.name));
     let metric_names = declared.keys().copied().chain(builtins.clone().map(|metric| &metric.name));
@@ -110,9 +115,8 @@ pub(super) fn read_all(
     };
     let mut metrics = in_dependency_order(metrics, uses).map_err(|cycle| {
         let names = Vec::from_iter(cycle.iter().map(|metric| metric.name.as_str()));
-        declared[&cycle[0].name]
-            .key_place
-            .error(format!("these formulas depend on themselves: {}", names.join(", ")))
+        let problem = format!("these formulas depend on themselves: {}", names.join(", "));
+        declared[&cycle[0].name].key_place.error(problem)
     })?;
     for index in 0..metrics.len() {
         metrics[index].by = groups_of(&metrics[index], &metrics[..index], &groups)?;
@@ -135,9 +139,7 @@ fn read_group(node: &Node, taken: &Names) -> Result<String> {
 
 /// A formula is worked out at each point of the metrics that it uses.
 fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<String>> {
-    let Origin::Formula(formula) = &metric.origin else {
-        return Ok(metric.by.clone());
-    };
+    let Origin::Formula(formula) = &metric.origin else { return Ok(metric.by.clone()) };
     let mut curves =
         earlier.iter().filter(|other| metric.uses(&other.name) && !other.by.is_empty());
     let by = curves.next().map(|first| first.by.clone()).unwrap_or_default();
@@ -145,16 +147,14 @@ fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<
     {
         let problem =
             format!("`{}` is by {:?}, but this formula is by {by:?}", other.name, other.by);
-        return Err(formula.place.error(problem).help(
-            "a formula has the `by` of the metrics that it uses, so those must be the same",
-        ));
+        let help = "a formula has the `by` of the metrics that it uses, so those must be the same";
+        return formula.place.refuse(problem, help);
     }
-    match groups.iter().find(|group| metric.uses(group) && !by.contains(group)) {
-        Some(group) => Err(formula
-            .place
-            .error(format!("this formula uses `{group}`, but no metric that is by it"))),
-        None => Ok(by),
+    if let Some(group) = groups.iter().find(|group| metric.uses(group) && !by.contains(group)) {
+        let problem = format!("this formula uses `{group}`, but no metric that is by it");
+        return Err(formula.place.error(problem));
     }
+    Ok(by)
 }
 
 impl Metric {
@@ -209,7 +209,7 @@ impl Metric {
 
     /// Whether this is a formula over `name`.
     pub fn uses(&self, name: &str) -> bool {
-        matches!(&self.origin, Origin::Formula(formula) if formula.names.iter().any(|used| used == name))
+        matches!(&self.origin, Origin::Formula(formula) if formula.uses(name))
     }
 }
 
@@ -222,7 +222,7 @@ fn read_builtin(
     let Some(&Implicit { builtin, .. }) = implicit.iter().find(|implicit| implicit.name == name)
     else {
         let error = node.key_place.error(format!("the metric `{name}` has no source"));
-        if PowerFigure::ALL.iter().any(|(figure, _)| *figure == name) {
+        if name.parse::<PowerFigure>().is_ok() {
             return Err(error.help("add [power] to measure it"));
         }
         return Err(error.help(
@@ -231,10 +231,6 @@ fn read_builtin(
     };
     let Some(own) = builtin.unit() else { return Ok(builtin) };
     let unit = unit.get_or_insert_with(|| own.to_owned());
-    match units::convert(1.0, own, unit) {
-        Some(_) => Ok(builtin),
-        None => Err(node
-            .key_place
-            .error(format!("{name} is measured in {own}, which cannot be converted to {unit}"))),
-    }
+    let problem = || format!("{name} is measured in {own}, which cannot be converted to {unit}");
+    units::convert(1.0, own, unit).map(|_| builtin).ok_or_else(|| node.key_place.error(problem()))
 }

@@ -100,10 +100,8 @@ impl Spec {
                     format!("`{}` cannot be both searched and repeated over", search.param);
                 return Err(search.place.error(problem).help("drop run.repeat_over"));
             } else if let Some(agree) = fields.node("agree") {
-                let error = agree
-                    .place
-                    .error("[[agree]] cannot compare searches, as each tries its own values");
-                return Err(error.help("give the cases one [golden] path instead"));
+                let problem = "[[agree]] cannot compare searches, as each tries its own values";
+                return agree.place.refuse(problem, "give the cases one [golden] path instead");
             }
         }
         let run = fields.table("run", keys::RUN)?;
@@ -111,6 +109,7 @@ impl Spec {
         let services = services.map(|(name, node)| Service::read(name, node, &run));
         let services = services.collect::<Result<Vec<_>>>()?;
         let launch = fields.table("launch", keys::LAUNCH)?;
+        let read_table = |node| TableSpec::read(node, &stem, &axes, &metrics);
         Ok(Self {
             profile: profile.cloned(),
             description: fields.optional("description")?,
@@ -129,10 +128,7 @@ impl Spec {
             expect: fields.list("expect")?,
             golden: fields.optional("golden")?,
             agree: agree.map(|node| Agree::read(node, &names, &axes)).collect::<Result<_>>()?,
-            table: fields
-                .node("table")
-                .map(|node| TableSpec::read(node, &stem, &axes, &metrics))
-                .transpose()?,
+            table: fields.node("table").map(read_table).transpose()?,
             setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
             files: files::read_all(&fields, &services)?,
             services,

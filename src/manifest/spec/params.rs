@@ -41,13 +41,11 @@ pub(super) fn read(node: &Node, given: &Names, searched: Option<&String>) -> Res
     for (name, node) in table {
         refuse_taken(name, &node.key_place, given)?;
         if node.items().is_empty() {
-            return Err(node
-                .place
-                .error("a sweep over no values has no cases")
-                .help("write [[]] for one value that is an empty list"));
+            let help = "write [[]] for one value that is an empty list";
+            return node.place.refuse("a sweep over no values has no cases", help);
         }
-        let values = node.items().iter().map(|item| ParamValue::from_node(item, &names));
-        params.insert(name.clone(), ParamValue::distinct(values.collect::<Result<_>>()?)?);
+        let values = node.each(|item| ParamValue::from_node(item, &names))?;
+        params.insert(name.clone(), ParamValue::distinct(values)?);
     }
     Ok(params)
 }
@@ -82,10 +80,8 @@ impl ParamValue {
     pub fn distinct(values: Vec<Self>) -> Result<Vec<Self>> {
         let mut seen = std::collections::HashSet::new();
         if let Some(twice) = values.iter().find(|value| !seen.insert(value.written.to_string())) {
-            return Err(twice
-                .place
-                .error(format!("{} is in this sweep twice", twice.written))
-                .help("to run a case several times, set run.repeat"));
+            let help = "to run a case several times, set run.repeat";
+            return twice.place.refuse(format!("{} is in this sweep twice", twice.written), help);
         }
         Ok(values)
     }
@@ -122,14 +118,11 @@ impl Shape {
                 Self::Template(template)
             }
             Content::Scalar(value) => Self::Fixed(value.clone()),
-            Content::List(items) => Self::List(
-                items.iter().map(|item| Self::read(item, names, uses)).collect::<Result<_>>()?,
-            ),
+            Content::List(_) => Self::List(node.each(|item| Self::read(item, names, uses))?),
             Content::Table(table) => {
-                let entries = table
-                    .iter()
-                    .map(|(key, node)| Ok((key.clone(), Self::read(node, names, uses)?)));
-                Self::Table(entries.collect::<Result<_>>()?)
+                let entry =
+                    |(key, node): (&String, _)| Ok((key.clone(), Self::read(node, names, uses)?));
+                Self::Table(table.iter().map(entry).collect::<Result<_>>()?)
             }
         })
     }

@@ -1,5 +1,7 @@
 //! `[power]`.
 
+use strum::IntoEnumIterator;
+
 use super::metric::{Builtin, Implicit};
 use crate::manifest::tree::{Fields, FromNode, Names, Node};
 use crate::manifest::{PatternTemplate, Place, Result, keys};
@@ -11,7 +13,8 @@ pub struct Power {
 }
 
 /// What the sensors can tell of an attempt.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum PowerFigure {
     MeanPower,
     PeakPower,
@@ -23,16 +26,6 @@ pub enum PowerFigure {
 }
 
 impl PowerFigure {
-    pub(super) const ALL: [(&str, Self); 7] = [
-        ("mean_power", Self::MeanPower),
-        ("peak_power", Self::PeakPower),
-        ("energy", Self::Energy),
-        ("idle_power", Self::IdlePower),
-        ("peak_gpu_memory", Self::PeakGpuMemory),
-        ("cpu_mean_power", Self::CpuMeanPower),
-        ("cpu_energy", Self::CpuEnergy),
-    ];
-
     pub(super) fn unit(self) -> &'static str {
         match self {
             Self::MeanPower | Self::PeakPower | Self::IdlePower | Self::CpuMeanPower => "W",
@@ -44,11 +37,8 @@ impl PowerFigure {
 
 impl Power {
     pub(super) fn metrics(&self) -> impl Iterator<Item = Implicit> {
-        PowerFigure::ALL.into_iter().map(|(name, figure)| Implicit {
-            name: name.to_owned(),
-            builtin: Builtin::Power(figure),
-            place: Some(self.place.clone()),
-        })
+        PowerFigure::iter()
+            .map(|it| Implicit::new(it.into(), Builtin::Power(it), Some(&self.place)))
     }
 }
 

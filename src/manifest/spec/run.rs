@@ -41,15 +41,16 @@ impl Run {
     pub(super) fn read(fields: &Fields, table: &str, served: Option<&Fields>) -> Result<Self> {
         let fields = &fields.read_as(keys::RUN);
         let source = |key| served.filter(|_| fields.node(key).is_none()).unwrap_or(fields);
+        let program = match fields.one_of(&["app", "command"])? {
+            Some("app") => Program::App(fields.get("app")?),
+            Some(_) => Program::Command(fields.get("command")?),
+            None => {
+                let problem = format!("[{table}] names no program");
+                return fields.place.refuse(problem, "add `command` or `app`");
+            }
+        };
         Ok(Self {
-            program: match fields.one_of(&["app", "command"])? {
-                Some("app") => Program::App(fields.get("app")?),
-                Some(_) => Program::Command(fields.get("command")?),
-                None => {
-                    let error = fields.place.error(format!("[{table}] names no program"));
-                    return Err(error.help("add `command` or `app`"));
-                }
-            },
+            program,
             args: fields.list("args")?,
             env: fields.map("env")?,
             cwd: fields.optional("cwd")?,

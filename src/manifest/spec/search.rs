@@ -45,16 +45,8 @@ impl Search {
         ParamValue::searched(self.place.clone(), uses.collect())
     }
 
-    /// The name of the metric that holds what was found.
-    pub fn metric_name(&self) -> String {
-        format!("max_{}", self.param)
-    }
-
+    /// The metric that holds what was found.
     pub(super) fn metric(&self) -> Implicit {
-        Implicit {
-            name: self.metric_name(),
-            builtin: Builtin::Largest,
-            place: Some(self.place.clone()),
-        }
+        Implicit::new(&format!("max_{}", self.param), Builtin::Largest, Some(&self.place))
     }
 }

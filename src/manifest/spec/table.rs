@@ -32,9 +32,7 @@ impl TableSpec {
         let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
         let columns = fields.node("columns").map(param).transpose()?;
         let relative_to = fields.node("relative_to").map(|node| match (&columns, &node.content) {
-            (None, _) => {
-                Err(node.key_place.error("there are no columns to compare").help("add `columns`"))
-            }
+            (None, _) => node.key_place.refuse("there are no columns to compare", "add `columns`"),
             (Some(columns), Content::Scalar(value)) => {
                 column(node, label(value), axes.params.get(columns).map_or(&[], Vec::as_slice))
             }
@@ -64,10 +62,8 @@ fn column(node: &Node, name: String, values: &[ParamValue]) -> Result<String> {
     let columns = Vec::from_iter(values.iter().map(|value| label(&value.written)));
     let are_known = values.len() > 1 && values.iter().all(|value| value.uses.is_empty());
     if are_known && !columns.contains(&name) {
-        return Err(node
-            .place
-            .error(format!("there is no column `{name}`"))
-            .suggest(&name, columns));
+        let error = node.place.error(format!("there is no column `{name}`"));
+        return Err(error.suggest(&name, columns));
     }
     Ok(name)
 }

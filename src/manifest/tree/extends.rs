@@ -9,7 +9,7 @@ use super::Node;
 use super::fields::{Fields, FromNode};
 use crate::manifest::discover::NOT_A_MANIFEST;
 use crate::manifest::error::SourceFile;
-use crate::manifest::{Error, Place, Result, keys};
+use crate::manifest::{Error, Result, keys};
 use crate::paths::shown;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -45,7 +45,7 @@ impl Reader {
             .map_err(|error| if may_be_foreign { error.help(NOT_A_MANIFEST) } else { error })?;
         self.chain.push(path.to_owned());
         for parent in node.remove("extends").iter().flat_map(Node::items) {
-            let path = self.locate(path, &String::from_node(parent, &[])?, &parent.place)?;
+            let path = self.locate(path, parent)?;
             if self.seen.insert(path.clone()) {
                 let parent = self.read_with_parents(&path)?;
                 self.parents.push(parent);
@@ -55,36 +55,41 @@ impl Reader {
         Ok(node)
     }
 
-    fn locate(&self, child: &Path, written: &str, place: &Place) -> Result<PathBuf> {
-        let path = child.with_file_name(written);
-        let parent = path.canonicalize().ok().filter(|path| path.is_file()).ok_or_else(|| {
-            place
-                .error(format!("there is no file {}", shown(&path)))
-                .help("`extends` is relative to the file that says it")
-        })?;
-        if let Some(start) = self.chain.iter().position(|path| *path == parent) {
-            let cycle =
-                Vec::from_iter(self.chain[start..].iter().chain([&parent]).map(|path| shown(path)));
-            return Err(place
-                .error(format!("`extends` forms a cycle: {}", cycle.join(" → ")))
-                .help("move what they share to a file of its own"));
-        }
-        if self.chain.len() > MAX_DEPTH {
-            return Err(
-                place.error(format!("`extends` is past the limit of {MAX_DEPTH} files deep"))
-            );
+    fn locate(&self, child: &Path, entry: &Node) -> Result<PathBuf> {
+        let (_, parent) =
+            named_file(child, entry, "`extends` is relative to the file that says it")?;
+        if let Some(cycle) = cycle(&self.chain, &parent) {
+            let help = "move what they share to a file of its own";
+            return entry.place.refuse(format!("`extends` forms a cycle: {cycle}"), help);
+        } else if self.chain.len() > MAX_DEPTH {
+            let problem = format!("`extends` is past the limit of {MAX_DEPTH} files deep");
+            return Err(entry.place.error(problem));
         }
         Ok(parent)
     }
+}
+
+/// The file that `entry` names from `manifest`: as it is written, and canonical.
+pub fn named_file(manifest: &Path, entry: &Node, help: &str) -> Result<(PathBuf, PathBuf)> {
+    let written = manifest.with_file_name(String::from_node(entry, &[])?);
+    match written.canonicalize() {
+        Ok(path) if path.is_file() => Ok((written, path)),
+        _ => entry.place.refuse(format!("there is no file {}", shown(&written)), help),
+    }
+}
+
+/// The way from `next` back to itself, if it is in the chain of files already.
+pub fn cycle(chain: &[PathBuf], next: &PathBuf) -> Option<String> {
+    let start = chain.iter().position(|path| path == next)?;
+    Some(Vec::from_iter(chain[start..].iter().chain([next]).map(|path| shown(path))).join(" → "))
 }
 
 pub fn read_file(path: &Path) -> Result<Node> {
     let name = shown(path);
     let unreadable = |error: io::Error| Error::new(format!("cannot read {name}: {error}"));
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(unreadable)?;
+    let file = File::open(path).map_err(unreadable)?;
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Error::new(format!("{name} is past the limit of 1 MiB for a manifest")));
     }

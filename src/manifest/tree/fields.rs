@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::{Content, Node};
 use crate::manifest::keys::{self, Key, Keys, Kind};
 use crate::manifest::value::quantity::Quantity;
-use crate::manifest::{Place, Result};
+use crate::manifest::{Error, Place, Result};
 
 /// The names that the expressions being read may use.
 pub type Names = [String];
@@ -82,9 +82,13 @@ impl<'a> Fields<'a> {
     pub fn get<T: FromNode>(&self, key: &str) -> Result<T> {
         self.optional(key)?.map(Ok).unwrap_or_else(|| {
             let default = keys::find(self.keys, key).and_then(Key::default);
-            let default = default.ok_or_else(|| self.place.error(format!("`{key}` is missing")))?;
+            let default = default.ok_or_else(|| self.missing(key))?;
             T::from_node(&Node::at(self.place, Content::Scalar(default)), self.names)
         })
+    }
+
+    pub fn missing(&self, key: &str) -> Error {
+        self.place.error(format!("`{key}` is missing"))
     }
 
     /// For the words of a command line a bare string is refused, as nothing would split it.
@@ -107,10 +111,10 @@ impl<'a> Fields<'a> {
     pub fn one_of<'k>(&self, keys: &[&'k str]) -> Result<Option<&'k str>> {
         let mut given = keys.iter().filter_map(|key| Some((*key, self.node(key)?)));
         match (given.next(), given.next()) {
-            (Some((first, earlier)), Some((second, node))) => Err(node
-                .key_place
-                .error(format!("`{second}` cannot be used with `{first}` ({})", earlier.key_place))
-                .help("keep one of them")),
+            (Some((first, earlier)), Some((second, node))) => node.key_place.refuse(
+                format!("`{second}` cannot be used with `{first}` ({})", earlier.key_place),
+                "keep one of them",
+            ),
             (first, _) => Ok(first.map(|(key, _)| key)),
         }
     }

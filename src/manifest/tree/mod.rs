@@ -15,6 +15,8 @@ use crate::manifest::error::SourceFile;
 use crate::manifest::keys::{self, Kind};
 use crate::manifest::{Error, Place, Result};
 
+type Parser = fn(&str) -> Result<Spanned<DeValue<'_>>, toml::de::Error>;
+
 #[derive(Clone)]
 pub struct Node {
     pub key_place: Place,
@@ -37,7 +39,7 @@ impl Node {
 
     pub fn parse_document(file: SourceFile) -> Result<Self> {
         Self::parse(file, |text| {
-            DeTable::parse(text).map(|table| Spanned::new(0..0, DeValue::Table(table.into_inner())))
+            Ok(Spanned::new(0..0, DeValue::Table(DeTable::parse(text)?.into_inner())))
         })
     }
 
@@ -45,27 +47,17 @@ impl Node {
         Self::parse(file, |text| DeValue::parse(text))
     }
 
-    fn parse(
-        file: SourceFile,
-        parser: fn(&str) -> std::result::Result<Spanned<DeValue<'_>>, toml::de::Error>,
-    ) -> Result<Self> {
+    fn parse(file: SourceFile, parser: Parser) -> Result<Self> {
         let file = Arc::new(file);
         let value = parser(&file.text).map_err(|error| syntax_error(&file, &error))?;
         Self::convert(&file, 0, &value)
     }
 
-    fn convert(
-        file: &Arc<SourceFile>,
-        key_offset: usize,
-        value: &Spanned<DeValue>,
-    ) -> Result<Self> {
+    fn convert(file: &Arc<SourceFile>, key_start: usize, value: &Spanned<DeValue>) -> Result<Self> {
         let at = |offset| Place { file: file.clone(), offset };
         let place = at(value.span().start);
-        let out_of_range = || {
-            place
-                .error("this number is out of range")
-                .help("write it in quotes to pass it on as text")
-        };
+        let help = "write it in quotes to pass it on as text";
+        let out_of_range = || place.error("this number is out of range").help(help);
         let content = match value.get_ref() {
             DeValue::String(text) => Content::Scalar(text.as_ref().into()),
             DeValue::Boolean(flag) => Content::Scalar((*flag).into()),
@@ -89,7 +81,7 @@ impl Node {
                 Content::Table(entries.collect::<Result<_>>()?)
             }
         };
-        Ok(Self { key_place: at(key_offset), place, content })
+        Ok(Self { key_place: at(key_start), place, content })
     }
 
     /// Lays `over` on top: tables merge key by key, `[[...]]` entries add up, the rest is replaced.
@@ -114,9 +106,7 @@ impl Node {
     }
 
     fn is_entry_list(&self, key: &str) -> bool {
-        let Content::List(items) = &self.content else {
-            return false;
-        };
+        let Content::List(items) = &self.content else { return false };
         let kind = keys::find(keys::MANIFEST, key).map(|key| &key.kind);
         let always_adds_up = matches!(kind, Some(Kind::Entries(_)));
         items.iter().all(|item| {
@@ -148,6 +138,11 @@ impl Node {
         }
     }
 
+    /// Reads each of the `items`.
+    pub fn each<'a, T>(&'a self, read: impl FnMut(&'a Node) -> Result<T>) -> Result<Vec<T>> {
+        self.items().iter().map(read).collect()
+    }
+
     pub fn mismatch(&self, wanted: &str) -> Error {
         let found = match &self.content {
             Content::Scalar(value) => value.to_string(),
@@ -173,11 +168,9 @@ fn syntax_error(file: &Arc<SourceFile>, error: &toml::de::Error) -> Error {
     let place = Place { file: file.clone(), offset };
     let invalid = place.error(format!("not valid TOML: {}", error.message()));
     let (before, after) = place.around();
-    let mut line = before
-        .chars()
-        .rev()
-        .take_while(|c| *c != '\n')
-        .chain(after.chars().take_while(|c| *c != '\n'));
+    let is_in_line = |c: &char| *c != '\n';
+    let mut line =
+        before.chars().rev().take_while(is_in_line).chain(after.chars().take_while(is_in_line));
     if error.message().contains("escape") {
         invalid.help("put text that holds backslashes in 'single quotes'")
     } else if line.any(|c| c.is_whitespace() && !c.is_ascii()) {

@@ -60,9 +60,8 @@ impl Expression {
     pub fn compile(text: &str, place: &Place, known: &Names) -> Result<Self> {
         let text = text.trim().to_owned();
         let compiled = LANGUAGE.compile_expression_owned(text.clone()).map_err(|error| {
-            place
-                .error(format!("`{text}` is not an expression: {}", detail(&error)))
-                .help("for a literal {{ in a template, write {{ '{{' }}")
+            let error = place.error(format!("`{text}` is not an expression: {}", detail(&error)));
+            error.help("for a literal {{ in a template, write {{ '{{' }}")
         })?;
         // MiniJinja does not look for names in what is sliced, as `model` is in `model[:3]`.
         let unsliced = text.contains(':').then(|| slices_as_lookups(&text));
@@ -105,10 +104,8 @@ impl Expression {
     fn ports_in(&self, scope: &Scope) -> Result<Option<minijinja::Value>> {
         let ports = self.ports.iter().map(|name| {
             let port = ports::text_of(name, scope.ports.as_deref());
-            Ok((
-                name.as_str(),
-                port.map_err(|error| self.error(&format!("finds no free port: {error}")))?,
-            ))
+            let port = port.map_err(|error| self.error(&format!("finds no free port: {error}")))?;
+            Ok((name.as_str(), port))
         });
         let ports = ports.collect::<Result<Vec<_>>>()?;
         Ok((!ports.is_empty()).then(|| minijinja::Value::from_pairs(ports)))
@@ -133,25 +130,29 @@ impl Expression {
 
     fn convert(&self, value: &minijinja::Value) -> Result<Value> {
         let items = || value.try_iter().into_iter().flatten();
-        let hides_ports = || {
-            self.names.iter().any(|name| name == "port") && !ports::named_in(&self.text).is_empty()
-        };
+        let at = |key: &_| self.convert(&value.get_item(key).unwrap_or_default());
         match value.kind() {
-            ValueKind::Undefined if hides_ports() => Err(self
-                .error("has no value")
-                .help("the param `port` hides the free ports; to use those, rename it")),
-            ValueKind::Undefined => Err(self
-                .error("has no value")
-                .help("check the spelling, or give a value for this case with `| default(…)` or `else none`")),
+            ValueKind::Undefined => Err(self.error("has no value").help(self.help_for_undefined())),
             ValueKind::None => Ok(Value::Null),
             ValueKind::Bool => Ok(value.is_true().into()),
             ValueKind::Number => self.convert_number(value),
-            ValueKind::Seq | ValueKind::Iterable => items().map(|item| self.convert(&item)).collect(),
-            ValueKind::Map => items()
-                .map(|key| Ok((key.to_string(), self.convert(&value.get_item(&key).unwrap_or_default())?)))
-                .collect(),
+            ValueKind::Seq | ValueKind::Iterable => {
+                items().map(|item| self.convert(&item)).collect()
+            }
+            ValueKind::Map => items().map(|key| Ok((key.to_string(), at(&key)?))).collect(),
             _ => Ok(value.to_string().into()),
         }
+    }
+
+    fn help_for_undefined(&self) -> &'static str {
+        if self.uses("port") && !ports::named_in(&self.text).is_empty() {
+            return "the param `port` hides the free ports; to use those, rename it";
+        }
+        "check the spelling, or give a value for this case with `| default(…)` or `else none`"
+    }
+
+    pub fn uses(&self, name: &str) -> bool {
+        self.names.iter().any(|used| used == name)
     }
 
     /// `batch / 2` is 16, not 16.0, while a param written as 1.0 stays that.
@@ -161,14 +162,13 @@ impl Expression {
             return Ok(whole.into());
         }
         let number = f64::try_from(value.clone()).ok().and_then(serde_json::Number::from_f64);
-        number
-            .map(Value::Number)
-            .ok_or_else(|| self.error(&format!("gives {value}, which is not finite")))
+        let infinite = || self.error(&format!("gives {value}, which is not finite"));
+        number.map(Value::Number).ok_or_else(infinite)
     }
 
     pub fn error(&self, problem: &str) -> Error {
         let mut error = self.place.error(format!("`{}` {problem}", self.text));
-        error.depends_on_environment = self.names.iter().any(|name| name == "env");
+        error.depends_on_environment = self.uses("env");
         error
     }
 }
@@ -219,10 +219,7 @@ impl FromNode for Expression {
     fn from_node(node: &Node, names: &Names) -> Result<Self> {
         let text = String::from_node(node, names)?;
         if text.trim_start().starts_with("{{") {
-            return Err(node
-                .place
-                .error("this is an expression already")
-                .help("leave out the {{ }}"));
+            return node.place.refuse("this is an expression already", "leave out the {{ }}");
         }
         Self::compile(&text, &node.place, names)
     }
@@ -233,7 +230,7 @@ impl FromNode for Expression {
 pub fn in_dependency_order<T>(
     mut pending: Vec<T>,
     uses: impl Fn(&T, &T) -> bool,
-) -> std::result::Result<Vec<T>, Vec<T>> {
+) -> Result<Vec<T>, Vec<T>> {
     let mut ordered = Vec::with_capacity(pending.len());
     while !pending.is_empty() {
         match pending.iter().position(|item| !pending.iter().any(|other| uses(item, other))) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder, regex};
 
 use super::expression::{Expression, Scope};
 use super::template::{Piece, Template};
@@ -27,25 +27,15 @@ const JOINED: &str = concat!(
     r"(?:0[xX][0-9a-fA-F]+|[0-9]+(?:(?:[:'’hmx]|min)[0-9]+)+(?:\.[0-9]+)?)",
 );
 
-/// Starts a pattern with a character that can join numbers.
-static JOINING_START: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:\((?:\?:|\?P?<\w+>)?|[\[\\])*[:'’hmx]").expect("the pattern is valid")
-});
-
 /// What `{{ number }}` matches where it is the value and `rest` follows it. Joined digits are taken
 /// whole, and so refused, unless the pattern spells out what joins them.
 pub fn value_before(rest: &str) -> String {
-    match JOINING_START.is_match(rest) {
+    let starts_with_joiner = regex!(r"^(?:\((?:\?:|\?P?<\w+>)?|[\[\\])*[:'’hmx]");
+    match starts_with_joiner.is_match(rest) {
         true => format!("{NUMBER}|{JOINED}"),
         false => format!("{JOINED}|{NUMBER}"),
     }
 }
-
-/// Ends a pattern that can take digits, and would leave only the last one to a number after it.
-static GREEDY_END: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[^\\])(?:\\\\)*((?:\.|\\[Sw])[*+])(?:(?:\\s| )[*?])?$")
-        .expect("the pattern is valid")
-});
 
 /// Bounds the memory of a sweep in which every case has patterns of its own.
 const CACHED_PATTERNS: usize = 512;
@@ -67,11 +57,7 @@ pub struct Pattern {
 }
 
 impl PatternTemplate {
-    pub fn literal(node: &Node, names: &Names) -> Result<Self> {
-        Self::read(node, names, true)
-    }
-
-    fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
+    pub fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
         let names = [names, &["number".to_owned()]].concat();
         let pattern =
             Self { template: Template::from_node(node, &names)?, is_literal, gives_value: false };
@@ -92,10 +78,12 @@ impl PatternTemplate {
             let error = self.template.place.error("only one {{ number }} can be the value");
             return Err(error.help(r"write \S+ for the others"));
         }
+        // Ends a pattern that can take digits, and would leave only the last one to a number after it.
+        let greedy_end = || regex!(r"(?:^|[^\\])(?:\\\\)*((?:\.|\\[Sw])[*+])(?:(?:\\s| )[*?])?$");
         for pair in self.template.pieces.windows(2) {
             if let [Piece::Text(before), Piece::Expression(expression)] = pair
                 && expression.text == "number"
-                && let Some(found) = GREEDY_END.captures(before)
+                && let Some(found) = greedy_end().captures(before)
             {
                 let greedy = &found[1];
                 let problem = format!("`{greedy}` would take all of the number but its last digit");
@@ -147,15 +135,14 @@ impl PatternTemplate {
         let regex = compile(regex).map_err(|error| {
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            place
-                .error(format!("not a valid regular expression: {cause}"))
-                .help(r"put a \ before any of ( ) [ ] { } . * + ? | that stands for itself")
+            let error = place.error(format!("not a valid regular expression: {cause}"));
+            error.help(r"put a \ before any of ( ) [ ] { } . * + ? | that stands for itself")
         })?;
         Ok(Pattern { regex, place: place.clone(), spans_lines, written })
     }
 }
 
-fn compile(text: String) -> std::result::Result<Arc<Regex>, regex::Error> {
+fn compile(text: String) -> Result<Arc<Regex>, regex::Error> {
     static CACHE: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(regex) = cache.get(&text) {
@@ -183,9 +170,8 @@ impl Pattern {
     /// Refuses a pattern with nothing to take a value from.
     pub fn capturing(self) -> Result<Self> {
         if self.regex.captures_len() == 1 {
-            let error = self.place.error("this pattern captures no value");
-            return Err(error
-                .help("write {{ number }} where the number stands, or put (…) around the value"));
+            let help = "write {{ number }} where the number stands, or put (…) around the value";
+            return self.place.refuse("this pattern captures no value", help);
         }
         Ok(self)
     }
@@ -194,9 +180,8 @@ impl Pattern {
     pub fn grouped_by(self, by: &[String]) -> Result<Self> {
         let names = || self.regex.capture_names();
         if let Some(unknown) = by.iter().find(|group| !self.has_group(group)) {
-            let error = self
-                .place
-                .error(format!("`by` names `{unknown}`, but this pattern has no such group"));
+            let problem = format!("`by` names `{unknown}`, but this pattern has no such group");
+            let error = self.place.error(problem);
             let mut others =
                 names().flatten().filter(|name| !["value", "unit"].contains(name)).peekable();
             return Err(match others.peek() {
@@ -206,10 +191,9 @@ impl Pattern {
         }
         let first = names().nth(1).flatten();
         if !self.has_group("value") && by.iter().any(|group| Some(group.as_str()) == first) {
-            let error = self
-                .place
-                .error("the first group of this pattern is in `by`, so it cannot be the value");
-            return Err(error.help("write {{ number }} where the value stands, or (?P<value>…)"));
+            let problem = "the first group of this pattern is in `by`, so it cannot be the value";
+            let help = "write {{ number }} where the value stands, or (?P<value>…)";
+            return self.place.refuse(problem, help);
         }
         Ok(self)
     }

@@ -1,9 +1,8 @@
 //! `port.NAME` in expressions.
 
 use std::io;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 /// How the placeholder of a port starts.
 pub const SOME_PORT: &str = "<port.";
@@ -16,11 +15,8 @@ pub trait Ports: Send + Sync {
 
 /// The names in `port.NAME` and `port['NAME']`.
 pub fn named_in(expression: &str) -> Vec<String> {
-    static USE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?-u:\b)port(?:\.([0-9A-Za-z_]+)|\[ *['"]([^'"]+)['"] *\])"#)
-            .expect("the pattern is valid")
-    });
-    USE.captures_iter(expression).map(|found| found.extract::<1>().1[0].to_owned()).collect()
+    let mention = regex!(r#"(?-u:\b)port(?:\.([0-9A-Za-z_]+)|\[ *['"]([^'"]+)['"] *\])"#);
+    mention.captures_iter(expression).map(|found| found.extract::<1>().1[0].to_owned()).collect()
 }
 
 /// Text like its placeholder, so that an expression which passes planning also works in an attempt.

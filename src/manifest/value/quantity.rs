@@ -33,25 +33,15 @@ quantity!(String, "text in quotes");
 quantity!(bool, "true or false");
 quantity!(f64, "a number", number);
 quantity!(usize, "a whole number, 0 or more", whole_number);
-quantity!(NonZeroUsize, "a whole number, 1 or more", |value| {
-    NonZeroUsize::new(whole_number(value)?)
-});
+quantity!(NonZeroUsize, "a whole number, 1 or more", |value| Self::new(whole_number(value)?));
 quantity!(Duration, r#"a duration such as "90s", "10m" or "1h 30m""#, |value| {
     humantime::parse_duration(value.as_str()?).ok().filter(|duration| !duration.is_zero())
 });
 quantity!(ByteSize, r#"a size such as "500MB" or "4GiB""#, |value| {
     value.as_u64().map(ByteSize).or_else(|| value.as_str()?.parse().ok())
 });
-quantity!(
-    Tolerance,
-    r#"a percentage such as "5%", or a number that is not negative"#,
-    Tolerance::parse
-);
-quantity!(
-    ExpectedExit,
-    r#"an exit code from 0 to 255, a list of them, or "nonzero""#,
-    ExpectedExit::parse
-);
+quantity!(Tolerance, r#"a percentage such as "5%", or a number that is not negative"#, Self::parse);
+quantity!(ExpectedExit, r#"an exit code from 0 to 255, a list of them, or "nonzero""#, Self::parse);
 quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
@@ -61,16 +51,12 @@ quantity!(Decimal, r#""." or ",""#);
 
 /// Text counts too: it is what `{{ env.NAME }}` gives.
 fn number(value: &Value) -> Option<f64> {
-    value
-        .as_f64()
-        .or_else(|| value.as_str()?.trim().parse().ok())
-        .filter(|number| number.is_finite())
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| number.is_finite())
 }
 
 fn whole_number(value: &Value) -> Option<usize> {
-    number(value)
-        .filter(|number| number.fract() == 0.0 && *number >= 0.0)
-        .map(|number| number as usize)
+    number(value).filter(|it| it.fract() == 0.0 && *it >= 0.0).map(|it| it as usize)
 }
 
 /// How a metric's samples become one value.
@@ -81,10 +67,12 @@ pub enum Summary {
     Mean,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum Tolerance {
+    #[strum(to_string = "{0}%")]
     Percent(f64),
+    #[strum(to_string = "{0}")]
     Absolute(f64),
 }
 
@@ -104,15 +92,6 @@ impl Tolerance {
         };
         // Without the margin, rounding would put 1.1 more than 0.1 from 1.0.
         (seen - expected).abs() <= limit * (1.0 + 1e-9)
-    }
-}
-
-impl fmt::Display for Tolerance {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Percent(percent) => write!(f, "{percent}%"),
-            Self::Absolute(amount) => write!(f, "{amount}"),
-        }
     }
 }
 
@@ -162,8 +141,9 @@ pub enum Streams {
     Both,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Better {
     Higher,
     Lower,

@@ -27,18 +27,14 @@ impl Template {
             }
             let inside = &text[open + 2..];
             let close = closing_braces(inside).ok_or_else(|| {
-                place
-                    .error("this {{ is never closed")
-                    .help("end it with }}, or write {{ '{{' }} for a literal {{")
+                let help = "end it with }}, or write {{ '{{' }} for a literal {{";
+                place.error("this {{ is never closed").help(help)
             })?;
             if open > 0 {
                 pieces.push(Piece::Text(text[..open].to_owned()));
             }
-            pieces.push(Piece::Expression(Box::new(Expression::compile(
-                &inside[..close],
-                place,
-                names,
-            )?)));
+            let expression = Expression::compile(&inside[..close], place, names)?;
+            pieces.push(Piece::Expression(Box::new(expression)));
             text = &inside[close + 2..];
         }
         if !text.is_empty() {
@@ -72,13 +68,9 @@ impl Template {
 
     /// Text, unless a lone expression gives `none`.
     pub fn optional_text(&self, scope: &Scope) -> Result<Option<String>> {
-        let [Piece::Expression(lone)] = &self.pieces[..] else {
-            return self.text(scope).map(Some);
-        };
-        Some(lone.evaluate(scope)?)
-            .filter(|value| !value.is_null())
-            .map(|value| lone.as_text(value))
-            .transpose()
+        let [Piece::Expression(lone)] = &self.pieces[..] else { return self.text(scope).map(Some) };
+        let value = lone.evaluate(scope)?;
+        (!value.is_null()).then(|| lone.as_text(value)).transpose()
     }
 
     /// One word for each template, but a lone expression gives as many as its list holds,
@@ -104,19 +96,16 @@ impl Template {
 
 impl Expression {
     pub fn as_text(&self, value: Value) -> Result<String> {
-        match value {
-            Value::String(text) => Ok(text),
-            Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
-            Value::Null => {
-                Err(self.error("gives none in the middle of text").help("give '' instead"))
+        let (problem, help) = match value {
+            Value::String(text) => return Ok(text),
+            Value::Bool(_) | Value::Number(_) => return Ok(value.to_string()),
+            Value::Null => ("gives none in the middle of text", "give '' instead"),
+            Value::Array(_) => ("gives a list where text is needed", "add `| join(',')`"),
+            Value::Object(_) => {
+                ("gives a table where text is needed", "pick one of its keys with a dot")
             }
-            Value::Array(_) => {
-                Err(self.error("gives a list where text is needed").help("add `| join(',')`"))
-            }
-            Value::Object(_) => Err(self
-                .error("gives a table where text is needed")
-                .help("pick one of its keys with a dot")),
-        }
+        };
+        Err(self.error(problem).help(help))
     }
 }
 
@@ -160,11 +149,8 @@ impl<T: Quantity> Setting<T> {
             Self::Fixed(value) => Ok(value.clone()),
             Self::Computed(template) => {
                 let value = template.value(scope)?;
-                T::from_value(&value).ok_or_else(|| {
-                    template
-                        .place
-                        .error(format!("expected {}, but this gives {value}", T::EXPECTED))
-                })
+                let problem = || format!("expected {}, but this gives {value}", T::EXPECTED);
+                T::from_value(&value).ok_or_else(|| template.place.error(problem()))
             }
         }
     }

@@ -8,6 +8,8 @@ use regex_syntax::hir::{Hir, HirKind, Look};
 /// In a line that comes in pieces, matches up to this long are found.
 pub const REACH: usize = 1 << 20;
 
+const ENDS: [Look; 3] = [Look::End, Look::EndLF, Look::EndCRLF];
+
 pub struct Matcher<'r> {
     regex: &'r Regex,
     /// Text that every match holds, the longest first.
@@ -33,9 +35,7 @@ impl<'r> Matcher<'r> {
             regex,
             literals: literals.into_iter().map(|text| Finder::new(text).into_owned()).collect(),
             fits_blocks: !looks.contains_anchor_haystack(),
-            looks_for_end: [Look::End, Look::EndLF, Look::EndCRLF]
-                .into_iter()
-                .any(|look| looks.contains(look)),
+            looks_for_end: ENDS.into_iter().any(|look| looks.contains(look)),
         }
     }
 

@@ -36,20 +36,15 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn of(logs: &'a Logs, input: &Input) -> Result<Self> {
         let is_given = |path| logs.given_files.iter().any(|it| resolved(it) == resolved(path));
-        match input {
-            Input::File(path) if logs.stale_files.contains(path) && is_given(path) => Err(format!(
-                "{} is still as [files] made it: the program did not write it",
-                shown(path)
-            )),
-            Input::File(path) if logs.stale_files.contains(path) => Err(format!(
-                "{} is older than this attempt: the program did not write it",
-                shown(path)
-            )),
-            Input::File(path) if !path.exists() => {
-                Err(format!("{} is missing: the program did not write it", shown(path)))
-            }
-            _ => Ok(Self { files: logs::files(logs, input), logs }),
-        }
+        let (path, state) = match input {
+            Input::File(path) if logs.stale_files.contains(path) => match is_given(path) {
+                true => (path, "still as [files] made it"),
+                false => (path, "older than this attempt"),
+            },
+            Input::File(path) if !path.exists() => (path, "missing"),
+            _ => return Ok(Self { files: logs::files(logs, input), logs }),
+        };
+        Err(format!("{} is {state}: the program did not write it", shown(path)))
     }
 
     /// Holds each line in memory, however long it is.

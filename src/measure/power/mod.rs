@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::execute::Attempt;
 use crate::execute::power::{Reading, TICK, Trace, Track};
-use crate::manifest::PowerFigure;
+use crate::manifest::PowerFigure::{self, *};
 use crate::plan::Job;
 use crate::record::{PowerCurve, PowerRecord};
 
@@ -34,13 +34,13 @@ impl Power {
         let region = self.region.as_ref().ok();
         let mean = |tracks| Some(energy(tracks, region?)? / (region?.end - region?.start));
         let value = match figure {
-            PowerFigure::MeanPower => mean(gpus),
-            PowerFigure::PeakPower => peak(gpus, region?),
-            PowerFigure::Energy => energy(gpus, region?),
-            PowerFigure::IdlePower => self.trace.idle,
-            PowerFigure::PeakGpuMemory => memory_growth(gpus),
-            PowerFigure::CpuMeanPower => mean(cpu),
-            PowerFigure::CpuEnergy => energy(cpu, region?),
+            MeanPower => mean(gpus),
+            PeakPower => peak(gpus, region?),
+            Energy => energy(gpus, region?),
+            IdlePower => self.trace.idle,
+            PeakGpuMemory => memory_growth(gpus),
+            CpuMeanPower => mean(cpu),
+            CpuEnergy => energy(cpu, region?),
         };
         value.filter(|value| *value > 0.0)
     }
@@ -50,28 +50,14 @@ impl Power {
         let mut notes = self.trace.notes.clone();
         notes.extend(self.region.as_ref().err().map(|why| format!("no power or energy: {why}")));
         let (has_gpus, has_region) = (!self.trace.gpus.is_empty(), self.region.is_ok());
+        let (gpu_is_due, cpu_is_due) =
+            (has_gpus && has_region, self.trace.cpu.is_some() && has_region);
         let causes = [
-            (
-                PowerFigure::Energy,
-                has_gpus && has_region,
-                "no energy or mean_power: the GPU has no working energy counter",
-            ),
-            (
-                PowerFigure::PeakPower,
-                has_gpus && has_region,
-                "no peak_power: the GPU did not report its power",
-            ),
-            (PowerFigure::IdlePower, has_gpus, "no idle_power: the GPU was not seen at rest"),
-            (
-                PowerFigure::PeakGpuMemory,
-                has_gpus,
-                "no peak_gpu_memory: the GPU reported no memory taken",
-            ),
-            (
-                PowerFigure::CpuEnergy,
-                self.trace.cpu.is_some() && has_region,
-                "no cpu_energy: the RAPL counters did not advance",
-            ),
+            (Energy, gpu_is_due, "no energy or mean_power: the GPU has no working energy counter"),
+            (PeakPower, gpu_is_due, "no peak_power: the GPU did not report its power"),
+            (IdlePower, has_gpus, "no idle_power: the GPU was not seen at rest"),
+            (PeakGpuMemory, has_gpus, "no peak_gpu_memory: the GPU reported no memory taken"),
+            (CpuEnergy, cpu_is_due, "no cpu_energy: the RAPL counters did not advance"),
         ];
         let missing =
             causes.iter().filter(|(figure, is_due, _)| *is_due && self.figure(*figure).is_none());

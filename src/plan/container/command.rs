@@ -75,12 +75,9 @@ impl Container {
             // Its warnings would be read as the program's output.
             (false, false) => &[engine.program(), "--silent", "exec"],
         };
-        let words = start
-            .iter()
-            .map(|word| (*word).to_owned())
-            .chain(flags)
-            .chain([self.runtime.image.to_string()]);
-        Invocation { env, words: words.map(OsString::from).chain(inner.words).collect() }
+        let own = flags.into_iter().chain([self.runtime.image.to_string()]).map(OsString::from);
+        let words = start.iter().map(OsString::from).chain(own).chain(inner.words);
+        Invocation { env, words: words.collect() }
     }
 
     /// Where a path leads inside, if the root links part of it elsewhere, as `reports/` to a scratch
@@ -115,9 +112,8 @@ impl Container {
         let mut flags = Vec::from_iter(fixed.split(' ').map(String::from));
         flags.push(format!("--label={LABEL}={}", occasion.label));
         flags.push(format!("--user={user}:{group}"));
-        flags.extend(
-            (engine == ContainerEngine::Podman && user != 0).then(|| "--userns=keep-id".into()),
-        );
+        let is_rootless = engine == ContainerEngine::Podman && user != 0;
+        flags.extend(is_rootless.then(|| "--userns=keep-id".into()));
         match (self.has_gpus, engine) {
             // Where NVIDIA's runtime is the default, its images would otherwise get every GPU.
             (false, _) => flags.push("--env=NVIDIA_VISIBLE_DEVICES=void".to_owned()),

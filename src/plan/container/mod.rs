@@ -20,7 +20,7 @@ pub enum Image {
 
 impl Image {
     /// A path is taken from `folder`.
-    pub fn parse(text: &str, folder: &Path) -> std::result::Result<Self, &'static str> {
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, &'static str> {
         let is_path = text.starts_with(['/', '.'])
             || ["/", ".sif", ".simg", ".sqsh"].iter().any(|end| text.ends_with(end));
         match text.strip_prefix("docker://").unwrap_or(text) {

@@ -75,9 +75,7 @@ impl Axis {
             let text = if tick != 0.0 && !(1e-4..1e8).contains(&tick.abs()) {
                 format!("{tick:.2e}").replace(".00e", "e")
             } else {
-                Digits::for_values(std::iter::empty())
-                    .widened(std::iter::once(tick), 7)
-                    .write(tick + 0.0)
+                Digits::default().widened(std::iter::once(tick), 7).write(tick + 0.0)
             };
             (self.at(tick), text)
         })

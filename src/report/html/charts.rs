@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{bars, lines, note};
-use crate::manifest::{Better, Summary};
+use crate::manifest::Summary;
 use crate::record::MetricRecord;
 use crate::report::digits::brief;
 use crate::report::entry::Entry;
@@ -147,15 +147,13 @@ fn label(keys: &[Key], values: &[Option<String>]) -> String {
 }
 
 pub fn caption(name: &str, metric: &MetricRecord, has_spread: bool) -> String {
-    let better = metric.better.map(|better| match better {
-        Better::Higher => "higher is better",
-        Better::Lower => "lower is better",
-    });
+    let better = metric.better.map(|better| format!("{better} is better"));
     let spread = has_spread.then_some(match metric.summary {
         Summary::Median => "median and range",
         Summary::Mean => "mean ± sd",
     });
-    let remarks = Vec::from_iter([metric.unit.as_deref(), better, spread].into_iter().flatten());
+    let remarks = [metric.unit.as_deref(), better.as_deref(), spread];
+    let remarks = Vec::from_iter(remarks.into_iter().flatten());
     format!("<b>{}</b> <small>{}</small>", markup(name), markup(&remarks.join(" · ")))
 }
 

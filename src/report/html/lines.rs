@@ -14,6 +14,9 @@ const STRETCHES: usize = 150;
 
 type Point = (f64, Mark);
 
+/// With its label.
+type Curve = (String, Vec<Point>);
+
 /// A stretch of the x axis, to be shaded.
 #[derive(Clone, Copy)]
 pub struct Band {
@@ -21,29 +24,23 @@ pub struct Band {
     pub label: &'static str,
 }
 
-/// At least one curve, each with its label.
-pub fn render(
-    name: &str,
-    x_name: &str,
-    curves: &mut [(String, Vec<Point>)],
-    band: Option<Band>,
-) -> String {
+/// There must be at least one curve.
+pub fn render(name: &str, x_name: &str, curves: &mut [Curve], band: Option<Band>) -> String {
     let points = || curves.iter().flat_map(|(_, points)| points);
     let mut xs = Vec::from_iter(points().map(|(x, _)| *x));
     xs.extend(band.iter().flat_map(|band| band.span));
     xs.sort_by(f64::total_cmp);
     xs.dedup();
-    let x_axis = if xs.len() > 1 {
-        Axis::for_param(&xs, X_PIXELS)
-    } else {
-        Axis::linear(xs.into_iter(), X_PIXELS)
+    let x_axis = match xs.len() {
+        ..=1 => Axis::linear(xs.into_iter(), X_PIXELS),
+        _ => Axis::for_param(&xs, X_PIXELS),
     };
     let ys = Vec::from_iter(points().flat_map(|(_, mark)| [mark.low, mark.high]));
     draw([x_name, name], [x_axis, Axis::for_results(&ys, Y_PIXELS)], curves, band)
 }
 
 /// The same over seconds, with both axes from zero.
-pub fn over_time(name: &str, curves: &mut [(String, Vec<Point>)], band: Option<Band>) -> String {
+pub fn over_time(name: &str, curves: &mut [Curve], band: Option<Band>) -> String {
     let points = || curves.iter().flat_map(|(_, points)| points);
     let x_axis = Axis::linear(points().map(|(x, _)| *x).chain([0.0]), X_PIXELS);
     let y_axis = Axis::linear(points().map(|(_, mark)| mark.high).chain([0.0]), Y_PIXELS);
@@ -53,12 +50,10 @@ pub fn over_time(name: &str, curves: &mut [(String, Vec<Point>)], band: Option<B
 fn draw(
     [x_name, name]: [&str; 2],
     [x_axis, y_axis]: [Axis; 2],
-    curves: &mut [(String, Vec<Point>)],
+    curves: &mut [Curve],
     band: Option<Band>,
 ) -> String {
-    for (_, points) in curves.iter_mut() {
-        points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    }
+    curves.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.0.total_cmp(&b.0)));
     let ([left, right], [bottom, top]) = (X_PIXELS, Y_PIXELS);
     let mut svg = format!(
         r#"<svg class="lines" viewBox="0 0 520 244" role="img" aria-label="{} over {}">"#,

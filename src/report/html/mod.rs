@@ -60,15 +60,12 @@ fn header(run: &RunRecord) -> String {
     let fact = |(name, value): (&str, String)| {
         format!("<div><dt>{name}</dt><dd>{}</dd></div>", markup(&value))
     };
-    let fallbacks = summary::fallback_notices(
-        cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile)),
-    );
     format!(
         "<header>\n<h1>Run {} <span class=\"verdict {verdict}\">{}</span></h1>\n<dl>{}</dl>\n{}</header>\n",
         markup(&run.header.run),
         markup(&summary::closing_line(cases)),
         String::from_iter(summary::facts(&run.header).into_iter().map(fact)),
-        String::from_iter(fallbacks.iter().chain(&summary::remarks(cases)).map(|line| note(line))),
+        String::from_iter(summary::notices(cases).iter().map(|line| note(line))),
     )
 }
 
@@ -92,9 +89,7 @@ fn failures(cases: &[CaseRecord]) -> String {
 }
 
 fn results(sheet: &Sheet) -> String {
-    let Some(results) = sheet.table() else {
-        return String::new();
-    };
+    let Some(results) = sheet.table() else { return String::new() };
     let title = match (&sheet.title, sheet.metrics.join(", ")) {
         (Some(_), _) => results.title.clone(),
         (None, metrics) if metrics.is_empty() => "Cases".to_owned(),
@@ -142,11 +137,8 @@ fn cell(cell: &Cell) -> String {
         Tone::Good => format!("<b class=\"good\">{}</b>", markup(&cell.text)),
         Tone::Bad => format!("<b class=\"bad\">{}</b>", markup(&cell.text)),
     };
-    if cell.spread.is_empty() {
-        text
-    } else {
-        format!("{text} <small>{}</small>", markup(&cell.spread))
-    }
+    let spread = markup(&cell.spread);
+    if spread.is_empty() { text } else { format!("{text} <small>{spread}</small>") }
 }
 
 fn commands(run: &RunRecord) -> String {

@@ -12,9 +12,8 @@ pub fn render(cases: &[CaseRecord]) -> String {
     let plots = Vec::from_iter(cases.iter().filter_map(plot));
     let count = plots.len();
     let mut html = gallery(plots.into_iter().take(MOST_PLOTS));
-    html.extend(
-        (count > MOST_PLOTS).then(|| note(&format!("the first {MOST_PLOTS} of {count} cases"))),
-    );
+    let cut = || note(&format!("the first {MOST_PLOTS} of {count} cases"));
+    html.extend((count > MOST_PLOTS).then(cut));
     html
 }
 

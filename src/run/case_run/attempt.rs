@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::CaseRun;
 use crate::execute::power::Meter;
 use crate::execute::{Attempt, Ending, FreePorts, Lease};
-use crate::judge::golden;
+use crate::judge::{GoldenText, golden};
 use crate::measure::{Measurement, Power};
 use crate::plan::Job;
 use crate::record::{ProgramRecord, ServiceRecord, Status};
@@ -31,10 +31,9 @@ impl<'m> CaseRun<'_, 'm> {
     /// Runs the program once and measures its output.
     pub fn attempt(&self, context: &Context, lease: &Lease) -> Outcome<'m> {
         let (case, done) = (self.case, self.attempts_done());
-        let name = if self.is_warming_up() {
-            format!("warmup-{}", self.warmups_done + 1)
-        } else {
-            (done + 1).to_string()
+        let name = match self.is_warming_up() {
+            true => format!("warmup-{}", self.warmups_done + 1),
+            false => (done + 1).to_string(),
         };
         let mut dir = context.folder.case_dir(self.index, &case.name);
         dir.extend(self.search.as_ref().map(|search| format!("at-{}", search.value)));
@@ -42,7 +41,7 @@ impl<'m> CaseRun<'_, 'm> {
         let snapshot = if self.has_started() { None } else { self.snapshot(context) };
         // The job keeps its ports for as long as it lives.
         let ports = Arc::new(FreePorts::default());
-        let job = match self.job_with(done % case.turns(), &dir, Some(ports)) {
+        let job = match self.job(done % case.turns(), &dir, Some(ports)) {
             Ok(job) => job,
             Err(error) => {
                 let measurement =
@@ -57,7 +56,7 @@ impl<'m> CaseRun<'_, 'm> {
             program: context.environment.program_of(case, &service.job),
         }));
         let locate = context.environment.locator(case);
-        let echo_as = context.policy.verbose.then_some(&*case.name);
+        let echo_as = context.options.verbose.then_some(&*case.name);
         let (attempt, mut measurement) =
             self.measure(&job, &dir, lease, || Attempt::run(&job, &locate, &dir, lease, echo_as));
         let is_too_large = self.search.is_some() && measurement.is_too_large(&job, &attempt);
@@ -69,7 +68,7 @@ impl<'m> CaseRun<'_, 'm> {
             let reason = format!("the search ends here, as its `until`, {until}, does not match");
             measurement.reasons.push(reason);
         }
-        if self.search.is_some() && !context.policy.bless {
+        if self.search.is_some() && !context.options.bless {
             self.compare_golden(&job, &mut measurement);
         }
         let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
@@ -103,14 +102,12 @@ impl<'m> CaseRun<'_, 'm> {
     /// A search compares as it goes, so that it stops at the value whose output is wrong. A file
     /// that cannot be read is reported when the case ends.
     fn compare_golden(&self, job: &Job, measurement: &mut Measurement) {
-        let Some((rule, lines)) = job.checks.golden.as_ref().zip(measurement.golden.as_ref())
-        else {
-            return;
-        };
+        let (Some(rule), Some(lines)) = (&job.checks.golden, &measurement.golden) else { return };
         let turn = self.attempts_done() % self.case.turns();
         let path = rule.path.clone().unwrap_or_else(|| self.case.default_golden_path(turn));
         if let Ok(Some(stored)) = store::read(&path)
-            && let Err(reason) = golden::compare(rule, &path, &golden::parse(&stored), lines)
+            && let Err(reason) =
+                (GoldenText { path: &path, rule, lines }).compare(&golden::parse(&stored))
         {
             (measurement.status, measurement.golden) = (Status::Failed, None);
             measurement.reasons.push(reason);

@@ -15,7 +15,7 @@ pub use self::attempt::Outcome;
 use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
-use crate::manifest::{self, Ports};
+use crate::manifest::{self, Ports, Result};
 use crate::measure::Measurement;
 use crate::plan::{Case, Job, SOME_DIR, Target};
 use crate::record::{
@@ -46,14 +46,12 @@ pub struct CaseRun<'a, 'm> {
 pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
     let manifest = case.manifest();
     // Planning has rendered these once already.
-    let scope = case.scope(Path::new(SOME_DIR)).unwrap_or_default();
+    let scope = case.scope().unwrap_or_default();
     let setup = case.setup(0, Path::new(SOME_DIR)).ok().flatten();
+    let searched = case.sweep.search().map(|search| &search.param);
     let params = case.params().filter_map(|(axis, value)| {
         let is_repeats = case.spec().repeat_over.as_deref() == Some(axis.name);
-        let is_searched = case
-            .sweep
-            .search()
-            .is_some_and(|search| search.param == axis.name || value.uses.contains(&search.param));
+        let is_searched = searched.is_some_and(|it| it == axis.name || value.uses.contains(it));
         let value =
             if is_repeats || is_searched { &value.written } else { scope.get(axis.name)? };
         Some((axis.name.to_owned(), value.clone()))
@@ -118,19 +116,10 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         self.warmups_done < self.case.warmup
     }
 
-    /// With placeholders for its ports.
-    pub fn job(&self, turn: usize, dir: &Path) -> manifest::Result<Job<'m>> {
-        self.job_with(turn, dir, None)
-    }
-
-    fn job_with(
-        &self,
-        turn: usize,
-        dir: &Path,
-        ports: Option<Arc<dyn Ports>>,
-    ) -> manifest::Result<Job<'m>> {
+    /// Without `ports`, each has a placeholder.
+    fn job(&self, turn: usize, dir: &Path, ports: Option<Arc<dyn Ports>>) -> Result<Job<'m>> {
         let tried = self.search.as_ref().map(|search| search.value);
-        self.case.job_at(turn, tried, dir, ports, &|Target { case, turn }| {
+        self.case.job(turn, tried, dir, ports, &|Target { case, turn }| {
             let last = self.after.get(&case).cloned().unwrap_or_default();
             let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
             folder.unwrap_or(last).to_string_lossy().into_owned()
@@ -139,25 +128,17 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     /// Its inputs as they are now. `None` if a template cannot be filled in.
     pub fn snapshot(&self, context: &Context) -> Option<Snapshot> {
-        let jobs = (0..self.case.turns()).map(|turn| self.job(turn, Path::new(SOME_DIR)).ok());
-        let jobs = jobs.collect::<Option<Vec<_>>>()?;
-        let (size, after) = (self.rounds.size, self.after.values());
-        Some(Snapshot::take(
-            &context.environment,
-            self.case,
-            &self.record.planned,
-            &jobs,
-            size,
-            after,
-        ))
+        let Self { case, record, rounds, after, .. } = self;
+        let jobs = (0..case.turns()).map(|turn| self.job(turn, Path::new(SOME_DIR), None).ok());
+        let (jobs, after) = (jobs.collect::<Option<Vec<_>>>()?, after.values());
+        Some(Snapshot::take(&context.environment, case, &record.planned, &jobs, rounds.size, after))
     }
 
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
         let Measurement { status, mut reasons, tail, samples, golden, captured, notes, power } =
             outcome.measurement;
-        if let Some((name, value)) =
-            self.case.repeat_value(self.attempts_done() % self.case.turns())
-        {
+        let turn = self.attempts_done() % self.case.turns();
+        if let Some((name, value)) = self.case.repeat_value(turn) {
             let value = manifest::label(value);
             reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
         }
@@ -187,9 +168,8 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             context.baselines_of(self.case, &self.record).ok().flatten().is_some_and(|baselines| {
                 let metrics = judge::metrics(&self.series, self.case, Some(&baselines));
                 // More rounds at the value that a search found would not change that value.
-                metrics
-                    .iter()
-                    .any(|(name, it)| it.is_suspect() && !self.series[name].metric.is_largest())
+                let is_searched = |name: &String| self.series[name].metric.is_largest();
+                metrics.iter().any(|(name, metric)| metric.is_suspect() && !is_searched(name))
             })
         };
         self.record.verdict.status == Status::Passed
@@ -255,8 +235,9 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             let _ = context.folder.store_evidence(self.index, &case.name, &self.evidence);
         }
         let turns = if case.spec().golden.is_some() { case.turns() } else { 0 };
+        let dir = Path::new(&self.record.measured.dir);
         let golden = (0..turns).filter_map(|turn| {
-            let rule = self.job(turn, Path::new(&self.record.measured.dir)).ok()?.checks.golden?;
+            let rule = self.job(turn, dir, None).ok()?.checks.golden?;
             Some((rule.path.clone().unwrap_or_else(|| case.default_golden_path(turn)), rule))
         });
         let mut finished = Finished {
@@ -266,7 +247,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             record: self.record,
             evidence: self.evidence,
             inputs,
-            is_strict: context.policy.strict,
+            is_strict: context.options.strict,
             is_stored: false,
         };
         reach_verdict(&mut finished, &self.series, context);
@@ -282,7 +263,7 @@ fn reach_verdict(finished: &mut Finished, series: &AllSeries, context: &Context)
         None
     });
     judge::samples(finished, series, baselines.as_deref(), is_complete);
-    if !context.policy.bless && finished.record.verdict.status != Status::Interrupted {
+    if !context.options.bless && finished.record.verdict.status != Status::Interrupted {
         judge::golden::judge(finished, store::read);
         finished.evidence.iter_mut().for_each(|evidence| evidence.golden = None);
     }

@@ -50,23 +50,13 @@ impl CaseRun<'_, '_> {
             _ => Trial::Failed,
         };
         let (param, value) = (&spec.param, search.value);
-        let mut account = self.record.measured.search.take().unwrap_or_else(|| SearchRecord {
-            param: param.clone(),
-            largest: None,
-            points: Vec::new(),
-        });
+        let empty = || SearchRecord { param: param.clone(), largest: None, points: Vec::new() };
+        let mut account = self.record.measured.search.take().unwrap_or_else(empty);
         let metrics = judge::metrics(&self.series, self.case, None);
-        account.points.push(SearchPoint {
-            value,
-            status: trial,
-            dir: self.record.measured.dir.clone(),
-            metrics,
-        });
-        self.record
-            .verdict
-            .reasons
-            .iter_mut()
-            .for_each(|it| *it = format!("{param}={value}: {it}"));
+        let dir = self.record.measured.dir.clone();
+        account.points.push(SearchPoint { value, status: trial, dir, metrics });
+        let reasons = &mut self.record.verdict.reasons;
+        reasons.iter_mut().for_each(|reason| *reason = format!("{param}={value}: {reason}"));
         match trial {
             Trial::Passed => {
                 let (series, evidence) = (take(&mut self.series), take(&mut self.evidence));
@@ -107,12 +97,9 @@ impl CaseRun<'_, '_> {
     fn end_search(&mut self, param: &str) -> Option<usize> {
         let search = self.search.as_mut()?;
         let Some(Passed { value, record, series, evidence }) = search.largest_passed.take() else {
-            let smallest = search.value;
+            let reason = format!("no {param} passes: even {} is too large", search.value);
             self.record.verdict.status = Status::Failed;
-            self.record
-                .verdict
-                .reasons
-                .insert(0, format!("no {param} passes: even {smallest} is too large"));
+            self.record.verdict.reasons.insert(0, reason);
             return None;
         };
         search.value = value;
@@ -123,16 +110,12 @@ impl CaseRun<'_, '_> {
             self.record.add_note(note);
         }
         // The attempts at this value have rendered it already.
-        let rules = self.job(0, Path::new(SOME_DIR)).map(|job| job.checks.metrics);
+        let rules = self.job(0, Path::new(SOME_DIR), None).map(|job| job.checks.metrics);
         for rule in rules.iter().flatten().filter(|rule| rule.spec.is_largest()) {
-            let (metric, samples) = (rule.spec, vec![value as f64]);
-            self.series.shift_insert(
-                0,
-                metric.name.clone(),
-                Series { metric, point: None, samples },
-            );
+            let series = Series { metric: rule.spec, point: None, samples: vec![value as f64] };
+            self.series.shift_insert(0, rule.spec.name.clone(), series);
             if let Err(problem) = check_bounds(rule, value as f64) {
-                self.record.fail(format!("{}: {problem}", metric.name));
+                self.record.fail(format!("{}: {problem}", rule.spec.name));
             }
         }
         Some(value)

@@ -1,0 +1,12 @@
+//! Grouping that keeps the order, so that what is printed never depends on a hash.
+
+use indexmap::IndexMap;
+
+/// The values of each key, with the keys in the order in which they first come.
+pub fn grouped<K: Eq + std::hash::Hash, V>(
+    pairs: impl Iterator<Item = (K, V)>,
+) -> IndexMap<K, Vec<V>> {
+    let mut groups = IndexMap::<K, Vec<V>>::new();
+    pairs.for_each(|(key, value)| groups.entry(key).or_default().push(value));
+    groups
+}

@@ -24,8 +24,7 @@ fn cases_that_disagree_both_fail_and_neither_is_blessed() {
     assert!(!project.has("reports/golden/m/s=base,n=2.txt"));
     project
         .run()
-        .exits(1)
-        .reports("m[s=base,n=2] (-) and m[s=ooo,n=2] (+) disagree (m.toml:2)\n    value 2:\n      - 100\n      + 100.5\n")
+        .fails_with("m[s=base,n=2] (-) and m[s=ooo,n=2] (+) disagree (m.toml:2)\n    value 2:\n      - 100\n      + 100.5\n")
         .reports("rerun: xrun m.toml -p n=2\n");
 }
 
@@ -44,8 +43,8 @@ fn a_tolerance_allows_close_values_but_not_extra_ones() {
 
 #[test]
 fn capturing_nothing_or_nan_is_no_agreement() {
-    agreeing("true", "").run().exits(1).reports("captures no text");
-    agreeing("echo loss nan", "").run().exits(1).reports("not finite");
+    agreeing("true", "").run().fails_with("captures no text");
+    agreeing("echo loss nan", "").run().fails_with("not finite");
 }
 
 #[test]
@@ -64,5 +63,5 @@ fn every_repeat_is_compared_when_one_case_has_more_of_them() {
         agree = [{ across = "repeats", regex = '{{ number }}' }]
         "#,
     );
-    project.run().exits(1).reports("disagree").reports("+ 2");
+    project.run().fails_with("disagree").reports("+ 2");
 }

@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use crate::project::{Project, Run, stdout_of};
+use crate::project::{Project, Run};
 
 /// A workspace with two members, and manifests for both in a third folder.
 fn workspace() -> Project {
@@ -23,16 +23,15 @@ fn workspace() -> Project {
     project
 }
 
-fn outputs(command: &mut Command) -> Vec<String> {
-    Run::of(command).exits(0).cases().iter().map(stdout_of).collect()
+fn building(project: &Project, arguments: &str) -> Run {
+    Run::of(project.command(arguments).env("CARGO_TARGET_DIR", "out"))
 }
 
 #[test]
 fn apps_are_built_once_for_release_in_the_workspace_above_the_manifest() {
     let project = workspace();
-    let run =
-        Run::of(project.command("ws/suite --format json").env("CARGO_TARGET_DIR", "out")).exits(0);
-    assert_eq!(Vec::from_iter(run.cases().iter().map(stdout_of)), ["a false\n", "b false\n"]);
+    let run = building(&project, "ws/suite --format json").exits(0);
+    assert_eq!(run.outputs(), ["a false\n", "b false\n"]);
     assert_eq!(run.stderr.matches("Finished").count(), 1);
     assert!(project.has("out/release/tool-b"));
 }
@@ -44,7 +43,7 @@ fn the_app_of_a_service_is_built_with_the_others() {
         "ws/suite/a.toml",
         "run.app = 'tool-a'\nservices.b = { app = 'tool-b', ready = '^b false', exit = 0 }",
     );
-    let run = Run::of(project.command("ws/suite/a.toml").env("CARGO_TARGET_DIR", "out")).exits(0);
+    let run = building(&project, "ws/suite/a.toml").exits(0);
     assert_eq!(run.stderr.matches("Finished").count(), 1);
 }
 
@@ -52,10 +51,7 @@ fn the_app_of_a_service_is_built_with_the_others() {
 fn a_build_that_fails_runs_nothing() {
     let project = workspace();
     project.write("ws/b/src/main.rs", "fn main() { nope }");
-    Run::of(project.command("ws/suite").env("CARGO_TARGET_DIR", "out"))
-        .exits(2)
-        .says("nope")
-        .says("could not build tool-a, tool-b in ws");
+    building(&project, "ws/suite").is_refused("nope").says("could not build tool-a, tool-b in ws");
     assert!(!project.has("reports"));
 }
 
@@ -68,7 +64,7 @@ fn without_cargo_an_app_is_taken_from_beside_xrun_and_then_from_path() {
     project.write_program("bin/tool-b", "echo path");
     let mut xrun = Command::new(project.path("installed/xrun"));
     xrun.arg(project.path("ws/suite")).args(["--format", "json"]).env("PATH", project.path("bin"));
-    assert_eq!(outputs(&mut xrun), ["beside\n", "path\n"]);
+    assert_eq!(Run::of(&mut xrun).exits(0).outputs(), ["beside\n", "path\n"]);
 }
 
 #[test]
@@ -78,10 +74,7 @@ fn with_no_build_or_no_workspace_cargo_is_not_called() {
     project.write_program("bin/cargo", "exit 1");
     project.write_program("bin/tool-a", "echo path");
     for arguments in ["ws/suite/a.toml --no-build --format json", "m.toml --format json"] {
-        assert_eq!(
-            outputs(project.command(arguments).env("PATH", project.path("bin"))),
-            ["path\n"]
-        );
+        assert_eq!(project.xrun_on_path(arguments, "bin").exits(0).outputs(), ["path\n"]);
     }
-    project.xrun("ws/suite/b.toml --no-build").exits(1).reports("neither beside xrun nor on PATH");
+    project.xrun("ws/suite/b.toml --no-build").fails_with("neither beside xrun nor on PATH");
 }

@@ -15,36 +15,33 @@ fn blessed(baseline: &str, metric: &str) -> Project {
     project
 }
 
-fn status(project: &Project, speed: &str) -> serde_json::Value {
-    project.write("speed", speed);
-    project.each("m.toml --machine lab", "status").remove(0)
+/// The first case's status at each of these speeds.
+fn statuses<const N: usize>(project: &Project, speeds: [&str; N]) -> [serde_json::Value; N] {
+    speeds.map(|speed| {
+        project.write("speed", speed);
+        project.each("m.toml --machine lab", "status").remove(0)
+    })
 }
 
 #[test]
 fn a_metric_regresses_when_it_is_worse_by_more_than_five_percent() {
     let higher = blessed("100", "better = 'higher'");
-    assert_eq!(
-        ["95", "94.9", "200"].map(|speed| status(&higher, speed)),
-        ["passed", "regressed", "passed"]
-    );
+    assert_eq!(statuses(&higher, ["95", "94.9", "200"]), ["passed", "regressed", "passed"]);
     let lower = blessed("100", "better = 'lower'");
-    assert_eq!(
-        ["105", "105.1", "1"].map(|speed| status(&lower, speed)),
-        ["passed", "regressed", "passed"]
-    );
+    assert_eq!(statuses(&lower, ["105", "105.1", "1"]), ["passed", "regressed", "passed"]);
 }
 
 #[test]
 fn a_bare_tolerance_is_absolute() {
     let project = blessed("1000", "better = 'higher'\ntolerance = 2");
-    assert_eq!(["998", "997"].map(|speed| status(&project, speed)), ["passed", "regressed"]);
+    assert_eq!(statuses(&project, ["998", "997"]), ["passed", "regressed"]);
 }
 
 #[test]
 fn a_zero_or_negative_baseline_is_still_enforced() {
-    assert_eq!(status(&blessed("0", "better = 'lower'"), "0.1"), "regressed");
+    assert_eq!(statuses(&blessed("0", "better = 'lower'"), ["0.1"]), ["regressed"]);
     let negative = blessed("-100", "better = 'higher'");
-    assert_eq!(["-104", "-106"].map(|speed| status(&negative, speed)), ["passed", "regressed"]);
+    assert_eq!(statuses(&negative, ["-104", "-106"]), ["passed", "regressed"]);
 }
 
 #[test]
@@ -54,7 +51,7 @@ fn a_baseline_changed_by_hand_is_judged_by_its_median_and_named() {
     let reason = format!(
         "REGRESSED m[n=1]\n  speed: expected 200 it/s within 5%, found 100 it/s (-50.0%)\n  baseline: {FILE}\n"
     );
-    project.xrun("m.toml --machine lab").exits(1).reports(&reason);
+    project.xrun("m.toml --machine lab").fails_with(&reason);
     assert_eq!(project.cases("m.toml --machine lab")[0]["metrics"]["speed"]["baseline"], 200.0);
 }
 
@@ -88,7 +85,7 @@ fn an_entry_belongs_to_one_machine_profile_and_set_of_params() {
 fn an_edit_that_leaves_entries_unmatched_fails_until_every_case_is_blessed_again() {
     let project = blessed("100", "better = 'higher'");
     project.edit("m.toml", "params.n", "params.steps = 5\nparams.n");
-    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
+    project.xrun("m.toml --machine lab").fails_with("run with --bless");
     project.xrun("m.toml --machine lab --bless -k n=1").exits(0);
     assert_eq!(project.each("m.toml --machine lab", "status"), ["passed", "failed"]);
     project.xrun("m.toml --machine lab --bless").exits(0);
@@ -99,7 +96,7 @@ fn an_edit_that_leaves_entries_unmatched_fails_until_every_case_is_blessed_again
 fn a_renamed_metric_does_not_switch_the_gate_off() {
     let project = blessed("100", "better = 'higher'");
     project.edit("m.toml", "metrics.speed", "metrics.rate");
-    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
+    project.xrun("m.toml --machine lab").fails_with("run with --bless");
 }
 
 #[test]
@@ -114,7 +111,7 @@ fn a_new_case_beside_matched_entries_has_no_baseline_even_after_blessing_with_p(
 fn a_baseline_follows_a_change_of_unit() {
     let project = blessed("2", "better = 'lower'\nunit = 's'");
     project.edit("m.toml", "unit = 's'", "unit = 'ms'");
-    assert_eq!(["2050", "2200"].map(|speed| status(&project, speed)), ["passed", "regressed"]);
+    assert_eq!(statuses(&project, ["2050", "2200"]), ["passed", "regressed"]);
 }
 
 #[test]
@@ -126,7 +123,7 @@ fn wall_time_can_be_judged_under_the_name_of_this_machine() {
         &file,
         project.read(&file).split("samples").next().unwrap().to_owned() + "samples = [1e-9]",
     );
-    project.run().exits(1).reports("REGRESSED m\n  wall_time");
+    project.run().fails_with("REGRESSED m\n  wall_time");
 }
 
 #[test]
@@ -138,7 +135,7 @@ fn a_damaged_or_newer_baseline_file_is_named_and_left_as_it_is() {
         ("format = 1\n[[case]]\nmetrics.speed.samples = []", "finite"),
     ] {
         project.write(FILE, text);
-        project.xrun("m.toml --machine lab --bless").exits(2).says(FILE).says(message);
+        project.xrun("m.toml --machine lab --bless").is_refused(FILE).says(message);
         assert_eq!(project.read(FILE), text);
     }
 }
@@ -149,8 +146,7 @@ fn two_entries_for_one_case_are_refused() {
     project.edit(FILE, "n = 2", "n = 1");
     project
         .xrun("m.toml --machine lab")
-        .exits(2)
-        .says("[[case]] 2 has the profile and params of an earlier one");
+        .is_refused("[[case]] 2 has the profile and params of an earlier one");
 }
 
 #[test]
@@ -161,7 +157,7 @@ fn an_edit_of_exclude_does_not_switch_the_gate_off() {
     );
     project.xrun("m.toml --machine lab --bless").exits(0);
     project.edit("m.toml", "n == 2", "n == 1");
-    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
+    project.xrun("m.toml --machine lab").fails_with("run with --bless");
     project.xrun("m.toml --machine lab --bless").exits(0);
     project.xrun("m.toml --machine lab --strict").exits(0);
     assert!(!project.read(FILE).contains("n = 1"));
@@ -179,7 +175,7 @@ fn a_baseline_that_is_no_longer_judged_is_not_compared_until_bless_drops_it() {
         project.edit("m.toml", "[1, 2]", values);
         project.xrun("m.toml --machine lab").exits(0).reports("not compared");
         let reason = format!("{subject} has a baseline, but is no longer judged");
-        project.xrun("m.toml --machine lab --strict").exits(1).reports(&reason);
+        project.xrun("m.toml --machine lab --strict").fails_with(&reason);
         project.xrun("m.toml --machine lab --bless").exits(0);
         project.xrun("m.toml --machine lab --strict").exits(0);
     }
@@ -189,5 +185,5 @@ fn a_baseline_that_is_no_longer_judged_is_not_compared_until_bless_drops_it() {
 fn one_of_several_metrics_that_is_no_longer_judged_is_not_compared() {
     let project = blessed("100", "better = 'higher'\n[metrics.k]\nformula = '1'\nbetter = 'lower'");
     project.edit("m.toml", "better = 'lower'", "");
-    project.xrun("m.toml --machine lab --strict").exits(1).reports("k has a baseline, but is no");
+    project.xrun("m.toml --machine lab --strict").fails_with("k has a baseline, but is no");
 }

@@ -8,8 +8,7 @@ fn expecting(script: &str, rule: &str) -> Run {
 fn a_pattern_must_match_at_least_once_and_text_is_literal() {
     expecting("echo abc", "regex = 'a.c'").exits(0);
     expecting("echo abc", "text = 'a.c'")
-        .exits(1)
-        .reports("expected at least 1 match of 'a.c' (m.toml:3), found 0");
+        .fails_with("expected at least 1 match of 'a.c' (m.toml:3), found 0");
 }
 
 #[test]
@@ -19,11 +18,10 @@ fn matches_are_counted_within_lines_too() {
     expecting(script, "text = 'a'\nmin = 3\nmax = 3").exits(0);
     expecting(script, "text = 'b'\ncount = 0").exits(0);
     expecting(script, "text = 'a'\ncount = 2")
-        .exits(1)
-        .reports("expected 2 matches of 'a' (m.toml:3), found 3");
-    expecting(script, "text = 'a'\nmin = 4").exits(1).reports("at least 4 matches");
-    expecting(script, "text = 'a'\nmax = 2").exits(1).reports("at most 2 matches");
-    expecting(script, "text = 'a'\ncount = 0").exits(1).reports("expected no match");
+        .fails_with("expected 2 matches of 'a' (m.toml:3), found 3");
+    expecting(script, "text = 'a'\nmin = 4").fails_with("at least 4 matches");
+    expecting(script, "text = 'a'\nmax = 2").fails_with("at most 2 matches");
+    expecting(script, "text = 'a'\ncount = 0").fails_with("expected no match");
 }
 
 #[test]
@@ -31,9 +29,8 @@ fn captures_are_group_one_of_every_match_with_stdout_before_stderr() {
     let script = "echo 'e 2' >&2; echo 'e  1'";
     expecting(script, "regex = 'e (.*)'\ncaptures = [' 1', '{{ n }}']").exits(0);
     expecting(script, "regex = 'e (.*)'\ncaptures = ['1', '2']")
-        .exits(1)
-        .reports(r#"to capture "1", found " 1""#);
-    expecting(script, "regex = 'e (.*)'\ncaptures = [' 1']").exits(1).reports("expected 1 match");
+        .fails_with(r#"to capture "1", found " 1""#);
+    expecting(script, "regex = 'e (.*)'\ncaptures = [' 1']").fails_with("expected 1 match");
 }
 
 #[test]
@@ -71,9 +68,9 @@ fn a_pattern_spans_lines_only_if_it_holds_a_newline() {
 #[test]
 fn a_missing_or_stale_file_fails_even_under_count_zero() {
     let project = Project::running("true", "[[expect]]\ntext = 'error'\ncount = 0\nfile = 'log'");
-    project.run().exits(1).reports("log is missing");
+    project.run().fails_with("log is missing");
     project.write("log", "fine");
-    project.run().exits(1).reports("log is older than this attempt");
+    project.run().fails_with("log is older than this attempt");
 }
 
 #[test]
@@ -82,6 +79,5 @@ fn a_file_must_be_written_again_by_every_repeat() {
     Project::running("echo ok > log", rule).xrun("m.toml --repeat 5").exits(0);
     Project::running("test -e log || echo ok > log", rule)
         .xrun("m.toml --repeat 2")
-        .exits(1)
-        .reports("older");
+        .fails_with("older");
 }

@@ -12,17 +12,17 @@ fn comparing(expected: &str, seen: &str, rules: &str) -> Run {
 #[test]
 fn a_missing_golden_file_fails_and_blessed_output_passes() {
     let project = Project::running("echo {{ n }}", "params.n = [1, 2]\n[golden]\n[profile.cpu]");
-    project.run().exits(1).reports("reports/golden/m/n=1.txt is missing; run with --bless");
+    project.run().fails_with("reports/golden/m/n=1.txt is missing; run with --bless");
     project.xrun("m.toml --bless").exits(0).says("blessed 2 golden files");
     project.run().exits(0);
     assert_eq!(project.read("reports/golden/m/n=2.txt"), "2\n");
-    project.xrun("m.toml --profile cpu").exits(1).reports("reports/golden/m/n=1~cpu.txt");
+    project.xrun("m.toml --profile cpu").fails_with("reports/golden/m/n=1~cpu.txt");
 }
 
 #[test]
 fn a_changed_line_gives_a_diff_with_the_file() {
     let diff = "  output differs from g.txt (- expected, + seen)\n    line 2:\n      - b\n      + B\n    line 4:\n      + d\n";
-    comparing("a\nb\nc\n", "a\nB\nc\nd\n", "").exits(1).reports(diff);
+    comparing("a\nb\nc\n", "a\nB\nc\nd\n", "").fails_with(diff);
 }
 
 #[test]
@@ -34,8 +34,8 @@ fn a_golden_file_may_have_a_bom_crlf_and_no_last_newline() {
 fn keep_selects_lines_and_selecting_none_fails() {
     comparing("loss 1\n", "start\nloss 1\nend\n", "keep = '^loss'").exits(0);
     comparing("x a\nb y\n", "0\nx a\nb y\nb\n", r"keep = 'a\nb'").exits(0);
-    comparing("", "start\n", "keep = '^loss'").exits(1).reports("selects no text");
-    comparing("", "", "").exits(1).reports("selects no text");
+    comparing("", "start\n", "keep = '^loss'").fails_with("selects no text");
+    comparing("", "", "").fails_with("selects no text");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn tolerance_applies_to_the_numbers_and_the_diff_shows_only_those_beyond_it() {
     comparing("loss 1.0\n", "loss 1.1\n", "tolerance = 0.1").exits(0);
     comparing("loss 100.0\n", "lost 100.0\n", "tolerance = '1%'").exits(1);
     comparing("loss 100.0\n", "loss nan\n", "tolerance = '1%'").exits(1);
-    comparing("a 100\na 200\n", "a 100.5\na 205\n", "tolerance = '1%'").exits(1).reports(
+    comparing("a 100\na 200\n", "a 100.5\na 205\n", "tolerance = '1%'").fails_with(
         "by more than 1% (- expected, + seen)\n    line 2:\n      - a 200\n      + a 205\n  logs:",
     );
 }
@@ -74,7 +74,7 @@ fn unordered_compares_lines_as_a_multiset() {
 #[test]
 fn golden_output_can_come_from_stderr_or_a_file() {
     comparing("noise\n", "x", "from = 'stderr'").exits(0);
-    comparing("x\n", "x", "file = 'seen'").exits(1).reports("seen is older");
+    comparing("x\n", "x", "file = 'seen'").fails_with("seen is older");
 }
 
 #[test]
@@ -83,10 +83,8 @@ fn bless_takes_only_cases_whose_other_checks_passed() {
         Project::running("echo {{ n }}", "params.n = [1, 2]\n[golden]\n[[expect]]\ntext = '1'");
     project.write("reports/golden/m/n=2.txt", "old\n");
     project.xrun("m.toml --bless").exits(1);
-    assert_eq!(
-        [project.read("reports/golden/m/n=1.txt"), project.read("reports/golden/m/n=2.txt")],
-        ["1\n", "old\n"]
-    );
+    assert_eq!(project.read("reports/golden/m/n=1.txt"), "1\n");
+    assert_eq!(project.read("reports/golden/m/n=2.txt"), "old\n");
 }
 
 #[test]
@@ -97,8 +95,7 @@ fn bless_refuses_when_cases_that_share_a_file_differ() {
     );
     project
         .xrun("m.toml --bless")
-        .exits(1)
-        .reports("g.txt was not blessed: m[n=100] (-) and m[n=102] (+)");
+        .fails_with("g.txt was not blessed: m[n=100] (-) and m[n=102] (+)");
     assert!(!project.has("g.txt"));
     project.edit("m.toml", "1%", "3%");
     project.xrun("m.toml --bless").exits(0);
@@ -120,10 +117,7 @@ fn a_case_made_by_p_does_not_replace_the_golden_file_of_a_declared_one() {
         "params = { model = ['a', 'b'], n = 1, label = 'x' }\ngolden.path = '{{ model }}.txt'",
     );
     project.xrun("m.toml --bless").exits(0);
-    project
-        .xrun("m.toml --bless -p model=b -p n=7")
-        .exits(1)
-        .reports("also that of a case without -p");
+    project.xrun("m.toml --bless -p model=b -p n=7").fails_with("also that of a case without -p");
     project.xrun("m.toml --bless -p label=y").exits(0);
     project.run().exits(0);
     for n in [7, 8] {
@@ -138,7 +132,7 @@ fn a_golden_path_cannot_be_the_manifest_or_a_file_that_it_extends() {
         let project =
             Project::running("echo 1", &format!("extends = 'common.toml'\ngolden.path = '{path}'"));
         project.write("common.toml", "# shared");
-        project.xrun("m.toml --bless").exits(2).says("would write over this manifest");
+        project.xrun("m.toml --bless").is_refused("would write over this manifest");
     }
 }
 
@@ -147,8 +141,8 @@ fn a_golden_file_that_is_missing_since_the_sweep_changed_names_the_former_one() 
     let project = Project::running("echo {{ n }}", "params.n = 1\n[golden]");
     project.xrun("m.toml --bless").exits(0);
     project.edit("m.toml", "n = 1", "n = [1, 2]");
-    project.run().exits(1).reports("reports/golden/m/output.txt is from another sweep");
+    project.run().fails_with("reports/golden/m/output.txt is from another sweep");
     project.xrun("m.toml --bless").exits(0);
     project.edit("m.toml", "[1, 2]", "[1, 2]\nparams.k = [3, 4]");
-    project.run().exits(1).reports("reports/golden/m/n=2.txt is from another sweep");
+    project.run().fails_with("reports/golden/m/n=2.txt is from another sweep");
 }

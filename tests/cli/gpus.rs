@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::project::{Project, Run, compile, stdout_of};
+use crate::project::{Project, Run, compile};
 
 static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("nvml");
@@ -21,24 +21,21 @@ pub fn with_two_gpus(project: &Project, arguments: &str) -> Command {
     command
 }
 
+pub fn on_two_gpus(project: &Project, arguments: &str) -> Run {
+    Run::of(&mut with_two_gpus(project, arguments))
+}
+
 #[test]
 fn gpus_are_handed_out_by_uuid_from_those_that_xrun_may_use() {
     let project =
         Project::running("echo $CUDA_VISIBLE_DEVICES", "params.n = 2\nneeds.gpus = '{{ n }}'");
-    let given = |command: &mut Command| stdout_of(&Run::of(command).cases()[0]);
-    assert_eq!(given(&mut with_two_gpus(&project, "m.toml --format json")), "GPU-0,GPU-1\n");
-    assert_eq!(
-        given(
-            with_two_gpus(&project, "m.toml --format json -p n=1").env("CUDA_VISIBLE_DEVICES", "1")
-        ),
-        "GPU-1\n"
-    );
-    Run::of(with_two_gpus(&project, "m.toml").env("CUDA_VISIBLE_DEVICES", "1"))
-        .exits(3)
-        .reports("2 GPUs needed, 1 found");
-    Run::of(with_two_gpus(&project, "m.toml").env("CUDA_VISIBLE_DEVICES", ""))
-        .exits(3)
-        .reports("no GPU found");
+    let seeing = |gpus, arguments| {
+        Run::of(with_two_gpus(&project, arguments).env("CUDA_VISIBLE_DEVICES", gpus))
+    };
+    assert_eq!(on_two_gpus(&project, "m.toml --format json").outputs(), ["GPU-0,GPU-1\n"]);
+    assert_eq!(seeing("1", "m.toml --format json -p n=1").outputs(), ["GPU-1\n"]);
+    seeing("1", "m.toml").exits(3).reports("2 GPUs needed, 1 found");
+    seeing("", "m.toml").exits(3).reports("no GPU found");
 }
 
 #[test]
@@ -48,15 +45,15 @@ fn judged_cases_never_share_a_gpu() {
         script,
         "params.n = [1, 2, 3, 4]\nneeds.gpus = 1\nmetrics.wall_time.better = 'lower'",
     );
-    Run::of(&mut with_two_gpus(&project, "m.toml -j4")).exits(0);
+    on_two_gpus(&project, "m.toml -j4").exits(0);
 }
 
 #[test]
 fn reports_name_the_gpus_and_the_driver() {
     let project = Project::running("true", "");
-    Run::of(&mut with_two_gpus(&project, "m.toml --format markdown"))
+    on_two_gpus(&project, "m.toml --format markdown")
         .reports("- GPU: 2 × Test Card\n- Driver: 1.2.3\n- CPU: ");
-    Run::of(&mut with_two_gpus(&project, "m.toml --format json")).reports(r#""name": "test-card_"#);
+    on_two_gpus(&project, "m.toml --format json").reports(r#""name": "test-card_"#);
 }
 
 #[test]
@@ -66,7 +63,6 @@ fn a_broken_driver_is_an_error_and_no_reason_to_fall_back() {
         "needs = { gpus = 1, otherwise = 'cpu' }\nprofile.cpu.needs.gpus = 0",
     );
     Run::of(with_two_gpus(&project, "m.toml").env("DRIVER_IS_BROKEN", "1"))
-        .exits(2)
-        .says("driver is installed but does not work");
+        .is_refused("driver is installed but does not work");
     Run::of(with_two_gpus(&project, "m.toml --profile cpu").env("DRIVER_IS_BROKEN", "1")).exits(0);
 }

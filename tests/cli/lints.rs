@@ -8,6 +8,11 @@ fn warns(manifest: &str, warning: &str) {
 }
 
 #[track_caller]
+fn is_quiet_about(manifest: &str) {
+    is_quiet(&Project::running("true", manifest), "");
+}
+
+#[track_caller]
 fn is_quiet(project: &Project, options: &str) {
     assert_eq!(project.xrun(&format!("list m.toml {options}")).exits(0).stderr, "");
 }
@@ -39,14 +44,11 @@ fn a_condition_for_a_profile_for_p_or_in_an_extended_file_gets_none() {
         ("n = [1, 2]", "n > 64 or n == 2.0 or 3 * n == 6 or n == 4 / 2 or n in [1, 8]"),
         ("a = ['x', 'y'], b = ['{{ a }}z', 'w']", "b == 'xz'"),
     ] {
-        is_quiet(&Project::running("true", &expecting(params, when)), "");
+        is_quiet_about(&expecting(params, when));
     }
     let turbo = expecting("mode = ['base', 'fast']", "mode == 'turbo'");
     is_quiet(&Project::running("true", &turbo), "-p mode=turbo");
-    is_quiet(
-        &Project::running("true", &format!("{turbo}\n[profile.p]\nparams.mode = 'turbo'")),
-        "",
-    );
+    is_quiet_about(&format!("{turbo}\n[profile.p]\nparams.mode = 'turbo'"));
     let child = Project::running("true", "extends = 'common.toml'");
     child.write("common.toml", turbo);
     is_quiet(&child, "");
@@ -79,13 +81,13 @@ fn a_misspelt_param_in_a_profile_or_over_an_extended_file_gets_the_nearest_name(
 }
 
 #[test]
-fn a_misspelt_port_gets_a_warning_and_a_pair_of_ports_none() {
+fn a_misspelt_port_gets_a_warning_and_two_related_ports_none() {
     Project::running("echo {{ port.sever }} {{ port.server }} {{ port.server }}", "")
         .xrun("list m.toml")
         .exits(0)
         .says("`port.sever` and `port.server` are two ports");
-    let pairs = "{{ port.http }} {{ port.https }} {{ port.node_a }} {{ port.node_b }} {{ port.rank0 }} {{ port.rank1 }}";
-    is_quiet(&Project::running(pairs, ""), "");
+    let related = "{{ port.http }} {{ port.https }} {{ port.node_a }} {{ port.node_b }} {{ port.rank0 }} {{ port.rank1 }}";
+    is_quiet(&Project::running(related, ""), "");
 }
 
 #[test]
@@ -103,7 +105,7 @@ fn a_key_typed_below_the_wrong_header_gets_a_warning() {
 fn a_word_boundary_in_double_quotes_gets_a_warning() {
     warns(r#"expect = [{ regex = "\bloss\b", count = 0 }]"#, "put the pattern in 'single quotes'");
     warns(r#"golden.redact = ["\bin"]"#, r"\b is a backspace");
-    is_quiet(&Project::running("true", r"expect = [{ regex = '\bloss\b\x08' }]"), "");
+    is_quiet_about(r"expect = [{ regex = '\bloss\b\x08' }]");
 }
 
 #[test]
@@ -114,9 +116,9 @@ fn a_named_group_that_nothing_reads_gets_a_warning() {
         metrics.t.regex = '{{ n }} (\S+) (?<val>\d+)'",
         "nothing reads the group `val`",
     );
-    is_quiet(&Project::running("true", r"metrics.t.regex = 'loss (?P<loss>\S+)'"), "");
+    is_quiet_about(r"metrics.t.regex = 'loss (?P<loss>\S+)'");
     let curve = r"metrics.t = { regex = '(?P<size>\d+) {{ number }}', by = 'size' }";
-    is_quiet(&Project::running("true", curve), "");
+    is_quiet_about(curve);
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn entries_add_up_while_other_lists_are_replaced() {
         "base.toml",
         sh("true", "params.s = [{ n = 1 }, { n = 2 }]\n[[expect]]\ntext = 'base'"),
     );
-    let run = project.xrun("m.toml --profile p").exits(1).reports("\n1 failed");
+    let run = project.xrun("m.toml --profile p").fails_with("\n1 failed");
     run.reports("'base' (base.toml:3)").reports("'own' (m.toml:4)").reports("'profile' (m.toml:6)");
 }
 

@@ -1,21 +1,15 @@
 use serde_json::{Value, json};
 
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run};
 
 fn measuring(output: &str, metric: &str) -> Project {
-    let project =
-        Project::running("cat output", &format!("params.batch = 8\n[metrics.x]\n{metric}"));
-    project.write("output", output);
-    project
+    Project::printing(output, &format!("params.batch = 8\n[metrics.x]\n{metric}"))
 }
 
 #[track_caller]
 fn value(output: &str, metric: &str) -> Value {
-    measuring(output, metric)
-        .xrun("m.toml --format json")
-        .exits(0)
-        .cases()[0]["metrics"]["x"]["value"]
-        .clone()
+    let cases = measuring(output, metric).xrun("m.toml --format json").exits(0).cases();
+    cases[0]["metrics"]["x"]["value"].clone()
 }
 
 #[track_caller]
@@ -146,8 +140,8 @@ fn when_leaves_a_metric_out() {
 fn each_repeat_gives_a_sample_from_a_fresh_folder_and_warmups_give_none() {
     let script =
         "set -e; mkdir {{ dir }}/fresh; echo >> count; n=$(wc -l < count); echo x $((n * n))";
-    let project =
-        Project::with(&(sh(script, &format!("[metrics.x]\n{NUMBER}")) + "warmup = 2\nrepeat = 3"));
+    let project = Project::running(script, &format!("[metrics.x]\n{NUMBER}"))
+        .and_run("warmup = 2\nrepeat = 3");
     let metric = &project.cases("m.toml")[0]["metrics"]["x"];
     assert_eq!((&metric["samples"], &metric["value"]), (&json!([9.0, 16.0, 25.0]), &json!(16.0)));
     assert_eq!(project.cases("m.toml --repeat 1")[0]["metrics"]["x"]["samples"], json!([64.0]));
@@ -179,8 +173,7 @@ fn a_greedy_pattern_may_not_eat_into_the_number() {
     for greedy in [".*", ".+", r"\S*", r"\w+", r".*\s*", ".* ?"] {
         measuring(output, &format!("regex = 'speed{greedy}{{{{ number }}}} images'"))
             .run()
-            .exits(2)
-            .says("would take all of the number but its last digit");
+            .is_refused("would take all of the number but its last digit");
     }
     assert_eq!(value(output, "regex = 'speed.*?{{ number }} images'"), json!(123.4));
     assert_eq!(value(output, r"regex = 'speed.*\s{{ number }}'"), json!(123.4));

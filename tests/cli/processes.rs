@@ -13,28 +13,26 @@ pub fn is_alive(project: &Project, pid_file: &str) -> bool {
 }
 
 fn exiting(script: &str, exit: &str) -> Run {
-    Project::with(&(sh(script, "") + exit)).run()
+    Project::running(script, "").and_run(exit).run()
 }
 
 #[test]
 fn the_exit_code_must_be_one_that_the_manifest_allows() {
-    exiting("exit 3", "").exits(1).reports("expected exit code 0, got 3");
+    exiting("exit 3", "").fails_with("expected exit code 0, got 3");
     exiting("exit 3", "exit = 3").exits(0);
     exiting("exit 3", "exit = [0, 3]").exits(0);
     exiting("exit 3", "exit = 'nonzero'").exits(0);
     exiting("exit 0", "exit = 'nonzero'").exits(1);
-    exiting("kill -KILL $$", "exit = 'nonzero'").exits(1).reports("killed by SIGKILL");
-    exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1").exits(1).reports("warmup-1/");
+    exiting("kill -KILL $$", "exit = 'nonzero'").fails_with("killed by SIGKILL");
+    exiting("test -e warm || { touch warm; exit 1; }", "warmup = 1").fails_with("warmup-1/");
 }
 
 #[test]
 fn the_timeout_is_for_each_attempt() {
     exiting("sleep 600", "timeout = '100ms'")
-        .exits(1)
-        .reports("TIMED OUT m\n  still running after 100ms");
-    let project = Project::with(
-        &(sh("test -e once && sleep 600; touch once", "") + "timeout = '2s'\nrepeat = 3"),
-    );
+        .fails_with("TIMED OUT m\n  still running after 100ms");
+    let project = Project::running("test -e once && sleep 600; touch once", "")
+        .and_run("timeout = '2s'\nrepeat = 3");
     let case = &project.cases("m.toml")[0];
     assert_eq!(case["status"], "timed-out");
     assert_eq!(case["metrics"]["wall_time"]["samples"].as_array().unwrap().len(), 1);
@@ -43,15 +41,14 @@ fn the_timeout_is_for_each_attempt() {
 #[test]
 fn a_case_that_prints_past_the_limit_is_stopped() {
     exiting("while :; do echo 0123456789; done", "max_output = '10kB'")
-        .exits(1)
-        .reports("run.max_output");
-    exiting("echo 0123456789 >&2", "max_output = 10").exits(1).reports("run.max_output");
+        .fails_with("run.max_output");
+    exiting("echo 0123456789 >&2", "max_output = 10").fails_with("run.max_output");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_timeout_ends_the_whole_tree_before_the_next_case_starts() {
-    let project = Project::with(&(sh(&format!("{STUBBORN}; wait"), "") + "timeout = '3s'"));
+    let project = Project::running(&format!("{STUBBORN}; wait"), "").and_run("timeout = '3s'");
     project.write(
         "next.toml",
         sh("test -s orphan && ! kill -0 $(cat child) && ! kill -0 $(cat orphan)", ""),
@@ -79,11 +76,7 @@ fn an_interrupt_ends_the_whole_tree_and_reports_the_finished_cases() {
         );
         let xrun = project.start_until("m.toml -j1 --format json", "ready");
         signal(&xrun, name);
-        let cases = end(xrun).exits(130).cases();
-        assert_eq!(
-            Vec::from_iter(cases.iter().map(|case| &case["status"])),
-            ["passed", "interrupted", "interrupted"]
-        );
+        assert_eq!(end(xrun).exits(130).each("status"), ["passed", "interrupted", "interrupted"]);
         assert!(!is_alive(&project, "child") && !is_alive(&project, "orphan"));
     };
     // Under nohup, the tests hand an ignored SIGHUP down to xrun.

@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+/// The Slurm that `.ci/slurm start` runs.
+pub const SLURM_CONF: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf");
+
 pub struct Project {
     root: PathBuf,
     _folder: tempfile::TempDir,
@@ -16,21 +19,35 @@ pub struct Project {
 impl Project {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let project = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
-        project.write("xrun.toml", "# the root\n");
-        project
+        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+            .and("xrun.toml", "# the root\n")
     }
 
     /// With one manifest, `m.toml`.
     pub fn with(manifest: &str) -> Self {
-        let project = Self::new();
-        project.write("m.toml", manifest);
-        project
+        Self::new().and("m.toml", manifest)
     }
 
     /// With `m.toml`, which says `rest` and runs `script` in sh.
     pub fn running(script: &str, rest: &str) -> Self {
         Self::with(&sh(script, rest))
+    }
+
+    /// With `m.toml`, which says `rest` and prints the file `output`.
+    pub fn printing(output: impl AsRef<[u8]>, rest: &str) -> Self {
+        Self::running("cat output", rest).and("output", output)
+    }
+
+    /// With one more file.
+    pub fn and(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
+        self.write(path, contents);
+        self
+    }
+
+    /// With more keys in the `[run]` that ends `m.toml`.
+    pub fn and_run(self, keys: &str) -> Self {
+        self.write("m.toml", self.read("m.toml") + keys);
+        self
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -57,6 +74,17 @@ impl Project {
 
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn read_json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    /// The words that programs have added to the file `log` since this was last asked.
+    pub fn take_log(&self) -> String {
+        let log = if self.has("log") { self.read("log") } else { String::new() };
+        self.write("log", "");
+        Vec::from_iter(log.split_whitespace()).join(" ")
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -88,6 +116,11 @@ impl Project {
         Run::of(&mut self.command(arguments))
     }
 
+    /// With nothing on PATH but this folder of the project.
+    pub fn xrun_on_path(&self, arguments: &str, folder: &str) -> Run {
+        Run::of(self.command(arguments).env("PATH", self.path(folder)))
+    }
+
     /// Starts xrun, and returns once one of its programs has made `file`.
     #[track_caller]
     pub fn start_until(&self, arguments: &str, file: &str) -> Child {
@@ -114,12 +147,12 @@ impl Project {
 
     /// One field of every case.
     pub fn each(&self, arguments: &str, field: &str) -> Vec<Value> {
-        self.cases(arguments).iter().map(|case| case[field].clone()).collect()
+        self.xrun(&format!("{arguments} --format json")).each(field)
     }
 
     /// What each case printed.
     pub fn outputs(&self, arguments: &str) -> Vec<String> {
-        self.cases(arguments).iter().map(stdout_of).collect()
+        self.xrun(&format!("{arguments} --format json")).outputs()
     }
 }
 
@@ -130,6 +163,10 @@ pub fn sh(script: &str, rest: &str) -> String {
 
 pub fn stdout_of(case: &Value) -> String {
     fs::read_to_string(format!("{}/stdout", case["dir"].as_str().unwrap())).unwrap()
+}
+
+pub fn value(case: &Value, metric: &str) -> Option<f64> {
+    case["metrics"][metric]["value"].as_f64()
 }
 
 /// Builds a Rust file as a `bin` or a `cdylib`.
@@ -144,7 +181,12 @@ pub fn start(command: &mut Command) -> Child {
 }
 
 pub fn end(child: Child) -> Run {
-    child.wait_with_output().unwrap().into()
+    Run::from_output(child.wait_with_output().unwrap())
+}
+
+pub fn kill(mut child: Child) {
+    child.kill().unwrap();
+    child.wait().unwrap();
 }
 
 #[track_caller]
@@ -168,20 +210,14 @@ pub struct Run {
     pub stderr: String,
 }
 
-impl From<Output> for Run {
-    fn from(output: Output) -> Self {
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self {
-            code: output.status.code(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
-    }
-}
-
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        command.output().unwrap().into()
+        Self::from_output(command.output().unwrap())
+    }
+
+    fn from_output(Output { status, stdout, stderr }: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: status.code(), stdout: text(stdout), stderr: text(stderr) }
     }
 
     #[track_caller]
@@ -205,6 +241,16 @@ impl Run {
     }
 
     #[track_caller]
+    pub fn fails_with(self, report: &str) -> Self {
+        self.exits(1).reports(report)
+    }
+
+    #[track_caller]
+    pub fn is_refused(self, error: &str) -> Self {
+        self.exits(2).says(error)
+    }
+
+    #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
     }
@@ -212,5 +258,13 @@ impl Run {
     #[track_caller]
     pub fn cases(&self) -> Vec<Value> {
         self.json()["cases"].as_array().unwrap().clone()
+    }
+
+    pub fn each(&self, field: &str) -> Vec<Value> {
+        self.cases().iter().map(|case| case[field].clone()).collect()
+    }
+
+    pub fn outputs(&self) -> Vec<String> {
+        self.cases().iter().map(stdout_of).collect()
     }
 }

@@ -1,5 +1,3 @@
-use std::process::Stdio;
-
 use serde_json::json;
 
 use crate::project::{Project, Run, sh};
@@ -20,11 +18,9 @@ fn json_has_the_documented_shape() {
     });
     let metric = json!({ "value": 1.5, "samples": [1.5], "unit": "images/s", "baseline": null });
     for (expected, seen) in [(expected, case), (metric, &case["metrics"]["throughput"])] {
-        expected
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(key, value)| assert_eq!(seen.get(key), Some(value)));
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(seen.get(key), Some(value));
+        }
     }
     assert!(dir.join("stdout").exists() && dir.join("stderr").exists());
 }
@@ -82,11 +78,9 @@ fn runs_go_under_the_nearest_root_and_are_ignored_by_git() {
 fn reports_moves_runs_baselines_and_golden_files() {
     let project = Project::running("echo a", "metrics.wall_time.better = 'lower'\n[golden]");
     project.xrun("m.toml --reports out --bless --machine lab").exits(0);
-    assert!(
-        ["out/runs", "out/baselines/lab/m.toml", "out/golden/m/output.txt"]
-            .iter()
-            .all(|path| project.has(path))
-    );
+    for path in ["out/runs", "out/baselines/lab/m.toml", "out/golden/m/output.txt"] {
+        assert!(project.has(path), "{path}");
+    }
     assert!(!project.has("reports"));
 }
 
@@ -138,8 +132,5 @@ fn a_closed_stdout_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let project = Project::running("true", "");
-    assert_eq!(
-        Run::of(project.command("list m.toml").stdout(Stdio::from(writer))).exits(0).stderr,
-        ""
-    );
+    assert_eq!(Run::of(project.command("list m.toml").stdout(writer)).exits(0).stderr, "");
 }

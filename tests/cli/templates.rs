@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::project::{Project, Run, sh, stdout_of};
+use crate::project::{Project, Run, stdout_of};
 
 /// What a program gets for these `args`, each between angle brackets.
 fn arguments(params: &str, args: &str) -> Vec<String> {
@@ -11,7 +11,7 @@ fn arguments(params: &str, args: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_cases_are_the_product_of_the_lists() {
+fn the_cases_are_every_combination_of_the_lists() {
     let project = Project::running("true", "params = { a = [1, 2], b = 0, c = ['x', 'y'] }");
     assert_eq!(
         project.each("m.toml", "name"),
@@ -25,8 +25,7 @@ fn params_can_be_sliced() {
     assert_eq!(arguments("model = 'wlm_big'\nn = 4", args), ["<wlm><bg[:]><bi>"]);
     Project::running("{{ modle[:3] }}", "params.model = 'a'")
         .run()
-        .exits(2)
-        .says("unknown name `modle`");
+        .is_refused("unknown name `modle`");
 }
 
 #[test]
@@ -83,9 +82,8 @@ fn dir_is_the_folder_of_the_attempt() {
 #[test]
 fn the_environment_is_inherited_and_added_to_and_stdin_is_empty() {
     let script = "cat; echo $OUTER $A ${B-unset} $N $PYTHONUNBUFFERED";
-    let project = Project::with(
-        &(sh(script, "") + "env = { A = '{{ env.OUTER }}!', B = '{{ none }}', N = 2 }"),
-    );
+    let project = Project::running(script, "")
+        .and_run("env = { A = '{{ env.OUTER }}!', B = '{{ none }}', N = 2 }");
     let stdin = std::fs::File::open(project.path("m.toml")).unwrap();
     let run = Run::of(project.command("m.toml --format json").env("OUTER", "o").stdin(stdin));
     assert_eq!(stdout_of(&run.cases()[0]), "o o! unset 2 1\n");

@@ -5,7 +5,8 @@ use crate::project::{Project, Run};
 #[test]
 fn without_mpi_a_case_is_skipped_with_the_line_that_installs_it() {
     let project = Project::with("run.command = '/bin/true'\nlaunch.ranks = 2");
-    Run::of(project.command("m.toml").env("PATH", project.path("")))
+    project
+        .xrun_on_path("m.toml", "")
         .exits(3)
         .reports("skipped m: no MPI found; install it with `sudo apt install openmpi-bin`");
 }
@@ -43,9 +44,7 @@ fn the_variable_replaces_the_launcher_of_the_settings() {
     project.run().exits(3).reports("the launcher no-such-launcher was not found");
     Run::of(project.command("list m.toml").env("XRUN_LAUNCHER", "echo 'a b'"))
         .reports("  echo 'a b' -n 2 true\n");
-    Run::of(project.command("m.toml").env("XRUN_LAUNCHER", "echo 'a"))
-        .exits(2)
-        .says("XRUN_LAUNCHER");
+    Run::of(project.command("m.toml").env("XRUN_LAUNCHER", "echo 'a")).is_refused("XRUN_LAUNCHER");
 }
 
 #[test]
@@ -68,8 +67,7 @@ fn a_program_that_cannot_start_is_not_taken_for_one_that_failed_as_expected() {
     project.write("xrun.toml", "launcher = 'false'");
     project
         .run()
-        .exits(1)
-        .reports("cannot run no-such-program: it is not on PATH")
+        .fails_with("cannot run no-such-program: it is not on PATH")
         .reports("cannot run absent: there is no such file")
         .reports("cannot run m.toml: it is not executable");
 }
@@ -79,14 +77,12 @@ fn a_bad_number_of_ranks_is_refused_with_its_line() {
     for ranks in ["0", "'{{ n - 1 }}'", "1.5"] {
         Project::with(&format!("params.n = 1\nrun.command = 'true'\nlaunch.ranks = {ranks}"))
             .run()
-            .exits(2)
-            .says("expected a whole number, 1 or more")
+            .is_refused("expected a whole number, 1 or more")
             .says("m.toml:3");
     }
     Project::with("params.n = [1, 2]\nrun = { command = 'true', repeat_over = 'n' }\nlaunch.ranks = '{{ n }}'")
         .run()
-        .exits(2)
-        .says("the same number of ranks");
+        .is_refused("the same number of ranks");
 }
 
 #[test]
@@ -99,7 +95,7 @@ fn bad_settings_are_refused_with_their_line() {
         ("launcher = mpiexec", "not valid TOML"),
     ] {
         project.write("xrun.toml", format!("# settings\n{line}"));
-        project.run().exits(2).says(complaint).says("xrun.toml:2");
+        project.run().is_refused(complaint).says("xrun.toml:2");
     }
     project.write("xrun.toml", "");
     project.run().exits(0);

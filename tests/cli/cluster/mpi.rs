@@ -9,9 +9,7 @@ const RANK: &str = "rank=$OMPI_COMM_WORLD_RANK$PMI_RANK";
 
 fn under_each_mpi(manifest: &str) -> [Project; 2] {
     ["mpiexec.openmpi", "mpiexec.mpich"].map(|launcher| {
-        let project = Project::with(manifest);
-        project.write("xrun.toml", format!("launcher = '{launcher}'"));
-        project
+        Project::with(manifest).and("xrun.toml", format!("launcher = '{launcher}'"))
     })
 }
 
@@ -76,7 +74,7 @@ fn one_failing_rank_fails_the_case_with_its_message() {
     // Open MPI says most when another rank is still running.
     let script = format!("{RANK}; test $rank = 0 || {{ echo no data >&2; exit 7; }}; sleep 0.5");
     for project in under_each_mpi(&sh(&script, "launch.ranks = 2")) {
-        project.run().exits(1).reports("got 7").reports("no data");
+        project.run().fails_with("got 7").reports("no data");
     }
 }
 
@@ -86,7 +84,7 @@ fn an_argument_that_would_start_another_program_is_refused() {
     for project in
         under_each_mpi("launch.ranks = 1\nrun = { command = 'echo', args = [':', 'true'] }")
     {
-        project.run().exits(1).reports("would take the argument `:`");
+        project.run().fails_with("would take the argument `:`");
     }
 }
 
@@ -101,7 +99,7 @@ fn hanging(timeout: &str) -> [Project; 2] {
 #[ignore = "needs Open MPI and MPICH"]
 fn a_timeout_leaves_no_rank() {
     for project in hanging("3s") {
-        project.run().exits(1).reports("still running after 3s");
+        project.run().fails_with("still running after 3s");
         assert!(!is_alive(&project, "pid0") && !is_alive(&project, "pid1"));
     }
 }

@@ -1,6 +1,6 @@
 //! Sites in `xrun.toml`, as far as that needs no Slurm.
 
-use crate::project::{Project, Run};
+use crate::project::Project;
 
 #[test]
 fn a_bad_site_is_refused_with_its_line() {
@@ -16,26 +16,25 @@ fn a_bad_site_is_refused_with_its_line() {
         ("poll = 5", "a duration"),
     ] {
         project.write("xrun.toml", format!("[site.lab]\n{line}"));
-        project.xrun("m.toml --on lab").exits(2).says(complaint).says("xrun.toml:2");
+        project.xrun("m.toml --on lab").is_refused(complaint).says("xrun.toml:2");
     }
 }
 
 #[test]
 fn an_unknown_site_and_a_machine_without_slurm_are_named_before_anything_is_stored() {
     let project = Project::with("run.command = 'true'");
-    project.xrun("m.toml --on lab").exits(2).says("add [site.lab]");
+    project.xrun("m.toml --on lab").is_refused("add [site.lab]");
     project.write("xrun.toml", "[site.lab]");
-    project.xrun("m.toml --on labs").exits(2).says("did you mean `lab`?");
-    Run::of(project.command("m.toml --on lab").env("PATH", project.path("")))
-        .exits(2)
-        .says("run xrun on the cluster's login node");
+    project.xrun("m.toml --on labs").is_refused("did you mean `lab`?");
+    project.xrun_on_path("m.toml --on lab", "").is_refused("run xrun on the cluster's login node");
     assert!(!project.has("reports"));
 }
 
 #[test]
 fn doctor_says_that_there_is_no_mpi_and_no_slurm() {
     let project = Project::new();
-    Run::of(project.command("doctor").env("PATH", project.path("")))
+    project
+        .xrun_on_path("doctor", "")
         .reports("MPI          no MPI found; install it with `sudo apt install")
         .reports("Slurm        not found");
 }

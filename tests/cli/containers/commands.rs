@@ -27,7 +27,7 @@ fn run(project: &Project, command: &mut Command) -> Run {
 }
 
 fn xrun(project: &Project, arguments: &str) -> Run {
-    run(project, &mut project.command(arguments))
+    project.xrun_on_path(arguments, "bin")
 }
 
 #[test]
@@ -83,24 +83,23 @@ fn each_engine_is_given_the_cases_own_gpus_and_no_others() {
         let words = words.lines().filter(|word| word.contains("GPU-") || *word == "--nv");
         Vec::from_iter(words).join(" ")
     };
-    assert_eq!(
-        given("--container x.sif -p n=1", "1"),
-        "--nv APPTAINERENV_CUDA_VISIBLE_DEVICES=GPU-1"
-    );
-    assert_eq!(
-        given("--container x.sif --engine singularity", "0,1"),
-        "--nv SINGULARITYENV_CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"
-    );
-    assert_eq!(
-        given("--container known -p n=1", "1"),
-        "--device=nvidia.com/gpu=GPU-1 --env=CUDA_VISIBLE_DEVICES=GPU-1"
-    );
-    assert_eq!(
-        given("--container known --engine docker", "0,1"),
-        r#"--gpus="device=GPU-0,GPU-1" --env=CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"#
-    );
-    for image in ["x.sif", "known"] {
-        assert_eq!(given(&format!("--container {image} -p n=0"), "0,1"), "");
+    for (options, visible, expected) in [
+        ("x.sif -p n=1", "1", "--nv APPTAINERENV_CUDA_VISIBLE_DEVICES=GPU-1"),
+        (
+            "x.sif --engine singularity",
+            "0,1",
+            "--nv SINGULARITYENV_CUDA_VISIBLE_DEVICES=GPU-0,GPU-1",
+        ),
+        ("known -p n=1", "1", "--device=nvidia.com/gpu=GPU-1 --env=CUDA_VISIBLE_DEVICES=GPU-1"),
+        (
+            "known --engine docker",
+            "0,1",
+            r#"--gpus="device=GPU-0,GPU-1" --env=CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"#,
+        ),
+        ("x.sif -p n=0", "0,1", ""),
+        ("known -p n=0", "0,1", ""),
+    ] {
+        assert_eq!(given(&format!("--container {options}"), visible), expected, "{options}");
     }
 }
 
@@ -121,7 +120,7 @@ fn a_missing_engine_or_image_is_an_unmet_need() {
         xrun(&project, &format!("m.toml {options}")).exits(3).reports(reason);
     };
     skips("", "no apptainer or singularity found to run x.sif");
-    xrun(&project, "doctor").exits(1).reports("unmet: no apptainer or singularity found");
+    xrun(&project, "doctor").fails_with("unmet: no apptainer or singularity found");
     skips("--container torch:2", "`apptainer pull image.sif docker://torch:2`");
     project.write_program("bin/apptainer", STAND_IN);
     project.write_program("bin/podman", STAND_IN);
@@ -157,9 +156,9 @@ fn a_bad_container_is_refused_with_its_place() {
     ] {
         let rest = "params.seed = [1, 2]\nrun = { command = 'true', repeat_over = 'seed' }";
         let project = Project::with(&format!("launch.container = {container}\n{rest}"));
-        xrun(&project, "m.toml").exits(2).says(problem).says("m.toml:1");
+        xrun(&project, "m.toml").is_refused(problem).says("m.toml:1");
     }
-    Project::running("true", "").xrun("m.toml --engine podman").exits(2).says("add --container");
+    Project::running("true", "").xrun("m.toml --engine podman").is_refused("add --container");
 }
 
 #[test]
@@ -174,8 +173,7 @@ fn a_run_in_a_container_has_baselines_of_its_own_unless_the_machine_is_named() {
     let (native, image) = report["machine"]["name"].as_str().unwrap().split_once('+').unwrap();
     assert_eq!((image, &report["cases"][0]["gaps"][0]), ("known", &"no-baseline".into()));
     xrun(&project, &format!("m.toml --container known --machine {native}"))
-        .exits(1)
-        .reports("rerun: xrun m.toml --container known");
+        .fails_with("rerun: xrun m.toml --container known");
 }
 
 #[test]
@@ -201,6 +199,6 @@ fn the_figures_of_podmans_client_are_not_passed_off_as_the_programs() {
     assert!(case["program"].is_null() && case["container"]["id"] == "id-");
     for metric in ["peak_memory.max = 100", "double.formula = '2 * cpu_time'"] {
         project.write("n.toml", format!("extends = 'm.toml'\nmetrics.{metric}"));
-        xrun(&project, "n.toml").exits(1).reports("cannot be measured under Podman or Docker");
+        xrun(&project, "n.toml").fails_with("cannot be measured under Podman or Docker");
     }
 }

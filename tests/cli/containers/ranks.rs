@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::stopping::{STUBBORN, assert_nothing_is_left};
 use super::{IMAGES, NAME, command_in, run_in};
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, SLURM_CONF};
 
 const OPEN_MPI: &str = "-DOPEN_MPI -l:libmpi.so.40";
 const MPICH: &str = "-l:libmpich.so.12";
@@ -37,7 +37,7 @@ fn ranks_in_containers_of_their_own_form_one_job() {
 #[test]
 #[ignore = "needs Open MPI and Podman: run .ci/containers"]
 fn a_timeout_leaves_no_ranks_container() {
-    let project = Project::with(&(sh(STUBBORN, "launch.ranks = 2") + "timeout = '4s'"));
+    let project = Project::running(STUBBORN, "launch.ranks = 2").and_run("timeout = '4s'");
     project.write("xrun.toml", "launcher = 'mpiexec.openmpi'");
     run_in(NAME, &project, "m.toml").reports("1 timed out");
     assert_nothing_is_left(&project, 2);
@@ -50,13 +50,10 @@ fn on_slurm_srun_starts_a_container_for_each_rank() {
         two_ranks(OPEN_MPI, "site.lab = { poll = '1s', launcher = ['srun', '--mpi=pmix'] }");
     for image in IMAGES {
         let mut command = command_in(image, &project, "m.toml --on lab --format json");
-        command.env("SLURM_CONF", concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf"));
+        command.env("SLURM_CONF", SLURM_CONF);
         let case = &Run::of(&mut command).exits(0).cases()[0];
         assert!(case["container"]["id"].is_string(), "{case}");
-        assert!(case["machine"]["name"].as_str().unwrap().ends_with(if image == NAME {
-            "+xrun-test"
-        } else {
-            "+test.sif"
-        }));
+        let suffix = if image == NAME { "+xrun-test" } else { "+test.sif" };
+        assert!(case["machine"]["name"].as_str().unwrap().ends_with(suffix), "{case}");
     }
 }

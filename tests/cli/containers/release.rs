@@ -29,12 +29,11 @@ fn the_archive_runs_without_rust_and_gives_the_same_output_natively_and_under_bo
     };
     xrun(&["list", "manifests"]);
     let losses = |options: &[&str]| {
-        let case =
-            &xrun(&[&[MANIFEST, "--format=json", "--repeat=1"], options].concat()).cases()[0];
+        let run = xrun(&[&[MANIFEST, "--format=json", "--repeat=1"], options].concat());
+        let case = &run.cases()[0];
         assert_eq!(case["program"]["path"], project.path("bin/xrun-single-gpu").to_str().unwrap());
-        Vec::from_iter(
-            stdout_of(case).lines().filter(|line| line.contains("loss")).map(str::to_owned),
-        )
+        let output = stdout_of(case);
+        Vec::from_iter(output.lines().filter(|line| line.contains("loss")).map(str::to_owned))
     };
     let native = losses(&[]);
     assert!(native.len() > 1, "{native:?}");
@@ -47,7 +46,6 @@ fn no_archive_is_made_while_a_binary_is_missing() {
     let project = Project::new();
     let mut script = Command::new(SCRIPT);
     Run::of(script.args(["--from", ".", "out"]).current_dir(project.path("")))
-        .exits(2)
-        .says("has no xrun");
+        .is_refused("has no xrun");
     assert_eq!(project.path("out").read_dir().unwrap().count(), 0);
 }

@@ -3,7 +3,7 @@
 use std::process::{Child, Command, Stdio};
 
 use super::{IMAGES, command_in, run_in, with_engines};
-use crate::project::{Project, Run, sh, signal, wait_until};
+use crate::project::{Project, Run, kill, sh, signal, wait_until};
 
 /// Takes no notice of SIGTERM, and writes a process id that holds on the machine too.
 pub const STUBBORN: &str = "trap '' TERM; echo $$ >>pids; while :; do sleep 0.1; done";
@@ -36,12 +36,12 @@ fn start(image: &str, project: &Project, processes: usize) -> Child {
 #[ignore = "needs Apptainer and Podman: run .ci/containers"]
 fn a_timeout_or_too_much_output_leaves_no_container_even_with_fail_fast() {
     for image in IMAGES {
-        let project = Project::with(&(sh(STUBBORN, "params.n = [1, 2]") + "timeout = '3s'"));
+        let project = Project::running(STUBBORN, "params.n = [1, 2]").and_run("timeout = '3s'");
         run_in(image, &project, "m.toml -j1 --fail-fast").reports("1 timed out, 1 skipped");
         assert_nothing_is_left(&project, 1);
         let flood = "echo $$ >>pids; while :; do seq 500; sleep 0.1; done";
         project.write("m.toml", sh(flood, "") + "max_output = '1kB'");
-        run_in(image, &project, "m.toml").exits(1).reports("(run.max_output)");
+        run_in(image, &project, "m.toml").fails_with("(run.max_output)");
         assert_nothing_is_left(&project, 2);
     }
 }
@@ -77,9 +77,7 @@ fn ctrl_c_leaves_no_container_of_a_probe() {
 fn resuming_ends_the_container_of_a_run_that_was_killed() {
     for image in IMAGES {
         let project = Project::running(&format!("test -e pids && exit; {STUBBORN}"), "");
-        let mut xrun = start(image, &project, 1);
-        xrun.kill().unwrap();
-        xrun.wait().unwrap();
+        kill(start(image, &project, 1));
         run_in(image, &project, "m.toml --resume").exits(0);
         wait_until(|| !has_containers(&project));
         assert_nothing_is_left(&project, 1);

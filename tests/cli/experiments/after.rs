@@ -15,7 +15,7 @@ fn an_earlier_manifest_runs_first_and_once_and_is_matched_on_shared_params() {
     for arguments in ["m.toml", "m.toml train.toml"] {
         let outputs = project.outputs(arguments);
         assert_eq!(outputs[2..], ["model1\n", "model1\n", "model2\n", "model2\n"]);
-        assert!(["1 2", "2 1"].contains(&project.drain_log().as_str()));
+        assert!(["1 2", "2 1"].contains(&project.take_log().as_str()));
     }
 }
 
@@ -34,8 +34,7 @@ fn only_the_earlier_cases_that_a_chosen_case_needs_are_run() {
 fn a_case_is_skipped_if_what_it_runs_after_fails_or_is_skipped() {
     let project = pipeline("params.n = [1, 13]", "params.n = [1, 13]");
     project.write("last.toml", sh("true", "after = 'm.toml'\nparams.n = [1, 13]"));
-    let run =
-        project.xrun("last.toml").exits(1).reports("m[n=13]: runs after train[n=13] (failed)");
+    let run = project.xrun("last.toml").fails_with("m[n=13]: runs after train[n=13] (failed)");
     run.reports("3 passed, 1 failed, 2 skipped");
     pipeline("params.n = 1\nneeds.gpus = 1", "")
         .run()
@@ -46,7 +45,7 @@ fn a_case_is_skipped_if_what_it_runs_after_fails_or_is_skipped() {
 #[test]
 fn several_matches_are_a_list_of_folders() {
     let project = pipeline("params.n = [1, 2]", "");
-    project.run().exits(2).says("`after.train` gives a list");
+    project.run().is_refused("`after.train` gives a list");
     project.edit(
         "m.toml",
         "cat {{ after.train }}/model\n'''",
@@ -68,8 +67,8 @@ fn after_match_lets_the_other_shared_params_differ() {
     let project = pipeline("params = { n = [1, 2], batch = 8 }", later);
     assert_eq!(project.outputs("m.toml")[2..], ["model2\n", "model1\n"]);
     project.edit("m.toml", "['n']", "['bacth']");
-    project.run().exits(2).says("bacth").says("m.toml:2");
-    Project::running("true", "after_match = []").run().exits(2).says("without `after`");
+    project.run().is_refused("bacth").says("m.toml:2");
+    Project::running("true", "after_match = []").run().is_refused("without `after`");
 }
 
 #[test]
@@ -77,17 +76,15 @@ fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
     let cycle = pipeline("params.n = 1\nafter = ['m.toml']", "");
     cycle
         .run()
-        .exits(2)
-        .says("`after` forms a cycle: m.toml → train.toml → m.toml")
+        .is_refused("`after` forms a cycle: m.toml → train.toml → m.toml")
         .says("train.toml:2");
     Project::running("true", "after = ['gone.toml']")
         .run()
-        .exits(2)
-        .says("there is no file gone.toml");
+        .is_refused("there is no file gone.toml");
     let unmatched = pipeline("params.n = 1", "params.n = [1, 2]");
-    unmatched.run().exits(2).says("no case of train matches n=2").says("m.toml:1");
+    unmatched.run().is_refused("no case of train matches n=2").says("m.toml:1");
     unmatched.edit("m.toml", "after.train", "after.trian");
-    unmatched.run().exits(2).says("`after.trian` has no value");
+    unmatched.run().is_refused("`after.trian` has no value");
     assert!(!unmatched.has("log"));
 }
 
@@ -95,7 +92,7 @@ fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
 fn a_case_is_skipped_and_not_blessed_if_what_it_ran_after_turns_out_to_disagree() {
     let agree = "agree = [{ across = 'n', regex = '(model.)', file = '{{ dir }}/model' }]";
     let project = pipeline(&format!("params.n = [1, 2]\n{agree}"), "params.n = [1, 2]\n[golden]");
-    project.xrun("m.toml --bless").exits(1).reports("runs after train[n=1] (failed)");
+    project.xrun("m.toml --bless").fails_with("runs after train[n=1] (failed)");
     assert_eq!(project.each("report", "status"), ["failed", "failed", "skipped", "skipped"]);
     assert!(!project.has("reports/golden"));
 }

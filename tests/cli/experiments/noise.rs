@@ -5,9 +5,9 @@ use crate::project::{Project, sh};
 /// Blessed at `baseline`, a program prints each of `times` in turn and then stays at the last.
 fn judged(baseline: &str, times: &str, run: &str) -> Value {
     let script = "head -n 1 times; tail -n +2 times > rest; ! test -s rest || mv rest times";
-    let project = Project::with(
-        &(sh(script, "metrics.time = { regex = '{{ number }}', better = 'lower' }") + run),
-    );
+    let project =
+        Project::running(script, "metrics.time = { regex = '{{ number }}', better = 'lower' }")
+            .and_run(run);
     project.write("times", baseline);
     project.xrun("m.toml --bless").exits(0);
     project.write("times", times.replace(' ', "\n"));
@@ -40,10 +40,8 @@ fn an_improvement_is_marked_even_from_a_zero_or_negative_baseline() {
         [("100", "90", true), ("100", "96", false), ("0", "-1", true), ("-100", "-110", true)]
     {
         let case = judged(baseline, time, "");
-        assert_eq!(
-            (&case["status"], &case["metrics"]["time"]["improved"]),
-            (&json!("passed"), &json!(improved))
-        );
+        assert_eq!(case["status"], "passed");
+        assert_eq!(case["metrics"]["time"]["improved"], improved);
     }
 }
 
@@ -65,5 +63,5 @@ fn the_repeats_of_cases_in_one_table_row_take_turns_even_across_manifests() {
     let project = Project::with(&manifest("a"));
     project.write("other.toml", manifest("b"));
     project.xrun("m.toml other.toml -j 1").exits(0);
-    assert_eq!(project.drain_log(), "a1 b1 a1 b1 a2 b2 a2 b2");
+    assert_eq!(project.take_log(), "a1 b1 a1 b1 a2 b2 a2 b2");
 }

@@ -3,9 +3,8 @@ use serde_json::json;
 use crate::project::Project;
 
 fn seeded(script: &str, rest: &str) -> Project {
-    let project = Project::running(script, &format!("params.seed = [1, 2, 6]\n{rest}"));
-    project.edit("m.toml", "[run]", "[run]\nrepeat_over = 'seed'");
-    project
+    Project::running(script, &format!("params.seed = [1, 2, 6]\n{rest}"))
+        .and_run("repeat_over = 'seed'")
 }
 
 const SCORE: &str = "[metrics.score]\nregex = '{{ number }}'\nsummary = 'mean'\n";
@@ -26,7 +25,7 @@ fn the_values_of_the_param_are_the_samples_of_one_case() {
 #[test]
 fn a_failure_names_its_value_and_exclude_can_drop_one() {
     let project = seeded("test {{ seed }} != 2", "");
-    project.run().exits(1).reports("seed=2: expected exit code 0").reports("rerun: xrun m.toml\n");
+    project.run().fails_with("seed=2: expected exit code 0").reports("rerun: xrun m.toml\n");
     project.edit("m.toml", "params", "exclude = ['seed == 2']\nparams");
     project.run().exits(0);
 }
@@ -41,7 +40,7 @@ fn a_baseline_belongs_to_the_whole_list_and_is_judged_by_its_mean() {
     );
     project.xrun("m.toml --machine lab -p seed=1").exits(0).reports("no baseline");
     project.edit("m.toml", "2, 6", "2, 7");
-    project.xrun("m.toml --machine lab").exits(1).reports("run with --bless");
+    project.xrun("m.toml --machine lab").fails_with("run with --bless");
 }
 
 #[test]
@@ -52,19 +51,15 @@ fn each_value_has_its_own_golden_file_and_agrees_with_its_like() {
     assert_eq!(project.read("reports/golden/m/way=b,seed=2.txt"), "loss 2\n");
     project.xrun("m.toml --strict -p seed=6,1").exits(0);
     project.edit("m.toml", "{{ seed }}", "{{ 0 if seed == 2 and way == 'b' else seed }}");
-    project
-        .run()
-        .exits(1)
-        .reports("differs from reports/golden/m/way=b,seed=2.txt")
-        .reports("disagree");
+    project.run().fails_with("differs from reports/golden/m/way=b,seed=2.txt").reports("disagree");
 }
 
 #[test]
 fn the_param_must_exist_and_cannot_tell_cases_apart() {
     let project = seeded("true", "");
     project.edit("m.toml", "'seed'", "'sead'");
-    project.run().exits(2).says("did you mean `seed`?");
+    project.run().is_refused("did you mean `seed`?");
     for rest in ["table.columns = 'seed'", "agree = [{ across = 'seed', regex = '(.)' }]"] {
-        seeded("true", rest).run().exits(2).says("the values of `seed` are repeats of one case");
+        seeded("true", rest).run().is_refused("the values of `seed` are repeats of one case");
     }
 }

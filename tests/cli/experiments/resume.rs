@@ -1,23 +1,22 @@
 use std::path::Path;
 
-use crate::project::{Project, Run, sh};
+use crate::project::{Project, Run, kill, sh};
 
 /// What runs on `--resume`, which must end with `code`.
 #[track_caller]
 fn resumed(project: &Project, arguments: &str, code: i32) -> String {
-    project.drain_log();
+    project.take_log();
     project.xrun(&format!("m.toml -j 1 --resume {arguments}")).exits(code);
-    project.drain_log()
+    project.take_log()
 }
 
 #[test]
 fn after_a_kill_it_ends_what_was_left_running_and_runs_only_the_unfinished() {
     let script = "echo {{ n }} >> log; if test {{ n }} = 2 && mkdir once; then echo $$ > new; mv new pid{{ n }}; exec sleep 600; fi";
     let project = Project::running(script, "params.n = [1, 2, 3]");
-    let mut xrun = project.start_until("m.toml -j 1", "pid2");
-    project.xrun("m.toml --resume").exits(2).says("is still going");
-    xrun.kill().unwrap();
-    xrun.wait().unwrap();
+    let xrun = project.start_until("m.toml -j 1", "pid2");
+    project.xrun("m.toml --resume").is_refused("is still going");
+    kill(xrun);
     let statuses = project.each("report", "status");
     assert_eq!(resumed(&project, "", 0), "2 3");
     assert_eq!(statuses, ["passed", "interrupted", "interrupted"]);
@@ -36,7 +35,7 @@ fn a_failed_case_runs_again_and_then_nothing_is_left_to_do() {
     project.xrun("other.toml").exits(0);
     assert_eq!(resumed(&project, "", 0), "2");
     project.xrun("m.toml --resume").exits(0).says("nothing left to do").reports("2 passed");
-    assert_eq!(project.drain_log(), "");
+    assert_eq!(project.take_log(), "");
 }
 
 #[test]
@@ -62,16 +61,8 @@ fn a_case_runs_again_when_its_manifest_params_program_or_files_change() {
     assert_eq!(resumed(&project, "-k n=1", 0), "1");
     assert_eq!(resumed(&project, "", 0), "3 2");
     assert_eq!(resumed(&project, "-k n=1 --repeat 2", 0), "1 1");
-    assert!(
-        project
-            .command("m.toml --resume -k n=2")
-            .env("MODE", "1")
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    assert_eq!(project.drain_log(), "2");
+    Run::of(project.command("m.toml --resume -k n=2").env("MODE", "1")).exits(0);
+    assert_eq!(project.take_log(), "2");
 }
 
 #[test]
@@ -114,8 +105,8 @@ fn kept_results_take_part_in_agreement_and_tables() {
     assert_eq!(resumed(&project, "--strict", 0), "b");
     assert_eq!(project.xrun("m.toml --resume").exits(0).stdout.matches("417").count(), 2);
     project.write("b.txt", "418\n");
-    project.xrun("m.toml --resume").exits(1).reports("disagree").reports("2 failed");
-    assert_eq!(project.drain_log(), "b");
+    project.xrun("m.toml --resume").fails_with("disagree").reports("2 failed");
+    assert_eq!(project.take_log(), "b");
 }
 
 #[test]
@@ -138,7 +129,7 @@ fn a_case_runs_again_when_a_variable_that_its_checks_read_has_changed() {
         let resume = |least| Run::of(project.command("m.toml --resume").env("LEAST", least));
         resume("5").exits(0);
         resume("5").exits(0).says("nothing left to do");
-        resume("50").exits(1).reports("expected at least 50");
+        resume("50").fails_with("expected at least 50");
     }
 }
 

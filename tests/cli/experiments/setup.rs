@@ -13,7 +13,7 @@ fn each_distinct_setup_runs_once_before_all_cases_and_is_not_timed() {
     );
     project.write("other.toml", sh("echo run >> log", &setup("echo O1 >> log")));
     let cases = project.cases("m.toml other.toml");
-    assert_eq!(project.drain_log(), "O1 O2 run run run run run");
+    assert_eq!(project.take_log(), "O1 O2 run run run run run");
     assert_eq!(cases[0]["setup"], "sh -c 'echo O1 >> log'");
     assert_eq!(cases[0]["metrics"]["wall_time"]["samples"].as_array().unwrap().len(), 1);
 }
@@ -22,12 +22,10 @@ fn each_distinct_setup_runs_once_before_all_cases_and_is_not_timed() {
 fn a_failed_setup_fails_only_its_cases_and_shows_its_output() {
     let rest = "params.n = [0, 3]\n".to_owned() + &setup("echo no rule >&2; exit {{ n }}");
     let project = Project::running("echo {{ n }} >> log", &rest);
-    let run = project
-        .run()
-        .exits(1)
-        .reports("FAILED m[n=3]\n  [setup] failed: expected exit code 0, got 3");
+    let run =
+        project.run().fails_with("FAILED m[n=3]\n  [setup] failed: expected exit code 0, got 3");
     run.reports("no rule").reports("/setup-2/").reports("1 passed, 1 failed");
-    assert_eq!(project.drain_log(), "0");
+    assert_eq!(project.take_log(), "0");
 }
 
 #[test]
@@ -36,11 +34,7 @@ fn a_case_does_not_run_a_program_that_another_setup_replaced() {
     let project = Project::with(&format!("params.n = [1, 2]\nrun.command = './bench'\n{rest}"));
     project.write_program("v1", "echo 1");
     project.write_program("v2", "echo 2");
-    project
-        .run()
-        .exits(1)
-        .reports("FAILED m[n=1]\n  a later [setup] replaced bench")
-        .reports("1 passed");
+    project.run().fails_with("FAILED m[n=1]\n  a later [setup] replaced bench").reports("1 passed");
 }
 
 #[test]
@@ -54,10 +48,7 @@ fn list_shows_a_setup_and_neither_it_nor_a_skipped_case_runs_one() {
 
 #[test]
 fn a_setup_needs_a_program_and_has_no_repeats() {
-    Project::running("true", "setup.args = ['all']")
-        .run()
-        .exits(2)
-        .says("[setup] names no program");
+    Project::running("true", "setup.args = ['all']").run().is_refused("[setup] names no program");
     let project = Project::running("true", "setup = { command = 'make', repeat = 2 }");
-    project.run().exits(2).says("unknown key `repeat`");
+    project.run().is_refused("unknown key `repeat`");
 }

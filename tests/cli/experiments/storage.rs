@@ -41,9 +41,9 @@ fn a_result_that_finds_no_room_is_still_reported_and_costs_no_other() {
     let run = run.exits(1).says("cannot write").says("2-m-n=400/result.json");
     assert!(run.cases().iter().all(|case| case["status"] == "passed"));
     assert_eq!(project.each("report", "status"), ["passed", "interrupted", "passed"]);
-    project.drain_log();
+    project.take_log();
     project.xrun("m.toml --resume").exits(0);
-    assert_eq!(project.drain_log(), "400");
+    assert_eq!(project.take_log(), "400");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn two_manifests_with_one_file_name_stay_apart() {
     project.xrun("b --strict").exits(0);
     project.write("a/xrun.toml", "");
     project.write("b/xrun.toml", "");
-    project.xrun("a b --reports shared").exits(2).says("would share their baselines");
+    project.xrun("a b --reports shared").is_refused("would share their baselines");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn output_that_a_full_disk_cut_short_is_not_judged() {
         "mkdir reports && mount -t tmpfs -o size=200k tmpfs reports && exec \"$@\"",
     );
     let run = project.shell("unshare -rm sh small-disk.sh \"$0\" m.toml -j 1 --format json");
-    let cases = run.exits(1).reports("no room is left in").cases();
+    let cases = run.fails_with("no room is left in").cases();
     assert_eq!(cases[0]["metrics"]["loss"]["value"], 1.0);
     assert_eq!((&cases[1]["status"], &cases[1]["metrics"]), (&json!("failed"), &json!({})));
 }
@@ -139,5 +139,5 @@ fn a_run_sorts_last_even_if_earlier_ones_of_its_second_were_pruned() {
 
 #[test]
 fn finding_no_run_says_where_those_of_a_manifest_without_a_root_are() {
-    Project::new().xrun("report").exits(2).says("its runs are in reports/ beside it");
+    Project::new().xrun("report").is_refused("its runs are in reports/ beside it");
 }

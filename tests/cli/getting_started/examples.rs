@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::project::{Project, Run};
+use crate::project::Project;
 
 fn with_example(name: &str) -> Project {
     let project = Project::new();
@@ -46,7 +46,8 @@ fn value(case: &Value, metric: &str) -> f64 {
 fn an_example_is_skipped_with_a_reason_where_its_tools_are_missing() {
     for (example, tool) in [("c_benchmark", "make"), ("seeds", "python3"), ("revisions", "git")] {
         let project = with_example(example);
-        Run::of(project.command(example).env("PATH", project.path("nowhere")))
+        project
+            .xrun_on_path(example, "nowhere")
             .exits(3)
             .reports(&format!("program {tool} not found"));
     }
@@ -104,7 +105,7 @@ fn two_revisions_are_measured_as_committed_and_must_agree() {
     let writes = Vec::from_iter(cases.iter().map(|case| value(case, "writes")));
     assert_eq!(writes, [2_197_837.0, 2_122_046.0]);
     commit(&project);
-    project.xrun("revisions --repeat 1").exits(1).reports("78498");
+    project.xrun("revisions --repeat 1").fails_with("78498");
     project.xrun("revisions -p old=no-such-tag").exits(3).reports("no-such-tag");
 }
 

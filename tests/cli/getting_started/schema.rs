@@ -85,7 +85,7 @@ fn completions_are_written_for_each_shell() {
     {
         project.xrun(&format!("completions {shell}")).exits(0).reports(hook).reports("bless");
     }
-    project.xrun("completions cmd").exits(2).says("bash");
+    project.xrun("completions cmd").is_refused("bash");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::gpus::with_two_gpus;
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, SLURM_CONF, value};
 
 const MARKERS: &str = "power.between = ['^start', '^end']";
 
@@ -19,6 +19,11 @@ fn loading(script: &str, rest: &str) -> Project {
     let load = r#"load() { for card in $(echo $CUDA_VISIBLE_DEVICES | tr , ' '); do
         echo "$(date +%s.%N) $1 $2" >> $card; done; }"#;
     Project::running(&format!("{load}\n{script}"), rest)
+}
+
+/// As `loading`, for a case that has one GPU.
+fn loading_a_gpu(script: &str, rest: &str) -> Project {
+    loading(script, &format!("needs.gpus = 1\n{rest}"))
 }
 
 /// On a machine with two GPUs, and with RAPL only if the project has the folder `powercap`.
@@ -33,10 +38,6 @@ fn xrun(project: &Project, arguments: &str) -> Command {
 fn measure(project: &Project, variables: &[(&str, &str)]) -> Value {
     let mut command = xrun(project, "m.toml --format json");
     Run::of(command.envs(variables.iter().copied())).exits(0).cases().remove(0)
-}
-
-fn value(case: &Value, metric: &str) -> Option<f64> {
-    case["metrics"][metric]["value"].as_f64()
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use super::*;
 
 #[track_caller]
 fn assert_flagged(script: &str, power: &str, flag: &str) {
-    let project = loading(&format!("load 300 64; {script}"), &format!("needs.gpus = 1\n{power}"));
+    let project = loading_a_gpu(&format!("load 300 64; {script}"), power);
     let case = measure(&project, &[]);
     for metric in ["energy", "mean_power", "peak_power"] {
         assert_eq!(value(&case, metric), None, "{metric}");
@@ -41,7 +41,7 @@ fn a_bound_on_what_was_not_measured_counts_as_not_compared() {
     let project = loading("load 300 64; sleep 1", bound);
     Run::of(&mut xrun(&project, "m.toml")).exits(0).reports("1 not compared");
     let strict = || Run::of(&mut xrun(&project, "m.toml --strict"));
-    strict().exits(1).reports("ratio has a bound, but was not measured");
+    strict().fails_with("ratio has a bound, but was not measured");
     project.edit("m.toml", "[power]", "needs.gpus = 1\n[power]");
     strict().exits(0);
 }
@@ -52,7 +52,7 @@ fn a_marker_that_never_appears_is_flagged_and_fails_only_a_strict_run() {
     assert_flagged("echo end; sleep 0.3; echo start", MARKERS, "swap them");
     let project = loading("echo end", MARKERS);
     project.run().exits(0).reports("'^start' (m.toml:1) was never printed");
-    project.xrun("m.toml --strict").exits(1).reports("[power] has no region to measure");
+    project.xrun("m.toml --strict").fails_with("[power] has no region to measure");
 }
 
 #[test]

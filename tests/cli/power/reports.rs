@@ -4,11 +4,9 @@ use super::*;
 
 #[test]
 fn pow_txt_has_a_version_the_region_and_timestamped_readings() {
-    let project = loading(
+    let project = loading_a_gpu(
         "date +%s; load 300 64; echo start; sleep 1; echo end",
-        &format!(
-            "needs.gpus = 1\n{MARKERS}\nexpect = {{ text = '300.000', file = '{{{{ dir }}}}/pow.txt' }}"
-        ),
+        &format!("{MARKERS}\nexpect = {{ text = '300.000', file = '{{{{ dir }}}}/pow.txt' }}"),
     );
     let case = measure(&project, &[]);
     let text = project.read(&format!("{}/pow.txt", case["dir"].as_str().unwrap()));
@@ -27,8 +25,7 @@ fn pow_txt_has_a_version_the_region_and_timestamped_readings() {
 
 #[test]
 fn the_page_plots_power_and_its_region_without_the_attempts_folder() {
-    let project =
-        loading("load 300 1; echo start; sleep 1; echo end", &format!("needs.gpus = 1\n{MARKERS}"));
+    let project = loading_a_gpu("load 300 1; echo start; sleep 1; echo end", MARKERS);
     std::fs::remove_dir_all(measure(&project, &[])["dir"].as_str().unwrap()).unwrap();
     project.xrun("report").reports("mean_power (W)").reports("energy (J)");
     let page = project.xrun("report --format html").exits(0).stdout;
@@ -51,7 +48,7 @@ fn a_table_keeps_the_columns_that_could_not_be_measured() {
 
 #[test]
 fn a_resumed_case_keeps_its_curve_and_notes() {
-    let project = loading("sleep 1", "needs.gpus = 1\n[power]");
+    let project = loading_a_gpu("sleep 1", "[power]");
     let first = measure(&project, &[]);
     let kept = &Run::of(&mut xrun(&project, "m.toml --resume --format json")).cases()[0];
     assert!(kept["kept_from"].is_string() && kept["power"]["gpu"].is_object());
@@ -64,7 +61,7 @@ fn a_run_stored_without_the_fields_of_power_and_search_still_opens() {
     let project = Project::running("true", "");
     let case = project.cases("m.toml").remove(0);
     let path = format!("{}/../result.json", case["dir"].as_str().unwrap());
-    let mut result: Value = serde_json::from_str(&project.read(&path)).unwrap();
+    let mut result = project.read_json(&path);
     for field in ["notes", "power", "search"] {
         result.as_object_mut().unwrap().remove(field).unwrap();
     }

@@ -1,5 +1,5 @@
 use crate::processes::is_alive;
-use crate::project::{Project, sh};
+use crate::project::{Project, kill, sh};
 
 /// Runs `script`, which leaves a process whose pid it writes to `pid`, and then a case that
 /// passes only if that process is gone.
@@ -13,16 +13,16 @@ fn leaves_nothing(script: &str) {
 #[test]
 fn a_child_that_ignores_sigterm_is_killed() {
     let script = "trap '' TERM; echo $$ > pid; while :; do sleep 1; done";
-    let project = Project::with(&(sh(script, "") + "timeout = '2s'"));
-    project.run().exits(1).reports("still running after 2s");
+    let project = Project::running(script, "").and_run("timeout = '2s'");
+    project.run().fails_with("still running after 2s");
     assert!(!is_alive(&project, "pid"));
 }
 
 #[test]
 fn a_child_that_has_stopped_itself_still_gets_to_clean_up() {
     let script = "trap 'touch cleaned; exit' TERM; kill -STOP $$";
-    let project = Project::with(&(sh(script, "") + "timeout = '2s'"));
-    project.run().exits(1).reports("still running after 2s");
+    let project = Project::running(script, "").and_run("timeout = '2s'");
+    project.run().fails_with("still running after 2s");
     assert!(project.has("cleaned"));
 }
 
@@ -59,8 +59,7 @@ fn death_by_a_signal_is_named() {
     for signal in ["SEGV", "ABRT", "KILL", "PIPE"] {
         Project::running(&format!("ulimit -c 0; kill -{signal} $$"), "")
             .run()
-            .exits(1)
-            .reports(&format!("killed by SIG{signal}"));
+            .fails_with(&format!("killed by SIG{signal}"));
     }
 }
 
@@ -71,9 +70,7 @@ fn resuming_ends_what_the_killed_run_left_and_nothing_of_another_run() {
             while test -e m.toml; do sleep 0.01; done'";
     let [resumed, other] = [(); 2].map(|()| {
         let project = Project::running(script, "");
-        let mut xrun = project.start_until("m.toml", "pid");
-        xrun.kill().unwrap();
-        xrun.wait().unwrap();
+        kill(project.start_until("m.toml", "pid"));
         project
     });
     resumed.xrun("m.toml --resume").exits(0);

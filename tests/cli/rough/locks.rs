@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use crate::gpus::with_two_gpus;
+use crate::gpus::{on_two_gpus, with_two_gpus};
 use crate::project::{Project, Run, sh, signal};
 
 const EXCLUSIVE: &str = "needs = { gpus = 1, exclusive = true }";
@@ -133,7 +133,7 @@ fn killing_an_xrun_frees_its_gpus() {
 #[test]
 fn xruns_inside_a_case_take_turns_on_its_gpu_and_do_not_wait_for_the_outer_one() {
     let script = "\"$XRUN\" inner.toml & \"$XRUN\" inner.toml && wait $!";
-    let project = Project::with(&(sh(script, EXCLUSIVE) + "timeout = '1m'"));
+    let project = Project::running(script, EXCLUSIVE).and_run("timeout = '1m'");
     let alone = "mkdir $CUDA_VISIBLE_DEVICES && sleep 0.3 && rmdir GPU-0";
     project.write("inner.toml", sh(alone, EXCLUSIVE));
     Run::of(with_two_gpus(&project, "m.toml").env("XRUN", env!("CARGO_BIN_EXE_xrun"))).exits(0);
@@ -155,6 +155,6 @@ fn every_user_can_open_a_lock_whatever_the_umask_of_the_first() {
 fn a_gpu_that_cannot_be_locked_is_not_used() {
     let project = Project::running("touch ran", EXCLUSIVE);
     project.write("locks", "a file, not a folder");
-    Run::of(&mut with_two_gpus(&project, "m.toml")).exits(1).reports("set XRUN_LOCK_DIR");
+    on_two_gpus(&project, "m.toml").fails_with("set XRUN_LOCK_DIR");
     assert!(!project.has("ran"));
 }

@@ -1,14 +1,12 @@
 use serde_json::{Value, json};
 
-use crate::project::{Project, sh};
+use crate::project::Project;
 
 const LOSS: &str = "[metrics.loss]\nregex = '^loss {{ number }}$'";
 
 /// The case that prints `output`, which must pass.
 fn printing(output: impl AsRef<[u8]>, rest: &str) -> Value {
-    let project = Project::running("cat output", rest);
-    project.write("output", output);
-    project.xrun("m.toml --format json").exits(0).cases().remove(0)
+    Project::printing(output, rest).xrun("m.toml --format json").exits(0).cases().remove(0)
 }
 
 fn loss(output: impl AsRef<[u8]>) -> Value {
@@ -99,10 +97,7 @@ fn a_line_of_100_mb_is_searched_and_shown_without_being_held_in_memory() {
 #[test]
 fn a_match_too_long_to_follow_to_the_end_of_its_line_is_refused() {
     let script = r"head -c 5000000 /dev/zero | tr '\0' x; echo y";
-    Project::running(script, "[[expect]]\nregex = '^x+$'")
-        .run()
-        .exits(1)
-        .reports("more than 1.0 MiB");
+    Project::running(script, "[[expect]]\nregex = '^x+$'").run().fails_with("more than 1.0 MiB");
     Project::running(script, "[[expect]]\nregex = 'x+'\ncount = 1").run().exits(0);
 }
 
@@ -110,11 +105,11 @@ fn a_match_too_long_to_follow_to_the_end_of_its_line_is_refused() {
 fn golden_keep_passes_over_a_long_line_but_does_not_select_it() {
     let script = r"head -c 5000000 /dev/zero | tr '\0' x; echo; echo loss 1";
     Project::running(script, "golden.keep = '^loss'").xrun("m.toml --bless").exits(0);
-    Project::running(script, "golden.keep = '^x'").run().exits(1).reports("more than 4.0 MiB");
+    Project::running(script, "golden.keep = '^x'").run().fails_with("more than 4.0 MiB");
 }
 
 #[test]
 fn a_failure_quotes_only_a_little_of_a_long_line() {
-    let project = Project::with(&sh(r"head -c 5000000 /dev/zero | tr '\0' x; exit 1", ""));
-    assert!(project.run().exits(1).reports("xxx…").stdout.len() < 2000);
+    let project = Project::running(r"head -c 5000000 /dev/zero | tr '\0' x; exit 1", "");
+    assert!(project.run().fails_with("xxx…").stdout.len() < 2000);
 }

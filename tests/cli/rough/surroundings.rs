@@ -4,7 +4,8 @@ use crate::project::{Project, Run, sh, stdout_of};
 
 #[test]
 fn a_program_that_reads_stdin_finds_it_empty_while_that_of_xrun_stays_open() {
-    let project = Project::with(&(sh("cat; read answer || echo no answer", "") + "timeout = '1m'"));
+    let project =
+        Project::running("cat; read answer || echo no answer", "").and_run("timeout = '1m'");
     let (stdin, _never_closed) = std::io::pipe().unwrap();
     let run = Run::of(project.command("m.toml --format json").stdin(stdin)).exits(0);
     assert_eq!(stdout_of(&run.cases()[0]), "no answer\n");
@@ -16,8 +17,7 @@ fn a_missing_program_is_said_once_with_the_path_and_the_other_cases_run() {
         "params = { p = ['no-such-tool', 'true'], n = [1, 2, 3] }\nrun.command = '{{ p }}'",
     );
     let run = Run::of(project.command("m.toml").env("PATH", "/nowhere:/usr/bin:/bin"))
-        .exits(1)
-        .reports("no-such-tool: it is not on PATH (/nowhere:/usr/bin:/bin)")
+        .fails_with("no-such-tool: it is not on PATH (/nowhere:/usr/bin:/bin)")
         .reports("3 passed, 3 failed");
     assert_eq!((run.stdout + &run.stderr).matches("it is not on PATH").count(), 1);
 }
@@ -35,7 +35,7 @@ fn a_program_that_cannot_start_is_given_its_cause() {
         ("./crlf", "its #! line ends in CRLF"),
         ("./crlf.txt", "chmod +x"),
     ] {
-        project.xrun(&format!("m.toml -p 'p={program}'")).exits(1).reports(cause);
+        project.xrun(&format!("m.toml -p 'p={program}'")).fails_with(cause);
     }
 }
 
@@ -46,12 +46,12 @@ fn a_result_file_from_an_earlier_run_is_never_read_as_new() {
         "metrics.speed = { json = '/speed', file = 'result.json' }",
     );
     project.run().exits(0);
-    project.run().exits(1).reports("result.json is older than this attempt");
+    project.run().fails_with("result.json is older than this attempt");
 
     // As it is when a file server's clock runs ahead.
     let tomorrow = std::time::SystemTime::now() + std::time::Duration::from_secs(86_400);
     std::fs::File::open(project.path("result.json")).unwrap().set_modified(tomorrow).unwrap();
-    project.run().exits(1).reports("result.json is older than this attempt");
+    project.run().fails_with("result.json is older than this attempt");
 }
 
 #[test]

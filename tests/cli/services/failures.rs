@@ -8,8 +8,7 @@ fn a_service_that_is_not_ready_in_time_fails_the_case_with_its_log() {
         Project::running("touch ran", &service("db", &format!("echo slow; {IDLE}"), keys));
     project
         .run()
-        .exits(1)
-        .reports("FAILED m\n  service db did not print 'listening' (m.toml:5) within 2s")
+        .fails_with("FAILED m\n  service db did not print 'listening' (m.toml:5) within 2s")
         .reports("/1-m/1/db.log, last lines:\n    slow\n");
     assert!(!project.has("ran"));
 }
@@ -23,7 +22,7 @@ fn a_service_that_exits_before_it_is_ready_fails_the_case_at_once() {
     ] {
         let db = service("db", script, &format!("ready = 'up'\nready_timeout = '1h'\n{keys}"));
         let project = Project::running("touch ran", &(db + &service("next", "touch ran", "")));
-        project.run().exits(1).reports(report).reports("db.log, last lines:\n    no model\n");
+        project.run().fails_with(report).reports("db.log, last lines:\n    no model\n");
         assert!(!project.has("ran"));
     }
 }
@@ -36,8 +35,7 @@ fn a_service_that_dies_stops_the_program_or_the_wait_for_the_next_service() {
     for project in [Project::running(waiting, &db), Project::running("true", &(db + &next))] {
         project
             .run()
-            .exits(1)
-            .reports("FAILED m\n  service db exited with code 9 before the program had ended\n")
+            .fails_with("FAILED m\n  service db exited with code 9 before the program had ended\n")
             .reports("db.log, last lines:\n    up\n    crash\n");
     }
 }
@@ -45,9 +43,9 @@ fn a_service_that_dies_stops_the_program_or_the_wait_for_the_next_service() {
 #[test]
 fn a_service_may_end_by_itself_only_as_its_exit_allows() {
     let run = |script, keys| Project::running("sleep 2", &service("db", script, keys)).run();
-    run("echo up", "ready = 'up'").exits(1).reports("or allow this with exit = 0");
+    run("echo up", "ready = 'up'").fails_with("or allow this with exit = 0");
     run("echo up", "ready = 'up'\nexit = 0").exits(0);
-    run("echo up; exit 1", "ready = 'up'\nexit = 0").exits(1).reports("exited with code 1");
+    run("echo up; exit 1", "ready = 'up'\nexit = 0").fails_with("exited with code 1");
 }
 
 #[test]
@@ -65,12 +63,11 @@ fn a_service_that_cannot_start_is_named_with_the_cause() {
         ("app = 'no-such-db'", "the app no-such-db was not built"),
     ] {
         let project = Project::running("true", &format!("[services.db]\n{keys}"));
-        project.run().exits(1).reports("FAILED m\n  service db: ").reports(cause);
+        project.run().fails_with("FAILED m\n  service db: ").reports(cause);
     }
     Project::running("true", "services.db.command = 'no-such-db'")
         .xrun("doctor m.toml")
-        .exits(1)
-        .reports("would fail\n    unmet: program no-such-db not found");
+        .fails_with("would fail\n    unmet: program no-such-db not found");
 }
 
 #[test]
@@ -82,9 +79,9 @@ fn a_service_is_held_to_max_output_from_its_start_to_its_end() {
         ("sleep 600", flood, "max_output = '20KiB'", "20.0 KiB"),
         ("true", &at_its_end, "ready = 'up'", "10.0 KiB"),
     ] {
-        let project = Project::running(program, &service("db", script, keys));
-        project.write("m.toml", project.read("m.toml") + "max_output = '10KiB'");
-        project.run().exits(1).reports(&format!("service db printed more than {limit}"));
+        let project =
+            Project::running(program, &service("db", script, keys)).and_run("max_output = '10KiB'");
+        project.run().fails_with(&format!("service db printed more than {limit}"));
     }
 }
 
@@ -101,6 +98,6 @@ fn a_mistake_in_a_service_is_refused_with_its_place() {
         ("services.db = { command = 'x', ready = 'a', ready_timeout = 5 }", "a duration"),
         ("services.db = { command = 'x', when = 'nope' }", "unknown name `nope`"),
     ] {
-        Project::running("true", line).xrun("list m.toml").exits(2).says(problem).says("m.toml:1");
+        Project::running("true", line).xrun("list m.toml").is_refused(problem).says("m.toml:1");
     }
 }

@@ -17,7 +17,7 @@ fn files_are_written_anew_before_each_attempt_and_before_its_services() {
         "(cd {{ dir }}; cat 'a b/c.json'; echo; find . -name only-2) >> seen",
         &format!("{files}\n{reader}"),
     );
-    project.write("m.toml", project.read("m.toml") + "repeat_over = 'seed'");
+    let project = project.and_run("repeat_over = 'seed'");
     project.run().exits(0);
     assert_eq!(project.read("seen"), "{\"a\": {\"seed\": 1}}\n{\"a\": {\"seed\": 2}}\n./only-2\n");
 }
@@ -43,7 +43,7 @@ fn a_name_that_leaves_the_folder_or_is_taken_is_refused_before_anything_runs() {
     ] {
         let rest = format!("services.db.command = 'true'\n[files]\nconf = ''\n{entry}");
         let project = Project::running("true", &rest);
-        project.run().exits(2).says(problem).says("m.toml:4");
+        project.run().is_refused(problem).says("m.toml:4");
         assert!(!project.has("reports"));
     }
 }
@@ -51,7 +51,7 @@ fn a_name_that_leaves_the_folder_or_is_taken_is_refused_before_anything_runs() {
 #[test]
 fn a_check_passes_on_such_a_file_only_if_the_program_has_written_it() {
     let rest = "files.out = 'ok'\nexpect = { text = 'ok', file = '{{ dir }}/./out' }";
-    Project::running("true", rest).run().exits(1).reports("is still as [files] made it");
+    Project::running("true", rest).run().fails_with("is still as [files] made it");
     Project::running("printf ok > {{ dir }}/out", rest).run().exits(0);
 }
 

@@ -1,13 +1,13 @@
 //! Services beside the other parts of a manifest.
 
 use super::{IDLE, service};
-use crate::project::{Project, Run, sh};
+use crate::project::Project;
 
 #[test]
 fn the_time_that_a_service_takes_is_not_the_programs() {
     let script = format!("trap 'sleep 1.5; exit' TERM; sleep 4; echo up; {IDLE}");
     let rest = "metrics.wall_time.max = 4\n".to_owned() + &service("db", &script, "ready = 'up'");
-    Project::with(&(sh("true", &rest) + "timeout = '4s'")).run().exits(0);
+    Project::running("true", &rest).and_run("timeout = '4s'").run().exits(0);
 }
 
 #[test]
@@ -15,8 +15,9 @@ fn the_time_that_a_service_takes_is_not_the_programs() {
 fn a_service_has_the_cases_gpus_and_its_own_environment() {
     let script = format!("echo \"<$CUDA_VISIBLE_DEVICES $OWN $OTHER>\"; {IDLE}");
     let db = service("db", &script, "ready = '>'\nenv.OWN = 'own'");
-    let project = Project::with(&(sh("true", &format!("needs.gpus = 1\n{db}")) + "env.OTHER = 1"));
-    Run::of(&mut crate::gpus::with_two_gpus(&project, "m.toml -v")).says("m db | <GPU-0 own >\n");
+    let project =
+        Project::running("true", &format!("needs.gpus = 1\n{db}")).and_run("env.OTHER = 1");
+    crate::gpus::on_two_gpus(&project, "m.toml -v").says("m db | <GPU-0 own >\n");
 }
 
 #[test]
@@ -43,7 +44,7 @@ fn a_search_finds_the_limit_of_a_service() {
         assert_eq!(project.each("m.toml", "search")[0]["largest"], 5, "{too_large}");
         // That is in the path of the log, and is no cause.
         project.edit("m.toml", &format!("until = '{until}'"), "until = 'db.log'");
-        project.run().exits(1).reports("n=8: the search ends here");
+        project.run().fails_with("n=8: the search ends here");
     }
 }
 
@@ -54,8 +55,7 @@ fn a_search_may_reach_its_program_through_a_file_but_may_not_choose_a_services_a
     assert_eq!(project.each("m.toml", "search")[0]["largest"], 11);
     Project::running("true", &format!("{search}services.db.app = 'db-{{{{ n }}}}'"))
         .run()
-        .exits(2)
-        .says("the apps of [services] cannot depend on `n`");
+        .is_refused("the apps of [services] cannot depend on `n`");
 }
 
 #[test]
@@ -68,11 +68,7 @@ fn a_service_that_a_later_setup_replaced_fails_its_case() {
     );
     project.write_program("db-1", &format!("echo up 1; {IDLE}"));
     project.write_program("db-2", &format!("echo up 2; {IDLE}"));
-    project
-        .run()
-        .exits(1)
-        .reports("FAILED m[n=1]\n  a later [setup] replaced db")
-        .reports("1 passed");
+    project.run().fails_with("FAILED m[n=1]\n  a later [setup] replaced db").reports("1 passed");
 }
 
 #[test]
@@ -84,8 +80,7 @@ fn a_job_asks_for_the_time_that_its_services_may_take() {
     );
     project.write("xrun.toml", "[site.lab]");
     project.write_program("bin/sinfo", "echo 'all*|infinite|(null)|1'");
-    Run::of(project.command("list m.toml --on lab").env("PATH", project.path("bin")))
-        .reports("--time=24\n");
+    project.xrun_on_path("list m.toml --on lab", "bin").reports("--time=24\n");
 }
 
 #[test]

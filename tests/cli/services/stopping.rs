@@ -1,6 +1,6 @@
 use super::{IDLE, service};
 use crate::processes::{STUBBORN, is_alive};
-use crate::project::{Project, end, sh, signal};
+use crate::project::{Project, end, kill, sh, signal};
 
 /// Notes its start and its end in `order`. It is slow at both, so that a neighbour could overtake it.
 fn noting(name: &str, pause: &str) -> String {
@@ -69,9 +69,7 @@ fn resume_ends_the_service_of_an_xrun_that_was_killed() {
     let script = format!("trap 'echo $$ >> stopped; exit' TERM; echo up; {IDLE}");
     let program = "test -e running || { touch running; sleep 600; }";
     let project = Project::running(program, &service("db", &script, "ready = 'up'"));
-    let mut xrun = project.start_until("m.toml --format json", "running");
-    xrun.kill().unwrap();
-    xrun.wait().unwrap();
+    kill(project.start_until("m.toml --format json", "running"));
     assert!(!project.has("stopped"));
     project.xrun("m.toml --resume").exits(0);
     assert_eq!(project.read("stopped").lines().count(), 2);

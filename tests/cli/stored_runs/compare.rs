@@ -5,7 +5,7 @@ use crate::project::Project;
 fn compare_sets_runs_side_by_side_and_exits_1_on_a_regression() {
     let project = benchmark("");
     let [a, b, c] = ["100", "80", "97"].map(|speed| project.run_at(speed, ""));
-    project.xrun(&format!("compare {a} {b}")).exits(1).reports(
+    project.xrun(&format!("compare {a} {b}")).fails_with(
         "\
 speed (MB/s)
 case    A   B            B vs A
@@ -22,7 +22,7 @@ m     100  80  regressed -20.0%
 fn a_case_that_stopped_passing_is_a_regression() {
     let project = benchmark("");
     let [good, bad] = ["100", "none"].map(|speed| project.run_at(speed, ""));
-    project.xrun(&format!("compare {good} {bad}")).exits(1).reports("passed  failed  regressed");
+    project.xrun(&format!("compare {good} {bad}")).fails_with("passed  failed  regressed");
     project.xrun(&format!("compare {bad} {good}")).exits(3).says("no case has results in both");
 }
 
@@ -38,7 +38,7 @@ fn cases_pair_up_by_their_params_and_then_by_their_names() {
         .reports("| m\\[n=3\\] | not run | passed |\n| m\\[n=1\\] | passed | not run |");
     project.edit("m.toml", "rev = 'a'", "rev = 'b'");
     project.run_at("50", "-p n=2,3");
-    project.xrun("compare previous latest").exits(1).reports("2 paired by name");
+    project.xrun("compare previous latest").fails_with("2 paired by name");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn every_point_of_a_curve_is_compared_though_few_are_shown() {
         project.write("edit", edit);
         project.run().exits(0);
     }
-    let run = project.xrun("compare previous latest").exits(1).reports("[step=77]");
+    let run = project.xrun("compare previous latest").fails_with("[step=77]");
     assert!(run.stdout.lines().count() < 20, "{}", run.stdout);
 }
 

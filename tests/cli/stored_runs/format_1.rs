@@ -22,17 +22,13 @@ fn stored() -> Project {
     project
 }
 
-fn read_json(project: &Project, path: &str) -> Value {
-    serde_json::from_str(&project.read(path)).unwrap()
-}
-
 /// This fails if a stored type gains, loses, renames or reorders a key.
 #[test]
 fn a_stored_run_is_reported_key_for_key_as_it_was_written() {
     let project = stored();
-    let mut expected = read_json(&project, &format!("{REGRESSED}/run.json"));
+    let mut expected = project.read_json(&format!("{REGRESSED}/run.json"));
     expected["cases"] = Value::from_iter(["1-sweep-n=1", "2-sweep-n=2", "3-extras"].map(|case| {
-        let mut result = read_json(&project, &format!("{REGRESSED}/{case}/result.json"));
+        let mut result = project.read_json(&format!("{REGRESSED}/{case}/result.json"));
         result.as_object_mut().unwrap().shift_remove("inputs");
         result
     }));
@@ -44,7 +40,7 @@ fn a_stored_run_is_reported_key_for_key_as_it_was_written() {
 fn stored_runs_are_compared_and_followed_over_time() {
     let project = stored();
     let compared = project.xrun(&format!("compare {BLESSED} {REGRESSED} --format markdown"));
-    compared.exits(1).reports("| 100 | 80 ±0.0% | regressed -20.0% |");
+    compared.fails_with("| 100 | 80 ±0.0% | regressed -20.0% |");
     let history = project.xrun("history speed -k n=1 --format markdown").exits(0);
     history.reports("25-37 | 100 | - |").reports("25-38 | 80 ±0.0% | -20.0% |");
     assert_eq!(project.each(&format!("report {UNFINISHED}"), "status"), ["interrupted"]);
@@ -65,7 +61,7 @@ fn stored_baselines_and_golden_files_still_gate_a_run() {
 fn a_job_that_was_submitted_earlier_still_runs_and_is_found_by_resume() {
     let project = stored();
     let job = format!("{UNFINISHED}/jobs/xrun-sweep-ac188a4fb90c");
-    let reply = || read_json(&project, &format!("{job}/0.json"))["content"].clone();
+    let reply = || project.read_json(&format!("{job}/0.json"))["content"].clone();
     let earlier = reply();
     project.edit("measured", "100", "101");
     project.xrun(&format!("job {job} 1s 0")).exits(0);

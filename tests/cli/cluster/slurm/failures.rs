@@ -9,16 +9,16 @@ use crate::project::{sh, wait_until};
 #[ignore = "needs Slurm"]
 fn a_refused_submission_shows_sbatchs_own_message() {
     let project = at_site("partition = 'nowhere'", "run.command = 'true'");
-    submit(&project, "m.toml").exits(1).reports("invalid partition specified: nowhere");
+    submit(&project, "m.toml").fails_with("invalid partition specified: nowhere");
     project.write("m.toml", "run.command = 'true'\nneeds.programs = 'sh'");
-    submit(&project, "m.toml").exits(2).says("invalid partition specified: nowhere");
+    submit(&project, "m.toml").is_refused("invalid partition specified: nowhere");
 }
 
 #[test]
 #[ignore = "needs Slurm"]
 fn a_job_that_could_never_start_is_not_waited_for() {
     let project = at_site("", "run.command = 'true'\nneeds.cores = 1000");
-    submit(&project, "m.toml").exits(1).reports("could never start (PartitionConfig)");
+    submit(&project, "m.toml").fails_with("could never start (PartitionConfig)");
     assert!(jobs(&project, "pending").is_empty());
 }
 
@@ -26,7 +26,7 @@ fn a_job_that_could_never_start_is_not_waited_for() {
 #[ignore = "needs Slurm"]
 fn a_set_up_line_that_fails_is_shown() {
     let project = at_site("setup = ['no-such-module load cuda', 'true']", "run.command = 'true'");
-    submit(&project, "m.toml").exits(1).reports("no-such-module: command not found");
+    submit(&project, "m.toml").fails_with("no-such-module: command not found");
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_job_that_hits_its_time_limit_has_timed_out() {
     wait_until(|| project.has("started"));
     // The shortest limit that sbatch takes is a minute.
     slurm(&project, &format!("scontrol update job {} EndTime=now+2", jobs(&project, "running")[0]));
-    end(xrun).exits(1).reports("TIMED OUT m").reports("reached its time limit");
+    end(xrun).fails_with("TIMED OUT m").reports("reached its time limit");
 }
 
 #[test]
@@ -53,16 +53,9 @@ fn jobs_that_are_cancelled_or_vanish_get_that_verdict() {
     wait_until(|| project.has("started"));
     slurm(&project, &format!("scancel {} {}", ids[1], ids[2]));
     let cases = end(xrun).exits(1).cases();
-    assert_eq!(
-        cases[0]["reasons"][0],
-        format!("Slurm job {} vanished from the queue without a result", ids[0])
-    );
-    assert!(
-        cases[1]["reasons"][0]
-            .as_str()
-            .unwrap()
-            .starts_with(&format!("Slurm job {} was cancelled", ids[1]))
-    );
+    let reason = |case: usize| cases[case]["reasons"][0].as_str().unwrap();
+    assert_eq!(reason(0), format!("Slurm job {} vanished from the queue without a result", ids[0]));
+    assert!(reason(1).starts_with(&format!("Slurm job {} was cancelled", ids[1])));
     assert!(cases.iter().all(|case| case["status"] == "failed"));
 }
 
@@ -74,7 +67,7 @@ fn a_run_folder_that_the_node_cannot_see_is_named() {
     let id = await_jobs(&project, "pending", 1).remove(0);
     std::fs::rename(project.path("reports"), project.path("elsewhere")).unwrap();
     slurm(&project, &format!("scontrol release {id}"));
-    end(xrun).exits(1).reports("the nodes must be able to write to reports/runs/");
+    end(xrun).fails_with("the nodes must be able to write to reports/runs/");
 }
 
 /// The set-up line ends the job, and the test then does its work.
@@ -89,7 +82,7 @@ fn a_result_that_shows_only_after_its_job_has_ended_is_waited_for() {
     slurm(&project, "sh later");
     end(xrun).exits(0);
     project.edit("xrun.toml", "setup", "patience = '1s'\nsetup");
-    submit(&project, "m.toml").exits(1).reports("no result came within 1s");
+    submit(&project, "m.toml").fails_with("no result came within 1s");
 }
 
 #[test]
@@ -100,7 +93,7 @@ fn a_manifest_that_changes_while_its_job_waits_is_not_run() {
     let id = await_jobs(&project, "pending", 1).remove(0);
     project.edit("m.toml", "false", "true");
     slurm(&project, &format!("scontrol release {id}"));
-    end(xrun).exits(1).reports("m.toml was changed while its job was queued");
+    end(xrun).fails_with("m.toml was changed while its job was queued");
 }
 
 #[test]
@@ -112,7 +105,7 @@ fn fail_fast_withdraws_the_jobs_that_have_not_started() {
     );
     let xrun = start(&project, "m.toml --fail-fast");
     slurm(&project, &format!("scontrol release {}", await_jobs(&project, "pending", 3)[0]));
-    end(xrun).exits(1).reports("1 failed, 4 skipped");
+    end(xrun).fails_with("1 failed, 4 skipped");
     assert!(jobs(&project, "pending").is_empty());
 }
 
@@ -126,7 +119,7 @@ fn a_sweep_goes_on_when_xrun_itself_is_installed_anew() {
     };
     install();
     let mut command = Command::new(project.path("xrun"));
-    command.args(["m.toml", "--on", "lab"]).env("SLURM_CONF", super::CONFIGURATION);
+    command.args(["m.toml", "--on", "lab"]).env("SLURM_CONF", super::SLURM_CONF);
     let xrun = crate::project::start(command.current_dir(project.path("")));
     await_jobs(&project, "running", 1);
     install();
@@ -138,5 +131,5 @@ fn a_sweep_goes_on_when_xrun_itself_is_installed_anew() {
 #[ignore = "needs Slurm"]
 fn a_mistyped_partition_is_not_taken_for_one_without_gpus() {
     let project = at_site("partition = 'gpus'", "run.command = 'true'\nneeds.gpus = 1");
-    submit(&project, "m.toml").exits(1).reports("invalid partition specified: gpus");
+    submit(&project, "m.toml").fails_with("invalid partition specified: gpus");
 }

@@ -9,24 +9,20 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
 
-use crate::project::{Project, Run, end, wait_until};
-
-const CONFIGURATION: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/slurm/slurm.conf");
+use crate::project::{Project, Run, SLURM_CONF, end, wait_until};
 
 /// Keeps a job running until the test writes `go`, or ends.
 const UNTIL_GO: &str = "while test -e m.toml -a ! -e go; do sleep 0.1; done";
 
 /// A project with `m.toml` and the site `lab`, which says `site`.
 fn at_site(site: &str, manifest: &str) -> Project {
-    assert!(Path::new(CONFIGURATION).exists(), "run `.ci/slurm start` first");
-    let project = Project::with(manifest);
-    project.write("xrun.toml", format!("[site.lab]\npoll = '2s'\n{site}"));
-    project
+    assert!(Path::new(SLURM_CONF).exists(), "run `.ci/slurm start` first");
+    Project::with(manifest).and("xrun.toml", format!("[site.lab]\npoll = '2s'\n{site}"))
 }
 
 fn command(project: &Project, arguments: &str) -> Command {
     let mut command = project.command(&format!("{arguments} --on lab"));
-    command.env("SLURM_CONF", CONFIGURATION);
+    command.env("SLURM_CONF", SLURM_CONF);
     // SAFETY: `signal` may be called between fork and exec. Under nohup, SIGHUP would be ignored.
     unsafe {
         command.pre_exec(|| {
@@ -50,7 +46,7 @@ fn start(project: &Project, arguments: &str) -> Child {
 fn slurm(project: &Project, line: &str) -> String {
     let words = shlex::split(line).unwrap();
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env("SLURM_CONF", CONFIGURATION).current_dir(project.path(""));
+    command.args(&words[1..]).env("SLURM_CONF", SLURM_CONF).current_dir(project.path(""));
     Run::of(&mut command).exits(0).stdout.trim().to_owned()
 }
 

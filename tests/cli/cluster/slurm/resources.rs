@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use super::{CONFIGURATION, at_site, command, jobs, slurm, submit};
+use super::{SLURM_CONF, at_site, command, jobs, slurm, submit};
 use crate::processes::is_alive;
 use crate::project::{Run, sh, stdout_of};
 
@@ -70,7 +70,7 @@ fn srun_is_told_of_mpich_and_a_site_can_have_its_own_launcher_or_no_mpi() {
 fn a_hung_step_is_ended_by_its_timeout_with_no_rank_left() {
     let manifest = sh("trap '' TERM; echo $$ > pid$SLURM_PROCID; sleep 100", "launch.ranks = 2");
     let project = at_site("launcher = 'srun'", &(manifest + "timeout = '4s'"));
-    submit(&project, "m.toml").exits(1).reports("TIMED OUT m").reports("still running after 4s");
+    submit(&project, "m.toml").fails_with("TIMED OUT m").reports("still running after 4s");
     assert!(!is_alive(&project, "pid0") && !is_alive(&project, "pid1"));
 }
 
@@ -87,14 +87,11 @@ fn a_sweep_goes_as_arrays_of_bounded_size_and_is_polled_as_a_whole() {
         (format!("{}:/usr/bin:/bin", project.path("bin").display()), Instant::now());
     Run::of(command(&project, "m.toml").env("PATH", path)).exits(0).reports("10 passed");
     // Once after a second, and then no more often than `poll` says.
-    assert!(
-        project.read("squeue.log").lines().count() as u64 <= start.elapsed().as_secs().div_ceil(2)
-    );
+    let polls = project.read("squeue.log").lines().count() as u64;
+    assert!(polls <= start.elapsed().as_secs().div_ceil(2));
     let calls = project.read("sbatch.log");
-    assert!(
-        calls.lines().next().unwrap().ends_with("--array=0-3") && calls.lines().count() <= 4,
-        "{calls}"
-    );
+    assert!(calls.lines().next().unwrap().ends_with("--array=0-3"), "{calls}");
+    assert!(calls.lines().count() <= 4, "{calls}");
     let sizes = calls.lines().filter_map(|call| call.split_once("--array=0-"));
     assert!(sizes.map(|(_, last)| last).all(|last| ["1", "2", "3"].contains(&last)), "{calls}");
 }
@@ -113,12 +110,8 @@ fn cases_that_write_one_file_are_not_in_the_queue_together() {
 fn doctor_names_the_mpi_the_slurm_and_the_sites() {
     let project = at_site("", "run.command = 'true'");
     let version = slurm(&project, "sbatch --version");
-    Run::of(
-        project
-            .command("doctor")
-            .env("SLURM_CONF", CONFIGURATION)
-            .env("XRUN_LAUNCHER", "mpiexec.mpich"),
-    )
-    .reports("MPI          MPICH ")
-    .reports(&format!("Slurm        {}; sites: lab", version.split_once(' ').unwrap().1));
+    let mut doctor = project.command("doctor");
+    Run::of(doctor.env("SLURM_CONF", SLURM_CONF).env("XRUN_LAUNCHER", "mpiexec.mpich"))
+        .reports("MPI          MPICH ")
+        .reports(&format!("Slurm        {}; sites: lab", version.split_once(' ').unwrap().1));
 }

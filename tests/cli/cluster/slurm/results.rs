@@ -13,7 +13,7 @@ fn a_site_gives_the_same_report_as_this_machine() {
         "params.n = [1, 2, 3]\nmetrics.score.regex = 'score {{ number }}'",
     );
     let project = at_site("", &(manifest + "repeat = 2\nwarmup = 1"));
-    let there = submit(&project, "m.toml").exits(1).reports("rerun: xrun m.toml -p n=3 --on lab");
+    let there = submit(&project, "m.toml").fails_with("rerun: xrun m.toml -p n=3 --on lab");
     assert_eq!(project.xrun("report").stdout, there.stdout);
     let without_paths = |run: Run| {
         let lines =
@@ -65,7 +65,7 @@ fn the_sites_gpus_choose_the_profile_and_baselines_are_the_nodes() {
     );
     let project =
         at_site("partition = 'gpu'\nsetup = 'export LD_LIBRARY_PATH=$PWD/lib'", &manifest);
-    submit(&project, "m.toml").exits(1).reports("its node has no NVIDIA GPU");
+    submit(&project, "m.toml").fails_with("its node has no NVIDIA GPU");
     project.write("lib/nvml.rs", include_str!("../../../fixtures/nvml.rs"));
     compile(project.path("lib/nvml.rs"), "cdylib", &project.path("lib/libnvidia-ml.so.1"));
 
@@ -95,14 +95,11 @@ fn needs_and_setups_are_for_a_node_after_the_sites_set_up_lines() {
          setup.command = 'compile'\nrun = { command = 'cat', args = ['built'] }",
     );
     project.write_program("module/compile", "echo $GREETING $SLURMD_NODENAME >> built");
-    let cases = submit(&project, "m.toml -k n=1 --format json").exits(0).cases();
-    assert_eq!(
-        Vec::from_iter(cases.iter().map(|case| &case["profile"])),
-        [&Value::Null, &json!("plain")]
-    );
-    assert_eq!(Vec::from_iter(cases.iter().map(stdout_of)), ["hello main\n"; 2]);
+    let run = submit(&project, "m.toml -k n=1 --format json").exits(0);
+    assert_eq!(run.each("profile"), [Value::Null, json!("plain")]);
+    assert_eq!(run.outputs(), ["hello main\n"; 2]);
     project.write_program("module/compile", "echo no compiler >&2; exit 1");
-    submit(&project, "m.toml -k n=1").exits(1).reports("[setup] failed").reports("no compiler");
+    submit(&project, "m.toml -k n=1").fails_with("[setup] failed").reports("no compiler");
 }
 
 #[test]

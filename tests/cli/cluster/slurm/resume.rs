@@ -3,7 +3,7 @@
 use std::process::Child;
 
 use super::{UNTIL_GO, at_site, await_jobs, command, end, jobs, slurm, start, submit};
-use crate::project::{Project, Run, sh, signal, wait_until};
+use crate::project::{Project, Run, kill, sh, signal, wait_until};
 
 /// A job that is running and one that is waiting, with their ids.
 fn under_way() -> (Project, Child, Vec<String>) {
@@ -45,9 +45,7 @@ fn after_a_hang_up_and_then_a_kill_resume_picks_the_same_jobs_up() {
     let (project, xrun, ids) = under_way();
     signal(&xrun, "HUP");
     end(xrun).exits(130).says("--resume picks");
-    let second = resume(&project);
-    signal(&second, "KILL");
-    end(second);
+    kill(resume(&project));
     let third = resume(&project);
     assert!(project.read("progress").contains("jobs picked up: 2"));
     slurm(&project, &format!("scontrol release {}", ids[1]));
@@ -63,8 +61,7 @@ fn after_a_hang_up_and_then_a_kill_resume_picks_the_same_jobs_up() {
 #[ignore = "needs Slurm"]
 fn resume_keeps_what_ended_meanwhile_and_submits_again_what_was_lost() {
     let (project, xrun, ids) = under_way();
-    signal(&xrun, "KILL");
-    end(xrun);
+    kill(xrun);
     project.write("go", "");
     slurm(&project, &format!("scancel {}", ids[1]));
     await_jobs(&project, "completed", 1);
@@ -77,16 +74,13 @@ fn resume_keeps_what_ended_meanwhile_and_submits_again_what_was_lost() {
 #[ignore = "needs Slurm"]
 fn prune_keeps_the_runs_that_queued_jobs_need_and_no_longer() {
     let (project, xrun, ids) = under_way();
-    let prune =
-        || Run::of(project.command("prune --keep 0").env("SLURM_CONF", super::CONFIGURATION));
-    signal(&xrun, "KILL");
-    end(xrun);
+    let prune = || Run::of(project.command("prune --keep 0").env("SLURM_CONF", super::SLURM_CONF));
+    kill(xrun);
     prune().exits(0).says("in the queue of site lab, and is kept").reports("deleted 0 of 1");
-    let second = resume(&project);
-    signal(&second, "KILL");
-    end(second);
+    kill(resume(&project));
     prune().exits(0).reports("deleted 0 of 2");
-    Run::of(project.command("prune --keep 0").env("PATH", project.path("")))
+    project
+        .xrun_on_path("prune --keep 0", "")
         .says("may have jobs at site lab")
         .reports("deleted 0 of 2");
     slurm(&project, &format!("scancel {}", ids.join(" ")));
@@ -98,8 +92,7 @@ fn prune_keeps_the_runs_that_queued_jobs_need_and_no_longer() {
 #[ignore = "needs Slurm"]
 fn resume_cancels_the_jobs_of_a_manifest_that_has_changed() {
     let (project, xrun, _) = under_way();
-    signal(&xrun, "KILL");
-    end(xrun);
+    kill(xrun);
     project.write("m.toml", "params.n = [1, 2]\nrun.command = 'true'");
     project.edit("xrun.toml", "flags = ['--hold']", "");
     submit(&project, "m.toml --resume").exits(0).reports("2 passed");
@@ -112,7 +105,7 @@ fn a_controller_that_does_not_answer_ends_the_wait_and_leaves_the_job_to_resume(
     let project = at_site("patience = '1s'", &sh(&format!("echo once >> started; {UNTIL_GO}"), ""));
     project.write_program("bin/squeue", "echo Unable to contact slurm controller >&2; exit 1");
     let path = format!("{}:/usr/bin:/bin", project.path("bin").display());
-    Run::of(command(&project, "m.toml").env("PATH", path)).exits(1).reports("Unable to contact");
+    Run::of(command(&project, "m.toml").env("PATH", path)).fails_with("Unable to contact");
     let xrun = resume(&project);
     project.write("go", "");
     end(xrun).exits(0);

@@ -2,7 +2,7 @@
 
 use super::denormals::flushing_denormals;
 use super::kernels::Routine;
-use super::memory::{Memory, Span};
+use super::memory::{Memory, MemorySpan};
 use super::workers::Workers;
 use crate::device::{Address, DeviceError, Kernel, KernelLaunch, Result, View};
 
@@ -15,7 +15,7 @@ pub struct Prepared {
 /// A kernel with operands that are aligned, in bounds and apart.
 pub struct Launch {
     kernel: usize,
-    operands: Vec<Span<u8>>,
+    operands: Vec<MemorySpan<u8>>,
 }
 
 impl Launch {

@@ -2,31 +2,31 @@
 
 use std::ops::Range;
 
-use super::memory::Span;
+use super::memory::MemorySpan;
 use super::workers::task_count;
 use crate::device::View;
 
 /// A matrix whose elements all lie inside its span.
 #[derive(Clone, Copy)]
 pub struct Matrix {
-    span: Span,
+    span: MemorySpan,
     shape: [usize; 2],
     strides: [usize; 2],
 }
 
 impl Matrix {
-    pub fn new(span: Span, shape: [usize; 2], strides: [usize; 2]) -> Matrix {
+    pub fn new(span: MemorySpan, shape: [usize; 2], strides: [usize; 2]) -> Matrix {
         assert!((shape[0] - 1) * strides[0] + (shape[1] - 1) * strides[1] < span.len());
         Matrix { span, shape, strides }
     }
 
     /// The matrix that a view with two axes shows.
-    pub fn of(span: Span, view: &View) -> Matrix {
+    pub fn of(span: MemorySpan, view: &View) -> Matrix {
         Matrix::new(span, [view.shape[0], view.shape[1]], [view.strides[0], view.strides[1]])
     }
 
     /// The whole span, as rows of `columns` with no gaps.
-    pub fn dense(span: Span, columns: usize) -> Matrix {
+    pub fn dense(span: MemorySpan, columns: usize) -> Matrix {
         Matrix::new(span, [span.len() / columns, columns], [columns, 1])
     }
 
@@ -57,7 +57,7 @@ impl Matrix {
 
     /// One row of a matrix whose rows are dense.
     #[inline(always)]
-    pub fn row(self, row: usize) -> Span {
+    pub fn row(self, row: usize) -> MemorySpan {
         self.span.part(row * self.strides[0], self.shape[1])
     }
 

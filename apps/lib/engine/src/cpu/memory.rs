@@ -47,7 +47,7 @@ pub fn available() -> ByteSize {
 /// A device's buffers. A span of one is valid until that buffer is freed.
 #[derive(Default)]
 pub struct Memory {
-    buffers: Vec<Option<(Block, Span<u8>)>>,
+    buffers: Vec<Option<(Block, MemorySpan<u8>)>>,
     pub peak: usize,
     held: usize,
 }
@@ -55,7 +55,7 @@ pub struct Memory {
 impl Memory {
     pub fn allocate(&mut self, bytes: usize) -> Result<Buffer> {
         let mut block = Block::new(bytes)?;
-        let span = Span::of(&mut bytemuck::cast_slice_mut(block.floats())[..bytes]);
+        let span = MemorySpan::of(&mut bytemuck::cast_slice_mut(block.floats())[..bytes]);
         self.buffers.push(Some((block, span)));
         self.held += bytes;
         self.peak = self.peak.max(self.held);
@@ -70,7 +70,7 @@ impl Memory {
     }
 
     /// The `length` bytes at an address, if they lie inside its buffer.
-    pub fn span(&self, at: Address, length: usize) -> Result<Span<u8>> {
+    pub fn span(&self, at: Address, length: usize) -> Result<MemorySpan<u8>> {
         let Address { buffer, offset } = at;
         let (_, whole) = (self.buffers.get(buffer.0).and_then(Option::as_ref))
             .ok_or_else(|| DeviceError::Invalid(format!("there is no {buffer:?}")))?;
@@ -92,19 +92,19 @@ impl Memory {
 /// Memory that several threads or operands work on at once, each on elements of its own. A slice
 /// cannot say this, because the rows of one view may lie in the gaps of another.
 #[derive(Clone, Copy)]
-pub struct Span<T = f32> {
+pub struct MemorySpan<T = f32> {
     start: *mut T,
     length: usize,
 }
 
 // SAFETY: the elements are plain numbers, reached only through methods that rule out races.
-unsafe impl<T: Pod> Send for Span<T> {}
+unsafe impl<T: Pod> Send for MemorySpan<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Pod> Sync for Span<T> {}
+unsafe impl<T: Pod> Sync for MemorySpan<T> {}
 
-impl<T: Pod> Span<T> {
-    pub fn of(slice: &mut [T]) -> Span<T> {
-        Span { start: slice.as_mut_ptr(), length: slice.len() }
+impl<T: Pod> MemorySpan<T> {
+    pub fn of(slice: &mut [T]) -> MemorySpan<T> {
+        MemorySpan { start: slice.as_mut_ptr(), length: slice.len() }
     }
 
     pub fn len(self) -> usize {
@@ -116,13 +116,13 @@ impl<T: Pod> Span<T> {
     }
 
     #[inline(always)]
-    pub fn part(self, start: usize, length: usize) -> Span<T> {
+    pub fn part(self, start: usize, length: usize) -> MemorySpan<T> {
         assert!(start <= self.length && length <= self.length - start);
-        Span { start: self.start.wrapping_add(start), length }
+        MemorySpan { start: self.start.wrapping_add(start), length }
     }
 
     #[inline(always)]
-    pub fn skip(self, count: usize) -> Span<T> {
+    pub fn skip(self, count: usize) -> MemorySpan<T> {
         self.part(count, self.length.wrapping_sub(count))
     }
 
@@ -143,7 +143,7 @@ impl<T: Pod> Span<T> {
     }
 
     /// # Safety
-    /// As for [`Span::slice`].
+    /// As for [`MemorySpan::slice`].
     #[inline(always)]
     pub unsafe fn all<'a>(self) -> &'a [T] {
         // SAFETY: promised by the caller.
@@ -151,7 +151,7 @@ impl<T: Pod> Span<T> {
     }
 
     /// # Safety
-    /// As for [`Span::slice_mut`].
+    /// As for [`MemorySpan::slice_mut`].
     #[inline(always)]
     pub unsafe fn all_mut<'a>(self) -> &'a mut [T] {
         // SAFETY: promised by the caller.
@@ -159,18 +159,18 @@ impl<T: Pod> Span<T> {
     }
 }
 
-impl Span {
-    pub fn bytes(self) -> Span<u8> {
-        Span { start: self.start.cast(), length: self.length * size_of::<f32>() }
+impl MemorySpan {
+    pub fn bytes(self) -> MemorySpan<u8> {
+        MemorySpan { start: self.start.cast(), length: self.length * size_of::<f32>() }
     }
 }
 
-impl Span<u8> {
+impl MemorySpan<u8> {
     /// The same memory as elements of another type.
     #[inline(always)]
-    pub fn cast<T: Pod>(self) -> Span<T> {
+    pub fn cast<T: Pod>(self) -> MemorySpan<T> {
         let start = self.start.cast::<T>();
         assert!(start.is_aligned());
-        Span { start, length: self.length / size_of::<T>() }
+        MemorySpan { start, length: self.length / size_of::<T>() }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::denormals::flushing_denormals;
-use super::memory::{Block, Span};
+use super::memory::{Block, MemorySpan};
 use super::rows::add;
 use crate::device::Result;
 
@@ -91,8 +91,8 @@ impl Workers {
     }
 
     /// Memory for copies of operands, which stays in place until the next `reserve`.
-    pub fn staging(&mut self) -> Span {
-        Span::of(self.staging.floats())
+    pub fn staging(&mut self) -> MemorySpan {
+        MemorySpan::of(self.staging.floats())
     }
 
     /// True every other time for the same weights. Those that are read at each time step, and are

@@ -9,7 +9,7 @@ use cudarc::driver::sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMI
 use cudarc::driver::sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
 use cudarc::driver::sys::{self, CUevent_record_flags};
 
-use super::driver::{Launch, new_event};
+use super::driver::{LaunchContext, new_event};
 use super::{Cuda, Prepared};
 use crate::device::{ALIGNMENT, Action, Command, DeviceError, KernelLaunch, Result, Stream};
 
@@ -62,7 +62,7 @@ impl Cuda {
                     let places = launch.arguments.iter().zip(extents);
                     let operands = places.map(|(&address, bytes)| self.resolve(address, bytes));
                     let operands = &operands.collect::<Result<Vec<_>>>()?;
-                    routine.launch(Launch { stream, workspace: &stream.workspace, operands })
+                    routine.launch(LaunchContext { stream, workspace: &stream.workspace, operands })
                 }
             }
         }

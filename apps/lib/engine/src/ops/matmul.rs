@@ -150,12 +150,12 @@ impl KernelRules for Matmul {
         require_one_float_type([c].into_iter().chain(extras))?;
         let ([m, k], [_, n]) = (shape(a)?, shape(b)?);
         let fit = b.shape == [k, n] && c.shape == [m, n];
-        require(fit, "a product's shapes must be [m, k], [k, n] and [m, n]")?;
+        require(fit, "a matmul's shapes must be [m, k], [k, n] and [m, n]")?;
         for factor in [a, b] {
             let rows = factor.as_rows().or(factor.permute(&[1, 0]).as_rows());
             require(rows.is_some(), "a factor or its transpose must have rows")?;
         }
-        require(c.as_rows().is_some(), "a product's output must have rows")?;
+        require(c.as_rows().is_some(), "a matmul's output must have rows")?;
         if self.bias {
             let fits = extras[0].shape == [n] && extras[0].is_dense();
             require(fits, "a bias must be a dense [n]")?;
@@ -170,9 +170,9 @@ impl KernelRules for Matmul {
 
     fn kind(&self, Kernel { inputs, .. }: &Kernel) -> String {
         match inputs[0].as_rows().map(|_| inputs[1].as_rows()) {
-            None => "product, first operand transposed".into(),
-            Some(None) => "product, second operand transposed".into(),
-            Some(Some(_)) => "product".into(),
+            None => "matmul, first operand transposed".into(),
+            Some(None) => "matmul, second operand transposed".into(),
+            Some(Some(_)) => "matmul".into(),
         }
     }
 
@@ -224,12 +224,12 @@ impl KernelRules for BatchMatmulKernel {
         require_one_float_type([a, b, c])?;
         let batch = shape::<3>(a)?[0];
         let fit = shape::<3>(b)?[0] == batch && shape::<3>(c)?[0] == batch && c.is_dense();
-        require(fit, "a batch of products needs one length, and a dense output")?;
+        require(fit, "a batched matmul needs one length, and a dense output")?;
         Matmul::plain(Math::default()).check(&[a, b].map(View::first_matrix), &[c.first_matrix()])
     }
 
     fn kind(&self, _: &Kernel) -> String {
-        "batch of products".into()
+        "batched matmul".into()
     }
 
     fn operations(&self, kernel: &Kernel) -> usize {

@@ -3,7 +3,7 @@
 use super::Routine;
 use super::map::curves::bounded_exp;
 use crate::cpu::matrix::Matrix;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Cut, Scratch, Workers};
 use crate::device::{Attention, View};
@@ -38,7 +38,7 @@ impl Routine for AttentionRoutine {
         Scratch { local: self.queries.piece.saturating_mul(self.keys), ..Scratch::default() }
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let Attention { heads, limited, .. } = self.attention;
         let matrix =
             |view: usize, operand: usize| Matrix::of(operands[operand].cast(), &self.views[view]);
@@ -63,14 +63,16 @@ impl Routine for AttentionRoutine {
                 parts.map(|(all, rows)| all.rows(rows.clone()).columns(columns.clone()));
             let scores = &mut local[..queries.len() * seen];
             // SAFETY: the scores are this thread's, and nothing writes an input.
-            unsafe { Matrix::dense(Span::of(scores), seen).multiply(q, k.transpose(), false) };
+            unsafe {
+                Matrix::dense(MemorySpan::of(scores), seen).multiply(q, k.transpose(), false)
+            };
             for (query, row) in queries.zip(scores.chunks_mut(seen)) {
                 let (visible, hidden) = row.split_at_mut(limit(query));
                 softmax(visible, (width as f32).sqrt().recip());
                 hidden.fill(0.0);
             }
             // SAFETY: as above, and this block of the result belongs to this task.
-            unsafe { y.multiply(Matrix::dense(Span::of(scores), seen), v, false) };
+            unsafe { y.multiply(Matrix::dense(MemorySpan::of(scores), seen), v, false) };
         });
     }
 }

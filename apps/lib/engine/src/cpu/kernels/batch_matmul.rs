@@ -2,7 +2,7 @@
 
 use super::Routine;
 use crate::cpu::matrix::{Matrix, matmul_tasks};
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::workers::{Cut, Workers};
 use crate::device::View;
 
@@ -23,7 +23,7 @@ impl BatchMatmulRoutine {
 }
 
 impl Routine for BatchMatmulRoutine {
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let blocks = self.rows.count();
         workers.split().0.each(self.batch * blocks, |task, _| {
             let [a, b, c] = [0, 1, 2].map(|operand| {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::Routine;
 use crate::cpu::matrix::{Matrix, matmul_tasks};
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::add;
 use crate::cpu::window::Geometry;
 use crate::cpu::workers::{Cut, Scratch, Workers, tiles};
@@ -108,7 +108,7 @@ impl ConvRoutine {
             patches[to..written].copy_from_slice(&x[from..from + length]);
         });
         patches[written..].fill(0.0);
-        Matrix::dense(Span::of(patches), self.patch_length())
+        Matrix::dense(MemorySpan::of(patches), self.patch_length())
     }
 
     /// For each row of a mirrored convolution's weights, which are `[flipped tap, input]` by
@@ -120,7 +120,7 @@ impl ConvRoutine {
     }
 
     /// Weights as a matrix with a column for each output.
-    fn weights(&self, span: Span) -> Matrix {
+    fn weights(&self, span: MemorySpan) -> Matrix {
         if self.mirrored {
             Matrix::dense(span, self.outputs)
         } else {
@@ -139,7 +139,7 @@ impl Routine for ConvRoutine {
         Scratch { shared, local: self.tile.saturating_mul(self.patch_length()), staging: 0 }
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let (team, shared) = workers.split();
         let shared = &mut shared[..self.scratch().shared];
         let [x, mut w, y] = self.roles.map(|operand| operands[operand].cast::<f32>());
@@ -151,7 +151,7 @@ impl Routine for ConvRoutine {
             for (row, source) in shared.chunks_mut(self.outputs).zip(self.mirror_rows()) {
                 row.copy_from_slice(&own[source]);
             }
-            w = Span::of(shared);
+            w = MemorySpan::of(shared);
         }
 
         match self.pass {
@@ -173,7 +173,7 @@ impl Routine for ConvRoutine {
                     dx.fill(0.0);
                     for pixels in tiles(task) {
                         let patches = &mut local[..pixels.len() * self.patch_length()];
-                        let target = Matrix::dense(Span::of(patches), self.patch_length());
+                        let target = Matrix::dense(MemorySpan::of(patches), self.patch_length());
                         let (dy, weights) = (y.rows(pixels.clone()), self.weights(w).transpose());
                         // SAFETY: the patches are this thread's, and nothing writes `y` or `w`.
                         unsafe { target.multiply(dy, weights, false) }
@@ -185,7 +185,7 @@ impl Routine for ConvRoutine {
             }
             ConvPass::WeightGradient => {
                 let sums = team.sum_pieces(shared, w.len(), |task, partial, local| {
-                    let partial = self.weights(Span::of(partial));
+                    let partial = self.weights(MemorySpan::of(partial));
                     for (number, pixels) in tiles(task).enumerate() {
                         // SAFETY: `partial` is this task's, and nothing writes `x` or `y`.
                         unsafe {

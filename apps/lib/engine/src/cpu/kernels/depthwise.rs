@@ -2,7 +2,7 @@
 //! products of a pixel from each of the other two tensors; only the lists of pixels differ.
 
 use super::Routine;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{add, for_blocks, vectorized};
 use crate::cpu::window::{Geometry, Link};
 use crate::cpu::workers::{Cut, Scratch, Workers, task_count};
@@ -116,7 +116,7 @@ impl Routine for DepthwiseRoutine {
         Scratch { shared: filters * self.geometry.taps() * self.channels, ..Scratch::default() }
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let [first, second, output] = [0, 1, 2].map(|operand| operands[operand].cast::<f32>());
         // SAFETY: dense operands fill their spans, and the output overlaps neither input.
         let (first, second, output) = unsafe { (first.all(), second.all(), output.all_mut()) };

@@ -2,7 +2,7 @@
 
 use super::Routine;
 use crate::cpu::matrix::Matrix;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::add;
 use crate::cpu::workers::Workers;
 use crate::device::View;
@@ -26,7 +26,7 @@ impl EmbeddingRoutine {
 }
 
 impl Routine for EmbeddingRoutine {
-    unsafe fn run(&self, operands: &[Span<u8>], _: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], _: &mut Workers) {
         let (gathers, sums) = (self.op == Embedding::Gather, self.op == Embedding::GatherGradient);
         let [table, rows] = if gathers { [0, 2] } else { [2, 0] }.map(|at| operands[at].cast());
         let (table, rows) = (Matrix::of(table, &self.table), Matrix::of(rows, &self.rows));

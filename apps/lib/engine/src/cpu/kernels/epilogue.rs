@@ -1,7 +1,7 @@
 //! A kernel and its epilogue, which the CPU runs one after the other.
 
 use super::{Routine, routine};
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::workers::{Scratch, Workers};
 use crate::device::{FusedEpilogue, Result};
 
@@ -20,7 +20,7 @@ impl Routine for InTurn {
         self.0[0].0.scratch().max(self.0[1].0.scratch())
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         for (routine, taken) in &self.0 {
             let operands: Vec<_> = taken.iter().map(|&operand| operands[operand]).collect();
             // SAFETY: the caller's promises hold for each of the two kernels.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Routine;
 use super::thin_matmul;
 use crate::cpu::matrix::{Matrix, matmul_tasks};
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{add, block, for_blocks, vectorized};
 use crate::cpu::workers::{Cut, Scratch, Workers, task_count, tiles};
 use crate::device::{Kernel, Matmul};
@@ -59,7 +59,7 @@ impl Routine for MatmulRoutine {
         Scratch { shared, ..Scratch::default() }
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let goes_backwards = self.is_thin && workers.turn_round(operands[1].pointer());
         let (team, shared) = workers.split();
         let (m, n, k) = (self.m.length, self.n.length, self.k.length);
@@ -98,7 +98,7 @@ impl Routine for MatmulRoutine {
         let sums = team.sum_pieces(partials, m * n, |task, partial, _| {
             let (a, b) = (a.columns(self.k.range(task)), b.rows(self.k.range(task)));
             // SAFETY: the task has `partial` to itself, and nothing writes the factors.
-            unsafe { Matrix::dense(Span::of(partial), n).multiply(a, b, false) }
+            unsafe { Matrix::dense(MemorySpan::of(partial), n).multiply(a, b, false) }
         });
         for (row, sums) in sums.chunks(n).enumerate() {
             // SAFETY: the tasks are over, and this is the only reference into `c`.

@@ -12,7 +12,7 @@ mod pool;
 mod thin_matmul;
 mod widen;
 
-use super::memory::Span;
+use super::memory::MemorySpan;
 use super::workers::{Scratch, Workers};
 use crate::device::{DeviceError, Kernel, Operation, Result};
 use crate::ops::Embedding;
@@ -35,7 +35,7 @@ pub trait Routine: Send + Sync {
     /// # Safety
     /// `operands` are the live memory of the kernel's views, inputs first. Nothing else uses it
     /// meanwhile, and no output shares an element with another operand unless the operation allows.
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers);
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers);
 }
 
 pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::Routine;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{block, for_blocks, vectorized};
 use crate::cpu::window::{Geometry, Link};
 use crate::cpu::workers::{Cut, Workers, task_count};
@@ -41,7 +41,7 @@ impl PoolRoutine {
     #[inline(always)]
     unsafe fn block<const WIDTH: usize>(
         &self,
-        operands: &[Span<u8>],
+        operands: &[MemorySpan<u8>],
         [origin, pixel, start]: [usize; 3],
         [rows, columns]: [&[Source]; 2],
     ) {
@@ -92,7 +92,7 @@ impl PoolRoutine {
 }
 
 impl Routine for PoolRoutine {
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let Geometry { window, x, y, .. } = self.geometry;
         let forward = !self.is_gradient;
         let (from, to) = if forward { (x, y) } else { (y, x) };

@@ -2,7 +2,7 @@
 
 use super::Routine;
 use super::map::MapRoutine;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::workers::{Scratch, Workers};
 use crate::device::{DType, Kernel, Map, Result, View};
 
@@ -43,7 +43,7 @@ impl Routine for Widened {
         self.copies.iter().map(|copy| copy.map.scratch()).fold(own, Scratch::max)
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let (staging, mut wide) = (workers.staging(), operands.to_vec());
         for copy in &self.copies {
             wide[copy.operand] = staging.part(copy.start, copy.length).bytes();

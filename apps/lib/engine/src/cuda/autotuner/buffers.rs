@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdeviceptr;
 
 use super::comparison::Sketch;
 use super::{Autotuner, Built, no_algorithm};
-use crate::cuda::driver::{Allocation, CudaStream, Launch, Routine};
+use crate::cuda::driver::{Allocation, CudaStream, LaunchContext, Routine};
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass, type_letter};
 use crate::device::{ALIGNMENT, Kernel, Result, View};
 
@@ -73,8 +73,11 @@ impl<'a> TrialBuffers<'a> {
     /// Queues one run of a candidate for this kernel.
     pub fn run(&mut self, routine: &dyn Routine) -> Result<()> {
         self.reserve(routine.workspace_bytes())?;
-        let launch =
-            Launch { stream: self.stream(), workspace: &self.workspace, operands: &self.operands };
+        let launch = LaunchContext {
+            stream: self.stream(),
+            workspace: &self.workspace,
+            operands: &self.operands,
+        };
         // SAFETY: the operands were sized for this kernel, and the workspace for this routine.
         unsafe { routine.launch(launch) }
     }

@@ -12,4 +12,4 @@ pub use compile::compile;
 pub use libraries::Versions;
 pub use memory::{Allocation, Allocator};
 pub use owned::Owned;
-pub use stream::{CudaStream, Launch, Routine, new_event};
+pub use stream::{CudaStream, LaunchContext, Routine, new_event};

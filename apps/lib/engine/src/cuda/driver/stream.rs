@@ -40,7 +40,7 @@ pub struct CudaStream {
 
 /// What a kernel may use while it runs.
 #[derive(Clone, Copy)]
-pub struct Launch<'a> {
+pub struct LaunchContext<'a> {
     pub stream: &'a CudaStream,
     pub workspace: &'a Allocation,
     /// The address of the first element of each input, then of each output.
@@ -59,7 +59,7 @@ pub trait Routine {
     ///
     /// # Safety
     /// Each operand must have the memory that its view describes, and the workspace the size asked for.
-    unsafe fn launch(&self, launch: Launch) -> Result<()>;
+    unsafe fn launch(&self, launch: LaunchContext) -> Result<()>;
 }
 
 impl CudaStream {

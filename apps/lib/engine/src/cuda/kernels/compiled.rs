@@ -11,7 +11,7 @@ use cudarc::driver::sys::{
 };
 
 use super::spec::{Chip, LaunchSpec, Pass, TF32_SOURCE};
-use crate::cuda::driver::{Launch, Modules, Routine};
+use crate::cuda::driver::{LaunchContext, Modules, Routine};
 use crate::device::Result;
 
 /// The first that can place a kernel's blocks early; see `follow_previous_kernel` in `pack.cu`.
@@ -61,7 +61,10 @@ impl Routine for Compiled {
         self.uses_tensor_cores
     }
 
-    unsafe fn launch(&self, Launch { stream, workspace, operands }: Launch) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        LaunchContext { stream, workspace, operands }: LaunchContext,
+    ) -> Result<()> {
         let mut arguments: Vec<u64> =
             self.operands.iter().map(|&operand| operands[operand]).collect();
         arguments.extend([workspace.start, stream.counters()].iter().chain(&self.numbers));

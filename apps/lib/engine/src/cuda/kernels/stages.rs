@@ -1,7 +1,7 @@
 //! A kernel run as several, which hand their results on through the workspace.
 
 use super::spec::LaunchSpec;
-use crate::cuda::driver::{Launch, Routine};
+use crate::cuda::driver::{LaunchContext, Routine};
 use crate::device::{ALIGNMENT, Kernel, Result, View};
 
 #[derive(Clone, Copy, Hash)]
@@ -61,7 +61,7 @@ impl Routine for Sequence {
         self.staged_from() + self.staged_bytes
     }
 
-    unsafe fn launch(&self, launch: Launch) -> Result<()> {
+    unsafe fn launch(&self, launch: LaunchContext) -> Result<()> {
         let staged = launch.workspace.start + self.staged_from() as u64;
         let address = |place: &Place| match *place {
             Place::Operand(operand) => launch.operands[operand],
@@ -70,7 +70,7 @@ impl Routine for Sequence {
         self.list.iter().try_for_each(|(routine, places)| {
             let operands: Vec<_> = places.iter().map(address).collect();
             // SAFETY: the caller vouches for the operands, and for a workspace that holds the rest.
-            unsafe { routine.launch(Launch { operands: &operands, ..launch }) }
+            unsafe { routine.launch(LaunchContext { operands: &operands, ..launch }) }
         })
     }
 }

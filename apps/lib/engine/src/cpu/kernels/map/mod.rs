@@ -10,7 +10,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::Routine;
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Scratch, Workers, tiles};
 use crate::device::{DType, Map, MapResult, Reduction, Step, View};
@@ -71,7 +71,7 @@ impl Routine for MapRoutine {
         Scratch { shared, local: self.bytecode.registers * REGISTER, staging: 0 }
     }
 
-    unsafe fn run(&self, operands: &[Span<u8>], workers: &mut Workers) {
+    unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
         let (team, shared) = workers.split();
         let (parts, kept) = (self.nest.parts(), self.nest.kept_elements());
         let reductions = self.reductions.iter();
@@ -79,9 +79,9 @@ impl Routine for MapRoutine {
         {
             partials.fill(lanes::identity(reduction));
         }
-        let partials = Span::of(shared);
+        let partials = MemorySpan::of(shared);
         team.each(self.nest.tasks(), |number, local| {
-            let registers = Span::of(local);
+            let registers = MemorySpan::of(local);
             let values = vec![registers; self.steps];
             let mut task = Task { routine: self, operands, partials, registers, values };
             vectorized(
@@ -110,12 +110,12 @@ impl Routine for MapRoutine {
 /// call's promises. No other task has its elements of the outputs or of the partial results.
 struct Task<'a> {
     routine: &'a MapRoutine,
-    operands: &'a [Span<u8>],
+    operands: &'a [MemorySpan<u8>],
     /// Laid out as `[reduction, part, kept plane, row, column]`.
-    partials: Span,
-    registers: Span,
+    partials: MemorySpan,
+    registers: MemorySpan,
     /// Where each step's value is: in its register, or still in a dense input.
-    values: Vec<Span>,
+    values: Vec<MemorySpan>,
 }
 
 impl Task<'_> {

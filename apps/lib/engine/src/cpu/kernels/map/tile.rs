@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::cpu::memory::Span;
+use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::update;
 
 /// Where a tile lies in an operand, in elements.
@@ -24,7 +24,12 @@ impl Tile {
     /// # Safety
     /// The operand is alive, and nothing writes the tile's elements meanwhile.
     #[inline(always)]
-    pub unsafe fn load<T: Pod>(self, from: Span<T>, out: &mut [f32], convert: impl Fn(T) -> f32) {
+    pub unsafe fn load<T: Pod>(
+        self,
+        from: MemorySpan<T>,
+        out: &mut [f32],
+        convert: impl Fn(T) -> f32,
+    ) {
         // SAFETY: only elements of the tile are asked for.
         let read = |start, length| unsafe { from.slice(start, length) };
         for row in 0..self.shape[0] {
@@ -45,7 +50,12 @@ impl Tile {
     /// # Safety
     /// The operand is alive, and nothing else touches the tile's elements meanwhile.
     #[inline(always)]
-    pub unsafe fn store<T: Pod>(self, to: Span<T>, values: &[f32], convert: impl Fn(f32) -> T) {
+    pub unsafe fn store<T: Pod>(
+        self,
+        to: MemorySpan<T>,
+        values: &[f32],
+        convert: impl Fn(f32) -> T,
+    ) {
         // SAFETY: only elements of the tile are asked for, one run at a time.
         let write = |start, length| unsafe { to.slice_mut(start, length) };
         if self.is_dense() {

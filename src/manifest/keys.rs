@@ -125,6 +125,8 @@ pub const RUN: Keys = &[
     key("repeat", Positive, "Measured attempts. Each gives one sample of each metric.").or("1"),
     key("repeat_over", Text, "A param, such as a seed, whose values are the repeats of one case."),
     key("remeasure", Count, "The most further rounds of attempts that a suspected regression gets before it is blamed.").or("3"),
+    key("prepare", Table(SETUP), "A program that runs before every attempt, and is not timed."),
+    key("pause", Text, r#"How long to wait between attempts, such as "2s"."#).or("0s"),
     EXIT, MAX_OUTPUT,
 ];
 

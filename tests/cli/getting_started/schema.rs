@@ -67,9 +67,10 @@ fn the_docs_name_every_key() {
     let schema = Project::new().xrun("schema").json();
     for (key, _) in places(String::new(), &schema) {
         let Some(name) = key.rsplit('.').nth(1).filter(|name| *name != "x") else { continue };
-        let page = match key.contains(".container.") {
-            true => include_str!("../../../docs/containers.md"),
-            false => include_str!("../../../docs/manifests.md"),
+        let page = match &key {
+            key if key.contains(".container.") => include_str!("../../../docs/containers.md"),
+            key if key.contains(".metrics.x.") => include_str!("../../../docs/metrics.md"),
+            _ => include_str!("../../../docs/manifests.md"),
         };
         let code = page.split('`').skip(1).step_by(2);
         let mut words = code.flat_map(|code| code.split(|c: char| !c.is_alphabetic() && c != '_'));

@@ -7,6 +7,7 @@ mod history;
 mod init;
 mod job;
 mod list;
+mod presets;
 mod prune;
 mod report;
 mod run;
@@ -57,6 +58,11 @@ pub enum Command {
     Prune(prune::Options),
     /// Run a command once, and write a manifest with the metrics found in its output
     Init(init::Options),
+    /// List the presets, which read well-known benchmark tools: extends = "xrun:NAME"
+    Presets {
+        /// Print this one
+        name: Option<String>,
+    },
     /// Say what this machine can run, and what to install for the rest
     Doctor(doctor::Options),
     /// Print the JSON Schema of manifests, for editors
@@ -80,6 +86,7 @@ impl Command {
             Self::History(options) => history::run(&options),
             Self::Prune(options) => prune::run(&options),
             Self::Init(options) => init::run(&options),
+            Self::Presets { name } => presets::run(name.as_deref()),
             Self::Doctor(options) => doctor::run(&options),
             Self::Schema => show(&crate::manifest::schema()),
             Self::Completions { shell } => {

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// How many characters of a line an error shows on each side of its place.
+const EXCERPT_REACH: usize = 120;
+
 /// The text of one manifest file.
 pub struct SourceFile {
     pub name: String,
@@ -20,12 +23,17 @@ pub struct Place {
 
 impl Place {
     pub fn error(&self, message: impl Into<String>) -> Error {
-        Error { place: Some(self.clone()), ..Error::new(message) }
+        Error::new(message).at(self)
     }
 
     /// Fails here, and says how to mend it.
     pub fn refuse<T>(&self, problem: impl Into<String>, help: impl Into<String>) -> Result<T> {
         Err(self.error(problem).help(help))
+    }
+
+    /// The name of the preset that it is in.
+    pub fn preset(&self) -> Option<&str> {
+        self.file.name.strip_prefix(super::presets::PREFIX)
     }
 
     /// The text of the file before this place, and from it on.
@@ -42,6 +50,14 @@ impl Place {
         let (before, after) = self.around();
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.lines().next().unwrap_or_default();
+        let before = match before.char_indices().nth_back(EXCERPT_REACH) {
+            Some((start, _)) => &format!("…{}", &before[start..]),
+            None => before,
+        };
+        let after = match after.char_indices().nth(EXCERPT_REACH) {
+            Some((end, _)) => &format!("{}…", &after[..end]),
+            None => after,
+        };
         let indent: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
         write!(f, "\n  --> {self}\n   | {before}{after}\n   | {indent}^")
     }
@@ -74,6 +90,10 @@ impl Error {
         Self { message: message.into(), ..Self::default() }
     }
 
+    pub fn at(self, place: &Place) -> Self {
+        Self { place: Some(place.clone()), ..self }
+    }
+
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help.push(help.into());
         self
@@ -100,7 +120,9 @@ impl fmt::Display for Error {
         if let Some(place) = &self.place {
             place.write_excerpt(f)?;
         }
-        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+        let preset = self.place.as_ref().and_then(Place::preset);
+        let preset = preset.map(|name| format!("`xrun presets {name}` prints this preset"));
+        self.help.iter().chain(&preset).try_for_each(|help| write!(f, "\n  help: {help}"))
     }
 }
 

@@ -6,6 +6,7 @@ mod error;
 #[rustfmt::skip]
 mod keys;
 mod lints;
+pub mod presets;
 mod schema;
 mod settings;
 mod spec;

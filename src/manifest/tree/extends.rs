@@ -1,4 +1,4 @@
-//! Reading a manifest together with the files that it extends.
+//! Reading a manifest together with the files and presets that it extends.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -9,7 +9,7 @@ use super::Node;
 use super::fields::{Fields, FromNode};
 use crate::manifest::discover::NOT_A_MANIFEST;
 use crate::manifest::error::SourceFile;
-use crate::manifest::{Error, Result, keys};
+use crate::manifest::{Error, Result, keys, presets};
 use crate::paths::shown;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -33,6 +33,7 @@ struct Reader {
     chain: Vec<PathBuf>,
     /// A file that is reached along two ways counts once, where it is first reached.
     seen: HashSet<PathBuf>,
+    seen_presets: HashSet<&'static str>,
     parents: Vec<Node>,
 }
 
@@ -45,7 +46,15 @@ impl Reader {
             .map_err(|error| if may_be_foreign { error.help(NOT_A_MANIFEST) } else { error })?;
         self.chain.push(path.to_owned());
         for parent in node.remove("extends").iter().flat_map(Node::items) {
-            let path = self.locate(path, parent)?;
+            let name = String::from_node(parent, &[])?;
+            if name.starts_with(presets::PREFIX) {
+                self.read_preset(presets::find(&name).map_err(|error| error.at(&parent.place))?)?;
+                continue;
+            }
+            let path = self.locate(path, parent).map_err(|error| match presets::find(&name) {
+                Ok(_) => error.help(format!(r#"for the preset, write "xrun:{name}""#)),
+                Err(_) => error,
+            })?;
             if self.seen.insert(path.clone()) {
                 let parent = self.read_with_parents(&path)?;
                 self.parents.push(parent);
@@ -53,6 +62,14 @@ impl Reader {
         }
         self.chain.pop();
         Ok(node)
+    }
+
+    fn read_preset(&mut self, preset: &presets::Preset) -> Result<()> {
+        if self.seen_presets.insert(preset.name) {
+            let name = format!("{}{}", presets::PREFIX, preset.name);
+            self.parents.push(Node::parse_document(SourceFile { name, text: preset.text.into() })?);
+        }
+        Ok(())
     }
 
     fn locate(&self, child: &Path, entry: &Node) -> Result<PathBuf> {

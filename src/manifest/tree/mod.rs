@@ -2,6 +2,7 @@
 
 pub mod extends;
 mod fields;
+mod overrides;
 
 use std::sync::Arc;
 
@@ -90,6 +91,9 @@ impl Node {
     }
 
     fn merge_under(&mut self, key: &str, over: Node) {
+        if self.place.preset().is_some() {
+            self.give_way_to(key, &over);
+        }
         let adds_up = over.is_entry_list(key);
         match (&mut self.content, over.content) {
             (Content::Table(table), Content::Table(overlay)) => {

@@ -79,9 +79,10 @@ impl Attempt {
             fs::write(&path, text)?;
             self.given_files.push(path);
         }
-        let earlier = Vec::from_iter(job.checks.files().map(|path| (path, modified(path))));
+        let earlier =
+            Vec::from_iter(job.checks.files_now().into_iter().map(|it| (modified(&it), it)));
         // Else the last attempt's file and this one's could bear the same time.
-        let mut ages = earlier.iter().filter_map(|(_, time)| time.as_ref()?.elapsed().ok());
+        let mut ages = earlier.iter().filter_map(|(time, _)| time.as_ref()?.elapsed().ok());
         if ages.any(|age| age < FILE_CLOCK_STEP) {
             std::thread::sleep(FILE_CLOCK_STEP);
         }
@@ -100,11 +101,11 @@ impl Attempt {
         };
         self.fault = services.stop();
 
-        let is_stale = |(path, before): &(&Path, _)| {
-            modified(path).is_some_and(|now| now < start || Some(now) == *before)
-        };
-        self.stale_files =
-            earlier.into_iter().filter(is_stale).map(|(path, _)| path.to_owned()).collect();
+        self.stale_files = job.checks.files_now();
+        self.stale_files.retain(|path| {
+            let is_as_before = |now| earlier.iter().any(|it| it.0 == Some(now) && it.1 == *path);
+            modified(path).is_some_and(|now| now < start || is_as_before(now))
+        });
         Ok(())
     }
 

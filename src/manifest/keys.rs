@@ -30,7 +30,7 @@ pub enum Kind {
     ExitCodes,
     OneOf(&'static [&'static str]),
     OrTemplate(&'static Kind),
-    OrText(&'static Kind),
+    Either(&'static Kind, &'static Kind),
     /// Of which a single item may be written bare.
     List(&'static Kind),
     Pair(&'static Kind),
@@ -117,6 +117,7 @@ const EXIT: Key = key("exit", ExitCodes, r#"The exit code that passes, a list of
 const MAX_OUTPUT: Key = key("max_output", Size, "A case that prints more than this is stopped and fails.").or("4GiB");
 const FROM: Key = key("from", OneOf(&["stdout", "stderr", "both"]), r#"The stream to read; "both" is stdout and then stderr. Default: "both", but "stdout" for [golden]."#);
 const FILE: Key = key("file", Text, r#"A file that the program writes, to read in place of its output, such as "{{ dir }}/out.log"."#);
+const FILES: Key = key("files", Text, r#"In place of `file`: a glob such as "{{ dir }}/part-*.log". Its matches are read in natural order."#);
 const WHEN: Key = key("when", Text, "A condition on the params, without braces. Other cases go without this.");
 
 pub const RUN: Keys = &[
@@ -143,7 +144,7 @@ pub const SERVICE: Keys = &[
 
 pub const LAUNCH: Keys = &[
     key("ranks", Positive, "Runs this many copies as one MPI job: under mpiexec, or under srun on Slurm."),
-    key("container", OrText(&Table(CONTAINER)), "The image in which the program, its services and its setup run: alone, or in a table."),
+    key("container", Either(&Text, &Table(CONTAINER)), "The image in which the program, its services and its setup run: alone, or in a table."),
 ];
 
 pub const CONTAINER: Keys = &[
@@ -170,15 +171,21 @@ pub const EXPECT: Keys = &[
     key("min", Count, "The fewest matches."),
     key("max", Count, "The most matches."),
     key("captures", List(&Word), "What group 1 must be in each match, in order."),
-    FROM, FILE, WHEN,
+    FROM, FILE, FILES, WHEN,
 ];
 
 pub const METRIC: Keys = &[
     key("regex", Pattern, "A pattern with {{ number }} where the value stands.").like("loss: {{ number }}"),
-    key("json", Text, r#"In place of `regex`: a pointer into the JSON that the program prints, such as "/results/0/time"."#),
+    key("json", Text, r#"In place of `regex`: a JSONPath such as "$.results[*].time", or a pointer such as "/results/0/time"."#),
+    key("csv", Text, "In place of `regex`: the header of a column."),
     key("formula", Text, "In place of `regex`: an expression over the params and the other metrics."),
-    FROM, FILE,
-    key("unit", Text, "Shown in reports. Values are converted to it from a group named `unit`."),
+    FROM, FILE, FILES,
+    key("heading", List(&Pattern), "Patterns whose groups hold for the matches below them, each until it matches again."),
+    key("where", Text, "A condition on the groups, keys or columns of a match. Other matches do not count."),
+    key("unit", Text, "Shown in reports. Values are converted to it from the unit that the output gives."),
+    key("unit_from", Text, "The JSON key or CSV column that has the unit of each value."),
+    key("given_in", Text, "The unit of values that come without one, if it is not `unit`."),
+    key("unit_means", Map(&Text), r#"What the program means by a unit that it prints, such as { MB = "MiB" }."#),
     key("take", OneOf(&["last", "first", "min", "max", "mean", "median", "sum"]), "How several matches in one attempt become one sample.").or("last"),
     key("decimal", OneOf(&[".", ","]), "The decimal mark, for numbers such as 1,234."),
     key("better", OneOf(&["higher", "lower"]), "Makes this a performance metric, which is judged against a baseline."),
@@ -187,7 +194,7 @@ pub const METRIC: Keys = &[
     key("max", Number, "The most that a sample may be, on any machine."),
     key("equals", Number, "What every sample must be, on any machine."),
     WHEN,
-    key("by", List(&Text), "Named groups of the pattern that act as params, for a table or a curve out of one run."),
+    key("by", Either(&Map(&Text), &List(&Text)), "Groups of the pattern, JSON keys or CSV columns that act as params, for a table or a curve out of one run. A table gives them other names."),
     key("summary", OneOf(&["median", "mean"]), r#"How the samples become one value; "mean" is shown as mean ± sd."#).or("median"),
     key("portable", Flag, "One baseline serves all machines, and the case need not run alone.").or("false"),
     key("optional", Flag, "The case does not fail if the value is missing.").or("false"),
@@ -207,7 +214,7 @@ pub const SEARCH: Keys = &[
 ];
 
 pub const GOLDEN: Keys = &[
-    FROM, FILE,
+    FROM, FILE, FILES,
     key("keep", Pattern, "A pattern; only the lines that it matches count."),
     key("redact", List(&Pattern), "Patterns whose matches are blanked on both sides."),
     key("tolerance", Tolerance, "How far numbers in the text may differ. Default: not at all."),
@@ -218,7 +225,7 @@ pub const GOLDEN: Keys = &[
 pub const AGREE: Keys = &[
     key("across", Text, "The param whose values must give the same results."),
     key("regex", Pattern, "A pattern that captures the values to compare."),
-    FROM, FILE,
+    FROM, FILE, FILES,
     key("tolerance", Tolerance, "How far the values may differ. Default: not at all."),
     WHEN,
 ];

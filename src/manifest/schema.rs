@@ -44,7 +44,7 @@ fn of_kind(kind: &Kind) -> Value {
         }
         Kind::OneOf(words) => json!({ "enum": words }),
         Kind::OrTemplate(other) => either(json!({ "type": "string", "pattern": r"\{\{" }), other),
-        Kind::OrText(other) => either(of_kind(&Kind::Text), other),
+        Kind::Either(first, second) => either(of_kind(first), second),
         Kind::List(item) => either(list_of(item), item),
         Kind::Pair(item) => merged([list_of(item), json!({ "minItems": 2, "maxItems": 2 })]),
         Kind::Arguments => list_of(&Kind::Word),

@@ -121,12 +121,13 @@ impl<'m> Measurement<'m> {
     }
 
     fn take_samples(&mut self, job: &Job<'m>, logs: &Logs, power: Option<&Power>) {
-        let (samples, problems) = metric::sample_all(job, logs, power);
+        let (samples, problems) = metric::sample_all(job, logs, power, &mut self.notes);
         if let Some(power) = power {
             let sensed = job.checks.metrics.iter().filter(|rule| rule.spec.is_sensed);
             let names = sensed.map(|rule| rule.spec.name.clone());
             let missing = names.filter(|name| samples.iter().all(|it| it.metric.name != *name));
-            (self.power, self.notes) = (Some(power.record(missing.collect())), power.notes());
+            self.power = Some(power.record(missing.collect()));
+            self.notes.extend(power.notes());
         }
         self.samples = samples;
         problems.into_iter().for_each(|problem| self.fail(problem));

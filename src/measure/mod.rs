@@ -10,11 +10,13 @@ mod metric;
 mod number;
 mod output;
 mod power;
+mod read;
 mod values;
 
 pub use golden::redact;
 pub use measurement::Measurement;
-pub use metric::{check_bounds, json_documents};
+pub use metric::check_bounds;
 pub use number::{median, parse as parse_number};
 pub use output::{clipped, each_line, tail as log_tail};
 pub use power::Power;
+pub use read::json_documents;

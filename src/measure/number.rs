@@ -1,5 +1,8 @@
 //! Numbers as programs print them.
 
+use regex::regex;
+use serde_json::Value;
+
 use super::output::{Result, clipped};
 use crate::manifest::Decimal;
 
@@ -11,13 +14,16 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
         return Ok(number);
     }
     let trimmed = text.trim().trim_end_matches('.');
-    let plain = trimmed.replace('_', "").replace('−', "-").replace(['d', 'D'], "e");
+    let is_spaced = regex!(r"^[-+−]?[1-9][0-9]{0,2}(?:\p{Zs}[0-9]{3})+(?:[.,][0-9]+)?$");
+    let is_filler = |c: char| c == '_' || (c.is_whitespace() && is_spaced.is_match(trimmed));
+    let plain = trimmed.replace(is_filler, "").replace('−', "-").replace(['d', 'D'], "e");
     let (point, separator) = if decimal == Some(Decimal::Comma) { (',', '.') } else { ('.', ',') };
     let whole =
         plain.split([point, 'e', 'E']).next().unwrap_or_default().trim_start_matches(['+', '-']);
     let groups = Vec::from_iter(whole.split(separator));
-    let is_grouped =
-        (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
+    let is_grouped = (1..=3).contains(&groups[0].len())
+        && !groups[0].starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3);
     let separators = plain.matches(separator).count();
     let is_clear = separators == 0
         || (is_grouped
@@ -40,6 +46,12 @@ pub fn parse(text: &str, decimal: Option<Decimal>) -> Result<f64> {
 
 fn is_joined(text: &str) -> bool {
     text.ends_with(|c: char| c.is_ascii_digit()) && text.contains([':', '\'', '’', 'h', 'm', 'x'])
+}
+
+/// The text of a group as formulas and reports see it: a number, if it is one.
+pub fn typed(text: &str) -> Value {
+    let fraction = || serde_json::Number::from_f64(text.parse().ok()?).map(Value::Number);
+    text.parse::<i64>().ok().map(Value::from).or_else(fraction).unwrap_or_else(|| text.into())
 }
 
 pub fn finite(number: f64) -> Result<f64> {
@@ -68,6 +80,11 @@ mod tests {
             let expected = format!("{thousands}{units:03}.{cents:02}").parse().unwrap();
             prop_assert_eq!(parse(&format!("{thousands},{units:03}.{cents:02}"), None), Ok(expected));
             prop_assert_eq!(parse(&format!("{thousands}.{units:03},{cents:02}"), Some(Decimal::Comma)), Ok(expected));
+        }
+
+        #[test]
+        fn thousands_may_be_set_apart_by_any_space(thousands in 1u32..1000, units in 0u32..1000, space in r"\p{Zs}") {
+            prop_assert_eq!(parse(&format!("−{thousands}{space}{units:03}"), None), Ok(-f64::from(thousands * 1000 + units)));
         }
 
         #[test]

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use super::glob::Glob;
+use super::query::Query;
 use crate::manifest::{
     self, Builtin, Expression, Manifest, Pattern, Result, Scope, Setting, Spec, Streams, Template,
 };
@@ -23,6 +25,7 @@ pub struct Checks<'m> {
 pub enum Input {
     Streams(Streams),
     File(PathBuf),
+    Files(Glob),
 }
 
 pub struct Expect {
@@ -41,8 +44,7 @@ pub struct Metric<'m> {
 }
 
 pub enum Origin<'m> {
-    Regex(Pattern, Input),
-    Json(String, Input),
+    Read(Query, Input),
     Formula(&'m Expression),
     Builtin(Builtin),
 }
@@ -85,20 +87,34 @@ impl<'m> Checks<'m> {
         })
     }
 
-    /// The files that the program is expected to write.
+    /// The files that the program is expected to write. A glob stands for its matches.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let metrics = self.metrics.iter().filter_map(|metric| match &metric.origin {
-            Origin::Regex(_, input) | Origin::Json(_, input) => Some(input),
-            Origin::Formula(_) | Origin::Builtin(_) => None,
-        });
-        let inputs = metrics
-            .chain(self.expect.iter().map(|expect| &expect.input))
-            .chain(self.golden.iter().map(|golden| &golden.input))
-            .chain(self.agree.iter().flatten().map(|agree| &agree.input));
-        inputs.filter_map(|input| match input {
+        self.inputs().filter_map(|input| match input {
             Input::File(path) => Some(path.as_path()),
+            Input::Files(glob) => Some(glob.as_path()),
             Input::Streams(_) => None,
         })
+    }
+
+    /// Those files, with what each glob matches at this moment.
+    pub fn files_now(&self) -> Vec<PathBuf> {
+        let files = self.inputs().flat_map(|input| match input {
+            Input::File(path) => vec![path.clone()],
+            Input::Files(glob) => glob.matches().unwrap_or_default(),
+            Input::Streams(_) => Vec::new(),
+        });
+        files.collect()
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &Input> {
+        let metrics = self.metrics.iter().filter_map(|metric| match &metric.origin {
+            Origin::Read(_, input) => Some(input),
+            Origin::Formula(_) | Origin::Builtin(_) => None,
+        });
+        metrics
+            .chain(self.expect.iter().map(|expect| &expect.input))
+            .chain(self.golden.iter().map(|golden| &golden.input))
+            .chain(self.agree.iter().flatten().map(|agree| &agree.input))
     }
 }
 
@@ -123,11 +139,17 @@ impl Renderer<'_> {
         Ok(self.manifest.folder.join(template.text(self.scope)?))
     }
 
-    fn input(&self, input: &manifest::Input) -> Result<Input> {
-        match input {
-            manifest::Input::Streams(streams) => Ok(Input::Streams(*streams)),
-            manifest::Input::File(path) => self.path(path).map(Input::File),
-        }
+    /// A `file` that gives none leaves the `default`.
+    fn input(&self, input: &manifest::Input, default: Streams) -> Result<Input> {
+        let folder = &self.manifest.folder;
+        Ok(match input {
+            manifest::Input::Streams(streams) => Input::Streams(*streams),
+            manifest::Input::File(path) => match path.optional_text(self.scope)? {
+                Some(path) => Input::File(folder.join(path)),
+                None => Input::Streams(default),
+            },
+            manifest::Input::Files(glob) => Input::Files(Glob::render(folder, glob, self.scope)?),
+        })
     }
 
     fn expect(&self, rule: &manifest::Expect) -> Result<Expect> {
@@ -146,7 +168,7 @@ impl Renderer<'_> {
         if count.is_empty() {
             return Err(pattern.place.error("`min` is above `max`, so no output can pass"));
         }
-        Ok(Expect { pattern, input: self.input(&rule.input)?, count, captures })
+        Ok(Expect { pattern, input: self.input(&rule.input, Streams::Both)?, count, captures })
     }
 
     fn metrics<'m>(&self, specs: &'m [manifest::Metric]) -> Result<Vec<Metric<'m>>> {
@@ -171,22 +193,17 @@ impl Renderer<'_> {
     }
 
     fn origin<'m>(&self, metric: &'m manifest::Metric) -> Result<Origin<'m>> {
+        let input = |input| self.input(input, Streams::Both);
         Ok(match &metric.origin {
-            manifest::Origin::Regex(pattern, input) => {
-                let pattern = pattern.render(self.scope)?.capturing()?.grouped_by(&metric.by)?;
-                if pattern.has_group("unit") && metric.unit.is_none() {
-                    let problem = "the group `unit` has nothing to convert to";
-                    return pattern.place.refuse(problem, "give the metric a `unit`");
-                }
-                Origin::Regex(pattern, self.input(input)?)
+            manifest::Origin::Regex(pattern, from) => Origin::Read(
+                Query::regex(pattern.render(self.scope)?, metric, self.scope)?,
+                input(from)?,
+            ),
+            manifest::Origin::Json(path, from) => {
+                Origin::Read(Query::json(path, self.scope)?, input(from)?)
             }
-            manifest::Origin::Json(template, input) => {
-                let pointer = template.text(self.scope)?;
-                if !pointer.is_empty() && !pointer.starts_with('/') {
-                    let help = format!(r#"did you mean "/{}"?"#, pointer.replace('.', "/"));
-                    return template.place.refuse("a JSON pointer starts with /", help);
-                }
-                Origin::Json(pointer, self.input(input)?)
+            manifest::Origin::Csv(column, from) => {
+                Origin::Read(Query::Csv(column.text(self.scope)?), input(from)?)
             }
             manifest::Origin::Formula(formula) => Origin::Formula(formula),
             manifest::Origin::Builtin(builtin) => Origin::Builtin(*builtin),
@@ -196,7 +213,7 @@ impl Renderer<'_> {
     fn golden<'m>(&self, spec: &'m manifest::Golden) -> Result<Golden<'m>> {
         Ok(Golden {
             spec,
-            input: self.input(&spec.input)?,
+            input: self.input(&spec.input, Streams::Stdout)?,
             keep: spec.keep.as_ref().map(|keep| keep.render(self.scope)).transpose()?,
             redact: spec.redact.iter().map(|it| it.render(self.scope)).collect::<Result<_>>()?,
             path: spec.path.as_ref().map(|path| self.golden_path(path)).transpose()?,
@@ -217,6 +234,6 @@ impl Renderer<'_> {
             return Ok(None);
         }
         let pattern = spec.pattern.render(self.scope)?.capturing()?;
-        Ok(Some(Agree { pattern, input: self.input(&spec.input)? }))
+        Ok(Some(Agree { pattern, input: self.input(&spec.input, Streams::Both)? }))
     }
 }

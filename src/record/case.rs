@@ -67,6 +67,9 @@ flat_record! {
             dir: String,
             /// The command line of the last attempt.
             command: Option<String>,
+            /// That of its `run.prepare`.
+            #[serde(default)]
+            prepare: Option<String>,
             /// The file that the command ran.
             program: Option<ProgramRecord>,
             /// Those of the last attempt.
@@ -96,7 +99,7 @@ flat_record! {
         }
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
-        setup kept_from tail rerun table machine job notes power search services container
+        setup kept_from tail rerun table machine job notes power search services container prepare
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -142,8 +142,7 @@ fn unused_groups(spec: &Spec) -> Vec<Error> {
         // Without a group `value`, the first is the value whatever it is called.
         let groups =
             pattern.regex.capture_names().skip(if pattern.has_group("value") { 1 } else { 2 });
-        let is_read =
-            |name| ["value", "unit"].contains(&name) || metric.by.iter().any(|by| by == name);
+        let is_read = |name| ["value", "unit"].contains(&name) || metric.reads(name);
         lints.extend(groups.flatten().filter(|name| !is_read(name)).map(|name| {
             let lint = pattern.place.error(format!("nothing reads the group `{name}`"));
             lint.help("call it `value` or `unit`, list it in `by`, or write (?:…)")

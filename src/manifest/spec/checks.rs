@@ -10,12 +10,14 @@ use crate::manifest::{
 pub enum Input {
     Streams(Streams),
     File(Template),
+    Files(Template),
 }
 
 impl Input {
     pub(super) fn read(fields: &Fields, default: Streams) -> Result<Self> {
-        Ok(match fields.one_of(&["from", "file"])? {
+        Ok(match fields.one_of(&["from", "file", "files"])? {
             Some("file") => Self::File(fields.get("file")?),
+            Some("files") => Self::Files(fields.get("files")?),
             _ => Self::Streams(fields.optional("from")?.unwrap_or(default)),
         })
     }

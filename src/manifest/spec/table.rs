@@ -27,7 +27,8 @@ impl TableSpec {
         metrics: &[Metric],
     ) -> Result<Self> {
         let fields = Fields::open(node, &[], keys::TABLE)?;
-        let groups = Vec::from_iter(metrics.iter().flat_map(|metric| &metric.by));
+        let groups =
+            Vec::from_iter(metrics.iter().flat_map(|metric| &metric.by).map(|it| &it.name));
         let param = |node| axes.reference(node, &groups);
         let metric = |node| reference(node, "metric", metrics.iter().map(|metric| &metric.name));
         let columns = fields.node("columns").map(param).transpose()?;

@@ -1,5 +1,6 @@
 //! What a key can hold: quantities, expressions, templates and patterns.
 
+mod escaped;
 pub mod expression;
 pub mod pattern;
 pub mod ports;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use regex::{Captures, Regex, RegexBuilder, regex};
+use regex::{Captures, Match, Regex, RegexBuilder, regex};
 
 use super::expression::{Expression, Scope};
 use super::template::{Piece, Template};
@@ -27,13 +27,16 @@ const JOINED: &str = concat!(
     r"(?:0[xX][0-9a-fA-F]+|[0-9]+(?:(?:[:'’hmx]|min)[0-9]+)+(?:\.[0-9]+)?)",
 );
 
+/// Thousands set apart by a space that does not break, or by a thin one.
+const SPACED: &str = r"[-+−]?[1-9][0-9]{0,2}(?:[\xa0\u2007\u2009\u202f][0-9]{3})+(?:[.,][0-9]+)?";
+
 /// What `{{ number }}` matches where it is the value and `rest` follows it. Joined digits are taken
 /// whole, and so refused, unless the pattern spells out what joins them.
 pub fn value_before(rest: &str) -> String {
     let starts_with_joiner = regex!(r"^(?:\((?:\?:|\?P?<\w+>)?|[\[\\])*[:'’hmx]");
     match starts_with_joiner.is_match(rest) {
-        true => format!("{NUMBER}|{JOINED}"),
-        false => format!("{JOINED}|{NUMBER}"),
+        true => format!("{SPACED}|{NUMBER}|{JOINED}"),
+        false => format!("{SPACED}|{JOINED}|{NUMBER}"),
     }
 }
 
@@ -167,6 +170,11 @@ impl Pattern {
         self.regex.capture_names().flatten().any(|group| group == name)
     }
 
+    /// Another regex that goes by this one's name and place.
+    pub fn with_regex(&self, regex: String) -> Option<Self> {
+        Some(Self { regex: compile(regex).ok()?, ..self.clone() })
+    }
+
     /// Refuses a pattern with nothing to take a value from.
     pub fn capturing(self) -> Result<Self> {
         if self.regex.captures_len() == 1 {
@@ -176,21 +184,26 @@ impl Pattern {
         Ok(self)
     }
 
-    /// Refuses a pattern that lacks one of these groups, or has no value besides them.
-    pub fn grouped_by(self, by: &[String]) -> Result<Self> {
-        let names = || self.regex.capture_names();
-        if let Some(unknown) = by.iter().find(|group| !self.has_group(group)) {
-            let problem = format!("`by` names `{unknown}`, but this pattern has no such group");
-            let error = self.place.error(problem);
-            let mut others =
-                names().flatten().filter(|name| !["value", "unit"].contains(name)).peekable();
-            return Err(match others.peek() {
-                Some(_) => error.suggest(unknown, others),
-                None => error.help(format!("write (?P<{unknown}>…) around it")),
-            });
-        }
-        let first = names().nth(1).flatten();
-        if !self.has_group("value") && by.iter().any(|group| Some(group.as_str()) == first) {
+    /// Refuses a pattern if it and its headings lack one of the `groups` that `key` names.
+    pub fn require_groups(&self, key: &str, groups: &[&str], headings: &[Self]) -> Result<()> {
+        let names = headings.iter().chain([self]).flat_map(|it| it.regex.capture_names()).flatten();
+        let mut names = Vec::from_iter(names);
+        let Some(unknown) = groups.iter().find(|group| !names.contains(group)) else {
+            return Ok(());
+        };
+        let problem = format!("`{key}` names `{unknown}`, but this pattern has no such group");
+        let error = self.place.error(problem);
+        names.retain(|name| !["value", "unit"].contains(name));
+        Err(match names.is_empty() {
+            true => error.help(format!("write (?P<{unknown}>…) around it")),
+            false => error.suggest(unknown, names),
+        })
+    }
+
+    /// Refuses a pattern that has no value besides these groups.
+    pub fn grouped_by(self, by: &[&str]) -> Result<Self> {
+        let first = self.regex.capture_names().nth(1).flatten();
+        if !self.has_group("value") && first.is_some_and(|first| by.contains(&first)) {
             let problem = "the first group of this pattern is in `by`, so it cannot be the value";
             let help = "write {{ number }} where the value stands, or (?P<value>…)";
             return self.place.refuse(problem, help);
@@ -200,7 +213,11 @@ impl Pattern {
 
     /// The group named `value`, else group 1.
     pub fn value<'t>(found: &Captures<'t>) -> &'t str {
-        found.name("value").or_else(|| found.get(1)).map_or("", |group| group.as_str())
+        Self::value_group(found).map_or("", |group| group.as_str())
+    }
+
+    pub fn value_group<'t>(found: &Captures<'t>) -> Option<Match<'t>> {
+        found.name("value").or_else(|| found.get(1))
     }
 }
 

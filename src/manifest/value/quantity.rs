@@ -87,11 +87,12 @@ impl Tolerance {
 
     pub fn allows(self, expected: f64, seen: f64) -> bool {
         let limit = match self {
-            Self::Percent(percent) => expected.abs() * percent / 100.0,
+            Self::Percent(percent) => expected.abs() * (percent / 100.0),
             Self::Absolute(amount) => amount,
         };
         // Without the margin, rounding would put 1.1 more than 0.1 from 1.0.
-        (seen - expected).abs() <= limit * (1.0 + 1e-9)
+        let distance = (seen - expected).abs();
+        distance.is_finite() && distance <= limit * (1.0 + 1e-9)
     }
 }
 

@@ -10,7 +10,8 @@ use super::blocks::{Kind, SIZES, each_block};
 use super::matcher::Matcher;
 use crate::execute::Attempt;
 use crate::manifest::{Pattern, Streams};
-use crate::plan::{Input, Job, Origin};
+use crate::measure::read::Slot;
+use crate::plan::{Input, Job, Origin, Query};
 
 /// The parts of a file in which a pattern may match.
 type Parts = Vec<Range<u64>>;
@@ -28,13 +29,17 @@ impl<'a> Logs<'a> {
         let expects = checks.expect.iter().map(|rule| (&rule.pattern, &rule.input));
         let agreements = checks.agree.iter().flatten().map(|rule| (&rule.pattern, &rule.input));
         let kept = checks.golden.iter().filter_map(|rule| Some((rule.keep.as_ref()?, &rule.input)));
-        let metrics = checks.metrics.iter().filter_map(|rule| match &rule.origin {
-            Origin::Regex(pattern, input) => Some((pattern, input)),
+        let metrics = Vec::from_iter(checks.metrics.iter().filter_map(|rule| match &rule.origin {
+            Origin::Read(Query::Regex { pattern, headings }, input) if headings.is_empty() => {
+                Some((Slot::of(pattern).lenient, input))
+            }
             _ => None,
-        });
+        }));
+        let metrics = metrics.iter().map(|(pattern, input)| (pattern, *input));
         let mut readers = HashMap::<_, Vec<_>>::new();
         for (pattern, input) in expects.chain(agreements).chain(kept).chain(metrics) {
-            for file in files(attempt, input).into_iter().filter(|_| !pattern.spans_lines) {
+            for file in files(attempt, input).into_iter().flatten().filter(|_| !pattern.spans_lines)
+            {
                 readers.entry(file).or_default().push(pattern);
             }
         }
@@ -63,13 +68,17 @@ impl Deref for Logs<'_> {
     }
 }
 
-pub fn files(attempt: &Attempt, input: &Input) -> Vec<PathBuf> {
-    match input {
+pub fn files(attempt: &Attempt, input: &Input) -> Result<Vec<PathBuf>, String> {
+    Ok(match input {
         Input::Streams(Streams::Stdout) => vec![attempt.stdout()],
         Input::Streams(Streams::Stderr) => vec![attempt.stderr()],
         Input::Streams(Streams::Both) => vec![attempt.stdout(), attempt.stderr()],
         Input::File(path) => vec![path.clone()],
-    }
+        Input::Files(glob) => match glob.matches()? {
+            files if files.is_empty() => return Err(format!("no file matches {glob}")),
+            files => files,
+        },
+    })
 }
 
 /// Whether a file of this many bytes repays studying patterns.

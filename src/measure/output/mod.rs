@@ -4,6 +4,7 @@ mod blocks;
 mod logs;
 mod matcher;
 mod offsets;
+mod parts;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -16,6 +17,7 @@ use self::blocks::{Block, Kind, SIZES, each_block};
 pub use self::logs::Logs;
 use self::matcher::{LongLine, Matcher, REACH};
 pub use self::offsets::match_ends;
+pub use self::parts::{Found, Part};
 use crate::manifest::Pattern;
 use crate::paths::{resolved, shown};
 use crate::plan::Input;
@@ -35,16 +37,11 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn of(logs: &'a Logs, input: &Input) -> Result<Self> {
-        let is_given = |path| logs.given_files.iter().any(|it| resolved(it) == resolved(path));
-        let (path, state) = match input {
-            Input::File(path) if logs.stale_files.contains(path) => match is_given(path) {
-                true => (path, "still as [files] made it"),
-                false => (path, "older than this attempt"),
-            },
-            Input::File(path) if !path.exists() => (path, "missing"),
-            _ => return Ok(Self { files: logs::files(logs, input), logs }),
-        };
-        Err(format!("{} is {state}: the program did not write it", shown(path)))
+        let files = logs::files(logs, input)?;
+        if !matches!(input, Input::Streams(_)) {
+            files.iter().try_for_each(|path| check_written(logs, path))?;
+        }
+        Ok(Self { files, logs })
     }
 
     /// Holds each line in memory, however long it is.
@@ -71,13 +68,7 @@ impl<'a> Output<'a> {
             }),
             Kind::Piece { is_last } => long_line.add(matcher, block.text, is_last, &mut visit),
         })?;
-        if long_line.is_undecided {
-            return Err(format!(
-                "a match of {pattern} runs on for more than {} without reaching the end of its line; match less of the line",
-                ByteSize(REACH as u64)
-            ));
-        }
-        Ok(())
+        if long_line.is_undecided { Err(undecided(pattern)) } else { Ok(()) }
     }
 
     /// The lines in which a pattern that does not span lines matches.
@@ -121,6 +112,24 @@ impl<'a> Output<'a> {
             read.map_err(|error| format!("cannot read {}: {error}", shown(path)))
         })
     }
+}
+
+fn check_written(logs: &Logs, path: &PathBuf) -> Result<()> {
+    let is_given = || logs.given_files.iter().any(|it| resolved(it) == resolved(path));
+    let state = match logs.stale_files.contains(path) {
+        true if is_given() => "still as [files] made it",
+        true => "older than this attempt",
+        false if !path.exists() => "missing",
+        false => return Ok(()),
+    };
+    Err(format!("{} is {state}: the program did not write it", shown(path)))
+}
+
+fn undecided(pattern: &Pattern) -> String {
+    format!(
+        "a match of {pattern} runs on for more than {} without reaching the end of its line; match less of the line",
+        ByteSize(REACH as u64)
+    )
 }
 
 /// Lines end at `\n`, `\r\n` or `\r`.

@@ -150,6 +150,7 @@ fn commands(run: &RunRecord) -> String {
         column("status", |case| Some(case.verdict.status.to_string())),
         column("kept from", |case| case.measured.kept_from.clone()),
         column("setup", |case| case.planned.setup.clone()),
+        column("prepare", |case| case.measured.prepare.clone()),
         column("command", |case| case.measured.command.clone()),
         column("program's SHA-256", |case| Some(case.measured.program.as_ref()?.sha256.clone())),
     ];

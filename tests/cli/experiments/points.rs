@@ -48,7 +48,7 @@ fn a_mistake_in_by_is_refused_with_its_place() {
         (TIME.replace("?P<size>", ""), "write (?P<size>…) around it"),
         (TIME.replace("{{ number }}", "(.*)"), "cannot be the value"),
         (format!("params.size = 1\n{TIME}"), "`size` already has a meaning"),
-        ("metrics.x = { json = '/x', by = 'n' }".to_owned(), "groups of a `regex`"),
+        ("metrics.wall_time.by = 'n'".to_owned(), "`by` cannot be used with a built-in"),
         (format!("{TIME}[metrics.x]\nformula = 'size'"), "no metric that is by it"),
         (format!("{TIME}[metrics.x]\nformula = 'time'\nby = 'n'"), "must be the same"),
         (format!("{TIME}summary = 'average'"), r#""median" or "mean""#),

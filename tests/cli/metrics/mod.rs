@@ -1,8 +1,16 @@
+mod csv;
+mod files;
+mod headings;
+mod json;
+mod pieces;
+mod stale;
+mod units;
+
 use serde_json::{Value, json};
 
 use crate::project::{Project, Run};
 
-fn measuring(output: &str, metric: &str) -> Project {
+fn measuring(output: impl AsRef<[u8]>, metric: &str) -> Project {
     Project::printing(output, &format!("params.batch = 8\n[metrics.x]\n{metric}"))
 }
 
@@ -15,6 +23,16 @@ fn value(output: &str, metric: &str) -> Value {
 #[track_caller]
 fn failure(output: &str, metric: &str) -> Run {
     measuring(output, metric).run().exits(1)
+}
+
+/// Each point of `x` in a run that passes, as `[size=8] 1.5`.
+#[track_caller]
+fn points(project: &Project) -> String {
+    let cases = project.xrun("m.toml --format json").exits(0).cases();
+    let points = cases[0]["metrics"].as_object().unwrap().iter().filter_map(|(name, metric)| {
+        Some(format!("{} {}", name.strip_prefix('x')?, metric["value"].as_f64()?).trim().to_owned())
+    });
+    Vec::from_iter(points).join("; ")
 }
 
 const NUMBER: &str = "regex = 'x {{ number }}'";
@@ -59,22 +77,6 @@ fn the_value_is_the_group_named_value_or_else_group_one() {
 }
 
 #[test]
-fn a_unit_group_converts_to_the_unit_of_the_metric() {
-    let metric = |unit| format!("regex = '{{{{ number }}}} (?P<unit>\\S+)'\nunit = '{unit}'");
-    for (text, unit, expected) in [
-        ("2 s", "ms", 2000.0),
-        ("500 us", "ms", 0.5),
-        ("2 GiB", "MiB", 2048.0),
-        ("3 kB", "B", 3000.0),
-        ("2 GB/s", "MB/ms", 2.0),
-    ] {
-        let seen = value(text, &metric(unit)).as_f64().unwrap();
-        assert!((seen / expected - 1.0).abs() < 1e-12, "{text} is {seen} {unit}");
-    }
-    failure("2 MiB", &metric("ms")).reports("'MiB' cannot be converted to ms");
-}
-
-#[test]
 fn take_chooses_among_several_matches() {
     let output = "x 4\nx 1\nx 9\nx 2\n";
     assert_eq!(value(output, NUMBER), 2.0);
@@ -98,16 +100,6 @@ fn no_match_fails_and_so_does_any_match_that_is_not_finite() {
     failure("x -Inf\nx 1", NUMBER).reports("-inf is not finite");
     failure("{\"a\": NaN}\n{\"a\": 1}", "json = '/a'").reports("not finite");
     failure("", "formula = '1 / (batch - 8)'");
-}
-
-#[test]
-fn json_is_found_as_a_document_as_lines_and_among_other_output() {
-    assert_eq!(value("{\n \"a\": [\n {\"b\": 1.5}]}", "json = '/a/0/b'"), 1.5);
-    assert_eq!(
-        value("[info] go\n{\"a\": 1}\n{\"b\": 9}\n{\"a\": 2}\ndone", "json = '/a'\ntake = 'sum'"),
-        3.0
-    );
-    failure("{\"a\": 1}", "json = '/b'").reports("no JSON with a value at /b");
 }
 
 #[test]

@@ -1,10 +1,13 @@
 //! `[metrics.NAME]`.
 
+mod groups;
+
 use indexmap::IndexMap;
 
+use self::groups::{Filter, Group};
 use super::checks::Input;
 use super::power::PowerFigure;
-use crate::manifest::tree::{Content, Fields, FromNode, Names, Node};
+use crate::manifest::tree::{Content, Fields, Names, Node};
 use crate::manifest::{
     Better, Decimal, Expression, PatternTemplate, Place, Result, Setting, Streams, Summary, Take,
     Template, Tolerance, in_dependency_order, keys, units,
@@ -55,6 +58,7 @@ impl Builtin {
 pub enum Origin {
     Regex(PatternTemplate, Input),
     Json(Template, Input),
+    Csv(Template, Input),
     Formula(Box<Expression>),
     Builtin(Builtin),
 }
@@ -66,7 +70,17 @@ pub struct Metric {
     pub origin: Origin,
     pub description: Option<String>,
     pub unit: Option<String>,
+    /// The key or column that has each value's unit.
+    pub unit_from: Option<String>,
+    /// The unit of values that come without one, if it is not `unit`.
+    pub given_in: Option<String>,
+    /// What the program means by the units that it prints.
+    pub unit_means: IndexMap<String, String>,
+    pub headings: Vec<PatternTemplate>,
+    pub filter: Option<Filter>,
     pub take: Take,
+    /// `take` is written, so several matches are expected.
+    pub has_take: bool,
     pub decimal: Option<Decimal>,
     pub better: Option<Better>,
     pub tolerance: Option<Tolerance>,
@@ -74,8 +88,8 @@ pub struct Metric {
     pub max: Option<Setting<f64>>,
     pub equals: Option<Setting<f64>>,
     pub when: Option<Expression>,
-    /// The groups of the pattern that tell its points apart. A formula has those of its inputs.
-    pub by: Vec<String>,
+    /// What tells its points apart. A formula has the groups of its inputs.
+    pub by: Vec<Group>,
     pub summary: Summary,
     pub portable: bool,
     pub optional: bool,
@@ -97,9 +111,8 @@ pub(super) fn read_all(
     let mut formula_names: Vec<String> = names.iter().chain(metric_names).cloned().collect();
     let mut groups = Vec::new();
     for node in declared.values() {
-        for item in Fields::open(node, names, keys::METRIC)?.items("by") {
-            groups.push(read_group(item, &formula_names)?);
-        }
+        let by = Group::read_all(&Fields::open(node, names, keys::METRIC)?, &formula_names)?;
+        groups.extend(by.into_iter().map(|group| group.name));
     }
     formula_names.extend(groups.iter().cloned());
 
@@ -119,42 +132,13 @@ pub(super) fn read_all(
         declared[&cycle[0].name].key_place.error(problem)
     })?;
     for index in 0..metrics.len() {
-        metrics[index].by = groups_of(&metrics[index], &metrics[..index], &groups)?;
+        metrics[index].by = groups::of_metric(&metrics[index], &metrics[..index], &groups)?;
         let (earlier, [metric, ..]) = metrics.split_at_mut(index) else { continue };
         metric.is_sensed = matches!(metric.origin, Origin::Builtin(Builtin::Power(_)))
             || earlier.iter().any(|other| other.is_sensed && metric.uses(&other.name));
         metric.optional |= metric.is_sensed;
     }
     Ok(metrics)
-}
-
-fn read_group(node: &Node, taken: &Names) -> Result<String> {
-    let name = String::from_node(node, &[])?;
-    if taken.contains(&name) || name == "value" || name == "unit" {
-        let error = node.place.error(format!("`{name}` already has a meaning in this manifest"));
-        return Err(error.help("give the group another name, here and in the pattern"));
-    }
-    Ok(name)
-}
-
-/// A formula is worked out at each point of the metrics that it uses.
-fn groups_of(metric: &Metric, earlier: &[Metric], groups: &Names) -> Result<Vec<String>> {
-    let Origin::Formula(formula) = &metric.origin else { return Ok(metric.by.clone()) };
-    let mut curves =
-        earlier.iter().filter(|other| metric.uses(&other.name) && !other.by.is_empty());
-    let by = curves.next().map(|first| first.by.clone()).unwrap_or_default();
-    if let Some(other) = curves.chain([metric]).find(|other| !other.by.is_empty() && other.by != by)
-    {
-        let problem =
-            format!("`{}` is by {:?}, but this formula is by {by:?}", other.name, other.by);
-        let help = "a formula has the `by` of the metrics that it uses, so those must be the same";
-        return formula.place.refuse(problem, help);
-    }
-    if let Some(group) = groups.iter().find(|group| metric.uses(group) && !by.contains(group)) {
-        let problem = format!("this formula uses `{group}`, but no metric that is by it");
-        return Err(formula.place.error(problem));
-    }
-    Ok(by)
 }
 
 impl Metric {
@@ -168,26 +152,34 @@ impl Metric {
         let fields = Fields::open(node, names, keys::METRIC)?;
         let input = Input::read(&fields, Streams::Both)?;
         let mut unit: Option<String> = fields.optional("unit")?;
-        let origin = match fields.one_of(&["regex", "json", "formula"])? {
+        let origin = match fields.one_of(&["regex", "json", "csv", "formula"])? {
             Some("regex") => {
                 Origin::Regex(fields.get::<PatternTemplate>("regex")?.with_one_value()?, input)
             }
             Some("json") => Origin::Json(fields.get("json")?, input),
+            Some("csv") => Origin::Csv(fields.get("csv")?, input),
             Some(_) => Origin::Formula(Box::new(
                 Fields::open(node, formula_names, keys::METRIC)?.get("formula")?,
             )),
             None => Origin::Builtin(read_builtin(name, node, &mut unit, implicit)?),
         };
-        if let (Some(by), Origin::Json(..) | Origin::Builtin(_)) = (fields.node("by"), &origin) {
-            return Err(by.key_place.error("`by` names groups of a `regex`, and there is none"));
-        }
+        refuse_idle_keys(&fields, &origin)?;
+        let given_in: Option<String> = fields.optional("given_in")?;
+        let unit = unit.or_else(|| given_in.clone());
+        check_units(&fields, given_in.as_deref(), unit.as_deref())?;
         Ok(Self {
             name: name.to_owned(),
             place: Some(node.key_place.clone()),
             origin,
             description: fields.optional("description")?,
             unit,
+            unit_from: fields.optional("unit_from")?,
+            given_in,
+            unit_means: fields.map("unit_means")?,
+            headings: fields.list("heading")?,
+            filter: fields.optional("where")?,
             take: fields.get("take")?,
+            has_take: fields.node("take").is_some(),
             decimal: fields.optional("decimal")?,
             better: fields.optional("better")?,
             tolerance: fields.optional("tolerance")?,
@@ -195,7 +187,7 @@ impl Metric {
             max: fields.optional("max")?,
             equals: fields.optional("equals")?,
             when: fields.optional("when")?,
-            by: fields.list("by")?,
+            by: Group::read_all(&fields, &[])?,
             summary: fields.get("summary")?,
             portable: fields.get("portable")?,
             optional: fields.get("optional")?,
@@ -207,9 +199,50 @@ impl Metric {
         matches!(self.origin, Origin::Builtin(Builtin::Largest))
     }
 
+    /// Whether `by` or `where` reads this group, key or column.
+    pub fn reads(&self, key: &str) -> bool {
+        self.by.iter().any(|group| group.key == key)
+            || self.filter.iter().any(|filter| filter.condition.uses(key))
+    }
+
     /// Whether this is a formula over `name`.
     pub fn uses(&self, name: &str) -> bool {
         matches!(&self.origin, Origin::Formula(formula) if formula.uses(name))
+    }
+}
+
+/// Refuses a key that the metric's source has no use for.
+fn refuse_idle_keys(fields: &Fields, origin: &Origin) -> Result<()> {
+    let (source, idle): (_, &[_]) = match origin {
+        Origin::Regex(..) => ("`regex`", &["unit_from"]),
+        Origin::Json(..) => ("`json`", &["heading"]),
+        Origin::Csv(..) => ("`csv`", &["heading"]),
+        Origin::Formula(_) => ("`formula`", &["heading", "where", "unit_from", "unit_means"]),
+        Origin::Builtin(_) => (
+            "a built-in metric",
+            &["by", "heading", "where", "unit_from", "unit_means", "given_in"],
+        ),
+    };
+    let Some((key, node)) = idle.iter().find_map(|key| Some((key, fields.node(key)?))) else {
+        return Ok(());
+    };
+    let error = node.key_place.error(format!("`{key}` cannot be used with {source}"));
+    Err(match origin {
+        Origin::Regex(..) => error.help(r"put (?P<unit>\S+) in the pattern, or in a `heading`"),
+        _ => error,
+    })
+}
+
+fn check_units(fields: &Fields, given_in: Option<&str>, unit: Option<&str>) -> Result<()> {
+    if let (Some(node), None) = (fields.node("unit_from"), unit) {
+        let problem = "`unit_from` has nothing to convert to";
+        return node.key_place.refuse(problem, "give the metric a `unit`");
+    }
+    match (fields.node("given_in"), given_in.zip(unit)) {
+        (Some(node), Some((from, to))) if units::convert(1.0, from, to).is_none() => {
+            Err(node.place.error(format!("{from} cannot be converted to {to}")))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -226,7 +259,7 @@ fn read_builtin(
             return Err(error.help("add [power] to measure it"));
         }
         return Err(error.help(
-            "add `regex`, `json` or `formula`; only wall_time, cpu_time and peak_memory need none",
+            "add `regex`, `json`, `csv` or `formula`; only wall_time, cpu_time and peak_memory need none",
         ));
     };
     let Some(own) = builtin.unit() else { return Ok(builtin) };

@@ -1,0 +1,148 @@
+//! What stands beside a number, and may show that it is a piece of something else.
+
+use std::ops::Range;
+
+use regex::regex;
+
+use super::cell::meant;
+use crate::manifest::{Metric, units};
+
+/// How many bytes of a line count on each side of a value.
+const REACH: usize = 200;
+
+/// A value in its line.
+pub struct Neighbours<'t> {
+    pub before: &'t str,
+    pub value: &'t str,
+    pub after: &'t str,
+    /// How many bytes on each side the pattern spells out. Its author has seen those.
+    pub spelt: [usize; 2],
+}
+
+impl<'t> Neighbours<'t> {
+    pub fn new(text: &'t str, value: Range<usize>, spelt: [usize; 2]) -> Self {
+        let is_boundary = |at: &usize| text.is_char_boundary(*at);
+        let start = (value.start.saturating_sub(REACH)..).find(is_boundary).unwrap_or(value.start);
+        let end =
+            (value.end..=text.len().min(value.end + REACH)).rfind(is_boundary).unwrap_or(value.end);
+        let (before, after) = (&text[start..value.start], &text[value.end..end]);
+        let before = before.rsplit_once('\n').map_or(before, |(_, line)| line);
+        let after = after.split_once('\n').map_or(after, |(line, _)| line);
+        Self { before, value: &text[value], after, spelt }
+    }
+
+    pub fn line(&self) -> String {
+        [self.before, self.value, self.after].concat().trim().to_owned()
+    }
+
+    /// Why the value may be only a piece of what was printed, or several things joined.
+    pub fn doubt(&self, metric: &Metric) -> Option<String> {
+        let Self { before, value, after, .. } = *self;
+        let is_in_row = before.ends_with(',') || regex!(r"^,\S").is_match(after);
+        let is_in_list = metric.decimal.is_none()
+            && [('[', ']'), ('(', ')')]
+                .iter()
+                .any(|(a, b)| before.ends_with(*a) && after.starts_with(*b));
+        if value.contains(',') && (is_in_row || is_in_list) {
+            let help = r"to read one field, use `csv`, or write ([^,]+) for {{ number }}";
+            return Some(format!("'{value}' may be several fields\n{help}"));
+        }
+        (self.goes_on_before() || self.goes_on_after()).then(|| {
+            let help = "if it is the whole value, write what stands beside it into the pattern";
+            format!("'{value}' may be a piece of something longer\n{help}")
+        })
+    }
+
+    fn goes_on_before(&self) -> bool {
+        let Self { before, value, spelt: [spelt, _], .. } = *self;
+        // In each pattern, the group starts at the last character that has to be spelt out.
+        let pattern = match value.as_bytes() {
+            [b'-' | b'+', ..] => regex!(r"([0-9\pL])$"),
+            [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] | [_, _, _, b'.' | b',', ..]
+                if regex!(r"(?:^|[\s=:(])-?[1-9][0-9]{0,2}(?:[\p{Zs},][0-9]{3})*[\p{Zs},]$")
+                    .is_match(before) =>
+            {
+                regex!(r"([0-9]).$")
+            }
+            _ => regex!(
+                r"(?x)([0-9]\.?)$ | [0-9]([eE][-+−]?|\^[-−]?)$ | (?:^|[\s=:(])([\p{Pd}−<>≤≥.])$
+                | [0-9]\ ?(?:d|h|m|min)(\ )$"
+            ),
+        };
+        let piece = || pattern.captures(before)?.iter().skip(1).flatten().next();
+        pattern.is_match(before) && piece().is_some_and(|it| before.len() - it.start() > spelt)
+    }
+
+    fn goes_on_after(&self) -> bool {
+        let Self { before, value, after, spelt: [_, spelt] } = *self;
+        let is_unspelt = after[..spelt.min(after.len())].trim().is_empty();
+        let digits = value.trim_start_matches(['-', '+', '−']);
+        let could_lead = (1..=3).contains(&digits.len())
+            && digits.bytes().all(|byte| byte.is_ascii_digit())
+            && !digits.starts_with('0');
+        let thousands = regex!(r"^[\p{Zs},][0-9]{3}(?:[^0-9]|$)");
+        if could_lead && !before.ends_with(',') && thousands.is_match(after) {
+            return is_unspelt;
+        }
+        let more_digits = regex!(
+            r"^(?:\.?[0-9]|[eE][-+−]?[0-9]|[eE][-+−]?$|\.?#[A-Z]|[-^][-−]?[0-9]| ?[x×*] ?10[\^⁰¹²³⁴-⁹⁻])"
+        );
+        let longer_time = regex!(
+            r"^ ?(?:d|days?|h|hr|hours?|m|min|minutes?),? ?[0-9.]+ ?(?:h|hr|hours?|m|min|minutes?|s|sec|seconds?)\b"
+        );
+        let is_days = value.contains('d') && after.starts_with('h');
+        is_days
+            || (spelt == 0 && more_digits.is_match(after))
+            || (is_unspelt && longer_time.is_match(after))
+    }
+
+    /// The word after the value, if it may be a unit. That of `min 3` or `h=3` labels what follows.
+    pub fn unit(&self) -> Option<&'t str> {
+        let rest =
+            self.after.strip_prefix([' ', '\u{a0}', '\u{2009}', '\u{202f}']).unwrap_or(self.after);
+        let length = rest.find(|c: char| !c.is_alphabetic() && !"%/".contains(c));
+        let (word, next) = rest.split_at(length.unwrap_or(rest.len()));
+        let is_short = word.len() == 1 || word == "min";
+        let is_label = rest.len() < self.after.len()
+            && (next.starts_with(['=', ':', '_', '-'])
+                || (is_short && regex!(r"^ *[=0-9]").is_match(next) && word != "s"));
+        let is_name = next.starts_with(|c: char| c.is_ascii_digit());
+        (!word.is_empty() && !is_label && !is_name).then_some(word)
+    }
+
+    /// Whether the pattern spells out the start of `word`, which is its `unit()`.
+    pub fn is_spelt(&self, word: &str) -> bool {
+        self.after.find(word).is_some_and(|at| at < self.spelt[1])
+    }
+}
+
+/// Why a value that is followed by `word` cannot be taken to be in `unit`.
+pub fn unit_problem(
+    metric: &Metric,
+    word: &str,
+    unit: Option<&str>,
+    is_spelt: bool,
+) -> Option<String> {
+    let meant = meant(metric, word);
+    let help = match (unit, is_spelt) {
+        (None, _) => {
+            r#"to convert it, put (?P<unit>\S*) after the number, and set `unit`; that may be """#
+        }
+        (Some(_), false) => r"to convert it, put \s*(?P<unit>\S+) after the number",
+        (Some(_), true) => &format!(r#"to convert it, set given_in = "{word}""#),
+    };
+    if let Some(unit) = unit.filter(|unit| !unit.is_empty() && units::contradicts(meant, unit)) {
+        // Many programs write MB for MiB, and the author of the pattern may know that.
+        let is_binary =
+            is_spelt && meant.to_lowercase() == unit.replacen("iB", "B", 1).to_lowercase();
+        return (!is_binary).then(|| format!("the value is in {word}, not in {unit}\n{help}"));
+    }
+    let prefix =
+        regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|[mb]illion)$").captures(meant)?;
+    let is_in_unit = unit.is_some_and(|unit| match prefix.get(1).map(|it| it.as_str()) {
+        Some("m") => unit == meant || unit.starts_with("min"),
+        Some("k" | "K") => unit.starts_with(['k', 'K']),
+        prefix => unit.starts_with(prefix.unwrap_or(meant)),
+    });
+    (!is_spelt && !is_in_unit).then(|| format!("the suffix '{word}' would be dropped\n{help}"))
+}

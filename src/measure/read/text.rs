@@ -1,0 +1,232 @@
+//! A metric's values in the matches of a pattern.
+
+use std::borrow::Cow;
+
+use regex::Captures;
+
+use super::cell::in_unit;
+use super::near_miss::{NearMiss, Shape, is_placeholder};
+use super::neighbours::{Neighbours, unit_problem};
+use super::points::Points;
+use super::slot::Slot;
+use crate::manifest::{Metric, Pattern, units};
+use crate::measure::number;
+use crate::measure::output::{Found, Output, Result, clipped};
+use crate::measure::values::Fault;
+
+/// The groups of each heading's latest match.
+type Held = Vec<Vec<(String, String)>>;
+
+/// Gives the reason to state if there was no value.
+pub fn read(
+    pattern: &Pattern,
+    headings: &[Pattern],
+    output: &Output,
+    points: &mut Points,
+) -> Result<String> {
+    let slot = Slot::of(pattern);
+    let (shape, units) = (Shape::default(), UnitCheck::default());
+    let mut reader =
+        Reader { pattern, headings, slot: &slot, points, held: Held::new(), shape, units };
+    for part in output.each_part() {
+        reader.held = vec![Vec::new(); headings.len()];
+        let output = part.output;
+        if pattern.spans_lines || headings.iter().any(|heading| heading.spans_lines) {
+            reader.read_whole(&output.text()?);
+        } else if headings.is_empty() {
+            output.each_candidate(pattern, &slot.lenient, |found| match found {
+                Found::Line(line) => reader.read(line),
+                Found::InLongLine(found) => reader.add(None, found),
+            })?;
+        } else {
+            output.each_line(|line| reader.read(line))?;
+        }
+    }
+    Ok(format!("no match of {pattern}"))
+}
+
+struct Reader<'a, 'm, 'p> {
+    pattern: &'a Pattern,
+    headings: &'a [Pattern],
+    slot: &'a Slot,
+    points: &'a mut Points<'m, 'p>,
+    held: Held,
+    shape: Shape,
+    units: UnitCheck,
+}
+
+impl Reader<'_, '_, '_> {
+    /// A pattern that does not span lines still sees one at a time.
+    fn read_whole(&mut self, text: &str) {
+        if self.pattern.spans_lines {
+            return self.read(text);
+        }
+        let mut headings = self.headings_in(text).into_iter().peekable();
+        let mut end = 0;
+        for line in text.split_terminator('\n') {
+            end += line.len() + 1;
+            while let Some((index, found)) =
+                headings.next_if(|(_, it)| it.get_match().start() < end)
+            {
+                self.hold(index, &found);
+            }
+            self.read_between(line, Vec::new());
+        }
+    }
+
+    fn read(&mut self, text: &str) {
+        self.read_between(text, self.headings_in(text));
+    }
+
+    /// Each with the index of its pattern, in the order of the text.
+    fn headings_in<'t>(&self, text: &'t str) -> Vec<(usize, Captures<'t>)> {
+        let patterns = self.headings.iter().enumerate().filter(|(_, it)| it.regex.is_match(text));
+        let found = patterns
+            .flat_map(|(index, it)| it.regex.captures_iter(text).map(move |it| (index, it)));
+        let mut found = Vec::from_iter(found);
+        found.sort_by_key(|(_, found)| found.get_match().start());
+        found
+    }
+
+    fn hold(&mut self, index: usize, found: &Captures) {
+        let names = self.headings[index].regex.capture_names().flatten();
+        let groups =
+            names.filter_map(|name| Some((name.to_owned(), found.name(name)?.as_str().to_owned())));
+        self.held[index] = groups.collect();
+    }
+
+    fn read_between(&mut self, text: &str, headings: Vec<(usize, Captures)>) {
+        let (pattern, mut headings, mut end) =
+            (self.pattern, headings.into_iter().peekable(), None);
+        for found in pattern.regex.captures_iter(text) {
+            let span = found.get_match();
+            while let Some((index, it)) =
+                headings.next_if(|(_, it)| it.get_match().start() < span.end())
+            {
+                self.hold(index, &it);
+            }
+            self.add(Some(text), &found);
+            end = Some(span.end());
+        }
+        headings.for_each(|(index, found)| self.hold(index, &found));
+        match end {
+            Some(end) if end == text.len() || !self.slot.has_label => {}
+            _ => self.add_near_miss(text, end),
+        }
+    }
+
+    /// `text` is what the match was found in, if that is known.
+    fn add(&mut self, text: Option<&str>, found: &Captures) {
+        let Self { pattern, slot, points, held, shape, units, .. } = self;
+        let (metric, whole) = (points.metric, found.get_match());
+        let around = match text.zip(Pattern::value_group(found)) {
+            Some((text, value)) => {
+                let before = if slot.is_open_before { 0 } else { value.start() - whole.start() };
+                let after = if slot.is_open_after { 0 } else { whole.end() - value.end() };
+                Neighbours::new(text, value.range(), [before, after])
+            }
+            None => {
+                Neighbours { before: "", value: Pattern::value(found), after: "", spelt: [0; 2] }
+            }
+        };
+        let lookup = |name: &str| group(found, held, name);
+        points.add(&lookup, || {
+            shape.set(&around);
+            let unit = lookup("unit");
+            let doubt = around.doubt(metric).or_else(|| match found.name("unit") {
+                Some(own) if !own.is_empty() => None,
+                _ => units.check(metric, &around, unit.as_deref()),
+            });
+            let value = number::parse(around.value, metric.decimal);
+            let value = match (value.and_then(|it| in_unit(metric, it, unit.as_deref())), doubt) {
+                (Ok(value), None) => return Ok(value),
+                (Err(problem), None) => Fault::Invalid(problem),
+                (Err(problem), Some(_)) if !around.value.contains(',') => Fault::Invalid(problem),
+                (_, Some(doubt)) => Fault::Unclear(doubt),
+            };
+            Err(value.at(format_args!("in a match of {pattern}: {}", clipped(&around.line()))))
+        });
+        points.note = points.note.take().or_else(|| units.note.take());
+    }
+
+    /// Looks for one after the last match in the text, which ended at `end`.
+    fn add_near_miss(&mut self, text: &str, end: Option<usize>) {
+        let Self { pattern, slot, points, held, shape, .. } = self;
+        let (lenient, start) = (&slot.lenient.regex, end.unwrap_or(0));
+        let found = lenient.is_match_at(text, start).then(|| lenient.captures_at(text, start));
+        let Some(found) = found.flatten() else { return };
+        let Some(word) = Pattern::value_group(&found) else { return };
+        let line = Neighbours::new(text, word.range(), [0; 2]).line();
+        let lookup = |name: &str| group(&found, held, name);
+        let is_meant = || slot.has_label || (!points.metric.by.is_empty() && points.has(&lookup));
+        let miss = match is_placeholder(word.as_str()) && is_meant() {
+            true => Some(NearMiss::Sure),
+            false if end.is_none() => shape.compare(&line),
+            false => None,
+        };
+        let line = clipped(&line);
+        match miss {
+            Some(NearMiss::Sure) => points.add(&lookup, || {
+                Err(Fault::Absent(format!("{pattern} finds no number in this line: {line}")))
+            }),
+            Some(NearMiss::Possible) if points.admits(&lookup) => {
+                points
+                    .note
+                    .get_or_insert(format!("a line without a number was passed over: {line}"));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A group of the match, or else of a heading above it.
+fn group<'t>(found: &Captures<'t>, held: &'t Held, name: &str) -> Option<Cow<'t, str>> {
+    let held = || Some(held.iter().flatten().find(|(other, _)| other == name)?.1.as_str());
+    found.name(name).map(|group| group.as_str()).or_else(held).map(Cow::from)
+}
+
+/// Checks the words after values whose pattern does not take their unit.
+#[derive(Default)]
+struct UnitCheck {
+    /// The last word that passed. Most logs have the same one in every line.
+    passed: String,
+    note: Option<String>,
+}
+
+impl UnitCheck {
+    /// `heading` is the unit that a heading gives.
+    fn check(
+        &mut self,
+        metric: &Metric,
+        around: &Neighbours,
+        heading: Option<&str>,
+    ) -> Option<String> {
+        let word = around.unit().filter(|word| *word != self.passed || heading.is_some())?;
+        let is_spelt = around.is_spelt(word);
+        let given = heading.filter(|unit| !unit.is_empty()).or(metric.given_in.as_deref());
+        let unit = given.or(metric.unit.as_deref());
+        if let Some(problem) = unit_problem(metric, word, unit, is_spelt) {
+            return Some(problem);
+        }
+        let is_scaled = units::is_time(word)
+            || ["B", "B/s"]
+                .iter()
+                .any(|data| word.len() > 1 && units::convert(1.0, word, data).is_some());
+        if unit.is_none() && !is_spelt && is_scaled {
+            let help = r"set `unit`, and put \s*(?P<unit>\S+) after the number";
+            if metric.by.is_empty()
+                && units::contradicts(word, &self.passed)
+                && !self.passed.is_empty()
+            {
+                return Some(format!("the values are in {} and in {word}\n{help}", self.passed));
+            }
+            if metric.better.is_some() {
+                self.note = Some(format!(
+                    "the unit after the value is not read, so a change of it would go unseen; {help}"
+                ));
+            }
+        }
+        word.clone_into(&mut self.passed);
+        None
+    }
+}

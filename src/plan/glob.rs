@@ -1,0 +1,52 @@
+//! The glob of `files`.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use ::glob::Pattern;
+
+use crate::manifest::{Result, Scope, Template};
+use crate::paths::{resolved, shown};
+
+pub struct Glob {
+    pattern: String,
+    /// The same without its escapes.
+    written: PathBuf,
+}
+
+impl Glob {
+    /// The folder, and the values placed in the template, are text and no patterns.
+    pub(super) fn render(folder: &Path, template: &Template, scope: &Scope) -> Result<Self> {
+        let pattern = template.escaped(scope, |_, value| Pattern::escape(value))?;
+        if let Err(error) = Pattern::new(&pattern) {
+            let help = "write * for any name, **/ for any folders, and [[] for a [";
+            return template.place.refuse(format!("not a valid glob: {}", error.msg), help);
+        }
+        let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(pattern);
+        let written = folder.join(template.text(scope)?);
+        Ok(Self { pattern: pattern.to_string_lossy().into_owned(), written })
+    }
+
+    pub fn as_path(&self) -> &Path {
+        &self.written
+    }
+
+    /// In natural order, in which `part-2` comes before `part-10`. Folders are left out, and so
+    /// is a second way to one file, such as a link called `latest`.
+    pub fn matches(&self) -> Result<Vec<PathBuf>, String> {
+        let unreadable = |error: &dyn fmt::Display| format!("cannot search for {self}: {error}");
+        let paths = ::glob::glob(&self.pattern).map_err(|error| unreadable(&error))?;
+        let mut paths = paths.collect::<Result<Vec<_>, _>>().map_err(|error| unreadable(&error))?;
+        paths.sort_by(|a, b| alphanumeric_sort::compare_path(a, b));
+        let mut seen = HashSet::new();
+        paths.retain(|path| !path.is_dir() && seen.insert(resolved(path)));
+        Ok(paths)
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&shown(&self.written))
+    }
+}

@@ -24,6 +24,9 @@ pub fn agreement(finished: &mut [Finished]) {
             groups.entry((&manifest.path, &spec.profile, number, others)).or_default().push(index);
         }
     }
+    if groups.is_empty() {
+        return;
+    }
     for ((.., number, _), members) in groups {
         let (first, others) = (members[0], &members[1..]);
         let rule = &finished[first].case.spec().agree[number];

@@ -1,8 +1,11 @@
 //! Matching each case with those that it runs after.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{HashMap, HashSet};
+use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::case::Case;
 use super::selection::Selection;
@@ -19,32 +22,64 @@ pub struct Target {
     pub turn: Option<usize>,
 }
 
-/// The matches for one entry of `after`.
-pub(super) type Link = Vec<Target>;
+/// The matches for one entry of `after`. Cases with the same matches share them.
+#[derive(Clone)]
+pub struct Link {
+    /// The same for all that share it.
+    pub number: usize,
+    targets: Arc<[Target]>,
+}
+
+impl Deref for Link {
+    type Target = [Target];
+
+    fn deref(&self) -> &[Target] {
+        &self.targets
+    }
+}
+
+impl<'a> IntoIterator for &'a Link {
+    type Item = &'a Target;
+    type IntoIter = std::slice::Iter<'a, Target>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.targets.iter()
+    }
+}
+
+impl Case<'_> {
+    /// Those of all its turns.
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().flatten()
+    }
+}
 
 /// Keeps the cases that were asked for and all that they run after, and links them.
 pub(super) fn link<'m>(mut cases: Vec<Case<'m>>, selection: &Selection) -> Result<Vec<Case<'m>>> {
     let mut is_kept = Vec::from_iter(cases.iter().map(|case| selection.keeps(case)));
-    let mut matcher = Matcher::new(&cases);
+    let (mut matcher, mut used) = (Matcher::new(&cases), HashSet::new());
     for index in (0..cases.len()).rev() {
         let (earlier, [case, ..]) = cases.split_at_mut(index) else { continue };
         if is_kept[index] && case.skip.is_none() && !case.spec().after.is_empty() {
             matcher.link(case, earlier)?;
-            case.prerequisites().into_iter().for_each(|earlier| is_kept[earlier] = true);
+            let new = case.links().filter(|link| used.insert(link.number));
+            new.flatten().for_each(|target| is_kept[target.case] = true);
         }
     }
-    let (mut kept, mut places) = (Vec::<Case>::new(), Vec::new());
+    let (mut kept, mut places, mut moved) = (Vec::<Case>::new(), Vec::new(), HashMap::new());
     for (mut case, is_kept) in cases.into_iter().zip(is_kept) {
         places.push(kept.len());
         if !is_kept {
             continue;
         }
-        for target in case.links.iter_mut().flatten().flatten() {
-            target.case = places[target.case];
+        for link in case.links.iter_mut().flatten() {
+            let place = |target: &Target| Target { case: places[target.case], ..*target };
+            let targets = || link.iter().map(place).collect::<Arc<_>>();
+            link.targets = moved.entry(link.number).or_insert_with(targets).clone();
         }
-        let mut earlier = case.prerequisites().into_iter().map(|index| &kept[index]);
-        if let Some(skipped) = earlier.find(|earlier| earlier.skip.is_some()) {
-            case.skip = Some(format!("runs after {} (skipped)", skipped.name));
+        let earlier = case.links().flatten().map(|target| target.case);
+        if let Some(skipped) = earlier.filter(|earlier| kept[*earlier].skip.is_some()).min() {
+            case.skip = Some(format!("runs after {} (skipped)", kept[skipped].name));
         }
         // An entry that turned out to mean several folders may not suit the templates.
         (0..case.links.len()).try_for_each(|turn| case.planned_job(turn, &kept).map(drop))?;
@@ -53,13 +88,18 @@ pub(super) fn link<'m>(mut cases: Vec<Case<'m>>, selection: &Selection) -> Resul
     Ok(kept)
 }
 
-/// The targets of one sweep, by their values of some params.
-type Index = HashMap<Vec<String>, Link>;
+/// Where a sweep starts, and the params by which its cases are matched.
+type IndexKey<'m> = (usize, Vec<&'m str>);
+
+/// The targets of one sweep, by their values of those params.
+type Index = HashMap<Vec<String>, Vec<Target>>;
 
 struct Matcher<'m> {
     /// Where the cases of each manifest are: a range for each of its profiles that is in use.
-    sweeps: indexmap::IndexMap<&'m Path, Vec<Range<usize>>>,
-    indexes: HashMap<(usize, Vec<&'m str>), Index>,
+    sweeps: IndexMap<&'m Path, Vec<Range<usize>>>,
+    indexes: HashMap<IndexKey<'m>, Index>,
+    /// By the entries of `indexes` that each is made of.
+    links: HashMap<Vec<(IndexKey<'m>, Vec<String>)>, Link>,
 }
 
 impl<'m> Matcher<'m> {
@@ -69,7 +109,7 @@ impl<'m> Matcher<'m> {
             end += sweep.len();
             (&*sweep[0].manifest().path, end - sweep.len()..end)
         });
-        Self { sweeps: grouped(sweeps), indexes: HashMap::new() }
+        Self { sweeps: grouped(sweeps), indexes: HashMap::new(), links: HashMap::new() }
     }
 
     fn link(&mut self, case: &mut Case<'m>, earlier: &[Case<'m>]) -> Result<()> {
@@ -108,7 +148,7 @@ impl<'m> Matcher<'m> {
         after: &After,
         earlier: &[Case<'m>],
     ) -> (Link, Vec<&'m str>) {
-        let (mut link, mut shared) = (Link::new(), Vec::new());
+        let (mut entries, mut shared) = (Vec::new(), Vec::new());
         for range in self.sweeps.get(&*after.path).into_iter().flatten() {
             let theirs = earlier[range.start].spec();
             let names = theirs.params.keys().filter(|name| case.spec().after_match.contains(name));
@@ -126,9 +166,17 @@ impl<'m> Matcher<'m> {
                 }
                 index
             });
-            link.extend(index.get(&values(case, turn, &shared)).into_iter().flatten());
+            let key = values(case, turn, &shared);
+            if index.contains_key(&key) {
+                entries.push(((range.start, shared.clone()), key));
+            }
         }
-        (link, shared)
+        let number = self.links.len();
+        let link = self.links.entry(entries).or_insert_with_key(|entries| {
+            let targets = entries.iter().flat_map(|(index, key)| &self.indexes[index][key]);
+            Link { number, targets: targets.copied().collect() }
+        });
+        (link.clone(), shared)
     }
 }
 

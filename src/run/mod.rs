@@ -8,6 +8,7 @@ pub mod provenance;
 mod queue;
 mod rerun;
 pub mod setup;
+mod waiting;
 
 use std::num::NonZeroUsize;
 

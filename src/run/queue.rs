@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::case_run::{CaseRun, Outcome};
 use super::progress::Progress;
+use super::waiting::{Released, Waiting};
 use super::{Context, setup};
 use crate::execute::{Source, signals};
 use crate::judge::Finished;
@@ -19,9 +20,7 @@ type Priority = (usize, usize, usize);
 pub struct Queue<'a, 'm> {
     context: &'a Context<'a>,
     ready: BTreeMap<Priority, Box<CaseRun<'a, 'm>>>,
-    /// Cases that run after others, with how many of those have yet to end.
-    held: HashMap<usize, (usize, CaseRun<'a, 'm>)>,
-    followers: HashMap<usize, Vec<usize>>,
+    waiting: Waiting<'a, 'm>,
     /// For each case, the first that shares its row.
     rows: Vec<usize>,
     setup_failures: HashMap<usize, setup::Failure>,
@@ -45,8 +44,7 @@ impl<'a, 'm> Queue<'a, 'm> {
         let mut queue = Self {
             context,
             ready: BTreeMap::new(),
-            held: HashMap::new(),
-            followers: HashMap::new(),
+            waiting: Waiting::default(),
             rows: rows.collect(),
             setup_failures,
             earlier,
@@ -54,18 +52,8 @@ impl<'a, 'm> Queue<'a, 'm> {
             has_failure: false,
             progress: Progress::new(runs.len(), context.options.verbose),
         };
-        let mut free = Vec::new();
-        for run in runs {
-            let prerequisites = run.case.prerequisites();
-            for &earlier in &prerequisites {
-                queue.followers.entry(earlier).or_default().push(run.index);
-            }
-            match prerequisites.len() {
-                0 => free.push(run),
-                count => drop(queue.held.insert(run.index, (count, run))),
-            }
-        }
-        free.into_iter().for_each(|run| queue.admit(run));
+        runs.into_iter().for_each(|run| queue.waiting.add(run));
+        queue.release();
         queue
     }
 
@@ -76,19 +64,31 @@ impl<'a, 'm> Queue<'a, 'm> {
         self.finished
     }
 
+    /// A loop, as a case that ends here may release others along a chain of any length.
+    fn release(&mut self) {
+        while let Some(released) = self.waiting.next_released() {
+            match released {
+                Released::Ready(run) => self.admit(run),
+                Released::Stopped(run) => self.conclude(run),
+            }
+        }
+    }
+
     /// Takes in a case that has no other left to wait for.
     fn admit(&mut self, mut run: CaseRun<'a, 'm>) {
         if let Some(failure) = self.setup_failures.remove(&run.index) {
             run.stop_for(failure);
-            return self.finish(run);
+            return self.conclude(run);
         }
+        let earlier = self.earlier.remove(&run.index);
         let still_holds = |earlier: &Earlier| {
             // Those that follow need its folder, which may have been pruned.
-            (!self.followers.contains_key(&run.index)
-                || Path::new(&earlier.record.measured.dir).is_dir())
+            let has_folder = || Path::new(&earlier.record.measured.dir).is_dir();
+            self.waiting.lend_folders(&mut run);
+            (!self.waiting.is_awaited(run.index) || has_folder())
                 && run.snapshot(self.context).is_some_and(|now| now.matches(&earlier.inputs))
         };
-        match self.earlier.remove(&run.index).filter(still_holds) {
+        match earlier.filter(still_holds) {
             Some(earlier) => self.record(run.keep(earlier, self.context), Duration::ZERO),
             None => self.enqueue(Box::new(run)),
         }
@@ -106,14 +106,17 @@ impl<'a, 'm> Queue<'a, 'm> {
     ) -> Vec<CaseRun<'a, 'm>> {
         let wanted = self.ready.iter().filter(|(_, run)| run.case.skip.is_none() && is_wanted(run));
         let keys = Vec::from_iter(wanted.map(|(key, _)| *key).take(most));
-        keys.iter().filter_map(|key| Some(*self.ready.remove(key)?)).collect()
+        let mut runs = Vec::from_iter(keys.iter().filter_map(|key| Some(*self.ready.remove(key)?)));
+        runs.iter_mut().for_each(|run| self.waiting.lend_folders(run));
+        runs
     }
 
     pub fn is_failing_fast(&self) -> bool {
         self.has_failure && self.context.options.fail_fast
     }
 
-    pub fn enqueue(&mut self, run: Box<CaseRun<'a, 'm>>) {
+    pub fn enqueue(&mut self, mut run: Box<CaseRun<'a, 'm>>) {
+        run.after = HashMap::new();
         self.ready.insert((self.rows[run.index], run.attempts_done(), run.index), run);
     }
 
@@ -131,6 +134,12 @@ impl<'a, 'm> Queue<'a, 'm> {
     }
 
     pub fn finish(&mut self, run: CaseRun<'a, 'm>) {
+        self.conclude(run);
+        self.release();
+    }
+
+    fn conclude(&mut self, mut run: CaseRun<'a, 'm>) {
+        self.waiting.lend_folders(&mut run);
         let time = run.time;
         self.record(run.finish(self.context), time);
     }
@@ -138,23 +147,9 @@ impl<'a, 'm> Queue<'a, 'm> {
     fn record(&mut self, mut finished: Finished<'a, 'm>, time: Duration) {
         // If this fails it is tried again, and reported, when the run ends.
         let _ = self.context.store_early(&mut finished);
-        let (index, record) = (finished.index, &finished.record);
-        let status = record.verdict.status;
-        self.has_failure |= status.is_failure();
-        self.progress.ended(record, time);
-        for follower in self.followers.remove(&index).unwrap_or_default() {
-            let Some((left, mut run)) = self.held.remove(&follower) else { continue };
-            run.after.insert(index, record.measured.dir.clone().into());
-            if !status.is_sound() {
-                let fate = if status == Status::Interrupted { status } else { Status::Skipped };
-                run.stop(fate, format!("runs after {} ({status})", record.planned.name));
-                self.finish(run);
-            } else if left == 1 {
-                self.admit(run);
-            } else {
-                self.held.insert(follower, (left - 1, run));
-            }
-        }
+        self.has_failure |= finished.record.verdict.status.is_failure();
+        self.progress.ended(&finished.record, time);
+        self.waiting.ended(finished.index, &finished.record);
         self.finished.push(finished);
     }
 }
@@ -187,7 +182,8 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
     }
 
     fn pop(&mut self) -> Option<Self::Task> {
-        let (_, run) = self.ready.pop_first()?;
+        let (_, mut run) = self.ready.pop_first()?;
+        self.waiting.lend_folders(&mut run);
         self.progress.started(&run.case.name);
         Some(run)
     }

@@ -1,6 +1,6 @@
 //! `after`: the manifests whose cases must have run first.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
@@ -9,6 +9,9 @@ use super::params::Params;
 use crate::manifest::tree::extends::{cycle, named_file};
 use crate::manifest::tree::{Node, reference};
 use crate::manifest::{Manifest, Place, Result};
+
+/// How many manifests may have to run, one after the other, before another.
+const LONGEST_CHAIN: usize = 1000;
 
 pub struct After {
     /// What follows `after.` in templates.
@@ -61,28 +64,49 @@ pub fn load_all(paths: &IndexSet<PathBuf>, reports: Option<&Path>) -> Result<Vec
 #[derive(Default)]
 struct Loader<'a> {
     reports: Option<&'a Path>,
-    /// The manifests being loaded, each of which runs after the next.
-    chain: Vec<PathBuf>,
-    seen: HashSet<PathBuf>,
+    /// For each manifest, the steps of the longest chain that ends with it.
+    depths: HashMap<PathBuf, usize>,
     manifests: Vec<Manifest>,
 }
 
 impl Loader<'_> {
     fn load(&mut self, path: &Path) -> Result<()> {
-        if !self.seen.insert(path.to_owned()) {
+        if self.depths.contains_key(path) {
             return Ok(());
         }
-        let manifest = Manifest::load(path, self.reports)?;
-        self.chain.push(path.to_owned());
-        for after in manifest.specs().flat_map(|spec| &spec.after) {
-            if let Some(cycle) = cycle(&self.chain, &after.path) {
-                let error = after.place.error(format!("`after` forms a cycle: {cycle}"));
-                return Err(error.help("one of them has to run first: take out its entry"));
+        // Each of these runs after the next.
+        let mut chain = vec![path.to_owned()];
+        let mut unfinished = vec![Manifest::load(path, self.reports)?];
+        while let Some(manifest) = unfinished.pop() {
+            let entries = || manifest.specs().flat_map(|spec| &spec.after);
+            let unread = entries().find(|after| !self.depths.contains_key(&after.path));
+            if let Some(after) = unread {
+                if let Some(cycle) = cycle(&chain, &after.path) {
+                    let error = after.place.error(format!("`after` forms a cycle: {cycle}"));
+                    return Err(error.help("one of them has to run first: take out its entry"));
+                }
+                after.within_limit(chain.len())?;
+                chain.push(after.path.clone());
+                let earlier = Manifest::load(&after.path, self.reports)?;
+                unfinished.extend([manifest, earlier]);
+                continue;
             }
-            self.load(&after.path)?;
+            let depth = entries().try_fold(0, |depth, after| {
+                after.within_limit(self.depths[&after.path] + 1).map(|steps| steps.max(depth))
+            })?;
+            self.depths.extend(chain.pop().map(|path| (path, depth)));
+            self.manifests.push(manifest);
         }
-        self.chain.pop();
-        self.manifests.push(manifest);
         Ok(())
+    }
+}
+
+impl After {
+    fn within_limit(&self, steps: usize) -> Result<usize> {
+        if steps > LONGEST_CHAIN {
+            let problem = "this takes a chain of `after` past the limit of 1,000 steps";
+            return self.place.refuse(problem, "let one manifest's program make several steps");
+        }
+        Ok(steps)
     }
 }

@@ -120,7 +120,11 @@ fn check_written(logs: &Logs, path: &PathBuf) -> Result<()> {
         true if is_given() => "still as [files] made it",
         true => "older than this attempt",
         false if !path.exists() => "missing",
-        false => return Ok(()),
+        false if path.is_file() => return Ok(()),
+        // Opening a FIFO would wait for ever.
+        false => {
+            return Err(format!("{} is not a regular file, so it cannot be checked", shown(path)));
+        }
     };
     Err(format!("{} is {state}: the program did not write it", shown(path)))
 }

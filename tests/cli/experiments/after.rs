@@ -96,3 +96,39 @@ fn a_case_is_skipped_and_not_blessed_if_what_it_ran_after_turns_out_to_disagree(
     assert_eq!(project.each("report", "status"), ["failed", "failed", "skipped", "skipped"]);
     assert!(!project.has("reports/golden"));
 }
+
+/// A list of folders for each case would pass the limit on xrun's data.
+#[test]
+fn cases_that_all_run_after_all_share_their_matches() {
+    let values = Vec::from_iter(0..1000);
+    let project = Project::running("true", &format!("after = 'first.toml'\nparams.k = {values:?}"));
+    project.write("first.toml", sh("true", &format!("params.n = {values:?}")));
+    project.shell("ulimit -d 80000; exec \"$0\" m.toml -j 2").exits(0).reports("2000 passed");
+}
+
+#[test]
+fn a_case_waits_for_all_its_entries_and_is_skipped_once_if_several_fail() {
+    let project = pipeline("params.n = [1, 2]", "params.k = [1, 2]");
+    let later = "after = ['train.toml', 'other.toml']\nparams.k = [1, 2]";
+    project.write(
+        "m.toml",
+        sh("cat {{ (after.train + [after.other]) | join('/model ') }}/model", later),
+    );
+    project.write("other.toml", sh("echo other{{ k }} > {{ dir }}/model", "params.k = [1, 2]"));
+    let outputs = project.outputs("m.toml");
+    assert_eq!(outputs[4..], ["model1\nmodel2\nother1\n", "model1\nmodel2\nother2\n"]);
+    project.edit("train.toml", "!= 13", "= 13");
+    project.run().fails_with("2 passed, 2 failed, 2 skipped");
+}
+
+#[test]
+fn a_chain_may_have_a_thousand_steps_in_whatever_order_it_is_named() {
+    let project = Project::new().and("0.toml", sh("false", ""));
+    for step in 1..=1001 {
+        project.write(&format!("{step}.toml"), sh("true", &format!("after = '{}.toml'", step - 1)));
+    }
+    project.xrun("1000.toml").fails_with("1 failed, 1000 skipped");
+    let refusal = "past the limit of 1,000 steps";
+    project.xrun("list 1001.toml").is_refused(refusal).says("--> 1.toml:1");
+    project.xrun("list 500.toml 1001.toml").is_refused(refusal).says("--> 1001.toml:1");
+}

@@ -6,6 +6,7 @@ mod checks;
 mod container;
 mod glob;
 mod golden;
+mod golden_folder;
 mod job;
 mod launch;
 mod needs;
@@ -120,7 +121,8 @@ fn within_limit(so_far: usize, sweep: &Sweep) -> Result<usize> {
 }
 
 fn expand<'m>(sweep: &Arc<Sweep<'m>>) -> Result<Vec<Case<'m>>> {
-    (0..sweep.size()).filter_map(|index| Case::new(sweep, index).transpose()).collect()
+    let cases = (0..sweep.size()).filter_map(|index| Case::new(sweep, index).transpose());
+    cases.map(|case| case.and_then(|case| case.check_golden_path().map(|()| case))).collect()
 }
 
 /// A profile for another machine may use environment variables that are only set there.

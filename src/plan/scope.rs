@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::case::SOME_DIR;
 use super::search::Grid;
 use super::sweep::{Axis, Sweep};
-use crate::manifest::{ParamValue, Ports, Result, Scope, Spec, in_dependency_order};
+use crate::manifest::{ParamValue, Ports, Result, Scope, Spec};
 
 /// What is known only when an attempt is made.
 pub(super) struct Surroundings<'a> {
@@ -33,7 +33,19 @@ pub(super) fn scope<'m>(
     params: Vec<(&Axis<'m>, &ParamValue)>,
     repeat: usize,
     tried: Option<usize>,
+    surroundings: Surroundings,
+) -> Result<Scope<'m>> {
+    adjusted_scope(sweep, params, repeat, tried, surroundings, &|_, _| {})
+}
+
+/// `adjust` may change the value of each param before others use it.
+pub(super) fn adjusted_scope<'m>(
+    sweep: &Sweep,
+    params: Vec<(&Axis<'m>, &ParamValue)>,
+    repeat: usize,
+    tried: Option<usize>,
     Surroundings { dir, after, ports }: Surroundings,
+    adjust: &dyn Fn(&str, &mut Value),
 ) -> Result<Scope<'m>> {
     let mut scope = Scope::with_ports(ports);
     scope.set("dir", dir.to_string_lossy());
@@ -41,22 +53,17 @@ pub(super) fn scope<'m>(
     if !sweep.spec.after.is_empty() {
         scope.set("after", after);
     }
-    let params = in_dependency_order(params, |(_, value), (other, _)| {
-        value.uses.iter().any(|name| name == other.name)
-    });
-    let params = params.map_err(|cycle| {
-        let names = Vec::from_iter(cycle.iter().map(|(axis, _)| axis.name));
-        cycle[0].1.place.error(format!("these params depend on themselves: {}", names.join(", ")))
-    })?;
-    for (axis, value) in params {
+    let params = params.into_iter().map(|(axis, value)| (axis.name, value));
+    for (name, value) in ParamValue::in_order(params.collect())? {
         let mut value = value.render(&scope)?;
-        if sweep.spec.repeat_over.as_deref() == Some(axis.name) {
+        if sweep.spec.repeat_over.as_deref() == Some(name) {
             value = value[repeat].take();
         }
-        if let Some(search) = sweep.search().filter(|search| search.param == axis.name) {
+        if let Some(search) = sweep.search().filter(|search| search.param == name) {
             value = tried.unwrap_or(Grid::render(search, &scope)?.from).into();
         }
-        scope.set(axis.name, value);
+        adjust(name, &mut value);
+        scope.set(name, value);
     }
     Ok(scope)
 }

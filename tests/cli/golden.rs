@@ -1,4 +1,4 @@
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, sh};
 
 /// Compares `seen` with a golden file that holds `expected`.
 fn comparing(expected: &str, seen: &str, rules: &str) -> Run {
@@ -145,4 +145,54 @@ fn a_golden_file_that_is_missing_since_the_sweep_changed_names_the_former_one() 
     project.xrun("m.toml --bless").exits(0);
     project.edit("m.toml", "[1, 2]", "[1, 2]\nparams.k = [3, 4]");
     project.run().fails_with("reports/golden/m/n=2.txt is from another sweep");
+}
+
+/// Blesses `sub/m.toml`, which has these params besides `v`.
+fn blessing(path: &str, declared: &str, options: &str) -> (Project, Run) {
+    let params =
+        format!("v = '{declared}', file = '{{{{ root }}}}/gold/{{{{ v }}}}.txt', up = '..'");
+    let rest = format!("params = {{ {params} }}\ngolden.path = \"{path}\"");
+    let project = Project::new().and("sub/m.toml", sh("echo new", &rest));
+    let run = project.xrun(&format!("sub/m.toml --bless {options}"));
+    (project, run)
+}
+
+#[test]
+fn a_param_cannot_lead_a_golden_path_out_of_its_folder() {
+    for (path, declared, options) in [
+        ("gold/{{ v }}.txt", "a", "-p v=../victim"),
+        ("gold/{{ v }}.txt", "../victim", ""),
+        ("gold/a-{{ v | lower }}.txt", "a", "-p v=B/../../victim"),
+        ("gold/{{ v }}/victim.txt", "a", "-p v=.."),
+        ("gold/{{ v }}{{ v }}/victim.txt", "a", "-p v=."),
+        ("{{ v }}.txt", "../victim", ""),
+        ("{{ v }}", "a", "-p v=../victim.txt"),
+        ("{{ v }}", "a", "-p 'v={{ root }}/victim.txt'"),
+        ("{{ v }}{{ root }}/victim.txt", "a", "-p v="),
+        ("{{ file }}", "a", "-p v=../victim"),
+        ("{{ up }}/gold/{{ v }}.txt", "a", "-p v=../victim"),
+        ("{{ up }}/gold/{{ v }}.txt", "../victim", ""),
+    ] {
+        let (project, run) = blessing(path, declared, options);
+        run.is_refused("leads the golden file out of").says("sub/m.toml:2");
+        assert!(!project.has("victim.txt") && !project.has("sub/victim.txt"));
+    }
+}
+
+#[test]
+fn a_golden_path_goes_wherever_its_author_wrote() {
+    for (path, declared, options, file) in [
+        ("../gold/{{ v }}.txt", "a", "-p v=org/model", "gold/org/model.txt"),
+        ("{{ root }}/gold/{{ v }}.txt", "a", "-p v=b/../c", "gold/c.txt"),
+        ("{{ root ~ '/gold/' ~ v }}", "a", "-p v=b", "gold/b"),
+        ("{{ file }}", "a", "-p v=b", "gold/b.txt"),
+        ("{{ v }}", "../shared.txt", "", "shared.txt"),
+        ("{{ up }}/gold/{{ v }}.txt", "a", "-p v=b", "gold/b.txt"),
+        ("../gold/a{{ v }}.txt", "", "", "gold/a.txt"),
+        ("gold/{{ v | replace('/', '_') }}", "a", "-p v=../b", "sub/gold/.._b"),
+    ] {
+        let (project, run) = blessing(path, declared, options);
+        run.exits(0);
+        assert_eq!(project.read(file), "new\n");
+    }
 }

@@ -69,17 +69,19 @@ fn entries<'a>(node: &'a Node, key: &'a str) -> impl Iterator<Item = (&'a String
 /// A param that nothing mentions may be a label for reports, so it takes a second sign.
 fn unused_params(layer: &Node, plain: &Spec, words: &HashSet<&str>) -> Vec<Error> {
     let unused = entries(layer, "params").filter(|(name, _)| !words.contains(name.as_str()));
+    let used =
+        Vec::from_iter(plain.params.iter().filter(|(name, _)| words.contains(name.as_str())));
     let lints = unused.filter_map(|(name, node)| {
         let lint =
             |help| node.key_place.error(format!("nothing uses the param `{name}`")).help(help);
         if let Some(help) = belongs_at_top(name) {
             return Some(lint(help));
         }
-        let (meant, _) = plain.params.iter().find(|(other, values)| {
+        let is_plain = plain.params.contains_key(name);
+        let (meant, _) = used.iter().find(|(other, values)| {
             // Side by side in one table, they were meant to be two.
-            let is_sibling = plain.params.contains_key(name)
-                && Arc::ptr_eq(&values[0].place.file, &node.place.file);
-            are_near(name, other) && words.contains(other.as_str()) && !is_sibling
+            let is_sibling = is_plain && Arc::ptr_eq(&values[0].place.file, &node.place.file);
+            !is_sibling && are_near(name, other)
         })?;
         Some(lint(format!("did you mean `{meant}`?")))
     });

@@ -1,16 +1,24 @@
 //! Params, and the values that each takes.
 
+use std::collections::{HashMap, HashSet};
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::manifest::error::SourceFile;
 use crate::manifest::tree::{Content, FromNode, Names, Node};
+use crate::manifest::value::expression::after_those_used;
 use crate::manifest::{Place, Result, Scope, Template};
 
 /// The names that every template sees besides the params.
 const GIVEN_NAMES: [&str; 3] = ["dir", "root", "env"];
 
+const MOST_PARAMS: usize = 10_000;
+
 pub type Params = IndexMap<String, Vec<ParamValue>>;
+
+/// The value that each param has in one case.
+pub type Point<'a, 'm> = Vec<(&'m str, &'a ParamValue)>;
 
 pub struct ParamValue {
     /// As written, templates and all. This is what identifies a case.
@@ -36,6 +44,10 @@ pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<St
 /// `given` are the names that this manifest has besides those of every template.
 pub(super) fn read(node: &Node, given: &Names, searched: Option<&String>) -> Result<Params> {
     let table = node.table()?;
+    if let Some((_, extra)) = table.get_index(MOST_PARAMS) {
+        let help = "gather values that belong together in a table";
+        return extra.key_place.refuse("this param is past the limit of 10,000", help);
+    }
     let names = visible_names(table.keys().chain(given).chain(searched));
     let mut params = Params::new();
     for (name, node) in table {
@@ -78,7 +90,7 @@ impl ParamValue {
 
     /// Refuses a sweep that would run one case twice.
     pub fn distinct(values: Vec<Self>) -> Result<Vec<Self>> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         if let Some(twice) = values.iter().find(|value| !seen.insert(value.written.to_string())) {
             let help = "to run a case several times, set run.repeat";
             return twice.place.refuse(format!("{} is in this sweep twice", twice.written), help);
@@ -94,6 +106,33 @@ impl ParamValue {
             uses: values.iter().flat_map(|value| value.uses.clone()).collect(),
             shape: Shape::List(values.into_iter().map(|value| value.shape).collect()),
         }]
+    }
+
+    /// Orders the params of a case so that each comes after those that it uses.
+    pub fn in_order<'a, 'm>(params: Point<'a, 'm>) -> Result<Point<'a, 'm>> {
+        if params.iter().all(|(_, value)| value.uses.is_empty()) {
+            return Ok(params);
+        }
+        let places: HashMap<_, _> = params.iter().map(|(name, _)| *name).zip(0..).collect();
+        let place = |name: &String| places.get(name.as_str()).copied();
+        let used = params.iter().map(|(_, value)| value.uses.iter().filter_map(place).collect());
+        let used = used.collect();
+        after_those_used(params, used).map_err(|cycle| {
+            let names = Vec::from_iter(cycle.iter().map(|(name, _)| *name)).join(", ");
+            cycle[0].1.place.error(format!("these params depend on themselves: {names}"))
+        })
+    }
+
+    /// The `names`, and all that those among them which are params use in turn.
+    pub fn reached<'a>(params: &Point<'a, '_>, names: &'a [String]) -> HashSet<&'a str> {
+        let values: HashMap<_, _> = params.iter().copied().collect();
+        let (mut reached, mut pending) = (HashSet::new(), Vec::from_iter(names));
+        while let Some(name) = pending.pop() {
+            if reached.insert(name.as_str()) {
+                pending.extend(values.get(name.as_str()).into_iter().flat_map(|value| &value.uses));
+            }
+        }
+        reached
     }
 
     pub fn render(&self, scope: &Scope) -> Result<Value> {

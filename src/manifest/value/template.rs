@@ -50,6 +50,15 @@ impl Template {
         })
     }
 
+    /// If it opens with an expression, the text from there to the next one or the end.
+    pub fn text_after_opening(&self) -> Option<&str> {
+        match &self.pieces[..] {
+            [Piece::Expression(_)] => Some(""),
+            [Piece::Expression(_), Piece::Text(text), ..] => Some(text),
+            _ => None,
+        }
+    }
+
     /// A lone expression keeps its type; anything else is text.
     pub fn value(&self, scope: &Scope) -> Result<Value> {
         match &self.pieces[..] {

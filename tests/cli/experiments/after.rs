@@ -112,7 +112,7 @@ fn a_case_waits_for_all_its_entries_and_is_skipped_once_if_several_fail() {
     let later = "after = ['train.toml', 'other.toml']\nparams.k = [1, 2]";
     project.write(
         "m.toml",
-        sh("cat {{ (after.train + [after.other]) | join('/model ') }}/model", later),
+        sh("cat {{ after.train | join('/model ') }}/model {{ after.other }}/model", later),
     );
     project.write("other.toml", sh("echo other{{ k }} > {{ dir }}/model", "params.k = [1, 2]"));
     let outputs = project.outputs("m.toml");

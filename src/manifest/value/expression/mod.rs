@@ -1,19 +1,35 @@
 //! Expressions, and the values they see.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+mod limits;
+mod order;
+mod quote;
+mod scope;
+mod tokens;
+
+use std::sync::LazyLock;
 
 use minijinja::value::{Serde, ValueKind};
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
-use super::ports::{self, Ports};
+use self::limits::{Excess, ITEM_BYTES, MOST_OPERATORS, MOST_WORK, with_stack_for};
+pub use self::order::{after_those_used, in_dependency_order};
+pub use self::scope::Scope;
+use self::tokens::Tokens;
+use super::ports;
 use crate::manifest::tree::{FromNode, Names, Node};
 use crate::manifest::{Error, Place, Result};
+
+/// How much of an expression a message quotes.
+const LONGEST_SHOWN: usize = 120;
+
+const TOO_LARGE: &str = "make large data with a program in [setup], and pass on its path";
 
 static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut language = Environment::new();
     language.set_undefined_behavior(UndefinedBehavior::Strict);
+    language.add_filter("quote", quote::quote);
+    limits::impose(&mut language);
     language
 });
 
@@ -21,28 +37,6 @@ static ENV: LazyLock<minijinja::Value> = LazyLock::new(|| {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     minijinja::Value::from_pairs(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
 });
-
-/// The values of names. `env` and `port` are always there.
-#[derive(Clone, Default)]
-pub struct Scope<'m> {
-    values: HashMap<&'m str, Value>,
-    ports: Option<Arc<dyn Ports>>,
-}
-
-impl<'m> Scope<'m> {
-    /// Without `ports`, each has a placeholder.
-    pub fn with_ports(ports: Option<Arc<dyn Ports>>) -> Self {
-        Self { values: HashMap::new(), ports }
-    }
-
-    pub fn set(&mut self, name: &'m str, value: impl Into<Value>) {
-        self.values.insert(name, value.into());
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.values.get(name)
-    }
-}
 
 pub struct Expression {
     pub text: String,
@@ -53,18 +47,33 @@ pub struct Expression {
     operands: Vec<String>,
     /// The free ports that it uses.
     ports: Vec<String>,
+    /// It has the filter `quote` or `safe`, so its author has thought of the shell.
+    pub is_for_shell: bool,
+    is_lookup: bool,
+    operators: usize,
+    most_mentions: usize,
     compiled: minijinja::Expression<'static, 'static>,
 }
 
 impl Expression {
     pub fn compile(text: &str, place: &Place, known: &Names) -> Result<Self> {
-        let text = text.trim().to_owned();
-        let compiled = LANGUAGE.compile_expression_owned(text.clone()).map_err(|error| {
-            let error = place.error(format!("`{text}` is not an expression: {}", detail(&error)));
-            error.help("for a literal {{ in a template, write {{ '{{' }}")
-        })?;
+        let tokens = Tokens::of(text.trim());
+        let operators = tokens.operators();
+        if operators > MOST_OPERATORS {
+            let problem = "this expression is past the limit of 5,000 operators";
+            return place.refuse(problem, "work out its parts in params of their own");
+        }
+        with_stack_for(operators, || Self::of(text.trim().to_owned(), &tokens, place, known))
+    }
+
+    fn of(text: String, tokens: &Tokens, place: &Place, known: &Names) -> Result<Self> {
+        let source = tokens.with_products_through(limits::PAID);
         // MiniJinja does not look for names in what is sliced, as `model` is in `model[:3]`.
-        let unsliced = text.contains(':').then(|| slices_as_lookups(&text));
+        let unsliced = text.contains(':').then(|| Tokens::of(&source).with_slices_as_lookups());
+        let compiled = LANGUAGE.compile_expression_owned(source).map_err(|error| {
+            let problem = format!("`{}` is not an expression: {}", shown(&text), detail(&error));
+            place.error(problem).help("for a literal {{ in a template, write {{ '{{' }}")
+        })?;
         let unsliced = unsliced.and_then(|text| LANGUAGE.compile_expression_owned(text).ok());
         let studied = unsliced.as_ref().unwrap_or(&compiled);
         let mut names = Vec::from_iter(studied.undeclared_variables(false));
@@ -86,7 +95,18 @@ impl Expression {
         }
         let mut operands = Vec::from_iter(studied.undeclared_variables(true));
         operands.retain(|path| is_operand(&text, path));
-        Ok(Self { operands, ports, text, place: place.clone(), names, compiled })
+        Ok(Self {
+            is_for_shell: tokens.has_filter("quote") || tokens.has_filter("safe"),
+            is_lookup: tokens.is_lookup(),
+            operators: tokens.operators(),
+            most_mentions: tokens.most_mentions(&names),
+            operands,
+            ports,
+            text,
+            place: place.clone(),
+            names,
+            compiled,
+        })
     }
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
@@ -97,8 +117,38 @@ impl Expression {
         let ports = self.ports_in(scope)?.map(|ports| ("port", ports));
         let context = minijinja::Value::from_pairs(values.chain(ports));
         self.refuse_numbers_in_quotes(&context)?;
-        let value = self.compiled.eval(context);
-        self.convert(&value.map_err(|error| self.error(&format!("failed: {}", detail(&error))))?)
+        // Each mention of a name repeats its value.
+        let share = MOST_WORK / self.most_mentions.max(1);
+        if share < scope::MOST_BYTES && matches!(limits::size(&context, share), Err(Excess::Size)) {
+            return Err(self.too_much_work());
+        }
+        with_stack_for(self.operators, || {
+            let value = self.compiled.eval(context).map_err(|error| match error.kind() {
+                ErrorKind::OutOfFuel => self.too_much_work(),
+                _ => self.error(&format!("failed: {}", detail(&error))),
+            })?;
+            self.pay_for(&value, scope)?;
+            self.convert(&value)
+        })
+    }
+
+    fn too_much_work(&self) -> Error {
+        self.error("is past the limit of 3,000,000 steps").help(TOO_LARGE)
+    }
+
+    /// A number is free, as a formula gives one for every point of a curve.
+    fn pay_for(&self, value: &minijinja::Value, scope: &Scope) -> Result<()> {
+        let size =
+            limits::size(value, scope.bytes_left() + ITEM_BYTES).map_err(
+                |excess| match excess {
+                    Excess::Size => self
+                        .error("takes the values of this case past the limit of 32 MiB")
+                        .help(TOO_LARGE),
+                    Excess::Depth => self.error("nests lists or tables past the limit of 100 deep"),
+                },
+            )?;
+        scope.spend(size - ITEM_BYTES);
+        Ok(())
     }
 
     fn ports_in(&self, scope: &Scope) -> Result<Option<minijinja::Value>> {
@@ -157,8 +207,7 @@ impl Expression {
 
     /// `batch / 2` is 16, not 16.0, while a param written as 1.0 stays that.
     fn convert_number(&self, value: &minijinja::Value) -> Result<Value> {
-        let is_lookup = self.text.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
-        if let Some(whole) = value.as_i64().filter(|_| value.is_integer() || !is_lookup) {
+        if let Some(whole) = value.as_i64().filter(|_| value.is_integer() || !self.is_lookup) {
             return Ok(whole.into());
         }
         let number = f64::try_from(value.clone()).ok().and_then(serde_json::Number::from_f64);
@@ -167,33 +216,17 @@ impl Expression {
     }
 
     pub fn error(&self, problem: &str) -> Error {
-        let mut error = self.place.error(format!("`{}` {problem}", self.text));
+        let mut error = self.place.error(format!("`{}` {problem}", shown(&self.text)));
         error.depends_on_environment = self.uses("env");
         error
     }
 }
 
-/// An expression with the same names, in which `a[:n]` has become `a[0][n]`.
-fn slices_as_lookups(expression: &str) -> String {
-    let (mut text, mut brackets) = (String::new(), Vec::new());
-    let (mut quote, mut is_escaped) = (None, false);
-    for character in expression.chars() {
-        let is_colon = quote.is_none() && character == ':' && brackets.last() == Some(&'[');
-        let ends_part = is_colon || (quote.is_none() && character == ']');
-        if ends_part && text.trim_end().ends_with('[') {
-            text.push('0');
-        }
-        match (quote, character) {
-            (Some(open), _) if open == character && !is_escaped => quote = None,
-            (None, '\'' | '"') => quote = Some(character),
-            (None, '[' | '(' | '{') => brackets.push(character),
-            (None, ']' | ')' | '}') => drop(brackets.pop()),
-            _ => {}
-        }
-        is_escaped = !is_escaped && character == '\\';
-        if is_colon { text += "][" } else { text.push(character) }
+fn shown(expression: &str) -> String {
+    match expression.char_indices().nth(LONGEST_SHOWN) {
+        Some((end, _)) => format!("{}…", &expression[..end]),
+        None => expression.to_owned(),
     }
-    text
 }
 
 /// Whether `path` stands, whole and unfiltered, next to `*`, `<` or `>`.
@@ -223,20 +256,4 @@ impl FromNode for Expression {
         }
         Self::compile(&text, &node.place, names)
     }
-}
-
-/// Orders `pending` so that each item comes after those it `uses`, or gives the items that
-/// a cycle holds up.
-pub fn in_dependency_order<T>(
-    mut pending: Vec<T>,
-    uses: impl Fn(&T, &T) -> bool,
-) -> Result<Vec<T>, Vec<T>> {
-    let mut ordered = Vec::with_capacity(pending.len());
-    while !pending.is_empty() {
-        match pending.iter().position(|item| !pending.iter().any(|other| uses(item, other))) {
-            Some(ready) => ordered.push(pending.remove(ready)),
-            None => return Err(pending),
-        }
-    }
-    Ok(ordered)
 }

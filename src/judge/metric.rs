@@ -1,6 +1,7 @@
 //! From a metric's samples and its baseline to a verdict.
 
 use indexmap::IndexMap;
+use regex::regex;
 
 use super::baseline_file::Samples;
 use super::statistics::{interval, summarise};
@@ -56,25 +57,40 @@ pub(super) fn summarise_against(
         description: metric.description.clone(),
     };
     match baseline {
-        Some(old) => record.against(&old.samples, old.unit.as_deref()),
+        Some(old) => record.against(&metric.name, &old.samples, old.unit.as_deref()),
         None => record,
     }
 }
 
 /// `new` as it would be judged with `old` for its baseline.
-pub fn rejudge(new: &MetricRecord, old: &MetricRecord) -> MetricRecord {
-    new.clone().against(&old.samples, old.unit.as_deref())
+pub fn rejudge(metric: &str, new: &MetricRecord, old: &MetricRecord) -> MetricRecord {
+    new.clone().against(metric, &old.samples, old.unit.as_deref())
 }
 
 impl MetricRecord {
-    /// There is no baseline if the unit has changed to one of another kind.
-    fn against(mut self, samples: &[f64], unit: Option<&str>) -> Self {
+    /// There is no baseline if the unit has come, gone, or changed to one of another kind.
+    fn against(mut self, metric: &str, samples: &[f64], unit: Option<&str>) -> Self {
         let old = (!samples.is_empty()).then(|| summarise(self.summary, samples));
-        let units = unit.zip(self.unit.as_deref());
-        self.baseline = units.map_or(old, |(from, to)| units::convert(old?, from, to));
+        self.baseline = match [unit, self.unit.as_deref()].map(Option::unwrap_or_default) {
+            ["", ""] => old,
+            ["", _] | [_, ""] => None,
+            [from, to] => old.and_then(|old| units::convert(old, from, to)),
+        };
         self.regressed = self.is_worse_past(1.0) == Some(true);
-        self.improved = self.is_worse_past(1.0) == Some(false);
+        self.improved = self.is_worse_past(1.0) == Some(false) && !self.is_void_time(metric);
         self
+    }
+
+    /// Whether a time has fallen to zero or less, as when the work was skipped or the clock failed.
+    /// Without a unit, only its name shows that a metric is a time.
+    pub(super) fn is_void_time(&self, metric: &str) -> bool {
+        let names_time = regex!(
+            r"(?i)time(?:s?$|[_-])|latency|elapsed|duration|seconds|(?:^|[_-])(?:t|took|[mun]?secs?|[mun]s)(?:$|[_-])"
+        );
+        self.value <= 0.0
+            && self.better == Some(Better::Lower)
+            && self.baseline.is_some_and(|baseline| baseline > 0.0)
+            && self.unit.as_deref().map_or_else(|| names_time.is_match(metric), units::is_time)
     }
 
     /// Whether the value is on the worse side, if it is past this fraction of the tolerance.

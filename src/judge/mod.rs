@@ -13,6 +13,7 @@ mod rounds;
 #[cfg(test)]
 mod simulation;
 mod statistics;
+mod weak;
 
 pub use agree::agreement;
 pub use baseline::{Baselines, metrics};
@@ -36,6 +37,9 @@ pub fn samples(
     finished.record.verdict.metrics = metrics(series, finished.case, baselines);
     if let Some(baselines) = baselines {
         baseline::compare(finished, series, baselines);
+    }
+    if is_complete {
+        weak::note(finished, series);
     }
     if is_complete && let Some(why) = unchecked_power(finished) {
         finished.add_gap(Gap::NotCompared, &why);

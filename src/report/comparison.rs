@@ -114,7 +114,7 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
     let (mut rows, mut regressions) = (Vec::new(), 0);
     for (filed, metric) in &new.verdict.metrics {
         let judged = match old.verdict.metrics.get(filed) {
-            Some(old) => rejudge(metric, old),
+            Some(old) => rejudge(plain_name(filed, metric), metric, old),
             None => {
                 MetricRecord { baseline: None, regressed: false, improved: false, ..metric.clone() }
             }

@@ -187,3 +187,53 @@ fn one_of_several_metrics_that_is_no_longer_judged_is_not_compared() {
     project.edit("m.toml", "better = 'lower'", "");
     project.xrun("m.toml --machine lab --strict").fails_with("k has a baseline, but is no");
 }
+
+#[test]
+fn a_baseline_does_not_fit_once_a_unit_is_added_or_removed() {
+    for (old, new) in [("", "unit = 's'"), ("unit = 'it/s'", "")] {
+        let project = blessed("1000", &format!("better = 'lower'\n{old}#"));
+        project.edit("m.toml", &format!("{old}#"), new);
+        project.xrun("m.toml --machine lab").fails_with("run with --bless");
+    }
+}
+
+#[test]
+fn a_time_of_zero_or_less_is_no_improvement_but_no_errors_is() {
+    for (name, unit, is_time) in [
+        ("x", "unit = 'ns/op'", true),
+        ("t", "", true),
+        ("errors", "", false),
+        ("x", "unit = 'B'", false),
+    ] {
+        let metric =
+            format!("[metrics.{name}]\nregex = '{{{{ number }}}}'\nbetter = 'lower'\n{unit}");
+        let project = Project::printing("10", &metric);
+        project.xrun("m.toml --bless").exits(0);
+        for output in ["0", "-5"] {
+            project.write("output", output);
+            assert_eq!(project.cases("m.toml")[0]["metrics"][name]["improved"], !is_time);
+            let strict = project.xrun("m.toml --strict").exits(is_time.into());
+            assert_eq!(strict.stdout.contains("zero or less is no improvement"), is_time);
+        }
+    }
+}
+
+#[test]
+fn a_baseline_of_zero_that_nothing_can_fall_below_is_pointed_out() {
+    let project = blessed("0", "better = 'higher'");
+    project.xrun("m.toml --machine lab --bless").reports("as a baseline would guard nothing");
+    project.xrun("m.toml --machine lab --strict").exits(0);
+    project.write("speed", "7");
+    project.xrun("m.toml --machine lab --strict").fails_with("speed has a baseline of 0");
+}
+
+#[test]
+fn an_optional_metric_that_most_attempts_lack_is_not_compared() {
+    let metric = "metrics.x = { regex = 'x {{ number }}', better = 'lower', optional = true }";
+    let project = Project::running("cat once; : > once", metric).and("once", "x 1");
+    project.xrun("m.toml --bless").exits(0);
+    project.write("once", "x 1");
+    project.xrun("m.toml --repeat 5 --strict").fails_with("x has a value in only 1 of 5 attempts");
+    project.write("once", "x 1");
+    project.xrun("m.toml --repeat 2 --strict").exits(0).reports("in only 1 of 2 attempts");
+}

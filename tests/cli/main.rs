@@ -19,6 +19,7 @@ mod metrics;
 mod needs;
 #[cfg(target_os = "linux")]
 mod power;
+mod presets;
 mod processes;
 mod project;
 mod reports;

@@ -1,6 +1,7 @@
 //! `--on`, against the Slurm that `.ci/slurm start` runs, and never against another.
 
 mod failures;
+mod presets;
 mod resources;
 mod results;
 mod resume;

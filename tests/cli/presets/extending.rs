@@ -56,7 +56,7 @@ fn a_manifest_overrides_any_key_of_a_metric() {
 
 #[test]
 fn an_expect_with_the_same_pattern_replaces_the_presets_and_others_add_up() {
-    let allow = "[[expect]]\nregex = 'Non-2xx or 3xx responses: .*'\nmax = 1";
+    let allow = "[[expect]]\nregex = 'Non-2xx or 3xx responses: .*'\nmin = 0";
     let project = printing("wrk/latency.txt", allow);
     project.edit("output", "Requests/sec", "  Non-2xx or 3xx responses: 7\nRequests/sec");
     project.run().exits(0);

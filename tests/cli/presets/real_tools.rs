@@ -43,7 +43,7 @@ fn google_benchmark() {
         * value(&case, "throughput[benchmark=Fill]").unwrap();
     assert_eq!(items.round(), 100_000.0);
     gives(&project, "--benchmark_filter=-Broken --benchmark_repetitions=2", &lines);
-    run(&project, "--benchmark_filter=Broken").fails_with("no match of '\"error_occurred");
+    run(&project, "--benchmark_filter=Broken").fails_with("no input");
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub(super) fn summarise_against(
         value: summarise(metric.summary, &samples),
         interval: interval(metric.summary, &samples),
         samples,
-        unit: metric.unit.clone(),
+        unit: metric.unit.clone().filter(|unit| !unit.is_empty()),
         baseline: None,
         better: metric.better,
         regressed: false,

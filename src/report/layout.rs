@@ -126,7 +126,8 @@ impl<'a> Sheet<'a> {
             Column::key("profile", cases().map(|case| case.planned.profile.clone())),
         ];
         columns.extend(self.groups.iter().map(|group| {
-            Column::key(group, entries.iter().map(|entry| pivot::Key::Param(group).of(entry)))
+            let cells = entries.iter().map(|entry| pivot::Key::Param(group).of(entry));
+            Column::key(group, cells.map(|cell| cell.filter(|text| !text.is_empty())))
         }));
         if self.groups.is_empty() {
             columns.push(Column::words("status", cases().map(|case| Some(status(case)))));

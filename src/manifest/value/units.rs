@@ -166,13 +166,11 @@ fn prefixes<'a>(
     std::iter::once((unit, Size::ONE)).chain(rests)
 }
 
-/// Capitals matter only in a symbol.
-fn uncapitalised(unit: &str) -> String {
-    if unit.chars().count() < 3 { unit.to_owned() } else { unit.to_lowercase() }
-}
-
+/// A word loses its capitals and its plural. In a symbol such as `mHz`, capitals matter.
 fn singular(base: &str) -> String {
-    let word = uncapitalised(base);
+    let is_word = base.len() > 2
+        && (!base.contains(char::is_lowercase) || !base.chars().skip(1).any(char::is_uppercase));
+    let word = if is_word { base.to_lowercase() } else { base.to_owned() };
     match word.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&word) {
         "it" | "iter" | "iteration" | "operation" => "op",
         word => word,
@@ -182,7 +180,8 @@ fn singular(base: &str) -> String {
 
 /// A time or an amount of data.
 fn known(unit: &str) -> Option<(&'static str, Size)> {
-    let seconds = match uncapitalised(unit).as_str() {
+    let word = if unit.chars().count() > 2 { unit.to_lowercase() } else { unit.to_owned() };
+    let seconds = match word.as_str() {
         "min" | "mins" | "minute" | "minutes" => Some(Size::of(60)),
         "h" | "hr" | "hrs" | "hour" | "hours" => Some(Size::of(3600)),
         "d" | "day" | "days" => Some(Size::of(86_400)),

@@ -29,8 +29,12 @@ impl<'a> Logs<'a> {
         let expects = checks.expect.iter().map(|rule| (&rule.pattern, &rule.input));
         let agreements = checks.agree.iter().flatten().map(|rule| (&rule.pattern, &rule.input));
         let kept = checks.golden.iter().filter_map(|rule| Some((rule.keep.as_ref()?, &rule.input)));
+        let is_large_file = |file: &PathBuf| file.metadata().is_ok_and(|it| is_large(it.len()));
+        let has_large = |input| files(attempt, input).iter().flatten().any(is_large_file);
         let metrics = Vec::from_iter(checks.metrics.iter().filter_map(|rule| match &rule.origin {
-            Origin::Read(Query::Regex { pattern, headings }, input) if headings.is_empty() => {
+            Origin::Read(Query::Regex { pattern, headings }, input)
+                if headings.is_empty() && has_large(input) =>
+            {
                 Some((Slot::of(pattern).lenient, input))
             }
             _ => None,
@@ -43,9 +47,9 @@ impl<'a> Logs<'a> {
                 readers.entry(file).or_default().push(pattern);
             }
         }
-        let shared = readers.into_iter().filter(|(file, patterns)| {
-            patterns.len() > 1 && file.metadata().is_ok_and(|file| is_large(file.len()))
-        });
+        let shared = readers
+            .into_iter()
+            .filter(|(file, patterns)| patterns.len() > 1 && is_large_file(file));
         // The checks themselves say so if a file cannot be read.
         let parts = shared.filter_map(|(file, patterns)| {
             let parts = sift(&file, &patterns).ok()?;

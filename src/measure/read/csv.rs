@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::io::Read;
 
 use csv::{ByteRecord, ReaderBuilder};
 use regex::regex;
@@ -16,6 +17,8 @@ use crate::plain_text::push_line;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// For a file with a single column, in which a comma can only be part of a number.
 const NO_DELIMITER: u8 = 0;
+/// A row that is added to each file. A quote that is never closed swallows it.
+const END: &[u8] = b"\n\x04";
 /// When the column is missing, the headers to show are looked for in this many rows.
 const ROWS_SHOWN_FROM: usize = 50;
 
@@ -23,6 +26,7 @@ struct Row {
     /// It counts rows as a spreadsheet does, but for blank lines.
     number: usize,
     cells: Vec<String>,
+    is_unclosed: bool,
 }
 
 impl Row {
@@ -53,7 +57,7 @@ fn rows(part: &Part, delimiter: u8) -> Result<impl Iterator<Item = Result<Row>>>
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .from_reader(file);
+        .from_reader(file.chain(END));
     let clean = |raw: &[u8]| {
         let mut text = String::new();
         push_line(raw, &mut text);
@@ -61,9 +65,14 @@ fn rows(part: &Part, delimiter: u8) -> Result<impl Iterator<Item = Result<Row>>>
         let text = text.trim();
         text.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(text).to_owned()
     };
-    let row =
-        move |number, record: ByteRecord| Row { number, cells: record.iter().map(clean).collect() };
-    let records = reader.into_byte_records().zip(1..);
+    let row = move |number, record: ByteRecord| Row {
+        number,
+        cells: record.iter().map(clean).collect(),
+        is_unclosed: record.as_slice().ends_with(END),
+    };
+    let is_end = |record: &ByteRecord| record.as_slice() == &END[1..];
+    let records =
+        reader.into_byte_records().filter(move |it| !it.as_ref().is_ok_and(is_end)).zip(1..);
     Ok(records.map(move |(it, number)| Ok(row(number, it.map_err(|error| unreadable(&error))?))))
 }
 
@@ -153,6 +162,12 @@ impl Table<'_> {
         let (mut cut, mut is_ragged) = (None, false);
         for row in rows(self.part, self.delimiter)?.skip(self.header.number) {
             let row = row?;
+            if row.is_unclosed {
+                return Err(format!(
+                    "a quote in row {} of {} is never closed",
+                    row.number, self.part.name
+                ));
+            }
             let (width, has_number) = (self.header.cells.len(), || row.has_number());
             if row.position(self.column).is_some() && row.filled().count() > 1 && !has_number() {
                 // Files were joined, or the program prints its header now and then.

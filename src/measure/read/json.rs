@@ -29,7 +29,13 @@ pub fn read(query: &JsonQuery, output: &Output, points: &mut Points) -> Result<S
         }
         for (pointer, value) in &found {
             let around = Surroundings { root: &root, pointer };
-            keys_around.get_or_insert_with(|| listed(around.keys()));
+            if keys_around.is_none() {
+                keys_around = Some(listed(around.keys()));
+                let is_by_position = query.path.is_none() && metric.better.is_some();
+                points.note = around.name_in_list().filter(|_| is_by_position).map(|name| {
+                    format!("{pointer} reads '{name}' by its place in a list, which may change; a JSONPath can choose it with [?@.name == '{name}']")
+                });
+            }
             points.add(&|key| around.get(key), || {
                 // The last line of a document with many says nothing about the value.
                 let quote = if text.contains(':') {
@@ -110,6 +116,15 @@ impl<'a> Surroundings<'a> {
 
     fn keys(&self) -> IndexSet<&'a String> {
         self.objects().filter_map(Value::as_object).flat_map(|object| object.keys()).collect()
+    }
+
+    /// The `name` of an object around it that is one of several in a list.
+    fn name_in_list(&self) -> Option<&'a str> {
+        self.pointer.rmatch_indices('/').find_map(|(at, _)| {
+            let (list, index) = self.pointer[..at].rsplit_once('/')?;
+            let items = self.root.pointer(list)?.as_array().filter(|items| items.len() > 1)?;
+            items.get(index.parse::<usize>().ok()?)?.get("name")?.as_str()
+        })
     }
 
     fn get(&self, key: &str) -> Option<Cow<'a, str>> {

@@ -9,6 +9,8 @@ mod neighbours;
 mod points;
 mod slot;
 mod text;
+mod tokens;
+mod unit_check;
 
 use std::fs::File;
 use std::io::Read;

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use regex::regex;
 
-use super::cell::meant;
-use crate::manifest::{Metric, units};
+use crate::manifest::Metric;
 
 /// How many bytes of a line count on each side of a value.
 const REACH: usize = 200;
@@ -35,8 +34,18 @@ impl<'t> Neighbours<'t> {
         [self.before, self.value, self.after].concat().trim().to_owned()
     }
 
-    /// Why the value may be only a piece of what was printed, or several things joined.
-    pub fn doubt(&self, metric: &Metric) -> Option<String> {
+    /// Whether another number stands one space before it, and one space after it.
+    pub fn columns(&self) -> [bool; 2] {
+        let is_digit = |c: char| c.is_ascii_digit();
+        [
+            self.before.strip_suffix(' ').is_some_and(|rest| rest.ends_with(is_digit)),
+            self.after.strip_prefix(' ').is_some_and(|rest| rest.starts_with(is_digit)),
+        ]
+    }
+
+    /// Why the value may be only a piece of what was printed, or several things joined. `columns`
+    /// are those of an earlier line, which show that a space there sets apart no thousands.
+    pub fn doubt(&self, metric: &Metric, columns: [bool; 2]) -> Option<String> {
         let Self { before, value, after, .. } = *self;
         let is_in_row = before.ends_with(',') || regex!(r"^,\S").is_match(after);
         let is_in_list = metric.decimal.is_none()
@@ -47,7 +56,11 @@ impl<'t> Neighbours<'t> {
             let help = r"to read one field, use `csv`, or write ([^,]+) for {{ number }}";
             return Some(format!("'{value}' may be several fields\n{help}"));
         }
-        (self.goes_on_before() || self.goes_on_after()).then(|| {
+        let [has_left, has_right] = self.columns();
+        let is_in_table = has_left && self.spelt[0] > 1;
+        let is_piece = (!(has_left && columns[0]) && self.goes_on_before())
+            || (!(has_right && (columns[1] || is_in_table)) && self.goes_on_after());
+        is_piece.then(|| {
             let help = "if it is the whole value, write what stands beside it into the pattern";
             format!("'{value}' may be a piece of something longer\n{help}")
         })
@@ -58,6 +71,7 @@ impl<'t> Neighbours<'t> {
         // In each pattern, the group starts at the last character that has to be spelt out.
         let pattern = match value.as_bytes() {
             [b'-' | b'+', ..] => regex!(r"([0-9\pL])$"),
+            [b'.', ..] => regex!(r"([0-9.\pL])$|(?:^|[\s=:(])([\p{Pd}<>≤≥])$"),
             [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] | [_, _, _, b'.' | b',', ..]
                 if regex!(r"(?:^|[\s=:(])-?[1-9][0-9]{0,2}(?:[\p{Zs},][0-9]{3})*[\p{Zs},]$")
                     .is_match(before) =>
@@ -65,8 +79,10 @@ impl<'t> Neighbours<'t> {
                 regex!(r"([0-9]).$")
             }
             _ => regex!(
-                r"(?x)([0-9]\.?)$ | [0-9]([eE][-+−]?|\^[-−]?)$ | (?:^|[\s=:(])([\p{Pd}−<>≤≥.])$
-                | [0-9]\ ?(?:d|h|m|min)(\ )$"
+                r"(?x) ([0-9]\.?)$                      # more digits
+                | [0-9]([eE][-+−]?|\^[-−]?)$            # it is an exponent
+                | (?:^|[\s=:(])([\p{Pd}−<>≤≥.])$        # a sign, a bound or a point
+                | [0-9]\ ?(?:d|h|m|min)(\ )$            # the start of a longer time"
             ),
         };
         let piece = || pattern.captures(before)?.iter().skip(1).flatten().next();
@@ -85,11 +101,16 @@ impl<'t> Neighbours<'t> {
             return is_unspelt;
         }
         let more_digits = regex!(
-            r"^(?:\.?[0-9]|[eE][-+−]?[0-9]|[eE][-+−]?$|\.?#[A-Z]|[-^][-−]?[0-9]| ?[x×*] ?10[\^⁰¹²³⁴-⁹⁻])"
+            r"(?x)^(?: \.?[0-9]
+            | [eE][-+−]?(?:[0-9]|$)                     # an exponent, which may be cut off
+            | \.?\#[A-Z]                                # 1.#INF
+            | [-^][-−]?[0-9]                            # a range, a date or a power
+            | \ ?[x×*]\ ?10[\^⁰¹²³⁴-⁹⁻] )"
         );
         let longer_time = regex!(
             r"^ ?(?:d|days?|h|hr|hours?|m|min|minutes?),? ?[0-9.]+ ?(?:h|hr|hours?|m|min|minutes?|s|sec|seconds?)\b"
         );
+        // `1d2h` is no number of Fortran's.
         let is_days = value.contains('d') && after.starts_with('h');
         is_days
             || (spelt == 0 && more_digits.is_match(after))
@@ -98,51 +119,19 @@ impl<'t> Neighbours<'t> {
 
     /// The word after the value, if it may be a unit. That of `min 3` or `h=3` labels what follows.
     pub fn unit(&self) -> Option<&'t str> {
-        let rest =
-            self.after.strip_prefix([' ', '\u{a0}', '\u{2009}', '\u{202f}']).unwrap_or(self.after);
+        let rest = self.after.trim_start().trim_start_matches(['(', '[']);
+        let gap = self.after[..self.after.len() - rest.len()].chars().count();
         let length = rest.find(|c: char| !c.is_alphabetic() && !"%/".contains(c));
         let (word, next) = rest.split_at(length.unwrap_or(rest.len()));
-        let is_short = word.len() == 1 || word == "min";
-        let is_label = rest.len() < self.after.len()
-            && (next.starts_with(['=', ':', '_', '-'])
-                || (is_short && regex!(r"^ *[=0-9]").is_match(next) && word != "s"));
+        let is_short = (word.len() == 1 && word != "s") || word == "min";
+        let is_label = next.starts_with(['=', '_', '-'])
+            || (is_short && (gap > 1 || regex!(r"^ *[:=0-9]").is_match(next)));
         let is_name = next.starts_with(|c: char| c.is_ascii_digit());
-        (!word.is_empty() && !is_label && !is_name).then_some(word)
+        (!(word.is_empty() || is_name || (gap > 0 && is_label))).then_some(word)
     }
 
     /// Whether the pattern spells out the start of `word`, which is its `unit()`.
     pub fn is_spelt(&self, word: &str) -> bool {
         self.after.find(word).is_some_and(|at| at < self.spelt[1])
     }
-}
-
-/// Why a value that is followed by `word` cannot be taken to be in `unit`.
-pub fn unit_problem(
-    metric: &Metric,
-    word: &str,
-    unit: Option<&str>,
-    is_spelt: bool,
-) -> Option<String> {
-    let meant = meant(metric, word);
-    let help = match (unit, is_spelt) {
-        (None, _) => {
-            r#"to convert it, put (?P<unit>\S*) after the number, and set `unit`; that may be """#
-        }
-        (Some(_), false) => r"to convert it, put \s*(?P<unit>\S+) after the number",
-        (Some(_), true) => &format!(r#"to convert it, set given_in = "{word}""#),
-    };
-    if let Some(unit) = unit.filter(|unit| !unit.is_empty() && units::contradicts(meant, unit)) {
-        // Many programs write MB for MiB, and the author of the pattern may know that.
-        let is_binary =
-            is_spelt && meant.to_lowercase() == unit.replacen("iB", "B", 1).to_lowercase();
-        return (!is_binary).then(|| format!("the value is in {word}, not in {unit}\n{help}"));
-    }
-    let prefix =
-        regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|[mb]illion)$").captures(meant)?;
-    let is_in_unit = unit.is_some_and(|unit| match prefix.get(1).map(|it| it.as_str()) {
-        Some("m") => unit == meant || unit.starts_with("min"),
-        Some("k" | "K") => unit.starts_with(['k', 'K']),
-        prefix => unit.starts_with(prefix.unwrap_or(meant)),
-    });
-    (!is_spelt && !is_in_unit).then(|| format!("the suffix '{word}' would be dropped\n{help}"))
 }

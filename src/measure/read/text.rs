@@ -6,10 +6,11 @@ use regex::Captures;
 
 use super::cell::in_unit;
 use super::near_miss::{NearMiss, Shape, is_placeholder};
-use super::neighbours::{Neighbours, unit_problem};
+use super::neighbours::Neighbours;
 use super::points::Points;
 use super::slot::Slot;
-use crate::manifest::{Metric, Pattern, units};
+use super::unit_check::UnitCheck;
+use crate::manifest::Pattern;
 use crate::measure::number;
 use crate::measure::output::{Found, Output, Result, clipped};
 use crate::measure::values::Fault;
@@ -26,8 +27,16 @@ pub fn read(
 ) -> Result<String> {
     let slot = Slot::of(pattern);
     let (shape, units) = (Shape::default(), UnitCheck::default());
-    let mut reader =
-        Reader { pattern, headings, slot: &slot, points, held: Held::new(), shape, units };
+    let mut reader = Reader {
+        pattern,
+        headings,
+        slot: &slot,
+        points,
+        held: Held::new(),
+        shape,
+        columns: [false; 2],
+        units,
+    };
     for part in output.each_part() {
         reader.held = vec![Vec::new(); headings.len()];
         let output = part.output;
@@ -52,6 +61,8 @@ struct Reader<'a, 'm, 'p> {
     points: &'a mut Points<'m, 'p>,
     held: Held,
     shape: Shape,
+    /// Those beside the last value that was read.
+    columns: [bool; 2],
     units: UnitCheck,
 }
 
@@ -117,7 +128,7 @@ impl Reader<'_, '_, '_> {
 
     /// `text` is what the match was found in, if that is known.
     fn add(&mut self, text: Option<&str>, found: &Captures) {
-        let Self { pattern, slot, points, held, shape, units, .. } = self;
+        let Self { pattern, slot, points, held, shape, columns, units, .. } = self;
         let (metric, whole) = (points.metric, found.get_match());
         let around = match text.zip(Pattern::value_group(found)) {
             Some((text, value)) => {
@@ -133,14 +144,18 @@ impl Reader<'_, '_, '_> {
         points.add(&lookup, || {
             shape.set(&around);
             let unit = lookup("unit");
-            let doubt = around.doubt(metric).or_else(|| match found.name("unit") {
+            let doubt = around.doubt(metric, *columns).or_else(|| match found.name("unit") {
                 Some(own) if !own.is_empty() => None,
                 _ => units.check(metric, &around, unit.as_deref()),
             });
             let value = number::parse(around.value, metric.decimal);
             let value = match (value.and_then(|it| in_unit(metric, it, unit.as_deref())), doubt) {
-                (Ok(value), None) => return Ok(value),
+                (Ok(value), None) => {
+                    *columns = around.columns();
+                    return Ok(value);
+                }
                 (Err(problem), None) => Fault::Invalid(problem),
+                // Joined fields are no number either, but the doubt says better why.
                 (Err(problem), Some(_)) if !around.value.contains(',') => Fault::Invalid(problem),
                 (_, Some(doubt)) => Fault::Unclear(doubt),
             };
@@ -183,50 +198,4 @@ impl Reader<'_, '_, '_> {
 fn group<'t>(found: &Captures<'t>, held: &'t Held, name: &str) -> Option<Cow<'t, str>> {
     let held = || Some(held.iter().flatten().find(|(other, _)| other == name)?.1.as_str());
     found.name(name).map(|group| group.as_str()).or_else(held).map(Cow::from)
-}
-
-/// Checks the words after values whose pattern does not take their unit.
-#[derive(Default)]
-struct UnitCheck {
-    /// The last word that passed. Most logs have the same one in every line.
-    passed: String,
-    note: Option<String>,
-}
-
-impl UnitCheck {
-    /// `heading` is the unit that a heading gives.
-    fn check(
-        &mut self,
-        metric: &Metric,
-        around: &Neighbours,
-        heading: Option<&str>,
-    ) -> Option<String> {
-        let word = around.unit().filter(|word| *word != self.passed || heading.is_some())?;
-        let is_spelt = around.is_spelt(word);
-        let given = heading.filter(|unit| !unit.is_empty()).or(metric.given_in.as_deref());
-        let unit = given.or(metric.unit.as_deref());
-        if let Some(problem) = unit_problem(metric, word, unit, is_spelt) {
-            return Some(problem);
-        }
-        let is_scaled = units::is_time(word)
-            || ["B", "B/s"]
-                .iter()
-                .any(|data| word.len() > 1 && units::convert(1.0, word, data).is_some());
-        if unit.is_none() && !is_spelt && is_scaled {
-            let help = r"set `unit`, and put \s*(?P<unit>\S+) after the number";
-            if metric.by.is_empty()
-                && units::contradicts(word, &self.passed)
-                && !self.passed.is_empty()
-            {
-                return Some(format!("the values are in {} and in {word}\n{help}", self.passed));
-            }
-            if metric.better.is_some() {
-                self.note = Some(format!(
-                    "the unit after the value is not read, so a change of it would go unseen; {help}"
-                ));
-            }
-        }
-        word.clone_into(&mut self.passed);
-        None
-    }
 }

@@ -73,6 +73,7 @@ fn a_table_that_cannot_be_read_names_the_cause() {
         ("step,loss\n1,2\n2,#DIV/0!", "'#DIV/0!' is not a number, in row 3"),
         ("step,loss\n1,2\n2,nan", "NaN is not finite"),
         ("step,loss,acc\n1,0.5,1\n2,0.", "the table breaks off in row 3"),
+        ("step,loss,note\n1,2,\"a\n2,3,b", "a quote in row 2 of stdout is never closed"),
         ("step,loss\n1,\n", "the column 'loss' has no value"),
     ] {
         failure(output, BY_STEP).reports(message);

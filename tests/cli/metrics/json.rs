@@ -1,5 +1,7 @@
 //! The key `json`.
 
+use serde_json::json;
+
 use super::{failure, measuring, points, value};
 
 const RUNS: &str = r#"{"host": "a", "runs": [
@@ -45,6 +47,22 @@ fn by_and_unit_from_are_keys_of_the_nearest_object_that_has_them() {
 fn a_filter_chooses_an_entry_by_its_name_and_a_value_in_it_stays_text() {
     let chosen = r#"json = """$.runs[?@.name == '{{ "it's" }}'].stats.time""""#;
     assert_eq!(value(RUNS, chosen), 0.3);
+}
+
+#[test]
+fn a_baseline_follows_a_name_wherever_it_moves_and_a_pointer_is_told_to_use_one() {
+    let runs = |names: &[&str], time| {
+        let entry =
+            |name: &&str| json!({ "name": name, "t": if *name == "b\n\"" { time } else { 1 } });
+        json!({ "runs": Vec::from_iter(names.iter().map(entry)) }).to_string()
+    };
+    let named = "json = '$.runs[*].t'\nby = 'name'";
+    let project = measuring(runs(&["a", "b\n\""], 200), &format!("{named}\nbetter = 'lower'"));
+    project.xrun("m.toml --bless").exits(0);
+    project.write("output", runs(&["c", "a", "b\n\""], 900));
+    project.run().fails_with("expected 200 within 5%, found 900");
+    project.edit("m.toml", named, "json = '/runs/1/t'");
+    project.run().reports("/runs/1/t reads 'a' by its place in a list");
 }
 
 #[test]

@@ -14,6 +14,7 @@ fn a_unit_group_converts_exactly_to_the_unit_of_the_metric() {
         ("300 msec", "secs", 0.3),
         ("1.1 µs", "nanoseconds", 1100.0),
         ("1.5 days", "min", 2160.0),
+        ("2 MHz", "mHz", 2e9),
         ("2 GiB", "MiB", 2048.0),
         ("3 KBytes", "B", 3000.0),
         ("2 GB/s", "MB/ms", 2.0),
@@ -63,6 +64,8 @@ fn the_manifest_can_say_what_the_program_means() {
 fn a_unit_in_the_text_may_not_contradict_the_metrics() {
     for (text, unit) in [
         ("1.1 ms", "us"),
+        ("1.1   ms: done", "us"),
+        ("1.1 (ms)", "us"),
         ("2s", "ms/step"),
         ("3 s/it", "it/s"),
         ("5 MB", "s"),

@@ -1,59 +1,19 @@
 //! `[metrics.NAME]`.
 
+mod builtin;
 mod groups;
 
 use indexmap::IndexMap;
 
+pub use self::builtin::Builtin;
+pub(super) use self::builtin::Implicit;
 use self::groups::{Filter, Group};
 use super::checks::Input;
-use super::power::PowerFigure;
 use crate::manifest::tree::{Content, Fields, Names, Node};
 use crate::manifest::{
     Better, Decimal, Expression, PatternTemplate, Place, Result, Setting, Streams, Summary, Take,
     Template, Tolerance, in_dependency_order, keys, units,
 };
-
-/// What xrun itself measures.
-#[derive(Clone, Copy)]
-pub enum Builtin {
-    WallTime,
-    CpuTime,
-    PeakMemory,
-    Power(PowerFigure),
-    /// What `[search]` finds. To the formulas of an attempt it is the value being tried.
-    Largest,
-}
-
-/// A metric that a manifest has without declaring it.
-pub(super) struct Implicit {
-    pub name: String,
-    pub builtin: Builtin,
-    /// The table that asks for it; `None` if every manifest has it.
-    pub place: Option<Place>,
-}
-
-impl Implicit {
-    pub fn new(name: &str, builtin: Builtin, place: Option<&Place>) -> Self {
-        Self { name: name.to_owned(), builtin, place: place.cloned() }
-    }
-}
-
-impl Builtin {
-    const USUAL: [(&str, Self); 3] = [
-        ("wall_time", Self::WallTime),
-        ("cpu_time", Self::CpuTime),
-        ("peak_memory", Self::PeakMemory),
-    ];
-
-    pub fn unit(self) -> Option<&'static str> {
-        Some(match self {
-            Self::WallTime | Self::CpuTime => "s",
-            Self::PeakMemory => "MiB",
-            Self::Power(figure) => figure.unit(),
-            Self::Largest => return None,
-        })
-    }
-}
 
 pub enum Origin {
     Regex(PatternTemplate, Input),
@@ -161,7 +121,7 @@ impl Metric {
             Some(_) => Origin::Formula(Box::new(
                 Fields::open(node, formula_names, keys::METRIC)?.get("formula")?,
             )),
-            None => Origin::Builtin(read_builtin(name, node, &mut unit, implicit)?),
+            None => Origin::Builtin(builtin::read(name, node, &mut unit, implicit)?),
         };
         refuse_idle_keys(&fields, &origin)?;
         let given_in: Option<String> = fields.optional("given_in")?;
@@ -244,26 +204,4 @@ fn check_units(fields: &Fields, given_in: Option<&str>, unit: Option<&str>) -> R
         }
         _ => Ok(()),
     }
-}
-
-fn read_builtin(
-    name: &str,
-    node: &Node,
-    unit: &mut Option<String>,
-    implicit: &[Implicit],
-) -> Result<Builtin> {
-    let Some(&Implicit { builtin, .. }) = implicit.iter().find(|implicit| implicit.name == name)
-    else {
-        let error = node.key_place.error(format!("the metric `{name}` has no source"));
-        if name.parse::<PowerFigure>().is_ok() {
-            return Err(error.help("add [power] to measure it"));
-        }
-        return Err(error.help(
-            "add `regex`, `json`, `csv` or `formula`; only wall_time, cpu_time and peak_memory need none",
-        ));
-    };
-    let Some(own) = builtin.unit() else { return Ok(builtin) };
-    let unit = unit.get_or_insert_with(|| own.to_owned());
-    let problem = || format!("{name} is measured in {own}, which cannot be converted to {unit}");
-    units::convert(1.0, own, unit).map(|_| builtin).ok_or_else(|| node.key_place.error(problem()))
 }

@@ -11,7 +11,7 @@ pub enum Exit {
     Failed = 1,
     BadInput = 2,
     NothingRan = 3,
-    Interrupted = 130,
+    Interrupted = execute::signals::INTERRUPTED as isize,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -27,10 +27,11 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     }
 }
 
-/// With the time that its services may take to start and to stop.
+/// With its pause and its preparation, and the time that its services may take to start and to stop.
 fn longest_attempt(job: &Job) -> Duration {
+    let before = job.prepare.iter().map(|prepare| prepare.limits.timeout).chain([job.pause]);
     let services = job.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
-    services.fold(job.limits.timeout, Duration::saturating_add)
+    before.chain(services).fold(job.limits.timeout, Duration::saturating_add)
 }
 
 /// A node like those of the cases, since a build may look at the hardware.

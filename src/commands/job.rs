@@ -95,7 +95,8 @@ fn await_spec(path: &Path, patience: Duration) -> Result<JobSpec, Error> {
 
 fn context<'a>(spec: &'a JobSpec, options: &'a RunOptions, machine: &Machine) -> Context<'a> {
     let environment = Environment::new(options.hardware(machine), spec.apps.clone(), None);
-    Context { options, environment, folder: RunFolder::visit(&spec.run), baselines: <_>::default() }
+    let (folder, (baselines, has_attempted)) = (RunFolder::visit(&spec.run), Default::default());
+    Context { options, environment, folder, baselines, has_attempted }
 }
 
 /// Makes all the attempts of one case.

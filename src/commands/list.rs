@@ -49,6 +49,7 @@ pub fn run(selection: &Selection) -> Result<Exit, Error> {
         for turn in 0..case.turns() {
             let job = case.planned_job(turn, &cases)?;
             text.extend(job.files.iter().map(|(path, _)| format!("  file: {}\n", path.display())));
+            text.extend(job.prepare.iter().map(|it| format!("  prepare: {}\n", it.command_line())));
             for service in &job.services {
                 text +=
                     &format!("  service {}: {}\n", service.spec.name, service.job.command_line());

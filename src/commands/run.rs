@@ -4,7 +4,7 @@ use super::deliver::deliver;
 use super::warnings::announce;
 use crate::cluster::{self, Cluster};
 use crate::error::{Error, Exit};
-use crate::execute::{Apps, Machine, signals};
+use crate::execute::{Apps, Machine, end_if_killed, signals};
 use crate::options::RunOptions;
 use crate::output::{say, say_error, warn};
 use crate::plan::{self, Case};
@@ -34,6 +34,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let baselines = BaselineCache::default();
     cases.iter().try_for_each(|case| baselines.get(case, &hardware.name).map(drop))?;
     options.destination.prepare()?;
+    // Or they would run beside the measurements.
+    store::run_folders(&first.reports).iter().flatten().for_each(|run| end_if_killed(run));
     let found =
         options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
     let found = found.transpose()?.unwrap_or_default();
@@ -52,7 +54,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     folder.begin(&plan, &header)?;
     let site = cluster.as_ref().map(|cluster| cluster.site);
     let environment = Environment::new(hardware, apps, site);
-    let context = Context { options, environment, folder, baselines };
+    let context = Context { options, environment, folder, baselines, has_attempted: false.into() };
 
     announce(&cases, selection);
     let runs = cases.iter().zip(plan.cases).enumerate();

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::process::{Ending, supervise};
+use super::ending::Ending;
+use super::process::supervise;
 use crate::manifest::{Manifest, Program};
 use crate::paths::shown;
 use crate::plan::Case;
@@ -117,7 +118,7 @@ fn build(
     if let Some(target) = std::env::var_os("CARGO_TARGET_DIR").filter(|target| !target.is_empty()) {
         command.env("CARGO_TARGET_DIR", std::path::absolute(target)?);
     }
-    let (ending, _) = supervise(&mut command, Duration::MAX, None, || None)?;
+    let (ending, _) = supervise(&mut command, Duration::MAX, || None)?;
     if !matches!(ending, Ending::Exited(0) | Ending::Interrupted) {
         let apps = Vec::from_iter(apps).join(", ");
         return Err(BuildError::Failed { apps, workspace: shown(workspace) });

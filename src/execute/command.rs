@@ -1,6 +1,5 @@
 //! Making a job into a process, and saying why that could not be done.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -16,7 +15,6 @@ use crate::plan::{Invocation, Job, Occasion};
 pub(super) fn of(
     job: &Job,
     program: &Path,
-    [stdout, stderr]: [&File; 2],
     lease: &Lease,
     dir: &Path,
     (mark, place): (&str, &Path),
@@ -45,7 +43,7 @@ pub(super) fn of(
     // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
     command.arg0(&words[0]).args(&words[1..]);
     command.current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root));
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command.stdin(Stdio::null());
     command.envs(env).envs(added).env(mark, place);
     Ok(command)
 }

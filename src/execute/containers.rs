@@ -8,7 +8,8 @@ use std::time::Duration;
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
-use super::process::{Ending, short_call};
+use super::ending::Ending;
+use super::process::short_call;
 use crate::manifest::{ContainerEngine, ExpectedExit};
 use crate::output::warn;
 use crate::paths::{quoted, shown};

@@ -1,24 +1,28 @@
 //! The calls that only Linux has. Elsewhere there is no /proc, so each of them finds nothing,
 //! and a case's processes are known by their group alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io::{BufRead, BufReader};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use rustix::process::{Pid, getpid};
+use rustix::process::{Pid, getpid, getsid};
 
 /// Bytes per unit of `ru_maxrss`.
 pub const MAXRSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
 pub struct Process {
     pub pid: Pid,
+    pub name: String,
     /// `None` outside our PID namespace, as is the group.
     pub parent: Option<Pid>,
     pub group: Option<Pid>,
     pub is_zombie: bool,
+    session: Option<Pid>,
+    /// What stopped it, if it is stopped and its parent has not asked.
+    stop_signal: Option<i32>,
 }
 
 impl Process {
@@ -47,15 +51,36 @@ pub fn processes() -> Vec<Process> {
 
 fn process(pid: Pid) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name in brackets may hold anything; the state, parent and group follow it.
+    // The name in brackets may hold anything. What follows starts with field 3 of proc(5).
     let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let mut fields = fields.split_whitespace();
+    let state = fields.next()?;
     Some(Process {
         pid,
-        is_zombie: fields.next()? == "Z",
+        name: name.to_owned(),
+        is_zombie: state == "Z",
         parent: parse_pid(fields.next()?),
         group: parse_pid(fields.next()?),
+        session: parse_pid(fields.next()?),
+        stop_signal: fields.nth(52 - 7).filter(|_| state == "T").and_then(|it| it.parse().ok()),
     })
+}
+
+/// The signals that have stopped those descendants of a process which share our terminal. It
+/// follows main threads only, which is cheap enough to do beside a measurement.
+pub fn stop_signals_below(root: Pid) -> Vec<i32> {
+    let (mut waiting, mut signals, session) = (vec![root], Vec::new(), getsid(None).ok());
+    while let Some(pid) = waiting.pop() {
+        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
+        let children = children.unwrap_or_default();
+        let children = children.split_whitespace().filter_map(|child| process(parse_pid(child)?));
+        for child in children.filter(|child| child.session == session) {
+            signals.extend(child.stop_signal);
+            waiting.push(child.pid);
+        }
+    }
+    signals
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {
@@ -71,9 +96,63 @@ pub fn variable(pid: Pid, name: &str) -> Option<OsString> {
     Some(OsStr::from_bytes(value).to_owned())
 }
 
-/// Where the stdout and the stderr of a process go.
-pub fn outputs(pid: Pid) -> impl Iterator<Item = PathBuf> {
-    [1, 2].into_iter().filter_map(move |fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok())
+/// The inode numbers of the pipes, if any, that the stdout and the stderr of a process go to.
+pub fn output_pipes(pid: Pid) -> impl Iterator<Item = u64> {
+    outputs(pid).filter_map(|output| pipe_at(&output))
+}
+
+/// Becomes a reader of those of its outputs that are among `pipes`.
+pub fn reopen_outputs(pid: Pid, pipes: &HashSet<u64>) -> impl Iterator<Item = File> {
+    let wanted = outputs(pid).filter(|it| pipe_at(it).is_some_and(|pipe| pipes.contains(&pipe)));
+    wanted.flat_map(File::open)
+}
+
+fn outputs(pid: Pid) -> impl Iterator<Item = String> {
+    [1, 2].into_iter().map(move |fd| format!("/proc/{pid}/fd/{fd}"))
+}
+
+fn pipe_at(link: &str) -> Option<u64> {
+    fs::read_link(link).ok()?.to_str()?.strip_prefix("pipe:[")?.strip_suffix(']')?.parse().ok()
+}
+
+/// Differs between machines, and after each restart.
+pub fn boot_id() -> Option<&'static str> {
+    static ID: LazyLock<Option<String>> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").ok());
+    ID.as_deref().map(str::trim)
+}
+
+/// Those that end a process only on Linux.
+pub fn fatal_signals() -> Vec<i32> {
+    #[cfg(target_os = "linux")]
+    return [libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]
+        .into_iter()
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+        .collect();
+    #[cfg(not(target_os = "linux"))]
+    Vec::new()
+}
+
+#[cfg(target_os = "linux")]
+pub fn enlarge(pipe: &PipeReader, bytes: u64) -> bool {
+    rustix::pipe::fcntl_setpipe_size(pipe, bytes as usize).is_ok()
+}
+
+#[cfg(target_os = "linux")]
+pub fn splice(from: &PipeReader, to: &PipeWriter, bytes: u64) -> io::Result<u64> {
+    let flags = rustix::pipe::SpliceFlags::empty();
+    let splice = || rustix::pipe::splice(from, None, to, None, bytes as usize, flags);
+    Ok(rustix::io::retry_on_intr(splice)? as u64)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn enlarge(_: &PipeReader, _: u64) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn splice(_: &PipeReader, _: &PipeWriter, _: u64) -> io::Result<u64> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// The processes that hold a lock on the file with this inode.
@@ -94,8 +173,7 @@ pub fn nvidia_driver() -> Option<String> {
 }
 
 pub fn cpu_model() -> Option<String> {
-    let mut lines =
-        BufReader::new(fs::File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+    let mut lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
     let line = lines.find(|line| line.starts_with("model name"))?;
     Some(line.split_once(':')?.1.trim().to_owned()).filter(|model| model != "unknown")
 }

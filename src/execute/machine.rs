@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::containers::{assumed_runtime, find_runtime, remove_labelled};
+use super::ending::Ending;
 use super::gpus::{Gpu, Gpus};
 use super::linux;
 use super::mpi::find_launcher;
-use super::process::{Ending, supervise};
+use super::process::supervise;
 use crate::manifest::{Error, Manifest, Result, Words};
 use crate::plan::{Host, Invocation, Launcher, Occasion, Request, Runtime};
 use crate::record::Hardware;
@@ -118,7 +119,7 @@ impl Host for Machine {
             let mut command = Command::new(&words[0]);
             command.args(&words[1..]).envs(invocation.env.iter().cloned()).current_dir(cwd);
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-            let ending = supervise(&mut command, PROBE_TIMEOUT, None, || None);
+            let ending = supervise(&mut command, PROBE_TIMEOUT, || None);
             if !matches!(ending, Ok((Ending::Exited(_), _))) {
                 for (runtime, _) in self.runtimes.values().filter(|(_, unmet)| unmet.is_none()) {
                     remove_labelled(runtime.engine, &Occasion::probe_label());

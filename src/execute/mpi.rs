@@ -48,7 +48,7 @@ fn version_text(launcher: &Path) -> std::io::Result<String> {
     let mut output = tempfile::tempfile()?;
     let mut command = Command::new(launcher);
     command.arg("--version").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
-    supervise(&mut command, VERSION_TIMEOUT, None, || None)?;
+    supervise(&mut command, VERSION_TIMEOUT, || None)?;
     output.rewind()?;
     std::io::read_to_string(output)
 }

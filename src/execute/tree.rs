@@ -2,118 +2,138 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::{self as sys, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use super::linux::{self, Process};
-
-/// Holds the attempt's folder, by which its processes are recognised wherever they go.
-pub(super) const MARK: &str = "XRUN_ATTEMPT";
-/// Takes its place in a service, which outlives the attempt's program. It holds the service's log.
-pub(super) const SERVICE_MARK: &str = "XRUN_SERVICE";
+use super::signals::is_hurried;
+use crate::output::warn;
 
 /// How long processes have between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);
+/// How long what a program leaves has to end by itself, as a `tee` of its output will.
+const LINGER: Duration = Duration::from_millis(250);
 /// A process stuck in the kernel cannot be killed, and is not waited for longer than this.
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// The processes of one program: its group, orphans that bear its mark, and all
-/// descendants of those.
-pub(super) struct Tree<'a> {
+/// A shell that turned into xrun may have left it children, such as the `tee` of its output.
+static INHERITED: OnceLock<HashSet<Pid>> = OnceLock::new();
+
+/// The processes of one program: its group, orphans that bear its mark or write to its pipes, and
+/// all descendants of those.
+pub(super) struct Tree {
     pub leader: Pid,
-    pub mark: Option<Marker<'a>>,
+    pub mark: Option<Marker>,
+    pub pipes: Vec<u64>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Marker<'a> {
+/// By which processes are recognised wherever they go.
+pub(super) enum Marker {
     /// The folder of an attempt, or one above it.
-    Attempt(&'a Path),
-    /// The log of a service, or a folder above it.
-    Service(&'a Path),
+    Attempt(PathBuf),
+    /// The log of a service, which outlives the attempt's program, or a folder above it.
+    Service(PathBuf),
 }
 
-impl Tree<'_> {
-    /// Ends what the leader, which has exited, left behind. Mostly that is nothing, and cheap to tell.
-    pub fn end_leftovers(&self) {
-        if has_members(self.leader) || linux::has_adopted() {
-            self.end();
+impl Tree {
+    /// Ends what the leader, which has exited, left behind, and gives the names in order. Mostly
+    /// that is nothing, and cheap to tell.
+    pub fn end_leftovers(&self) -> Vec<String> {
+        if !has_members(self.leader) && !linux::has_adopted() {
+            return Vec::new();
         }
+        let start = Instant::now();
+        let mut left = living(|process| self.is_root(process));
+        while !left.is_empty() && start.elapsed() < LINGER {
+            std::thread::sleep(PAUSE);
+            left = living(|process| self.is_root(process));
+        }
+        self.end();
+        left
     }
 
     pub fn end(&self) {
-        let is_marked = |process: &Process| {
-            process.is_our_child() && self.mark.is_some_and(|mark| mark.is_on(process))
+        end_all(Some(self.leader), |process| self.is_root(process));
+    }
+
+    fn is_root(&self, process: &Process) -> bool {
+        // A process that has cleared its environment mostly still has its output.
+        let is_marked = || {
+            self.mark.as_ref().is_some_and(|mark| mark.is_on(process))
+                || linux::output_pipes(process.pid).any(|pipe| self.pipes.contains(&pipe))
         };
-        end_all(Some(self.leader), |it| it.group == Some(self.leader) || is_marked(it));
+        process.group == Some(self.leader) || (process.is_our_child() && is_marked())
     }
 }
 
-/// Ends what an xrun that was killed left running for the run in this folder. The run must not
-/// be live. Processes are known by what they carry now, as a stored pid may be another's by then.
-pub fn end_leftovers(run_folder: &Path) {
-    let processes = linux::processes();
-    let is_of_run = |process: &Process| {
-        [Marker::Attempt, Marker::Service].iter().any(|mark| mark(run_folder).is_on(process))
-    };
-    let marked = Vec::from_iter(processes.iter().filter(|process| is_of_run(process)));
-    // A group is the run's unless a stranger leads it.
-    let is_stranger = |pid| {
-        processes.iter().any(|process| process.pid == pid && !process.is_zombie)
-            && !marked.iter().any(|process| process.pid == pid)
-    };
-    let groups = marked.iter().map(|process| process.group);
-    let groups = HashSet::<_>::from_iter(groups.filter(|group| !group.is_some_and(is_stranger)));
-    if !marked.is_empty() {
-        end_all(None, |process| groups.contains(&process.group) || is_of_run(process));
+impl Marker {
+    /// The variable that carries it, and its value.
+    pub fn variable(&self) -> (&'static str, &Path) {
+        match self {
+            Self::Attempt(folder) => ("XRUN_ATTEMPT", folder),
+            Self::Service(log) => ("XRUN_SERVICE", log),
+        }
     }
-}
 
-impl Marker<'_> {
-    /// A process that has cleared its environment mostly still writes to its logs.
-    fn is_on(self, process: &Process) -> bool {
-        let (variable, place) = match self {
-            Self::Attempt(folder) => (MARK, folder),
-            Self::Service(log) => (SERVICE_MARK, log),
-        };
+    pub fn is_on(&self, process: &Process) -> bool {
+        let (variable, place) = self.variable();
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let place = real(place);
-        let is_log = |path: &PathBuf| match self {
-            Self::Attempt(_) => path.ends_with("stdout") || path.ends_with("stderr"),
-            Self::Service(_) => path.extension().is_some_and(|end| end == "log"),
-        };
         linux::variable(process.pid, variable)
-            .is_some_and(|it| real(it.as_ref()).starts_with(&place))
-            || linux::outputs(process.pid).any(|path| is_log(&path) && path.starts_with(&place))
+            .is_some_and(|it| real(it.as_ref()).starts_with(real(place)))
     }
 }
 
 /// While this lives, processes that lose their parent become ours. When it is dropped they are
 /// ended, even those that hid which case started them.
-pub struct Orphans {
-    /// A shell that turned into xrun may have left it children, such as the `tee` of its output.
-    inherited: HashSet<Pid>,
-}
+pub struct Orphans(());
 
 impl Orphans {
     pub fn adopt() -> Self {
         linux::adopt_orphans();
         let processes = if has_children() { linux::processes() } else { Vec::new() };
-        Self { inherited: descendants(&processes, Process::is_our_child) }
+        INHERITED.get_or_init(|| descendants(&processes, Process::is_our_child));
+        Self(())
     }
 }
 
 impl Drop for Orphans {
     fn drop(&mut self) {
         if has_children() {
-            end_all(None, |it| it.is_our_child() && !self.inherited.contains(&it.pid));
+            let names = living(is_of_this_run).join(", ");
+            end_all(None, is_of_this_run);
+            if !names.is_empty() {
+                warn(format_args!("some case left processes behind, which xrun ended: {names}"));
+            }
         }
     }
 }
 
+fn is_of_this_run(process: &Process) -> bool {
+    process.is_our_child() && INHERITED.get().is_some_and(|it| !it.contains(&process.pid))
+}
+
+/// Kills all that the run has started, without waiting for it to go.
+pub(super) fn kill_all() {
+    for pid in descendants(&linux::processes(), is_of_this_run) {
+        let _ = sys::kill_process(pid, Signal::KILL);
+    }
+}
+
+/// The names, in order, of the processes chosen by `is_root` and their descendants.
+fn living(is_root: impl Fn(&Process) -> bool) -> Vec<String> {
+    let processes = linux::processes();
+    let members = descendants(&processes, is_root);
+    let living = processes.into_iter().filter(|it| !it.is_zombie && members.contains(&it.pid));
+    let mut names = Vec::from_iter(living.map(|process| process.name));
+    names.sort();
+    names
+}
+
 /// Asks the processes chosen by `is_root` and their descendants to end, and then kills them.
-fn end_all(leader: Option<Pid>, is_root: impl Fn(&Process) -> bool) {
+pub(super) fn end_all(leader: Option<Pid>, is_root: impl Fn(&Process) -> bool) {
     let start = Instant::now();
     let mut members = HashSet::new();
     let mut signals: &[Signal] = &[Signal::TERM, Signal::CONT];
@@ -143,7 +163,7 @@ fn end_all(leader: Option<Pid>, is_root: impl Fn(&Process) -> bool) {
             signals.iter().for_each(|signal| _ = sys::kill_process_group(group, *signal));
         }
         std::thread::sleep(PAUSE);
-        signals = if start.elapsed() < GRACE { &[] } else { &[Signal::KILL] };
+        signals = if start.elapsed() < GRACE && !is_hurried() { &[] } else { &[Signal::KILL] };
     }
 }
 

@@ -1,12 +1,12 @@
 //! All that one attempt shows: how it ended, and what its checks found.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 
 use super::output::{self, Logs, Output, Result};
 use super::power::Power;
 use super::{agree, expect, golden, metric};
-use crate::execute::{Attempt, Ending, Fault, signals};
+use crate::execute::{Attempt, Ending, is_full_disk, no_room, signals};
 use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::plan::{Input, Job};
@@ -40,10 +40,7 @@ impl<'m> Measurement<'m> {
             return measurement.with_tail(attempt);
         }
         if has_no_room(&attempt.dir) {
-            measurement.fail(format!(
-                "no room is left in {}, so the output may be cut short; free some, as with `xrun prune`, then add --resume",
-                shown(&attempt.dir)
-            ));
+            measurement.fail(no_room(&attempt.dir));
             return measurement.with_tail(attempt);
         }
         let logs = &Logs::sift(job, attempt);
@@ -66,10 +63,9 @@ impl<'m> Measurement<'m> {
     /// Whether the attempt failed, and `search.until` matches the output of its program or of a
     /// service, or the way that one of them ended.
     pub fn is_too_large(&self, job: &Job, attempt: &Attempt) -> bool {
-        let has_failed =
-            self.status.is_failure() && !matches!(attempt.ending, Ending::NotStarted(_));
+        let has_failed = self.status.is_failure() && !attempt.ending.is_false_start();
         let Some(until) = job.checks.until.as_ref().filter(|_| has_failed) else { return false };
-        let program = Self::of_program(job, attempt).reasons;
+        let program = Self::of_program(job, &attempt.ending).reasons;
         let mut endings = program.iter().chain(attempt.fault.iter().map(|fault| &fault.problem));
         let mut matches = endings.any(|ending| until.regex.is_match(ending));
         let logs = Logs::sift(job, attempt);
@@ -87,9 +83,14 @@ impl<'m> Measurement<'m> {
 
     /// A service's fault comes first, as it is the likely cause of the program's.
     fn of_ending(job: &Job, attempt: &Attempt) -> Self {
-        let mut measurement = Self::of_program(job, attempt);
+        let mut measurement = Self::of_program(job, &attempt.ending);
+        measurement.notes.clone_from(&attempt.leaks);
+        if let (Ending::NotPrepared(_), [reason]) = (&attempt.ending, &mut measurement.reasons[..])
+        {
+            *reason = with_last_lines(reason, &attempt.prepare_log());
+        }
         if let Some(fault) = &attempt.fault {
-            measurement.reasons.insert(0, with_last_lines(fault));
+            measurement.reasons.insert(0, with_last_lines(&fault.problem, &fault.log));
             if measurement.status == Status::Passed {
                 measurement.status = Status::Failed;
             }
@@ -97,8 +98,8 @@ impl<'m> Measurement<'m> {
         measurement
     }
 
-    fn of_program(job: &Job, attempt: &Attempt) -> Self {
-        let (status, reason) = match &attempt.ending {
+    fn of_program(job: &Job, ending: &Ending) -> Self {
+        let (status, reason) = match ending {
             Ending::Exited(code) if job.exit.allows(*code) => {
                 return Self::without_results(Status::Passed, Vec::new());
             }
@@ -112,7 +113,17 @@ impl<'m> Measurement<'m> {
                 (Status::TimedOut, format!("still running after {timeout} (run.timeout)"))
             }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
-            Ending::NotStarted(reason) | Ending::OverLimit(reason) => {
+            Ending::Suspended => {
+                (Status::Failed, "was suspended every time, so it could not be timed".to_owned())
+            }
+            Ending::Stopped(signal) => (Status::Failed, signals::terminal_stop(*signal)),
+            Ending::NotPrepared(ending) => {
+                let prepare = job.prepare.as_deref().unwrap_or(job);
+                let why = Self::of_program(prepare, ending).reasons.concat();
+                let why = why.replace("(run.", "(run.prepare.");
+                (Status::Failed, format!("run.prepare failed: {why}\n{}", prepare.command_line()))
+            }
+            Ending::NotStarted(reason) | Ending::OutputLost(reason) => {
                 (Status::Failed, reason.clone())
             }
             Ending::ServiceFailed => return Self::without_results(Status::Failed, Vec::new()),
@@ -154,17 +165,15 @@ impl<'m> Measurement<'m> {
     }
 }
 
-fn with_last_lines(Fault { problem, log }: &Fault) -> String {
+fn with_last_lines(problem: &str, log: &Path) -> String {
     match &output::tail(log).unwrap_or_default()[..] {
         [] => format!("{problem}\n{} is empty", shown(log)),
         lines => format!("{problem}\n{}, last lines:\n  {}", shown(log), lines.join("\n  ")),
     }
 }
 
-/// Programs write straight to their logs, and few of them notice when a write fails.
+/// Few programs notice when a write to a file of their own fails.
 fn has_no_room(dir: &Path) -> bool {
     let probe = tempfile::tempfile_in(dir).and_then(|mut file| file.write_all(b"\n"));
-    probe.is_err_and(|error| {
-        matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-    })
+    probe.is_err_and(|error| is_full_disk(&error))
 }

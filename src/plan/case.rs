@@ -220,6 +220,7 @@ impl<'m> Case<'m> {
         let seen = earlier.map(|target| folder(*target).into()).chain([dir.to_owned()]);
         job.container = self.container_in(&job.scope, seen, self.demand.gpus > 0)?;
         job.services.iter_mut().for_each(|service| service.job.container = job.container.clone());
+        job.prepare.iter_mut().for_each(|prepare| prepare.container = job.container.clone());
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::checks::Checks;
 use super::container::{Container, Occasion};
@@ -23,6 +24,10 @@ pub struct Job<'m> {
     pub exit: ExpectedExit,
     /// What to write before it starts, by the path from the attempt's folder.
     pub files: Vec<(&'m Path, String)>,
+    /// How long to wait after an earlier attempt.
+    pub pause: Duration,
+    /// It has no checks and no launcher.
+    pub prepare: Option<Box<Job<'m>>>,
     pub services: Vec<Service<'m>>,
     pub checks: Checks<'m>,
     pub scope: Scope<'m>,
@@ -68,6 +73,7 @@ impl<'m> Job<'m> {
         for (name, value) in &run.env {
             env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));
         }
+        let prepare = run.prepare.as_ref().map(|run| Self::of(manifest, run, scope.clone()));
         Ok(Self {
             program: match &run.program {
                 Program::App(name) => Program::App(name.text(&scope)?),
@@ -86,6 +92,8 @@ impl<'m> Job<'m> {
             limits: run.limits(&scope)?,
             exit: run.exit.get(&scope)?,
             files: Vec::new(),
+            pause: run.pause.get(&scope)?.0,
+            prepare: prepare.transpose()?.map(Box::new),
             services: Vec::new(),
             checks: Checks::default(),
             scope,
@@ -95,7 +103,8 @@ impl<'m> Job<'m> {
 
     /// Everything that the attempt starts, in order.
     pub fn with_services(&self) -> impl Iterator<Item = &Self> {
-        self.services.iter().map(|service| &service.job).chain([self])
+        let services = self.services.iter().map(|service| &service.job);
+        self.prepare.as_deref().into_iter().chain(services).chain([self])
     }
 
     pub fn app(&self) -> Option<&str> {

@@ -1,6 +1,7 @@
 //! What all the cases of a run share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::rerun;
 use crate::judge::{Baselines, Finished};
@@ -15,6 +16,8 @@ pub struct Context<'a> {
     pub environment: Environment<'a>,
     pub folder: RunFolder,
     pub baselines: BaselineCache,
+    /// An attempt has ended, so that `run.pause` applies to the next.
+    pub has_attempted: AtomicBool,
 }
 
 impl Context<'_> {

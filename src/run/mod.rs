@@ -17,7 +17,7 @@ pub use context::Context;
 pub use queue::Queue;
 
 use crate::error::Error;
-use crate::execute::{Machine, Orphans, Pool, power, schedule, signals};
+use crate::execute::{Machine, Orphans, PipeList, Pool, power, schedule, signals};
 use crate::judge::{self, Finished};
 use crate::output::{say, say_error};
 use crate::plan::{Case, Host};
@@ -34,6 +34,7 @@ pub fn locally<'a, 'm>(
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
     let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
+    let _pipes = PipeList::begin(context.folder.path());
     let _orphans = Orphans::adopt();
     let has_gpu_power = |case: &Case| case.spec().power.is_some() && case.demand.gpus > 0;
     if cases.iter().any(|case| case.skip.is_none() && has_gpu_power(case)) {

@@ -193,6 +193,9 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
     }
 
     fn ended(&mut self, mut run: Self::Task, outcome: Self::Outcome) {
+        if outcome.was_suspended() {
+            self.say(&format!("{} was suspended, so its attempt is made again", run.case.name));
+        }
         run.take_in(outcome);
         if run.wants_attempt(self.context) { self.enqueue(run) } else { self.finish(*run) }
     }

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use crate::execute::{Attempt, Lease, Pool, Source, schedule, signals};
+use crate::execute::{Attempt, Lease, Pool, Source, Starter, Timing, schedule, signals};
 use crate::manifest;
 use crate::measure::Measurement;
-use crate::output::say;
+use crate::output::{say, warn};
 use crate::paths::shown;
 use crate::plan::{Case, Demand, Job, SOME_DIR};
 use crate::record::{ProgramRecord, Status, Tail};
@@ -84,7 +84,10 @@ fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDe
 fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) -> Measurement<'m> {
     let locate = context.environment.locator(&cases[step.users[0].0]);
     let echo_as = context.options.verbose.then_some("setup");
-    Measurement::of_warmup(&step.job, &Attempt::run(&step.job, &locate, &step.dir, lease, echo_as))
+    let starter = Starter::new(&step.dir, lease, &locate, echo_as);
+    let attempt = Attempt::prepare(&step.job, &starter).run(Timing::Untimed);
+    starter.finish(&attempt.ending);
+    Measurement::of_warmup(&step.job, &attempt)
 }
 
 impl Steps<'_, '_> {
@@ -114,6 +117,7 @@ impl<'m> Source for Steps<'_, 'm> {
     }
 
     fn ended(&mut self, step: Step<'m>, outcome: Measurement<'m>) {
+        outcome.notes.iter().for_each(|note| warn(format_args!("[setup]: {note}")));
         let failure = |reason| Failure {
             reason,
             command: step.job.command_line(),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::error::Error;
-use crate::execute::{Attempt, Ending, StartFailure, supervise};
+use crate::execute::{Attempt, Ending, StartFailure, supervise_into};
 use crate::measure::each_line;
 use crate::paths::quoted;
 
@@ -55,7 +55,7 @@ impl<'a> TypedCommand<'a> {
         let logs = Attempt::logs_in(folder.path());
         let mut command = Command::new(self.program);
         command.args(self.args).env("PYTHONUNBUFFERED", "1").envs(&self.env);
-        command.stdout(File::create(&logs[0])?).stderr(File::create(&logs[1])?);
+        logs.iter().try_for_each(|log| File::create(log).map(drop))?;
 
         let mut followed = [File::open(&logs[0])?, File::open(&logs[1])?];
         let mut echo = || {
@@ -64,8 +64,8 @@ impl<'a> TypedCommand<'a> {
             }
             None
         };
-        let (ending, usage) = supervise(&mut command, Duration::MAX, None, &mut echo)
-            .map_err(|error| self.not_started(&error))?;
+        let (ending, usage) =
+            supervise_into(command, &logs, &mut echo).map_err(|error| self.not_started(&error))?;
         echo();
 
         let mut output = String::new();

@@ -2,19 +2,16 @@
 
 mod ready;
 
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::ready::LogReader;
-use super::attempt::Locate;
-use super::command::{self, why_not_started};
-use super::echo::Echo;
-use super::pool::Lease;
-use super::process::{Background, Ending};
-use super::tree::SERVICE_MARK;
-use super::{containers, limits, signals};
+use super::capture::Log;
+use super::clock::Clock;
+use super::ending::Ending;
+use super::signals;
+use super::starter::{Role, Running, Starter};
 use crate::plan::{Job, Service};
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -28,63 +25,46 @@ pub struct Fault {
 }
 
 /// Whatever has been started is stopped when this is dropped.
+#[derive(Default)]
 pub(super) struct Services<'a> {
-    dir: &'a Path,
-    lease: &'a Lease,
-    echo_as: Option<&'a str>,
+    /// A note for each that exited by itself and left processes running.
+    pub leaks: Vec<String>,
     started: Vec<Started<'a>>,
     fault: Option<Fault>,
 }
 
 struct Started<'a> {
     service: &'a Service<'a>,
-    process: Background,
+    process: Running<'a>,
     log: PathBuf,
-    echo: Option<Echo>,
     is_ready: bool,
 }
 
 impl<'a> Services<'a> {
-    pub fn new(dir: &'a Path, lease: &'a Lease, echo_as: Option<&'a str>) -> Self {
-        Self { dir, lease, echo_as, started: Vec::new(), fault: None }
-    }
-
     /// Starts each when the one before it is ready. Gives the attempt's ending unless all become so.
-    pub fn start_all(&mut self, job: &'a Job, locate: Locate) -> io::Result<Option<Ending>> {
-        job.services.iter().find_map(|service| self.start(service, locate).transpose()).transpose()
+    pub fn start_all(&mut self, job: &'a Job, starter: &Starter) -> io::Result<Option<Ending>> {
+        job.services.iter().find_map(|service| self.start(service, starter).transpose()).transpose()
     }
 
-    fn start(&mut self, service: &'a Service, locate: Locate) -> io::Result<Option<Ending>> {
-        let (name, job) = (&service.spec.name, &service.job);
-        let not_started = |why| Ok(Some(Ending::NotStarted(format!("service {name}: {why}"))));
-        let program = &match locate(&job.program) {
-            Ok(program) => program,
-            Err(why) => return not_started(why),
-        };
-        let log = self.dir.join(service.spec.log_name());
-        let file = File::create(&log)?;
-        let echo = self.echo_as.map(|case| Echo::follow(&format!("{case} {name}"), &log));
-        let echo = echo.transpose()?;
-        let (table, mark) = (format!("services.{name}"), (SERVICE_MARK, &*log));
-        let mut command = command::of(job, program, [&file, &file], self.lease, self.dir, mark)?;
-        if let Some(problem) = command::preflight(job, &table, program) {
-            return not_started(problem);
+    fn start(&mut self, service: &'a Service, starter: &Starter) -> io::Result<Option<Ending>> {
+        let (name, log) = (&service.spec.name, starter.dir.join(service.spec.log_name()));
+        match starter.start(&service.job, Role::Service(name), vec![Log::create(log.clone())?])? {
+            Ok(process) => {
+                let is_ready = service.ready.is_none();
+                self.started.push(Started { service, process, log, is_ready });
+                self.await_last()
+            }
+            Err(why) => Ok(Some(Ending::NotStarted(format!("service {name}: {why}")))),
         }
-        let process = match Background::start(&mut command, &log) {
-            Ok(process) => process,
-            Err(error) => return not_started(why_not_started(job, &table, program, &error)),
-        };
-        let is_ready = service.ready.is_none();
-        self.started.push(Started { service, process, log, echo, is_ready });
-        self.await_last()
     }
 
     fn await_last(&mut self) -> io::Result<Option<Ending>> {
         let last = self.started.len() - 1;
         let Started { service, log, .. } = &self.started[last];
-        let (service, mut reader, start) = (*service, LogReader::open(log)?, Instant::now());
+        let (service, mut reader, mut clock) = (*service, LogReader::open(log)?, Clock::start());
         let Some(ready) = &service.ready else { return Ok(None) };
         loop {
+            clock.advance(false);
             // Asked before the log is read, so that its very last line is seen.
             let has_ended = self.started[last].process.ending().is_some();
             if reader.finds(&ready.regex)? {
@@ -98,9 +78,9 @@ impl<'a> Services<'a> {
             }
             let awaited = &mut self.started[last];
             if has_ended && reader.has_caught_up {
-                let how = awaited.process.ending().map(describe).unwrap_or_default();
-                self.fault = Some(awaited.fault(&format!("{how} before it was ready")));
-            } else if start.elapsed() >= service.ready_timeout {
+                let how = awaited.process.ending().map(|it| describe(it, "it was ready"));
+                self.fault = Some(awaited.fault(&how.unwrap_or_default()));
+            } else if clock.elapsed() >= service.ready_timeout {
                 let timeout = humantime::format_duration(service.ready_timeout);
                 let problem = format!("did not print {ready} within {timeout} (ready_timeout)");
                 self.fault = Some(awaited.fault(&problem));
@@ -115,10 +95,8 @@ impl<'a> Services<'a> {
 
     /// Gives the attempt's ending if a service has failed.
     pub fn watch(&mut self) -> Option<Ending> {
-        self.started.iter_mut().flat_map(|it| &mut it.echo).for_each(Echo::catch_up);
         if self.fault.is_none() {
-            self.fault =
-                self.started.iter_mut().find_map(|it| it.over_limit().or_else(|| it.death()));
+            self.fault = self.started.iter_mut().find_map(|it| it.loss().or_else(|| it.death()));
         }
         self.fault.as_ref().map(|_| Ending::ServiceFailed)
     }
@@ -136,10 +114,9 @@ impl<'a> Services<'a> {
     pub fn stop(&mut self) -> Option<Fault> {
         while let Some(mut started) = self.started.pop() {
             started.process.stop();
-            containers::remove_containers(&started.service.job, &started.log);
-            let over_limit = started.over_limit();
-            started.echo.iter_mut().filter(|_| over_limit.is_none()).for_each(Echo::finish);
-            self.fault = self.fault.take().or(over_limit);
+            let name = &started.service.spec.name;
+            self.leaks.extend(started.process.leak(&format!("service {name}")));
+            self.fault = self.fault.take().or_else(|| started.loss());
         }
         self.fault.take()
     }
@@ -157,8 +134,8 @@ impl Started<'_> {
         Fault { problem, log: self.log.clone() }
     }
 
-    fn over_limit(&self) -> Option<Fault> {
-        Some(self.fault(&limits::exceeded(&self.service.job.limits, self.log.metadata(), "")?))
+    fn loss(&self) -> Option<Fault> {
+        Some(self.fault(&self.process.capture.loss("")?))
     }
 
     fn death(&mut self) -> Option<Fault> {
@@ -169,15 +146,18 @@ impl Started<'_> {
             Ending::Exited(0) => "; keep it in the foreground, or allow this with exit = 0",
             _ => "",
         };
-        let problem = format!("{} before the program had ended{help}", describe(ending));
+        let problem = describe(ending, "the program had ended") + help;
         Some(self.fault(&problem))
     }
 }
 
-fn describe(ending: &Ending) -> String {
-    match ending {
+/// `moment` is what it should have lived to see.
+fn describe(ending: &Ending, moment: &str) -> String {
+    let how = match ending {
         Ending::Exited(code) => format!("exited with code {code}"),
         Ending::Signalled(signal) => format!("was killed by {}", signals::name(*signal)),
+        Ending::Stopped(signal) => return signals::terminal_stop(*signal),
         _ => "was lost".to_owned(),
-    }
+    };
+    format!("{how} before {moment}")
 }

@@ -1,12 +1,14 @@
-//! `[run]`, whose keys a setup and a service have too.
+//! `[run]`, whose keys a setup, a service and `run.prepare` have too.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use crate::manifest::tree::Fields;
+use crate::manifest::value::quantity::Quantity;
 use crate::manifest::{ExpectedExit, Result, Scope, Setting, Template, keys};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,9 +27,23 @@ pub struct Run {
     pub repeat: Setting<NonZeroUsize>,
     /// The most further rounds of repeats that a suspected regression gets.
     pub remeasure: Setting<usize>,
+    pub prepare: Option<Box<Run>>,
+    pub pause: Setting<Pause>,
     pub exit: Setting<ExpectedExit>,
     timeout: Setting<Duration>,
     max_output: Setting<ByteSize>,
+}
+
+/// The one duration that may be zero.
+#[derive(Clone)]
+pub struct Pause(pub Duration);
+
+impl Quantity for Pause {
+    const EXPECTED: &str = r#"a duration such as "500ms" or "2s""#;
+
+    fn from_value(value: &Value) -> Option<Self> {
+        humantime::parse_duration(value.as_str()?).ok().map(Self)
+    }
 }
 
 /// What a program is stopped for passing. They go whole from here to `execute`.
@@ -49,6 +65,9 @@ impl Run {
                 return fields.place.refuse(problem, "add `command` or `app`");
             }
         };
+        let prepare = fields.node("prepare").map(|node| {
+            Self::read(&Fields::open(node, fields.names, keys::SETUP)?, "run.prepare", None)
+        });
         Ok(Self {
             program,
             args: fields.list("args")?,
@@ -58,6 +77,8 @@ impl Run {
             warmup: fields.get("warmup")?,
             repeat: fields.get("repeat")?,
             remeasure: fields.get("remeasure")?,
+            prepare: prepare.transpose()?.map(Box::new),
+            pause: fields.get("pause")?,
             exit: fields.get("exit")?,
             max_output: source("max_output").get("max_output")?,
         })

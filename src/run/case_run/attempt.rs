@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::CaseRun;
 use crate::execute::power::Meter;
-use crate::execute::{Attempt, Ending, FreePorts, Lease};
+use crate::execute::{Attempt, Ending, FreePorts, Lease, Starter, Timing, signals};
 use crate::judge::{GoldenText, golden};
 use crate::measure::{Measurement, Power};
 use crate::plan::Job;
@@ -15,16 +16,35 @@ use crate::resume::Snapshot;
 use crate::run::Context;
 use crate::store;
 
+/// How often one attempt is made again. Something that stops xrun regularly must not hold it for ever.
+const MOST_SUSPENSIONS: usize = 10;
+
+/// Why an attempt does not count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Void {
+    /// xrun was interrupted in the pause before it.
+    NotMade,
+    Suspended,
+}
+
 #[derive(Default)]
 pub struct Outcome<'m> {
+    pub(super) void: Option<Void>,
     pub(super) measurement: Measurement<'m>,
     pub(super) dir: PathBuf,
     pub(super) command: Option<String>,
+    pub(super) prepare: Option<String>,
     pub(super) program: Option<ProgramRecord>,
     pub(super) services: Vec<ServiceRecord>,
     pub(super) snapshot: Option<Snapshot>,
     pub(super) time: Duration,
     pub(super) is_too_large: bool,
+}
+
+impl Outcome<'_> {
+    pub fn was_suspended(&self) -> bool {
+        self.void == Some(Void::Suspended)
+    }
 }
 
 impl<'m> CaseRun<'_, 'm> {
@@ -37,7 +57,7 @@ impl<'m> CaseRun<'_, 'm> {
         };
         let mut dir = context.folder.case_dir(self.index, &case.name);
         dir.extend(self.search.as_ref().map(|search| format!("at-{}", search.value)));
-        dir.push(name);
+        dir.push(&name);
         let snapshot = if self.has_started() { None } else { self.snapshot(context) };
         // The job keeps its ports for as long as it lives.
         let ports = Arc::new(FreePorts::default());
@@ -49,6 +69,12 @@ impl<'m> CaseRun<'_, 'm> {
                 return Outcome { measurement, dir, snapshot, ..Outcome::default() };
             }
         };
+        if !job.pause.is_zero() && context.has_attempted.load(Ordering::Relaxed) {
+            signals::sleep(job.pause);
+            if signals::interrupted() {
+                return Outcome { void: Some(Void::NotMade), ..Outcome::default() };
+            }
+        }
         let program = context.environment.program_of(case, &job);
         let services = Vec::from_iter(job.services.iter().map(|service| ServiceRecord {
             name: service.spec.name.clone(),
@@ -57,13 +83,24 @@ impl<'m> CaseRun<'_, 'm> {
         }));
         let locate = context.environment.locator(case);
         let echo_as = context.options.verbose.then_some(&*case.name);
+        let starter = Starter::new(&dir, lease, &locate, echo_as);
+        let prepared = Attempt::prepare(&job, &starter);
         let (attempt, mut measurement) =
-            self.measure(&job, &dir, lease, || Attempt::run(&job, &locate, &dir, lease, echo_as));
+            self.measure(&job, &dir, lease, || prepared.run(Timing::Timed));
+        starter.finish(&attempt.ending);
+        context.has_attempted.store(true, Ordering::Relaxed);
+        if attempt.ending == Ending::Suspended && self.suspensions < MOST_SUSPENSIONS {
+            // The next needs a fresh folder, and what this one wrote may have taken hours.
+            let aside = dir.with_file_name(format!("{name}-suspended-{}", self.suspensions + 1));
+            if std::fs::rename(&dir, aside).is_ok() {
+                return Outcome { void: Some(Void::Suspended), snapshot, ..Outcome::default() };
+            }
+        }
         let is_too_large = self.search.is_some() && measurement.is_too_large(&job, &attempt);
         if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
             && measurement.status.is_failure()
             && !is_too_large
-            && !matches!(attempt.ending, Ending::NotStarted(_))
+            && !attempt.ending.is_false_start()
         {
             let reason = format!("the search ends here, as its `until`, {until}, does not match");
             measurement.reasons.push(reason);
@@ -71,8 +108,18 @@ impl<'m> CaseRun<'_, 'm> {
         if self.search.is_some() && !context.options.bless {
             self.compare_golden(&job, &mut measurement);
         }
-        let (command, time) = (Some(job.command_line()), attempt.usage.wall_time);
-        Outcome { measurement, dir, command, program, services, snapshot, time, is_too_large }
+        Outcome {
+            void: None,
+            measurement,
+            dir,
+            command: Some(job.command_line()),
+            prepare: job.prepare.as_deref().map(Job::command_line),
+            program,
+            services,
+            snapshot,
+            time: attempt.usage.wall_time,
+            is_too_large,
+        }
     }
 
     fn measure(

@@ -12,6 +12,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 pub use self::attempt::Outcome;
+use self::attempt::Void;
 use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
@@ -35,6 +36,8 @@ pub struct CaseRun<'a, 'm> {
     pub after: HashMap<usize, PathBuf>,
     pub time: Duration,
     warmups_done: usize,
+    /// Of the attempt that is due.
+    suspensions: usize,
     /// One for each measured attempt, and one for whatever stopped the case.
     evidence: Vec<Evidence>,
     series: AllSeries<'m>,
@@ -97,6 +100,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             after: HashMap::new(),
             time: Duration::ZERO,
             warmups_done: 0,
+            suspensions: 0,
             evidence: Vec::new(),
             series: IndexMap::new(),
             snapshot: None,
@@ -135,6 +139,15 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     pub fn take_in(&mut self, outcome: Outcome<'m>) {
+        self.snapshot = self.snapshot.take().or(outcome.snapshot);
+        match outcome.void {
+            Some(Void::NotMade) => return,
+            Some(Void::Suspended) => {
+                self.suspensions += 1;
+                return self.record.add_note("an attempt was suspended, and was made again".into());
+            }
+            None => self.suspensions = 0,
+        }
         let Measurement { status, mut reasons, tail, samples, golden, captured, notes, power } =
             outcome.measurement;
         let turn = self.attempts_done() % self.case.turns();
@@ -146,9 +159,9 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let CaseRecord { measured, verdict, .. } = &mut self.record;
         (verdict.status, verdict.reasons) = (status, reasons);
         (measured.command, measured.program) = (outcome.command, outcome.program);
+        measured.prepare = outcome.prepare;
         (measured.tail, measured.power, measured.services) = (tail, power, outcome.services);
         measured.dir = outcome.dir.to_string_lossy().into_owned();
-        self.snapshot = self.snapshot.take().or(outcome.snapshot);
         self.time += outcome.time;
         if self.is_warming_up() && status == Status::Passed {
             self.warmups_done += 1;

@@ -38,7 +38,7 @@ fn a_grandchild_that_leaves_the_process_group_is_ended_with_the_case() {
 }
 
 #[test]
-fn a_grandchild_that_also_clears_its_environment_is_known_by_the_logs_that_it_holds() {
+fn a_grandchild_that_also_clears_its_environment_is_known_by_the_pipes_that_it_holds() {
     leaves_nothing("(env -i PATH=\"$PATH\" timeout 600 sh -c 'echo $$ > pid; exec sleep 600' &)");
 }
 
@@ -46,6 +46,29 @@ fn a_grandchild_that_also_clears_its_environment_is_known_by_the_logs_that_it_ho
 fn a_grandchild_that_holds_the_output_open_is_not_waited_for() {
     let script = "(sleep 60; echo late) & echo early";
     assert_eq!(Project::running(script, "").outputs("m.toml"), ["early\n"]);
+}
+
+#[test]
+fn a_leaked_process_is_reported_and_stored() {
+    let project = Project::running("sleep 600 & sleep 600 & echo ok", "");
+    let note = "the program left 2 processes behind, which xrun ended: sleep";
+    project.run().exits(0).reports(note);
+    assert_eq!(project.each("report", "notes"), [serde_json::json!([note])]);
+    let leaky = "{ command = 'sh', args = ['-c', 'sleep 600 &'] }";
+    Project::running("true", &format!("setup = {leaky}"))
+        .and_run(&format!("prepare = {leaky}"))
+        .run()
+        .says("[setup]: the program left a process behind")
+        .reports("run.prepare left a process behind");
+}
+
+#[test]
+fn one_that_hid_its_case_is_reported_at_the_end_and_its_hold_on_the_output_is_not_waited_for() {
+    let hidden = "timeout 600 sh -c 'touch up; exec sleep 600' 3>&1 > /dev/null 2>&1";
+    let script = format!("(env -i PATH=\"$PATH\" {hidden} &); until test -e up; do :; done; seq 3");
+    let project = Project::running(&script, "");
+    let run = project.xrun("m.toml --format json").exits(0).says("left processes behind");
+    assert_eq!(run.outputs(), ["1\n2\n3\n"]);
 }
 
 #[test]

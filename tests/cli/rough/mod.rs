@@ -4,5 +4,10 @@
 mod children;
 #[cfg(target_os = "linux")]
 mod locks;
+mod logs;
 mod output;
+#[cfg(target_os = "linux")]
+mod signals;
 mod surroundings;
+#[cfg(target_os = "linux")]
+mod suspension;

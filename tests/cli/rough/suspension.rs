@@ -36,8 +36,7 @@ fn an_attempt_during_which_xrun_was_suspended_is_made_again() {
 
 #[test]
 fn so_is_one_whose_program_was_suspended_but_not_for_ever() {
-    let pause =
-        "(until grep -q '^State:.T' /proc/$$/status; do :; done; kill -CONT $$) & kill -STOP $$";
+    let pause = "(until grep -q '^State:.T' /proc/$$/status; do :; done; kill -CONT $$) & kill -STOP $$; sleep 600";
     let once = Project::running(&format!("mkdir once && {{ {pause}; }}; echo timed"), "");
     let case = &once.xrun("m.toml --format json").exits(0).cases()[0];
     assert_eq!(case["notes"], json!(["an attempt was suspended, and was made again"]));

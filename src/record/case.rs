@@ -99,7 +99,8 @@ flat_record! {
         }
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
-        setup kept_from tail rerun table machine job notes power search services container prepare
+        setup kept_from tail rerun table machine job notes power search services container;
+    if_set: prepare
 }
 
 #[derive(Clone, Serialize, Deserialize)]

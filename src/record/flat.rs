@@ -3,7 +3,7 @@
 //! serde's `flatten` cannot interleave the keys of the parts, and buffers every value that it reads.
 
 /// Declares the struct and its parts, with public fields. `keys` orders them for writing, and one
-/// that it lacks is a compile error.
+/// that it lacks is a compile error. Those after `if_set` are left out when they are `None`.
 macro_rules! flat_record {
     (
         $(#[$doc:meta])*
@@ -13,7 +13,8 @@ macro_rules! flat_record {
                 $($(#[doc = $field_doc:literal])* $(#[serde($how:meta)])? $field:ident: $type:ty,)*
             }
         )*}
-        keys: $($key:ident)*
+        keys: $($key:ident)*;
+        if_set: $($optional:ident)*
     ) => {
         $(#[$doc])*
         #[derive(Clone)]
@@ -32,6 +33,9 @@ macro_rules! flat_record {
                 $(let $Part { $($field,)* } = &self.$part;)*
                 let mut map = serializer.serialize_map(None)?;
                 $(map.serialize_entry(stringify!($key), $key)?;)*
+                $(if $optional.is_some() {
+                    map.serialize_entry(stringify!($optional), $optional)?;
+                })*
                 map.end()
             }
         }

@@ -174,7 +174,9 @@ impl Reader<'_, '_, '_> {
         let line = Neighbours::new(text, word.range(), [0; 2]).line();
         let lookup = |name: &str| group(&found, held, name);
         let is_meant = || slot.has_label || (!points.metric.by.is_empty() && points.has(&lookup));
-        let miss = match is_placeholder(word.as_str()) && is_meant() {
+        // Fortran fills a field that overflows with stars, and a banner starts with them too.
+        let is_overflow = word.as_str().trim().starts_with("***") && !line.starts_with('*');
+        let miss = match (is_overflow || is_placeholder(word.as_str())) && is_meant() {
             true => Some(NearMiss::Sure),
             false if end.is_none() => shape.compare(&line),
             false => None,

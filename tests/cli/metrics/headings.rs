@@ -26,6 +26,12 @@ fn where_chooses_among_the_matches() {
 }
 
 #[test]
+fn a_group_that_is_always_empty_takes_no_column() {
+    let metric = format!("{ROWS}\nheading = '^suite (?P<suite>.*)'\nby = ['suite?', 'test']");
+    measuring("Pack 1", &metric).xrun("m.toml --format markdown").reports("| case | test | x |");
+}
+
+#[test]
 fn a_point_that_matches_twice_is_noted_unless_take_is_set() {
     let note = "x[test=Pack] matched more than once";
     measuring(OUTPUT, &format!("{ROWS}\nby = 'test'")).run().exits(0).reports(note);

@@ -24,6 +24,7 @@ fn a_last_line_without_a_number_fails_and_is_quoted() {
     }
     for (output, pattern) in [
         ("x 1\nfinal x N/A, stopping", "x {{ number }}"),
+        ("x 1\nlast x ****** at the end", "x {{ number }}"),
         ("x: 1\nx: broken", "x: {{ number }}"),
         ("took 1 ms\ntook ? ms", "{{ number }} ms"),
         ("took 1s\ntook nans", "took {{ number }}s"),
@@ -43,6 +44,7 @@ fn headers_and_prose_that_share_the_label_do_no_harm() {
         "x 2\nx is the loss",
         "x 2\nx nanoseconds in all",
         "x 2\n--- x ---",
+        "x 2\n*** x ***",
         "x 2\nx error bars follow",
     ] {
         let run = measuring(output, NUMBER).xrun("m.toml --strict --format json").exits(0);

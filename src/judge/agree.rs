@@ -5,6 +5,8 @@ use indexmap::IndexMap;
 use super::diff::Comparison;
 use super::finished::Finished;
 use crate::manifest::Agree;
+use crate::measure::clipped;
+use crate::plain_text::holds_nan;
 use crate::record::{Gap, Status, Verdict};
 
 pub fn agreement(finished: &mut [Finished]) {
@@ -74,6 +76,13 @@ fn disagreement(
     second: &Finished,
 ) -> Option<String> {
     let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
+    let mut values = first.evidence.iter().flat_map(|evidence| &evidence.captured[number]);
+    if rule.tolerance.is_some()
+        && let Some(value) = values.find(|value| holds_nan(value))
+    {
+        let (name, value, place) = (&first.case.name, clipped(value), &rule.place);
+        return Some(format!("{name} gives '{value}', and a NaN agrees with nothing ({place})"));
+    }
     // The case with fewer repeats starts over, so that none of the other's goes unchecked.
     let pairs = first.evidence.iter().cycle().zip(second.evidence.iter().cycle());
     let diff = pairs

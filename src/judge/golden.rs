@@ -5,27 +5,49 @@ use std::path::Path;
 
 use super::diff::Comparison;
 use super::finished::{Finished, GoldenText};
-use crate::measure::{each_line, redact};
+use crate::measure::redact;
 use crate::paths::shown;
+use crate::plain_text::{Cleaner, DIVIDER, Redraws};
 use crate::record::Gap;
 
 /// The lines of a golden file, however it was saved.
 pub fn parse(stored: &[u8]) -> Vec<String> {
-    let mut lines = Vec::new();
-    each_line(stored, |line| lines.push(line.to_owned())).expect("reading from memory cannot fail");
+    let text = String::from_utf8_lossy(stored).replace("\r\n", "\n");
+    let mut cleaner = Cleaner::new(Redraws::Ignored);
+    let lines = text.split_terminator(['\n', '\r']);
     lines
+        .map(|line| {
+            let mut cleaned = String::new();
+            cleaner.push(line.as_bytes(), true, &mut cleaned);
+            cleaned
+        })
+        .collect()
 }
 
-impl GoldenText<'_> {
+impl<'a> GoldenText<'a> {
+    /// As a terminal shows them, and then perhaps as the first release stored them.
+    fn readings(&self) -> impl Iterator<Item = &'a [String]> + use<'a> {
+        self.lines.split(|line| line == DIVIDER)
+    }
+
+    /// The lines to store.
+    pub fn blessed(&self) -> &'a [String] {
+        self.readings().next().unwrap_or_default()
+    }
+
     pub fn compare(&self, expected: &[String]) -> Result<(), String> {
-        let Self { path, rule, lines } = *self;
+        let Self { path, rule, .. } = *self;
         let comparison =
             Comparison { tolerance: rule.spec.tolerance, unordered: rule.spec.unordered };
-        let diff = |expected: &[String]| comparison.diff(expected, lines, "line");
-        // Blessed text is redacted already, and a second pass might change it.
-        let Some(diff) = diff(expected).and_then(|_| diff(&redact(rule, expected.to_vec()))) else {
-            return Ok(());
+        let diff_with = |lines| {
+            let diff = comparison.diff(expected, lines, "line")?;
+            // Blessed text is redacted already, and a second pass might change it.
+            let redacted = (!rule.redact.is_empty()).then(|| redact(rule, expected.to_vec()));
+            let redacted = redacted.filter(|redacted| redacted != expected);
+            redacted.map_or(Some(diff), |redacted| comparison.diff(&redacted, lines, "line"))
         };
+        let diffs = self.readings().map(diff_with).collect::<Option<Vec<_>>>();
+        let Some([diff, ..]) = diffs.as_deref() else { return Ok(()) };
         let (path, margin) = (shown(path), comparison.margin());
         Err(format!("output differs from {path}{margin} (- expected, + seen)\n{diff}"))
     }

@@ -1,14 +1,38 @@
 //! `[golden]`: selecting text from the output.
 
-use super::output::{Logs, Output, Result};
+use std::cell::Cell;
+
+use super::output::{Logs, Output, Result, clipped};
 use crate::manifest::Pattern;
+use crate::plain_text::{DIVIDER, holds_nan};
 use crate::plan::Golden;
 
 const REDACTED: &str = "[redacted]";
 
-/// The kept lines of the output, redacted: what `--bless` stores.
+/// The kept lines of the output, redacted: what `--bless` stores. If any was redrawn, a `DIVIDER`
+/// follows, and then the lines as the first release stored them.
 pub(super) fn select(golden: &Golden, logs: &Logs) -> Result<Vec<String>> {
-    let output = Output::of(logs, &golden.input)?;
+    let has_redrawn = Cell::new(false);
+    let output = Output::of(logs, &golden.input)?.noting_redraws(&has_redrawn);
+    let mut lines = kept_lines(golden, &output)?;
+    if golden.spec.tolerance.is_some()
+        && let Some(line) = lines.iter().find(|line| holds_nan(line))
+    {
+        let (place, line) = (&golden.spec.place, clipped(line));
+        return Err(format!(
+            "[golden] ({place}) selects a NaN, which is within no tolerance: '{line}'; if it is meant, add it to `redact`"
+        ));
+    }
+    if has_redrawn.get()
+        && let Ok(former) = kept_lines(golden, &output.ignoring_redraws())
+    {
+        lines.push(DIVIDER.to_owned());
+        lines.extend(former);
+    }
+    Ok(lines)
+}
+
+fn kept_lines(golden: &Golden, output: &Output) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     match &golden.keep {
         Some(keep) if keep.spans_lines => lines = lines_touched(keep, &output.text()?),

@@ -7,8 +7,10 @@ use indexmap::IndexMap;
 
 use crate::grouping::grouped;
 use crate::judge::{BaselineEntry, Finished, GoldenText, Samples, golden, metric_of};
-use crate::output::say;
+use crate::measure::clipped;
+use crate::output::{say, warn};
 use crate::paths::{resolved, shown};
+use crate::plain_text::holds_nan;
 use crate::plan::{Case, Selection, declared_golden_paths};
 use crate::record::{Hardware, Status};
 use crate::store::{self, PORTABLE};
@@ -64,6 +66,9 @@ fn bless_golden(finished: &mut [Finished]) -> store::Result<usize> {
             Ok(text) => {
                 store::write(&path, text.as_bytes())?;
                 written += 1;
+                if let Some(line) = text.lines().find(|line| holds_nan(line)) {
+                    warn(format_args!("{} now expects a NaN: {}", shown(&path), clipped(line)));
+                }
             }
             Err(reason) => {
                 refused.extend(sharing.iter().map(|(index, _)| (*index, reason.clone())))
@@ -80,7 +85,7 @@ fn common_text(
     sharing: &[(usize, GoldenText)],
     finished: &[Finished],
 ) -> Result<String, String> {
-    let (first, expected) = (sharing[0].0, sharing[0].1.lines);
+    let (first, expected) = (sharing[0].0, sharing[0].1.blessed());
     for (other, seen) in sharing {
         seen.compare(expected).map_err(|reason| {
             let diff = reason.split_once('\n').map_or("", |(_, diff)| diff);

@@ -65,3 +65,11 @@ fn every_repeat_is_compared_when_one_case_has_more_of_them() {
     );
     project.run().fails_with("disagree").reports("+ 2");
 }
+
+#[test]
+fn no_tolerance_covers_an_overflow_a_hash_or_a_nan_among_other_text() {
+    for (base, ooo) in [("1e999", "0.5"), ("3e412fab", "7fab"), ("1,nan", "1,nan")] {
+        let script = format!("echo loss {{{{ '{base}' if s == 'base' else '{ooo}' }}}}");
+        agreeing(&script, "tolerance = '1%'").run().fails_with("4 failed");
+    }
+}

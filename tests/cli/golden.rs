@@ -196,3 +196,106 @@ fn a_golden_path_goes_wherever_its_author_wrote() {
         assert_eq!(project.read(file), "new\n");
     }
 }
+
+#[test]
+fn a_tolerance_leaves_alone_what_is_no_number_or_too_large_to_be_one() {
+    for (expected, seen) in [
+        ("loss 1e999", "loss 0.5"),
+        ("loss 1e999", "loss 2e999"),
+        ("loss 1e308", "loss 0.5"),
+        ("loss inf", "loss 1e308"),
+        ("sha 3e412fab", "sha 7fab"),
+        ("sha 1000fab", "sha 1001fab"),
+        ("sha 1000a7", "sha 1001a7"),
+        ("on v100", "on v101"),
+        ("from 127.0.0.1", "from 128.0.0.1"),
+    ] {
+        for rules in ["tolerance = '5%'", "tolerance = '5%'\nunordered = true"] {
+            comparing(expected, seen, rules).fails_with("differs");
+        }
+        comparing(expected, expected, "tolerance = '5%'").exits(0);
+    }
+    let units = "@ms @B @dB x@.5 t=-@ 1m@s 2h@.5m @e-3s 1.@D+02 [@,@] @. 耗时@秒";
+    let (expected, seen) = (units.replace('@', "100"), units.replace('@', "101"));
+    comparing(&expected, &seen, "tolerance = '5%'").exits(0);
+}
+
+#[test]
+fn nan_fails_under_a_tolerance_and_is_blessed_with_a_warning_without_one() {
+    for line in ["loss nan", "loss=-nan(ind)", "[0.5, NaN]"] {
+        let project = Project::printing(line, "golden = { path = 'g.txt', tolerance = 1 }");
+        project.xrun("m.toml --bless").fails_with("selects a NaN").reports(line);
+        assert!(!project.has("g.txt"));
+    }
+    comparing("no NaN\n", "no NaN\n", "tolerance = 1\nredact = ['NaN']").exits(0);
+    let names = "banana --check-nan nan_count nan.txt Nan";
+    comparing(names, names, "tolerance = 1").exits(0);
+    let project = Project::printing("loss nan", "[golden]");
+    project.xrun("m.toml --bless").exits(0).says("now expects a NaN: loss nan");
+    project.run().exits(0);
+}
+
+#[test]
+fn a_diff_spells_out_a_difference_that_cannot_be_seen() {
+    for (expected, seen, shown) in [
+        ("a\u{a0}1", "a 1", "- \"a\\u{a0}1\"\n      + a 1\n"),
+        ("a\u{a0}1", "a 1", "column 2, - has a no-break space (U+00A0) and + has a space (U+0020)"),
+        ("a 1", "a 1 ", "+ \"a 1 \""),
+        ("a\t1", "a 1", r#"- "a\t1""#),
+        ("ab", "a\u{200b}b", r#"+ "a\u{200b}b""#),
+        ("café", "cafe\u{301}", r#"+ "cafe\u{301}""#),
+        ("1.00 top", "1.00 t\u{43e}p", "- has 'o' (U+006F) and + has '\u{43e}' (U+043E)"),
+        ("t -1", "t \u{2212}1", "(U+2212)"),
+        (&format!("{}left", "x".repeat(999)), &format!("{}right", "x".repeat(999)), "xxright"),
+    ] {
+        for rules in ["", "unordered = true\ntolerance = 0.1"] {
+            comparing(expected, seen, rules).fails_with(shown);
+        }
+    }
+    comparing("1.0 top", "1.05 t\u{43e}p", "tolerance = 0.1").fails_with("column 6, - has 'o'");
+    comparing("a top\nz", "b\na t\u{43e}p", "unordered = true").fails_with("(U+043E)");
+}
+
+#[test]
+fn unordered_lines_are_paired_within_the_tolerance_whenever_they_can_be() {
+    let rules = "unordered = true\ntolerance = 1";
+    // The first line fits both, and must leave one of them to the second.
+    comparing("1 1\n2 -1\n", "1 0\n2 2\n", rules).exits(0);
+    comparing("1 1\n2 -1\n", "1 1\n2 2\n", rules).fails_with("- 2 -1");
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut expected, mut seen) = (String::new(), Vec::new());
+    for _ in 0..3000 {
+        let (x, y) = (random.f64() * 3.0, random.f64() * 100.0);
+        expected += &format!("at {x} {y}\n");
+        let mut moved = |value: f64| value + random.f64() * 1.98 - 0.99;
+        seen.push(format!("at {} {}\n", moved(x), moved(y)));
+    }
+    random.shuffle(&mut seen);
+    comparing(&expected, &seen.concat(), rules).exits(0);
+    seen[0] = "at 1.5 200\n".to_owned();
+    assert!(
+        !comparing(&expected, &seen.concat(), rules)
+            .fails_with("+ at 1.5 200")
+            .stdout
+            .contains(" more\n")
+    );
+}
+
+#[test]
+fn redrawn_text_is_blessed_as_it_is_shown_and_a_file_with_all_its_states_still_matches() {
+    for (printed, former) in [
+        ("done 10\x08\x0899\n", "done 10\x08\x0899\n"),
+        ("\x1b[1mdone\x1b[m 10\x08\x0899\n", "done 1099\n"),
+        ("done 10\x1b[2D\x1b[K99\n", "done 1099\n"),
+    ] {
+        comparing(former, printed, "").exits(0);
+        comparing(former, printed, "keep = 'done'\nunordered = true").exits(0);
+        comparing(former, &printed.replace("99", "98"), "").fails_with("+ done 98\n");
+        let project = Project::printing(printed, "golden.path = 'g.txt'");
+        project.xrun("m.toml --bless").exits(0);
+        assert_eq!(project.read("g.txt"), "done 99\n");
+        project.write("output", printed.replace("10", "20"));
+        project.run().exits(0);
+    }
+}

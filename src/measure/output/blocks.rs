@@ -3,9 +3,9 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use memchr::{memchr2, memchr2_iter, memchr3, memrchr, memrchr2};
+use memchr::{memchr, memchr2, memchr2_iter, memchr3, memrchr, memrchr2};
 
-use crate::plain_text::{BOM, ESCAPE, push_line};
+use crate::plain_text::{BACKSPACE, BOM, Cleaner, ESCAPE, Redraws};
 
 /// No piece of a line ends this soon after the start of an escape sequence.
 const LONGEST_ESCAPE: usize = 256;
@@ -28,7 +28,7 @@ pub enum Kind {
     Piece { is_last: bool },
 }
 
-/// Text without ANSI escapes, carriage returns or invalid UTF-8.
+/// Text without ANSI escapes, backspaces, carriage returns or invalid UTF-8.
 pub struct Block<'a> {
     pub text: &'a str,
     pub kind: Kind,
@@ -37,7 +37,12 @@ pub struct Block<'a> {
     pub source: Range<u64>,
 }
 
-pub fn each_block(
+pub fn each_block(reader: impl Read, sizes: Sizes, visit: impl FnMut(Block)) -> io::Result<()> {
+    each_block_through(&mut Cleaner::new(Redraws::Applied), reader, sizes, visit)
+}
+
+pub fn each_block_through(
+    cleaner: &mut Cleaner,
     mut reader: impl Read,
     sizes: Sizes,
     mut visit: impl FnMut(Block),
@@ -57,7 +62,7 @@ pub fn each_block(
         let mut emit = |kind, content: Range<usize>, end: usize| {
             let source = offset + content.start as u64..offset + end as u64;
             let raw = &raw[content];
-            visit(Block { text: clean(raw, &mut cleaned), kind, raw, source });
+            visit(Block { text: clean(raw, kind, cleaner, &mut cleaned), kind, raw, source });
             end
         };
 
@@ -97,8 +102,10 @@ fn piece_length(raw: &[u8]) -> usize {
 }
 
 /// Most output is clean as it is, and is not copied.
-fn clean<'a>(raw: &'a [u8], cleaned: &'a mut String) -> &'a str {
+fn clean<'a>(raw: &'a [u8], kind: Kind, cleaner: &mut Cleaner, cleaned: &'a mut String) -> &'a str {
     if memchr3(b'\r', ESCAPE, BOM.as_bytes()[0], raw).is_none()
+        && memchr(BACKSPACE, raw).is_none()
+        && !cleaner.holds_text()
         && let Ok(text) = str::from_utf8(raw)
     {
         return text;
@@ -107,12 +114,12 @@ fn clean<'a>(raw: &'a [u8], cleaned: &'a mut String) -> &'a str {
     let mut start = 0;
     for end in memchr2_iter(b'\n', b'\r', raw) {
         if !raw[..=end].ends_with(b"\r\n") {
-            push_line(&raw[start..end], cleaned);
+            cleaner.push(&raw[start..end], true, cleaned);
             cleaned.push('\n');
         }
         start = end + 1;
     }
-    push_line(&raw[start..], cleaned);
+    cleaner.push(&raw[start..], kind != Kind::Piece { is_last: false }, cleaned);
     cleaned
 }
 
@@ -140,6 +147,17 @@ mod tests {
             let plain = raw.replace("\r\n", "\n").replace('\r', "\n");
             let lines = plain.lines().map(|line| line.replace("\x1b[1m", "") + "\n");
             prop_assert_eq!(text, String::from_iter(lines));
+        }
+
+        #[test]
+        fn a_redrawn_line_is_the_same_wherever_its_pieces_end(
+            raw in "\x08(a|b|é| |\x08|\x1b\\[(2D|C|K|2K|P|1m)){0,24}",
+            block in 2usize..8,
+        ) {
+            let (mut whole, mut text) = (String::new(), String::new());
+            crate::plain_text::push_line(raw.as_bytes(), &mut whole);
+            each_block(raw.as_bytes(), Sizes { block, line: 1 }, |block| text += block.text).unwrap();
+            prop_assert_eq!(text.trim_end_matches('\n'), whole.trim_end_matches('\n'));
         }
     }
 }

@@ -6,6 +6,7 @@ mod matcher;
 mod offsets;
 mod parts;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -13,13 +14,14 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use regex::Captures;
 
-use self::blocks::{Block, Kind, SIZES, each_block};
+use self::blocks::{Block, Kind, SIZES, each_block_through};
 pub use self::logs::Logs;
 use self::matcher::{LongLine, Matcher, REACH};
 pub use self::offsets::match_ends;
 pub use self::parts::{Found, Part};
 use crate::manifest::Pattern;
 use crate::paths::{resolved, shown};
+use crate::plain_text::{Cleaner, Redraws};
 use crate::plan::Input;
 
 const TAIL_BYTES: u64 = 4096;
@@ -33,6 +35,8 @@ pub type Result<T> = std::result::Result<T, String>;
 pub struct Output<'a> {
     files: Vec<PathBuf>,
     logs: &'a Logs<'a>,
+    redraws: Redraws,
+    has_redrawn: Option<&'a Cell<bool>>,
 }
 
 impl<'a> Output<'a> {
@@ -41,12 +45,21 @@ impl<'a> Output<'a> {
         if !matches!(input, Input::Streams(_)) {
             files.iter().try_for_each(|path| check_written(logs, path))?;
         }
-        Ok(Self { files, logs })
+        Ok(Self { files, logs, redraws: Redraws::Applied, has_redrawn: None })
+    }
+
+    /// Sets the flag if a line that it reads was redrawn.
+    pub fn noting_redraws(self, has_redrawn: &'a Cell<bool>) -> Self {
+        Self { has_redrawn: Some(has_redrawn), ..self }
+    }
+
+    pub fn ignoring_redraws(self) -> Self {
+        Self { redraws: Redraws::Ignored, ..self }
     }
 
     /// Holds each line in memory, however long it is.
     pub fn each_line(&self, mut visit: impl FnMut(&str)) -> Result<()> {
-        self.each_file(|_, file| each_line(file, &mut visit))
+        self.each_file(|_, file| self.each_block(file, in_lines(&mut visit)))
     }
 
     pub fn text(&self) -> Result<String> {
@@ -96,14 +109,22 @@ impl<'a> Output<'a> {
         self.each_file(|path, mut file| {
             let is_large = logs::is_large(file.metadata()?.len());
             let matcher = if is_large { Matcher::studied } else { Matcher::plain }(&pattern.regex);
-            let Some(parts) = self.logs.parts(path, pattern) else {
-                return each_block(file, SIZES, |block| visit(&matcher, block));
+            let parts = self.logs.parts(path, pattern).filter(|_| self.redraws == Redraws::Applied);
+            let Some(parts) = parts else {
+                return self.each_block(file, |block| visit(&matcher, block));
             };
             parts.iter().try_for_each(|part| {
                 file.seek(SeekFrom::Start(part.start))?;
-                each_block(file.take(part.end - part.start), SIZES, |block| visit(&matcher, block))
+                self.each_block(file.take(part.end - part.start), |block| visit(&matcher, block))
             })
         })
+    }
+
+    fn each_block(&self, reader: impl Read, visit: impl FnMut(Block)) -> io::Result<()> {
+        let mut cleaner = Cleaner::new(self.redraws);
+        each_block_through(&mut cleaner, reader, SIZES, visit)?;
+        self.has_redrawn.inspect(|flag| flag.set(flag.get() || cleaner.has_redrawn));
+        Ok(())
     }
 
     fn each_file(&self, mut read: impl FnMut(&Path, &File) -> io::Result<()>) -> Result<()> {
@@ -137,17 +158,22 @@ fn undecided(pattern: &Pattern) -> String {
 }
 
 /// Lines end at `\n`, `\r\n` or `\r`.
-pub fn each_line(reader: impl Read, mut visit: impl FnMut(&str)) -> io::Result<()> {
+pub fn each_line(reader: impl Read, visit: impl FnMut(&str)) -> io::Result<()> {
+    blocks::each_block(reader, SIZES, in_lines(visit))
+}
+
+fn in_lines(mut visit: impl FnMut(&str)) -> impl FnMut(Block) {
     let mut long_line = String::new();
-    each_block(reader, SIZES, |block| match block.kind {
+    move |block| match block.kind {
         Kind::Lines => block.text.split_terminator('\n').for_each(&mut visit),
         Kind::Piece { is_last } => {
             long_line += block.text;
             if is_last {
-                visit(&std::mem::take(&mut long_line));
+                // One that was erased and drawn again has become several.
+                std::mem::take(&mut long_line).split('\n').for_each(&mut visit);
             }
         }
-    })
+    }
 }
 
 /// The last few lines of a log that are not blank.

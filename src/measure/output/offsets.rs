@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::path::Path;
 
-use memchr::{memchr_iter, memchr2_iter};
+use memchr::memchr2_iter;
 
 use super::Result;
 use super::blocks::{Block, Kind, SIZES, each_block};
 use super::matcher::Matcher;
 use crate::manifest::Pattern;
 use crate::paths::shown;
+use crate::plain_text::push_line;
 
 /// The offsets at which the first and the last match end, not counting escapes in their lines.
 /// Lines that come in pieces are passed over.
@@ -35,9 +36,20 @@ pub fn match_ends(log: &Path, pattern: &Pattern) -> Result<Option<[u64; 2]>> {
 
 /// The offset in the log of the line that starts at `start` in the block's text.
 fn source_of(block: &Block, start: usize) -> u64 {
-    let number = memchr_iter(b'\n', &block.text.as_bytes()[..start]).count();
-    let ends = memchr2_iter(b'\n', b'\r', block.raw);
-    let mut ends = ends.filter(|end| !block.raw[*end..].starts_with(b"\r\n"));
-    let start = number.checked_sub(1).and_then(|last| ends.nth(last)).map_or(0, |end| end + 1);
-    block.source.start + start as u64
+    if std::ptr::eq(block.text.as_bytes(), block.raw) {
+        return block.source.start + start as u64;
+    }
+    // Counting lines would not do, as one that was erased and drawn again has become several.
+    let (mut cleaned, mut line) = (String::new(), 0);
+    for end in memchr2_iter(b'\n', b'\r', block.raw) {
+        if !block.raw[..=end].ends_with(b"\r\n") {
+            push_line(&block.raw[line..end], &mut cleaned);
+            cleaned.push('\n');
+        }
+        if cleaned.len() > start {
+            break;
+        }
+        line = end + 1;
+    }
+    block.source.start + line as u64
 }

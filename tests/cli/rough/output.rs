@@ -113,3 +113,32 @@ fn a_failure_quotes_only_a_little_of_a_long_line() {
     let project = Project::running(r"head -c 5000000 /dev/zero | tr '\0' x; exit 1", "");
     assert!(project.run().fails_with("xxx…").stdout.len() < 2000);
 }
+
+#[test]
+fn a_line_that_is_redrawn_reads_as_a_terminal_shows_it() {
+    for (printed, shown) in [
+        ("done 10<<55<<99", "done 99"),
+        ("done 100<<<   <<<7", "done 7"),
+        ("done 100<<<7", "done 700"),
+        ("<<N<NA<Ame 5<", "NAme 5"),
+        ("done 100^[3D^[K^[1m7^[m", "done 7"),
+        ("done 10^[6G99 of 99^[99D^[2Cz", "doze 99 of 99"),
+        ("done ^710^899^[s%^[u!", "done 99!"),
+        ("done 1234^[3D^[2P^[1D^[X", "done  4"),
+        ("1^[2C2", "1  2"),
+        ("進度 e\u{301}<a 中<<文", "進度 a 文"),
+        ("1/2 - loss 0.9<<<<<<<<<<<<<<\r2/2 - loss 0.5", "1/2 - loss 0.9\n2/2 - loss 0.5"),
+        ("loss 0.95^[2K^[Gloss 0.5^[2K\rend", "loss 0.95\nloss 0.5\nend"),
+    ] {
+        let printed = printed.replace('<', "\x08").replace('^', "\x1b");
+        let project = Project::printing(printed, "golden.path = 'shown'");
+        project.xrun("m.toml --bless").exits(0);
+        assert_eq!(project.read("shown"), format!("{shown}\n"));
+    }
+}
+
+#[test]
+fn a_counter_gives_its_last_value_however_long_it_was_redrawn() {
+    assert_eq!(loss("loss 10\x08\x0855\x08\x0899\n"), 99.0);
+    assert_eq!(loss(format!("loss 10{}\x08\x0899", "\x08\x0855".repeat(1_200_000))), 99.0);
+}

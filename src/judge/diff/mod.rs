@@ -1,21 +1,22 @@
 //! Comparing lines of text, with a tolerance for the numbers in them.
 
+mod matching;
+mod numbers;
+mod show;
+mod tree;
+mod unordered;
+
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use regex::{Regex, regex};
 use similar::{Algorithm, DiffTag};
 
+use self::numbers::{numbers, outline};
 use crate::manifest::Tolerance;
-use crate::measure::{clipped, parse_number};
 
 const SHOWN_DIFFERENCES: usize = 6;
 /// Past this the diff is still right, but may be longer than it need be.
 const DIFF_TIME: Duration = Duration::from_secs(1);
-
-fn number() -> &'static Regex {
-    regex!(r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?")
-}
 
 /// A line that is missing, extra or changed.
 struct Difference<'a> {
@@ -35,15 +36,22 @@ impl Comparison {
     /// A diff in which each line is called an `item`, or `None` if there is no difference.
     pub fn diff(self, expected: &[String], seen: &[String], item: &str) -> Option<String> {
         let differences = if self.unordered {
-            self.unordered_differences(expected, seen)
+            unordered::differences(expected, seen, self.tolerance)
         } else {
             self.differences(expected, seen)
         };
         let mut diff = Vec::new();
         for difference in differences.iter().take(SHOWN_DIFFERENCES) {
             diff.push(format!("  {item} {}:", difference.at + 1));
-            diff.extend(difference.expected.map(|line| format!("    - {}", quote(line))));
-            diff.extend(difference.seen.map(|line| format!("    + {}", quote(line))));
+            let lines = match (difference.expected, difference.seen) {
+                (Some(expected), Some(seen)) => {
+                    let at = self.first_difference(expected, seen).unwrap_or_default();
+                    show::changed([expected, seen], at)
+                }
+                (Some(line), None) => vec![format!("- {}", show::visible(line))],
+                (None, line) => vec![format!("+ {}", show::visible(line.unwrap_or_default()))],
+            };
+            diff.extend(lines.iter().map(|line| format!("    {line}")));
         }
         if differences.len() > SHOWN_DIFFERENCES {
             diff.push(format!("  and {} more", differences.len() - SHOWN_DIFFERENCES));
@@ -57,18 +65,32 @@ impl Comparison {
     }
 
     fn is_same(self, expected: &str, seen: &str) -> bool {
-        let is_close = |tolerance: Tolerance| {
-            number().split(expected).eq(number().split(seen))
-                && numbers(expected)
-                    .zip(numbers(seen))
-                    .all(|(expected, seen)| expected == seen || tolerance.allows(expected, seen))
-        };
-        expected == seen || self.tolerance.is_some_and(is_close)
+        expected == seen || self.first_difference(expected, seen).is_none()
+    }
+
+    /// Its offset in each of the lines.
+    fn first_difference(self, expected: &str, seen: &str) -> Option<[usize; 2]> {
+        let (mut old, mut new) = (0, 0);
+        if let Some(tolerance) = self.tolerance {
+            for ((old_place, old_value), (new_place, new_value)) in
+                numbers(expected).zip(numbers(seen))
+            {
+                if expected[old..old_place.start] != seen[new..new_place.start] {
+                    break;
+                } else if !tolerance.allows(old_value, new_value) {
+                    return Some([old_place.start, new_place.start]);
+                }
+                (old, new) = (old_place.end, new_place.end);
+            }
+        }
+        let pairs = expected[old..].chars().zip(seen[new..].chars());
+        let same: usize = pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum();
+        (expected[old..] != seen[new..]).then_some([old + same, new + same])
     }
 
     /// What lines must have in common to be the same.
     fn outline(self, line: &str) -> Cow<'_, str> {
-        if self.tolerance.is_some() { number().replace_all(line, "0") } else { line.into() }
+        self.tolerance.map_or(line.into(), |_| outline(line, &mut Vec::new()).into())
     }
 
     fn differences<'a>(self, expected: &'a [String], seen: &'a [String]) -> Vec<Difference<'a>> {
@@ -93,50 +115,6 @@ impl Comparison {
         let ranges = ranges.filter(|(tag, ..)| *tag != DiffTag::Equal || self.tolerance.is_some());
         ranges.flat_map(|(_, old, new)| pair_up(old, new)).collect()
     }
-
-    /// Walks both sides in sorted order, where lines that are the same stand close together.
-    fn unordered_differences<'a>(
-        self,
-        expected: &'a [String],
-        seen: &'a [String],
-    ) -> Vec<Difference<'a>> {
-        /// Lines that differ within the tolerance in one number may sort apart by this many places.
-        const REACH: usize = 256;
-        let sorted = |lines: &'a [String]| {
-            let mut lines = Vec::from_iter(lines.iter().enumerate().map(|(at, line)| {
-                ((self.outline(line), Vec::from_iter(numbers(line))), at, line.as_str())
-            }));
-            lines.sort_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
-            lines
-        };
-        let mut unmatched = std::collections::VecDeque::from(sorted(seen));
-        let (mut differences, mut extra) = (Vec::new(), Vec::new());
-        for ((outline, _), at, line) in sorted(expected) {
-            while unmatched.front().is_some_and(|((other, _), ..)| *other < outline) {
-                extra.extend(unmatched.pop_front());
-            }
-            match unmatched.iter().take(REACH).position(|(.., other)| self.is_same(line, other)) {
-                Some(twin) => drop(unmatched.remove(twin)),
-                None => differences.push(Difference { at, expected: Some(line), seen: None }),
-            }
-        }
-        differences.sort_by_key(|difference| difference.at);
-        let mut extra = extra.into_iter().chain(unmatched).map(|(.., line)| line);
-        differences.iter_mut().for_each(|difference| difference.seen = extra.next());
-        let at = expected.len();
-        differences.extend(extra.map(|line| Difference { at, expected: None, seen: Some(line) }));
-        differences
-    }
-}
-
-fn numbers(line: &str) -> impl Iterator<Item = f64> {
-    number().find_iter(line).filter_map(|found| parse_number(found.as_str(), None).ok())
-}
-
-/// Quotes show a difference that is only white space.
-fn quote(line: &str) -> String {
-    let ends_in_text = line.ends_with(|c: char| !c.is_whitespace());
-    if ends_in_text { clipped(line) } else { format!("{:?}", clipped(line)) }
 }
 
 #[cfg(test)]

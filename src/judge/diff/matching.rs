@@ -1,0 +1,180 @@
+//! Pairing lines that differ only in their numbers, each with one within the tolerance.
+//!
+//! Taking the first line that fits may leave none for another, so this is a bipartite matching.
+//! Sorting finds most pairs. Hopcroft and Karp's method finds the rest, with trees in the place
+//! of the edges, of which there may be billions.
+
+use std::cmp::Ordering;
+
+use super::tree::{Tree, fits};
+use crate::manifest::Tolerance;
+
+/// Once some line is sure to stay single, rounds go on only until they have covered this many
+/// lines. The verdict stands, and the diff may be longer than it need be.
+const PATIENCE: usize = 100_000;
+
+/// The indices of the expected and of the seen lines that have no partner. A line is its numbers.
+pub fn singles(expected: &[&[f64]], seen: &[&[f64]], tolerance: Tolerance) -> [Vec<usize>; 2] {
+    let mut matching = Matching { expected, seen, tolerance, partners: vec![None; seen.len()] };
+    let mut singles = matching.pair_in_order();
+    let mut patience = PATIENCE;
+    if !singles.is_empty() && matching.free().next().is_some() {
+        let mut free = matching.tree(matching.free());
+        singles.retain(|&line| {
+            let twin = free.take_one(expected[line]);
+            twin.inspect(|twin| matching.partners[*twin] = Some(line)).is_none()
+        });
+    }
+    let mut all = None;
+    while !singles.is_empty() && matching.free().next().is_some() && patience > 0 {
+        let all = all.get_or_insert_with(|| matching.tree(0..seen.len()));
+        let (mut layers, free) = matching.layers(&singles, all.clone());
+        if free == 0 {
+            break;
+        } else if free < singles.len() || expected.len() != seen.len() {
+            patience = patience.saturating_sub(seen.len());
+        }
+        singles.retain(|line| !matching.augment(*line, &mut layers));
+    }
+    [singles, matching.free().collect()]
+}
+
+struct Matching<'a> {
+    expected: &'a [&'a [f64]],
+    seen: &'a [&'a [f64]],
+    tolerance: Tolerance,
+    /// For each seen line, the expected one that it is paired with.
+    partners: Vec<Option<usize>>,
+}
+
+impl<'a> Matching<'a> {
+    /// The seen lines that have no partner.
+    fn free(&self) -> impl Iterator<Item = usize> {
+        (0..self.seen.len()).filter(|line| self.partners[*line].is_none())
+    }
+
+    fn tree(&self, lines: impl Iterator<Item = usize>) -> Tree<'a> {
+        Tree::new(lines.map(|line| (line, self.seen[line])).collect(), self.tolerance)
+    }
+
+    /// Walks both sides in sorted order, and gives the expected lines that stay single.
+    fn pair_in_order(&mut self) -> Vec<usize> {
+        let (expected, seen, axes) = (self.expected, self.seen, self.axes());
+        let order = |a: &[f64], b: &[f64]| {
+            let mut orders = axes.iter().map(|axis| a[*axis].total_cmp(&b[*axis]));
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        };
+        let sorted = |lines: &[&[f64]]| {
+            let mut indices = Vec::from_iter(0..lines.len());
+            indices.sort_by(|a, b| order(lines[*a], lines[*b]));
+            indices
+        };
+        let (mut others, mut singles) = (sorted(seen).into_iter().peekable(), Vec::new());
+        for line in sorted(expected) {
+            let is_twin = |other: &usize| fits(self.tolerance, expected[line], seen[*other]);
+            let is_passed = |it: &usize| !is_twin(it) && order(seen[*it], expected[line]).is_lt();
+            while others.next_if(is_passed).is_some() {}
+            match others.next_if(is_twin) {
+                Some(twin) => self.partners[twin] = Some(line),
+                None => singles.push(line),
+            }
+        }
+        singles
+    }
+
+    /// Those of whole numbers come first: a step or a rank tends to be the same on both sides.
+    fn axes(&self) -> Vec<usize> {
+        let mut axes = Vec::from_iter(0..self.expected.first().map_or(0, |line| line.len()));
+        axes.sort_by_cached_key(|axis| self.expected.iter().any(|line| line[*axis].fract() != 0.0));
+        axes
+    }
+
+    /// The seen lines by how many changes of partner they are away from the `singles`, and how
+    /// many of them are free.
+    fn layers(&self, singles: &[usize], mut unreached: Tree<'a>) -> (Vec<Tree<'a>>, usize) {
+        let (mut layers, mut free, all_free) = (Vec::new(), 0, self.free().count());
+        let mut frontier = singles.to_vec();
+        while !frontier.is_empty() && free < all_free {
+            let mut reached = Vec::new();
+            frontier.iter().for_each(|line| unreached.take_all(self.expected[*line], &mut reached));
+            frontier = reached.iter().filter_map(|line| self.partners[*line]).collect();
+            free += reached.len() - frontier.len();
+            layers.push(self.tree(reached.into_iter()));
+        }
+        (layers, free)
+    }
+
+    /// Looks down the layers for a free line, and passes the partners along the way there.
+    fn augment(&mut self, single: usize, layers: &mut [Tree]) -> bool {
+        let (mut lines, mut twins) = (vec![single], Vec::new());
+        while let Some(&line) = lines.last() {
+            let layer = layers.get_mut(twins.len());
+            let Some(twin) = layer.and_then(|layer| layer.take_one(self.expected[line])) else {
+                lines.pop();
+                twins.pop();
+                continue;
+            };
+            twins.push(twin);
+            let Some(partner) = self.partners[twin] else {
+                twins.iter().zip(lines).for_each(|(twin, line)| self.partners[*twin] = Some(line));
+                return true;
+            };
+            lines.push(partner);
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tries every way to find the line a partner.
+    fn place(
+        line: usize,
+        edges: &[Vec<usize>],
+        partners: &mut [Option<usize>],
+        tried: &mut [bool],
+    ) -> bool {
+        edges[line].iter().any(|&twin| {
+            let is_found = !std::mem::replace(&mut tried[twin], true)
+                && partners[twin].is_none_or(|other| place(other, edges, partners, tried));
+            if is_found {
+                partners[twin] = Some(line);
+            }
+            is_found
+        })
+    }
+
+    #[test]
+    fn as_many_lines_are_paired_as_by_trying_every_pair() {
+        let (mut random, mut perfect) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..1500 {
+            let tolerances =
+                [Tolerance::Absolute(1.0), Tolerance::Percent(30.0), Tolerance::Percent(150.0)];
+            let (tolerance, width) = (tolerances[random.usize(..3)], random.usize(1..4));
+            let (count, span, noise) = (random.usize(1..60), random.i32(1..12), random.i32(1..4));
+            let mut halves = |most: i32| f64::from(random.i32(-most..=most)) / 2.0;
+            let expected = Vec::from_iter((0..count * width).map(|_| halves(span)));
+            let seen = Vec::from_iter(expected.iter().map(|value| value + halves(noise)));
+            let expected = Vec::from_iter(expected.chunks(width).skip(random.usize(..8) / 7));
+            let seen = Vec::from_iter(seen.chunks(width).skip(random.usize(..8) / 7));
+
+            let twins =
+                |line| (0..seen.len()).filter(|it| fits(tolerance, line, seen[*it])).collect();
+            let edges = Vec::from_iter(expected.iter().copied().map(twins));
+            let mut partners = vec![None; seen.len()];
+            let is_placed =
+                |line: &usize| place(*line, &edges, &mut partners, &mut vec![false; count]);
+            let pairs = (0..expected.len()).filter(is_placed).count();
+            let found = singles(&expected, &seen, tolerance).map(|singles| singles.len());
+            assert_eq!(
+                found,
+                [expected.len() - pairs, seen.len() - pairs],
+                "{expected:?} {seen:?}"
+            );
+            perfect += usize::from(found == [0, 0]);
+        }
+        assert!((200..1300).contains(&perfect), "{perfect}");
+    }
+}

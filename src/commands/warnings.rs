@@ -29,8 +29,9 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
             manifest.constant_conditions(&|param| selection.override_of(param).is_some());
         warnings.extend(manifest.lints.iter().chain(&conditions).map(ToString::to_string));
     }
-    let sweeps =
-        cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())).map(|cases| &cases[0].sweep);
+    let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec()));
+    warnings.extend(sweeps.clone().flat_map(unquoted_values));
+    let sweeps = sweeps.map(|cases| &cases[0].sweep);
     warnings.extend(sweeps.clone().flat_map(|sweep| texts_in_place_of_values(sweep, selection)));
     for metric in sweeps.flat_map(|sweep| &sweep.spec.metrics) {
         if let (Some(place), Some(_), None, None) =
@@ -41,6 +42,16 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
         }
     }
     warnings
+}
+
+/// The cases are those of one sweep.
+fn unquoted_values(cases: &[Case]) -> Vec<String> {
+    let Some(mut lint) = cases[0].manifest().shell_lint(cases[0].spec()) else { return Vec::new() };
+    for case in cases {
+        let params = case.params().map(|(axis, value)| (axis.name, value)).collect();
+        case.scopes().flatten().for_each(|scope| lint.check(&params, &scope));
+    }
+    lint.lints.iter().map(ToString::to_string).collect()
 }
 
 /// `-p` takes for text whatever is not TOML. Quotes show that text is meant.

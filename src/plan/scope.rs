@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::case::SOME_DIR;
+use super::case::{Case, SOME_DIR};
 use super::search::Grid;
 use super::sweep::{Axis, Sweep};
 use crate::manifest::{ParamValue, Ports, Result, Scope, Spec};
@@ -23,6 +23,13 @@ impl Surroundings<'_> {
     pub fn planned(spec: &Spec) -> Self {
         let after = spec.after.iter().map(|after| (&after.name, format!("<after.{}>", after.name)));
         Self { dir: Path::new(SOME_DIR), after: after.collect(), ports: None }
+    }
+}
+
+impl<'m> Case<'m> {
+    /// What templates see in each turn, before any folder is known.
+    pub fn scopes(&self) -> impl Iterator<Item = Result<Scope<'m>>> {
+        (0..self.turns()).map(|turn| self.scope_in(turn, None, Surroundings::planned(self.spec())))
     }
 }
 

@@ -133,3 +133,83 @@ fn an_output_named_like_another_format_gets_a_warning_unless_the_format_is_given
         !project.xrun("report --output r.md --format table").exits(0).stderr.contains("warning")
     );
 }
+
+const VALUES: &str = r#"
+[params]
+n = [1, 2.5]
+word = 'a-b_c.d/é=1'
+spaced = 'a b'
+code = '$(touch X)'
+apostrophe = "it's"
+flags = [['-O2', '-g']]
+out = '{{ dir }}/out'
+ready = '{{ code | quote }}'
+"#;
+
+#[test]
+fn a_value_that_a_shell_would_act_on_gets_a_warning_and_the_fix() {
+    for (script, warning) in [
+        ("echo {{ code }}", "`code` is not quoted for the shell: the shell acts on its '$'"),
+        ("echo {{ spaced ~ n }}", "help: write {{ (spaced ~ n) | quote }}"),
+        ("echo > {{ dir }}/out", "a folder's name can hold a space"),
+        ("cd {{ root }}", "help: write {{ root | quote }}"),
+        ("echo > {{ out }}", "a folder's name can hold a space"),
+        ("echo {{ env.PATH }}", "a variable can hold anything"),
+        (r#"echo "{{ code }}""#, "write {{ code | quote }}, outside the shell's own quotes"),
+        (r#"echo "'{{ code }}'""#, "acts on its '$'"),
+        (r#"echo "$(cat {{ spaced }})""#, "splits it at a space"),
+        (r#"echo \"{{ spaced }}\""#, "splits it at a space"),
+        ("echo '{{ apostrophe }}' x", r"acts on its '\''"),
+        (r#"echo "{{ code | quote }}""#, "quoted twice"),
+        ("cat <<END\n'{{ code }}'\nEND", "pass it in `env`"),
+        ("echo {{ n }} # don't\necho {{ code }}", "m.toml:15\n   | echo {{ code }}\n   |      ^"),
+    ] {
+        let run = Project::running(script, VALUES).xrun("list m.toml").exits(0).says(warning);
+        assert_eq!(run.stderr.matches("warning:").count(), 1, "{script}");
+    }
+    let project = Project::running("echo {{ n }}", VALUES);
+    project.xrun("m.toml -p 'n=1;true'").exits(0).says("acts on its ';'");
+}
+
+#[test]
+fn a_value_that_can_do_no_harm_in_a_shell_gets_none() {
+    for script in [
+        "echo {{ n }} $(({{ n * 2 }} + 1)) {{ n > 1 }} {{ word }} {{ port.a }} {{ env.PATH | length }}",
+        "echo {{ code | quote }} {{ ready }} {{ dir | quote }}/out {{ flags | map('quote') | join }}",
+        "echo {{ flags | join(' ') }} {{ '> log' if spaced else '' }} {{ '{{' }} {{ code | safe }}",
+        r#"echo "{{ spaced }} {{ apostrophe }}" "{{ dir }}/out" '{{ code }}' # {{ code }}"#,
+        "cat <<'END'\n{{ code }} it's\nEND\ncat <<END\n{{ spaced }}\nEND\necho '{{ code }}' x",
+    ] {
+        is_quiet(&Project::running(script, VALUES), "");
+    }
+}
+
+#[test]
+fn the_script_of_a_shell_is_found_in_every_command() {
+    let listing = |rest: &str| {
+        let manifest = format!("params.v = 'a;b'\n{}", rest.replace('@', "'echo {{ v }}'"));
+        let run = if rest.contains("run.command") { "" } else { "\nrun.command = 'true'" };
+        Project::with(&(manifest + run)).xrun("list m.toml").exits(0).stderr
+    };
+    for rest in [
+        "run.command = '/bin/bash'\nrun.args = ['-lc', @]",
+        "run.command = 'bash'\nrun.args = ['--norc', '-eo', 'pipefail', '-c', '-x', @]",
+        "run.command = 'env'\nrun.args = ['-i', 'A=1', 'zsh', '-ec', @]",
+        "run.command = 'taskset'\nrun.args = ['-c', '0', 'dash', '-c', @]",
+        "run.command = 'true'\nrun.prepare = { command = 'sh', args = ['-c', @] }",
+        "setup = { command = 'sh', args = ['-c', @] }",
+        "services.s = { command = 'sh', args = ['-c', @] }",
+        "needs.succeeds = ['sh', '-c', @]",
+    ] {
+        assert!(listing(rest).contains("`v` is not quoted for the shell"), "{rest}");
+    }
+    for rest in [
+        "run.command = 'python3'\nrun.args = ['-c', @]",
+        "run.command = 'sh'\nrun.args = ['script.sh', '-c', @]",
+        "run.command = 'sh'\nrun.args = ['-c', 'echo \"$0\"', @]",
+        "run.command = 'sh'\nrun.args = ['-c', '{{ v }}']",
+        "services.s = { command = 'sh', args = ['-c', @], when = 'not v' }",
+    ] {
+        assert_eq!(listing(rest), "", "{rest}");
+    }
+}

@@ -1,6 +1,7 @@
 //! Lints: what is valid in a manifest, but is likely a mistake. Each gives a warning.
 
 mod conditions;
+mod shell;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::manifest::error::SourceFile;
 use crate::manifest::tree::{Content, FromNode, Names, Node};
 use crate::manifest::value::expression::after_those_used;
-use crate::manifest::{Place, Result, Scope, Template};
+use crate::manifest::{Expression, Place, Result, Scope, Template};
 
 /// The names that every template sees besides the params.
 const GIVEN_NAMES: [&str; 3] = ["dir", "root", "env"];
@@ -135,6 +135,10 @@ impl ParamValue {
         reached
     }
 
+    pub fn expressions(&self) -> Vec<&Expression> {
+        self.shape.expressions()
+    }
+
     pub fn render(&self, scope: &Scope) -> Result<Value> {
         self.shape.render(scope)
     }
@@ -164,6 +168,15 @@ impl Shape {
                 Self::Table(table.iter().map(entry).collect::<Result<_>>()?)
             }
         })
+    }
+
+    fn expressions(&self) -> Vec<&Expression> {
+        match self {
+            Self::Fixed(_) => Vec::new(),
+            Self::Template(template) => template.expressions().collect(),
+            Self::List(items) => items.iter().flat_map(Self::expressions).collect(),
+            Self::Table(entries) => entries.iter().flat_map(|(_, it)| it.expressions()).collect(),
+        }
     }
 
     fn render(&self, scope: &Scope) -> Result<Value> {

@@ -47,8 +47,8 @@ pub struct Expression {
     operands: Vec<String>,
     /// The free ports that it uses.
     ports: Vec<String>,
-    /// It has the filter `quote` or `safe`, so its author has thought of the shell.
-    pub is_for_shell: bool,
+    /// `safe` or `quote` if it has that filter, which shows that its author has thought of a shell.
+    pub shell_filter: Option<&'static str>,
     is_lookup: bool,
     operators: usize,
     most_mentions: usize,
@@ -96,7 +96,7 @@ impl Expression {
         let mut operands = Vec::from_iter(studied.undeclared_variables(true));
         operands.retain(|path| is_operand(&text, path));
         Ok(Self {
-            is_for_shell: tokens.has_filter("quote") || tokens.has_filter("safe"),
+            shell_filter: ["safe", "quote"].into_iter().find(|name| tokens.has_filter(name)),
             is_lookup: tokens.is_lookup(),
             operators: tokens.operators(),
             most_mentions: tokens.most_mentions(&names),

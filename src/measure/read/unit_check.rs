@@ -25,6 +25,9 @@ impl UnitCheck {
         let is_spelt = around.is_spelt(word);
         let given = heading.filter(|unit| !unit.is_empty()).or(metric.given_in.as_deref());
         let unit = given.or(metric.unit.as_deref());
+        // Bytes come whole, so `1.2B` is billions.
+        let is_billions = word == "B" && unit.is_none() && around.value.contains('.');
+        let word = if is_billions { "billion" } else { word };
         if let Some(problem) = unit_problem(metric, word, unit, is_spelt) {
             return Some(problem);
         }

@@ -15,6 +15,7 @@ fn a_column_is_read_by_its_header_and_empty_cells_are_no_match() {
     ] {
         assert_eq!(points(&measuring(output, BY_STEP)), "[step=1] 0.5; [step=3] 0.25", "{output}");
     }
+    assert_eq!(value("loss,n\n\"1,234.5\",2\n", "csv = 'loss'"), 1234.5);
     assert_eq!(value("loss\n0,5\n", "csv = 'loss'\ndecimal = ','"), 0.5);
     assert_eq!(value("set,loss\nval,1\ntrain,2", "csv = 'loss'\nwhere = \"set == 'val'\""), 1.0);
 }

@@ -11,6 +11,7 @@ fn a_piece_is_refused_and_its_line_is_quoted() {
         ("x 4.83k", "x {{ number }}"),
         ("x 1.5 M", "x {{ number }}.*"),
         ("x 2G/s", "x {{ number }}"),
+        ("x 1.2B", "x {{ number }}"),
         ("x 3 million", "x {{ number }}"),
         ("x 1 234 567", "x {{ number }}"),
         ("1 234.5 ops", "{{ number }} ops"),

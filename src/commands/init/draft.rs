@@ -4,17 +4,18 @@ use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::time::Duration;
 
-use super::findings::{Findings, Found, Source};
+use super::findings::{Found, Source};
 use super::invocation::TypedCommand;
+use super::points::Repeats;
 use crate::manifest::Decimal;
 
 const LONGEST_EXAMPLE: usize = 90;
 
-const OPENING: &str = r#"# Written by `xrun init` from one run. Names, units and `better` are guesses: check them.
+const OPENING: &str =
+    "# Written by `xrun init` from one run. Names, units and `better` are guesses: check them.\n";
 
+const PARAMS: &str = r#"
 # A list sweeps, with a case for each value. Use a param in `args` as "{{ size }}".
-# [params]
-# size = [64, 256]
 "#;
 
 const EXPECT: &str = r#"
@@ -45,24 +46,32 @@ pub struct Draft<'a> {
     pub back: &'a Path,
     pub exit: u8,
     pub took: Duration,
-    pub findings: &'a Findings,
-}
-
-impl Display for Draft<'_> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "{OPENING}")?;
-        self.write_run(f)?;
-        f.write_str(EXPECT)?;
-        if self.findings.metrics.is_empty() {
-            return f.write_str(WALL_TIME);
-        }
-        f.write_str(METRICS)?;
-        self.findings.metrics.iter().try_for_each(|(name, found)| write_metric(f, name, found))
-    }
 }
 
 impl Draft<'_> {
-    fn write_run(&self, f: &mut Formatter) -> fmt::Result {
+    /// `results` is the file that the preset reads in place of the output.
+    pub fn with_preset(&self, preset: &str, results: Option<&Path>) -> String {
+        let opening = format!(
+            "# Written by `xrun init`. `xrun presets {preset}` shows the metrics and checks.\n\
+             extends = \"xrun:{preset}\"\n"
+        );
+        let params = match results {
+            Some(file) => format!("[params]\nresults = {}", literal(&file.to_string_lossy())),
+            None => "# [params]".to_owned(),
+        };
+        format!("{opening}{PARAMS}{params}\n# size = [64, 256]\n\n{self}")
+    }
+
+    pub fn with_metrics<'f>(&self, metrics: impl Iterator<Item = (&'f str, &'f Found)>) -> String {
+        let metrics = String::from_iter(metrics.map(|(name, it)| Metric(name, it).to_string()));
+        let lead = if metrics.is_empty() { WALL_TIME } else { METRICS };
+        format!("{OPENING}{PARAMS}# [params]\n# size = [64, 256]\n\n{self}{EXPECT}{lead}{metrics}")
+    }
+}
+
+/// Its `[run]`.
+impl Display for Draft<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let TypedCommand { env, program, args } = self.invocation;
         let has_moved = !self.back.as_os_str().is_empty();
         let below = program.strip_prefix("./").filter(|rest| !rest.starts_with('/'));
@@ -90,37 +99,74 @@ impl Draft<'_> {
     }
 }
 
-fn write_metric(f: &mut Formatter, name: &str, found: &Found) -> fmt::Result {
-    let example = found.example.trim().chars();
-    let example = example.clone().skip(example.count().saturating_sub(LONGEST_EXAMPLE));
-    let example = String::from_iter(example.map(|c| if c.is_control() { ' ' } else { c }));
-    let key = if name.is_ascii() { name.to_owned() } else { string(name) };
-    writeln!(f, "\n# Seen: {example}\n[metrics.{key}]")?;
-    match &found.source {
-        Source::Regex(pattern) => writeln!(f, "regex = {}", string(pattern))?,
-        Source::Json(pointer) => writeln!(f, "json = {}", literal(pointer))?,
+struct Metric<'a>(&'a str, &'a Found);
+
+impl Display for Metric<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Self(name, found) = *self;
+        let example = found.example.trim().chars();
+        let example = example.clone().skip(example.count().saturating_sub(LONGEST_EXAMPLE));
+        let example = String::from_iter(example.map(|c| if c.is_control() { ' ' } else { c }));
+        let key = if name.is_ascii() { name.to_owned() } else { string(name) };
+        writeln!(f, "\n# Seen: {example}\n[metrics.{key}]")?;
+        match &found.source {
+            Source::Regex(pattern) => writeln!(f, "regex = {}", string(pattern))?,
+            Source::Json(path) => writeln!(f, "json = {}", literal(path))?,
+            Source::Csv(column) => writeln!(f, "csv = {}", literal(column))?,
+        }
+        if let Some(heading) = &found.heading {
+            writeln!(f, "heading = {}", string(heading))?;
+        }
+        if let Some(condition) = found.condition {
+            writeln!(f, "where = {}", string(condition))?;
+        }
+        if found.by.iter().zip(&found.keys).any(|(name, key)| name != key) {
+            let pairs = found
+                .by
+                .iter()
+                .zip(&found.keys)
+                .map(|(name, key)| format!("{name} = {}", string(key)));
+            writeln!(f, "by = {{ {} }}", Vec::from_iter(pairs).join(", "))?;
+        } else if !found.by.is_empty() {
+            writeln!(f, "by = {}", toml::Value::from(found.by.clone()))?;
+        }
+        for (key, text) in [("unit", &found.unit), ("unit_from", &found.unit_from)] {
+            text.iter().try_for_each(|text| writeln!(f, "{key} = {}", string(text)))?;
+        }
+        match found.decimal {
+            Some(Decimal::Point) => writeln!(f, r#"decimal = "."  # the comma groups thousands"#)?,
+            Some(Decimal::Comma) => {
+                writeln!(f, r#"decimal = ","  # the comma starts the fraction"#)?
+            }
+            None => {}
+        }
+        let last = r#"take = "last"  #"#;
+        match found.repeats {
+            Repeats::None => {}
+            Repeats::Steps => {
+                writeln!(f, "{last} of the steps; also first, min, max, mean, median")?
+            }
+            Repeats::Unexplained => writeln!(f, "{last} of several; `by` can tell them apart")?,
+        }
+        match (found.kind.better(), found.doubt()) {
+            (None, _) => {
+                writeln!(
+                    f,
+                    r#"# better = "higher"  # or "lower"; without it, the value is only shown"#
+                )
+            }
+            (Some(better), Some(doubt)) => writeln!(f, r#"# better = "{better}"  # {doubt}"#),
+            (Some(better), None) if found.kind.depends_on_the_machine() => {
+                writeln!(f, r#"better = "{better}""#)
+            }
+            (Some(better), None) => {
+                writeln!(
+                    f,
+                    "better = \"{better}\"\nportable = true  # one baseline for all machines"
+                )
+            }
+        }
     }
-    if let Some(unit) = &found.unit {
-        writeln!(f, "unit = {}", string(unit))?;
-    }
-    match found.decimal {
-        Some(Decimal::Point) => writeln!(f, r#"decimal = "."  # the comma groups thousands"#)?,
-        Some(Decimal::Comma) => writeln!(f, r#"decimal = ","  # the comma starts the fraction"#)?,
-        None => {}
-    }
-    if let count @ 2.. = found.matches {
-        let take = if found.kind.depends_on_the_machine() { "median" } else { "last" };
-        writeln!(f, r#"take = "{take}"  # of {count} values; also first, min, max, mean, sum"#)?;
-    }
-    let Some(better) = found.kind.better() else {
-        let why = "without it, the value is only shown";
-        return writeln!(f, r#"# better = "higher"  # or "lower"; {why}"#);
-    };
-    writeln!(f, r#"better = "{better}""#)?;
-    if !found.kind.depends_on_the_machine() {
-        writeln!(f, "portable = true  # one baseline for all machines")?;
-    }
-    Ok(())
 }
 
 fn string(text: &str) -> String {

@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use tempfile::TempDir;
 
 use crate::error::Error;
-use crate::execute::{Attempt, Ending, StartFailure, supervise_into};
+use crate::execute::{Attempt, StartFailure, supervise_into};
 use crate::measure::each_line;
 use crate::paths::quoted;
 
@@ -20,10 +21,12 @@ pub struct TypedCommand<'a> {
 }
 
 pub struct TrialRun {
-    pub ending: Ending,
-    pub took: Duration,
+    pub attempt: Attempt,
     /// stdout and then stderr, as patterns will see them.
     pub output: String,
+    /// The files that the command names and that it changed.
+    pub written: Vec<PathBuf>,
+    _folder: TempDir,
 }
 
 impl<'a> TypedCommand<'a> {
@@ -51,10 +54,11 @@ impl<'a> TypedCommand<'a> {
 
     /// Runs it as a case would be run, and shows its output on stderr.
     pub fn run(&self) -> Result<TrialRun, Error> {
+        let earlier = self.named_files();
         let folder = tempfile::tempdir()?;
         let logs = Attempt::logs_in(folder.path());
         let mut command = Command::new(self.program);
-        command.args(self.args).env("PYTHONUNBUFFERED", "1").envs(&self.env);
+        command.args(self.args).stdin(Stdio::null()).env("PYTHONUNBUFFERED", "1").envs(&self.env);
         logs.iter().try_for_each(|log| File::create(log).map(drop))?;
 
         let mut followed = [File::open(&logs[0])?, File::open(&logs[1])?];
@@ -72,7 +76,23 @@ impl<'a> TypedCommand<'a> {
         for log in logs {
             each_line(BufReader::new(File::open(log)?), |line| output.extend([line, "\n"]))?;
         }
-        Ok(TrialRun { ending, took: usage.wall_time, output })
+        let attempt =
+            Attempt { dir: folder.path().to_owned(), ending, usage, ..Attempt::default() };
+        let written = self.named_files().into_iter().filter(|file| !earlier.contains(file));
+        let written = written.map(|(path, _)| path.to_owned()).collect();
+        Ok(TrialRun { attempt, output, written, _folder: folder })
+    }
+
+    /// As in `--out FILE`, `--out=FILE` and a shell's `>FILE`, with when each last changed.
+    fn named_files(&self) -> IndexSet<(&Path, SystemTime)> {
+        let words = self.args.iter().flat_map(|arg| {
+            let value = arg.split_once('=').map_or(&**arg, |(_, value)| value);
+            [arg, value].into_iter().chain(arg.split([' ', '=', '>', ';']))
+        });
+        let files = words.map(Path::new).filter_map(|path| {
+            Some((path, path.metadata().ok().filter(|it| it.is_file())?.modified().ok()?))
+        });
+        files.filter(|(path, _)| !path.starts_with("/dev")).collect()
     }
 
     fn not_started(&self, error: &io::Error) -> Error {

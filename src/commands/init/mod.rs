@@ -1,22 +1,35 @@
 //! `xrun init`: from one run of a command to a manifest for it.
 
+mod csv;
 mod draft;
 mod findings;
+mod grid;
 mod invocation;
 mod json;
+mod lines;
+mod phrases;
+mod points;
+mod preset;
+mod records;
+mod rehearsal;
+mod summary;
+mod surroundings;
+mod table;
 mod text;
+mod units;
 mod vocabulary;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use self::draft::Draft;
 use self::findings::Findings;
-use self::invocation::TypedCommand;
+use self::invocation::{TrialRun, TypedCommand};
 use crate::error::{Error, Exit};
 use crate::execute::{Ending, signals};
 use crate::output::{print, say_error};
-use crate::paths::{quoted, resolved, shown};
+use crate::paths::{resolved, shown};
 use crate::store;
 
 #[derive(clap::Args)]
@@ -39,18 +52,17 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
 
     signals::catch()?;
     let trial = invocation.run()?;
-    let (problem, help) = match trial.ending {
+    let (problem, help) = match trial.attempt.ending {
         Ending::Exited(code) if code == i32::from(options.exit) => {
-            let findings = Findings::of(&trial.output);
-            let manifest = draft::Draft {
+            let draft = Draft {
                 invocation: &invocation,
                 back: &relative(&folder, &std::env::current_dir()?),
                 exit: options.exit,
-                took: trial.took,
-                findings: &findings,
+                took: trial.attempt.usage.wall_time,
             };
-            create(&path, &manifest.to_string())?;
-            print(&summary(&path, &findings))?;
+            let (manifest, summary) = describe(&path, &draft, &trial)?;
+            create(&path, &manifest)?;
+            print(&summary)?;
             return Ok(Exit::Passed);
         }
         Ending::Interrupted => return Ok(Exit::Interrupted),
@@ -62,10 +74,26 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
             format!("was killed by {}", signals::name(signal)),
             "get it to work by itself first".to_owned(),
         ),
+        Ending::OutputLost(ref reason) => ("lost some of its output".to_owned(), reason.clone()),
         _ => ("did not end by itself".to_owned(), "try it on a smaller input".to_owned()),
     };
     say_error(format_args!("the command {problem}, so no manifest was written\n  help: {help}"));
     Ok(Exit::Failed)
+}
+
+/// The text of the manifest, and what to say about it.
+fn describe(path: &Path, draft: &Draft, trial: &TrialRun) -> Result<(String, String), Error> {
+    if let Some(choice) = preset::choose(draft, trial) {
+        return Ok((choice.manifest, summary::of_preset(path, choice.name, &choice.reading)));
+    }
+    let findings = Findings::of(&trial.output, |name, found| {
+        let reading = trial.read_with(&draft.with_metrics([(name, found)].into_iter()));
+        reading.is_ok_and(|reading| reading.is_just(found))
+    });
+    let manifest = draft.with_metrics(findings.metrics.iter().map(|(name, it)| (&**name, it)));
+    let summary =
+        summary::of_findings(path, &findings, &trial.read_with(&manifest)?, &trial.output);
+    Ok((manifest, summary))
 }
 
 /// Finds out before a long run that the manifest has nowhere to go. Gives its folder, resolved.
@@ -102,30 +130,4 @@ fn create(path: &Path, text: &str) -> store::Result<()> {
 fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
     from.iter().skip(shared).map(|_| "..".as_ref()).chain(to.iter().skip(shared)).collect()
-}
-
-fn summary(path: &Path, findings: &Findings) -> String {
-    let path = shown(path);
-    let mut text = format!("\nwrote {path}\n");
-    let width = findings.metrics.keys().map(|name| name.chars().count()).max().unwrap_or(0);
-    for (name, metric) in &findings.metrics {
-        text += &format!("  {name:width$}  {}", metric.value);
-        text.extend(metric.unit.iter().map(|unit| format!(" {unit}")));
-        text.extend(metric.kind.better().map(|better| format!(" ({better} is better)")));
-        text.push('\n');
-    }
-    for name in &findings.not_finite {
-        text += &format!("  left out {name}: it was NaN or infinite, which fails a case\n");
-    }
-    if findings.more > 0 {
-        text += &format!("  left out {} more, to keep the table narrow\n", findings.more);
-    }
-    if findings.metrics.is_empty() {
-        text += "  found no named number in the output, so it measures wall_time alone\n  \
-                 to add a metric, print a line such as `loss: 0.3` and see the end of the file\n";
-    }
-    let path = quoted(&path);
-    text + &format!(
-        "\nnext:\n  xrun {path}          runs it\n  xrun {path} --bless  keeps the results as the baseline\n"
-    )
 }

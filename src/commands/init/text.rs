@@ -1,201 +1,183 @@
-//! Metrics in lines of text: numbers with a label before them or a unit after them.
+//! Metrics in lines of text.
 //!
-//! Numbers that are printed alike form a series. A series gets the simplest pattern that matches
-//! its numbers and no others, so `loss` never reads `val loss`.
+//! Numbers that are printed alike form a series. It gets points if the start of each line says
+//! what was measured. Otherwise it gets the simplest pattern that matches its numbers and no
+//! others, so `loss` never reads `val loss`.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use regex::{Regex, regex};
 
 use super::findings::{Found, MOST_CANDIDATES, Source};
-use super::vocabulary::{Kind, identifier, is_size, is_time, is_unit, unit_in};
-use crate::manifest::{Decimal, NUMBER, value_before};
-use crate::measure::parse_number;
-
-const LONGEST_LINE: usize = 2000;
+use super::lines::{self, LONGEST_LINE, VALUE, loosely, matches_just};
+use super::phrases::{Phrase, compile, phrases};
+use super::points::{Points, Repeats};
+use super::surroundings::Surroundings;
+use super::units::dimension;
+use super::vocabulary::{COUNTERS, Kind, name_of, quantity};
+use crate::grouping::grouped;
 
 /// What may stand before a label: not a word that would be part of it.
 const APART: &str = r"(?:^|\s\s|\t|[^\pL\s]\s|[^\w\s/.@-]|\d\S*\s)";
 
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
-static ANY_NUMBER: LazyLock<Regex> = LazyLock::new(|| compile(NUMBER));
-/// The rest of a date, a time of day, a fraction, a range or a name.
-static RUNS_ON: LazyLock<Regex> = LazyLock::new(|| compile(r"^(?:[:/-]\d|\w)"));
-/// Up to three words, and what leads from them to the number.
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    compile(concat!(
-        r"\b(?P<words>\pL[\w@/.-]*(?: \pL[\w@/.-]*){0,2})",
-        r"(?: ?[(\[](?P<note>[\pL%/]+)[)\]])?",
-        r#"(?:(?P<sign>['"]?\s*[:=]\s*(?:tensor\(|\d+/\d+ \()?)|\s+)$"#,
-    ))
+/// A counter and its value.
+static STEP: LazyLock<Regex> = LazyLock::new(|| {
+    let counters = COUNTERS.replace(' ', "|");
+    compile(&format!(r#"(?i)(?:^|[^\pL/])(?:{counters})[ :=#\[('"]{{1,8}}\d[\d.]*"#))
 });
 
-/// What the numbers of a series have in common.
-#[derive(PartialEq, Eq, Hash)]
-struct Form<'a> {
-    /// The first word of the line, which tells `train: loss 1` from `test: loss 2`.
-    opening: &'a str,
-    /// Patterns for the text on either side of the number.
-    before: String,
-    after: String,
-}
-
 struct Occurrence<'a> {
-    /// The line up to the end of the number and its unit.
-    lead: &'a str,
-    number: &'a str,
-    name: String,
-    unit: Option<String>,
+    phrase: Phrase<'a>,
+    line: &'a str,
+    /// The index of the line.
+    at: usize,
+    /// Where the line's first result starts, if that is an earlier one.
+    first: Option<usize>,
+    /// Where its last one ends.
+    rest: usize,
+    is_step: bool,
 }
 
-struct Series<'a> {
-    numbers: Vec<&'a str>,
-    last: Occurrence<'a>,
+fn is_progress_bar(line: &str) -> bool {
+    regex!(r"^\s*\d+/\d+\s|\d%\|").is_match(line)
 }
 
-/// `in_json` are the metrics found as JSON, whose text looks like a label and a number too.
-pub fn find(output: &str, in_json: &[Found]) -> Vec<Found> {
-    let mut all = IndexMap::<Form, Series>::new();
-    for line in output.lines().filter(|line| line.len() <= LONGEST_LINE) {
-        for (form, last) in occurrences(line) {
-            if let Some(series) = all.get_mut(&form) {
-                series.numbers.push(last.number);
-                series.last = last;
-            } else if all.len() < MOST_CANDIDATES {
-                all.insert(form, Series { numbers: vec![last.number], last });
+impl Occurrence<'_> {
+    /// The first word of the line, which tells `train: loss 1` from `test: loss 2`.
+    fn first_word(&self) -> &str {
+        let head = &self.line[..self.phrase.number_start];
+        regex!(r"\b\pL+").find(head).map_or("", |word| word.as_str())
+    }
+}
+
+type Series<'s, 'a> = Vec<&'s Occurrence<'a>>;
+
+/// Passes over the lines that are `taken` as a table or as JSON.
+pub fn find(lines: &[&str], taken: &HashSet<usize>) -> Vec<Found> {
+    let all = occurrences(lines, taken);
+    let (mut found, mut rest) = (Vec::new(), Vec::new());
+    // In `sort: 3 ms` and `scan: 5 ms`, the labels are the names of benchmarks.
+    for (shape, series) in grouped(all.iter().map(|it| (benchmark_shape(it), it))) {
+        let unnamed = series.iter().filter(|it| !it.phrase.is_named).count();
+        let are_benchmarks = shape.is_some() && 2 * unnamed > series.len();
+        match are_benchmarks.then(|| with_points(&series, lines, false)).flatten() {
+            Some(metric) => found.push((series[0].at, metric)),
+            None => rest.extend(series),
+        }
+    }
+    rest.sort_by_key(|it| (it.at, it.phrase.start));
+
+    let form = |it: &Phrase| (it.before.clone(), it.name.clone(), dimension(it.unit.as_deref()));
+    let alike = grouped(rest.into_iter().map(|it| (form(&it.phrase), it)));
+    for series in alike.into_values().take(MOST_CANDIDATES) {
+        let is_log = series.iter().any(|it| it.is_step);
+        if let Some(metric) = (!is_log).then(|| with_points(&series, lines, true)).flatten() {
+            found.push((series[0].at, metric));
+            continue;
+        }
+        let kinds_of_line = grouped(series.iter().map(|it| (it.first_word(), *it)));
+        for (word, series) in kinds_of_line.iter().take(MOST_CANDIDATES) {
+            let metric = with_points(series, lines, true).or_else(|| without_points(series, lines));
+            let Some(mut metric) = metric else { continue };
+            if kinds_of_line.len() > 1 && !metric.name.starts_with(&name_of(word)) {
+                metric.name = name_of(&format!("{word} {}", metric.name));
+            }
+            found.push((series[0].at, metric));
+        }
+    }
+    found.sort_by_key(|(at, _)| *at);
+    found.into_iter().map(|(_, metric)| metric).collect()
+}
+
+fn occurrences<'a>(lines: &[&'a str], taken: &HashSet<usize>) -> Vec<Occurrence<'a>> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let (mut all, mut title) = (Vec::new(), "");
+    for (at, &line) in lines.iter().enumerate() {
+        if indent(line) <= indent(title) {
+            title = "";
+        }
+        if line.trim_end().ends_with(':') {
+            title = line;
+        }
+        // A warm-up is no result, and nor is the time that `cargo run` took to build.
+        let is_preparation = regex!(r"(?i)^\W*warm(?:ing)?[ -]?up| target\(s\) in ").is_match(line);
+        if line.len() > LONGEST_LINE || taken.contains(&at) || is_preparation {
+            continue;
+        }
+        let mut phrases = phrases(line, title);
+        phrases.retain(|phrase| phrase.kind != Kind::Setting);
+        let dimensions = Vec::from_iter(phrases.iter().map(|it| dimension(it.unit.as_deref())));
+        let Some(rest) = phrases.last().map(|phrase| phrase.end) else { continue };
+        let (mut first, is_step) = (None, STEP.is_match(line) || is_progress_bar(line));
+        for (phrase, own) in phrases.into_iter().zip(&dimensions) {
+            let earlier = first;
+            if phrase.unit.is_some() || phrase.kind != Kind::Unknown {
+                first.get_or_insert(phrase.start);
+            }
+            // With only its unit to go by, it would be mistaken for another number in that unit.
+            let is_alone = dimensions.iter().filter(|other| *other == own).count() == 1;
+            if is_alone || earlier.is_none() || !phrase.before.is_empty() {
+                all.push(Occurrence { phrase, line, at, first: earlier, rest, is_step });
             }
         }
     }
-    all.retain(|form, series| {
-        let is_same = |found: &Found| found.name.ends_with(&series.last.name);
-        !(form.before.contains('"') && in_json.iter().any(is_same))
-    });
-    let found = all.iter().filter_map(|(form, series)| {
-        let name = &series.last.name;
-        let mut namesakes = all.iter().filter(|(_, other)| other.last.name == *name);
-        read(form, series, namesakes.any(|(other, _)| other.opening != form.opening), output)
-    });
-    found.collect()
+    all
 }
 
-fn occurrences(line: &str) -> Vec<(Form<'_>, Occurrence<'_>)> {
-    let (mut occurrences, mut used) = (Vec::new(), 0);
-    for number in ANY_NUMBER.find_iter(line) {
-        let (head, tail) = (&line[..number.start()], &line[number.end()..]);
-        let is_in_word = head.ends_with(|c: char| c.is_alphanumeric() || "._/@".contains(c));
-        if number.start() < used || is_in_word {
-            continue;
-        }
-        let suffix =
-            regex!(r"^ ?(%|×|\pL+(?:(?: ?/ ?| per )\pL+)*\b)").captures(tail).filter(|unit| {
-                // In `step 3 min: 0.1`, the word is the next label.
-                is_unit(&slashed(&unit[1])) && !tail[unit[0].len()..].starts_with([':', '='])
-            });
-        if suffix.is_none() && RUNS_ON.is_match(tail) {
-            continue;
-        }
-        let label = LABEL.captures(&head[used..]);
-        used = number.end() + suffix.as_ref().map_or(0, |suffix| suffix[0].len());
+/// What lines have in common if each is a benchmark's name and then its result.
+fn benchmark_shape(it: &Occurrence) -> Option<(String, Option<usize>)> {
+    let head = it.line[..it.phrase.number_start].trim_end();
+    let words = (!head.ends_with([':', '='])).then(|| Surroundings::width(head));
+    let may_be = it.phrase.suffix.is_some() && it.first.is_none() && !it.is_step;
+    (may_be && !head.is_empty() && it.phrase.kind.depends_on_the_machine())
+        .then(|| (dimension(it.phrase.unit.as_deref()), words))
+}
 
-        let printed = suffix.as_ref().and_then(|suffix| Some(suffix.get(1)?.as_str()));
-        let note = label.as_ref().and_then(|label| Some(label.name("note")?.as_str()));
-        let words = label.as_ref().map_or("", |label| &label["words"]);
-        let mut name = name_of(words);
-        let unit = printed.or(note.filter(|note| is_unit(note))).or(unit_in(words)).map(slashed);
-        let remark = note.filter(|note| !is_unit(note));
-        name.extend(remark.map(|remark| format!("_{}", identifier(remark))));
-        let kind = Kind::guess(&name, unit.as_deref());
-        let is_signed = label.as_ref().is_some_and(|label| label.name("sign").is_some());
-        let is_alone = line.trim() == number.as_str();
-        if !is_signed && kind.better().is_none() && !is_alone {
-            continue;
+/// One metric with a point for each opening of a line, or for each heading. Without `is_labelled`,
+/// the labels are part of those openings.
+fn with_points(series: &Series, lines: &[&str], is_labelled: bool) -> Option<Found> {
+    let (Occurrence { phrase: last, first, .. }, [_, ..]) = series.split_last()? else {
+        return None;
+    };
+    let opening = Surroundings::before(series.iter().map(|it| {
+        let own = if is_labelled { it.phrase.start } else { it.phrase.number_start };
+        &it.line[..it.first.unwrap_or(own)]
+    }));
+    let at = Vec::from_iter(series.iter().map(|it| it.at));
+    let ending = Surroundings::after(series.iter().map(|it| &it.line[it.rest..]));
+    let (mut points, heading) = lines::points(lines, &at, &opening.columns, false);
+    let mut rest = String::new();
+    if points.repeats == Repeats::Unexplained {
+        points = Points::of(at.len(), &[&opening.columns[..], &ending.columns].concat(), false);
+        if points.by.iter().any(|(index, _)| *index >= opening.columns.len()) {
+            rest = format!(r".*?{}\s*$", ending.pattern(&points, opening.columns.len()));
         }
-        let is_unnamed = !is_signed && Kind::guess(&name, None).better().is_none();
-        if kind.depends_on_the_machine() && (is_unnamed || name == "took") {
-            // `resnet 12 ms` and `done in 12 ms` do not say what was measured.
-            let measured = match unit.as_deref().and_then(|unit| unit.split_once('/')) {
-                _ if kind == Kind::Speed => "throughput".to_owned(),
-                Some((_, item)) => format!("time per {item}"),
-                None => "time".to_owned(),
-            };
-            name = identifier(&format!("{} {measured}", name.trim_end_matches("took")));
-        }
-        let before = label.map_or_else(String::new, |label| loosely(&label[0], is_signed));
-        let after = match printed {
-            // Programs choose between `ms` and `s` as they go.
-            Some(unit) if !before.is_empty() && (is_time(unit) || is_size(unit)) => {
-                r" ?(?P<unit>\w+)".to_owned()
-            }
-            Some(unit @ ("%" | "×")) => format!(" ?{unit}"),
-            Some(unit) => format!(r" ?{unit}\b"),
-            None if is_alone => r"\s*$".to_owned(),
-            None => String::new(),
-        };
-        let opening = regex!(r"\pL+").find(head).map_or("", |word| word.as_str());
-        let occurrence = Occurrence { lead: &line[..used], number: number.as_str(), name, unit };
-        occurrences.push((Form { opening, before, after }, occurrence));
     }
-    occurrences
-}
-
-/// `img / s` and `tokens per second`, as units are written.
-fn slashed(unit: &str) -> String {
-    unit.replace(" per ", "/").replace(' ', "")
-}
-
-fn name_of(label: &str) -> String {
-    let fillers = ["info", "debug", "the", "is", "was", "of", "in", "at", "with", "and"];
-    let name = identifier(label);
-    Vec::from_iter(name.split('_').filter(|word| !fillers.contains(word))).join("_")
-}
-
-/// A pattern for a label and what follows it, however the number is padded.
-fn loosely(label: &str, is_signed: bool) -> String {
-    let escaped = regex::escape(label.trim_end()).replace(r"\-", "-");
-    let inner = regex!(r"\s+|\d+/\d+").replace_all(&escaped, |found: &regex::Captures| {
-        if found[0].contains('/') { r"\d+/\d+" } else { r"\s+" }
-    });
-    format!(r"{inner}\s{}", if is_signed { '*' } else { '+' })
-}
-
-fn read(form: &Form, series: &Series, is_shared: bool, output: &str) -> Option<Found> {
-    let Series { numbers, last } = series;
-    let kind = Kind::guess(&last.name, last.unit.as_deref());
-    if kind == Kind::Setting {
+    let is_log = series.iter().any(|it| it.is_step);
+    if points.by.is_empty() || (is_log && points.repeats == Repeats::Unexplained) {
         return None;
     }
-    // A group of thousands never follows a lone zero.
-    let may_group = !numbers.iter().any(|number| number.trim_start_matches('-').starts_with("0,"));
-    let decimals = [None, may_group.then_some(Decimal::Point), Some(Decimal::Comma)];
-    let (decimal, values) = decimals.into_iter().find_map(|decimal| {
-        let values = numbers.iter().map(|number| parse_number(number, decimal).ok());
-        Some((decimal, values.collect::<Option<Vec<f64>>>()?))
-    })?;
-    let pattern = patterns(form).find(|pattern| matches_just(pattern, numbers, output))?;
-    let opening = name_of(form.opening);
-    Some(Found {
-        name: match &last.name {
-            name if is_shared && !name.starts_with(&opening) => format!("{opening}_{name}"),
-            name => name.clone(),
-        },
-        source: Source::Regex(pattern),
-        kind,
-        unit: last.unit.clone(),
-        decimal,
-        matches: numbers.len(),
-        is_finite: values.iter().all(|value| value.is_finite()),
-        value: last.number.to_owned(),
-        example: last.lead.to_owned(),
-    })
+    let (before, after) = match is_labelled {
+        true => (last.before.as_str(), any_of(series, |it| Some(&it.after))),
+        false => ("", any_of(series, |it| it.suffix.as_ref())),
+    };
+    let gaps: &[&str] = if first.is_some() { &[r".*?\b", &format!(".*?{APART}")] } else { &[""] };
+    let opening = opening.pattern(&points, 0);
+    let patterns = gaps.iter().map(|gap| format!("{opening}{gap}{before}{VALUE}{after}{rest}"));
+    let mut found = Found { heading, ..read(series, patterns, points, lines)? };
+    if !is_labelled {
+        found.name = quantity(last.unit.as_deref()?);
+    }
+    Some(found)
 }
 
-/// From the simplest to the strictest.
-fn patterns(Form { opening, before, after }: &Form) -> impl Iterator<Item = String> {
-    let line = format!(r"^\PL*{opening}");
+fn without_points(series: &Series, lines: &[&str]) -> Option<Found> {
+    let last = series.last()?;
+    let (before, after) = (&last.phrase.before, any_of(series, |it| Some(&it.after)));
+    let line = format!(r"^\PL*{}", loosely(last.first_word()));
+    // From the simplest to the strictest.
     let starts: Vec<String> = if before.is_empty() {
         let anywhere = (!after.ends_with('$')).then(String::new);
         anywhere.into_iter().chain([r"^\s*".to_owned(), format!(r"{line}\PL.*?")]).collect()
@@ -204,17 +186,45 @@ fn patterns(Form { opening, before, after }: &Form) -> impl Iterator<Item = Stri
             [format!(r"{line}\PL*?\b"), format!(r"{line}\b.*?\b"), format!(r"{line}.*?{APART}")];
         [r"\b", r"^\s*", APART].map(str::to_owned).into_iter().chain(within).collect()
     };
-    starts.into_iter().map(move |start| format!("{start}{before}{{{{ number }}}}{after}"))
+    let patterns = starts.into_iter().map(|start| format!("{start}{before}{VALUE}{after}"));
+    let opening = Surroundings::before(series.iter().map(|it| &it.line[..it.phrase.start]));
+    let at = Vec::from_iter(series.iter().map(|it| it.at));
+    let is_counted = || {
+        let (points, _) = lines::points(lines, &at, &opening.columns, false);
+        points.by.is_empty() && points.repeats == Repeats::Steps
+    };
+    // A counter that starts again is counting something else.
+    let steps =
+        series.iter().map(|it| Vec::from_iter(STEP.find_iter(it.line).map(|it| it.as_str())));
+    let never_restarts = HashSet::<_>::from_iter(steps).len() == series.len();
+    let repeats = match series.len() {
+        1 => Repeats::None,
+        _ if is_progress_bar(last.line) || never_restarts || is_counted() => Repeats::Steps,
+        _ => Repeats::Unexplained,
+    };
+    read(series, patterns, Points { repeats, ..Points::default() }, lines)
 }
 
-/// Whether the pattern finds these very pieces of the output, and nothing else.
-fn matches_just(pattern: &str, numbers: &[&str], output: &str) -> bool {
-    let (before, after) = pattern.split_once("{{ number }}").unwrap_or((pattern, ""));
-    Regex::new(&format!("{before}({}){after}", value_before(after))).is_ok_and(|regex| {
-        let lines = output.lines().filter(|line| regex.is_match(line));
-        let found = lines.flat_map(|line| regex.captures_iter(line));
-        let places =
-            found.filter_map(|found| Some(found.get(1)?.as_str().as_bytes().as_ptr_range()));
-        places.eq(numbers.iter().map(|number| number.as_bytes().as_ptr_range()))
-    })
+/// The pattern that follows all the numbers. Where units are spelt in several ways, any word.
+fn any_of(series: &Series, pattern: impl for<'p> Fn(&'p Phrase) -> Option<&'p String>) -> String {
+    let patterns = IndexSet::<_>::from_iter(series.iter().filter_map(|it| pattern(&it.phrase)));
+    match patterns.len() {
+        1 => patterns[0].clone(),
+        _ => r" ?(?P<unit>[\pL/]+)".to_owned(),
+    }
+}
+
+fn read(
+    series: &Series,
+    mut patterns: impl Iterator<Item = String>,
+    points: Points,
+    lines: &[&str],
+) -> Option<Found> {
+    let numbers = || series.iter().map(|it| it.phrase.number);
+    let pattern = patterns.find(|pattern| matches_just(pattern, numbers(), lines))?;
+    let Occurrence { phrase, line, .. } = series.last()?;
+    let values =
+        Vec::from_iter(series.iter().map(|it| (it.phrase.number, it.phrase.unit.as_deref())));
+    let found = Found::new(&phrase.name, Source::Regex(pattern), &values, points)?;
+    Some(Found { kind: phrase.kind, example: line[..phrase.end].to_owned(), ..found })
 }

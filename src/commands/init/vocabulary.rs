@@ -1,18 +1,51 @@
-//! What the words and units around a number suggest about it.
+//! What the words around a number suggest about it.
 
-use crate::manifest::units::convert;
+use super::units::{is_cost_per_item, is_rate, is_size, is_time};
 
-const SETTINGS: &str = "epoch epochs step steps iter iters iteration iterations seed rank pid port \
-    version lr batch size id index line run trial round fold threads workers eta timestamp date \
-    device gpu cuda decay limit timeout";
-const SPEEDS: &str = "throughput speed bandwidth speedup fps qps tps iops flops gflops tflops";
-const COSTS: &str = "time latency elapsed took duration runtime seconds memory mem rss energy";
-const SCORES: &str = "accuracy acc top1 top5 f1 auc auroc precision recall bleu rouge score \
-    reward psnr ssim iou miou map r2";
+/// They number the steps of one thing, where a setting would tell several things apart.
+pub const COUNTERS: &str = "epoch step iter iteration it episode update round run repeat rep \
+    repetition seq";
+/// They change from one run to the next, whatever the program does.
+const MARKS: &str = "pid port timestamp ts date eta remaining uptime";
+/// Settings, where they end a label.
+const SETTINGS: &str = "epochs steps iters iterations runs rounds loops repeats repetitions rank \
+    ranks lr batch size length n id index line trial fold threads workers clients connections \
+    concurrency procs processes cores cpus gpus device gpu cuda decay momentum dropout level \
+    factor scale depth status code num revision build";
+/// Settings, wherever they are in a label.
+const ALWAYS_SETTINGS: &str = "seed version timeout limit budget deadline target threshold \
+    tolerance warmup interval configured requested expected learning";
+/// The titles of groups of settings.
+const SETTING_GROUPS: &str = "options config configuration settings params parameters args \
+    arguments hparams hyperparameters context env environment machine meta metadata";
+
+const SPEEDS: &str = "throughput speed bandwidth bw speedup fps qps rps tps iops flops mflops \
+    gflops tflops";
+const TIMES: &str = "time latency lat elapsed took duration runtime seconds energy";
+const MEMORY: &str = "memory mem rss resident heap vram";
+const SCORES: &str = "accuracy acc top1 top5 f1 auc auroc precision recall bleu rouge reward psnr \
+    ssim iou miou map r2";
 const LOSSES: &str = "loss error err perplexity ppl mse rmse mae nll wer cer fid residual";
 
-const TELLING_WORDS: [(&str, Kind); 4] =
-    [(SPEEDS, Kind::Speed), (COSTS, Kind::Cost), (SCORES, Kind::Score), (LOSSES, Kind::Loss)];
+const TELLING_WORDS: [(&str, Kind); 5] = [
+    (SPEEDS, Kind::Speed),
+    (TIMES, Kind::Cost),
+    (MEMORY, Kind::Cost),
+    (SCORES, Kind::Score),
+    (LOSSES, Kind::Loss),
+];
+
+const STATISTICS: &str = "avg average mean median med best min minimum max maximum worst sum \
+    total percentile std dev stddev stdev sd iqr";
+/// They can follow a telling word and leave its meaning, as `drop` does not in `accuracy drop`.
+const QUALIFIERS: &str = "train training val valid validation test eval dev final last overall \
+    step epoch score rate value summary taken used usage peak top";
+/// With one of these, it is a spread or a difference, or its direction may be the other one.
+const DOUBTS: &str = "std stddev stdev sd mdev iqr cv variance deviation jitter range delta \
+    diff change drop gain saved reduction improvement neg negative free available capacity idle";
+/// Of a time or a rate, these are an outlier, a bound that was set, or a margin.
+const TIMING_DOUBTS: &str = "min minimum max maximum worst error errors err faults failed \
+    failures misses retries dropped";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -27,21 +60,38 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The unit decides if it can; else the last telling word, as in `loss_time`.
+    /// The unit decides if it can, and else the word that the name is about.
     pub fn guess(name: &str, unit: Option<&str>) -> Self {
         let words = Vec::from_iter(name.split('_'));
-        let has = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-        let kind_of = |word: &&str| TELLING_WORDS.into_iter().find(|(list, _)| has(list, word));
-        let by_word = words.iter().rev().find_map(kind_of).map(|(_, kind)| kind);
-        let is_setting = words.last().is_some_and(|word| has(SETTINGS, word));
-        match unit {
-            _ if ["eta", "timeout", "learning_rate"].contains(&name) => Self::Setting,
-            Some(unit) if is_rate(unit) => Self::Speed,
-            Some(unit) if is_time(unit.split('/').next().unwrap_or(unit)) => Self::Cost,
+        let any = |list| words.iter().any(|word| has(list, word));
+        let is_setting = |word: &&str| has(SETTINGS, word) || has(COUNTERS, word);
+        let is_memory = any(MEMORY) && unit.is_none_or(is_size);
+        let kind = match (unit, Self::of_subject(&words)) {
+            _ if any(ALWAYS_SETTINGS) || any(MARKS) => return Self::Setting,
+            (Some(unit), _) if is_rate(unit) => Self::Speed,
+            (Some(unit), _) if is_time(unit) || is_cost_per_item(unit) => Self::Cost,
             _ if matches!(words[..], [.., "per", last] if is_time(last)) => Self::Speed,
-            None if is_setting && !words.contains(&"per") => Self::Setting,
-            _ => by_word.unwrap_or(Self::Unknown),
-        }
+            _ if is_memory && any("total") => Self::Unknown,
+            (Some(_), _) if is_memory => Self::Cost,
+            (Some("%" | "MHz" | "GHz"), Self::Speed | Self::Cost) => Self::Unknown,
+            (_, kind @ (Self::Score | Self::Loss)) => kind,
+            (_, kind) if any("per") => kind,
+            _ if words.last().is_some_and(is_setting) || words[0] == "num" => return Self::Setting,
+            (_, kind) => kind,
+        };
+        let is_timing = kind.depends_on_the_machine() && !is_memory;
+        if any(DOUBTS) || (is_timing && any(TIMING_DOUBTS)) { Self::Unknown } else { kind }
+    }
+
+    /// `time` in `mean time per step` and in `time ms`.
+    fn of_subject(words: &[&str]) -> Self {
+        let phrase = words.split(|word| has("per for to on at", word)).next().unwrap_or_default();
+        let kind_of = |word| TELLING_WORDS.into_iter().find(|(list, _)| has(list, word));
+        let only_qualifies = |word: &str| {
+            has(QUALIFIERS, word) || is_statistic(word) || is_time(word) || is_size(word)
+        };
+        let subject = phrase.iter().rfind(|word| kind_of(word).is_some() || !only_qualifies(word));
+        subject.and_then(|word| kind_of(word)).map_or(Self::Unknown, |(_, kind)| kind)
     }
 
     pub fn better(self) -> Option<&'static str> {
@@ -57,43 +107,49 @@ impl Kind {
     }
 }
 
-pub fn is_time(unit: &str) -> bool {
-    // `Ms` and `Ts` convert too, but nobody means them as times.
-    !unit.starts_with(['k', 'K', 'M', 'G', 'T', 'P']) && convert(1.0, unit, "s").is_some()
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known == word)
 }
 
-pub fn is_size(unit: &str) -> bool {
-    convert(1.0, unit, "B").is_some()
+/// Whether the last word of a name is in the list.
+pub fn ends_in(list: &str, name: &str) -> bool {
+    name.rsplit('_').next().is_some_and(|word| has(list, word))
 }
 
-fn is_rate(unit: &str) -> bool {
-    let lower = unit.to_lowercase();
-    unit.rsplit_once('/').is_some_and(|(_, per)| is_time(per))
-        || ["flops", "fps", "qps", "iops", "bps"].iter().any(|end| lower.ends_with(end))
+pub fn is_mark(name: &str) -> bool {
+    ends_in(MARKS, name)
 }
 
-pub fn is_unit(word: &str) -> bool {
-    let is_time_per_item = word.split_once('/').is_some_and(|(time, _)| is_time(time));
-    ["%", "x", "×", "W", "J", "kJ", "dB", "MHz", "GHz"].contains(&word)
-        || is_time_per_item
-        || is_time(word)
-        || is_size(word)
-        || is_rate(word)
+pub fn is_group_of_settings(title: &str) -> bool {
+    title.split('_').any(|word| has(SETTING_GROUPS, word))
 }
 
-/// The unit that a label such as `latency_ms` or `images/sec` ends in.
-pub fn unit_in(label: &str) -> Option<&str> {
-    if let Some(rate) = label.rsplit(' ').next().filter(|word| word.contains('/') && is_rate(word))
-    {
-        return Some(rate);
+/// `avg`, `p99` and `95th_percentile`, which do not say of what.
+pub fn is_statistic(name: &str) -> bool {
+    let is_rank = |word: &str| word.trim_matches(['p', 't', 'h']).parse::<u32>().is_ok();
+    name.split('_').all(|word| has(STATISTICS, word) || is_rank(word))
+}
+
+/// Whether the name says what was measured, as `loss` and `max` do and a benchmark's does not.
+pub fn is_telling(name: &str) -> bool {
+    is_statistic(name) || Kind::of_subject(&Vec::from_iter(name.split('_'))) != Kind::Unknown
+}
+
+/// A name for what is known only by its unit.
+pub fn quantity(unit: &str) -> String {
+    match unit.split_once('/') {
+        _ if is_rate(unit) => "throughput".to_owned(),
+        Some((size, item)) if is_size(size) => identifier(&format!("bytes per {item}")),
+        Some((_, item)) => identifier(&format!("time per {item}")),
+        None => "time".to_owned(),
     }
+}
+
+/// A label's identifier, less the words that only make a sentence of it.
+pub fn name_of(label: &str) -> String {
     let name = identifier(label);
-    let (rest, end) = name.rsplit_once('_')?;
-    let units = ["ns", "us", "ms", "s", "sec", "seconds", "kB", "MB", "GB", "MiB", "GiB", "bytes"];
-    let unit = units.into_iter().find(|unit| unit.eq_ignore_ascii_case(end))?;
-    // `tokens_sec` is a rate.
-    let is_per = rest.ends_with("per") || (rest.ends_with('s') && ["s", "sec"].contains(&unit));
-    (!is_per).then_some(unit)
+    let fillers = "info debug the is was of in at with and";
+    Vec::from_iter(name.split('_').filter(|word| !has(fillers, word))).join("_")
 }
 
 /// `Val. Loss` and `valLoss` as `val_loss`, which a formula can name.

@@ -46,6 +46,14 @@ fn init_keeps_arguments_whole_whatever_they_hold() {
 }
 
 #[test]
+fn a_script_for_a_shell_is_copied_without_a_warning() {
+    let project = Project::new();
+    project.xrun("init -- sh -c 'echo {{ a }} $0; echo loss: 0.5' b").exits(0);
+    assert!(!project.xrun("sh.toml").exits(0).stderr.contains("warning"));
+    assert_eq!(project.outputs("sh.toml"), ["{{ a }} b\nloss: 0.5\n"]);
+}
+
+#[test]
 fn init_keeps_variables_that_are_set_before_the_program() {
     let project = Project::new();
     project.xrun("init -- 'GREETING=a {{ b' printenv GREETING").exits(0);

@@ -1,16 +1,21 @@
 //! What `xrun init` finds in output.
 
-use crate::project::Project;
+use crate::project::{Project, value};
 
 /// Each metric that a run of the new manifest gives, as `name value unit better`.
 #[track_caller]
-fn metrics_of(output: impl AsRef<[u8]>) -> Vec<String> {
-    let project = Project::new();
-    project.write("output", output);
+pub fn metrics_of(output: impl AsRef<[u8]>) -> Vec<String> {
+    metrics_in(&Project::new().and("output", output))
+}
+
+/// The same for the file `output`.
+#[track_caller]
+pub fn metrics_in(project: &Project) -> Vec<String> {
     let init = project.command("init -- cat output").output().unwrap();
     assert!(init.status.success(), "{init:?}");
     let run = project.xrun("cat.toml --format json");
     assert_eq!(run.code, Some(0), "{}{run:?}", project.read("cat.toml"));
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
     let case = &run.cases()[0];
     let metrics = case["metrics"].as_object().unwrap().iter();
     let metrics = metrics
@@ -51,17 +56,33 @@ fn the_forms_that_people_print_are_found_with_their_units_and_directions() {
         ("[====] 2ms/step", "time_per_step 2 ms/step lower"),
         ("mAP: 0.4", "map 0.4 higher"),
         ("0.93\n", "value 0.93"),
+        ("mean: 3.1 ± 0.2 ms", "mean 3.1 ms lower"),
+        ("1000 loops, best of 5: 1.12 usec per loop", "time 1.12 usec lower"),
+        ("Requests per second:  524.5 [#/sec] (mean)", "requests_per_second 524.5 #/sec higher"),
+        ("   0.002 seconds time elapsed", "time_elapsed 0.002 seconds lower"),
+        ("Latency (ms):\n    avg:  0.69", "latency_avg 0.69 ms lower"),
+        ("  clat (us): avg=80.1", "clat_avg 80.1 us lower"),
     ] {
         assert_eq!(metrics_of(output), [expected], "{output}");
     }
 }
 
 #[test]
-fn of_a_value_per_epoch_the_last_result_and_the_median_time_are_taken() {
+fn of_a_value_per_epoch_the_last_is_taken() {
     let output = "Epoch 1/3 loss 0.9 val loss 1.0 time: 2 s\n\
                   Epoch 2/3 loss 0.5 val loss 0.7 time: 800 ms\n\
                   Epoch 3/3 loss 0.2 val loss 0.6 time: 700 ms\n";
-    assert_eq!(metrics_of(output), ["loss 0.2 lower", "val_loss 0.6 lower", "time 800 ms lower"]);
+    assert_eq!(metrics_of(output), ["loss 0.2 lower", "val_loss 0.6 lower", "time 700 ms lower"]);
+    let keras =
+        "Epoch 1/2\n9/9 ━━ 3s 4ms/step - loss: 0.5\nEpoch 2/2\n9/9 ━━ 2s 950us/step - loss: 0.1\n";
+    assert_eq!(metrics_of(keras), ["time_per_step 950 us/step lower", "loss 0.1 lower"]);
+}
+
+#[test]
+fn a_line_that_holds_a_result_never_names_a_point() {
+    let output = "Train Epoch: 1 Loss: 1.25\nTest: Accuracy: 98%\n\
+                  Train Epoch: 2 Loss: 0.25\nTest: Accuracy: 99%\n";
+    assert_eq!(metrics_of(output), ["loss 0.25 lower", "accuracy 99 % higher"]);
 }
 
 #[test]
@@ -89,8 +110,40 @@ fn json_lines_among_other_lines_are_read_as_json() {
 #[test]
 fn settings_dates_and_versions_are_not_metrics() {
     let output = "seed: 1, lr=0.1, batch size: 32\nstarted: 2026-01-02 at 10:04:11\ntorch: 2.1.0\n\
-                  host: 10.0.0.1\nloaded resnet50 from 3 files\nshape: 3x224x224";
+                  host: 10.0.0.1\nloaded resnet50 from 3 files\nshape: 3x224x224\n\
+                  NCCL_DEBUG=5\ntimeout: 30 s\nWarmup took 3 s\nstart time: 1767004578.2\n\
+                  Request rate configured (RPS): 0.2\nRunning for 10s\nOptions:\n  sleep: 5 ms\n\
+                  Finished `release` profile [optimized] target(s) in 0.05s";
     assert_eq!(metrics_of(output), [""; 0]);
+}
+
+#[test]
+fn where_the_direction_is_in_doubt_better_is_a_comment() {
+    for (output, expected) in [
+        ("score: 7.5", "score 7.5"),
+        ("accuracy drop: 0.2", "accuracy_drop 0.2"),
+        ("time saved: 3 s", "time_saved 3 s"),
+        ("latency stddev: 3 ms", "latency_stddev 3 ms"),
+        ("max_time: 2.5", "max_time 2.5"),
+        ("free memory: 3 GB", "free_memory 3 GB"),
+        ("errors: 3 req/s", "errors 3 req/s"),
+        ("precision: 16", "precision 16"),
+        ("time: 0.00 s", "time 0 s"),
+        ("time: 1 ms\ntime: 90 ms\ntime: 5 ms", "time 5 ms"),
+        ("step 1: 9 it/s\nstep 2: 8 it/s\nstep 1: 2 it/s", "throughput 2 it/s"),
+    ] {
+        let project = Project::new().and("output", output);
+        assert_eq!(metrics_in(&project), [expected], "{output}");
+        assert!(project.read("cat.toml").contains("\n# better = "), "{output}");
+    }
+}
+
+#[test]
+fn a_number_with_only_a_unit_is_not_mistaken_for_its_neighbour() {
+    let project = Project::new().and("output", "  Latency  218.5us  284.25us  11.5ms\n");
+    assert_eq!(metrics_in(&project), ["latency 218.5 us lower"]);
+    project.write("output", "  Latency  1.5ms  284.25us  1.5s\n");
+    assert_eq!(value(&project.cases("cat.toml")[0], "latency"), Some(1500.0));
 }
 
 #[test]

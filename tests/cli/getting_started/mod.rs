@@ -4,5 +4,7 @@ mod doctor;
 mod examples;
 mod init;
 mod init_metrics;
+mod init_points;
+mod init_presets;
 mod schema;
 mod tutorial;

@@ -31,6 +31,7 @@ pub struct Figure<'a> {
     pub number: &'a str,
     pub has_spread: bool,
     pub suffix: Option<Suffix>,
+    pub has_remark: bool,
 }
 
 impl<'a> Figure<'a> {
@@ -41,7 +42,12 @@ impl<'a> Figure<'a> {
         let suffix = Suffix::of(rest);
         let rest = rest[suffix.as_ref().map_or(0, |suffix| suffix.length)..].trim_start();
         let is_whole = rest.is_empty() || rest.starts_with(['(', '±']);
-        is_whole.then_some(Self { number, has_spread: spread > 0, suffix })
+        is_whole.then_some(Self {
+            number,
+            has_spread: spread > 0,
+            suffix,
+            has_remark: !rest.is_empty(),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use regex::{Captures, Regex, regex};
 
 use super::phrases::phrases;
 use super::points::{Column, Points, Repeats};
-use super::vocabulary::Kind;
+
 use crate::manifest::value_before;
 
 pub const LONGEST_LINE: usize = 2000;
@@ -69,7 +69,7 @@ pub fn points(
 }
 
 fn has_result(text: &str) -> bool {
-    phrases(text, "").iter().any(|it| it.kind != Kind::Setting && it.number.contains('.'))
+    phrases(text, "").iter().any(|it| it.number.contains('.'))
 }
 
 /// The ways in which a line could be a heading: a label, and the patterns before, of and after its text.

@@ -12,6 +12,7 @@ mod points;
 mod preset;
 mod records;
 mod rehearsal;
+mod row_form;
 mod summary;
 mod surroundings;
 mod table;

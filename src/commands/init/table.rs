@@ -7,7 +7,8 @@ use indexmap::IndexSet;
 use super::findings::{Found, MOST_CANDIDATES, Source};
 use super::grid::{Figure, Row, Table, tables};
 use super::lines::{self, VALUE, loosely, matches_just};
-use super::points::{Column, Points};
+use super::points::Column;
+use super::row_form::RowForm;
 use super::units::{self, SPREAD, dimension};
 use super::vocabulary::{Kind, ends_in, is_statistic, is_telling, name_of, quantity};
 use crate::grouping::grouped;
@@ -47,7 +48,7 @@ pub fn find(lines: &[&str], taken: &mut HashSet<usize>) -> Vec<Found> {
 /// Rows such as `loss` and `accuracy` have no unit or direction in common. They are read as text.
 fn lists_quantities(table: &Table) -> bool {
     let is_quantity = |label: &str| is_telling(&name_of(label)) && !is_statistic(&name_of(label));
-    table.rows.iter().any(|row| is_quantity(row.cells[0]))
+    2 * table.rows.iter().filter(|row| is_quantity(row.cells[0])).count() >= table.rows.len()
         && !table.labels[1..].iter().any(|it| is_quantity(it) || units::in_label(it).is_some())
 }
 
@@ -113,7 +114,18 @@ fn read(series: &[Entry], tables: &[Table], lines: &[&str]) -> Option<Found> {
     let at = Vec::from_iter(series.iter().map(|it| it.row.at));
     let (points, heading) = lines::points(lines, &at, &others, true);
 
-    let patterns = [false, true].map(|is_strict| pattern(series, &columns, &points, is_strict));
+    let form = RowForm {
+        columns: &columns,
+        points: &points,
+        own: last.column,
+        value: value_pattern(series),
+        name_ending: summary_suffix(last.table),
+        is_ragged: series.iter().any(|it| it.row.cells.len() > width),
+    };
+    let patterns = [false, true].map(|is_strict| match last.row.bar {
+        Some(bar) => form.between_bars(bar, last.row.line.trim_start().starts_with(bar), is_strict),
+        None => form.aligned(is_strict),
+    });
     let numbers = || series.iter().map(|it| it.figure.number);
     let exact = patterns.iter().find(|pattern| matches_just(pattern, numbers(), lines));
     let (pattern, heading, condition) = match (exact, heading) {
@@ -128,6 +140,14 @@ fn read(series: &[Entry], tables: &[Table], lines: &[&str]) -> Option<Found> {
     let cell = last.row.cells[last.column];
     let example = format!("{cell} under {}", last.table.labels[last.column]);
     Some(Found { heading, condition, example, ..found })
+}
+
+fn value_pattern(series: &[Entry]) -> String {
+    let has_spread = series.iter().any(|it| it.figure.has_spread);
+    let spread = if has_spread { format!("(?:{SPREAD})?") } else { String::new() };
+    let suffix = series.last().and_then(|it| it.figure.suffix.as_ref());
+    let unit = suffix.map(|suffix| suffix.pattern.replacen(" ?", r"\s*", 1));
+    format!("{VALUE}{spread}{}", unit.unwrap_or_default())
 }
 
 /// Where the rows of two tables look alike. It captures `header` only for the one that is meant.
@@ -145,69 +165,4 @@ fn unit_heading(entry: &Entry, lines: &[&str]) -> Option<String> {
         .iter()
         .any(|line| line.contains(before));
     is_on_one_line.then(|| format!(r"{}(?P<unit>[^\s)\]]+)", loosely(before)))
-}
-
-/// A whole row. A strict pattern also keeps out lines such as `threads: 4`.
-fn pattern(series: &[Entry], columns: &[Column], points: &Points, is_strict: bool) -> String {
-    let Entry { table, row, column: own, figure, .. } = &series[series.len() - 1];
-    let has_spread = series.iter().any(|it| it.figure.has_spread);
-    let spread = if has_spread { format!("(?:{SPREAD})?") } else { String::new() };
-    let unit = figure.suffix.as_ref().map(|it| it.pattern.replacen(" ?", r"\s*", 1));
-    let value = format!("{VALUE}{spread}{}", unit.unwrap_or_default());
-
-    if let Some(bar) = row.bar.map(|bar| loosely(&bar.to_string())) {
-        let inside = format!("[^{}]", bar.trim_start_matches('\\'));
-        let needed = points.by.iter().map(|(index, _)| *index).fold(*own, usize::max);
-        let cells = (0..=needed).map(|index| match points.capture(index, &format!("{inside}*?")) {
-            _ if index == *own => format!(r"\s*{value}{inside}*"),
-            Some(group) => format!(r"\s*{group}\s*"),
-            None => format!("{inside}*"),
-        });
-        let start = if row.line.trim_start().starts_with(['|', '│', '┃']) { &bar } else { "" };
-        let rest = format!("(?:{bar}{inside}*){{{}}}", columns.len() - 1 - needed);
-        let rest = if is_strict { rest + &format!(r"{bar}?\s*$") } else { format!("(?:{bar}|$)") };
-        return format!(r"^\s*{start}{}{rest}", Vec::from_iter(cells).join(&bar));
-    }
-
-    let mut pieces = Vec::new();
-    for (index, column) in columns.iter().enumerate() {
-        let words =
-            HashSet::<_>::from_iter(column.cells.iter().map(|it| it.split_whitespace().count()));
-        let is_digits = column.cells.iter().all(|cell| cell.bytes().all(|it| it.is_ascii_digit()));
-        let key = match (summary_suffix(table), column.pattern()) {
-            _ if is_digits => r"\d+".to_owned(),
-            ("", _) if is_strict && !column.cells[0].ends_with(':') => {
-                r"\S*[^\s:](?: \S+)*?".into()
-            }
-            (suffix, any) => format!("{any}{}", if index == 0 { suffix } else { "" }),
-        };
-        match (points.capture(index, &key), Vec::from_iter(words).as_slice()) {
-            _ if index == *own => {
-                let has_remark = column
-                    .cells
-                    .iter()
-                    .any(|cell| cell.contains('(') || (cell.contains('±') && !has_spread));
-                let remark =
-                    if has_remark { r"(?:\s*\([^)]*\)|\s*±\s*\S+(?: \pL+)?)?" } else { "" };
-                pieces.push(format!("{value}{remark}"));
-            }
-            (Some(group), _) => pieces.push(group),
-            (None, [1]) if is_strict && column.cells.iter().all(|it| Figure::of(it).is_some()) => {
-                pieces.push(r"-?\d\S*".to_owned());
-            }
-            (None, [words]) => pieces.extend(vec![r"\S+".to_owned(); *words]),
-            (None, _) => pieces.push(".+?".to_owned()),
-        }
-    }
-    let is_ragged = series.iter().any(|it| it.row.cells.len() > columns.len());
-    let runs = pieces[1..].chunk_by(|a, b| a == b).map(|run| match run.len() {
-        1 => format!(r"\s+{}", run[0]),
-        count => format!(r"(?:\s+{}){{{count}}}", run[0]),
-    });
-    format!(
-        r"^\s*{}{}{}",
-        pieces[0],
-        String::from_iter(runs),
-        if is_ragged { r"(?:\s|$)" } else { r"\s*$" }
-    )
 }

@@ -106,8 +106,7 @@ fn occurrences<'a>(lines: &[&'a str], taken: &HashSet<usize>) -> Vec<Occurrence<
         if line.len() > LONGEST_LINE || taken.contains(&at) || is_preparation {
             continue;
         }
-        let mut phrases = phrases(line, title);
-        phrases.retain(|phrase| phrase.kind != Kind::Setting);
+        let phrases = phrases(line, title);
         let dimensions = Vec::from_iter(phrases.iter().map(|it| dimension(it.unit.as_deref())));
         let Some(rest) = phrases.last().map(|phrase| phrase.end) else { continue };
         let (mut first, is_step) = (None, STEP.is_match(line) || is_progress_bar(line));

@@ -82,6 +82,13 @@ impl Suffix {
         let gap = if found[1].ends_with('[') { r" ?\[" } else { " ?" };
         Some(Self { pattern: format!("{gap}{}", any_prefix(printed)), unit, length })
     }
+
+    /// The same, with any spread before it.
+    pub fn past_spread(text: &str) -> Option<Self> {
+        let Self { unit, pattern, length } = Self::of(&text[spread(text)..])?;
+        let lead = if spread(text) > 0 { SPREAD } else { "" };
+        Some(Self { unit, pattern: format!("{lead}{pattern}"), length: spread(text) + length })
+    }
 }
 
 /// A pattern for a unit, which captures it if it can have another prefix.

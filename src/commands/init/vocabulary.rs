@@ -91,7 +91,14 @@ impl Kind {
             has(QUALIFIERS, word) || is_statistic(word) || is_time(word) || is_size(word)
         };
         let subject = phrase.iter().rfind(|word| kind_of(word).is_some() || !only_qualifies(word));
-        subject.and_then(|word| kind_of(word)).map_or(Self::Unknown, |(_, kind)| kind)
+        // `val_mAP` is a score, and `hash_map` a benchmark.
+        let is_noun = |word: &str| {
+            word == "map" && !phrase.iter().all(|it| *it == word || only_qualifies(it))
+        };
+        subject
+            .filter(|word| !is_noun(word))
+            .and_then(|word| kind_of(word))
+            .map_or(Self::Unknown, |(_, kind)| kind)
     }
 
     pub fn better(self) -> Option<&'static str> {

@@ -55,6 +55,7 @@ fn the_forms_that_people_print_are_found_with_their_units_and_directions() {
         ("1412.5 tokens per second", "throughput 1412.5 tokens/second higher"),
         ("[====] 2ms/step", "time_per_step 2 ms/step lower"),
         ("mAP: 0.4", "map 0.4 higher"),
+        ("sorted 100 items in 3 ms", "items_time 3 ms lower"),
         ("0.93\n", "value 0.93"),
         ("mean: 3.1 ± 0.2 ms", "mean 3.1 ms lower"),
         ("1000 loops, best of 5: 1.12 usec per loop", "time 1.12 usec lower"),
@@ -121,6 +122,7 @@ fn settings_dates_and_versions_are_not_metrics() {
 fn where_the_direction_is_in_doubt_better_is_a_comment() {
     for (output, expected) in [
         ("score: 7.5", "score 7.5"),
+        ("hash_map: 7.5", "hash_map 7.5"),
         ("accuracy drop: 0.2", "accuracy_drop 0.2"),
         ("time saved: 3 s", "time_saved 3 s"),
         ("latency stddev: 3 ms", "latency_stddev 3 ms"),

@@ -3,13 +3,14 @@
 //!
 //! `cargo bench -p xrun --bench speed -- TEXT` keeps the rows whose name holds the text.
 
+mod inputs;
 mod timing;
 mod work;
 
 use std::process::ExitCode;
 
 use timing::{Cost, race};
-use work::{Field, Work};
+use work::{Field, Printer, Work};
 
 #[derive(Clone, Copy)]
 enum Target {
@@ -17,21 +18,29 @@ enum Target {
     TimesLit(f64),
     /// Against the same work with a tenth of the cases.
     TimesTenth(f64),
+    MemoryTimesTenth(f64),
+    Seconds(f64),
     Mib(f64),
 }
 
 const MEMORY: Target = Target::Mib(64.0);
 const SCALING: Target = Target::TimesTenth(12.0);
 
-const ROWS: [(&str, Work, &[Target]); 8] = [
+const ROWS: [(&str, Work, &[Target]); 14] = [
     ("1 case", Work::Run(1), &[Target::TimesLit(0.2)]),
-    ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesShell(2.0)]),
+    ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesShell(1.5)]),
     ("10,000 `echo` cases", Work::Run(10_000), &[SCALING]),
     ("List 10,000 cases", Work::List(10_000), &[Target::TimesLit(1.0)]),
     ("List 100,000 cases", Work::List(100_000), &[SCALING]),
     ("200 MB of output", Work::Log { forbidden: 0 }, &[Target::TimesShell(3.0), MEMORY]),
     ("200 MB, ten patterns", Work::Log { forbidden: 8 }, &[MEMORY]),
     ("200 MB in one line", Work::Line, &[MEMORY]),
+    ("500 MB from `seq`", Work::Flood(Printer::Seq), &[Target::TimesShell(1.1)]),
+    ("500 MB from `dd`", Work::Flood(Printer::Dd), &[Target::TimesShell(1.1)]),
+    ("50 MB of JSON Lines", Work::JsonLines, &[Target::Mib(50.0)]),
+    ("Golden file that matches", Work::Golden { is_within: true }, &[Target::Seconds(2.0)]),
+    ("Golden file that differs", Work::Golden { is_within: false }, &[Target::Seconds(2.0)]),
+    ("3,000 cases after 3,000", Work::AllToAll(3_000), &[Target::MemoryTimesTenth(10.0)]),
 ];
 
 struct Costs {
@@ -86,21 +95,22 @@ fn measure(work: Work, targets: &[Target], has_lit: bool) -> Costs {
     let new_folder = || tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (folder, small_folder) = (new_folder(), new_folder());
     let Field { xrun, shell, lit } = work.prepare(folder.path());
-    let is_scaling = matches!(targets, [Target::TimesTenth(_)]);
+    let is_scaling = matches!(targets, [Target::TimesTenth(_) | Target::MemoryTimesTenth(_)]);
     let tenth = is_scaling.then(|| work.tenth().prepare(small_folder.path()).xrun);
-    // grep takes many seconds over one long line from a pipe, which makes it no fair peer.
-    let has_peers = !is_scaling && work != Work::Line;
-    let entrants =
-        [Some(xrun), shell.filter(|_| has_peers), (has_lit && has_peers).then_some(lit), tenth];
-    let [xrun, shell, lit, tenth] = race(entrants);
+    let (shell, lit) = (shell.filter(|_| !is_scaling), lit.filter(|_| has_lit && !is_scaling));
+    let [xrun, shell, lit, tenth] = race([Some(xrun), shell, lit, tenth]);
     Costs { xrun: xrun.expect("xrun always takes part"), shell, lit, tenth }
 }
 
 /// The result in words, and whether it misses the target.
 fn judge(target: Target, costs: &Costs) -> (String, bool) {
+    let part = |cost: Cost| match target {
+        Target::MemoryTimesTenth(_) => cost.peak_mib,
+        _ => cost.seconds,
+    };
     let ratio = |other: Option<Cost>, name: &str, limit: f64| match other {
         Some(other) => {
-            let ratio = costs.xrun.seconds / other.seconds;
+            let ratio = part(costs.xrun) / part(other);
             (format!("{ratio:.2}× {name} (at most {limit}×)"), ratio > limit)
         }
         None => (format!("not compared with {name}"), false),
@@ -109,6 +119,8 @@ fn judge(target: Target, costs: &Costs) -> (String, bool) {
         Target::TimesShell(limit) => ratio(costs.shell, "the shell", limit),
         Target::TimesLit(limit) => ratio(costs.lit, "lit", limit),
         Target::TimesTenth(limit) => ratio(costs.tenth, "a tenth of the cases", limit),
+        Target::MemoryTimesTenth(limit) => ratio(costs.tenth, "the memory of a tenth", limit),
+        Target::Seconds(limit) => (format!("under {limit} s"), costs.xrun.seconds >= limit),
         Target::Mib(limit) => (format!("under {limit} MiB"), costs.xrun.peak_mib >= limit),
     };
     (if is_missed { format!("**missed:** {result}") } else { result }, is_missed)

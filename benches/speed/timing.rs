@@ -16,6 +16,8 @@ pub struct Contender {
     pub command: Command,
     pub folder: PathBuf,
     pub proof: String,
+    /// The exit code that it must end with.
+    pub code: i32,
 }
 
 #[derive(Clone, Copy)]
@@ -49,7 +51,7 @@ pub fn race<const N: usize>(mut contenders: [Option<Contender>; N]) -> [Option<C
     costs.map(|costs| (!costs.is_empty()).then(|| summary(&costs)))
 }
 
-fn time(Contender { command, folder, proof }: &mut Contender) -> Cost {
+fn time(Contender { command, folder, proof, code }: &mut Contender) -> Cost {
     let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.join(name));
     command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
     let start = Instant::now();
@@ -66,8 +68,8 @@ fn time(Contender { command, folder, proof }: &mut Contender) -> Cost {
 
     let printed = fs::read_to_string(stdout).unwrap();
     assert!(
-        ExitStatus::from_raw(status).success() && printed.contains(&*proof),
-        "{command:?} failed or did not print {proof:?}:\n{printed}{}",
+        ExitStatus::from_raw(status).code() == Some(*code) && printed.contains(&*proof),
+        "{command:?} did not exit with {code} and print {proof:?}:\n{printed}{}",
         fs::read_to_string(stderr).unwrap()
     );
     let in_seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;

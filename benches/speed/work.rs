@@ -5,9 +5,12 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
+use crate::inputs;
 use crate::timing::{Contender, SCRATCH};
 
 const LOG_BYTES: usize = 200_000_000;
+/// `seq` prints 500 MB up to here.
+const LAST_NUMBER: usize = 56_790_123;
 const RESULT: &str = "finished at 812.5 images/sec";
 const GREP: &str = "grep -E 'finished at [0-9.]+ images/sec'";
 const CHECKS: &str = "
@@ -28,12 +31,27 @@ pub enum Work {
     },
     /// One case prints as much again, with no line end.
     Line,
+    /// One case prints 500 MB and has no checks. In the shell, the program writes to a file.
+    Flood(Printer),
+    JsonLines,
+    Golden {
+        is_within: bool,
+    },
+    AllToAll(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Printer {
+    /// It works out what it prints, as most programs do, only faster.
+    Seq,
+    /// It does nothing but write.
+    Dd,
 }
 
 pub struct Field {
     pub xrun: Contender,
     pub shell: Option<Contender>,
-    pub lit: Contender,
+    pub lit: Option<Contender>,
 }
 
 impl Work {
@@ -41,12 +59,14 @@ impl Work {
         match self {
             Self::Run(cases) => Self::Run(cases / 10),
             Self::List(cases) => Self::List(cases / 10),
-            Self::Log { .. } | Self::Line => self,
+            Self::AllToAll(cases) => Self::AllToAll(cases / 10),
+            _ => self,
         }
     }
 
     pub fn prepare(self, folder: &Path) -> Field {
         fs::write(folder.join("xrun.toml"), "").unwrap();
+        let alone = |xrun| Field { xrun, shell: None, lit: None };
         match self {
             Self::Run(cases) => {
                 write_echoes(folder, cases);
@@ -54,7 +74,7 @@ impl Work {
                 Field {
                     xrun: xrun(folder, &["m.toml", "-j2"], format!("{cases} passed")),
                     shell: Some(script(folder, &pipeline, format!("{RESULT} {cases}\n"))),
-                    lit: lit(folder, &["-j2"], format!("Passed: {cases} ")),
+                    lit: Some(lit(folder, &["-j2"], format!("Passed: {cases} "))),
                 }
             }
             Self::List(cases) => {
@@ -62,11 +82,16 @@ impl Work {
                 Field {
                     xrun: xrun(folder, &["list", "m.toml"], format!("{RESULT}' {cases}")),
                     shell: None,
-                    lit: lit(folder, &["--show-tests"], format!(" {cases}.test")),
+                    lit: Some(lit(folder, &["--show-tests"], format!(" {cases}.test"))),
                 }
             }
             Self::Log { forbidden } => printing(folder, '\n', forbidden),
-            Self::Line => printing(folder, ' ', 0),
+            // grep takes many seconds over one long line from a pipe, which makes it no fair peer.
+            Self::Line => alone(printing(folder, ' ', 0).xrun),
+            Self::Flood(printer) => flood(folder, printer),
+            Self::JsonLines => alone(inputs::json_lines(folder)),
+            Self::Golden { is_within } => alone(inputs::golden(folder, is_within)),
+            Self::AllToAll(cases) => alone(inputs::all_to_all(folder, cases)),
         }
     }
 }
@@ -106,13 +131,26 @@ fn printing(folder: &Path, separator: char, forbidden: usize) -> Field {
         faults.map(|fault| format!("[[expect]]\nregex = '{fault}'\ncount = 0\n")),
     );
     let manifest = format!("[run]\ncommand = 'cat'\nargs = ['log']{CHECKS}{faults}");
-    fs::write(folder.join("m.toml"), manifest).unwrap();
     let pipeline = format!("cat log | {GREP} -c");
     write_lit_suite(folder, [pipeline.clone()]);
     Field {
-        xrun: xrun(folder, &["m.toml", "--reports", SCRATCH], "812.5".to_owned()),
+        xrun: xrun_on(folder, &manifest, "812.5"),
         shell: Some(script(folder, &pipeline, "1\n".to_owned())),
-        lit: lit(folder, &[], "Passed: 1 ".to_owned()),
+        lit: Some(lit(folder, &[], "Passed: 1 ".to_owned())),
+    }
+}
+
+fn flood(folder: &Path, printer: Printer) -> Field {
+    let program = match printer {
+        Printer::Seq => format!("seq {LAST_NUMBER}"),
+        Printer::Dd => "dd if=/dev/zero bs=131072 count=3815".to_owned(),
+    };
+    let manifest = format!("run = {{ command = 'sh', args = ['-c', '{program}'] }}");
+    let direct = format!("mkdir {SCRATCH} && {program} > {SCRATCH}/stdout && echo written");
+    Field {
+        xrun: xrun_on(folder, &manifest, "1 passed"),
+        shell: Some(script(folder, &direct, "written".to_owned())),
+        lit: None,
     }
 }
 
@@ -133,6 +171,12 @@ config.test_exec_root = {folder:?}
     }
 }
 
+/// Runs this manifest, and keeps nothing of the run.
+pub fn xrun_on(folder: &Path, manifest: &str, proof: &str) -> Contender {
+    fs::write(folder.join("m.toml"), manifest).unwrap();
+    xrun(folder, &["m.toml", "--reports", SCRATCH], proof.to_owned())
+}
+
 fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
     contender(folder, env!("CARGO_BIN_EXE_xrun"), arguments, proof)
 }
@@ -149,5 +193,5 @@ fn contender(folder: &Path, program: &str, arguments: &[&str], proof: String) ->
     let mut command = Command::new(program);
     // Cargo's library path would slow the start of every program.
     command.args(arguments).env_remove("LD_LIBRARY_PATH");
-    Contender { command, folder: folder.to_owned(), proof }
+    Contender { command, folder: folder.to_owned(), proof, code: 0 }
 }

@@ -116,6 +116,9 @@ impl Process {
             let suspended = self.clock.suspended;
             let is_spoilt = timing == Timing::Timed && (self.was_continued || !suspended.is_zero());
             let reason = match &self.end {
+                Some((_, usage)) if is_spoilt && signals::interrupted() => {
+                    return (Ending::Interrupted, *usage);
+                }
                 Some((_, usage)) if is_spoilt => return (Ending::Suspended, *usage),
                 // xrun may have been too busy to stop it in time.
                 Some((_, usage)) if usage.wall_time.saturating_sub(suspended) > timeout => {

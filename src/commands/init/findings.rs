@@ -156,7 +156,7 @@ impl Findings {
         let groups = Vec::from_iter(all.iter().flat_map(|found| found.by.clone()));
         all.retain(|found| match found.kind {
             Kind::Unknown if found.is_constant => false,
-            Kind::Unknown if groups.iter().any(|group| *group == found.name) => false,
+            Kind::Unknown if groups.contains(&found.name) => false,
             kind => kind != Kind::Setting && !found.is_time_stamp(),
         });
         all.sort_by_key(|found| {

@@ -40,8 +40,8 @@ impl<'a> Surroundings<'a> {
         if rows.iter().any(|row| row.len() != rows[0].len()) {
             // They do not line up, so all of each is one name.
             for row in &mut rows {
-                *row =
-                    vec![row.first().map_or(0, |it| it.start)..row.last().map_or(0, |it| it.end)];
+                let whole = row.first().map_or(0, |it| it.start)..row.last().map_or(0, |it| it.end);
+                *row = vec![whole];
             }
         }
         let mut columns = Vec::from_iter((0..rows[0].len()).map(|index| {

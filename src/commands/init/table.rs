@@ -86,7 +86,7 @@ fn entries<'t, 'a>(table: &'t Table<'a>, lines: &[&'a str]) -> Vec<Entry<'t, 'a>
                 _ => name.clone(),
             };
             let unit_note = unit_note.filter(|_| printed.is_none());
-            if column > 0 || kind.better().is_some() {
+            if (column > 0 && !name.is_empty()) || kind.better().is_some() {
                 entries.push(Entry { table, row, column, figure, name, unit, unit_note });
             }
         }

@@ -110,10 +110,16 @@ fn occurrences<'a>(lines: &[&'a str], taken: &HashSet<usize>) -> Vec<Occurrence<
         let dimensions = Vec::from_iter(phrases.iter().map(|it| dimension(it.unit.as_deref())));
         let Some(rest) = phrases.last().map(|phrase| phrase.end) else { continue };
         let (mut first, is_step) = (None, STEP.is_match(line) || is_progress_bar(line));
-        for (phrase, own) in phrases.into_iter().zip(&dimensions) {
+        for (mut phrase, own) in phrases.into_iter().zip(&dimensions) {
             let earlier = first;
             if phrase.unit.is_some() || phrase.kind != Kind::Unknown {
                 first.get_or_insert(phrase.start);
+            }
+            // In `3 ms [User: 1 ms]`, the second is a detail of the first.
+            let is_aside =
+                regex!(r"[(\[][^)\]]*$").is_match(&line[earlier.unwrap_or(0)..phrase.start]);
+            if earlier.is_some() && is_aside && !phrase.is_named {
+                phrase.kind = Kind::Unknown;
             }
             // With only its unit to go by, it would be mistaken for another number in that unit.
             let is_alone = dimensions.iter().filter(|other| *other == own).count() == 1;

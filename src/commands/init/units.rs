@@ -109,7 +109,7 @@ fn any_prefix(unit: &str) -> String {
 
 /// The unit in the brackets of `Latency (ms)` or `Name (time in us)`.
 pub fn in_brackets(label: &str) -> Option<&str> {
-    let notes = regex!(r"[(\[](?:\pL+ in )?([\pL%/]+)[)\]]").captures_iter(label);
+    let notes = regex!(r"[(\[] *(?:\pL+ in )?([\pL%/]+)[)\]]").captures_iter(label);
     notes.filter_map(|note| Some(note.get(1)?.as_str())).find(|note| is_unit(note))
 }
 

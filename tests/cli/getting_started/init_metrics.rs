@@ -141,6 +141,11 @@ fn where_the_direction_is_in_doubt_better_is_a_comment() {
 }
 
 #[test]
+fn a_detail_in_brackets_is_shown_but_not_judged() {
+    assert_eq!(metrics_of("Time: 9 ms  [User: 1.5 ms]"), ["time 9 ms lower", "user 1.5 ms"]);
+}
+
+#[test]
 fn a_number_with_only_a_unit_is_not_mistaken_for_its_neighbour() {
     let project = Project::new().and("output", "  Latency  218.5us  284.25us  11.5ms\n");
     assert_eq!(metrics_in(&project), ["latency 218.5 us lower"]);

@@ -6,14 +6,15 @@ use std::io::{self, ErrorKind, PipeReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::relay::Relay;
+use super::threads;
 use crate::paths::shown;
 
 /// How often the thread asks whether to go on, while a pipe is held open and silent.
@@ -42,7 +43,7 @@ pub(super) struct Capture {
     pub pipes: Vec<u64>,
     limit: ByteSize,
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    drained: Option<Receiver<()>>,
 }
 
 #[derive(Default)]
@@ -80,16 +81,19 @@ impl Capture {
             streams.push(Stream { pipe, log, relay: None, carried: 0 });
         }
         let shared = Arc::<Shared>::default();
-        let theirs = shared.clone();
-        let thread = std::thread::Builder::new().spawn(move || drain(streams, limit, &theirs))?;
-        Ok(Self { pipes, limit, shared, thread: Some(thread) })
+        let (theirs, (done, drained)) = (shared.clone(), mpsc::channel());
+        threads::spawn(move || {
+            drain(streams, limit, &theirs);
+            let _ = done.send(());
+        })?;
+        Ok(Self { pipes, limit, shared, drained: Some(drained) })
     }
 
     /// Stores what the pipes still hold, without waiting for whoever else may have them open.
     pub fn finish(&mut self) {
         self.shared.is_over.store(true, Ordering::Release);
-        if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
-            std::panic::resume_unwind(panic);
+        if let Some(drained) = self.drained.take() {
+            drained.recv().expect("the thread that drains the pipes does not panic");
         }
     }
 

@@ -25,6 +25,7 @@ mod services;
 pub mod signals;
 pub mod slurm;
 mod starter;
+mod threads;
 mod tree;
 
 pub use apps::{Apps, BuildError, installed};

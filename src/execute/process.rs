@@ -17,7 +17,7 @@ use super::capture::{Capture, Log};
 use super::clock::{Clock, WATCH_INTERVAL};
 use super::ending::{Change, Ending, Usage, report_changes};
 use super::tree::{Marker, Tree};
-use super::{linux, signals};
+use super::{linux, signals, threads};
 use crate::output::warn;
 
 /// How often a program's descendants are searched for one that the terminal has stopped.
@@ -90,11 +90,11 @@ impl Process {
     pub fn start(command: &mut Command, mark: Option<Marker>, pipes: Vec<u64>) -> io::Result<Self> {
         let clock = Clock::start();
         let (start, leader) = (clock.start, Pid::from_child(&command.process_group(0).spawn()?));
-        let (sender, changes) = mpsc::channel();
-        std::thread::spawn(move || report_changes(leader, start, &sender));
+        let (tree, (sender, changes)) = (Tree { leader, mark, pipes }, mpsc::channel());
+        threads::spawn(move || report_changes(leader, start, &sender)).inspect_err(|_| tree.end())?;
         Ok(Self {
             leaked: Vec::new(),
-            tree: Tree { leader, mark, pipes },
+            tree,
             changes,
             clock,
             last_search: start,

@@ -26,6 +26,13 @@ pub trait Source {
     }
 }
 
+/// A task on its way to a thread and back. The thread ends when its sender is dropped.
+struct Assignment<T> {
+    task: T,
+    lease: Lease,
+    worker: mpsc::Sender<Self>,
+}
+
 /// Starts tasks strictly in the source's order, so that small ones never starve a large one.
 /// Returns when none is running and the source has no more.
 pub fn schedule<S: Source>(
@@ -33,9 +40,21 @@ pub fn schedule<S: Source>(
     mut pool: Pool,
     work: impl Fn(&S::Task, &Lease) -> S::Outcome + Sync,
 ) {
-    let (sender, ended) = mpsc::channel();
     std::thread::scope(|threads| {
-        let (mut running, mut last_awaited) = (0, None);
+        // Inside the scope, so that a panic drops the workers' senders before it waits for them.
+        let (sender, ended) = mpsc::channel();
+        let start_worker = || {
+            let ((worker, tasks), sender, work) = (mpsc::channel(), sender.clone(), &work);
+            threads.spawn(move || {
+                for Assignment { task, lease, worker } in tasks {
+                    // A bug in `work` must not leave the scheduler waiting for ever.
+                    let outcome = catch_unwind(AssertUnwindSafe(|| work(&task, &lease)));
+                    sender.send((Assignment { task, lease, worker }, outcome)).ok();
+                }
+            });
+            worker
+        };
+        let (mut running, mut idle, mut last_awaited) = (0, Vec::new(), None);
         loop {
             let mut timeout = Duration::MAX;
             while let Some(demand) = source.peek() {
@@ -54,19 +73,16 @@ pub fn schedule<S: Source>(
                     pool.release(lease);
                     break;
                 };
-                let (sender, work) = (sender.clone(), &work);
+                let worker = idle.pop().unwrap_or_else(start_worker);
+                worker.clone().send(Assignment { task, lease, worker }).ok();
                 running += 1;
-                threads.spawn(move || {
-                    // A bug in `work` must not leave the scheduler waiting for ever.
-                    let outcome = catch_unwind(AssertUnwindSafe(|| work(&task, &lease)));
-                    sender.send((task, lease, outcome)).ok();
-                });
             }
             if running == 0 && timeout != RETRY {
                 return;
             }
-            let Ok((task, lease, outcome)) = ended.recv_timeout(timeout) else { continue };
+            let Ok((Assignment { task, lease, worker }, outcome)) = ended.recv_timeout(timeout) else { continue };
             running -= 1;
+            idle.push(worker);
             pool.release(lease);
             source.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }

@@ -91,7 +91,8 @@ impl Process {
         let clock = Clock::start();
         let (start, leader) = (clock.start, Pid::from_child(&command.process_group(0).spawn()?));
         let (tree, (sender, changes)) = (Tree { leader, mark, pipes }, mpsc::channel());
-        threads::spawn(move || report_changes(leader, start, &sender)).inspect_err(|_| tree.end())?;
+        threads::spawn(move || report_changes(leader, start, &sender))
+            .inspect_err(|_| tree.end())?;
         Ok(Self {
             leaked: Vec::new(),
             tree,

@@ -80,7 +80,10 @@ pub fn schedule<S: Source>(
             if running == 0 && timeout != RETRY {
                 return;
             }
-            let Ok((Assignment { task, lease, worker }, outcome)) = ended.recv_timeout(timeout) else { continue };
+            let Ok((Assignment { task, lease, worker }, outcome)) = ended.recv_timeout(timeout)
+            else {
+                continue;
+            };
             running -= 1;
             idle.push(worker);
             pool.release(lease);

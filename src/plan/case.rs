@@ -87,7 +87,7 @@ impl<'m> Case<'m> {
         let mut judged = metrics.filter(|metric| metric.spec.better.is_some()).peekable();
         let files = jobs.iter().flat_map(|job| job.checks.files());
         let files = files.filter(|path| !path.to_string_lossy().contains(SOME_DIR));
-        let apps = jobs.iter().flat_map(Job::with_services).filter_map(Job::app);
+        let apps = jobs.iter().flat_map(Job::all_programs).filter_map(Job::app);
         let mut apps = Vec::from_iter(apps.map(str::to_owned));
         for job in &jobs {
             let setup = Job::render_setup(sweep.manifest, spec, &job.scope)?;

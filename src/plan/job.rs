@@ -102,7 +102,7 @@ impl<'m> Job<'m> {
     }
 
     /// Everything that the attempt starts, in order.
-    pub fn with_services(&self) -> impl Iterator<Item = &Self> {
+    pub fn all_programs(&self) -> impl Iterator<Item = &Self> {
         let services = self.services.iter().map(|service| &service.job);
         self.prepare.as_deref().into_iter().chain(services).chain([self])
     }

@@ -59,7 +59,7 @@ impl Case<'_> {
             let app = job.app().map(str::to_owned);
             let services = job.services.iter().filter_map(|service| service.job.app());
             let service_apps = Vec::from_iter(services.map(str::to_owned));
-            let commands = job.with_services().map(|job| (job.command_line(), job.cwd.clone()));
+            let commands = job.all_programs().map(|job| (job.command_line(), job.cwd.clone()));
             let given = (Vec::from_iter(commands), job.files);
             let golden = job.checks.golden.and_then(|golden| golden.path);
             Ok((needs, setup, app, golden, given, service_apps))

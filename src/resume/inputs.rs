@@ -32,7 +32,7 @@ impl Snapshot {
         after: impl Iterator<Item = &'a PathBuf>,
     ) -> Self {
         let (mut commands, mut files, mut named) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        for job in jobs.iter().flat_map(Job::with_services) {
+        for job in jobs.iter().flat_map(Job::all_programs) {
             commands.extend(job.files.iter().map(|(path, content)| [text(path), content.clone()]));
             commands.push([job.command_line(), text(&job.cwd)]);
             let started = apps.locate(case.manifest(), &job.program).ok();

@@ -94,7 +94,7 @@ impl Steps<'_, '_> {
     fn programs_of(&self, index: usize, turn: usize) -> Vec<ProgramRecord> {
         let case = &self.cases[index];
         let job = case.planned_job(turn, self.cases);
-        let jobs = job.iter().flat_map(Job::with_services);
+        let jobs = job.iter().flat_map(Job::all_programs);
         jobs.filter_map(|job| self.context.environment.program_of(case, job)).collect()
     }
 }

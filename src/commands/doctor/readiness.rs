@@ -116,7 +116,7 @@ fn readiness(path: &Path, machine: &mut Machine, has_cuda: bool) -> Result<Readi
 /// What the case lacks without saying so in `[needs]`.
 fn obstacle(case: &Case, machine: &mut Machine, has_cuda: bool) -> Result<Option<String>> {
     let job = case.job(0, None, Path::new(SOME_DIR), None, &|_| SOME_DIR.to_owned())?;
-    Ok(job.with_services().find_map(|job| lack(case, job, machine, has_cuda)))
+    Ok(job.all_programs().find_map(|job| lack(case, job, machine, has_cuda)))
 }
 
 fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option<String> {
@@ -135,7 +135,7 @@ fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option
             // An earlier step may make the program, and the case may have a PATH of its own.
             let spec = case.spec();
             let may_appear = command.contains('/')
-                && (spec.setup.is_some() || !spec.after.is_empty())
+                && (spec.setup.is_some() || spec.run.prepare.is_some() || !spec.after.is_empty())
                 || job.own_path().is_some();
             (!may_appear && !machine.has_program(command))
                 .then(|| format!("program {} not found", shown(Path::new(command))))

@@ -75,16 +75,17 @@ impl<'m> CaseRun<'_, 'm> {
                 return Outcome { void: Some(Void::NotMade), ..Outcome::default() };
             }
         }
+        let locate = context.environment.locator(case);
+        let echo_as = context.options.verbose.then_some(&*case.name);
+        let starter = Starter::new(&dir, lease, &locate, echo_as);
+        let prepared = Attempt::prepare(&job, &starter);
+        // Only now, as `run.prepare` may have built them.
         let program = context.environment.program_of(case, &job);
         let services = Vec::from_iter(job.services.iter().map(|service| ServiceRecord {
             name: service.spec.name.clone(),
             command: service.job.command_line(),
             program: context.environment.program_of(case, &service.job),
         }));
-        let locate = context.environment.locator(case);
-        let echo_as = context.options.verbose.then_some(&*case.name);
-        let starter = Starter::new(&dir, lease, &locate, echo_as);
-        let prepared = Attempt::prepare(&job, &starter);
         let (attempt, mut measurement) =
             self.measure(&job, &dir, lease, || prepared.run(Timing::Timed));
         starter.finish(&attempt.ending);

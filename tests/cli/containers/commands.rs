@@ -31,6 +31,17 @@ fn xrun(project: &Project, arguments: &str) -> Run {
 }
 
 #[test]
+fn prepare_runs_in_the_cases_container_but_not_under_its_launcher() {
+    let project = with_stand_ins(
+        &["apptainer"],
+        "launch = { container = 'x.sif', ranks = 2 }
+         run = { command = 'train', prepare.command = 'sync' }",
+    );
+    let listed = xrun(&project, "list m.toml").exits(0).reports("  prepare: apptainer ");
+    listed.reports("x.sif sync\n");
+}
+
+#[test]
 fn list_shows_the_command_of_each_engine() {
     let project = with_stand_ins(
         &["apptainer", "singularity", "podman", "docker"],

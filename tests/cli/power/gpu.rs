@@ -29,6 +29,15 @@ fn a_services_start_is_outside_the_default_region_but_its_memory_counts() {
 }
 
 #[test]
+fn what_prepare_takes_is_in_no_figure() {
+    let load = |load| format!("echo $(date +%s.%N) {load} >> $CUDA_VISIBLE_DEVICES; sleep 0.3");
+    let (busy, idle) = (load("600 9000"), load("50 0"));
+    let prepare = format!("prepare = {{ command = 'sh', args = ['-c', '{busy}; {idle}'] }}");
+    let project = loading_a_gpu("load 200 1000; sleep 2", "[power]").and_run(&prepare);
+    assert_eq!(value(&measure(&project, &[]), "peak_gpu_memory"), Some(1000.0));
+}
+
+#[test]
 fn a_counter_that_is_slow_to_read_still_gives_the_energy() {
     let project =
         loading_a_gpu("load 300 1; sleep 0.3; echo start; sleep 3; echo end; sleep 0.3", MARKERS);

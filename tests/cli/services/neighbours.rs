@@ -73,7 +73,7 @@ fn a_service_that_a_later_setup_replaced_fails_its_case() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_job_asks_for_the_time_that_its_services_may_take() {
+fn a_job_asks_for_the_time_that_its_services_its_pauses_and_its_preparation_may_take() {
     let project = Project::with(
         "run = { command = 'true', timeout = '1m', repeat = 2 }
          services.db = { command = 'db', ready = 'up', ready_timeout = '9m 58s' }",
@@ -81,6 +81,9 @@ fn a_job_asks_for_the_time_that_its_services_may_take() {
     project.write("xrun.toml", "[site.lab]");
     project.write_program("bin/sinfo", "echo 'all*|infinite|(null)|1'");
     project.xrun_on_path("list m.toml --on lab", "bin").reports("--time=24\n");
+    let between = "repeat = 2, pause = '2m', prepare = { command = 'sync', timeout = '3m' }";
+    project.edit("m.toml", "repeat = 2", between);
+    project.xrun_on_path("list m.toml --on lab", "bin").reports("--time=34\n");
 }
 
 #[test]

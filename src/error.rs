@@ -11,6 +11,7 @@ pub enum Exit {
     Failed = 1,
     BadInput = 2,
     NothingRan = 3,
+    Inconclusive = 4,
     Interrupted = execute::signals::INTERRUPTED as isize,
 }
 

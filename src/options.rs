@@ -40,6 +40,9 @@ pub struct RunOptions {
     /// Write golden files and baselines from the cases whose other checks pass
     #[arg(long)]
     pub bless: bool,
+    /// Compare with this git revision, run now in turns, in place of stored baselines
+    #[arg(long, value_name = "REV")]
+    pub against: Option<String>,
     /// The name that baselines are kept under [default: the GPU and CPU model]
     #[arg(long, value_name = "NAME", value_parser = machine_name)]
     pub machine: Option<String>,
@@ -63,6 +66,7 @@ impl RunOptions {
             ("--on", self.selection.site.clone()),
             ("--container", self.selection.container.as_ref().map(ToString::to_string)),
             ("--engine", self.selection.engine.map(|engine| engine.to_string())),
+            ("--against", self.against.clone()),
             ("--repeat", self.repeat.map(|repeat| repeat.to_string())),
             ("--machine", self.machine.clone()),
             ("--reports", self.selection.reports.as_deref().map(shown)),

@@ -26,7 +26,7 @@ use crate::output::print;
 use crate::plan::Selection;
 
 const EXIT_STATUS: &str = "Exit status: 0 passed; 1 a case failed, regressed or timed out; \
-    2 bad manifest or usage; 3 no case ran; 130 interrupted.";
+    2 bad manifest or usage; 3 no case ran; 4 a comparison was inconclusive; 130 interrupted.";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXIT_STATUS)]

@@ -50,7 +50,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let plan = RunPlan { is_resumed: options.resume, cases: planned.collect() };
     let command = provenance::command(&first.root);
     let (format, run) = (store::FORMAT, store::run_id(folder.path()).into_owned());
-    let mut header = RunHeader { format, run, machine: hardware.clone(), command, git };
+    let mut header =
+        RunHeader { format, run, machine: hardware.clone(), command, git, against: None };
     folder.begin(&plan, &header)?;
     let site = cluster.as_ref().map(|cluster| cluster.site);
     let environment = Environment::new(hardware, apps, site);
@@ -103,6 +104,8 @@ fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {
         Exit::Interrupted
     } else if !is_kept || cases.iter().any(|case| case.verdict.status.is_failure()) {
         Exit::Failed
+    } else if cases.iter().any(|case| case.verdict.status == Status::Inconclusive) {
+        Exit::Inconclusive
     } else if cases.iter().all(|case| case.verdict.status == Status::Skipped) {
         Exit::NothingRan
     } else {

@@ -9,7 +9,7 @@ use crate::manifest::{Better, Metric, Tolerance, units};
 use crate::plan::Case;
 use crate::record::{MetricRecord, Point};
 
-const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
+pub(super) const DEFAULT_TOLERANCE: Tolerance = Tolerance::Percent(5.0);
 
 /// The fraction of the tolerance past which a value is measured again. Noise hides regressions as
 /// often as it makes them up, so doubt starts well inside the tolerance.
@@ -55,6 +55,8 @@ pub(super) fn summarise_against(
         tolerance: metric.better.map(|_| metric.tolerance.unwrap_or(DEFAULT_TOLERANCE)),
         point,
         description: metric.description.clone(),
+        against: None,
+        compared: Vec::new(),
     };
     match baseline {
         Some(old) => record.against(&metric.name, &old.samples, old.unit.as_deref()),

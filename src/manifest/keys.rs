@@ -104,6 +104,7 @@ pub const MANIFEST: Keys = &[
     key("search", Table(SEARCH), "Finds the largest value of a param that passes, and gives it as the metric max_PARAM."),
     key("golden", Table(GOLDEN), "Compares the output with a copy that --bless stores."),
     key("agree", Entries(AGREE), "Cases that differ in one param only must print the same values."),
+    key("compare", Entries(COMPARE), "Cases that differ in one param only take turns, and each must reach a ratio to one of them."),
     key("table", Table(TABLE), "How the results are laid out."),
 ];
 
@@ -124,6 +125,7 @@ pub const RUN: Keys = &[
     APP, COMMAND, ARGS, ENV, CWD, TIMEOUT,
     key("warmup", Count, "Attempts made first and not measured.").or("0"),
     key("repeat", Positive, "Measured attempts. Each gives one sample of each metric.").or("1"),
+    key("max_repeat", Positive, "The most pairs of attempts that --against or [[compare]] makes. `repeat` is the fewest.").or("40"),
     key("repeat_over", Text, "A param, such as a seed, whose values are the repeats of one case."),
     key("remeasure", Count, "The most further rounds of attempts that a suspected regression gets before it is blamed.").or("3"),
     key("prepare", Table(SETUP), "A program that runs before every attempt, and is not timed."),
@@ -227,6 +229,14 @@ pub const AGREE: Keys = &[
     key("regex", Pattern, "A pattern that captures the values to compare."),
     FROM, FILE, FILES,
     key("tolerance", Tolerance, "How far the values may differ. Default: not at all."),
+    WHEN,
+];
+
+pub const COMPARE: Keys = &[
+    key("across", Text, "The param whose values are compared."),
+    key("to", Word, "The value that the others are compared with."),
+    key("metric", Text, "The metric to compare."),
+    key("min", Number, "The ratio that every other value must reach; above 1 is better. Default: no worse than the metric's tolerance allows."),
     WHEN,
 ];
 

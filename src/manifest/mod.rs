@@ -23,6 +23,7 @@ pub use settings::{Settings, Words};
 pub use spec::Spec;
 pub use spec::after::{After, load_all};
 pub use spec::checks::{Agree, Expect, Golden, Input};
+pub use spec::compare::Compare;
 pub use spec::container::ContainerEngine;
 pub use spec::metric::{Builtin, Metric, Origin};
 pub use spec::params::{ParamValue, label};

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, VariantArray};
 
-use super::Hardware;
 use super::flat::flat_record;
+use super::{Against, Compared, Hardware};
 use crate::manifest::{Better, ContainerEngine, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, VariantArray)]
@@ -17,6 +17,8 @@ pub enum Status {
     Passed,
     Failed,
     Regressed,
+    /// A regression could be neither shown nor ruled out.
+    Inconclusive,
     #[strum(to_string = "timed out")]
     TimedOut,
     Skipped,
@@ -26,11 +28,16 @@ pub enum Status {
 impl Status {
     /// Whether the case ran to its end and all that it printed was right.
     pub fn is_sound(self) -> bool {
-        matches!(self, Self::Passed | Self::Regressed)
+        matches!(self, Self::Passed | Self::Regressed | Self::Inconclusive)
     }
 
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Regressed | Self::TimedOut)
+    }
+
+    /// Whether a report gives its reasons, and the command that runs it again.
+    pub fn needs_attention(self) -> bool {
+        self.is_failure() || self == Self::Inconclusive
     }
 }
 
@@ -223,6 +230,11 @@ pub struct MetricRecord {
     pub point: Option<Point>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<Box<Against>>,
+    /// One for each `[[compare]]` that judged it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compared: Vec<Compared>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

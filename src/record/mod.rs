@@ -5,7 +5,9 @@
 
 mod case;
 mod flat;
+mod ratio;
 mod run;
 
 pub use case::*;
+pub use ratio::*;
 pub use run::*;

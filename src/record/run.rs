@@ -16,6 +16,8 @@ pub struct RunHeader {
     pub command: String,
     /// Absent where the root is in no git repository.
     pub git: Option<Revision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<OldRevision>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +32,14 @@ pub struct Hardware {
 pub struct Revision {
     pub commit: String,
     pub dirty: bool,
+}
+
+/// The other side of `--against`.
+#[derive(Serialize, Deserialize)]
+pub struct OldRevision {
+    /// As it was typed.
+    pub name: String,
+    pub commit: String,
 }
 
 #[derive(Serialize, Deserialize)]

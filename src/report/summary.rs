@@ -13,11 +13,11 @@ use crate::record::{CaseRecord, Gap, RunHeader, Status};
 
 const NAMED_CASES: usize = 3;
 
-/// A heading for each case that failed, then the indented details.
+/// A heading for each case that failed or is inconclusive, then the indented details.
 ///
 /// Cases that left nothing but the same reasons, as for a missing program, share their details.
 pub fn failures(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
-    let failed = cases.iter().filter(|case| case.verdict.status.is_failure());
+    let failed = cases.iter().filter(|case| case.verdict.status.needs_attention());
     let alike = grouped(failed.enumerate().map(|(index, case)| {
         let has_more_to_say =
             case.measured.tail.is_some() || case.verdict.metrics.values().any(|it| it.declared);
@@ -63,6 +63,7 @@ pub fn facts(header: &RunHeader) -> Vec<(&'static str, String)> {
         ("Driver", machine.driver.clone()),
         ("CPU", Some(machine.cpu.clone())),
         ("Commit", commit(header)),
+        ("Against", header.against.as_ref().map(|old| format!("{:.10}", old.commit))),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

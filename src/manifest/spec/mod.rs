@@ -2,6 +2,7 @@
 
 pub mod after;
 pub mod checks;
+pub mod compare;
 pub mod container;
 mod files;
 pub mod metric;
@@ -19,6 +20,7 @@ use serde_json::Value;
 
 use self::after::After;
 use self::checks::{Agree, Expect, Golden};
+use self::compare::Compare;
 use self::container::Container;
 use self::files::FileTemplate;
 use self::metric::Metric;
@@ -59,6 +61,7 @@ pub struct Spec {
     pub search: Option<Search>,
     pub golden: Option<Golden>,
     pub agree: Vec<Agree>,
+    pub compare: Vec<Compare>,
     pub table: Option<TableSpec>,
     /// The names that its templates see.
     pub names: Vec<String>,
@@ -102,6 +105,11 @@ impl Spec {
             } else if let Some(agree) = fields.node("agree") {
                 let problem = "[[agree]] cannot compare searches, as each tries its own values";
                 return agree.place.refuse(problem, "give the cases one [golden] path instead");
+            } else if let Some(compare) = fields.node("compare") {
+                let problem = "[[compare]] cannot pair searches, as each tries its own values";
+                return compare
+                    .place
+                    .refuse(problem, "compare at a fixed value, in another manifest");
             }
         }
         let run = fields.table("run", keys::RUN)?;
@@ -109,6 +117,7 @@ impl Spec {
         let services = services.map(|(name, node)| Service::read(name, node, &run));
         let services = services.collect::<Result<Vec<_>>>()?;
         let launch = fields.table("launch", keys::LAUNCH)?;
+        let compare = fields.items("compare").map(|it| Compare::read(it, &names, &axes, &metrics));
         let read_table = |node| TableSpec::read(node, &stem, &axes, &metrics);
         Ok(Self {
             profile: profile.cloned(),
@@ -128,6 +137,7 @@ impl Spec {
             expect: fields.list("expect")?,
             golden: fields.optional("golden")?,
             agree: agree.map(|node| Agree::read(node, &names, &axes)).collect::<Result<_>>()?,
+            compare: compare.collect::<Result<_>>()?,
             table: fields.node("table").map(read_table).transpose()?,
             setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
             files: files::read_all(&fields, &services)?,

@@ -25,6 +25,8 @@ pub struct Run {
     pub cwd: Option<Template>,
     pub warmup: Setting<usize>,
     pub repeat: Setting<NonZeroUsize>,
+    /// The most pairs of a comparison.
+    pub max_repeat: Setting<NonZeroUsize>,
     /// The most further rounds of repeats that a suspected regression gets.
     pub remeasure: Setting<usize>,
     pub prepare: Option<Box<Run>>,
@@ -76,6 +78,7 @@ impl Run {
             timeout: fields.get("timeout")?,
             warmup: fields.get("warmup")?,
             repeat: fields.get("repeat")?,
+            max_repeat: fields.get("max_repeat")?,
             remeasure: fields.get("remeasure")?,
             prepare: prepare.transpose()?.map(Box::new),
             pause: fields.get("pause")?,

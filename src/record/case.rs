@@ -23,12 +23,19 @@ pub enum Status {
     TimedOut,
     Skipped,
     Interrupted,
+    /// This and `Waiting` are only in the report of a run that is still going.
+    Running,
+    Waiting,
 }
 
 impl Status {
     /// Whether the case ran to its end and all that it printed was right.
     pub fn is_sound(self) -> bool {
         matches!(self, Self::Passed | Self::Regressed | Self::Inconclusive)
+    }
+
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Interrupted | Self::Running | Self::Waiting)
     }
 
     pub fn is_failure(self) -> bool {
@@ -94,6 +101,7 @@ flat_record! {
             notes: Vec<String>,
             power: Option<PowerRecord>,
             search: Option<SearchRecord>,
+            attempts: Option<super::Attempts>,
         }
         /// How it was judged. A result that is taken over is judged again from its samples.
         verdict: Verdict {
@@ -107,7 +115,7 @@ flat_record! {
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
         setup kept_from tail rerun table machine job notes power search services container;
-    if_set: prepare
+    if_set: attempts prepare
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,11 +3,13 @@
 //! Every later release must read these types, and the few of `manifest` that they embed, as they
 //! were written.
 
+mod attempts;
 mod case;
 mod flat;
 mod ratio;
 mod run;
 
+pub use attempts::*;
 pub use case::*;
 pub use ratio::*;
 pub use run::*;

@@ -30,7 +30,7 @@ fn counts(cases: &[&CaseRecord]) -> String {
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
         cases.len(),
         count(Status::is_failure),
-        count(|status| matches!(status, Status::Interrupted | Status::Inconclusive)),
+        count(|status| status.is_unfinished() || status == Status::Inconclusive),
         count(|status| status == Status::Skipped),
         cases.iter().fold(0.0, |sum, case| sum + seconds(case)),
     )
@@ -70,7 +70,9 @@ fn test(case: &CaseRecord) -> String {
     xml += &match case.verdict.status {
         Status::Passed => String::new(),
         Status::Skipped => format!("      <skipped message=\"{message}\"/>\n"),
-        Status::Interrupted | Status::Inconclusive => problem("error"),
+        Status::Interrupted | Status::Running | Status::Waiting | Status::Inconclusive => {
+            problem("error")
+        }
         Status::Failed | Status::Regressed | Status::TimedOut => problem("failure"),
     };
     xml + "    </testcase>\n"

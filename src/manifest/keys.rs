@@ -106,6 +106,7 @@ pub const MANIFEST: Keys = &[
     key("agree", Entries(AGREE), "Cases that differ in one param only must print the same values."),
     key("compare", Entries(COMPARE), "Cases that differ in one param only take turns, and each must reach a ratio to one of them."),
     key("table", Table(TABLE), "How the results are laid out."),
+    key("plot", Entries(PLOT), "Plots for the HTML report and for --format svg."),
 ];
 
 const APP: Key = key("app", Text, "In place of `command`: a binary of the Cargo workspace, which xrun builds.");
@@ -246,6 +247,17 @@ pub const TABLE: Keys = &[
     key("columns", Text, "The param across the top."),
     key("metric", List(&Text), "The metrics to show. Default: those that the manifest declares."),
     key("relative_to", Word, "A value of `columns`. Adds each other column's ratio to it; above 1 is better."),
+];
+
+pub const LOG_AXES: &[&str] = &["x", "y", "xy", "both"];
+
+pub const PLOT: Keys = &[
+    key("name", Text, "Its title, and the name of its SVG file. Default: the first `y`."),
+    key("x", Text, "A param or a `by` group. Numbers give lines, and anything else bars."),
+    key("y", List(&Text), "The metric, or several with one unit."),
+    key("series", List(&Text), "Params or groups whose values each get a curve."),
+    key("facet", List(&Text), "Params or groups whose values each get a panel."),
+    key("log", List(&OneOf(LOG_AXES)), "The axes that are logarithmic."),
 ];
 
 /// `xrun.toml`.

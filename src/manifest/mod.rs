@@ -27,6 +27,7 @@ pub use spec::compare::Compare;
 pub use spec::container::ContainerEngine;
 pub use spec::metric::{Builtin, Metric, Origin};
 pub use spec::params::{ParamValue, label};
+pub use spec::plot::PlotSpec;
 pub use spec::power::PowerFigure;
 pub use spec::run::{Limits, Program, Run};
 pub use spec::search::Search;

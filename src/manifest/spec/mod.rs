@@ -7,6 +7,7 @@ pub mod container;
 mod files;
 pub mod metric;
 pub mod params;
+pub mod plot;
 pub mod power;
 pub mod run;
 pub mod search;
@@ -25,6 +26,7 @@ use self::container::Container;
 use self::files::FileTemplate;
 use self::metric::Metric;
 use self::params::{ParamValue, Params};
+use self::plot::PlotSpec;
 use self::power::Power;
 use self::run::Run;
 use self::search::Search;
@@ -63,6 +65,7 @@ pub struct Spec {
     pub agree: Vec<Agree>,
     pub compare: Vec<Compare>,
     pub table: Option<TableSpec>,
+    pub plots: Vec<PlotSpec>,
     /// The names that its templates see.
     pub names: Vec<String>,
     /// All that it says apart from its params, whatever the files, comments and layout.
@@ -139,6 +142,7 @@ impl Spec {
             agree: agree.map(|node| Agree::read(node, &names, &axes)).collect::<Result<_>>()?,
             compare: compare.collect::<Result<_>>()?,
             table: fields.node("table").map(read_table).transpose()?,
+            plots: plot::read_all(&fields, &axes, &metrics)?,
             setup: fields.node("setup").map(|node| read_setup(node, &params)).transpose()?,
             files: files::read_all(&fields, &services)?,
             services,

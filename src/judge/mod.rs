@@ -9,6 +9,7 @@ mod diff;
 mod finished;
 pub mod golden;
 mod metric;
+pub mod paired;
 mod rounds;
 #[cfg(test)]
 mod simulation;

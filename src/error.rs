@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use crate::{execute, manifest, store};
+use crate::{execute, manifest, revision, store};
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -23,6 +23,8 @@ pub enum Error {
     Build(#[from] execute::BuildError),
     #[error(transparent)]
     Store(#[from] store::Error),
+    #[error(transparent)]
+    Revision(#[from] revision::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

@@ -20,6 +20,7 @@ mod plan;
 mod record;
 mod report;
 mod resume;
+mod revision;
 mod run;
 mod store;
 

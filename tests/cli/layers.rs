@@ -1,7 +1,7 @@
 //! The order of the runner's modules, which keeps import cycles out.
 
 const ORDER: &str = "grouping output paths plain_text manifest plan record execute measure judge \
-    store report error options resume run cluster commands lib main";
+    store revision report error options resume run cluster commands lib main";
 
 #[test]
 fn a_module_uses_only_those_before_it() {

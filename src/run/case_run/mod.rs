@@ -1,6 +1,7 @@
 //! A case on its way through its attempts.
 
 mod attempt;
+mod planned;
 mod search;
 
 use std::collections::HashMap;
@@ -13,15 +14,14 @@ use indexmap::IndexMap;
 
 pub use self::attempt::Outcome;
 use self::attempt::Void;
+pub use self::planned::planned_record;
 use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
 use crate::manifest::{self, Ports, Result};
 use crate::measure::Measurement;
 use crate::plan::{Case, Job, SOME_DIR, Target};
-use crate::record::{
-    CaseRecord, ContainerRecord, Evidence, Inputs, Measured, MetricRecord, Planned, Status, Verdict,
-};
+use crate::record::{CaseRecord, Evidence, Inputs, MetricRecord, Status, Verdict};
 use crate::resume::{Earlier, Snapshot, needs_evidence};
 use crate::store;
 use crate::store::jobs::CaseReply;
@@ -43,45 +43,6 @@ pub struct CaseRun<'a, 'm> {
     series: AllSeries<'m>,
     snapshot: Option<Snapshot>,
     search: Option<SearchState<'m>>,
-}
-
-/// What to report of a case if it never ends.
-pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
-    let manifest = case.manifest();
-    // Planning has rendered these once already.
-    let scope = case.scope().unwrap_or_default();
-    let setup = case.setup(0, Path::new(SOME_DIR)).ok().flatten();
-    let searched = case.sweep.search().map(|search| &search.param);
-    let params = case.params().filter_map(|(axis, value)| {
-        let is_repeats = case.spec().repeat_over.as_deref() == Some(axis.name);
-        let is_searched = searched.is_some_and(|it| it == axis.name || value.uses.contains(it));
-        let value =
-            if is_repeats || is_searched { &value.written } else { scope.get(axis.name)? };
-        Some((axis.name.to_owned(), value.clone()))
-    });
-    let planned = Planned {
-        name: case.name.clone(),
-        manifest: manifest.id.clone(),
-        root: manifest.root.to_string_lossy().into_owned(),
-        profile: case.spec().profile.clone(),
-        fallback: case.fallback.clone(),
-        params: params.collect(),
-        setup: setup.map(|job| job.command_line()),
-        table: case.spec().table.clone(),
-    };
-    let container = case.runtime.as_ref().map(|runtime| ContainerRecord {
-        image: runtime.image.short_name(),
-        id: runtime.image_id.clone(),
-        engine: runtime.engine,
-    });
-    let dir = dir.to_string_lossy().into_owned();
-    let status = if case.skip.is_some() { Status::Skipped } else { Status::Interrupted };
-    let reasons = Vec::from_iter(case.skip.clone());
-    CaseRecord {
-        planned,
-        measured: Measured { dir, container, ..Measured::default() },
-        verdict: Verdict { status, reasons, ..Verdict::default() },
-    }
 }
 
 impl<'a, 'm> CaseRun<'a, 'm> {

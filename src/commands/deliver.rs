@@ -8,7 +8,7 @@ use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
 
-use super::stored_runs::load_or_warn;
+use super::past_runs;
 use crate::options::Destination;
 use crate::output::{print, say, warn};
 use crate::record::RunRecord;
@@ -17,6 +17,8 @@ use crate::store::{self, run_id};
 
 /// How far back the page's history reaches.
 const EARLIER_RUNS: usize = 50;
+/// With more points than this, a CSV with a column for each is hard to use.
+const MOST_CSV_POINTS: usize = 200;
 
 impl Destination {
     pub fn format(&self) -> Format {
@@ -42,13 +44,33 @@ impl Destination {
 
 /// With an `output`, the table goes to stderr as well. `reports` holds the earlier runs.
 pub fn deliver(run: &RunRecord, reports: &Path, destination: &Destination) -> store::Result<()> {
+    deliver_all(&[run], reports, destination)
+}
+
+/// The same for one report of all these runs.
+pub fn deliver_all(
+    runs: &[&RunRecord],
+    reports: &Path,
+    destination: &Destination,
+) -> store::Result<()> {
     let format = destination.format();
-    let history = if format == Format::Html { history(run, reports) } else { History::default() };
-    let Some(path) = &destination.output else {
-        return to_stdout(&report::render(run, format, screen(&io::stdout()), &history));
+    let history = match (format, runs) {
+        (Format::Html, [run]) => history(run, reports),
+        _ => History::default(),
     };
-    say(screen(&io::stderr()).report(run).trim_end());
-    let report = report::render(run, format, Screen::default(), &history);
+    let cases = runs.iter().flat_map(|run| &run.cases).filter(|_| format == Format::Csv);
+    let points =
+        cases.map(|case| case.verdict.metrics.values().filter(|it| it.point.is_some()).count());
+    if let Some(points) = points.max().filter(|points| *points > MOST_CSV_POINTS) {
+        say(format_args!(
+            "note: {points} points have columns of their own; --format tidy gives them rows"
+        ));
+    }
+    let Some(path) = &destination.output else {
+        return to_stdout(&report::render(runs, format, stdout_screen(), &history));
+    };
+    say(report::render(runs, Format::Table, screen(&io::stderr()), &history).trim_end());
+    let report = report::render(runs, format, Screen::default(), &history);
     // A pipe, a device or a link must be written to, not replaced.
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         match std::fs::write(path, report) {
@@ -63,11 +85,15 @@ pub fn deliver(run: &RunRecord, reports: &Path, destination: &Destination) -> st
 }
 
 pub fn print_tables(tables: &[Table], format: TextFormat) -> store::Result<()> {
-    to_stdout(&report::render_tables(tables, format, screen(&io::stdout())))
+    to_stdout(&report::render_tables(tables, format, stdout_screen()))
 }
 
 pub fn to_stdout(text: &str) -> store::Result<()> {
     print(text).map_err(|error| store::Error::Write("stdout".into(), error))
+}
+
+pub fn stdout_screen() -> Screen {
+    screen(&io::stdout())
 }
 
 fn screen(stream: &(impl RawStream + AsFd)) -> Screen {
@@ -87,8 +113,5 @@ fn history(run: &RunRecord, reports: &Path) -> History {
     });
     folders.retain(|folder| *run_id(folder) < *run.header.run);
     let recent = &folders[folders.len().saturating_sub(EARLIER_RUNS)..];
-    let mut history = History::default();
-    recent.iter().filter_map(|folder| load_or_warn(folder)).for_each(|run| history.add(&run));
-    history.add(run);
-    history
+    History::up_to(run, |metrics, is_wanted| past_runs::history(recent, metrics, is_wanted))
 }

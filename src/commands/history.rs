@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use regex::Regex;
 
-use super::deliver::print_tables;
-use super::stored_runs::{StoredRuns, load_or_warn};
+use super::deliver::{print_tables, stdout_screen, to_stdout};
+use super::past_runs::{self, in_parallel, read_each};
+use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
-use crate::record::RunRecord;
-use crate::report::{History, RunList, TextFormat};
+use crate::report::{RunList, Source, TextFormat, Trend, render_tables};
 use crate::store;
 
 #[derive(clap::Args)]
@@ -32,38 +33,33 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Exit, Error> {
     let folders = options.runs.some_folders()?;
     let older = options.last.map_or(0, |last| folders.len().saturating_sub(last.get()));
-    let runs = folders[older..].iter().filter_map(|folder| Some((folder, load_or_warn(folder)?)));
-    let tables = match &options.metric {
-        Some(metric) => over_time(metric, options, runs.map(|(_, run)| run))?,
-        None => {
-            let mut list = RunList::default();
-            runs.for_each(|(folder, run)| list.add(&run, store::is_running(folder)));
-            vec![list.table()]
+    let folders = &folders[older..];
+    if let Some(metric) = &options.metric {
+        let screen = stdout_screen();
+        let render = |trend: &Trend| render_tables(&[trend.table()], options.format, screen);
+        to_stdout(&in_parallel(&trends(metric, options, folders)?, render).join("\n"))?;
+    } else {
+        let mut list = RunList::default();
+        for (folder, header, outcome) in read_each(folders, past_runs::outcome) {
+            list.add(&header, outcome, store::is_running(folder));
         }
-    };
-    print_tables(&tables, options.format)?;
+        print_tables(&[list.table()], options.format)?;
+    }
     Ok(Exit::Passed)
 }
 
-fn over_time(
-    metric: &str,
-    options: &Options,
-    runs: impl Iterator<Item = RunRecord>,
-) -> Result<Vec<crate::report::Table>, Error> {
-    let is_wanted = |name: &str| options.cases.as_ref().is_none_or(|regex| regex.is_match(name));
-    let (mut history, mut known) = (History::default(), BTreeSet::new());
-    for run in runs {
-        history.add_metric(&run, metric, is_wanted);
-        let metrics = run.cases.into_iter().flat_map(|case| case.verdict.metrics);
-        known.extend(metrics.map(|(name, it)| it.point.map_or(name, |point| point.metric)));
-    }
-    let tables = history.tables();
-    if tables.is_empty() {
+fn trends(metric: &str, options: &Options, folders: &[PathBuf]) -> Result<Vec<Trend>, Error> {
+    let is_wanted =
+        |it: &Source| options.cases.as_ref().is_none_or(|regex| regex.is_match(&it.case));
+    let trends = past_runs::history(folders, &[metric], is_wanted).into_trends();
+    if trends.is_empty() {
+        let outcomes = folders.iter().filter_map(|folder| past_runs::outcome(folder).ok());
+        let known = BTreeSet::from_iter(outcomes.flat_map(|outcome| outcome.metrics));
         let help = match known.contains(metric) {
             true => "check -k; cases that failed are left out".to_owned(),
             false => format!("the stored metrics are {}", Vec::from_iter(known).join(", ")),
         };
         return Err(Error::usage(format!("no stored case has a value of `{metric}`"), help));
     }
-    Ok(tables)
+    Ok(trends)
 }

@@ -7,6 +7,7 @@ mod history;
 mod init;
 mod job;
 mod list;
+mod past_runs;
 mod presets;
 mod prune;
 mod report;

@@ -1,6 +1,8 @@
 //! `xrun report`.
 
-use super::deliver::deliver;
+use indexmap::IndexSet;
+
+use super::deliver::deliver_all;
 use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
 use crate::options::Destination;
@@ -9,9 +11,9 @@ use crate::store;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A run's id, the start of one, its folder, `latest` or `previous`
-    #[arg(default_value = "latest")]
-    run: String,
+    /// A run's id, the start of one, its folder, `latest` or `previous`. Several share a report
+    #[arg(default_value = "latest", value_name = "RUN")]
+    names: Vec<String>,
     #[command(flatten)]
     runs: StoredRuns,
     #[command(flatten)]
@@ -19,13 +21,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit, Error> {
-    let folder = options.runs.find(&options.run)?;
-    let run = store::load_run(&folder)?;
-    if store::is_running(&folder) {
+    let folders = options.names.iter().map(|name| options.runs.find(name));
+    let folders = folders.collect::<Result<IndexSet<_>, _>>()?;
+    let runs =
+        folders.iter().map(|folder| store::load_run(folder)).collect::<Result<Vec<_>, _>>()?;
+    for (_, run) in folders.iter().zip(&runs).filter(|(folder, _)| store::is_running(folder)) {
         say(format_args!("note: {} is still running", run.header.run));
     }
-    let reports = folder.ancestors().nth(2).unwrap_or(&folder);
+    let reports = folders[0].ancestors().nth(2).unwrap_or(&folders[0]);
     options.destination.prepare()?;
-    deliver(&run, reports, &options.destination)?;
+    deliver_all(&Vec::from_iter(&runs), reports, &options.destination)?;
     Ok(Exit::Passed)
 }

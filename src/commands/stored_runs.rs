@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 use crate::manifest::is_root;
-use crate::output::warn;
 use crate::paths::shown;
-use crate::record::RunRecord;
 use crate::store::{self, run_id};
 
 #[derive(clap::Args)]
@@ -36,7 +34,7 @@ impl StoredRuns {
         Ok(folders)
     }
 
-    fn reports(&self) -> Result<PathBuf, Error> {
+    pub fn reports(&self) -> Result<PathBuf, Error> {
         if let Some(reports) = &self.reports {
             return Ok(std::path::absolute(reports)?);
         }
@@ -72,10 +70,4 @@ impl StoredRuns {
             }
         }
     }
-}
-
-/// Among many runs, a damaged one must not hide the rest.
-pub fn load_or_warn(folder: &Path) -> Option<RunRecord> {
-    let left_out = |error| warn(format_args!("run {} is left out: {error}", run_id(folder)));
-    store::load_run(folder).map_err(left_out).ok()
 }

@@ -243,10 +243,16 @@ pub const COMPARE: Keys = &[
 
 pub const TABLE: Keys = &[
     key("title", Text, "Cases with the same title share a table. Default: the file's name."),
-    key("rows", List(&Text), "The params down the side."),
+    key("rows", List(&Text), "The params down the side. `run` and `machine` count as params."),
     key("columns", Text, "The param across the top."),
     key("metric", List(&Text), "The metrics to show. Default: those that the manifest declares."),
-    key("relative_to", Word, "A value of `columns`. Adds each other column's ratio to it; above 1 is better."),
+    key("relative_to", Either(&Word, &Map(&Word)), "A value of `columns`, or the params of a row. Adds the ratios to it; above 1 is better."),
+    key("sort", Text, "A metric by which the best row comes first."),
+    key("limit", Positive, "The most rows to show."),
+    key("best", OneOf(&["bold", "none"]), "How the best value of each metric is marked."),
+    key("digits", Map(&Count), "The number of decimals, by metric."),
+    key("labels", Map(&Text), "What to call metrics, params and their values."),
+    key("spread", OneOf(&["sd", "ci", "none"]), "What follows a value: the standard deviation, the 95% interval or nothing."),
 ];
 
 pub const LOG_AXES: &[&str] = &["x", "y", "xy", "both"];

@@ -32,7 +32,7 @@ pub use spec::power::PowerFigure;
 pub use spec::run::{Limits, Program, Run};
 pub use spec::search::Search;
 pub use spec::service::Service;
-pub use spec::table::TableSpec;
+pub use spec::table::{Best, Spread, Style, TableSpec};
 pub use value::expression::{Expression, Scope, in_dependency_order};
 pub use value::pattern::{NUMBER, Pattern, value_before};
 pub use value::ports::{Ports, SOME_PORT};

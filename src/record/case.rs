@@ -95,6 +95,8 @@ flat_record! {
             job: Option<JobRecord>,
             /// The run that measured it, if `--resume` kept it.
             kept_from: Option<String>,
+            /// The run that holds it. Only a report that pools runs sets this.
+            run: Option<String>,
             tail: Option<Tail>,
             /// What a reader should know that is no failure, such as why a figure is missing.
             #[serde(default)]
@@ -115,7 +117,7 @@ flat_record! {
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
         setup kept_from tail rerun table machine job notes power search services container;
-    if_set: attempts prepare
+    if_set: attempts prepare run
 }
 
 #[derive(Clone, Serialize, Deserialize)]

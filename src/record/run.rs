@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::CaseRecord;
 
 /// What is known of a run when it starts.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RunHeader {
     pub format: u32,
     pub run: String,
@@ -28,21 +28,21 @@ pub struct Hardware {
     pub driver: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Revision {
     pub commit: String,
     pub dirty: bool,
 }
 
 /// The other side of `--against`.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct OldRevision {
     /// As it was typed.
     pub name: String,
     pub commit: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RunRecord {
     #[serde(flatten)]
     pub header: RunHeader,

@@ -1,6 +1,6 @@
 //! The report as data: one row for each case, and one column for each param and metric.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::entry::{param_label, plain_name};
@@ -12,43 +12,72 @@ const LEADING: [&str; 4] = ["name", "manifest", "profile", "status"];
 const TRAILING: [&str; 5] = ["reasons", "run", "machine", "commit", "dirty"];
 
 /// The cells of one case, by their headings.
-type Cells = IndexMap<String, String>;
+pub type Cells = IndexMap<String, String>;
 
-pub fn render(run: &RunRecord) -> String {
-    let params = Vec::from_iter(run.cases.iter().map(params));
-    let metrics = Vec::from_iter(run.cases.iter().map(metrics));
+pub fn render(runs: &[&RunRecord]) -> String {
+    let cases = Vec::from_iter(cases(runs));
+    let params = Vec::from_iter(cases.iter().map(|(_, case)| params(case, &case.planned.params)));
+    let metrics = Vec::from_iter(cases.iter().map(|(_, case)| metrics(case)));
     let is_fixed = |name: &str| LEADING.contains(&name) || TRAILING.contains(&name);
-    let param_columns = columns(&params, "params", is_fixed);
-    let metric_columns =
-        columns(&metrics, "metrics", |name| is_fixed(name) || param_columns.contains_key(name));
+    let param_columns = columns(params.iter().flat_map(Cells::keys), "params", is_fixed);
+    let is_taken = |name: &str| is_fixed(name) || param_columns.values().any(|it| it == name);
+    let metric_columns = columns(metrics.iter().flat_map(Cells::keys), "metrics", is_taken);
 
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let mut write = |row: Vec<&str>| {
-        writer.write_record(row.into_iter().map(inert)).expect("rows are of one length");
-    };
+    let mut writer = Writer::new();
     let headings = param_columns.values().chain(metric_columns.values()).map(String::as_str);
-    write(LEADING.into_iter().chain(headings).chain(TRAILING).collect());
-    for ((case, params), metrics) in run.cases.iter().zip(&params).zip(&metrics) {
-        let (leading, trailing) = fixed(case, &run.header);
+    writer.row(LEADING.into_iter().chain(headings).chain(TRAILING));
+    for (((header, case), params), metrics) in cases.iter().zip(&params).zip(&metrics) {
+        let (leading, trailing) = fixed(case, header);
         let params = param_columns.keys().map(|name| params.get(*name));
         let metrics = metric_columns.keys().map(|name| metrics.get(*name));
         let cells = leading.iter().map(Some).chain(params).chain(metrics);
         let cells = cells.chain(trailing.iter().map(Some));
-        write(cells.map(|cell| cell.map_or("", String::as_str)).collect());
+        writer.row(cells.map(|cell| cell.map_or("", String::as_str)));
     }
-    let bytes = writer.into_inner().expect("writing to memory cannot fail");
-    String::from_utf8(bytes).expect("only text was written")
+    writer.finish()
+}
+
+pub struct Writer(csv::Writer<Vec<u8>>);
+
+impl Writer {
+    pub fn new() -> Self {
+        Self(csv::Writer::from_writer(Vec::new()))
+    }
+
+    pub fn row<'a>(&mut self, cells: impl Iterator<Item = &'a str>) {
+        self.0.write_record(cells.map(inert)).expect("rows are of one length");
+    }
+
+    pub fn finish(self) -> String {
+        let bytes = self.0.into_inner().expect("writing to memory cannot fail");
+        String::from_utf8(bytes).expect("only text was written")
+    }
+}
+
+pub fn cases<'a>(runs: &[&'a RunRecord]) -> impl Iterator<Item = (&'a RunHeader, &'a CaseRecord)> {
+    runs.iter().flat_map(|run| run.cases.iter().map(|case| (&run.header, case)))
 }
 
 /// The heading for each name: the name itself, unless an earlier column has taken that.
-fn columns<'a>(
-    rows: &'a [Cells],
+pub fn columns<'a>(
+    names: impl Iterator<Item = &'a String>,
     prefix: &str,
     is_taken: impl Fn(&str) -> bool,
 ) -> IndexMap<&'a str, String> {
-    let heading =
-        |name: &str| if is_taken(name) { format!("{prefix}.{name}") } else { name.into() };
-    rows.iter().flat_map(Cells::keys).map(|name| (name.as_str(), heading(name))).collect()
+    let names = IndexSet::<_>::from_iter(names.map(String::as_str));
+    let heading = |name: &str| {
+        let mut heading = name.to_owned();
+        while is_taken(&heading) || (heading != name && names.contains(heading.as_str())) {
+            heading = format!("{prefix}.{heading}");
+        }
+        heading
+    };
+    names.iter().map(|name| (*name, heading(name))).collect()
+}
+
+/// As in JSON.
+pub fn status(case: &CaseRecord) -> String {
+    case.verdict.status.to_string().replace(' ', "-")
 }
 
 fn fixed(case: &CaseRecord, header: &RunHeader) -> ([String; 4], [String; 5]) {
@@ -57,7 +86,7 @@ fn fixed(case: &CaseRecord, header: &RunHeader) -> ([String; 4], [String; 5]) {
         case.planned.name.clone(),
         case.planned.manifest.clone(),
         case.planned.profile.clone().unwrap_or_default(),
-        case.verdict.status.to_string().replace(' ', "-"),
+        status(case),
     ];
     let trailing = [
         case.verdict.reasons.join("\n"),
@@ -70,7 +99,7 @@ fn fixed(case: &CaseRecord, header: &RunHeader) -> ([String; 4], [String; 5]) {
 }
 
 /// A param that is a table gives a column for each of its keys.
-fn params(case: &CaseRecord) -> Cells {
+pub fn params(case: &CaseRecord, params: &IndexMap<String, Value>) -> Cells {
     fn add(cells: &mut Cells, case: &CaseRecord, name: &str, value: &Value) {
         match value {
             Value::Object(table) => {
@@ -80,7 +109,7 @@ fn params(case: &CaseRecord) -> Cells {
         }
     }
     let mut cells = Cells::new();
-    case.planned.params.iter().for_each(|(name, value)| add(&mut cells, case, name, value));
+    params.iter().for_each(|(name, value)| add(&mut cells, case, name, value));
     cells
 }
 

@@ -3,12 +3,18 @@
 #[derive(Clone, Copy, Default)]
 pub struct Digits {
     decimals: usize,
+    /// The author chose them, so they hold for every value.
+    are_fixed: bool,
 }
 
 impl Digits {
     /// Enough decimals for the smallest value, and none that are zero in all.
     pub fn for_values(values: impl Iterator<Item = f64>) -> Self {
-        Self { decimals: 0 }.widened(values, 4)
+        Self::default().widened(values, 4)
+    }
+
+    pub fn fixed(decimals: usize) -> Self {
+        Self { decimals, are_fixed: true }
     }
 
     /// With any more decimals that it takes to show these values to `significant` digits.
@@ -18,12 +24,12 @@ impl Digits {
             let text = format!("{value:.decimals$}");
             text.split_once('.').map_or(0, |(_, fraction)| fraction.trim_end_matches('0').len())
         };
-        let needs = values.filter(|value| is_ordinary(*value)).map(needed);
-        Self { decimals: needs.fold(self.decimals, usize::max) }
+        let needs = values.filter(|value| !self.are_fixed && is_ordinary(*value)).map(needed);
+        Self { decimals: needs.fold(self.decimals, usize::max), ..self }
     }
 
     pub fn write(self, value: f64) -> String {
-        if is_ordinary(value) || value == 0.0 {
+        if self.are_fixed || is_ordinary(value) || value == 0.0 {
             format!("{value:.*}", self.decimals)
         } else {
             format!("{value:.3e}")

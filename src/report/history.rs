@@ -1,15 +1,21 @@
-//! Runs over time. Each is boiled down as it is added, so only one need be in memory.
+//! Runs over time.
 
-use std::rc::Rc;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::digest::{Outcome, Reading, Source, Value};
 use super::entry::{identity, is_trusted, listed_metrics, plain_name};
 use super::pivot::in_unit_of;
 use super::series::{Series, difference, legend};
 use super::summary;
 use super::table::{Cell, Column, Table, Tone};
-use crate::record::{CaseRecord, MetricRecord, RunRecord, Status};
+use crate::grouping::grouped;
+use crate::record::{CaseRecord, MetricRecord, RunHeader, RunRecord};
+
+/// For each metric, on the page.
+pub const MOST_TRENDS: usize = 48;
 
 /// What tells a reader which run this was.
 pub(super) struct RunLabel {
@@ -19,24 +25,27 @@ pub(super) struct RunLabel {
 }
 
 impl RunLabel {
-    fn of(run: &RunRecord) -> Self {
-        let (header, commit) = (&run.header, summary::commit(&run.header));
+    fn of(header: &RunHeader) -> Self {
+        let commit = summary::commit(header);
         Self { run: header.run.clone(), commit, machine: header.machine.name.clone() }
     }
 }
 
 pub(super) struct PastRun {
-    pub label: Rc<RunLabel>,
+    pub label: Arc<RunLabel>,
     pub metric: MetricRecord,
     /// The run that measured it, if that is not the label's.
     kept_from: Option<String>,
+    attempts: Option<usize>,
 }
 
 /// One metric of one case on one machine, oldest first.
 #[derive(Default)]
-pub(super) struct Trend {
+pub struct Trend {
     case: String,
-    pub runs: Vec<PastRun>,
+    machine: String,
+    metric: String,
+    pub(super) runs: Vec<PastRun>,
 }
 
 /// The values that metrics have had.
@@ -46,47 +55,61 @@ pub struct History {
     trends: IndexMap<(String, String, String), Trend>,
 }
 
+/// A case, the name under which it files a metric, and that metric.
+type Followed<'a> = (&'a CaseRecord, &'a str, &'a MetricRecord);
+
+/// By metric, what the page could show over time. Only the first `MOST_TRENDS` get a history.
+pub(super) fn followed(run: &RunRecord) -> IndexMap<&str, Vec<Followed<'_>>> {
+    let all = run.cases.iter().filter(|case| is_trusted(case)).flat_map(|case| {
+        let listed = listed_metrics(case).into_iter();
+        listed.map(move |(filed, metric)| (plain_name(filed, metric), (case, filed, metric)))
+    });
+    let mut metrics = grouped(all);
+    for cases in metrics.values_mut().filter(|cases| cases.len() > MOST_TRENDS) {
+        cases.sort_by_key(|(.., metric)| !metric.regressed);
+    }
+    metrics
+}
+
 impl History {
-    /// Adds the metrics that the run's tables could show. Runs come oldest first.
-    pub fn add(&mut self, run: &RunRecord) {
-        self.add_chosen(run, listed_metrics);
-    }
-
-    /// Adds the metric or the point of this name, from the cases that `is_wanted` picks.
-    pub fn add_metric(&mut self, run: &RunRecord, name: &str, is_wanted: impl Fn(&str) -> bool) {
-        self.add_chosen(run, |case| match case.verdict.metrics.get_key_value(name) {
-            _ if !is_wanted(&case.planned.name) => Vec::new(),
-            Some((name, metric)) => vec![(name.as_str(), metric)],
-            None => {
-                let listed = listed_metrics(case).into_iter();
-                listed.filter(|(filed, metric)| plain_name(filed, metric) == name).collect()
-            }
-        });
-    }
-
-    fn add_chosen(
-        &mut self,
+    /// For the page of `run`. `read` gets the metrics and the sources to look for in earlier runs.
+    pub fn up_to(
         run: &RunRecord,
-        choose: impl Fn(&CaseRecord) -> Vec<(&str, &MetricRecord)>,
-    ) {
-        let label = Rc::new(RunLabel::of(run));
-        for case in run.cases.iter().filter(|case| is_trusted(case)) {
-            let (identity, machine) = (identity(case), case.machine_name(&run.header.machine));
-            for (name, metric) in choose(case) {
-                let key = (machine.to_owned(), identity.clone(), name.to_owned());
-                let trend = self.trends.entry(key).or_default();
-                trend.case = match &case.planned.profile {
-                    Some(profile) => format!("{} (profile {profile})", case.planned.name),
-                    None => case.planned.name.clone(),
-                };
-                let origin = case.measured.kept_from.as_ref();
-                let is_known = |known: &PastRun| {
-                    origin == Some(known.kept_from.as_ref().unwrap_or(&known.label.run))
-                };
-                if origin.is_none() || !trend.runs.iter().any(is_known) {
-                    let (label, metric) = (label.clone(), metric.clone());
-                    trend.runs.push(PastRun { label, metric, kept_from: origin.cloned() });
-                }
+        read: impl FnOnce(&[&str], &(dyn Fn(&Source) -> bool + Sync)) -> Self,
+    ) -> Self {
+        let followed = followed(run);
+        let shown = followed.values().flat_map(|cases| cases.iter().take(MOST_TRENDS));
+        let readings =
+            Vec::from_iter(shown.filter_map(|(case, filed, _)| Reading::of(case, filed)));
+        let wanted = HashSet::<_>::from_iter(
+            readings.iter().map(|it| (&it.source.identity, &it.source.filed)),
+        );
+        let is_wanted = |source: &Source| wanted.contains(&(&source.identity, &source.filed));
+        let mut history = read(&Vec::from_iter(followed.keys().copied()), &is_wanted);
+        history.add(&run.header, readings);
+        history
+    }
+
+    /// Runs come oldest first.
+    pub fn add(&mut self, header: &RunHeader, readings: Vec<Reading>) {
+        let label = Arc::new(RunLabel::of(header));
+        for Reading { source, value: Value { metric, kept_from, attempts } } in readings {
+            let machine = source.machine.unwrap_or_else(|| label.machine.clone());
+            let trend = self.trends.entry((machine, source.identity, source.filed));
+            let trend = trend.or_insert_with_key(|(machine, _, metric)| Trend {
+                machine: machine.clone(),
+                metric: metric.clone(),
+                ..Trend::default()
+            });
+            trend.case = match source.profile {
+                Some(profile) => format!("{} (profile {profile})", source.case),
+                None => source.case,
+            };
+            let is_known = |known: &PastRun| {
+                kept_from.as_ref() == Some(known.kept_from.as_ref().unwrap_or(&known.label.run))
+            };
+            if kept_from.is_none() || !trend.runs.iter().any(is_known) {
+                trend.runs.push(PastRun { label: label.clone(), metric, kept_from, attempts });
             }
         }
     }
@@ -96,24 +119,25 @@ impl History {
     }
 
     /// One for each case, metric and machine.
-    pub fn tables(&self) -> Vec<Table> {
-        let trends = self.trends.iter();
-        trends.map(|((machine, _, metric), trend)| trend.table(machine, metric)).collect()
+    pub fn into_trends(self) -> Vec<Trend> {
+        self.trends.into_values().collect()
     }
 }
 
 impl Trend {
-    fn table(&self, machine: &str, name: &str) -> Table {
+    pub fn table(&self) -> Table {
+        let Self { machine, metric: name, .. } = self;
         let labels = || self.runs.iter().map(|past| &past.label);
         let metrics = || self.runs.iter().map(|past| &past.metric);
         let series = Series::new(name, metrics());
+        let values = self.runs.iter().map(|past| Some(series.counted(&past.metric, past.attempts)));
         let steps = metrics()
             .zip(metrics().skip(1))
             .map(|(old, new)| Some(difference(in_unit_of(old.value, old, new)?, new.value).into()));
         let columns = vec![
             Column::key("run", labels().map(|label| Some(label.run.clone()))),
             Column::words("commit", labels().map(|label| label.commit.clone().map(Cell::from))),
-            Column::numbers("", &series.heading, metrics().map(|it| Some(series.value(it)))),
+            Column::numbers("", &series.heading, values),
             Column::numbers("", "vs previous", std::iter::once(None).chain(steps)),
             Column::numbers("", "vs baseline", metrics().map(super::series::change)),
         ];
@@ -130,16 +154,11 @@ pub struct RunList {
 }
 
 impl RunList {
-    pub fn add(&mut self, run: &RunRecord, is_running: bool) {
-        let has_failed = run.cases.iter().any(|case| case.verdict.status.is_failure());
-        let result = if is_running {
-            let ended = run.cases.iter().filter(|case| case.verdict.status != Status::Interrupted);
-            format!("running; {} ended", ended.count())
-        } else {
-            summary::closing_line(&run.cases)
-        };
+    pub fn add(&mut self, header: &RunHeader, outcome: Outcome, is_running: bool) {
+        let Outcome { closing_line, has_failed, ended, .. } = outcome;
+        let result = if is_running { format!("running; {ended} ended") } else { closing_line };
         let result = Cell::from(result).toned(if has_failed { Tone::Bad } else { Tone::Plain });
-        self.runs.push((RunLabel::of(run), result, run.header.command.clone()));
+        self.runs.push((RunLabel::of(header), result, header.command.clone()));
     }
 
     pub fn table(&self) -> Table {

@@ -4,6 +4,15 @@ use super::table::{Align, Cell, Column, Table, printable};
 use super::{layout, summary};
 use crate::record::RunRecord;
 
+/// Characters that pdfLaTeX has only in mathematics, each followed by its spelling there.
+const SYMBOLS: &str = r"±\pm ×\times −- ·\cdot ≤\leq ≥\geq ≠\neq ≈\approx ∼\sim ∞\infty √\surd ✓\surd
+    ↑\uparrow ↓\downarrow →\rightarrow ←\leftarrow ℓ\ell µ\mu
+    α\alpha β\beta γ\gamma δ\delta ε\varepsilon ϵ\epsilon ζ\zeta η\eta θ\theta ι\iota κ\kappa λ\lambda
+    μ\mu ν\nu ξ\xi π\pi ρ\rho σ\sigma τ\tau υ\upsilon φ\varphi ϕ\phi χ\chi ψ\psi ω\omega
+    Γ\Gamma Δ\Delta Θ\Theta Λ\Lambda Ξ\Xi Π\Pi Σ\Sigma Φ\Phi Ψ\Psi Ω\Omega
+    ₀{}_0 ₁{}_1 ₂{}_2 ₃{}_3 ₄{}_4 ₅{}_5 ₆{}_6 ₇{}_7 ₈{}_8 ₉{}_9
+    ⁰{}^0 ¹{}^1 ²{}^2 ³{}^3 ⁴{}^4 ⁵{}^5 ⁶{}^6 ⁷{}^7 ⁸{}^8 ⁹{}^9 ⁻{}^-";
+
 pub fn render(run: &RunRecord) -> String {
     let mut preface = vec![
         r"Needs \usepackage{booktabs}.".to_owned(),
@@ -16,21 +25,26 @@ pub fn render(run: &RunRecord) -> String {
     let comment = |line: &String| format!("% {}\n", printable(line).replace("^^", "^ ^ "));
 
     let mut sections = vec![preface.iter().map(comment).collect()];
-    sections.extend(layout::tables(&run.cases).iter().map(table));
+    sections.extend(layout::tables(&run.cases).into_iter().map(table));
     let failures = run.cases.iter().filter(|case| case.verdict.status.is_failure()).map(|case| {
         let reasons =
             Vec::from_iter(case.verdict.reasons.iter().filter_map(|reason| reason.lines().next()));
         format!("{} {}: {}", case.planned.name, case.verdict.status, reasons.join("; "))
     });
-    let items = failures.chain(summary::remarks(&run.cases));
-    let items = String::from_iter(items.map(|item| format!("  \\item {}\n", escape(&item))));
-    if !items.is_empty() {
+    let items = Vec::from_iter(failures.chain(summary::remarks(&run.cases)));
+    let mut specs = run.cases.iter().filter_map(|case| case.planned.table.as_ref());
+    if !items.is_empty() && specs.any(|spec| !spec.style.is_plain()) {
+        // They are for the author, and not for the paper's readers.
+        sections.push(items.iter().map(comment).collect());
+    } else if !items.is_empty() {
+        let items = String::from_iter(items.iter().map(|it| format!("  \\item {}\n", escape(it))));
         sections.push(format!("\\begin{{itemize}}\n{items}\\end{{itemize}}\n"));
     }
     sections.join("\n")
 }
 
-fn table(table: &Table) -> String {
+fn table(mut table: Table) -> String {
+    table.columns.retain(|column| !column.is_aside);
     let row = |cells: Vec<String>| format!("    {} \\\\\n", cells.join(" & "));
     let align = |column: &Column| if column.align == Align::Right { 'r' } else { 'l' };
     let mut text = "\\begin{table}[htbp]\n  \\centering\n  \\small\n".to_owned();
@@ -64,7 +78,7 @@ fn table(table: &Table) -> String {
 }
 
 fn cell((column, cell): (&Column, Cell)) -> String {
-    match escape(&cell.whole()) {
+    match cell.written(escape, [r"\textbf{", "}"]) {
         text if text == "-" => "--".to_owned(),
         text if column.align == Align::Right => text.replace('-', "$-$"),
         text => text,
@@ -85,12 +99,17 @@ fn escape(text: &str) -> String {
             '<' => escaped += r"\textless{}",
             '>' => escaped += r"\textgreater{}",
             '|' => escaped += r"\textbar{}",
-            '±' => escaped += r"$\pm$",
-            '×' => escaped += r"$\times$",
-            'µ' | 'μ' => escaped += r"$\mu$",
             '\u{fffd}' => escaped.push('?'),
-            _ => escaped.push(character),
+            _ => match symbol(character) {
+                Some(symbol) => escaped += &format!("${symbol}$"),
+                None => escaped.push(character),
+            },
         }
     }
     escaped
+}
+
+fn symbol(character: char) -> Option<&'static str> {
+    let symbols = (!character.is_ascii()).then(|| SYMBOLS.split_whitespace());
+    symbols?.find_map(|symbol| symbol.strip_prefix(character))
 }

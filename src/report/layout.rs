@@ -3,10 +3,12 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::entry::{Entry, downsampled, is_trusted, plain_name};
-use super::series::{Series, change, legend};
+use super::pivot::Key;
+use super::series::{Series, change, legend_of};
 use super::table::{Cell, Column, Table, Tone};
-use super::{pivot, search};
+use super::{grid, search};
 use crate::grouping::grouped;
+use crate::manifest::Style;
 use crate::record::{CaseRecord, MetricRecord, Status, Verdict};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -81,9 +83,12 @@ fn split<'a>(title: Option<&str>, metrics: &[&'a str], cases: &[&'a CaseRecord])
     let is_alone = by_groups.len() == 1;
     let sheet = |(groups, metrics): (Vec<&'a str>, Vec<&'a str>)| {
         let entries = |case: &&'a CaseRecord| {
-            if groups.is_empty() || (is_alone && !is_trusted(case)) {
+            let is_running =
+                case.verdict.status == Status::Running && !case.verdict.metrics.is_empty();
+            let has_points = is_trusted(case) || is_running;
+            if groups.is_empty() || (is_alone && !has_points) {
                 vec![Entry::whole(case)]
-            } else if is_trusted(case) {
+            } else if has_points {
                 Entry::points(case, &metrics)
             } else {
                 Vec::new()
@@ -104,19 +109,28 @@ impl<'a> Sheet<'a> {
     pub fn table(&self) -> Option<Table> {
         let cases = self.entries.chunk_by(|a, b| std::ptr::eq(a.case, b.case));
         let shown = Vec::from_iter(cases.flat_map(downsampled));
+        let style = self.style();
         let mut table = match &self.title {
-            Some(title) => pivot::table(title, self, &shown),
+            Some(title) => grid::table(title, self, &style, &shown),
             None => self.plain(&shown),
         };
         let metrics = |entry: &&'_ Entry<'a>| {
             Vec::from_iter(self.metrics.iter().filter_map(|name| entry.trusted(name)))
         };
-        table.notes.extend(legend(shown.iter().flat_map(metrics)));
+        table.notes.extend(legend_of(shown.iter().flat_map(metrics), style.spread));
         if shown.len() < self.entries.len() {
             let (shown, all) = (shown.len(), self.entries.len());
             table.notes.push(format!("{shown} of {all} points; the JSON and CSV reports have all"));
         }
         (!table.columns.is_empty()).then_some(table)
+    }
+
+    /// Of the manifests that share the table, the first to set a key decides.
+    pub fn style(&self) -> Style {
+        let cases =
+            self.entries.chunk_by(|a, b| a.case.planned.manifest == b.case.planned.manifest);
+        let specs = cases.filter_map(|entries| entries[0].case.planned.table.as_ref());
+        specs.fold(Style::default(), |style, spec| style.or(&spec.style))
     }
 
     fn plain(&self, entries: &[&Entry]) -> Table {
@@ -125,8 +139,12 @@ impl<'a> Sheet<'a> {
             Column::key("case", cases().map(|case| Some(case.planned.name.clone()))),
             Column::key("profile", cases().map(|case| case.planned.profile.clone())),
         ];
+        let origins = [Key::Machine, Key::Run].into_iter().filter(|key| key.varies(entries));
+        columns.extend(
+            origins.map(|key| Column::key(key.heading(), entries.iter().map(|it| key.of(it)))),
+        );
         columns.extend(self.groups.iter().map(|group| {
-            let cells = entries.iter().map(|entry| pivot::Key::Param(group).of(entry));
+            let cells = entries.iter().map(|entry| Key::Param(group).of(entry));
             Column::key(group, cells.map(|cell| cell.filter(|text| !text.is_empty())))
         }));
         if self.groups.is_empty() {
@@ -136,12 +154,14 @@ impl<'a> Sheet<'a> {
         for name in &self.metrics {
             let metrics = || entries.iter().map(|entry| entry.metrics.get(name).copied());
             let series = Series::new(name, metrics().flatten());
-            let mut add = |heading: &str, cell: &dyn Fn(&MetricRecord) -> Option<Cell>| {
-                columns.push(Column::numbers("", heading, metrics().map(|metric| cell(metric?))));
-            };
-            add(&series.heading, &|metric| Some(series.value(metric)));
-            add("95% CI", &|metric| series.interval(metric));
-            add("vs baseline", &change);
+            let mut add =
+                |heading: &str, cell: &dyn Fn(&MetricRecord, &CaseRecord) -> Option<Cell>| {
+                    let cells = metrics().zip(cases()).map(|(metric, case)| cell(metric?, case));
+                    columns.push(Column::numbers("", heading, cells));
+                };
+            add(&series.heading, &|metric, case| Some(series.of_case(metric, case)));
+            add("95% CI", &|metric, _| series.interval(metric));
+            add("vs baseline", &|metric, _| change(metric));
             notes.extend(series.descriptions);
         }
         Table::new(String::new(), columns, notes)

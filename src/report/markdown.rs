@@ -32,7 +32,9 @@ pub fn table(table: &Table) -> String {
     text += &row(table.groups().flat_map(|group| group.iter().enumerate()).map(heading).collect());
     text += &row(table.columns.iter().map(rule).collect());
     text.extend(
-        table.rows().map(|cells| row(cells.map(|(_, cell)| escape(&cell.whole())).collect())),
+        table
+            .rows()
+            .map(|cells| row(cells.map(|(_, cell)| cell.written(escape, ["**"; 2])).collect())),
     );
     text.extend(table.notes.iter().map(|note| format!("\n{}\n", escape(note))));
     text

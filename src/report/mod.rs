@@ -2,8 +2,10 @@
 
 mod comparison;
 mod csv;
+mod digest;
 mod digits;
 mod entry;
+mod grid;
 mod history;
 mod html;
 mod junit;
@@ -11,16 +13,20 @@ mod latex;
 mod layout;
 mod markdown;
 mod pivot;
+mod pool;
+mod reference;
 mod search;
 mod series;
 mod summary;
 mod table;
 mod terminal;
+mod tidy;
 
 use crate::record::RunRecord;
 
 pub use comparison::Comparison;
-pub use history::{History, RunList};
+pub use digest::{Outcome, Reading, Source, sections};
+pub use history::{History, RunList, Trend};
 pub use summary::fallback_notices;
 pub use table::Table;
 pub use terminal::Screen;
@@ -32,6 +38,7 @@ pub enum Format {
     Json,
     Markdown,
     Csv,
+    Tidy,
     Junit,
     Latex,
     Html,
@@ -61,16 +68,26 @@ pub enum TextFormat {
 }
 
 /// Only the table heeds `screen`, and only the page shows `history`.
-pub fn render(run: &RunRecord, format: Format, screen: Screen, history: &History) -> String {
+pub fn render(runs: &[&RunRecord], format: Format, screen: Screen, history: &History) -> String {
+    let run = || pool::pooled(runs);
     match format {
-        Format::Table => screen.report(run),
-        Format::Json => serde_json::to_string_pretty(run).expect("all keys are text") + "\n",
-        Format::Markdown => markdown::render(run),
-        Format::Csv => csv::render(run),
-        Format::Junit => junit::render(run),
-        Format::Latex => latex::render(run),
-        Format::Html => html::render(run, history),
+        Format::Table => screen.report(&run()),
+        Format::Json => json(runs),
+        Format::Markdown => markdown::render(&run()),
+        Format::Csv => csv::render(runs),
+        Format::Tidy => tidy::render(runs),
+        Format::Junit => junit::render(&run()),
+        Format::Latex => latex::render(&run()),
+        Format::Html => html::render(&run(), history),
     }
+}
+
+fn json(runs: &[&RunRecord]) -> String {
+    let text = match runs {
+        [run] => serde_json::to_string_pretty(run),
+        _ => serde_json::to_string_pretty(runs),
+    };
+    text.expect("all keys are text") + "\n"
 }
 
 pub fn render_tables(tables: &[Table], format: TextFormat, screen: Screen) -> String {

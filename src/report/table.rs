@@ -16,6 +16,8 @@ pub struct Column {
     pub align: Align,
     /// It tells the rows apart. Such columns come first.
     pub is_key: bool,
+    /// Nobody asked for it, so a paper leaves it out.
+    pub is_aside: bool,
     /// One for each row; `None` where there is no value.
     pub cells: Vec<Option<Cell>>,
 }
@@ -32,6 +34,9 @@ pub struct Cell {
     /// The spread, which follows the value without moving its digits out of line; may be empty.
     pub spread: String,
     pub tone: Tone,
+    pub is_best: bool,
+    /// The value that the text shows, to sort by.
+    pub number: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -75,16 +80,25 @@ impl Cell {
         Self { tone, ..self }
     }
 
-    pub fn whole(&self) -> String {
-        let Self { text, spread, .. } = self;
-        if spread.is_empty() { text.clone() } else { format!("{text} {spread}") }
+    /// The text and its spread in a format, given how that escapes and how it makes bold.
+    pub fn written(&self, escape: impl Fn(&str) -> String, [open, close]: [&str; 2]) -> String {
+        let text = escape(&self.text);
+        let text = if self.is_best { format!("{open}{text}{close}") } else { text };
+        if self.spread.is_empty() { text } else { format!("{text} {}", escape(&self.spread)) }
     }
 }
 
 impl Column {
     pub fn numbers(group: &str, heading: &str, cells: impl Iterator<Item = Option<Cell>>) -> Self {
         let (group, heading) = (group.to_owned(), heading.to_owned());
-        Self { group, heading, align: Align::Right, is_key: false, cells: cells.collect() }
+        Self {
+            group,
+            heading,
+            align: Align::Right,
+            is_key: false,
+            is_aside: false,
+            cells: cells.collect(),
+        }
     }
 
     pub fn words(heading: &str, cells: impl Iterator<Item = Option<Cell>>) -> Self {

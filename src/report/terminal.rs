@@ -34,12 +34,16 @@ struct TextColumn<'a> {
 }
 
 impl<'a> TextColumn<'a> {
-    fn new(column: &'a Column) -> Self {
+    /// Where nothing can be bold, a star stands before the best.
+    fn new(column: &'a Column, has_bold: bool) -> Self {
+        let value = |cell: &Cell| {
+            format!("{}{}", if cell.is_best && !has_bold { "*" } else { "" }, one_line(&cell.text))
+        };
         let spreads = column.cells.iter().flatten().map(|cell| cell.spread.width());
         let spread_width = spreads.max().unwrap_or(0);
         let text = |cell: Cell| match spread_width {
-            0 => one_line(&cell.text),
-            _ => one_line(&cell.text) + " " + &pad(&cell.spread, spread_width, Align::Left),
+            0 => value(&cell),
+            _ => value(&cell) + " " + &pad(&cell.spread, spread_width, Align::Left),
         };
         let heading = one_line(&column.heading);
         let cells = Vec::from_iter((0..column.cells.len()).map(|row| text(column.cell(row))));
@@ -66,7 +70,8 @@ impl Screen {
     /// A table that is too wide continues below, with its keys repeated. Nothing is cut off.
     pub fn table(self, table: &Table) -> String {
         let limit = self.width.unwrap_or(usize::MAX);
-        let mut columns = Vec::from_iter(table.columns.iter().map(TextColumn::new));
+        let mut columns =
+            Vec::from_iter(table.columns.iter().map(|it| TextColumn::new(it, self.has_colour)));
         let key_count = columns.iter().take_while(|text| text.column.is_key).count();
         let (keys, values) = columns.split_at_mut(key_count);
         let room = squeeze(keys, values, limit);
@@ -77,6 +82,8 @@ impl Screen {
             lines.extend((index > 0).then(String::new));
             lines.extend(self.panel(&Vec::from_iter(keys.iter().chain(panel)), room));
         }
+        let mut cells = table.columns.iter().flat_map(|column| column.cells.iter().flatten());
+        lines.extend((!self.has_colour && cells.any(|cell| cell.is_best)).then(|| "* best".into()));
         lines.extend(table.notes.iter().flat_map(prose));
         lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
     }
@@ -115,7 +122,9 @@ impl Screen {
     /// Colours whole cells, where tabled alone would leave out the blanks around their text.
     fn paint(self, grid: &mut tabled::Table, index: usize, column: &Column, width: usize) {
         for (row, cell) in (RULE_ROW + 1..).zip(&column.cells) {
-            let Some(colour) = cell.as_ref().and_then(|it| self.colour(it.tone)) else { continue };
+            let bold = |cell: &Cell| (cell.is_best && self.has_colour).then_some(Color::BOLD);
+            let colour = cell.as_ref().and_then(|it| self.colour(it.tone).or_else(|| bold(it)));
+            let Some(colour) = colour else { continue };
             let texts = &grid.get_records()[row];
             let height = texts.iter().map(|it| it.as_ref().lines().count()).fold(1, usize::max);
             let lines = texts[index].as_ref().lines().chain(std::iter::repeat("")).take(height);

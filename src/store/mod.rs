@@ -6,9 +6,13 @@ pub mod jobs;
 mod past;
 mod power;
 mod runs;
+mod summary;
 
 pub use baselines::{BaselineCache, PORTABLE, has_baselines, load_baselines, save_baselines};
 pub use file::{Error, Result, read, write};
-pub use past::{is_running, load_evidence, load_plan, load_result, load_run, run_folders};
+pub use past::{
+    is_running, load_evidence, load_header, load_plan, load_result, load_run, run_folders,
+};
 pub use power::store_power;
 pub use runs::{FORMAT, RunFolder, case_dir, lock_for_blessing, run_id, scratch};
+pub use summary::{Sections, store_summary, summarised};

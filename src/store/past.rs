@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::file::{Error, Result, Version, check_format};
 use super::runs::{FORMAT, case_dir};
-use crate::record::{CaseResult, Evidence, PlanEntry, RunPlan, RunRecord, Status};
+use crate::record::{CaseResult, Evidence, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
 
 /// The folders of the runs under `reports`, oldest first.
 pub fn run_folders(reports: &Path) -> Result<Vec<PathBuf>> {
@@ -35,13 +35,18 @@ pub fn load_run(folder: &Path) -> Result<RunRecord> {
         }
         record
     });
-    Ok(RunRecord { header: read_json(&folder.join("run.json"))?, cases: cases.collect() })
+    Ok(RunRecord { header: load_header(folder)?, cases: cases.collect() })
 }
 
-pub fn load_plan(folder: &Path) -> Result<RunPlan> {
+pub fn load_header(folder: &Path) -> Result<RunHeader> {
     let header = folder.join("run.json");
     let Version { format } = read_json(&header)?;
     check_format(&header, format, FORMAT)?;
+    read_json(&header)
+}
+
+pub fn load_plan(folder: &Path) -> Result<RunPlan> {
+    load_header(folder)?;
     read_json(&folder.join("plan.json"))
 }
 

@@ -133,6 +133,7 @@ fn table(table: &Table) -> String {
 
 fn cell(cell: &Cell) -> String {
     let text = match cell.tone {
+        Tone::Plain if cell.is_best => format!("<b>{}</b>", markup(&cell.text)),
         Tone::Plain => markup(&cell.text),
         Tone::Good => format!("<b class=\"good\">{}</b>", markup(&cell.text)),
         Tone::Bad => format!("<b class=\"bad\">{}</b>", markup(&cell.text)),

@@ -1,46 +1,38 @@
 //! Each metric over the stored runs: a small plot for each case.
 
-use indexmap::IndexMap;
-
 use super::axis::extent;
 use super::note;
 use crate::record::{CaseRecord, MetricRecord, RunRecord};
 use crate::report::digits::brief;
-use crate::report::entry::{is_trusted, listed_metrics, plain_name};
-use crate::report::history::{History, PastRun};
+use crate::report::history::{History, MOST_TRENDS, PastRun, followed};
 use crate::report::pivot::in_unit_of;
 use crate::report::series::difference;
 use crate::report::table::markup;
 
-const MOST_PLOTS: usize = 48;
 /// A metric with more plots starts folded.
 const MOST_OPEN_PLOTS: usize = 24;
 
 pub fn render(run: &RunRecord, history: &History) -> String {
-    let mut metrics = IndexMap::<&str, Vec<_>>::new();
-    for case in run.cases.iter().filter(|case| is_trusted(case)) {
-        for (filed, metric) in listed_metrics(case) {
-            let trend = history.trend(case.machine_name(&run.header.machine), case, filed);
-            if let Some(trend) = trend.filter(|it| it.runs.len() > 1) {
-                let plots = metrics.entry(plain_name(filed, metric)).or_default();
-                plots.push((case, filed, metric, &trend.runs));
-            }
-        }
-    }
     let mut html = String::new();
-    for (name, mut plots) in metrics {
-        let count = plots.len();
-        if count > MOST_PLOTS {
-            plots.sort_by_key(|(_, _, metric, _)| !metric.regressed);
+    for (name, cases) in followed(run) {
+        let plots = cases.iter().take(MOST_TRENDS).filter_map(|&(case, filed, metric)| {
+            let trend = history.trend(case.machine_name(&run.header.machine), case, filed)?;
+            (trend.runs.len() > 1).then_some((case, filed, metric, &trend.runs))
+        });
+        let (plots, count) = (Vec::from_iter(plots), cases.len());
+        if plots.is_empty() {
+            continue;
         }
         let open = if count <= MOST_OPEN_PLOTS { " open" } else { "" };
         html +=
             &format!("<details{open}><summary>{}</summary><div class=\"trends\">\n", markup(name));
-        for (case, filed, metric, runs) in plots.into_iter().take(MOST_PLOTS) {
+        for (case, filed, metric, runs) in plots {
             html += &plot(case, filed.strip_prefix(name).unwrap_or(filed), metric, runs);
         }
         html += "</div>";
-        html.extend((count > MOST_PLOTS).then(|| note(&format!("{MOST_PLOTS} of {count} cases"))));
+        html.extend(
+            (count > MOST_TRENDS).then(|| note(&format!("{MOST_TRENDS} of {count} cases"))),
+        );
         html += "</details>\n";
     }
     if !html.is_empty() {

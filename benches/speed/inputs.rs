@@ -39,7 +39,7 @@ pub fn golden(folder: &Path, is_within: bool) -> Contender {
     fs::write(folder.join("log"), text(&values, if is_within { 1.001 } else { 3.0 })).unwrap();
     let manifest = "run = { command = 'cat', args = ['log'] }
         golden = { path = 'golden', unordered = true, tolerance = '1%' }";
-    let (proof, code) = if is_within { ("1 passed", 0) } else { ("+loss ", 1) };
+    let (proof, code) = if is_within { ("1 passed", 0) } else { ("+ loss ", 1) };
     Contender { code, ..xrun_on(folder, manifest, proof) }
 }
 

@@ -4,6 +4,7 @@
 //! `cargo bench -p xrun --bench speed -- TEXT` keeps the rows whose name holds the text.
 
 mod inputs;
+mod stored;
 mod timing;
 mod work;
 
@@ -24,9 +25,10 @@ enum Target {
 }
 
 const MEMORY: Target = Target::Mib(64.0);
+const BRISK: Target = Target::Seconds(3.0);
 const SCALING: Target = Target::TimesTenth(12.0);
 
-const ROWS: [(&str, Work, &[Target]); 14] = [
+const ROWS: [(&str, Work, &[Target]); 17] = [
     ("1 case", Work::Run(1), &[Target::TimesLit(0.2)]),
     ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesShell(1.5)]),
     ("10,000 `echo` cases", Work::Run(10_000), &[SCALING]),
@@ -41,6 +43,9 @@ const ROWS: [(&str, Work, &[Target]); 14] = [
     ("Golden file that matches", Work::Golden { is_within: true }, &[Target::Seconds(2.0)]),
     ("Golden file that differs", Work::Golden { is_within: false }, &[Target::Seconds(2.0)]),
     ("3,000 cases after 3,000", Work::AllToAll(3_000), &[Target::MemoryTimesTenth(10.0)]),
+    ("50 stored runs: `history`", Work::Stored(&["history"], "10000 passed"), &[BRISK]),
+    ("50 stored runs: `history speed`", Work::Stored(&["history", "speed"], "n=10000"), &[BRISK]),
+    ("50 stored runs: HTML", Work::Stored(&["report", "--format=html"], "over 50 runs"), &[BRISK]),
 ];
 
 struct Costs {

@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
-use crate::inputs;
 use crate::timing::{Contender, SCRATCH};
+use crate::{inputs, stored};
 
 const LOG_BYTES: usize = 200_000_000;
 /// `seq` prints 500 MB up to here.
@@ -38,6 +38,8 @@ pub enum Work {
         is_within: bool,
     },
     AllToAll(usize),
+    /// These arguments over 50 runs of 10,000 cases, and text that they must print.
+    Stored(&'static [&'static str], &'static str),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,6 +91,7 @@ impl Work {
             // grep takes many seconds over one long line from a pipe, which makes it no fair peer.
             Self::Line => alone(printing(folder, ' ', 0).xrun),
             Self::Flood(printer) => flood(folder, printer),
+            Self::Stored(arguments, proof) => alone(stored::reading(folder, arguments, proof)),
             Self::JsonLines => alone(inputs::json_lines(folder)),
             Self::Golden { is_within } => alone(inputs::golden(folder, is_within)),
             Self::AllToAll(cases) => alone(inputs::all_to_all(folder, cases)),
@@ -177,7 +180,7 @@ pub fn xrun_on(folder: &Path, manifest: &str, proof: &str) -> Contender {
     xrun(folder, &["m.toml", "--reports", SCRATCH], proof.to_owned())
 }
 
-fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
+pub fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
     contender(folder, env!("CARGO_BIN_EXE_xrun"), arguments, proof)
 }
 

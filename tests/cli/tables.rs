@@ -46,6 +46,7 @@ model          batch  base   ooo  ooo vs base     base      ooo        base     
 ─────────────  ─────  ───────────────────────  ────────────────  ──────────────────────
 DenseNet k24      64  1280  1936        1.51×     2560     2560       +0.0%       +0.0%
 MobileNet 1.0      8   160   242        1.51×      320      320       +0.0%       +0.8%
+ratios are from one sample each
 
 4 passed
 ";

@@ -4,9 +4,12 @@ mod compare;
 mod format_1;
 mod formats;
 mod page;
+mod paper;
+mod several;
 mod stored;
 mod terminal;
 mod text;
+mod tidy;
 
 use std::collections::HashMap;
 

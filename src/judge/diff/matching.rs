@@ -1,31 +1,33 @@
 //! Pairing lines that differ only in their numbers, each with one within the tolerance.
 //!
 //! Taking the first line that fits may leave none for another, so this is a bipartite matching.
-//! Sorting finds most pairs. Hopcroft and Karp's method finds the rest, with trees in the place
+//! Quick guesses find most pairs. Hopcroft and Karp's method finds the rest, with trees in the place
 //! of the edges, of which there may be billions.
 
 use std::cmp::Ordering;
 
-use super::tree::{Tree, fits};
+use super::tree::{Tree, fits, widest_axis};
 use crate::manifest::Tolerance;
 
 /// Once some line is sure to stay single, rounds go on only until they have covered this many
 /// lines. The verdict stands, and the diff may be longer than it need be.
-const PATIENCE: usize = 100_000;
+const PATIENCE: usize = 200_000;
 
 /// The indices of the expected and of the seen lines that have no partner. A line is its numbers.
 pub fn singles(expected: &[&[f64]], seen: &[&[f64]], tolerance: Tolerance) -> [Vec<usize>; 2] {
-    let mut matching = Matching { expected, seen, tolerance, partners: vec![None; seen.len()] };
+    let unpaired = || Matching { expected, seen, tolerance, partners: vec![None; seen.len()] };
+    let mut matching = unpaired();
     let mut singles = matching.pair_in_order();
-    let mut patience = PATIENCE;
     if !singles.is_empty() && matching.free().next().is_some() {
-        let mut free = matching.tree(matching.free());
-        singles.retain(|&line| {
-            let twin = free.take_one(expected[line]);
-            twin.inspect(|twin| matching.partners[*twin] = Some(line)).is_none()
-        });
+        let (mut halved, mut others) = (unpaired(), Vec::new());
+        let [mut lines, mut twins] = [expected, seen].map(|side| Vec::from_iter(0..side.len()));
+        halved.pair_by_halves(&mut lines, &mut twins, &mut others);
+        if others.len() < singles.len() {
+            (matching, singles) = (halved, others);
+        }
+        matching.pair_with_nearest(&mut singles);
     }
-    let mut all = None;
+    let (mut all, mut patience) = (None, PATIENCE);
     while !singles.is_empty() && matching.free().next().is_some() && patience > 0 {
         let all = all.get_or_insert_with(|| matching.tree(0..seen.len()));
         let (mut layers, free) = matching.layers(&singles, all.clone());
@@ -80,6 +82,43 @@ impl<'a> Matching<'a> {
             }
         }
         singles
+    }
+
+    /// Halves both sides alike until single lines face each other. That keeps lines in their
+    /// places when many are within the tolerance of each other on several axes.
+    fn pair_by_halves(
+        &mut self,
+        lines: &mut [usize],
+        twins: &mut [usize],
+        singles: &mut Vec<usize>,
+    ) {
+        let (expected, seen) = (self.expected, self.seen);
+        if lines.len() < 2 || twins.is_empty() {
+            for &line in &*lines {
+                match twins.iter().find(|twin| fits(self.tolerance, expected[line], seen[**twin])) {
+                    Some(twin) => self.partners[*twin] = Some(line),
+                    None => singles.push(line),
+                }
+            }
+            return;
+        }
+        let mut bounds = vec![[0.0; 2]; expected[0].len()];
+        let axis =
+            widest_axis(lines.iter().map(|line| expected[*line]), &mut bounds, self.tolerance);
+        let (half, twins_half) = (lines.len() / 2, twins.len() * (lines.len() / 2) / lines.len());
+        lines
+            .select_nth_unstable_by(half, |a, b| expected[*a][axis].total_cmp(&expected[*b][axis]));
+        twins.select_nth_unstable_by(twins_half, |a, b| seen[*a][axis].total_cmp(&seen[*b][axis]));
+        self.pair_by_halves(&mut lines[..half], &mut twins[..twins_half], singles);
+        self.pair_by_halves(&mut lines[half..], &mut twins[twins_half..], singles);
+    }
+
+    fn pair_with_nearest(&mut self, singles: &mut Vec<usize>) {
+        let mut free = self.tree(self.free());
+        singles.retain(|&line| {
+            let twin = free.take_one(self.expected[line]);
+            twin.inspect(|twin| self.partners[*twin] = Some(line)).is_none()
+        });
     }
 
     /// Those of whole numbers come first: a step or a rank tends to be the same on both sides.

@@ -26,7 +26,7 @@ struct Node {
 }
 
 impl<'a> Tree<'a> {
-    /// The points all have one width, which is not 0.
+    /// The points all have the same number of coordinates.
     pub fn new(points: Vec<(usize, &'a [f64])>, tolerance: Tolerance) -> Self {
         let width = points.first().map_or(0, |(_, point)| point.len());
         let count = 2 * points.len().div_ceil(LEAF).next_power_of_two();
@@ -39,14 +39,7 @@ impl<'a> Tree<'a> {
     fn build(&mut self, node: usize, range: Range<usize>) {
         let points = &mut self.points[range.clone()];
         let bounds = &mut self.bounds[node * self.width..][..self.width];
-        bounds.fill([f64::INFINITY, f64::NEG_INFINITY]);
-        for (_, point) in points.iter() {
-            for ([low, high], value) in bounds.iter_mut().zip(*point) {
-                (*low, *high) = (low.min(*value), high.max(*value));
-            }
-        }
-        let spread = |axis: &usize| distance(self.tolerance, bounds[*axis][0], bounds[*axis][1]);
-        let axis = (0..self.width).max_by(|a, b| spread(a).total_cmp(&spread(b))).unwrap_or(0);
+        let axis = widest_axis(points.iter().map(|(_, point)| *point), bounds, self.tolerance);
         self.nodes[node] = Node { left: points.len(), axis };
         if points.len() > LEAF {
             points.select_nth_unstable_by(range.len() / 2, |a, b| a.1[axis].total_cmp(&b.1[axis]));
@@ -109,6 +102,22 @@ impl<'a> Tree<'a> {
         self.nodes[node].left -= taken;
         taken
     }
+}
+
+/// The axis along which the points spread furthest. It sets their `bounds` on every axis.
+pub fn widest_axis<'a>(
+    points: impl Iterator<Item = &'a [f64]>,
+    bounds: &mut [[f64; 2]],
+    tolerance: Tolerance,
+) -> usize {
+    bounds.fill([f64::INFINITY, f64::NEG_INFINITY]);
+    for point in points {
+        for ([low, high], value) in bounds.iter_mut().zip(point) {
+            (*low, *high) = (low.min(*value), high.max(*value));
+        }
+    }
+    let spread = |axis: &usize| distance(tolerance, bounds[*axis][0], bounds[*axis][1]);
+    (0..bounds.len()).max_by(|a, b| spread(a).total_cmp(&spread(b))).unwrap_or(0)
 }
 
 pub fn fits(tolerance: Tolerance, expected: &[f64], seen: &[f64]) -> bool {

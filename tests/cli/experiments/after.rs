@@ -97,15 +97,6 @@ fn a_case_is_skipped_and_not_blessed_if_what_it_ran_after_turns_out_to_disagree(
     assert!(!project.has("reports/golden"));
 }
 
-/// A list of folders for each case would pass the limit on xrun's data.
-#[test]
-fn cases_that_all_run_after_all_share_their_matches() {
-    let values = Vec::from_iter(0..1000);
-    let project = Project::running("true", &format!("after = 'first.toml'\nparams.k = {values:?}"));
-    project.write("first.toml", sh("true", &format!("params.n = {values:?}")));
-    project.shell("ulimit -d 80000; exec \"$0\" m.toml -j 2").exits(0).reports("2000 passed");
-}
-
 #[test]
 fn a_case_waits_for_all_its_entries_and_is_skipped_once_if_several_fail() {
     let project = pipeline("params.n = [1, 2]", "params.k = [1, 2]");

@@ -3,6 +3,7 @@
 use super::deliver::print_tables;
 use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
+use crate::grouping::abridged;
 use crate::output::say_error;
 use crate::report::{Comparison, TextFormat};
 use crate::store;
@@ -15,6 +16,9 @@ pub struct Options {
     b: String,
     #[command(flatten)]
     runs: StoredRuns,
+    /// Also fail if a case or a performance value of either run got no verdict
+    #[arg(long)]
+    strict: bool,
     /// The format of the tables
     #[arg(long, value_enum, default_value_t)]
     format: TextFormat,
@@ -25,7 +29,13 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let b = store::load_run(&options.runs.find(&options.b)?)?;
     let comparison = Comparison::of(&a, &b);
     print_tables(&comparison.tables, options.format)?;
-    Ok(if comparison.compared == 0 {
+    Ok(if options.strict && !comparison.gaps.is_empty() {
+        say_error(format_args!(
+            "not compared: {} (--strict)",
+            abridged(comparison.gaps.into_iter())
+        ));
+        Exit::Failed
+    } else if comparison.compared == 0 {
         say_error("no case has results in both runs");
         Exit::NothingRan
     } else if comparison.regressed > 0 {

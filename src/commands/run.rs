@@ -64,7 +64,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         Some(cluster) => cluster::dispatch(&context, cluster, &cases, runs.collect(), found)?,
         None => run::locally(&context, &cases, runs.collect(), found, &machine)?,
     };
-    let mut is_kept = run::conclude(&context, &mut finished);
+    let mut is_kept = run::conclude(&context, &manifests, &mut finished);
+    let lost = run::lost_baselines(&context, &manifests, &finished);
     let records = Vec::from_iter(finished.into_iter().map(|finished| finished.record));
     if let Some(nodes) = site.and_then(|site| cluster::common_hardware(&records, &site.name)) {
         header.machine = nodes;
@@ -76,6 +77,14 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     }
     say("");
     is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
+    for lost in lost {
+        if options.strict {
+            say_error(format_args!("{lost} (--strict)"))
+        } else {
+            warn(lost)
+        }
+        is_kept &= !options.strict;
+    }
     Ok(exit(&run.cases, is_kept))
 }
 

@@ -29,6 +29,8 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
             manifest.constant_conditions(&|param| selection.override_of(param).is_some());
         warnings.extend(manifest.lints.iter().chain(&conditions).map(ToString::to_string));
     }
+    let unpinned = cases.iter().filter_map(|case| obstacle_to_pinning(case, selection));
+    warnings.extend(unpinned.map(|why| format!("run.pin has no effect {why}")));
     let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec()));
     warnings.extend(sweeps.clone().flat_map(unquoted_values));
     let sweeps = sweeps.map(|cases| &cases[0].sweep);
@@ -42,6 +44,16 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
         }
     }
     warnings
+}
+
+fn obstacle_to_pinning(case: &Case, selection: &Selection) -> Option<&'static str> {
+    let is_oci = case.runtime.as_ref().is_some_and(|runtime| runtime.engine.is_oci());
+    let obstacles = [
+        (selection.site.is_some(), "with --on: Slurm chooses and binds the cores"),
+        (is_oci, "under Podman or Docker: put --cpuset-cpus in container.flags"),
+        (!cfg!(target_os = "linux"), "on this system: it needs Linux"),
+    ];
+    obstacles.into_iter().find_map(|(holds, why)| (holds && case.is_pinned).then_some(why))
 }
 
 /// The cases are those of one sweep.

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::capture::Log;
 use super::ending::{Ending, Usage};
+use super::load::Gauge;
 use super::process::Timing;
 use super::services::{Fault, Services};
 use super::starter::{Role, Starter};
@@ -123,12 +124,16 @@ impl Attempt {
         let start = logs[0].file.metadata()?.modified()?;
 
         let mut services = Services::default();
+        let gauge = Gauge::start(job, starter.lease);
         let ending = match services.start_all(job, starter)? {
             Some(ending) => ending,
             None => match starter.start(job, Role::Program, logs)? {
                 Ok(mut running) => {
                     let (ending, usage) = running.wait(timing, || services.watch());
-                    self.usage = usage;
+                    // The CPU time of a program that xrun had to stop is not known.
+                    let gauge = gauge.filter(|_| matches!(ending, Ending::Exited(_)));
+                    self.usage =
+                        Usage { load: gauge.and_then(|it| it.stop(usage.cpu_time)), ..usage };
                     self.leaks.extend(running.leak("the program"));
                     ending
                 }

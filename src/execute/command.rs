@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::pool::Lease;
 use super::program::{StartFailure, find_on_path, has_crlf};
-use super::{containers, locks};
+use super::{containers, linux, locks};
 use crate::paths::shown;
 use crate::plan::{Invocation, Job, Occasion};
 
@@ -45,6 +45,9 @@ pub(super) fn of(
     command.current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root));
     command.stdin(Stdio::null());
     command.envs(env).envs(added).env(mark, place);
+    if let Some(cpus) = lease.pinned_cpus(job) {
+        linux::pin(&mut command, cpus);
+    }
     Ok(command)
 }
 

@@ -10,6 +10,7 @@ use bytesize::ByteSize;
 use rustix::process::Pid;
 
 use super::linux;
+use crate::record::Load;
 
 #[derive(Clone, Default, PartialEq)]
 pub enum Ending {
@@ -45,6 +46,8 @@ pub struct Usage {
     pub wall_time: Duration,
     pub cpu_time: Duration,
     pub peak_memory: ByteSize,
+    /// What others used meanwhile.
+    pub load: Option<Load>,
 }
 
 pub(super) enum Change {
@@ -87,6 +90,7 @@ fn next_change(pid: Pid, start: Instant) -> io::Result<Change> {
         wall_time: start.elapsed(),
         cpu_time: time(usage.ru_utime) + time(usage.ru_stime),
         peak_memory: ByteSize(usage.ru_maxrss as u64 * linux::MAXRSS_UNIT),
+        load: None,
     };
     let status = ExitStatus::from_raw(status);
     Ok(match (status.code(), status.signal(), status.stopped_signal()) {

@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter};
 use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use rustix::process::{Pid, getpid, getsid};
@@ -165,6 +166,68 @@ pub fn lock_holders(inode: u64) -> BTreeSet<u32> {
         _ => None,
     };
     fs::read_to_string("/proc/locks").unwrap_or_default().lines().filter_map(holder).collect()
+}
+
+/// The numbers of the cores in xrun's affinity mask.
+#[cfg(target_os = "linux")]
+pub fn allowed_cpus() -> Vec<usize> {
+    // SAFETY: all zeros is an empty set, which a failed call leaves as it is. The size is the
+    // set's, and so is the range of the numbers.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        (0..8 * size_of_val(&set)).filter(|cpu| libc::CPU_ISSET(*cpu, &set)).collect()
+    }
+}
+
+/// Keeps the program, and all that it starts, on these of the `allowed_cpus`.
+#[cfg(target_os = "linux")]
+pub fn pin(command: &mut Command, cpus: &[usize]) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: all zeros is an empty set, and the forked child makes only a system call.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        cpus.iter().for_each(|cpu| libc::CPU_SET(*cpu, &mut set));
+        command.pre_exec(move || match libc::sched_setaffinity(0, size_of_val(&set), &set) {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        });
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn allowed_cpus() -> Vec<usize> {
+    Vec::new()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn pin(_: &mut Command, _: &[usize]) {}
+
+/// The seconds for which these cores have been idle. Some sandboxes list other cores, or zeros.
+pub fn idle_time(cpus: &[usize]) -> Option<f64> {
+    let lines = BufReader::new(File::open("/proc/stat").ok()?).lines().map_while(Result::ok);
+    // A line reads `cpu3 user nice system idle iowait …`, in hundredths of a second.
+    let idle = |line: String| {
+        let (cpu, times) = line.strip_prefix("cpu")?.split_once(' ')?;
+        let times = times.split(' ').skip(3).take(2).map(|time| time.parse::<f64>().ok());
+        cpus.contains(&cpu.parse().ok()?).then(|| times.sum::<Option<f64>>())?
+    };
+    let each = Vec::from_iter(lines.take_while(|line| line.starts_with("cpu")).filter_map(idle));
+    Some(each.iter().sum::<f64>() / 100.0).filter(|sum| *sum > 0.0 && each.len() == cpus.len())
+}
+
+/// The cores' worth of time that our container may use, under cgroup v2.
+pub fn cpu_quota() -> Option<f64> {
+    let limit = fs::read_to_string("/sys/fs/cgroup/cpu.max").ok()?;
+    let (quota, period) = limit.trim().split_once(' ')?;
+    Some(quota.parse::<f64>().ok()? / period.parse::<f64>().ok()?)
+}
+
+/// The seconds of it that have been used.
+pub fn cpu_used() -> Option<f64> {
+    let counters = fs::read_to_string("/sys/fs/cgroup/cpu.stat").ok()?;
+    let used = counters.lines().find_map(|line| line.strip_prefix("usage_usec "))?;
+    Some(used.parse::<f64>().ok()? / 1e6)
 }
 
 /// The version of the loaded driver, which is read without waking it.

@@ -11,6 +11,7 @@ mod ending;
 mod gpus;
 mod killed;
 mod linux;
+mod load;
 mod locks;
 mod machine;
 mod mpi;

@@ -1,12 +1,18 @@
 //! The cores and GPUs of a run, and who holds them.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::gpus::Gpus;
+use super::linux;
 use super::locks::{self, Lock, Locks};
-use crate::plan::Demand;
+use crate::plan::{Demand, Job};
 
 pub struct Pool {
     cores: usize,
     free_cores: usize,
+    /// How many leases have each core, by its number. `-j` may promise more than there are.
+    cpus: BTreeMap<usize, usize>,
     cards: Vec<Card>,
     locks: Locks,
 }
@@ -20,6 +26,8 @@ struct Card {
 #[derive(Default)]
 pub struct Lease {
     cores: usize,
+    /// The numbers of the cores that its demand asks for.
+    cpus: Vec<usize>,
     gpus: Vec<String>,
     /// A GPU that cannot be locked fails the case that was to use it.
     locks: Vec<Result<Lock, locks::Error>>,
@@ -48,6 +56,12 @@ impl Lease {
         &self.gpus
     }
 
+    /// The cores to keep the job on, if it is pinned. Podman and Docker start it afresh elsewhere.
+    pub(super) fn pinned_cpus(&self, job: &Job) -> Option<&[usize]> {
+        let count = job.pinned_cores.filter(|_| !job.is_under_oci())?.min(self.cpus.len());
+        (count > 0).then(|| &self.cpus[..count])
+    }
+
     /// In a job nothing is leased, whereas every lease from a pool holds a core.
     pub(super) fn is_from_slurm(&self) -> bool {
         self.cores == 0
@@ -61,7 +75,14 @@ impl Lease {
 impl Pool {
     pub fn new(cores: usize, gpu_uuids: Vec<String>) -> Self {
         let cards = gpu_uuids.into_iter().map(|uuid| Card { uuid, users: 0, is_reserved: false });
-        Self { cores, free_cores: cores, cards: cards.collect(), locks: Locks::of_this_machine() }
+        let cpus = linux::allowed_cpus().into_iter().map(|cpu| (cpu, 0)).collect();
+        Self {
+            cores,
+            free_cores: cores,
+            cpus,
+            cards: cards.collect(),
+            locks: Locks::of_this_machine(),
+        }
     }
 
     /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
@@ -101,11 +122,25 @@ impl Pool {
             (card.uuid.clone(), lock)
         });
         let (gpus, locks) = held.unzip();
-        Ok(Lease { cores, gpus, locks })
+        Ok(Lease { cores, cpus: self.take_cpus(demand.cores), gpus, locks })
+    }
+
+    /// The least used, and of those the last, as the first tend to serve interrupts.
+    fn take_cpus(&mut self, count: usize) -> Vec<usize> {
+        let mut cpus = Vec::from_iter(&mut self.cpus);
+        cpus.sort_by_key(|(cpu, users)| (**users, Reverse(**cpu)));
+        let taken = cpus.into_iter().take(count).map(|(cpu, users)| {
+            *users += 1;
+            *cpu
+        });
+        taken.collect()
     }
 
     pub(super) fn release(&mut self, lease: Lease) {
         self.free_cores += lease.cores;
+        for cpu in lease.cpus {
+            self.cpus.entry(cpu).and_modify(|users| *users -= 1);
+        }
         for card in self.cards.iter_mut().filter(|card| lease.gpus.contains(&card.uuid)) {
             card.users -= 1;
             card.is_reserved = false;

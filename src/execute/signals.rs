@@ -25,6 +25,7 @@ const AFTER_SECOND: Duration = Duration::from_millis(500);
 
 static STOPPED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static HUNG_UP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static IS_TOO_LATE: AtomicBool = AtomicBool::new(false);
 static HURRIED: AtomicBool = AtomicBool::new(false);
 static CONTINUATIONS: AtomicUsize = AtomicUsize::new(0);
 
@@ -49,7 +50,7 @@ pub fn catch() -> io::Result<()> {
     // SAFETY: the handler only adds to an atomic.
     unsafe { low_level::register(SIGCONT, count) }?;
 
-    output::be_impatient_when(interrupted);
+    output::be_impatient_when(is_signalled);
     let requests = caught.iter().filter(|signal| matches!(**signal, SIGINT | SIGTERM | SIGQUIT));
     let requests = Signals::new(requests)?;
     std::thread::Builder::new().spawn(|| exit_at_second(requests))?;
@@ -79,6 +80,17 @@ fn exit_soon() -> ! {
 }
 
 pub fn interrupted() -> bool {
+    is_signalled() && !IS_TOO_LATE.load(Ordering::Relaxed)
+}
+
+/// Comes before a last step that cannot be undone. False if xrun has been interrupted; otherwise
+/// a first signal no longer counts, and the exit status tells what was done.
+pub fn see_through() -> bool {
+    IS_TOO_LATE.store(!interrupted(), Ordering::Relaxed);
+    IS_TOO_LATE.load(Ordering::Relaxed)
+}
+
+fn is_signalled() -> bool {
     STOPPED.load(Ordering::Relaxed) || HUNG_UP.load(Ordering::Relaxed)
 }
 

@@ -20,7 +20,7 @@ type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
 /// What the programs of one attempt have in common.
 pub struct Starter<'a> {
     pub(super) dir: &'a Path,
-    lease: &'a Lease,
+    pub(super) lease: &'a Lease,
     locate: Locate<'a>,
     echo: Option<Echo>,
 }

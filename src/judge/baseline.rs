@@ -49,13 +49,21 @@ pub(super) fn compare(finished: &mut Finished, series: &AllSeries, baselines: &B
 }
 
 fn note_regressions(finished: &mut Finished, series: &AllSeries, baselines: &Baselines) {
-    let record = &mut finished.record;
+    let (record, mut may_be_load) = (&mut finished.record, false);
     for (name, metric) in &record.verdict.metrics {
         if let Some(regression) = metric.regression() {
             let path = baselines.path_for(series[name].metric);
             record.verdict.status = Status::Regressed;
             record.verdict.reasons.push(format!("{name}: {regression}\nbaseline: {path}"));
+            may_be_load |= !series[name].metric.portable;
         }
+    }
+    if may_be_load && let Some(load) = record.measured.load {
+        let blessed = baselines.files[0].entry_of(finished.case).and_then(|entry| entry.busy);
+        record.verdict.reasons.extend(load.rise_from(blessed).map(|rise| {
+            let how = if blessed.is_some() { "much busier than at blessing" } else { "busy" };
+            format!("the machine was {how}: {rise}\nto measure old and new under the same load, use --against REV")
+        }));
     }
 }
 

@@ -85,7 +85,7 @@ impl MetricRecord {
 
     /// Whether a time has fallen to zero or less, as when the work was skipped or the clock failed.
     /// Without a unit, only its name shows that a metric is a time.
-    pub(super) fn is_void_time(&self, metric: &str) -> bool {
+    pub fn is_void_time(&self, metric: &str) -> bool {
         let names_time = regex!(
             r"(?i)time(?:s?$|[_-])|latency|elapsed|duration|seconds|(?:^|[_-])(?:t|took|[mun]?secs?|[mun]s)(?:$|[_-])"
         );
@@ -109,6 +109,18 @@ impl MetricRecord {
     /// Whether it is near enough to a regression, or far enough into one, to be measured again.
     pub fn is_suspect(&self) -> bool {
         self.is_worse_past(DOUBT) == Some(true)
+    }
+
+    /// How far apart its samples are, if that is more than its tolerance.
+    pub fn scatter(&self) -> Option<String> {
+        let low = self.samples.iter().copied().reduce(f64::min)?;
+        let high = self.samples.iter().copied().reduce(f64::max)?;
+        let tolerance =
+            self.tolerance.filter(|it| !it.allows(self.value, self.value + (high - low)))?;
+        let (low, high) = (brief(low), brief(high));
+        Some(format!(
+            "the samples spread from {low} to {high}, more than the tolerance of {tolerance}"
+        ))
     }
 
     /// What was wanted and what was seen, if it has regressed.

@@ -9,6 +9,7 @@ mod diff;
 mod finished;
 pub mod golden;
 mod metric;
+mod near_miss;
 pub mod paired;
 mod rounds;
 #[cfg(test)]
@@ -18,9 +19,10 @@ mod weak;
 
 pub use agree::agreement;
 pub use baseline::{Baselines, metrics};
-pub use baseline_file::{BaselineEntry, BaselineFile, Samples};
+pub use baseline_file::{Baseline, BaselineEntry, BaselineFile, Samples};
 pub use finished::{Finished, GoldenText};
 pub use metric::{AllSeries, Series, metric_of, rejudge};
+pub use near_miss::{Neighbour, note_near_misses};
 pub use rounds::Rounds;
 
 use crate::manifest::Metric;

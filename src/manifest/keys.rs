@@ -130,6 +130,7 @@ pub const RUN: Keys = &[
     key("repeat_over", Text, "A param, such as a seed, whose values are the repeats of one case."),
     key("remeasure", Count, "The most further rounds of attempts that a suspected regression gets before it is blamed.").or("3"),
     key("prepare", Table(SETUP), "A program that runs before every attempt, and is not timed."),
+    key("pin", OrTemplate(&Flag), "Keeps the case, and all that it starts, on as many cores as needs.cores says. Linux only.").or("false"),
     key("pause", Text, r#"How long to wait between attempts, such as "2s"."#).or("0s"),
     EXIT, MAX_OUTPUT,
 ];

@@ -30,6 +30,7 @@ pub struct Case<'m> {
     /// For each attempt of a round, which value of `repeat_over` it has.
     pub(super) turns: Vec<usize>,
     pub demand: Demand,
+    pub is_pinned: bool,
     /// It must not run beside another case that writes one of its `files`.
     pub shares_files: bool,
     pub ranks: Option<NonZeroUsize>,
@@ -119,6 +120,7 @@ impl<'m> Case<'m> {
             turns,
             is_judged: judged.peek().is_some(),
             demand: Demand::render(spec, scope, judged.any(|metric| !metric.spec.portable))?,
+            is_pinned: spec.run.pin.get(scope)?,
             shares_files: false,
             ranks,
             launcher: None,
@@ -219,8 +221,11 @@ impl<'m> Case<'m> {
         let earlier = self.links.get(turn).into_iter().flatten().flatten();
         let seen = earlier.map(|target| folder(*target).into()).chain([dir.to_owned()]);
         job.container = self.container_in(&job.scope, seen, self.demand.gpus > 0)?;
-        job.services.iter_mut().for_each(|service| service.job.container = job.container.clone());
-        job.prepare.iter_mut().for_each(|prepare| prepare.container = job.container.clone());
+        job.pinned_cores = self.is_pinned.then_some(self.demand.cores);
+        let services = job.services.iter_mut().map(|service| &mut service.job);
+        for helper in services.chain(job.prepare.as_deref_mut()) {
+            (helper.container, helper.pinned_cores) = (job.container.clone(), job.pinned_cores);
+        }
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),

@@ -26,6 +26,8 @@ pub struct Job<'m> {
     pub files: Vec<(&'m Path, String)>,
     /// How long to wait after an earlier attempt.
     pub pause: Duration,
+    /// With `run.pin`, how many cores it is kept on.
+    pub pinned_cores: Option<usize>,
     /// It has no checks and no launcher.
     pub prepare: Option<Box<Job<'m>>>,
     pub services: Vec<Service<'m>>,
@@ -93,6 +95,7 @@ impl<'m> Job<'m> {
             exit: run.exit.get(&scope)?,
             files: Vec::new(),
             pause: run.pause.get(&scope)?.0,
+            pinned_cores: None,
             prepare: prepare.transpose()?.map(Box::new),
             services: Vec::new(),
             checks: Checks::default(),

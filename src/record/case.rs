@@ -6,7 +6,7 @@ use serde_json::Value;
 use strum::{Display, VariantArray};
 
 use super::flat::flat_record;
-use super::{Against, Compared, Hardware};
+use super::{Against, Compared, Hardware, Load};
 use crate::manifest::{Better, ContainerEngine, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, VariantArray)]
@@ -101,6 +101,8 @@ flat_record! {
             /// What a reader should know that is no failure, such as why a figure is missing.
             #[serde(default)]
             notes: Vec<String>,
+            /// Over its measured attempts.
+            load: Option<Load>,
             power: Option<PowerRecord>,
             search: Option<SearchRecord>,
             attempts: Option<super::Attempts>,
@@ -117,7 +119,7 @@ flat_record! {
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
         setup kept_from tail rerun table machine job notes power search services container;
-    if_set: attempts prepare run
+    if_set: attempts prepare run load
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,10 +6,12 @@
 mod attempts;
 mod case;
 mod flat;
+mod load;
 mod ratio;
 mod run;
 
 pub use attempts::*;
 pub use case::*;
+pub use load::Load;
 pub use ratio::*;
 pub use run::*;

@@ -1,14 +1,14 @@
 //! Two runs side by side, with the first as the second's baseline.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::entry::{identity, is_trusted, listed_metrics, plain_name};
 use super::series::{Series, change, legend};
 use super::summary;
 use super::table::{Cell, Column, Table, Tone};
-use crate::grouping::grouped;
+use crate::grouping::{abridged, grouped};
 use crate::judge::rejudge;
-use crate::record::{CaseRecord, MetricRecord, RunRecord};
+use crate::record::{CaseRecord, Hardware, MetricRecord, RunRecord};
 
 /// The regressed points of one case that get a row although its curve is downsampled.
 const REGRESSIONS_LISTED: usize = 12;
@@ -19,6 +19,8 @@ pub struct Comparison {
     pub compared: usize,
     /// Those of them that are worse in the second.
     pub regressed: usize,
+    /// What `--strict` holds against the second.
+    pub gaps: Vec<String>,
 }
 
 type Pair<'a> = [Option<&'a CaseRecord>; 2];
@@ -34,7 +36,8 @@ impl Comparison {
     pub fn of(a: &RunRecord, b: &RunRecord) -> Self {
         let (mut all_rows, mut uncompared) = (Vec::new(), Vec::new());
         let (mut compared, mut regressed, mut improved, mut renamed) = (0, 0, 0, 0);
-        let (mut verdicts, mut lost) = (0, 0);
+        let (mut verdicts, mut lost, mut gaps) = (0, 0, Vec::new());
+        let (mut other_machines, mut busier) = (None, None);
         for pair in pairs(&a.cases, &b.cases) {
             match pair {
                 [Some(old), Some(new)] if is_trusted(old) && is_trusted(new) => {
@@ -49,11 +52,18 @@ impl Comparison {
                     regressed += usize::from(is_worse);
                     improved += usize::from(!is_worse && judged().any(|metric| metric.improved));
                     renamed += usize::from(identity(old) != identity(new));
+                    gaps.extend(unjudged(old, new));
+                    let machines = [(old, a), (new, b)].map(|(case, run)| hardware(case, run));
+                    other_machines = other_machines.or_else(|| difference(machines));
+                    let then = old.measured.load.map(|load| load.busy);
+                    let load = new.measured.load.filter(|_| is_worse && then.is_some());
+                    busier = busier.or_else(|| load?.rise_from(then));
                     all_rows.extend(rows);
                 }
                 _ => {
                     compared += usize::from(has_broken(&pair));
                     regressed += usize::from(has_broken(&pair));
+                    gaps.extend(without_results(&pair).filter(|_| !has_broken(&pair)));
                     uncompared.push(pair);
                 }
             }
@@ -72,8 +82,50 @@ impl Comparison {
                 .to_owned()
         }));
         notes.push(format!("{compared} compared: {regressed} regressed, {improved} improved"));
-        Self { tables, compared, regressed }
+        notes.extend(other_machines.map(|machines| {
+            format!("the machines differ ({machines}), so a change may be the hardware's")
+        }));
+        notes.extend(busier.map(|rise| {
+            format!("the machine was much busier in B: {rise}; --against measures both at once")
+        }));
+        if verdicts == 0 && gaps.is_empty() {
+            gaps.push("no metric has `better`".to_owned());
+        }
+        Self { tables, compared, regressed, gaps }
     }
+}
+
+fn hardware<'a>(case: &'a CaseRecord, run: &'a RunRecord) -> &'a Hardware {
+    case.measured.machine.as_ref().unwrap_or(&run.header.machine)
+}
+
+/// `--machine` can give two CPUs one name.
+fn difference([a, b]: [&Hardware; 2]) -> Option<String> {
+    let (a, b) = [(&a.name, &b.name), (&a.cpu, &b.cpu)].into_iter().find(|(a, b)| a != b)?;
+    Some(format!("{a} and {b}"))
+}
+
+/// Names the performance values of either run that got no verdict.
+fn unjudged(old: &CaseRecord, new: &CaseRecord) -> Option<String> {
+    let (before, after) = (&old.verdict.metrics, &new.verdict.metrics);
+    let is_judged = |filed: &String| {
+        before.get(filed).zip(after.get(filed)).is_some_and(|(old, new)| {
+            let name = plain_name(filed, new);
+            let new = rejudge(name, new, old);
+            new.better.and(new.baseline).is_some() && !new.is_void_time(name)
+        })
+    };
+    let names = before.iter().chain(after).filter(|(_, metric)| metric.better.is_some());
+    let names = BTreeSet::from_iter(names.map(|(name, _)| name));
+    let names = abridged(names.into_iter().filter(|name| !is_judged(name)).cloned());
+    (!names.is_empty()).then(|| format!("{names} of {} got no verdict", new.planned.name))
+}
+
+fn without_results(pair: &Pair) -> Option<String> {
+    let name = &pair[1].or(pair[0])?.planned.name;
+    let (run, case) = if pair[1].is_some_and(is_trusted) { ("A", pair[0]) } else { ("B", pair[1]) };
+    let status = case.map_or("not run".to_owned(), |case| case.verdict.status.to_string());
+    Some(format!("{name} has no result in {run} ({status})"))
 }
 
 /// By identity, and what is left by name, so that runs with `-p rev=a` and `-p rev=b` pair up.

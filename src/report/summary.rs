@@ -6,12 +6,10 @@ use indexmap::IndexSet;
 use strum::VariantArray;
 
 use super::table::printable;
-use crate::grouping::grouped;
+use crate::grouping::{abridged, grouped};
 use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::record::{CaseRecord, Gap, RunHeader, Status};
-
-const NAMED_CASES: usize = 3;
 
 /// A heading for each case that failed or is inconclusive, then the indented details.
 ///
@@ -82,10 +80,7 @@ pub fn remarks(cases: &[CaseRecord]) -> Vec<String> {
         case.measured.notes.iter().map(|note| (("note on", note.clone()), &*case.planned.name))
     });
     let line = |((kind, reason), names): ((&str, String), Vec<&str>)| {
-        let (named, more) = names.split_at(names.len().min(NAMED_CASES));
-        let more =
-            if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
-        printable(&format!("{kind} {}{more}: {reason}", named.join(", ")))
+        printable(&format!("{kind} {}: {reason}", abridged(names.into_iter().map(str::to_owned))))
     };
     grouped(skips.chain(notes)).into_iter().map(line).collect()
 }

@@ -8,6 +8,7 @@ pub mod provenance;
 mod queue;
 mod rerun;
 pub mod setup;
+mod unguarded;
 mod waiting;
 
 use std::num::NonZeroUsize;
@@ -15,13 +16,14 @@ use std::num::NonZeroUsize;
 pub use case_run::{CaseRun, planned_record};
 pub use context::Context;
 pub use queue::Queue;
+pub use unguarded::lost_baselines;
 
 use crate::error::Error;
-use crate::execute::{Machine, Orphans, PipeList, Pool, power, schedule, signals};
+use crate::execute::{Machine, Orphans, PipeList, Pool, power, schedule};
 use crate::judge::{self, Finished};
-use crate::output::{say, say_error};
+use crate::manifest::Manifest;
+use crate::output::say_error;
 use crate::plan::{Case, Host};
-use crate::record::Gap;
 use crate::resume::Resumable;
 
 /// Runs the cases on this machine, and gives their results in the order of the plan.
@@ -47,17 +49,11 @@ pub fn locally<'a, 'm>(
 }
 
 /// The verdicts that need all cases to have ended, and `--bless`. False if something was not saved.
-pub fn conclude(context: &Context, finished: &mut [Finished]) -> bool {
+pub fn conclude(context: &Context, manifests: &[Manifest], finished: &mut [Finished]) -> bool {
     judge::agreement(finished);
-    let (options, mut blessed) = (context.options, Ok(()));
-    if options.bless && signals::interrupted() {
-        say("interrupted: nothing was blessed");
-        for one in finished.iter_mut().filter(|one| context.awaits_blessing(one)) {
-            one.add_gap(Gap::NotCompared, "the run was interrupted");
-        }
-    } else if options.bless {
-        blessed = bless::bless(finished, &options.selection, &context.environment.hardware);
-    }
+    unguarded::explain(context, finished);
+    let blessed =
+        if context.options.bless { bless::bless(context, manifests, finished) } else { Ok(()) };
     // One result that finds no room must not cost the others theirs.
     let stored =
         finished.iter_mut().map(|finished| context.store(finished)).fold(Ok(()), Result::and);

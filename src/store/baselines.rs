@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
-use super::file::{Error, Result, Version, check_format, read, write};
-use crate::judge::{BaselineEntry, BaselineFile, Baselines};
+use super::blessing::Blessing;
+use super::file::{Error, Result, Version, check_format, read};
+use crate::judge::{BaselineEntry, BaselineFile, Baselines, Neighbour};
 use crate::manifest::Manifest;
 use crate::paths::file_name;
 use crate::plan::Case;
@@ -28,43 +30,80 @@ struct File {
 /// The manifest's path, the profile and the machine.
 type CacheKey = (PathBuf, Option<String>, String);
 
-/// Reads each file once.
+/// Reads each file once, and never in the middle of a blessing that was cut short.
 #[derive(Default)]
-pub struct BaselineCache(Mutex<HashMap<CacheKey, Arc<Baselines>>>);
+pub struct BaselineCache(Mutex<HashMap<CacheKey, Option<Arc<Baselines>>>>);
 
 impl BaselineCache {
-    /// `None` if the manifest has no baselines, and the case needs none.
+    /// `None` if the manifest has no baselines, and needs none.
     pub fn get(&self, case: &Case, machine: &str) -> Result<Option<Arc<Baselines>>> {
         let manifest = case.manifest();
         let key = (manifest.path.clone(), case.spec().profile.clone(), machine.to_owned());
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if !known.contains_key(&key) && (case.is_judged || has_baselines(manifest)) {
-            let files = [load_baselines(manifest, machine)?, load_baselines(manifest, PORTABLE)?];
-            known.insert(key.clone(), Arc::new(Baselines::new(files, &case.sweep)));
+        if let Some(baselines) = known.get(&key) {
+            return Ok(baselines.clone());
         }
-        Ok(known.get(&key).cloned())
+        Blessing::recover(&manifest.reports)?;
+        let has_better = case.spec().metrics.iter().any(|metric| metric.better.is_some());
+        let mut baselines = None;
+        if has_better || has_baselines(manifest) {
+            let files = [load_baselines(manifest, machine)?, load_baselines(manifest, PORTABLE)?];
+            baselines = Some(Arc::new(Baselines::new(files, &case.sweep)));
+        }
+        Ok(known.entry(key).or_insert(baselines).clone())
     }
+}
+
+/// The folders under `baselines/`.
+fn machines(manifest: &Manifest) -> impl Iterator<Item = PathBuf> + use<> {
+    let machines = manifest.reports.join("baselines").read_dir().into_iter().flatten();
+    machines.flatten().map(|machine| machine.path())
 }
 
 /// Whether any machine has a file for the manifest.
 pub fn has_baselines(manifest: &Manifest) -> bool {
-    let machines = manifest.reports.join("baselines").read_dir().into_iter().flatten();
-    machines.flatten().any(|machine| machine.path().join(&manifest.id).exists())
+    machines(manifest).any(|machine| machine.join(&manifest.id).exists())
+}
+
+/// The manifest's files, as far as they can be read.
+pub fn baselines_on_all_machines(manifest: &Manifest) -> Vec<Neighbour> {
+    machines(manifest).filter_map(|machine| neighbour(&machine, &manifest.id)).collect()
+}
+
+/// The files of manifests that are gone from the root of this one, as far as they can be read.
+pub fn orphaned_baselines(beside: &Manifest) -> Vec<Neighbour> {
+    let mut orphans = Vec::new();
+    for machine in machines(beside) {
+        for file in WalkDir::new(&machine).min_depth(1).sort_by_file_name().into_iter().flatten() {
+            let id = file.path().strip_prefix(&machine).ok().and_then(Path::to_str);
+            let gone = id.filter(|id| id.ends_with(".toml") && !beside.root.join(id).exists());
+            orphans.extend(gone.and_then(|id| neighbour(&machine, id)));
+        }
+    }
+    orphans
+}
+
+fn neighbour(machine: &Path, id: &str) -> Option<Neighbour> {
+    let file = load(Some(machine.join(id)).filter(|path| path.exists())?).ok()?;
+    let machine = Some(machine.file_name()?.to_str()?.to_owned()).filter(|it| it != PORTABLE);
+    Some(Neighbour { machine, manifest: id.to_owned(), file })
 }
 
 pub fn load_baselines(manifest: &Manifest, machine: &str) -> Result<BaselineFile> {
-    let path = manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id);
+    load(manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id))
+}
+
+fn load(path: PathBuf) -> Result<BaselineFile> {
     let entries = read(&path)?.map(|bytes| parse(&path, &bytes)).transpose()?;
     let entries = entries.into_iter().flatten().map(|entry| (entry.key(), entry)).collect();
     Ok(BaselineFile { path, entries })
 }
 
-pub fn save_baselines(BaselineFile { path, entries }: BaselineFile) -> Result<()> {
-    if entries.is_empty() && !path.exists() {
-        return Ok(());
-    }
+pub fn stage_baselines(file: BaselineFile, blessing: &mut Blessing) -> Result<()> {
+    let BaselineFile { path, entries } = file;
     let text = toml::to_string(&File { format: FORMAT, case: entries.into_values().collect() });
-    write(&path, text.map_err(|error| Error::Invalid(path.clone(), error.to_string()))?.as_bytes())
+    let text = text.map_err(|error| Error::Invalid(path.clone(), error.to_string()))?;
+    blessing.stage(&path, text.as_bytes())
 }
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<BaselineEntry>> {

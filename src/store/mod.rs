@@ -1,6 +1,7 @@
 //! What is kept under `reports/`: runs, baselines and golden files.
 
 mod baselines;
+mod blessing;
 mod file;
 pub mod jobs;
 mod past;
@@ -8,11 +9,15 @@ mod power;
 mod runs;
 mod summary;
 
-pub use baselines::{BaselineCache, PORTABLE, has_baselines, load_baselines, save_baselines};
+pub use baselines::{
+    BaselineCache, PORTABLE, baselines_on_all_machines, has_baselines, load_baselines,
+    orphaned_baselines, stage_baselines,
+};
+pub use blessing::Blessing;
 pub use file::{Error, Result, read, write};
 pub use past::{
     is_running, load_evidence, load_header, load_plan, load_result, load_run, run_folders,
 };
 pub use power::store_power;
-pub use runs::{FORMAT, RunFolder, case_dir, lock_for_blessing, run_id, scratch};
+pub use runs::{FORMAT, RunFolder, case_dir, run_id, scratch};
 pub use summary::{Sections, store_summary, summarised};

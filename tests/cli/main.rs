@@ -3,6 +3,7 @@
 mod agreement;
 mod apps;
 mod bad_manifests;
+mod baseline_gate;
 mod baselines;
 mod cluster;
 mod containers;

@@ -31,6 +31,7 @@ pub struct Run {
     pub remeasure: Setting<usize>,
     pub prepare: Option<Box<Run>>,
     pub pause: Setting<Pause>,
+    pub pin: Setting<bool>,
     pub exit: Setting<ExpectedExit>,
     timeout: Setting<Duration>,
     max_output: Setting<ByteSize>,
@@ -82,6 +83,7 @@ impl Run {
             remeasure: fields.get("remeasure")?,
             prepare: prepare.transpose()?.map(Box::new),
             pause: fields.get("pause")?,
+            pin: fields.get("pin")?,
             exit: fields.get("exit")?,
             max_output: source("max_output").get("max_output")?,
         })

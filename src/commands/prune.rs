@@ -11,6 +11,7 @@ use crate::cluster::runs_in_use;
 use crate::error::{Error, Exit};
 use crate::output::{say, say_error};
 use crate::paths::shown;
+use crate::revision::{self, Kept};
 use crate::store::run_id;
 
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct Options {
     /// Delete only runs that started longer ago than this, such as 30d
     #[arg(long, value_name = "AGE", group = "rule", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
+    /// Delete no run, only the checkouts and builds of other revisions, which go in any case
+    #[arg(long, group = "rule", conflicts_with = "keep")]
+    builds: bool,
     /// Say what would be deleted, and delete nothing
     #[arg(long)]
     dry_run: bool,
@@ -30,14 +34,18 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Exit, Error> {
+    let verb = if options.dry_run { "would delete" } else { "deleted" };
+    let mut exit = prune_checkouts(options, verb)?;
+    if options.builds {
+        return Ok(exit);
+    }
     // A folder with a name of the user's own was put there to be kept.
     let folders = options.runs.folders()?;
     let runs =
         Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, age(&run_id(folder))?))));
     let old = runs[..runs.len().saturating_sub(options.keep.unwrap_or(0))].iter();
     let old = old.filter(|(_, age)| options.older_than.is_none_or(|limit| *age > limit));
-    let verb = if options.dry_run { "would delete" } else { "deleted" };
-    let (mut deleted, mut exit) = (0, Exit::Passed);
+    let mut deleted = 0;
     let in_use = runs_in_use(&folders);
     for (folder, _) in old {
         if let Some(reason) = in_use.get(folder.as_path()) {
@@ -57,6 +65,31 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
         }
     }
     to_stdout(&format!("{verb} {deleted} of {} runs\n", folders.len()))?;
+    Ok(exit)
+}
+
+fn prune_checkouts(options: &Options, verb: &str) -> Result<Exit, Error> {
+    let mut exit = Exit::Passed;
+    for folder in revision::kept(&options.runs.reports()?) {
+        let name = format!("the checkout of {}", run_id(&folder));
+        let deleted = match Kept::hold(&folder) {
+            Ok(None) => {
+                say(format_args!("{name} is in use, and is kept"));
+                continue;
+            }
+            Ok(Some(kept)) if options.older_than.is_some_and(|age| kept.age() <= age) => continue,
+            Ok(Some(_)) if options.dry_run => Ok(()),
+            Ok(Some(kept)) => kept.delete(),
+            Err(error) => Err(error),
+        };
+        match deleted {
+            Ok(()) => to_stdout(&format!("{verb} {name}\n"))?,
+            Err(error) => {
+                say_error(format_args!("cannot delete {}: {error}", shown(&folder)));
+                exit = Exit::Failed;
+            }
+        }
+    }
     Ok(exit)
 }
 

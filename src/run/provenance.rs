@@ -3,21 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::output::warn;
 use crate::paths::quoted;
 use crate::record::Revision;
+use crate::revision;
 
-/// As with `git describe --dirty`, files that git does not track do not count.
+/// A run goes on without it if git refuses the checkout.
 pub fn revision(root: &Path) -> Option<Revision> {
-    root.ancestors().find(|folder| folder.join(".git").exists())?;
-    let options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no"];
-    let git = duct::cmd("git", ["--no-optional-locks", "status"].iter().chain(&options));
-    let status = git.dir(root).stdin_null().stderr_null().stdout_capture().run().ok()?;
-    let status = String::from_utf8_lossy(&status.stdout);
-    let commit = status.lines().find_map(|line| line.strip_prefix("# branch.oid "));
-    Some(Revision {
-        commit: commit.filter(|commit| *commit != "(initial)")?.to_owned(),
-        dirty: status.lines().any(|line| !line.starts_with('#')),
-    })
+    let unrecorded = |error| warn(format_args!("the commit is not recorded: {error}"));
+    revision::current(root).map_err(unrecorded).ok()?
 }
 
 /// The command as it could be typed in `root` on any machine.

@@ -39,7 +39,7 @@ impl Checkout {
 impl Repository {
     /// Tracked files are as the commit has them. What earlier runs built beside them is kept.
     pub fn checkout(&self, commit: &Commit, reports: &Path) -> Result<Checkout> {
-        let all = store::scratch(reports).map_err(plain)?.path().with_file_name(FOLDER);
+        let all = store::runs_folder(reports).map_err(plain)?.join(FOLDER);
         let kept = first_free(&all, commit.short()).map_err(cannot_write(&all))?;
         let (tree, failed) = (kept.tree(), cannot_write(&kept.folder));
         kept.begin().map_err(&failed)?;

@@ -19,5 +19,5 @@ pub use past::{
     is_running, load_evidence, load_header, load_plan, load_result, load_run, run_folders,
 };
 pub use power::store_power;
-pub use runs::{FORMAT, RunFolder, case_dir, run_id, scratch};
+pub use runs::{FORMAT, RunFolder, case_dir, run_id, runs_folder, scratch};
 pub use summary::{Sections, store_summary, summarised};

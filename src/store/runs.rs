@@ -101,7 +101,7 @@ pub fn scratch(reports: &Path) -> Result<tempfile::TempDir> {
     tempfile::tempdir_in(&runs).map_err(|error| Error::Write(runs, error))
 }
 
-fn runs_folder(reports: &Path) -> Result<PathBuf> {
+pub fn runs_folder(reports: &Path) -> Result<PathBuf> {
     let runs = reports.join("runs");
     let ignore = runs.join(".gitignore");
     if !ignore.exists() {

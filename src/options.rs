@@ -43,6 +43,9 @@ pub struct RunOptions {
     /// Compare with this git revision, run now in turns, in place of stored baselines
     #[arg(long, value_name = "REV")]
     pub against: Option<String>,
+    /// A name for this run, by which report, compare and prune find it
+    #[arg(long, value_name = "TEXT", value_parser = run_name)]
+    pub name: Option<String>,
     /// The name that baselines are kept under [default: the GPU and CPU model]
     #[arg(long, value_name = "NAME", value_parser = machine_name)]
     pub machine: Option<String>,
@@ -74,6 +77,15 @@ impl RunOptions {
         let values = values.into_iter().filter_map(|(name, value)| Some([name.into(), value?]));
         let flags = [self.no_build.then_some("--no-build"), self.strict.then_some("--strict")];
         values.flatten().chain(flags.into_iter().flatten().map(str::to_owned)).collect()
+    }
+}
+
+fn run_name(name: &str) -> Result<String, &'static str> {
+    match name.trim() {
+        "" => Err("the name is empty"),
+        "latest" | "previous" => Err("that word already picks a run; choose another name"),
+        name if name.contains(char::is_control) => Err("a name is one line of plain text"),
+        name => Ok(name.to_owned()),
     }
 }
 

@@ -50,8 +50,16 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let plan = RunPlan { is_resumed: options.resume, cases: planned.collect() };
     let command = provenance::command(&first.root);
     let (format, run) = (store::FORMAT, store::run_id(folder.path()).into_owned());
-    let mut header =
-        RunHeader { format, run, machine: hardware.clone(), command, git, against: None };
+    let mut header = RunHeader {
+        format,
+        run,
+        name: options.name.clone(),
+        machine: hardware.clone(),
+        command,
+        git,
+        against: None,
+        source: None,
+    };
     folder.begin(&plan, &header)?;
     let site = cluster.as_ref().map(|cluster| cluster.site);
     let environment = Environment::new(hardware, apps, site);

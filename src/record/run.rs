@@ -18,6 +18,32 @@ pub struct RunHeader {
     pub git: Option<Revision>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub against: Option<OldRevision>,
+    /// From `--name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Absent in the runs of the first release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Snapshot>,
+}
+
+/// The copies that a run keeps of what it was made from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// From the folder of reports.
+    pub folder: String,
+    /// Absent where git knows of no uncommitted change.
+    pub diff: Option<StoredDiff>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum StoredDiff {
+    #[strum(to_string = "the uncommitted changes are in uncommitted.diff")]
+    Stored,
+    #[strum(to_string = "the uncommitted changes are not stored, as their diff is over 1 MiB")]
+    TooLarge,
+    #[strum(to_string = "the uncommitted changes are not stored, as git diff failed")]
+    Failed,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::table::printable;
 use crate::grouping::{abridged, grouped};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::record::{CaseRecord, Gap, RunHeader, Status};
+use crate::record::{CaseRecord, Gap, RunHeader, Snapshot, Status};
 
 /// A heading for each case that failed or is inconclusive, then the indented details.
 ///
@@ -57,13 +57,21 @@ pub fn facts(header: &RunHeader) -> Vec<(&'static str, String)> {
     let gpus =
         if machine.gpus.is_empty() { "none".to_owned() } else { Vec::from_iter(gpus).join(", ") };
     let facts = [
+        ("Name", header.name.clone()),
         ("GPU", Some(gpus)),
         ("Driver", machine.driver.clone()),
         ("CPU", Some(machine.cpu.clone())),
         ("Commit", commit(header)),
         ("Against", header.against.as_ref().map(|old| format!("{:.10}", old.commit))),
+        ("Source", source(header)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Where the run's copies of its manifests are, and what became of its diff.
+pub fn source(header: &RunHeader) -> Option<String> {
+    let Snapshot { folder, diff } = header.source.as_ref()?;
+    Some(diff.map_or_else(|| folder.clone(), |diff| format!("{folder} ({diff})")))
 }
 
 /// Abbreviated, and marked as `git describe` would.

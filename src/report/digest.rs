@@ -42,8 +42,8 @@ pub(super) struct Value {
 }
 
 impl Outcome {
-    /// The name of its section, which no metric has.
-    pub const SECTION: &str = "";
+    /// The other sections have the names of metrics.
+    pub const SECTION: &str = "[outcome]";
 
     pub fn parse(sections: &Sections) -> Option<Self> {
         serde_json::from_str(sections.get(Self::SECTION)?).ok()

@@ -69,7 +69,8 @@ pub fn table(title: &str, sheet: &Sheet, style: &Style, entries: &[&Entry]) -> T
         let changes = grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?));
         columns.extend(changes.into_iter().map(aside));
     }
-    notes.extend(reference.and_then(|reference| reference.note(grid.entries(), &sheet.metrics)));
+    let shown = Vec::from_iter(grid.entries());
+    notes.extend(reference.iter().flat_map(|reference| reference.notes(&shown, &sheet.metrics)));
 
     let profile = entries.first().and_then(|entry| entry.case.planned.profile.as_ref());
     let title = match profile.filter(|_| !keys.contains(&Key::Profile)) {

@@ -78,11 +78,12 @@ fn table(mut table: Table) -> String {
 }
 
 fn cell((column, cell): (&Column, Cell)) -> String {
-    match cell.written(escape, [r"\textbf{", "}"]) {
-        text if text == "-" => "--".to_owned(),
-        text if column.align == Align::Right => text.replace('-', "$-$"),
-        text => text,
-    }
+    let write = |text: &str| match text {
+        "-" => "--".to_owned(),
+        _ if column.align == Align::Right => escape(&text.replace('-', "−")),
+        _ => escape(text),
+    };
+    cell.written(write, [r"\textbf{", "}"])
 }
 
 fn escape(text: &str) -> String {

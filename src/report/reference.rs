@@ -42,7 +42,7 @@ impl<'a> Reference<'a> {
         })
     }
 
-    /// Where several rows have the values, a result is compared with the one that is otherwise like it.
+    /// Of several rows with the values, a result is compared with the one that is otherwise like it.
     fn row(style: &'a Style, keys: &IndexSet<Key<'a>>, entries: &[&'a Entry<'a>]) -> Self {
         let is_reference = |entry: &&Entry| {
             style.reference.iter().all(|(name, it)| Key::Param(name).of(entry).as_ref() == Some(it))
@@ -79,23 +79,27 @@ impl<'a> Reference<'a> {
         Some(Cell { number: Some(ratio), ..format!("{ratio:.2}×").into() })
     }
 
-    /// Why there are no ratios, or that they say little.
-    pub fn note(
-        &self,
-        entries: impl Iterator<Item = &'a Entry<'a>>,
-        names: &[&str],
-    ) -> Option<String> {
-        if self.column.is_none() && self.entries.is_empty() {
-            return Some(format!("no ratios, as there is no row of {}", self.name));
-        }
+    /// Why ratios are missing, and whether they say little.
+    pub fn notes(&self, entries: &[&Entry], names: &[&str]) -> Vec<String> {
+        let lacks_one = |entry: &&Entry| !self.entries.contains_key(&row_of(entry, &self.shared));
+        let missing = (self.column.is_none() && entries.iter().any(lacks_one)).then(|| {
+            let keys = self.shared.iter().map(|key| key.heading());
+            match Vec::from_iter(keys.filter(|_| !self.entries.is_empty())).join(" and ") {
+                keys if keys.is_empty() => {
+                    format!("no ratios, as there is no row of {}", self.name)
+                }
+                keys => format!("no ratio where no row of {} has the same {keys}", self.name),
+            }
+        });
         let pairs =
-            entries.flat_map(|entry| names.iter().filter_map(|name| self.pair(entry, name)));
+            entries.iter().flat_map(|it| names.iter().filter_map(|name| self.pair(it, name)));
         let pairs = pairs.filter(|pair| !std::ptr::eq(pair[0], pair[1]) && ratio(*pair).is_some());
         let counts = Vec::from_iter(pairs.flatten().map(|metric| metric.samples.len()));
-        counts.contains(&1).then(|| match counts.iter().all(|count| *count == 1) {
+        let weak = counts.contains(&1).then(|| match counts.iter().all(|count| *count == 1) {
             true => "ratios are from one sample each".to_owned(),
             false => "some ratios rest on one sample".to_owned(),
-        })
+        });
+        missing.into_iter().chain(weak).collect()
     }
 
     fn pair<'e>(&'e self, entry: &Entry<'e>, name: &str) -> Option<[&'e MetricRecord; 2]> {

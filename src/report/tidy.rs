@@ -36,7 +36,7 @@ pub fn render(runs: &[&RunRecord]) -> String {
             let place = |name: &&str| Some(label(metric.point.as_ref()?.by.get(*name)?));
             let place = Vec::from_iter(groups.keys().map(|name| place(name).unwrap_or_default()));
             for (sample, (attempt, _)) in metric.samples.iter().zip(case.attempts_of(filed)) {
-                let values = attempts.get(attempt - 1).unwrap_or(&attempts[0]);
+                let values = attempts.get(attempt.saturating_sub(1)).unwrap_or(&attempts[0]);
                 let values = params.keys().map(|name| values.get(*name).map_or("", String::as_str));
                 let (attempt, sample) = (attempt.to_string(), sample.to_string());
                 let row =

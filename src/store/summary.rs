@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use rustix::fs::{AtFlags, statat};
 use serde::{Deserialize, Serialize};
 
-use super::file::{Result, write};
+use super::file::{Error, Result, write};
 use super::past::{is_running, load_run};
 use crate::record::RunRecord;
 
@@ -55,7 +55,8 @@ pub fn summarised<T>(
         store(folder, stamp, &sections);
     }
     sections.retain(|name, _| wanted.contains(&name.as_str()));
-    Ok(parse(&sections).expect("they were just made"))
+    parse(&sections)
+        .ok_or_else(|| Error::Invalid(folder.to_owned(), "it cannot be summarised".into()))
 }
 
 /// For a run whose results have all been stored.

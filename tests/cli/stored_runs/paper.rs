@@ -53,6 +53,11 @@ fn each_key_shapes_the_table() {
         ),
         ("relative_to.optimiser = 'sgd'", "-p width=1,2", "| adam | 2 | 177 | 1.13× |"),
         ("relative_to = { optimiser = 'sgd', width = 1 }", "-p width=1,2", "| 177 | 2.21× |"),
+        (
+            "relative_to.optimiser = 'sgd'",
+            "-p width=1,2,3 -k 'adam|width=[12]'",
+            "has the same width",
+        ),
         ("relative_to.optimiser = 'sgd'", "-k 'adam|lion'", "there is no row of sgd"),
     ] {
         let spread = if keys.contains("spread") { "" } else { "spread = 'none'" };
@@ -93,6 +98,22 @@ fn a_ratio_from_one_sample_each_says_so() {
     let project = Project::running("true", rest);
     project.run().reports("ratios are from one sample each");
     assert!(!project.xrun("m.toml --repeat 2").reports("2.00×").stdout.contains("one sample"));
+}
+
+#[test]
+fn every_table_says_how_many_attempts_counted() {
+    for table in ["", "table.title = 'T'", "table.spread = 'none'"] {
+        let rest = format!("params.seed = [1, 2, 3, 4, 5]\nmetrics.x.formula = 'seed'\n{table}");
+        let project = Project::running("test {{ seed }} != 3", &rest)
+            .and_run("repeat_over = 'seed'\nmay_fail = 1");
+        project.run().exits(0).reports("(4 of 5)");
+        let formats = ["markdown", "latex", "html"].map(|it| format!("report --format {it}"));
+        for command in
+            formats.iter().map(String::as_str).chain(["history x", "compare latest latest"])
+        {
+            project.xrun(command).reports("(4 of 5)");
+        }
+    }
 }
 
 const PAPER: &str = "title = 'R&D: 100% of #1'

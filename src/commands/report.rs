@@ -11,7 +11,7 @@ use crate::store;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A run's id, the start of one, its folder, `latest` or `previous`. Several share a report
+    /// A run's name, its id or the start of that, its folder, `latest` or `previous`
     #[arg(default_value = "latest", value_name = "RUN")]
     names: Vec<String>,
     #[command(flatten)]

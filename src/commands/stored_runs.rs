@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Error;
 use crate::manifest::is_root;
+use crate::output::say;
 use crate::paths::shown;
 use crate::store::{self, run_id};
 
@@ -49,20 +50,24 @@ impl StoredRuns {
             return Ok(Path::new(name).canonicalize()?);
         }
         let refuse = |problem: String| Err(Error::usage(problem, "`xrun history` lists the runs"));
-        if name.contains('/') {
-            return refuse(format!("{name} is not the folder of a run: it holds no run.json"));
-        }
-        let folders = self.some_folders()?;
+        let folders = if name.contains('/') { self.folders()? } else { self.some_folders()? };
         let matches = match name {
             "latest" => Vec::from_iter(folders.last()),
             "previous" => Vec::from_iter(folders.iter().nth_back(1)),
-            _ => match folders.iter().find(|folder| run_id(folder) == name) {
+            _ => match folders
+                .iter()
+                .find(|it| run_id(it) == name)
+                .or_else(|| named(name, &folders))
+            {
                 Some(exact) => vec![exact],
                 None => folders.iter().filter(|folder| run_id(folder).starts_with(name)).collect(),
             },
         };
         match matches[..] {
             [folder] => Ok(folder.clone()),
+            [] if name.contains('/') => {
+                refuse(format!("{name} is not the folder of a run: it holds no run.json"))
+            }
             [] => refuse(format!("there is no run `{name}` in {}", shown(&self.reports()?))),
             [first, .., last] => {
                 let (count, first, last) = (matches.len(), run_id(first), run_id(last));
@@ -70,4 +75,18 @@ impl StoredRuns {
             }
         }
     }
+}
+
+/// The latest of the runs that were given this name.
+fn named<'a>(name: &str, folders: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    let name_of = |folder| store::load_header(folder).ok()?.name;
+    let found = Vec::from_iter(folders.iter().filter(|it| name_of(it).as_deref() == Some(name)));
+    if let [_, .., last] = found[..] {
+        say(format_args!(
+            "note: {} runs are named `{name}`; the latest is {}",
+            found.len(),
+            run_id(last)
+        ));
+    }
+    found.last().copied()
 }

@@ -22,12 +22,17 @@ pub(super) struct RunLabel {
     pub run: String,
     pub commit: Option<String>,
     machine: String,
+    name: Option<String>,
 }
 
 impl RunLabel {
     fn of(header: &RunHeader) -> Self {
-        let commit = summary::commit(header);
-        Self { run: header.run.clone(), commit, machine: header.machine.name.clone() }
+        Self {
+            run: header.run.clone(),
+            commit: summary::commit(header),
+            machine: header.machine.name.clone(),
+            name: header.name.clone(),
+        }
     }
 }
 
@@ -136,6 +141,7 @@ impl Trend {
             .map(|(old, new)| Some(difference(in_unit_of(old.value, old, new)?, new.value).into()));
         let columns = vec![
             Column::key("run", labels().map(|label| Some(label.run.clone()))),
+            Column::words("name", labels().map(|label| label.name.clone().map(Cell::from))),
             Column::words("commit", labels().map(|label| label.commit.clone().map(Cell::from))),
             Column::numbers("", &series.heading, values),
             Column::numbers("", "vs previous", std::iter::once(None).chain(steps)),
@@ -167,6 +173,7 @@ impl RunList {
         let machine = |label: &RunLabel| (!has_one_machine).then(|| label.machine.clone().into());
         let columns = vec![
             Column::key("run", labels().map(|label| Some(label.run.clone()))),
+            Column::words("name", labels().map(|label| label.name.clone().map(Cell::from))),
             Column::words("commit", labels().map(|label| label.commit.clone().map(Cell::from))),
             Column::words("machine", labels().map(machine)),
             Column::words("result", self.runs.iter().map(|(_, result, _)| Some(result.clone()))),

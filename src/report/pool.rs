@@ -21,9 +21,10 @@ pub fn pooled<'a>(runs: &[&'a RunRecord]) -> Cow<'a, RunRecord> {
     let cases = runs.iter().flat_map(|run| &run.cases);
     let tables = HashMap::<_, _>::from_iter(cases.map(|case| (source(case), &case.planned.table)));
     let cases = runs.iter().flat_map(|run| {
-        run.cases.iter().map(|stored| {
+        let (label, tables) = (label(&run.header, runs), &tables);
+        run.cases.iter().map(move |stored| {
             let mut case = stored.clone();
-            case.measured.run = Some(label(&run.header, runs).to_owned());
+            case.measured.run = Some(label.clone());
             case.measured.machine.get_or_insert_with(|| run.header.machine.clone());
             case.planned.table.clone_from(tables[&source(stored)]);
             (identity(stored), case)
@@ -44,9 +45,17 @@ pub fn pooled<'a>(runs: &[&'a RunRecord]) -> Cow<'a, RunRecord> {
     Cow::Owned(RunRecord { header: header(runs), cases })
 }
 
-/// What a report of these runs calls one of them.
-pub fn label<'a>(header: &'a RunHeader, _runs: &[&RunRecord]) -> &'a str {
-    &header.run
+/// What a report of these runs calls one of them: its name or else its id, if no other has that.
+pub fn label(header: &RunHeader, runs: &[&RunRecord]) -> String {
+    let others = || runs.iter().map(|run| &run.header).filter(|it| !std::ptr::eq(*it, header));
+    match &header.name {
+        Some(name) if others().all(|other| other.name != header.name) => name.clone(),
+        _ if others().all(|other| other.run != header.run) => header.run.clone(),
+        _ => {
+            let before = runs.iter().take_while(|run| !std::ptr::eq(&run.header, header));
+            format!("{} ({})", header.run, before.count() + 1)
+        }
+    }
 }
 
 /// What sets the results of one case side by side, if any case has several.
@@ -66,7 +75,11 @@ fn header(runs: &[&RunRecord]) -> RunHeader {
         Vec::from_iter(facts)
     };
     let mut header = runs[0].header.clone();
-    header.run = all(&|it| Some(label(it, runs).to_owned())).join(", ");
+    if runs.len() == 1 {
+        return header;
+    }
+    (header.name, header.source) = (None, None);
+    header.run = all(&|it| Some(label(it, runs))).join(", ");
     header.command = all(&|it| Some(it.command.clone())).join("; ");
     header.machine.cpu = all(&|it| Some(it.machine.cpu.clone())).join("; ");
     let drivers = all(&|it| it.machine.driver.clone());
@@ -75,6 +88,9 @@ fn header(runs: &[&RunRecord]) -> RunHeader {
     header.machine.gpus = gpus.into_iter().flatten().cloned().collect();
     if all(&|it| Some(super::summary::commit(it).unwrap_or_default())).len() > 1 {
         header.git = None;
+    }
+    if all(&|it| Some(it.against.as_ref()?.commit.clone())).len() > 1 {
+        header.against = None;
     }
     header
 }

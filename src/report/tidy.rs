@@ -31,7 +31,7 @@ pub fn render(runs: &[&RunRecord]) -> String {
         let (machine, status) = (case.machine_name(&header.machine), status(case));
         let commit = header.git.as_ref().map_or("", |git| &git.commit);
         let run = pool::label(header, runs);
-        let of_case = [run, machine, commit, &case.planned.manifest, &case.planned.name, &status];
+        let of_case = [&run, machine, commit, &case.planned.manifest, &case.planned.name, &status];
         for (filed, metric) in &case.verdict.metrics {
             let place = |name: &&str| Some(label(metric.point.as_ref()?.by.get(*name)?));
             let place = Vec::from_iter(groups.keys().map(|name| place(name).unwrap_or_default()));

@@ -54,6 +54,20 @@ fn runs_of_different_cases_fill_one_table_in_every_format() {
 }
 
 #[test]
+fn a_name_finds_the_latest_run_that_has_it_and_labels_its_results() {
+    let project = benchmark("table.title = 'T'");
+    for (speed, name) in [("111", "main"), ("222", "main"), ("333", "feature/x")] {
+        project.run_at(speed, &format!("--name {name}"));
+    }
+    let both = project.xrun("report main feature/x --format markdown").says("2 runs are named");
+    both.reports("<br>main | <br>feature/x |").reports("| 222 | 333 |");
+    project.xrun("report feature/x --format tidy").reports("\nfeature/x,lab,");
+    project.xrun("compare main feature/x").exits(0).reports("+50.0%");
+    project.xrun("history").reports("  feature/x  ");
+    project.xrun("history speed").reports("  feature/x  ");
+}
+
+#[test]
 fn the_summary_of_a_large_run_is_never_stale() {
     let project =
         benchmark(&format!("params = {{ n = [1, 2], ballast = '{}' }}", "x".repeat(70_000)));

@@ -7,6 +7,7 @@ use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
 use crate::options::Destination;
 use crate::output::say;
+use crate::report::{Format, source};
 use crate::store;
 
 #[derive(clap::Args)]
@@ -27,6 +28,12 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
         folders.iter().map(|folder| store::load_run(folder)).collect::<Result<Vec<_>, _>>()?;
     for (_, run) in folders.iter().zip(&runs).filter(|(folder, _)| store::is_running(folder)) {
         say(format_args!("note: {} is still running", run.header.run));
+    }
+    // The other formats say this themselves.
+    for run in runs.iter().filter(|_| options.destination.format() == Format::Table) {
+        if let Some(source) = source(&run.header) {
+            say(format_args!("run {} was made from {source}", run.header.run));
+        }
     }
     let reports = folders[0].ancestors().nth(2).unwrap_or(&folders[0]);
     options.destination.prepare()?;

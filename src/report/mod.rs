@@ -27,7 +27,7 @@ use crate::record::RunRecord;
 pub use comparison::Comparison;
 pub use digest::{Outcome, Reading, Source, sections};
 pub use history::{History, RunList, Trend};
-pub use summary::fallback_notices;
+pub use summary::{fallback_notices, source};
 pub use table::Table;
 pub use terminal::Screen;
 

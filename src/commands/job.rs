@@ -136,10 +136,13 @@ fn measure(
     let planned = planned_record(case, &context.folder.case_dir(task.index, &case.name));
     let mut run = CaseRun::new(task.index, case, planned, options.repeat);
     run.after = after;
+    run.given_platforms.clone_from(&task.platforms);
+    run.offer(task.stock.clone());
     run.record.measured.machine = Some(context.environment.hardware.clone());
     run.record.measured.job = Some(this_job(&spec.site_info.site));
     context.baselines_of(case, &run.record)?;
     let _orphans = Orphans::adopt();
+    run.catch_up(&context);
     while run.wants_attempt(&context) {
         if signals::interrupted() {
             run.stop(Status::Interrupted, "interrupted before it could finish".to_owned());
@@ -149,8 +152,9 @@ fn measure(
         let attempt = || run.attempt(&context, &Lease::default());
         let outcome = std::thread::scope(|threads| threads.spawn(attempt).join());
         run.take_in(outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        run.catch_up(&context);
     }
-    Ok(run.into_reply())
+    Ok(run.into_reply(&context))
 }
 
 fn this_job(site: &str) -> JobRecord {

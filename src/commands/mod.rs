@@ -3,10 +3,12 @@
 mod compare;
 mod deliver;
 mod doctor;
+mod forecast;
 mod history;
 mod init;
 mod job;
 mod list;
+mod live;
 mod past_runs;
 mod presets;
 mod prune;
@@ -24,7 +26,6 @@ use clap_complete::Shell;
 use crate::error::{Error, Exit};
 use crate::options::RunOptions;
 use crate::output::print;
-use crate::plan::Selection;
 
 const EXIT_STATUS: &str = "Exit status: 0 passed; 1 a case failed, regressed or timed out; \
     2 bad manifest or usage; 3 no case ran; 4 a comparison was inconclusive; 130 interrupted.";
@@ -45,7 +46,7 @@ pub enum Command {
     /// Run manifests (the default)
     Run(RunOptions),
     /// Check manifests and print every case with its command; runs and builds nothing
-    List(Selection),
+    List(list::Options),
     /// What a job of --on runs on its node
     #[command(hide = true)]
     Job(job::Options),
@@ -80,7 +81,7 @@ impl Command {
         let show = |text: &str| Ok(print(text).map(|()| Exit::Passed)?);
         match self {
             Self::Run(options) => run::run(&options),
-            Self::List(selection) => list::run(&selection),
+            Self::List(options) => list::run(options),
             Self::Job(options) => job::run(&options),
             Self::Report(options) => report::run(&options),
             Self::Compare(options) => compare::run(&options),

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::deliver::deliver_all;
+use super::live;
 use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
 use crate::options::Destination;
@@ -24,10 +25,13 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Exit, Error> {
     let folders = options.names.iter().map(|name| options.runs.find(name));
     let folders = folders.collect::<Result<IndexSet<_>, _>>()?;
-    let runs =
+    let mut runs =
         folders.iter().map(|folder| store::load_run(folder)).collect::<Result<Vec<_>, _>>()?;
-    for (_, run) in folders.iter().zip(&runs).filter(|(folder, _)| store::is_running(folder)) {
+    for (folder, run) in
+        folders.iter().zip(&mut runs).filter(|(folder, _)| store::is_running(folder))
+    {
         say(format_args!("note: {} is still running", run.header.run));
+        live::fill_in(run, folder);
     }
     // The other formats say this themselves.
     for run in runs.iter().filter(|_| options.destination.format() == Format::Table) {

@@ -74,15 +74,15 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     };
     let mut is_kept = run::conclude(&context, &manifests, &mut finished);
     let lost = run::lost_baselines(&context, &manifests, &finished);
+    if options.resume && !has_jobs_to_pick_up && !signals::interrupted() {
+        resume::announce(&finished, context.folder.path());
+    }
     let records = Vec::from_iter(finished.into_iter().map(|finished| finished.record));
     if let Some(nodes) = site.and_then(|site| cluster::common_hardware(&records, &site.name)) {
         header.machine = nodes;
         is_kept &= context.folder.store_header(&header).map_err(say_error).is_ok();
     }
     let run = RunRecord { header, cases: records };
-    if options.resume && !has_jobs_to_pick_up && !signals::interrupted() {
-        resume::announce(&run.cases);
-    }
     say("");
     is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
     for lost in lost {

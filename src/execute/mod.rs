@@ -42,5 +42,6 @@ pub use ports::FreePorts;
 pub use process::{Timing, supervise_into};
 pub use program::{StartFailure, find_on_path};
 pub use scheduler::{Source, schedule};
+pub use services::Fault;
 pub use starter::Starter;
 pub use tree::{GRACE, Orphans};

@@ -7,18 +7,18 @@ use super::finished::Finished;
 use crate::manifest::Agree;
 use crate::measure::clipped;
 use crate::plain_text::holds_nan;
-use crate::record::{Gap, Status, Verdict};
+use crate::record::{Evidence, Gap, Status, Verdict};
 
 pub fn agreement(finished: &mut [Finished]) {
     let mut groups = IndexMap::<_, Vec<usize>>::new();
     for (index, one) in finished.iter().enumerate() {
         let (manifest, spec) = (one.case.manifest(), one.case.spec());
         // A case that failed another check may still have its values, and they help to explain it.
-        if one.evidence.iter().any(|evidence| evidence.captured.len() < spec.agree.len()) {
+        if counted(one).any(|evidence| evidence.captured.len() < spec.agree.len()) {
             continue;
         }
         for (number, rule) in spec.agree.iter().enumerate() {
-            if one.evidence.iter().any(|evidence| evidence.captured[number].is_empty()) {
+            if counted(one).any(|evidence| evidence.captured[number].is_empty()) {
                 continue;
             }
             let mut others = one.case.identity();
@@ -49,6 +49,10 @@ pub fn agreement(finished: &mut [Finished]) {
     while skip_followers(finished) {}
 }
 
+fn counted<'a>(one: &'a Finished) -> impl Iterator<Item = &'a Evidence> {
+    one.evidence.iter().filter(|evidence| !evidence.is_excused)
+}
+
 /// A disagreement comes to light only after the cases that follow have run. True if any is skipped.
 fn skip_followers(finished: &mut [Finished]) -> bool {
     let mut has_skipped = false;
@@ -76,7 +80,7 @@ fn disagreement(
     second: &Finished,
 ) -> Option<String> {
     let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
-    let mut values = first.evidence.iter().flat_map(|evidence| &evidence.captured[number]);
+    let mut values = counted(first).flat_map(|evidence| &evidence.captured[number]);
     if rule.tolerance.is_some()
         && let Some(value) = values.find(|value| holds_nan(value))
     {
@@ -87,6 +91,7 @@ fn disagreement(
     let pairs = first.evidence.iter().cycle().zip(second.evidence.iter().cycle());
     let diff = pairs
         .take(first.evidence.len().max(second.evidence.len()))
+        .filter(|(a, b)| !a.is_excused && !b.is_excused)
         .find_map(|(a, b)| comparison.diff(&a.captured[number], &b.captured[number], "value"))?;
     let (first, second, margin) = (&first.case.name, &second.case.name, comparison.margin());
     Some(format!("{first} (-) and {second} (+) disagree{margin} ({})\n{diff}", rule.place))

@@ -129,6 +129,8 @@ pub const RUN: Keys = &[
     key("max_repeat", Positive, "The most pairs of attempts that --against or [[compare]] makes. `repeat` is the fewest.").or("40"),
     key("repeat_over", Text, "A param, such as a seed, whose values are the repeats of one case."),
     key("remeasure", Count, "The most further rounds of attempts that a suspected regression gets before it is blamed.").or("3"),
+    key("may_fail", Count, "How many attempts may fail without failing the case. They give no samples.").or("0"),
+    key("inputs", Arguments, "Globs of more files that --resume watches."),
     key("prepare", Table(SETUP), "A program that runs before every attempt, and is not timed."),
     key("pin", OrTemplate(&Flag), "Keeps the case, and all that it starts, on as many cores as needs.cores says. Linux only.").or("false"),
     key("pause", Text, r#"How long to wait between attempts, such as "2s"."#).or("0s"),

@@ -10,7 +10,7 @@ use crate::execute::{Attempt, Ending, is_full_disk, no_room, signals};
 use crate::manifest::Streams;
 use crate::paths::shown;
 use crate::plan::{Input, Job};
-use crate::record::{PowerRecord, Status, Tail};
+use crate::record::{Copies, PowerRecord, Status, Tail};
 
 #[derive(Default)]
 pub struct Measurement<'m> {
@@ -25,6 +25,8 @@ pub struct Measurement<'m> {
     pub captured: Vec<Vec<String>>,
     pub notes: Vec<String>,
     pub power: Option<PowerRecord>,
+    /// The disk was full, so any file of the program may be cut short.
+    pub had_no_room: bool,
 }
 
 impl<'m> Measurement<'m> {
@@ -33,17 +35,29 @@ impl<'m> Measurement<'m> {
         Self::of_ending(job, attempt).with_tail(attempt)
     }
 
+    /// Of an attempt that has just ended.
     pub fn of(job: &Job<'m>, attempt: &Attempt, power: Option<&Power>) -> Self {
+        if matches!(attempt.ending, Ending::Exited(_)) && has_no_room(&attempt.dir) {
+            let mut measurement = Self { had_no_room: true, ..Self::of_ending(job, attempt) };
+            measurement.fail(no_room(&attempt.dir));
+            return measurement.with_tail(attempt);
+        }
+        Self::of_stored(job, attempt, power, &Copies::new())
+    }
+
+    /// The checks read the `copies` in place of their files.
+    pub fn of_stored(
+        job: &Job<'m>,
+        attempt: &Attempt,
+        power: Option<&Power>,
+        copies: &Copies,
+    ) -> Self {
         let mut measurement = Self::of_ending(job, attempt);
         let ended_well = measurement.status == Status::Passed;
         if !matches!(attempt.ending, Ending::Exited(_)) {
             return measurement.with_tail(attempt);
         }
-        if has_no_room(&attempt.dir) {
-            measurement.fail(no_room(&attempt.dir));
-            return measurement.with_tail(attempt);
-        }
-        let logs = &Logs::sift(job, attempt);
+        let logs = &Logs::sift(job, attempt, copies);
         for rule in &job.checks.expect {
             measurement.note(expect::check(rule, logs));
         }
@@ -68,7 +82,8 @@ impl<'m> Measurement<'m> {
         let program = Self::of_program(job, &attempt.ending).reasons;
         let mut endings = program.iter().chain(attempt.fault.iter().map(|fault| &fault.problem));
         let mut matches = endings.any(|ending| until.regex.is_match(ending));
-        let logs = Logs::sift(job, attempt);
+        let copies = Copies::new();
+        let logs = Logs::sift(job, attempt, &copies);
         let services = job.services.iter().map(|service| attempt.dir.join(service.spec.log_name()));
         let services = services.filter(|log| log.exists()).map(Input::File);
         let searched = services

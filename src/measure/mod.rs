@@ -5,6 +5,7 @@
 mod agree;
 mod expect;
 mod golden;
+mod latest;
 mod measurement;
 mod metric;
 mod number;
@@ -14,8 +15,9 @@ mod read;
 mod values;
 
 pub use golden::redact;
+pub use latest::latest_samples;
 pub use measurement::Measurement;
-pub use metric::check_bounds;
+pub use metric::{Sample, check_bounds};
 pub use number::{median, parse as parse_number};
 pub use output::{clipped, each_line, tail as log_tail};
 pub use power::Power;

@@ -48,6 +48,11 @@ impl<'a> IntoIterator for &'a Link {
 }
 
 impl Case<'_> {
+    /// The folders that one turn runs after.
+    pub fn targets(&self, turn: usize) -> impl Iterator<Item = Target> {
+        self.links.get(turn).into_iter().flatten().flatten().copied()
+    }
+
     /// Those of all its turns.
     pub fn links(&self) -> impl Iterator<Item = &Link> {
         self.links.iter().flatten()

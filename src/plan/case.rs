@@ -43,6 +43,7 @@ pub struct Case<'m> {
     /// How often it goes through its turns.
     pub repeat: usize,
     pub remeasure: usize,
+    pub may_fail: usize,
     /// The values among which it searches.
     pub search: Option<Grid>,
     /// It has a performance metric.
@@ -128,6 +129,7 @@ impl<'m> Case<'m> {
             runtime: None,
             warmup: spec.run.warmup.get(scope)?,
             repeat: spec.run.repeat.get(scope)?.get(),
+            may_fail: spec.run.may_fail.get(scope)?,
             remeasure: spec.run.remeasure.get(scope)?,
             search: sweep.search().map(|search| Grid::render(search, scope)).transpose()?,
             files: files.map(Path::to_owned).collect(),

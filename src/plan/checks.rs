@@ -28,6 +28,17 @@ pub enum Input {
     Files(Glob),
 }
 
+impl Input {
+    /// That of its file, or its glob as written.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Files(glob) => Some(glob.as_path()),
+            Self::Streams(_) => None,
+        }
+    }
+}
+
 pub struct Expect {
     pub pattern: Pattern,
     pub input: Input,
@@ -89,11 +100,7 @@ impl<'m> Checks<'m> {
 
     /// The files that the program is expected to write. A glob stands for its matches.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.inputs().filter_map(|input| match input {
-            Input::File(path) => Some(path.as_path()),
-            Input::Files(glob) => Some(glob.as_path()),
-            Input::Streams(_) => None,
-        })
+        self.inputs().filter_map(Input::path)
     }
 
     /// Those files, with what each glob matches at this moment.
@@ -106,7 +113,7 @@ impl<'m> Checks<'m> {
         files.collect()
     }
 
-    fn inputs(&self) -> impl Iterator<Item = &Input> {
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
         let metrics = self.metrics.iter().filter_map(|metric| match &metric.origin {
             Origin::Read(_, input) => Some(input),
             Origin::Formula(_) | Origin::Builtin(_) => None,

@@ -1,4 +1,4 @@
-//! The glob of `files`.
+//! The globs of `files` and `run.inputs`.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -30,6 +30,14 @@ impl Glob {
 
     pub fn as_path(&self) -> &Path {
         &self.written
+    }
+
+    /// The files that match, and those at any depth in the folders that match.
+    pub fn files_within(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        // To the library, a last `**` matches only the folders below.
+        let matches = ::glob::glob(self.pattern.strip_suffix("/**").unwrap_or(&self.pattern));
+        let entries = matches.into_iter().flatten().flatten().flat_map(walkdir::WalkDir::new);
+        entries.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file())
     }
 
     /// In natural order, in which `part-2` comes before `part-10`. Folders are left out, and so

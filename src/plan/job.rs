@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::checks::Checks;
 use super::container::{Container, Occasion};
+use super::glob::Glob;
 use super::launch::Launch;
 use super::service::{self, Service};
 use crate::manifest::{
@@ -24,6 +25,8 @@ pub struct Job<'m> {
     pub exit: ExpectedExit,
     /// What to write before it starts, by the path from the attempt's folder.
     pub files: Vec<(&'m Path, String)>,
+    /// More files that `--resume` watches.
+    pub inputs: Vec<Glob>,
     /// How long to wait after an earlier attempt.
     pub pause: Duration,
     /// With `run.pin`, how many cores it is kept on.
@@ -75,6 +78,7 @@ impl<'m> Job<'m> {
         for (name, value) in &run.env {
             env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));
         }
+        let inputs = run.inputs.iter().map(|glob| Glob::render(&manifest.folder, glob, &scope));
         let prepare = run.prepare.as_ref().map(|run| Self::of(manifest, run, scope.clone()));
         Ok(Self {
             program: match &run.program {
@@ -94,6 +98,7 @@ impl<'m> Job<'m> {
             limits: run.limits(&scope)?,
             exit: run.exit.get(&scope)?,
             files: Vec::new(),
+            inputs: inputs.collect::<Result<_>>()?,
             pause: run.pause.get(&scope)?.0,
             pinned_cores: None,
             prepare: prepare.transpose()?.map(Box::new),

@@ -6,12 +6,14 @@
 mod attempts;
 mod case;
 mod flat;
+mod journal;
 mod load;
 mod ratio;
 mod run;
 
 pub use attempts::*;
 pub use case::*;
+pub use journal::*;
 pub use load::Load;
 pub use ratio::*;
 pub use run::*;

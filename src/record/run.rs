@@ -123,4 +123,7 @@ impl Inputs {
 pub struct Evidence {
     pub golden: Option<Vec<String>>,
     pub captured: Vec<Vec<String>>,
+    /// `run.may_fail` excused the attempt, so it has no text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_excused: bool,
 }

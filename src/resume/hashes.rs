@@ -18,7 +18,7 @@ use crate::record::ProgramRecord;
 pub struct Stamp {
     pub size: u64,
     pub modified: (i64, i64),
-    changed: (i64, i64),
+    pub changed: (i64, i64),
     file: (u64, u64),
 }
 

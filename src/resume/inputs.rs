@@ -1,24 +1,22 @@
-//! What a case's result depends on, so that `--resume` can tell whether it still holds.
+//! What a case's result as a whole depends on. It decides where attempts cannot be read again:
+//! for a pruned run, for one of the first release, and for a job that is still under way.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use regex::regex;
 use serde_json::json;
 
 use super::environment::Environment;
-use super::hashes::{Hashes, Stamp, hash_of_text};
+use super::hashes::hash_of_text;
+use super::watch::{Watch, differences, is_untouched_since, text};
 use crate::plan::{Case, Job};
 use crate::record::{Inputs, Planned};
-
-/// A larger file, such as a model, is known by its size and time instead.
-const LARGEST_HASHED: u64 = 16 << 20;
 
 /// A case's inputs just before it runs.
 pub struct Snapshot {
     inputs: Inputs,
-    /// The paths in its arguments, any of which may turn out to be an output.
-    named: BTreeMap<PathBuf, Option<Stamp>>,
+    watch: Watch,
 }
 
 impl Snapshot {
@@ -31,23 +29,14 @@ impl Snapshot {
         round_size: usize,
         after: impl Iterator<Item = &'a PathBuf>,
     ) -> Self {
-        let (mut commands, mut files, mut named) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+        let mut watch = Watch::of(hashes, case, jobs);
+        let (mut commands, mut files) = (Vec::new(), std::mem::take(&mut watch.files));
         for job in jobs.iter().flat_map(Job::all_programs) {
             commands.extend(job.files.iter().map(|(path, content)| [text(path), content.clone()]));
             commands.push([job.command_line(), text(&job.cwd)]);
             let started = apps.locate(case.manifest(), &job.program).ok();
             let program = started.as_ref().and_then(|program| hashes.program(job, program));
             files.extend(program.map(|program| (program.path, program.sha256)));
-            // An interpreter's script that changes under it has been edited, not written.
-            let script = job.args.first().filter(|_| started.is_some_and(|it| it.is_relative()));
-            let script = script.map(|script| job.cwd.join(script));
-            for path in paths_in(job) {
-                let stamp = Stamp::of(&path);
-                files.extend(stamp.map(|stamp| (text(&path), mark(hashes, &path, stamp))));
-                if stamp.is_none() || Some(&path) != script.as_ref() {
-                    named.insert(path, stamp);
-                }
-            }
         }
         let mut after = Vec::from_iter(after.map(|folder| text(folder)));
         after.sort();
@@ -68,30 +57,45 @@ impl Snapshot {
         });
         let image = case.runtime.as_ref().and_then(|it| it.image_id.as_deref()).unwrap_or_default();
         let definition = hash_of_text(&format!("{definition}{variables}{site}{image}"));
-        Self { inputs: Inputs { definition, files, outputs: Vec::new() }, named }
+        Self { inputs: Inputs { definition, files, outputs: Vec::new() }, watch }
+    }
+
+    /// Files that the attempts which it keeps have written.
+    pub fn add_outputs<'a>(&mut self, outputs: impl Iterator<Item = &'a String>) {
+        for path in outputs.filter(|path| self.watch.is_named(path)) {
+            if !self.inputs.outputs.contains(path) {
+                self.inputs.files.remove(path);
+                self.inputs.outputs.push(path.clone());
+            }
+        }
     }
 
     /// To be called when the case has ended.
-    pub fn into_inputs(self) -> Inputs {
-        let written = self.named.iter().filter(|(path, before)| Stamp::of(path) != **before);
-        self.inputs.without(written.map(|(path, _)| text(path)).collect())
+    pub fn into_inputs(mut self) -> Inputs {
+        self.add_outputs(Vec::from_iter(self.watch.outputs()).iter());
+        self.inputs
     }
 
     /// For a case that is still running, and may be writing any file that it names.
     pub fn matches_unfinished(self, earlier: &Inputs) -> bool {
-        let named = self.named.keys().map(|path| text(path)).collect();
-        self.matches(&earlier.clone().without(named))
+        let named = self.watch.named.keys().map(|path| text(path)).collect();
+        self.matches(&earlier.clone().without(named), None)
     }
 
-    pub fn matches(self, earlier: &Inputs) -> bool {
+    /// The first release watched fewer files. Given the `time` of its result, the others must be older.
+    pub fn matches(self, earlier: &Inputs, time: Option<SystemTime>) -> bool {
         let now = self.inputs.without(earlier.outputs.clone());
-        now.definition == earlier.definition && now.files == earlier.files
+        let is_older = |path: &String| {
+            !earlier.files.contains_key(path) && time.is_some_and(|it| is_untouched_since(path, it))
+        };
+        now.definition == earlier.definition
+            && differences(&earlier.files, &now.files).all(is_older)
     }
 }
 
 impl From<Inputs> for Snapshot {
     fn from(inputs: Inputs) -> Self {
-        Self { inputs, named: BTreeMap::new() }
+        Self { inputs, watch: Watch::default() }
     }
 }
 
@@ -102,29 +106,4 @@ fn variables_in(manifest: &str) -> String {
     }
     let names = regex!(r"(?-u)\benv[.\[][\\'\x22 ]*(\w+)").captures_iter(manifest);
     names.map(|name| format!("\n{:?}", std::env::var_os(&name[1]))).collect()
-}
-
-/// Each argument, what follows its `=`, and its words, as it may be a script for a shell.
-fn paths_in<'a>(job: &'a Job) -> impl Iterator<Item = PathBuf> + 'a {
-    let words = job.args.iter().flat_map(|argument| {
-        let value = argument.split_once('=').map(|(_, value)| value);
-        let words = argument.split(|c: char| c.is_whitespace() || "=,;|&<>()'\"".contains(c));
-        let words = words.filter(|word| word.len() < argument.len());
-        std::iter::once(argument.as_str()).chain(value).chain(words)
-    });
-    words.filter(|word| !word.is_empty()).map(|word| job.cwd.join(word))
-}
-
-fn mark(hashes: &Hashes, path: &Path, stamp: Stamp) -> String {
-    // The files of /proc have no size, and reading some of them never ends.
-    if stamp.size == 0 {
-        return "empty".to_owned();
-    }
-    let hash = (stamp.size <= LARGEST_HASHED).then(|| hashes.of(path, stamp)).flatten();
-    let (seconds, nanoseconds) = stamp.modified;
-    hash.unwrap_or_else(|| format!("{} bytes at {seconds}.{nanoseconds:09}", stamp.size))
-}
-
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
 }

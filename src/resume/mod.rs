@@ -1,35 +1,57 @@
-//! `--resume`: finding the earlier results that can be kept.
+//! `--resume`: finding the earlier attempts and results that can be kept.
 
+mod announce;
+mod attempt;
 mod environment;
 mod hashes;
 mod inputs;
+mod kin;
+mod watch;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+pub use announce::{announce, watched};
+pub use attempt::{Shelf, attempt_inputs};
 pub use environment::Environment;
 pub use hashes::{Stamp, hash_of_text};
 pub use inputs::Snapshot;
+use kin::{Kinship, Pair};
+pub use watch::Watch;
 
 use crate::error::Error;
 use crate::execute::end_leftovers;
-use crate::output::{say, warn};
+use crate::grouping::grouped;
+use crate::output::warn;
 use crate::plan::Case;
-use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, Status};
+use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, Status, Stock};
 use crate::store;
 use crate::store::jobs::{self, JOB_HANDLE, JobHandle};
 
-/// A result that holds as long as its inputs are the same.
+/// What earlier runs have left of a case.
+#[derive(Default)]
 pub struct Earlier {
+    pub stock: Stock,
+    /// Its last result, if that passed and its attempts cannot all be read again.
+    pub result: Option<Box<WholeResult>>,
+}
+
+/// A result that holds as long as its manifest and its inputs are the same.
+pub struct WholeResult {
     pub record: CaseRecord,
     pub inputs: Inputs,
     pub evidence: Vec<Evidence>,
+    /// When it was stored, if the first release measured it.
+    pub time: Option<SystemTime>,
 }
 
 /// A job whose end its run did not see.
 pub struct UnfinishedJob {
     pub path: PathBuf,
     pub handle: JobHandle,
+    /// For if the job is of no use.
+    pub stock: Stock,
 }
 
 /// What earlier runs have left, by the places of the cases in this one.
@@ -39,60 +61,106 @@ pub struct Resumable {
     pub jobs: HashMap<usize, UnfinishedJob>,
 }
 
-/// For each case, what the last run that had it left of it. Ends what those runs left running.
+/// For each case, what its last run left of it, and the runs which that one resumed. Ends what
+/// they left running.
 pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resumable, Error> {
-    let wanted = cases.iter().enumerate().filter(|(_, case)| case.skip.is_none());
-    let mut wanted: HashMap<String, usize> =
-        wanted.map(|(index, case)| (case.key(), index)).collect();
+    // A login node may also run jobs, whose processes are for Slurm to end.
+    search(cases, reports, site, |run| {
+        if !run.join("jobs").exists() {
+            end_leftovers(run)
+        }
+    })
+}
+
+/// The same, but it ends nothing.
+pub fn look(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resumable, Error> {
+    search(cases, reports, site, |_| {})
+}
+
+fn search(
+    cases: &[Case],
+    reports: &Path,
+    site: Option<&str>,
+    visit: impl Fn(&Path),
+) -> Result<Resumable, Error> {
+    let keys = HashMap::from_iter(cases.iter().map(Case::key).zip(0..));
+    let mut is_wanted = Vec::from_iter(cases.iter().map(|case| case.skip.is_none()));
+    // Whether its last result or job has been seen.
+    let mut is_settled = vec![false; cases.len()];
     let (mut found, mut other_sites) = (Resumable::default(), indexmap::IndexSet::new());
     for folder in store::run_folders(reports)?.iter().rev() {
-        if wanted.is_empty() {
+        if !is_wanted.contains(&true) {
             break;
         }
         let id = store::run_id(folder);
         let Ok(plan) = store::load_plan(folder).map_err(warn) else { continue };
-        if !plan.cases.iter().any(|planned| wanted.contains_key(&planned.key)) {
+        let mut pairs = kin::pairs(cases, &keys, &is_wanted, &plan);
+        if !pairs.is_empty() && store::is_running(folder) {
+            if pairs.iter().any(|pair| pair.kinship != Kinship::Similar) {
+                let problem = format!("run {id} is still going, so it cannot be resumed");
+                return Err(Error::usage(problem, "wait for it, or stop it"));
+            }
+            pairs.clear();
+        }
+        if pairs.is_empty() {
             continue;
         }
-        if store::is_running(folder) {
-            let problem = format!("run {id} is still going, so it cannot be resumed");
-            return Err(Error::usage(problem, "wait for it, or stop it"));
-        }
-        // A login node may also run jobs, whose processes are for Slurm to end.
-        if !folder.join("jobs").exists() {
-            end_leftovers(folder);
-        }
-        for (place, planned) in plan.cases.iter().enumerate() {
-            let Some(&index) = wanted.get(&planned.key) else { continue };
-            let name = &planned.record.planned.name;
-            let path = store::case_dir(folder, place, name).join(JOB_HANDLE);
+        visit(folder);
+        let mut attempts =
+            grouped(store::load_attempts(folder).into_iter().map(|it| (it.case, it)));
+        for Pair { index, place, kinship } in pairs {
+            let (name, earlier) =
+                (&plan.cases[place].record.planned.name, found.results.entry(index).or_default());
+            let (dir, made) = (store::case_dir(folder, place, name), attempts.swap_remove(&place));
+            is_wanted[index] = plan.is_resumed || kinship == Kinship::Similar;
+            let is_last = !is_settled[index] && kinship == Kinship::Same;
+            let result =
+                (is_last || made.is_some()).then(|| store::load_result(folder, place, name));
+            let result = result.and_then(|result| result.map_err(warn).ok()?);
+            let result =
+                result.filter(|result| result.record.verdict.status != Status::Interrupted);
+            if made.is_some() && result.is_none() {
+                earlier.stock.cut_short.push(id.to_string());
+            }
+            earlier.stock.attempts.extend(made.into_iter().flatten());
+            earlier.stock.folders.push(dir.clone());
+            if is_settled[index] || kinship == Kinship::Similar {
+                continue;
+            }
+            let path = dir.join(JOB_HANDLE);
             if let Some(handle) = jobs::receive::<JobHandle>(&path).map_err(warn).ok().flatten() {
                 if Some(handle.site.as_str()) == site {
-                    wanted.remove(&planned.key);
-                    found.jobs.insert(index, UnfinishedJob { path, handle });
+                    found
+                        .jobs
+                        .insert(index, UnfinishedJob { path, handle, stock: Stock::default() });
+                    is_settled[index] = true;
                     continue;
                 }
                 other_sites.insert(handle.site);
             }
-            let result = store::load_result(folder, place, name).map_err(warn).ok().flatten();
-            let result =
-                result.filter(|result| result.record.verdict.status != Status::Interrupted);
             // A resumed run may have been stopped, or a setup failed, before it took a result over.
-            if result.as_ref().is_some_and(|result| result.inputs.is_some()) || !plan.is_resumed {
-                wanted.remove(&planned.key);
-            }
-            let Some(CaseResult { mut record, inputs: Some(inputs) }) =
-                result.filter(|result| result.record.verdict.status.is_sound())
-            else {
+            let Some(CaseResult { mut record, inputs: Some(inputs) }) = result else { continue };
+            is_settled[index] = true;
+            let attempts = record.measured.attempts.as_ref();
+            let has_logs =
+                attempts.is_some_and(|all| all.each.iter().all(|it| Path::new(&it.dir).exists()));
+            if has_logs || !record.verdict.status.is_sound() {
                 continue;
-            };
+            }
+            let time = attempts
+                .is_none()
+                .then(|| dir.join("result.json").metadata().ok()?.modified().ok());
             record.measured.kept_from.get_or_insert_with(|| id.to_string());
             let evidence =
                 needs_evidence(&cases[index]).then(|| store::load_evidence(folder, place, name));
             if let Ok(evidence) = evidence.unwrap_or(Ok(Vec::new())) {
-                found.results.insert(index, Earlier { record, inputs, evidence });
+                earlier.result =
+                    Some(Box::new(WholeResult { record, inputs, evidence, time: time.flatten() }));
             }
         }
+    }
+    for (index, job) in &mut found.jobs {
+        job.stock = found.results.remove(index).unwrap_or_default().stock;
     }
     for site in other_sites {
         warn(format_args!("jobs may be left at site {site}; --on {site} would pick them up"));
@@ -102,16 +170,4 @@ pub fn find(cases: &[Case], reports: &Path, site: Option<&str>) -> Result<Resuma
 
 pub fn needs_evidence(case: &Case) -> bool {
     case.spec().golden.is_some() || !case.spec().agree.is_empty()
-}
-
-/// Says what `--resume` has saved.
-pub fn announce(cases: &[CaseRecord]) {
-    let (kept, others): (Vec<_>, Vec<_>) =
-        cases.iter().partition(|case| case.measured.kept_from.is_some());
-    match (kept.len(), others.iter().filter(|case| case.verdict.status != Status::Skipped).count())
-    {
-        (0, _) => say("resumed: there was no result to keep"),
-        (kept, 0) => say(format_args!("resumed: nothing left to do; {kept} kept")),
-        (kept, others) => say(format_args!("resumed: {kept} kept, {others} run again")),
-    }
 }

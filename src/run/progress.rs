@@ -1,5 +1,6 @@
 //! Progress on stderr: a bar on a terminal, otherwise a line for each case.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,8 @@ pub struct Progress {
     ended: usize,
     /// Skipped cases end at once, and say nothing about the pace.
     ran: usize,
+    /// Each case with the reasons for running it again that have been said.
+    explained: HashSet<(usize, String)>,
 }
 
 impl Progress {
@@ -28,12 +31,19 @@ impl Progress {
             bar.set_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(250));
         });
-        Self { bar, start: Instant::now(), total, ended: 0, ran: 0 }
+        Self { bar, start: Instant::now(), total, ended: 0, ran: 0, explained: HashSet::new() }
     }
 
-    pub fn started(&self, name: &str) {
+    pub fn started(&self, title: impl FnOnce() -> String) {
         if let Some(bar) = &self.bar {
-            bar.set_message(name.to_owned());
+            bar.set_message(title());
+        }
+    }
+
+    pub fn runs_again(&mut self, index: usize, name: &str, why: String) {
+        let message = format!("{name} runs again: {why}");
+        if self.explained.insert((index, why)) {
+            self.say(&message);
         }
     }
 

@@ -1,7 +1,6 @@
 //! The order of attempts: the cases as planned, with those of one table row taking turns.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::time::Duration;
 
 use super::case_run::{CaseRun, Outcome};
@@ -80,18 +79,29 @@ impl<'a, 'm> Queue<'a, 'm> {
             run.stop_for(failure);
             return self.conclude(run);
         }
-        let earlier = self.earlier.remove(&run.index);
-        let still_holds = |earlier: &Earlier| {
-            // Those that follow need its folder, which may have been pruned.
-            let has_folder = || Path::new(&earlier.record.measured.dir).is_dir();
-            self.waiting.lend_folders(&mut run);
-            (!self.waiting.is_awaited(run.index) || has_folder())
-                && run.snapshot(self.context).is_some_and(|now| now.matches(&earlier.inputs))
+        let Some(Earlier { stock, result }) = self.earlier.remove(&run.index) else {
+            return self.enqueue(Box::new(run));
         };
-        match earlier.filter(still_holds) {
-            Some(earlier) => self.record(run.keep(earlier, self.context), Duration::ZERO),
-            None => self.enqueue(Box::new(run)),
+        self.waiting.lend_folders(&mut run);
+        let is_awaited = self.waiting.is_awaited(run.index);
+        if let Some(result) = result.filter(|it| run.can_keep(it, is_awaited, self.context)) {
+            return self.record(run.keep(*result, self.context), Duration::ZERO);
         }
+        run.offer(stock);
+        self.advance(Box::new(run));
+    }
+
+    /// Takes in the stored attempts that are due, and then queues the case or ends it.
+    pub fn proceed(&mut self, run: Box<CaseRun<'a, 'm>>) {
+        self.advance(run);
+        self.release();
+    }
+
+    fn advance(&mut self, mut run: Box<CaseRun<'a, 'm>>) {
+        if let Some(why) = run.catch_up(self.context) {
+            self.progress.runs_again(run.index, &run.case.name, why);
+        }
+        if run.wants_attempt(self.context) { self.enqueue(run) } else { self.conclude(*run) }
     }
 
     pub fn ready_count(&self) -> usize {
@@ -184,7 +194,7 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
     fn pop(&mut self) -> Option<Self::Task> {
         let (_, mut run) = self.ready.pop_first()?;
         self.waiting.lend_folders(&mut run);
-        self.progress.started(&run.case.name);
+        self.progress.started(|| run.title());
         Some(run)
     }
 
@@ -197,6 +207,6 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
             self.say(&format!("{} was suspended, so its attempt is made again", run.case.name));
         }
         run.take_in(outcome);
-        if run.wants_attempt(self.context) { self.enqueue(run) } else { self.finish(*run) }
+        self.proceed(run);
     }
 }

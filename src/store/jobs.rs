@@ -12,7 +12,7 @@ use super::file::{Error, Result, check_format, read};
 use super::runs::write_json;
 use crate::execute::{Apps, slurm::Partition};
 use crate::manifest::Words;
-use crate::record::{CaseRecord, Evidence, Inputs};
+use crate::record::{CaseRecord, Evidence, Inputs, Platform, Stock};
 
 const FORMAT: u32 = 1;
 pub const JOB_SPEC: &str = "order.json";
@@ -65,6 +65,12 @@ pub struct Task {
     pub definition: String,
     /// The folders of the cases that it runs after, by their keys.
     pub after: BTreeMap<String, PathBuf>,
+    /// What the login node sees for each turn, which its attempts are stored with.
+    #[serde(default)]
+    pub platforms: Vec<Platform>,
+    /// The earlier attempts that it may keep.
+    #[serde(default)]
+    pub stock: Stock,
 }
 
 /// What a job found of its case. Verdicts against stored files are left to the login node.

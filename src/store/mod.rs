@@ -4,10 +4,12 @@ mod baselines;
 mod blessing;
 mod file;
 pub mod jobs;
+mod journal;
 mod past;
 mod power;
 mod runs;
 mod summary;
+mod trace;
 
 pub use baselines::{
     BaselineCache, PORTABLE, baselines_on_all_machines, has_baselines, load_baselines,
@@ -15,9 +17,11 @@ pub use baselines::{
 };
 pub use blessing::Blessing;
 pub use file::{Error, Result, read, write};
+pub use journal::load_attempts;
 pub use past::{
     is_running, load_evidence, load_header, load_plan, load_result, load_run, run_folders,
 };
 pub use power::store_power;
 pub use runs::{FORMAT, RunFolder, case_dir, run_id, runs_folder, scratch};
 pub use summary::{Sections, store_summary, summarised};
+pub use trace::load_trace;

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use super::file::{Result, write};
+use super::trace::store_trace;
 use crate::measure::Power;
 
 const FORMAT: u32 = 1;
@@ -32,5 +33,6 @@ pub fn store_power(dir: &Path, power: &Power) -> Result<()> {
         }
         text.push('\n');
     }
-    write(&dir.join("pow.txt"), text.as_bytes())
+    write(&dir.join("pow.txt"), text.as_bytes())?;
+    store_trace(dir, trace)
 }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::file::{Error, Result, write};
+use super::journal::Journal;
 use crate::paths::file_name;
-use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, RunHeader, RunPlan};
+use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, RunHeader, RunPlan, StoredAttempt};
 
 /// The version of run folders and of the JSON report.
 pub const FORMAT: u32 = 1;
@@ -17,6 +18,7 @@ pub struct RunFolder {
     path: PathBuf,
     /// Tells others that the run is live, until xrun ends in whatever way.
     _lock: Option<File>,
+    journal: Journal,
 }
 
 impl RunFolder {
@@ -35,7 +37,12 @@ impl RunFolder {
             let path =
                 runs.join(if number == 1 { time.clone() } else { format!("{time}.{number:03}") });
             match fs::create_dir(&path) {
-                Ok(()) => return Ok(Self { _lock: Some(lock(&path.join("lock"))?), path }),
+                Ok(()) => {
+                    return Ok(Self {
+                        _lock: Some(lock(&path.join("lock"))?),
+                        ..Self::visit(&path)
+                    });
+                }
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
                 Err(error) => return Err(Error::Write(path, error)),
             }
@@ -44,7 +51,7 @@ impl RunFolder {
 
     /// The folder of a run that an xrun on another machine leads.
     pub fn visit(path: &Path) -> Self {
-        Self { path: path.to_owned(), _lock: None }
+        Self { path: path.to_owned(), _lock: None, journal: Journal::default() }
     }
 
     pub fn path(&self) -> &Path {
@@ -73,6 +80,10 @@ impl RunFolder {
     pub fn store(&self, index: usize, record: &CaseRecord, inputs: Option<Inputs>) -> Result<()> {
         let path = self.case_dir(index, &record.planned.name).join("result.json");
         write_json(&path, &CaseResult { record, inputs }, serde_json::to_vec_pretty)
+    }
+
+    pub fn store_attempt(&self, attempt: &StoredAttempt) -> Result<()> {
+        self.journal.append(&self.path, attempt)
     }
 
     pub fn store_evidence(&self, index: usize, name: &str, evidence: &[Evidence]) -> Result<()> {

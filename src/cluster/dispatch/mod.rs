@@ -151,6 +151,8 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
             params: run.case.name[run.case.sweep.name.len()..].to_owned(),
             definition: hash_of_text(&run.case.spec().text),
             after: after.collect(),
+            platforms: run.platforms(self.context).unwrap_or_default(),
+            stock: run.stock().clone(),
         }
     }
 

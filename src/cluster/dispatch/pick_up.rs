@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Dispatcher;
 use crate::execute::slurm::{Listing, State};
 use crate::execute::{Source, signals};
+use crate::record::Stock;
 use crate::resume::UnfinishedJob;
 use crate::store::jobs::{self, CaseReply, JobAddress};
 
@@ -13,14 +14,17 @@ impl Dispatcher<'_, '_> {
     pub(super) fn pick_up(&mut self, mut jobs: HashMap<usize, UnfinishedJob>, listing: &Listing) {
         let mut outdated = Vec::new();
         let listed = |JobAddress { name, task, .. }: &JobAddress| listing.find(name, *task);
-        for run in self.queue.take(usize::MAX, |run| jobs.contains_key(&run.index)) {
-            let Some(UnfinishedJob { path, handle }) = jobs.remove(&run.index) else { continue };
+        for mut run in self.queue.take(usize::MAX, |run| jobs.contains_key(&run.index)) {
+            let Some(UnfinishedJob { path, handle, stock }) = jobs.remove(&run.index) else {
+                continue;
+            };
             let (job, inputs) = (listed(&handle.address), handle.inputs.as_ref());
             let now = run.snapshot(self.context).zip(inputs);
             let id = match (jobs::receive::<CaseReply>(&handle.address.reply()), job) {
                 (Ok(Some(CaseReply { record, outputs, .. })), _) => {
-                    let holds =
-                        now.is_some_and(|(now, then)| now.matches(&then.clone().without(outputs)));
+                    let holds = now.is_some_and(|(now, then)| {
+                        now.matches(&then.clone().without(outputs), None)
+                    });
                     let is_good = holds && record.verdict.status.is_sound();
                     record.measured.job.filter(|_| is_good).map(|job| job.id)
                 }
@@ -37,8 +41,9 @@ impl Dispatcher<'_, '_> {
                     self.track(run, handle, id);
                 }
                 None => {
-                    outdated.push(UnfinishedJob { path, handle });
-                    self.queue.enqueue(Box::new(run));
+                    outdated.push(UnfinishedJob { path, handle, stock: Stock::default() });
+                    run.offer(stock);
+                    self.queue.proceed(Box::new(run));
                 }
             }
         }

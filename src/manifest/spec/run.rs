@@ -29,6 +29,8 @@ pub struct Run {
     pub max_repeat: Setting<NonZeroUsize>,
     /// The most further rounds of repeats that a suspected regression gets.
     pub remeasure: Setting<usize>,
+    pub may_fail: Setting<usize>,
+    pub inputs: Vec<Template>,
     pub prepare: Option<Box<Run>>,
     pub pause: Setting<Pause>,
     pub pin: Setting<bool>,
@@ -81,6 +83,8 @@ impl Run {
             repeat: fields.get("repeat")?,
             max_repeat: fields.get("max_repeat")?,
             remeasure: fields.get("remeasure")?,
+            may_fail: fields.get("may_fail")?,
+            inputs: fields.list("inputs")?,
             prepare: prepare.transpose()?.map(Box::new),
             pause: fields.get("pause")?,
             pin: fields.get("pin")?,

@@ -11,7 +11,9 @@ use super::matcher::Matcher;
 use crate::execute::Attempt;
 use crate::manifest::{Pattern, Streams};
 use crate::measure::read::Slot;
+use crate::paths::shown;
 use crate::plan::{Input, Job, Origin, Query};
+use crate::record::Copies;
 
 /// The parts of a file in which a pattern may match.
 type Parts = Vec<Range<u64>>;
@@ -19,18 +21,19 @@ type Parts = Vec<Range<u64>>;
 /// An attempt, and where in its large files each pattern is worth trying.
 pub struct Logs<'a> {
     attempt: &'a Attempt,
+    pub(super) copies: &'a Copies,
     /// By file, and then by regex.
     parts: HashMap<PathBuf, HashMap<String, Parts>>,
 }
 
 impl<'a> Logs<'a> {
-    pub fn sift(job: &Job, attempt: &'a Attempt) -> Self {
+    pub fn sift(job: &Job, attempt: &'a Attempt, copies: &'a Copies) -> Self {
         let checks = &job.checks;
         let expects = checks.expect.iter().map(|rule| (&rule.pattern, &rule.input));
         let agreements = checks.agree.iter().flatten().map(|rule| (&rule.pattern, &rule.input));
         let kept = checks.golden.iter().filter_map(|rule| Some((rule.keep.as_ref()?, &rule.input)));
         let is_large_file = |file: &PathBuf| file.metadata().is_ok_and(|it| is_large(it.len()));
-        let has_large = |input| files(attempt, input).iter().flatten().any(is_large_file);
+        let has_large = |input| files(attempt, copies, input).iter().flatten().any(is_large_file);
         let metrics = Vec::from_iter(checks.metrics.iter().filter_map(|rule| match &rule.origin {
             Origin::Read(Query::Regex { pattern, headings }, input)
                 if headings.is_empty() && has_large(input) =>
@@ -42,7 +45,8 @@ impl<'a> Logs<'a> {
         let metrics = metrics.iter().map(|(pattern, input)| (pattern, *input));
         let mut readers = HashMap::<_, Vec<_>>::new();
         for (pattern, input) in expects.chain(agreements).chain(kept).chain(metrics) {
-            for file in files(attempt, input).into_iter().flatten().filter(|_| !pattern.spans_lines)
+            for file in
+                files(attempt, copies, input).into_iter().flatten().filter(|_| !pattern.spans_lines)
             {
                 readers.entry(file).or_default().push(pattern);
             }
@@ -55,7 +59,7 @@ impl<'a> Logs<'a> {
             let parts = sift(&file, &patterns).ok()?;
             Some((file, parts))
         });
-        Self { attempt, parts: parts.collect() }
+        Self { attempt, copies, parts: parts.collect() }
     }
 
     /// `None` if all of the file has to be searched.
@@ -72,7 +76,14 @@ impl Deref for Logs<'_> {
     }
 }
 
-pub fn files(attempt: &Attempt, input: &Input) -> Result<Vec<PathBuf>, String> {
+pub fn files(attempt: &Attempt, copies: &Copies, input: &Input) -> Result<Vec<PathBuf>, String> {
+    match input.path().and_then(|path| copies.get_key_value(path)) {
+        Some((path, copies)) if copies.is_empty() => {
+            return Err(format!("the program did not write {}", shown(path)));
+        }
+        Some((_, copies)) => return Ok(copies.clone()),
+        None => {}
+    }
     Ok(match input {
         Input::Streams(Streams::Stdout) => vec![attempt.stdout()],
         Input::Streams(Streams::Stderr) => vec![attempt.stderr()],

@@ -41,7 +41,7 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn of(logs: &'a Logs, input: &Input) -> Result<Self> {
-        let files = logs::files(logs, input)?;
+        let files = logs::files(logs, logs.copies, input)?;
         if !matches!(input, Input::Streams(_)) {
             files.iter().try_for_each(|path| check_written(logs, path))?;
         }

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+use serde_json::Value;
+
 use super::CaseRun;
+use super::stored::{self, NotedPorts};
 use crate::execute::power::Meter;
-use crate::execute::{Attempt, Ending, FreePorts, Lease, Starter, Timing, signals};
+use crate::execute::{Attempt, Ending, Lease, Starter, Timing, signals};
 use crate::judge::{GoldenText, golden};
 use crate::measure::{Measurement, Power};
 use crate::plan::Job;
-use crate::record::{ProgramRecord, ServiceRecord, Status};
+use crate::record::{Hardware, JobRecord, Load, ServiceRecord, Started, Status, StoredAttempt};
 use crate::resume::Snapshot;
 use crate::run::Context;
 use crate::store;
@@ -32,12 +36,15 @@ pub struct Outcome<'m> {
     pub(super) void: Option<Void>,
     pub(super) measurement: Measurement<'m>,
     pub(super) dir: PathBuf,
-    pub(super) command: Option<String>,
-    pub(super) prepare: Option<String>,
-    pub(super) program: Option<ProgramRecord>,
-    pub(super) services: Vec<ServiceRecord>,
+    pub(super) started: Started,
+    /// Its value of `repeat_over`, and the params that are made from that.
+    pub(super) params: IndexMap<String, Value>,
+    /// The run that made it, and where, if it is a stored one.
+    pub(super) kept_from: Option<String>,
+    pub(super) node: Option<(Hardware, JobRecord)>,
     pub(super) snapshot: Option<Snapshot>,
     pub(super) time: Duration,
+    pub(super) load: Option<Load>,
     pub(super) is_too_large: bool,
 }
 
@@ -55,13 +62,11 @@ impl<'m> CaseRun<'_, 'm> {
             true => format!("warmup-{}", self.warmups_done + 1),
             false => (done + 1).to_string(),
         };
-        let mut dir = context.folder.case_dir(self.index, &case.name);
-        dir.extend(self.search.as_ref().map(|search| format!("at-{}", search.value)));
-        dir.push(&name);
-        let snapshot = if self.has_started() { None } else { self.snapshot(context) };
+        let dir = self.folder_in(&context.folder.case_dir(self.index, &case.name)).join(&name);
+        let snapshot = if self.snapshot.is_some() { None } else { self.snapshot(context) };
         // The job keeps its ports for as long as it lives.
-        let ports = Arc::new(FreePorts::default());
-        let job = match self.job(done % case.turns(), &dir, Some(ports)) {
+        let ports = Arc::new(NotedPorts::default());
+        let job = match self.job(self.turn(), &dir, Some(ports.clone())) {
             Ok(job) => job,
             Err(error) => {
                 let measurement =
@@ -78,15 +83,14 @@ impl<'m> CaseRun<'_, 'm> {
         let locate = context.environment.locator(case);
         let echo_as = context.options.verbose.then_some(&*case.name);
         let starter = Starter::new(&dir, lease, &locate, echo_as);
+        let watched = self.watch(context).ok();
         let prepared = Attempt::prepare(&job, &starter);
+        let prepared_files = stored::prepared_files(&job, &dir);
         // Only now, as `run.prepare` may have built them.
-        let program = context.environment.program_of(case, &job);
-        let services = Vec::from_iter(job.services.iter().map(|service| ServiceRecord {
-            name: service.spec.name.clone(),
-            command: service.job.command_line(),
-            program: context.environment.program_of(case, &service.job),
-        }));
-        let (attempt, mut measurement) =
+        let started = self.started(context, &job);
+        let inputs =
+            watched.as_ref().and_then(|(job, watch)| self.inputs(context, job, watch).ok());
+        let (attempt, measurement) =
             self.measure(&job, &dir, lease, || prepared.run(Timing::Timed));
         starter.finish(&attempt.ending);
         context.has_attempted.store(true, Ordering::Relaxed);
@@ -97,7 +101,67 @@ impl<'m> CaseRun<'_, 'm> {
                 return Outcome { void: Some(Void::Suspended), snapshot, ..Outcome::default() };
             }
         }
-        let is_too_large = self.search.is_some() && measurement.is_too_large(&job, &attempt);
+        let mut outcome = self.outcome(context, &job, &attempt, measurement, started);
+        let is_of_use =
+            !outcome.measurement.had_no_room && (!self.is_warming_up() || outcome.is_too_large);
+        if let Some(((mut inputs, (_, watch)), ending)) = inputs
+            .zip(watched)
+            .zip(stored::stored_ending(&job, &attempt.ending))
+            .filter(|_| is_of_use)
+            && let Some(log_sizes) = stored::log_sizes(&dir)
+        {
+            inputs.outputs = watch.outputs().collect();
+            let measured = &self.record.measured;
+            let stored = context.folder.store_attempt(&StoredAttempt {
+                run: store::run_id(context.folder.path()).into_owned(),
+                case: self.index,
+                slot: self.slot(),
+                inputs,
+                ports: ports.given(),
+                started: outcome.started.clone(),
+                node: measured.machine.clone().zip(measured.job.clone()),
+                is_warmup: self.is_warming_up(),
+                ending,
+                wall_time: attempt.usage.wall_time,
+                cpu_time: attempt.usage.cpu_time,
+                peak_memory: attempt.usage.peak_memory.0,
+                load: attempt.usage.load,
+                log_sizes,
+                stale_files: stored::stale_files(&job, &attempt, prepared_files),
+                copies: stored::copy_checked_files(&job, &attempt),
+                fault: attempt.fault.map(|fault| (fault.problem, fault.log)),
+                leaks: attempt.leaks,
+                dir,
+            });
+            outcome.measurement.notes.extend(stored.err().map(|error| error.to_string()));
+        }
+        Outcome { snapshot, ..outcome }
+    }
+
+    fn started(&self, context: &Context, job: &Job) -> Started {
+        let services = job.services.iter().map(|service| ServiceRecord {
+            name: service.spec.name.clone(),
+            command: service.job.command_line(),
+            program: context.environment.program_of(self.case, &service.job),
+        });
+        Started {
+            command: Some(job.command_line()),
+            prepare: job.prepare.as_deref().map(Job::command_line),
+            program: context.environment.program_of(self.case, job),
+            services: services.collect(),
+        }
+    }
+
+    /// Of a new attempt or a stored one.
+    pub(super) fn outcome(
+        &self,
+        context: &Context,
+        job: &Job,
+        attempt: &Attempt,
+        mut measurement: Measurement<'m>,
+        started: Started,
+    ) -> Outcome<'m> {
+        let is_too_large = self.search.is_some() && measurement.is_too_large(job, attempt);
         if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
             && measurement.status.is_failure()
             && !is_too_large
@@ -107,20 +171,33 @@ impl<'m> CaseRun<'_, 'm> {
             measurement.reasons.push(reason);
         }
         if self.search.is_some() && !context.options.bless {
-            self.compare_golden(&job, &mut measurement);
+            self.compare_golden(job, &mut measurement);
         }
+        let (dir, time, params) =
+            (attempt.dir.clone(), attempt.usage.wall_time, self.own_params(job));
+        let load = attempt.usage.load;
         Outcome {
-            void: None,
             measurement,
             dir,
-            command: Some(job.command_line()),
-            prepare: job.prepare.as_deref().map(Job::command_line),
-            program,
-            services,
-            snapshot,
-            time: attempt.usage.wall_time,
+            started,
+            params,
+            time,
+            load,
             is_too_large,
+            ..Outcome::default()
         }
+    }
+
+    /// Those that differ from one turn to the next.
+    fn own_params(&self, job: &Job) -> IndexMap<String, Value> {
+        let mut names = Vec::from_iter(self.case.spec().repeat_over.as_deref());
+        while let Some((axis, _)) = self.case.params().find(|(axis, value)| {
+            !names.contains(&axis.name) && value.uses.iter().any(|it| names.contains(&it.as_str()))
+        }) {
+            names.push(axis.name);
+        }
+        let values = names.into_iter().filter_map(|name| Some((name, job.scope.get(name)?)));
+        values.map(|(name, value)| (name.to_owned(), value.clone())).collect()
     }
 
     fn measure(
@@ -151,7 +228,7 @@ impl<'m> CaseRun<'_, 'm> {
     /// that cannot be read is reported when the case ends.
     fn compare_golden(&self, job: &Job, measurement: &mut Measurement) {
         let (Some(rule), Some(lines)) = (&job.checks.golden, &measurement.golden) else { return };
-        let turn = self.attempts_done() % self.case.turns();
+        let turn = self.turn();
         let path = rule.path.clone().unwrap_or_else(|| self.case.default_golden_path(turn));
         if let Ok(Some(stored)) = store::read(&path)
             && let Err(reason) =

@@ -2,7 +2,10 @@
 
 mod attempt;
 mod planned;
+mod replay;
 mod search;
+mod stored;
+mod tally;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -13,16 +16,14 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 pub use self::attempt::Outcome;
-use self::attempt::Void;
 pub use self::planned::planned_record;
 use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
 use crate::manifest::{self, Ports, Result};
-use crate::measure::Measurement;
 use crate::plan::{Case, Job, SOME_DIR, Target};
-use crate::record::{CaseRecord, Evidence, Inputs, MetricRecord, Status, Verdict};
-use crate::resume::{Earlier, Snapshot, needs_evidence};
+use crate::record::{CaseRecord, Evidence, Inputs, MetricRecord, Platform, Status, Verdict};
+use crate::resume::{Shelf, Snapshot, WholeResult, needs_evidence};
 use crate::store;
 use crate::store::jobs::CaseReply;
 
@@ -35,6 +36,15 @@ pub struct CaseRun<'a, 'm> {
     /// The last folders of the cases that it runs after, by their places in the plan.
     pub after: HashMap<usize, PathBuf>,
     pub time: Duration,
+    pub may_fail: usize,
+    /// In a job, what its login node saw for each turn.
+    pub given_platforms: Vec<Platform>,
+    shelf: Shelf,
+    /// How many stored attempts it has taken in, and the run that made the latest.
+    kept: usize,
+    kept_from: Option<String>,
+    /// Not all that it shows is from stored attempts.
+    has_made: bool,
     warmups_done: usize,
     /// Of the attempt that is due.
     suspensions: usize,
@@ -60,6 +70,12 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             rounds: Rounds { size, further: case.remeasure },
             after: HashMap::new(),
             time: Duration::ZERO,
+            may_fail: case.may_fail,
+            given_platforms: Vec::new(),
+            shelf: Shelf::default(),
+            kept: 0,
+            kept_from: None,
+            has_made: false,
             warmups_done: 0,
             suspensions: 0,
             evidence: Vec::new(),
@@ -81,60 +97,71 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         self.warmups_done < self.case.warmup
     }
 
+    /// Of the attempt that is due.
+    fn turn(&self) -> usize {
+        self.attempts_done() % self.case.turns()
+    }
+
+    fn tried(&self) -> Option<usize> {
+        self.search.as_ref().map(|search| search.value)
+    }
+
+    /// The attempt that is due, such as `attempt 3 of 5, seed=7`. Empty if it is the only one.
+    pub fn describe_attempt(&self) -> String {
+        let (number, size) = (self.attempts_done() + 1, self.rounds.size);
+        let count = format!("attempt {number} of {}", number.next_multiple_of(size));
+        let value = self.case.repeat_value(self.turn());
+        let searched = self.case.spec().search.as_ref().zip(self.tried());
+        let parts = [
+            (size > 1 || number > 1).then_some(count),
+            value.map(|(name, value)| format!("{name}={}", manifest::label(value))),
+            searched.map(|(search, value)| format!("{}={value}", search.param)),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(", ")
+    }
+
+    /// Such as `train[rate=0.1] (warm-up 1 of 2)`.
+    pub fn title(&self) -> String {
+        let (name, warmups) = (&self.case.name, self.case.warmup);
+        match self.describe_attempt() {
+            _ if self.is_warming_up() => {
+                format!("{name} (warm-up {} of {warmups})", self.warmups_done + 1)
+            }
+            attempt if attempt.is_empty() => name.clone(),
+            attempt => format!("{name} ({attempt})"),
+        }
+    }
+
     /// Without `ports`, each has a placeholder.
     fn job(&self, turn: usize, dir: &Path, ports: Option<Arc<dyn Ports>>) -> Result<Job<'m>> {
-        let tried = self.search.as_ref().map(|search| search.value);
-        self.case.job(turn, tried, dir, ports, &|Target { case, turn }| {
-            let last = self.after.get(&case).cloned().unwrap_or_default();
-            let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
-            folder.unwrap_or(last).to_string_lossy().into_owned()
-        })
+        self.job_at(turn, self.tried(), dir, ports)
+    }
+
+    fn job_at(
+        &self,
+        turn: usize,
+        tried: Option<usize>,
+        dir: &Path,
+        ports: Option<Arc<dyn Ports>>,
+    ) -> Result<Job<'m>> {
+        let folder = |target| self.folder_of(target).to_string_lossy().into_owned();
+        self.case.job(turn, tried, dir, ports, &folder)
+    }
+
+    /// One attempt is named by its real folder, which stays the same whatever becomes of the others.
+    fn folder_of(&self, Target { case, turn }: Target) -> PathBuf {
+        let last = self.after.get(&case).cloned().unwrap_or_default();
+        let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
+        folder.map_or(last, |folder| folder.read_link().unwrap_or(folder))
     }
 
     /// Its inputs as they are now. `None` if a template cannot be filled in.
     pub fn snapshot(&self, context: &Context) -> Option<Snapshot> {
         let Self { case, record, rounds, after, .. } = self;
-        let jobs = (0..case.turns()).map(|turn| self.job(turn, Path::new(SOME_DIR), None).ok());
+        let jobs =
+            (0..case.turns()).map(|turn| self.job_at(turn, None, Path::new(SOME_DIR), None).ok());
         let (jobs, after) = (jobs.collect::<Option<Vec<_>>>()?, after.values());
         Some(Snapshot::take(&context.environment, case, &record.planned, &jobs, rounds.size, after))
-    }
-
-    pub fn take_in(&mut self, outcome: Outcome<'m>) {
-        self.snapshot = self.snapshot.take().or(outcome.snapshot);
-        match outcome.void {
-            Some(Void::NotMade) => return,
-            Some(Void::Suspended) => {
-                self.suspensions += 1;
-                return self.record.add_note("an attempt was suspended, and was made again".into());
-            }
-            None => self.suspensions = 0,
-        }
-        let Measurement { status, mut reasons, tail, samples, golden, captured, notes, power } =
-            outcome.measurement;
-        let turn = self.attempts_done() % self.case.turns();
-        if let Some((name, value)) = self.case.repeat_value(turn) {
-            let value = manifest::label(value);
-            reasons.iter_mut().for_each(|reason| *reason = format!("{name}={value}: {reason}"));
-        }
-        notes.into_iter().for_each(|note| self.record.add_note(note));
-        let CaseRecord { measured, verdict, .. } = &mut self.record;
-        (verdict.status, verdict.reasons) = (status, reasons);
-        (measured.command, measured.program) = (outcome.command, outcome.program);
-        measured.prepare = outcome.prepare;
-        (measured.tail, measured.power, measured.services) = (tail, power, outcome.services);
-        measured.dir = outcome.dir.to_string_lossy().into_owned();
-        self.time += outcome.time;
-        if self.is_warming_up() && status == Status::Passed {
-            self.warmups_done += 1;
-            return;
-        }
-        self.evidence.push(Evidence { golden, captured });
-        for sample in samples {
-            let empty =
-                || Series { metric: sample.metric, point: sample.point(), samples: Vec::new() };
-            self.series.entry(sample.name()).or_insert_with(empty).samples.push(sample.value);
-        }
-        self.advance_search(outcome.is_too_large);
     }
 
     pub fn wants_attempt(&self, context: &Context) -> bool {
@@ -153,6 +180,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     pub fn stop(&mut self, status: Status, reason: String) {
         (self.record.verdict.status, self.record.verdict.reasons) = (status, vec![reason]);
         self.evidence.push(Evidence::default());
+        self.has_made = true;
     }
 
     pub fn stop_for(&mut self, failure: setup::Failure) {
@@ -162,15 +190,21 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             (Some(failure.command), failure.tail);
     }
 
+    /// Whether nothing has changed since. Followers need its folder, which may have been pruned.
+    pub fn can_keep(&self, result: &WholeResult, is_awaited: bool, context: &Context) -> bool {
+        (!is_awaited || Path::new(&result.record.measured.dir).is_dir())
+            && self.snapshot(context).is_some_and(|now| now.matches(&result.inputs, result.time))
+    }
+
     /// Ends the case with an earlier run's samples and output, to be judged afresh.
-    pub fn keep(mut self, earlier: Earlier, context: &Context) -> Finished<'a, 'm> {
+    pub fn keep(mut self, earlier: WholeResult, context: &Context) -> Finished<'a, 'm> {
         self.adopt(earlier.record, earlier.evidence);
         self.conclude(Some(earlier.inputs), context)
     }
 
     /// What the xrun that submitted this job needs to judge the case.
-    pub fn into_reply(mut self) -> CaseReply {
-        self.gather_evidence();
+    pub fn into_reply(mut self, context: &Context) -> CaseReply {
+        self.wrap_up(context);
         self.record.verdict.metrics = judge::metrics(&self.series, self.case, None);
         let outputs = self.snapshot.map_or_else(Vec::new, |it| it.into_inputs().outputs);
         CaseReply { record: self.record, evidence: self.evidence, outputs, time: self.time }
@@ -187,6 +221,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     fn adopt(&mut self, other: CaseRecord, evidence: Vec<Evidence>) -> Verdict {
         let CaseRecord { planned: _, measured, mut verdict } = other;
         (self.record.measured, self.evidence) = (measured, evidence);
+        (self.series, self.search, self.kept) = Default::default();
         for (name, MetricRecord { point, samples, .. }) in verdict.metrics.drain(..) {
             let wanted = point.as_ref().map_or(&name, |point| &point.metric);
             let metric = self.case.spec().metrics.iter().find(|metric| metric.name == *wanted);
@@ -196,9 +231,18 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         verdict
     }
 
-    pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
+    /// To be called after the last attempt.
+    fn wrap_up(&mut self, context: &Context) {
+        self.settle_folder(context);
+        if self.kept > 0 && !self.has_made {
+            self.record.measured.kept_from = self.kept_from.take();
+        }
         self.gather_evidence();
-        let inputs = self.snapshot.take().map(Snapshot::into_inputs);
+    }
+
+    pub fn finish(mut self, context: &Context) -> Finished<'a, 'm> {
+        self.wrap_up(context);
+        let inputs = self.inputs_so_far();
         self.conclude(inputs, context)
     }
 

@@ -90,7 +90,8 @@ impl CaseRun<'_, '_> {
     fn start_afresh(&mut self) {
         (self.series, self.evidence, self.warmups_done) = Default::default();
         let CaseRecord { measured, verdict, .. } = &mut self.record;
-        (measured.tail, measured.notes, measured.power, *verdict) = Default::default();
+        (measured.tail, measured.notes, measured.power, measured.attempts, *verdict) =
+            Default::default();
     }
 
     /// Gives the case the results of the largest value that passed, and returns that.
@@ -104,7 +105,7 @@ impl CaseRun<'_, '_> {
         };
         search.value = value;
         (self.record, self.series, self.evidence) = (record, series, evidence);
-        self.warmups_done = self.case.warmup;
+        self.warmups_done = if self.has_made { self.case.warmup } else { 0 };
         if search.smallest_too_large.is_none() {
             let note = format!("the limit was not found: {param}={value} passes; raise search.to");
             self.record.add_note(note);

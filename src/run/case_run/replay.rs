@@ -1,0 +1,210 @@
+//! `--resume` within a case: a stored attempt that still holds takes the place of a new one.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::stored::{NotedPorts, revive};
+use super::{CaseRun, Outcome};
+use crate::execute::{Ending, signals};
+use crate::manifest::Result;
+use crate::measure::{Measurement, Power};
+use crate::plan::{Job, SOME_DIR};
+use crate::record::{AttemptInputs, Inputs, Platform, Slot, Stock, StoredAttempt};
+use crate::resume::{Shelf, Snapshot, Watch, attempt_inputs};
+use crate::run::Context;
+use crate::store;
+
+impl<'m> CaseRun<'_, 'm> {
+    pub fn offer(&mut self, stock: Stock) {
+        self.shelf = Shelf::new(stock);
+    }
+
+    pub fn stock(&self) -> &Stock {
+        &self.shelf.stock
+    }
+
+    /// Takes in stored attempts until the case ends or one has to be made. If a stored one would
+    /// not do, says why.
+    pub fn catch_up(&mut self, context: &Context) -> Option<String> {
+        while !self.stock().attempts.is_empty()
+            && self.wants_attempt(context)
+            && !signals::interrupted()
+        {
+            let outcome = match self.replay(context)? {
+                Ok(outcome) => outcome,
+                Err(why) => return Some(why),
+            };
+            if self.snapshot.is_none() {
+                self.snapshot = self.snapshot(context);
+            }
+            if let Some((snapshot, run)) = self.snapshot.as_mut().zip(outcome.kept_from.as_ref()) {
+                snapshot.add_outputs(self.shelf.outputs_in(run));
+            }
+            self.take_in(outcome);
+        }
+        None
+    }
+
+    /// For `xrun list`: how many attempts would be kept, and for each of the others, why it would
+    /// not. A search is followed only as far as it is known.
+    pub fn foresee(&mut self, context: &Context) -> (usize, Vec<(String, Option<String>)>) {
+        let mut missing = Vec::new();
+        loop {
+            let why = self.catch_up(context);
+            if !self.wants_attempt(context) {
+                break;
+            }
+            missing.push((self.describe_attempt(), why));
+            if self.search.is_some() {
+                break;
+            }
+            self.warmups_done = self.case.warmup;
+            let number = (self.attempts_done() + 1).to_string();
+            let dir =
+                self.folder_in(&context.folder.case_dir(self.index, &self.case.name)).join(number);
+            self.take_in(Outcome { dir, ..Outcome::default() });
+        }
+        self.settle_folder(context);
+        (self.kept, missing)
+    }
+
+    pub fn inputs_so_far(&mut self) -> Option<Inputs> {
+        self.snapshot.take().map(Snapshot::into_inputs)
+    }
+
+    pub(super) fn slot(&self) -> Slot {
+        let value = self.case.repeat_value(self.turn()).map(|(_, value)| value.to_string());
+        Slot { tried: self.tried(), value, repeat: self.attempts_done() / self.case.turns() }
+    }
+
+    /// For each turn, what the login node of a site sees. Its jobs go by that.
+    pub fn platforms(&self, context: &Context) -> Result<Vec<Platform>> {
+        (0..self.case.turns()).map(|turn| self.first_platform(context, turn)).collect()
+    }
+
+    fn first_platform(&self, context: &Context, turn: usize) -> Result<Platform> {
+        let job = self.job_at(turn, None, Path::new(SOME_DIR), None)?;
+        Ok(context.environment.platform(self.case, &job))
+    }
+
+    /// Of the attempt that is due, whose job is `planned`.
+    pub(super) fn platform(&self, context: &Context, planned: &Job) -> Result<Platform> {
+        match self.given_platforms.get(self.turn()) {
+            Some(given) => Ok(given.clone()),
+            None if context.environment.site.is_some() => self.first_platform(context, self.turn()),
+            None => Ok(context.environment.platform(self.case, planned)),
+        }
+    }
+
+    /// The job of the attempt that is due, with placeholders, and its files as they are now.
+    pub(super) fn watch(&self, context: &Context) -> Result<(Job<'m>, Watch)> {
+        let planned = self.job(self.turn(), Path::new(SOME_DIR), None)?;
+        let watch =
+            Watch::of(&context.environment.hashes, self.case, std::slice::from_ref(&planned));
+        Ok((planned, watch))
+    }
+
+    pub(super) fn inputs(
+        &self,
+        context: &Context,
+        planned: &Job,
+        watch: &Watch,
+    ) -> Result<AttemptInputs> {
+        let setup = self.case.setup(self.turn(), Path::new(SOME_DIR))?;
+        let after = self.case.targets(self.turn()).map(|target| self.folder_of(target));
+        let platform = self.platform(context, planned)?;
+        Ok(attempt_inputs(planned, setup.as_ref(), &BTreeSet::from_iter(after), platform, watch))
+    }
+
+    /// `None` if the attempt that is due was never finished.
+    fn replay(&self, context: &Context) -> Option<std::result::Result<Outcome<'m>, String>> {
+        let slot = self.slot();
+        let mut candidates = self.shelf.candidates(&slot).peekable();
+        candidates.peek()?;
+        let (planned, watch) = self.watch(context).ok()?;
+        let now = self.inputs(context, &planned, &watch).ok()?;
+        let mut first_why = None;
+        for stored in candidates {
+            match self
+                .shelf
+                .check(stored, &now, &watch)
+                .and_then(|()| self.read_again(context, stored))
+            {
+                Ok(outcome) => return Some(Ok(outcome)),
+                Err(why) => first_why = first_why.or(Some(why)),
+            }
+        }
+        first_why.map(Err)
+    }
+
+    fn read_again(
+        &self,
+        context: &Context,
+        stored: &StoredAttempt,
+    ) -> std::result::Result<Outcome<'m>, String> {
+        let ports = Arc::new(NotedPorts::of(stored));
+        let job = self.job(self.turn(), &stored.dir, Some(ports)).map_err(|it| it.to_string())?;
+        let attempt = revive(stored, &job)?;
+        let measurement = if stored.is_warmup {
+            Measurement::of_warmup(&job, &attempt)
+        } else if self.case.spec().power.is_some() {
+            let trace = store::load_trace(&stored.dir).ok_or("it has no readings for [power]")?;
+            let power = Power::of(&job, &attempt, trace);
+            Measurement::of_stored(&job, &attempt, Some(&power), &stored.copies)
+        } else {
+            Measurement::of_stored(&job, &attempt, None, &stored.copies)
+        };
+        let outcome = self.outcome(context, &job, &attempt, measurement, stored.started.clone());
+        let has_ended_well = attempt.fault.is_none()
+            && matches!(attempt.ending, Ending::Exited(code) if job.exit.allows(code));
+        if outcome.is_too_large || (!stored.is_warmup && (has_ended_well || self.can_excuse())) {
+            Ok(Outcome {
+                kept_from: Some(stored.run.clone()),
+                node: stored.node.clone(),
+                ..outcome
+            })
+        } else if attempt.ending == Ending::TimedOut {
+            Err("it timed out".to_owned())
+        } else {
+            Err("it crashed".to_owned())
+        }
+    }
+
+    /// Where the attempts go, within a folder of the case.
+    pub(super) fn folder_in(&self, case_dir: &Path) -> PathBuf {
+        self.tried()
+            .map_or_else(|| case_dir.to_owned(), |value| case_dir.join(format!("at-{value}")))
+    }
+
+    /// Followers and readers find a case's attempts side by side, by number. Where some were kept,
+    /// an earlier run may have them so, which keeps its followers too. Else this one gets links.
+    pub(super) fn settle_folder(&mut self, context: &Context) {
+        let Some(attempts) = self.record.measured.attempts.as_ref().filter(|_| self.kept > 0)
+        else {
+            return;
+        };
+        let dirs = || {
+            (1..).zip(&attempts.each).map(|(n, it): (usize, _)| (n.to_string(), Path::new(&it.dir)))
+        };
+        let has = |folder: &Path, name: &str, dir: &Path| {
+            let path = folder.join(name);
+            path == dir || path.read_link().is_ok_and(|target| target == dir)
+        };
+        let mut earlier = self.stock().folders.iter().rev().map(|folder| self.folder_in(folder));
+        let folder = earlier.find(|folder| dirs().all(|(name, dir)| has(folder, &name, dir)));
+        let folder = folder.or_else(|| {
+            let own = self.folder_in(&context.folder.case_dir(self.index, &self.case.name));
+            std::fs::create_dir_all(&own).ok()?;
+            let mut absent = dirs().filter(|(name, dir)| !has(&own, name, dir));
+            absent
+                .try_for_each(|(name, dir)| std::os::unix::fs::symlink(dir, own.join(name)))
+                .ok()?;
+            Some(own)
+        });
+        let last = dirs().find(|(_, dir)| *dir == Path::new(&self.record.measured.dir));
+        if let Some((folder, (name, _))) = folder.zip(last) {
+            self.record.measured.dir = folder.join(name).to_string_lossy().into_owned();
+        }
+    }
+}

@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::baseline_file::Samples;
 use super::statistics::{interval, summarise};
-use crate::manifest::{Better, Metric, Tolerance, units};
+use crate::manifest::{Better, Metric, Summary, Tolerance, units};
 use crate::plan::Case;
 use crate::record::{MetricRecord, Point};
 
@@ -70,6 +70,16 @@ pub fn rejudge(metric: &str, new: &MetricRecord, old: &MetricRecord) -> MetricRe
 }
 
 impl MetricRecord {
+    /// With the value that another summary gives, to be set beside a record that has that one.
+    pub fn summarised_by(&self, summary: Summary) -> Self {
+        if summary == self.summary || self.samples.is_empty() {
+            return self.clone();
+        }
+        let (value, interval) =
+            (summarise(summary, &self.samples), interval(summary, &self.samples));
+        Self { value, interval, summary, ..self.clone() }
+    }
+
     /// There is no baseline if the unit has come, gone, or changed to one of another kind.
     fn against(mut self, metric: &str, samples: &[f64], unit: Option<&str>) -> Self {
         let old = (!samples.is_empty()).then(|| summarise(self.summary, samples));
@@ -107,14 +117,15 @@ impl MetricRecord {
     }
 
     /// Whether it is near enough to a regression, or far enough into one, to be measured again.
+    /// More samples cannot improve on the worst one.
     pub fn is_suspect(&self) -> bool {
-        self.is_worse_past(DOUBT) == Some(true)
+        let worst = if self.better == Some(Better::Higher) { Summary::Min } else { Summary::Max };
+        self.summary != worst && self.is_worse_past(DOUBT) == Some(true)
     }
 
     /// How far apart its samples are, if that is more than its tolerance.
     pub fn scatter(&self) -> Option<String> {
-        let low = self.samples.iter().copied().reduce(f64::min)?;
-        let high = self.samples.iter().copied().reduce(f64::max)?;
+        let [low, high] = [Summary::Min, Summary::Max].map(|end| summarise(end, &self.samples));
         let tolerance =
             self.tolerance.filter(|it| !it.allows(self.value, self.value + (high - low)))?;
         let (low, high) = (brief(low), brief(high));

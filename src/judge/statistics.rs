@@ -10,6 +10,8 @@ pub fn summarise(summary: Summary, samples: &[f64]) -> f64 {
     match summary {
         Summary::Median => median(samples),
         Summary::Mean => mean(samples),
+        Summary::Min => samples.iter().copied().fold(f64::INFINITY, f64::min),
+        Summary::Max => samples.iter().copied().fold(f64::NEG_INFINITY, f64::max),
     }
 }
 
@@ -18,6 +20,8 @@ pub fn interval(summary: Summary, samples: &[f64]) -> Option<[f64; 2]> {
     let interval = match summary {
         Summary::Median => of_median(samples),
         Summary::Mean => of_mean(samples),
+        // No number of samples bounds how far the next may lie beyond them.
+        Summary::Min | Summary::Max => None,
     };
     interval.filter(|ends| ends.iter().all(|end| end.is_finite()))
 }

@@ -201,7 +201,7 @@ pub const METRIC: Keys = &[
     key("equals", Number, "What every sample must be, on any machine."),
     WHEN,
     key("by", Either(&Map(&Text), &List(&Text)), "Groups of the pattern, JSON keys or CSV columns that act as params, for a table or a curve out of one run. A table gives them other names."),
-    key("summary", OneOf(&["median", "mean"]), r#"How the samples become one value; "mean" is shown as mean ± sd."#).or("median"),
+    key("summary", OneOf(&["median", "mean", "min", "max"]), r#"How the samples become one value; "mean" is shown as mean ± sd."#).or("median"),
     key("portable", Flag, "One baseline serves all machines, and the case need not run alone.").or("false"),
     key("optional", Flag, "The case does not fail if the value is missing.").or("false"),
     key("description", Text, "What it means. Reports print this under each table that shows it."),

@@ -27,7 +27,9 @@ type Pair<'a> = [Option<&'a CaseRecord>; 2];
 
 struct Row<'a> {
     case: String,
-    old: Option<&'a MetricRecord>,
+    pair: [&'a CaseRecord; 2],
+    /// Summarised as `new` is.
+    old: Option<MetricRecord>,
     /// Judged against `old`.
     new: Option<MetricRecord>,
 }
@@ -160,8 +162,8 @@ fn rows<'a>(old: &'a CaseRecord, new: &'a CaseRecord) -> Vec<(&'a str, Row<'a>)>
     let row = |filed: &'a str, metric: &'a MetricRecord, judged| {
         let name = plain_name(filed, metric);
         let case = format!("{} {}", new.planned.name, filed.strip_prefix(name).unwrap_or(filed));
-        let (case, old) = (case.trim_end().to_owned(), old.verdict.metrics.get(filed));
-        (name, Row { case, old, new: judged })
+        let before = old.verdict.metrics.get(filed).map(|it| it.summarised_by(metric.summary));
+        (name, Row { case: case.trim_end().to_owned(), pair: [old, new], old: before, new: judged })
     };
     let (mut rows, mut regressions) = (Vec::new(), 0);
     for (filed, metric) in &new.verdict.metrics {
@@ -196,12 +198,20 @@ fn runs(a: &RunRecord, b: &RunRecord) -> Table {
 }
 
 fn values(name: &str, rows: &[Row]) -> Table {
-    let metrics = || rows.iter().flat_map(|row| row.old.into_iter().chain(&row.new));
+    let metrics = || rows.iter().flat_map(|row| row.old.iter().chain(&row.new));
     let series = Series::new(name, metrics());
     let columns = vec![
         Column::key("case", rows.iter().map(|row| Some(row.case.clone()))),
-        Column::numbers("", "A", rows.iter().map(|row| Some(series.value(row.old?)))),
-        Column::numbers("", "B", rows.iter().map(|row| Some(series.value(row.new.as_ref()?)))),
+        Column::numbers(
+            "",
+            "A",
+            rows.iter().map(|row| Some(series.of_case(row.old.as_ref()?, row.pair[0]))),
+        ),
+        Column::numbers(
+            "",
+            "B",
+            rows.iter().map(|row| Some(series.of_case(row.new.as_ref()?, row.pair[1]))),
+        ),
         Column::numbers("", "B vs A", rows.iter().map(|row| change(row.new.as_ref()?))),
     ];
     let notes = series.descriptions.into_iter().chain(legend(metrics())).collect();

@@ -136,9 +136,12 @@ impl Trend {
         let metrics = || self.runs.iter().map(|past| &past.metric);
         let series = Series::new(name, metrics());
         let values = self.runs.iter().map(|past| Some(series.counted(&past.metric, past.attempts)));
-        let steps = metrics()
-            .zip(metrics().skip(1))
-            .map(|(old, new)| Some(difference(in_unit_of(old.value, old, new)?, new.value).into()));
+        let steps = metrics().zip(metrics().skip(1)).map(|(old, new)| {
+            Some(
+                difference(in_unit_of(old.summarised_by(new.summary).value, old, new)?, new.value)
+                    .into(),
+            )
+        });
         let columns = vec![
             Column::key("run", labels().map(|label| Some(label.run.clone()))),
             Column::words("name", labels().map(|label| label.name.clone().map(Cell::from))),

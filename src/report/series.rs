@@ -154,9 +154,9 @@ pub fn legend_of<'a>(
     metrics: impl Iterator<Item = &'a MetricRecord>,
     spread: Option<Spread>,
 ) -> Option<String> {
-    let mut summaries = grouped(metrics.map(|metric| (summary_name(metric.summary), metric)));
-    summaries.sort_by_cached_key(|_, metrics| metrics[0].summary == Summary::Mean);
-    let part = |(name, metrics): (&str, Vec<&MetricRecord>)| {
+    let mut summaries = grouped(metrics.map(|metric| (metric.summary, metric)));
+    summaries.sort_by_cached_key(|summary, _| *summary == Summary::Mean);
+    let part = |(name, metrics): (Summary, Vec<&MetricRecord>)| {
         let counts = || metrics.iter().map(|metric| metric.samples.len());
         let samples = match (counts().min()?, counts().max()?) {
             _ if spread.is_none() && metrics[0].summary == Summary::Mean => {
@@ -177,11 +177,4 @@ pub fn legend_of<'a>(
         })
     };
     summaries.into_iter().filter_map(part).reduce(|parts, part| format!("{parts}; {part}"))
-}
-
-fn summary_name(summary: Summary) -> &'static str {
-    match summary {
-        Summary::Median => "median",
-        Summary::Mean => "mean",
-    }
 }

@@ -45,7 +45,7 @@ quantity!(ExpectedExit, r#"an exit code from 0 to 255, a list of them, or "nonze
 quantity!(Streams, r#""stdout", "stderr" or "both""#);
 quantity!(Better, r#""higher" or "lower""#);
 quantity!(Take, r#""last", "first", "min", "max", "mean", "median" or "sum""#);
-quantity!(Summary, r#""median" or "mean""#);
+quantity!(Summary, r#""median", "mean", "min" or "max""#);
 quantity!(crate::manifest::ContainerEngine, r#""apptainer", "singularity", "podman" or "docker""#);
 quantity!(Decimal, r#""." or ",""#);
 
@@ -60,11 +60,14 @@ fn whole_number(value: &Value) -> Option<usize> {
 }
 
 /// How a metric's samples become one value.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Summary {
     Median,
     Mean,
+    Min,
+    Max,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, strum::Display)]

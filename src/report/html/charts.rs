@@ -33,7 +33,9 @@ impl Mark {
     /// In the unit of `first`, if it can be.
     pub fn of(metric: &MetricRecord, first: &MetricRecord) -> Option<Self> {
         let (low, high) = match metric.summary {
-            Summary::Median => super::axis::extent(metric.samples.iter().copied()),
+            Summary::Median | Summary::Min | Summary::Max => {
+                super::axis::extent(metric.samples.iter().copied())
+            }
             Summary::Mean => {
                 let sd = deviation(metric).unwrap_or(0.0);
                 (metric.value - sd, metric.value + sd)
@@ -150,6 +152,8 @@ pub fn caption(name: &str, metric: &MetricRecord, has_spread: bool) -> String {
     let better = metric.better.map(|better| format!("{better} is better"));
     let spread = has_spread.then_some(match metric.summary {
         Summary::Median => "median and range",
+        Summary::Min => "min and range",
+        Summary::Max => "max and range",
         Summary::Mean => "mean ± sd",
     });
     let remarks = [metric.unit.as_deref(), better.as_deref(), spread];

@@ -10,6 +10,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 pub use checkout::Checkout;
+pub use git::git;
 pub use kept::{Kept, kept};
 
 use crate::paths::shown;

@@ -5,6 +5,7 @@ use super::warnings::announce;
 use crate::cluster::{self, Cluster};
 use crate::error::{Error, Exit};
 use crate::execute::{Apps, Machine, end_if_killed, signals};
+use crate::manifest::Manifest;
 use crate::options::RunOptions;
 use crate::output::{say, say_error, warn};
 use crate::plan::{self, Case};
@@ -24,7 +25,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         Some(cluster) => (cluster.plan(selection)?, cluster.hardware(name)),
         None => {
             let cases = plan::plan(&manifests, selection, &mut machine)?;
-            find_gpus_if_they_matter(&mut machine, &cases, options)?;
+            find_gpus_if_they_matter(&mut machine, &manifests, &cases, options)?;
             (cases, options.hardware(&machine))
         }
     };
@@ -99,13 +100,11 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
 /// They are part of the machine's name, which baselines need and lasting reports state.
 fn find_gpus_if_they_matter(
     machine: &mut Machine,
+    manifests: &[Manifest],
     cases: &[Case],
     options: &RunOptions,
 ) -> Result<(), Error> {
-    let was_judged = || {
-        let mut sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.manifest(), b.manifest()));
-        sweeps.any(|cases| store::has_baselines(cases[0].manifest()))
-    };
+    let was_judged = || manifests.iter().any(store::has_baselines);
     if options.machine.is_none() && cases.iter().any(|case| case.is_judged) {
         machine.look_for_gpus()?;
     } else if (options.destination.format() != Format::Table || was_judged())

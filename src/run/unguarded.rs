@@ -1,5 +1,6 @@
 //! Cases and baselines that have lost each other.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use super::Context;
 use crate::grouping::{abridged, grouped};
 use crate::judge::{BaselineEntry, Finished, note_near_misses};
 use crate::manifest::{Manifest, Spec};
-use crate::paths::{resolved, shown};
+use crate::paths::{file_name, resolved, shown};
 use crate::plan::Selection;
 use crate::record::Gap;
 use crate::store::{self, PORTABLE};
@@ -44,7 +45,7 @@ pub fn lost_baselines(
             continue;
         };
         let run = cases.iter().map(|one| BaselineEntry::key_of(one.case));
-        let run = std::cell::LazyCell::new(|| HashSet::<_>::from_iter(run));
+        let run = LazyCell::new(|| HashSet::<_>::from_iter(run));
         for home in homes(context, &cases) {
             let file = store::load_baselines(manifest, home);
             let Ok(file) = file.map_err(|error| lost.push(error.to_string())) else { continue };
@@ -72,7 +73,7 @@ fn lost_manifests(context: &Context, manifests: &[Manifest], finished: &[Finishe
         return Vec::new();
     }
     let homes = homes(context, &Vec::from_iter(finished));
-    let homes = Vec::from_iter(homes.into_iter().map(crate::paths::file_name));
+    let homes = Vec::from_iter(homes.into_iter().map(file_name));
     // A folder outside the root may hold the baselines of other projects too.
     let own = manifests.iter().filter(|it| resolved(&it.reports).starts_with(&it.root));
     let mut lost = Vec::new();

@@ -51,7 +51,7 @@ fn a_mistake_in_by_is_refused_with_its_place() {
         ("metrics.wall_time.by = 'n'".to_owned(), "`by` cannot be used with a built-in"),
         (format!("{TIME}[metrics.x]\nformula = 'size'"), "no metric that is by it"),
         (format!("{TIME}[metrics.x]\nformula = 'time'\nby = 'n'"), "must be the same"),
-        (format!("{TIME}summary = 'average'"), r#""median" or "mean""#),
+        (format!("{TIME}summary = 'average'"), r#""median", "mean", "min" or "max""#),
     ] {
         Project::printing("", &rest).xrun("list m.toml").is_refused(message).says("m.toml:");
     }

@@ -84,6 +84,9 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         is_kept &= context.folder.store_header(&header).map_err(say_error).is_ok();
     }
     let run = RunRecord { header, cases: records };
+    if is_kept {
+        super::past_runs::summarise(context.folder.path(), &run);
+    }
     say("");
     is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
     for lost in lost {

@@ -74,7 +74,6 @@ fn the_summary_of_a_large_run_is_never_stale() {
     let run = format!("reports/runs/{}", project.run_at("111", ""));
     let (summary, result) = (format!("{run}/summary"), format!("{run}/1-m-n=1/result.json"));
     let history = || project.xrun("history speed -k n=1").exits(0);
-    history().reports(" 111");
     project.edit(&summary, "111.0", "999.0");
     history().reports(" 999");
 

@@ -172,7 +172,7 @@ n  try  status     speed
 }
 
 #[test]
-fn an_interrupted_search_reports_its_values_and_resuming_keeps_only_a_finished_one() {
+fn an_interrupted_search_reports_its_values_and_resuming_goes_on_from_there() {
     let script = format!("test {{{{ n }}}} = 4 -a ! -e ready && touch ready && sleep 60; {FITS}");
     let project = searching(&script, 4, "to = 6", "");
     let xrun = project.start_until("m.toml --format json", "ready");
@@ -183,7 +183,7 @@ fn an_interrupted_search_reports_its_values_and_resuming_keeps_only_a_finished_o
 
     let finished = project.cases("m.toml --resume").remove(0);
     let kept = project.cases("m.toml --resume").remove(0);
-    assert_eq!(project.read("log"), "1\n2\n4\n6\n5\n");
+    assert_eq!(project.read("log"), "4\n6\n5\n");
     assert_eq!((found(&kept), &kept["search"]), (Some(4.0), &finished["search"]));
 }
 

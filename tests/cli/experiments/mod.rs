@@ -1,6 +1,7 @@
 //! Builds, chains of cases, seeds, curves, noise, and runs that are resumed.
 
 mod after;
+mod attempts;
 mod between;
 mod noise;
 mod points;

@@ -4,7 +4,7 @@ use crate::project::{Project, Run, kill, sh};
 
 /// What runs on `--resume`, which must end with `code`.
 #[track_caller]
-fn resumed(project: &Project, arguments: &str, code: i32) -> String {
+pub fn resumed(project: &Project, arguments: &str, code: i32) -> String {
     project.take_log();
     project.xrun(&format!("m.toml -j 1 --resume {arguments}")).exits(code);
     project.take_log()
@@ -55,12 +55,12 @@ fn a_case_runs_again_when_its_manifest_params_program_or_files_change() {
     assert_eq!(resumed(&project, "", 0), "2");
     project.edit("m.toml", "[1, 2]", "[3, 1, 2]");
     assert_eq!(resumed(&project, "", 0), "3");
-    project.edit("common/base.toml", "1m", "2m");
+    project.edit("common/base.toml", "timeout", "env.LIMIT");
     assert_eq!(resumed(&project, "", 0), "3 1 2");
     project.write_program("bench", "echo $1 >> log");
     assert_eq!(resumed(&project, "-k n=1", 0), "1");
     assert_eq!(resumed(&project, "", 0), "3 2");
-    assert_eq!(resumed(&project, "-k n=1 --repeat 2", 0), "1 1");
+    assert_eq!(resumed(&project, "-k n=1 --repeat 2", 0), "1");
     Run::of(project.command("m.toml --resume -k n=2").env("MODE", "1")).exits(0);
     assert_eq!(project.take_log(), "2");
 }
@@ -72,7 +72,7 @@ fn a_case_runs_again_when_what_it_runs_after_does_and_else_gets_the_kept_folder(
     project.write("data", "one\n");
     project.run().exits(0);
     assert_eq!(resumed(&project, "", 0), "");
-    project.edit("m.toml", "after =", "tags = ['edited']\nafter =");
+    project.edit("m.toml", "cat ", "cat -u ");
     assert_eq!(resumed(&project, "", 0), "one");
     project.write("data", "two\n");
     assert_eq!(resumed(&project, "", 0), "train two");
@@ -110,7 +110,7 @@ fn kept_results_take_part_in_agreement_and_tables() {
 }
 
 #[test]
-fn a_damaged_result_costs_only_its_case() {
+fn a_damaged_result_hides_only_its_case_and_costs_no_attempt() {
     let project = Project::running("echo {{ n }} >> log", "params.n = [1, 2]");
     let dir = project.each("m.toml", "dir").remove(0);
     std::fs::write(Path::new(dir.as_str().unwrap()).with_file_name("result.json"), "{ \"na")
@@ -118,7 +118,7 @@ fn a_damaged_result_costs_only_its_case() {
     let cases = project.cases("report");
     assert_eq!([&cases[0]["status"], &cases[1]["status"]], ["interrupted", "passed"]);
     assert!(cases[0]["reasons"][0].as_str().unwrap().contains("result.json"));
-    assert_eq!(resumed(&project, "", 0), "1");
+    assert_eq!(resumed(&project, "", 0), "");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_result_that_finds_no_room_is_still_reported_and_costs_no_other() {
     assert_eq!(project.each("report", "status"), ["passed", "interrupted", "passed"]);
     project.take_log();
     project.xrun("m.toml --resume").exits(0);
-    assert_eq!(project.take_log(), "400");
+    assert_eq!(project.take_log(), "");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn results_can_be_named_on_the_command_line_but_must_be_new() {
 }
 
 #[test]
-fn resume_keeps_a_case_until_its_preset_says_something_else() {
+fn resume_keeps_a_case_whatever_its_preset_says() {
     let project = Project::running("echo ran >>log; cat output", "extends = 'xrun:stream'")
         .and("output", fixture(STREAM));
     project.run().exits(0);
@@ -93,5 +93,5 @@ fn resume_keeps_a_case_until_its_preset_says_something_else() {
     project.xrun("m.toml --resume").exits(0).says("1 kept");
     project.edit("common/stream.toml", "MB/s\"", "GB/s\"");
     project.xrun("m.toml --resume").exits(0);
-    assert_eq!(project.take_log(), "ran ran");
+    assert_eq!(project.take_log(), "ran");
 }

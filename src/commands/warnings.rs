@@ -50,7 +50,7 @@ fn obstacle_to_pinning(case: &Case, selection: &Selection) -> Option<&'static st
     let is_oci = case.runtime.as_ref().is_some_and(|runtime| runtime.engine.is_oci());
     let obstacles = [
         (selection.site.is_some(), "with --on: Slurm chooses and binds the cores"),
-        (is_oci, "under Podman or Docker: put --cpuset-cpus in container.flags"),
+        (is_oci, "under Podman or Docker: put --cpuset-cpus in launch.container.flags"),
         (!cfg!(target_os = "linux"), "on this system: it needs Linux"),
     ];
     obstacles.into_iter().find_map(|(holds, why)| (holds && case.is_pinned).then_some(why))

@@ -60,3 +60,18 @@ fn cases_side_by_side_are_pinned_to_different_cores_of_xruns_own() {
     let used = inner["cases"].as_array().unwrap().iter().map(stdout_of);
     assert_eq!(BTreeSet::from_iter(used).len(), 1);
 }
+
+#[test]
+fn compare_says_when_a_regression_came_with_a_much_busier_machine() {
+    let project = Project::printing("t=10", METRIC);
+    for (output, busy) in [("t=10", 0.1), ("t=20", 0.6)] {
+        project.write("output", output);
+        let result =
+            format!("{}/../result.json", project.cases("m.toml")[0]["dir"].as_str().unwrap());
+        let mut record = project.read_json(&result);
+        record["load"] = serde_json::json!({ "busy": busy, "seconds": 1.0 });
+        project.write(&result, record.to_string());
+    }
+    project.xrun("compare previous latest").fails_with("took 60% of its cores, up from 10%");
+    assert!(!project.xrun("compare latest previous").exits(0).stdout.contains("busier"));
+}

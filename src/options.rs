@@ -102,7 +102,8 @@ pub struct Destination {
     /// The format of the report [default: table]
     #[arg(long, value_enum)]
     pub format: Option<Format>,
-    /// Write the report to this file instead of stdout
+    /// Write the report to this file instead of stdout; with svg, into this folder
+    #[arg(required_if_eq("format", "svg"))]
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(report_file))]
     pub output: Option<PathBuf>,
 }

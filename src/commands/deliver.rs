@@ -8,7 +8,7 @@ use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
 
-use super::past_runs;
+use super::{past_runs, plot_files};
 use crate::options::Destination;
 use crate::output::{print, say, warn};
 use crate::record::RunRecord;
@@ -35,6 +35,7 @@ impl Destination {
             warn(format_args!("{path} gets a plain table; add --format {meant}"));
         }
         let prepared = match path.parent() {
+            _ if self.format() == Format::Svg => std::fs::create_dir_all(path),
             _ if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             folder => folder.map_or(Ok(()), std::fs::create_dir_all),
         };
@@ -70,6 +71,9 @@ pub fn deliver_all(
         return to_stdout(&report::render(runs, format, stdout_screen(), &history));
     };
     say(report::render(runs, Format::Table, screen(&io::stderr()), &history).trim_end());
+    if format == Format::Svg {
+        return plot_files::write(runs, path);
+    }
     let report = report::render(runs, format, Screen::default(), &history);
     // A pipe, a device or a link must be written to, not replaced.
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {

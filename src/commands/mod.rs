@@ -10,6 +10,7 @@ mod job;
 mod list;
 mod live;
 mod past_runs;
+mod plot_files;
 mod presets;
 mod prune;
 mod report;

@@ -7,7 +7,7 @@ use strum::{Display, VariantArray};
 
 use super::flat::flat_record;
 use super::{Against, Compared, Hardware, Load};
-use crate::manifest::{Better, ContainerEngine, Streams, Summary, TableSpec, Tolerance};
+use crate::manifest::{Better, ContainerEngine, PlotSpec, Streams, Summary, TableSpec, Tolerance};
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, Display, VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -74,6 +74,8 @@ flat_record! {
             /// The command line of its `[setup]`.
             setup: Option<String>,
             table: Option<TableSpec>,
+            #[serde(default)]
+            plots: Option<Vec<PlotSpec>>,
         }
         /// What its attempts left. `--resume` and `--on` take this over as it is.
         measured: Measured {
@@ -119,7 +121,7 @@ flat_record! {
     }
     keys: name manifest profile params status reasons dir metrics fallback gaps root command program
         setup kept_from tail rerun table machine job notes power search services container;
-    if_set: attempts prepare run load
+    if_set: plots attempts prepare run load
 }
 
 #[derive(Clone, Serialize, Deserialize)]

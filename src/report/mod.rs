@@ -27,6 +27,7 @@ use crate::record::RunRecord;
 pub use comparison::Comparison;
 pub use digest::{Outcome, Reading, Source, sections};
 pub use history::{History, RunList, Trend};
+pub use html::PlotFiles;
 pub use summary::{fallback_notices, source};
 pub use table::Table;
 pub use terminal::Screen;
@@ -42,6 +43,7 @@ pub enum Format {
     Junit,
     Latex,
     Html,
+    Svg,
 }
 
 impl Format {
@@ -54,6 +56,7 @@ impl Format {
             "xml" => Self::Junit,
             "tex" => Self::Latex,
             "html" => Self::Html,
+            "svg" => Self::Svg,
             _ => return None,
         })
     }
@@ -67,11 +70,12 @@ pub enum TextFormat {
     Markdown,
 }
 
-/// Only the table heeds `screen`, and only the page shows `history`.
+/// Only the table heeds `screen`, and only the page shows `history`. SVG is not one text: see
+/// `plot_files`.
 pub fn render(runs: &[&RunRecord], format: Format, screen: Screen, history: &History) -> String {
     let run = || pool::pooled(runs);
     match format {
-        Format::Table => screen.report(&run()),
+        Format::Table | Format::Svg => screen.report(&run()),
         Format::Json => json(runs),
         Format::Markdown => markdown::render(&run()),
         Format::Csv => csv::render(runs),
@@ -80,6 +84,10 @@ pub fn render(runs: &[&RunRecord], format: Format, screen: Screen, history: &His
         Format::Latex => latex::render(&run()),
         Format::Html => html::render(&run(), history),
     }
+}
+
+pub fn plot_files(runs: &[&RunRecord]) -> PlotFiles {
+    html::plot_files(&pool::pooled(runs).cases)
 }
 
 fn json(runs: &[&RunRecord]) -> String {

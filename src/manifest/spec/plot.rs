@@ -1,17 +1,19 @@
 //! `[[plot]]`.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Axes;
 use super::metric::Metric;
 use crate::manifest::tree::{Fields, Node, reference};
+use crate::manifest::value::quantity::Quantity;
 use crate::manifest::{Result, keys};
 
 /// In bytes, which leaves room for an ending on every file system.
 const LONGEST_NAME: usize = 200;
 
 /// A plot of a case's results. It is stored with them, and cases with equal specs share it.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PlotSpec {
     pub name: String,
     pub x: String,
@@ -20,6 +22,23 @@ pub struct PlotSpec {
     pub facet: Vec<String>,
     pub log_x: bool,
     pub log_y: bool,
+}
+
+/// The axes that are logarithmic.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Log {
+    X,
+    Y,
+    #[serde(alias = "xy")]
+    Both,
+}
+
+impl Quantity for Log {
+    const EXPECTED: &str = r#""x", "y", "xy" or "both""#;
+    fn from_value(value: &Value) -> Option<Self> {
+        Self::deserialize(value).ok()
+    }
 }
 
 pub(super) fn read_all(manifest: &Fields, axes: &Axes, all: &[Metric]) -> Result<Vec<PlotSpec>> {
@@ -54,17 +73,15 @@ impl PlotSpec {
             named.push(name.clone());
             Ok(name)
         };
-        let scale = |node| reference(node, "axis", keys::LOG_AXES);
-        let log = fields.items("log").map(scale).collect::<Result<Vec<_>>>()?;
-        let is_log = |axis| log.iter().any(|it| it == "both" || it.contains(axis));
+        let log: Vec<Log> = fields.list("log")?;
         Ok(Self {
             name: read_name(fields)?.unwrap_or_else(|| metrics[0].name.clone()),
             x: key(fields.node("x").ok_or_else(|| fields.missing("x"))?)?,
             y: metrics.iter().map(|metric| metric.name.clone()).collect(),
             series: fields.items("series").map(&mut key).collect::<Result<_>>()?,
             facet: fields.items("facet").map(&mut key).collect::<Result<_>>()?,
-            log_x: is_log('x'),
-            log_y: is_log('y'),
+            log_x: log.iter().any(|axes| *axes != Log::Y),
+            log_y: log.iter().any(|axes| *axes != Log::X),
         })
     }
 

@@ -1,76 +1,92 @@
-//! A bar chart. The bars lie flat, which leaves room for long names.
+//! Bar charts, with one axis for all panels. The bars lie flat, which leaves room for long names.
 
-use indexmap::{IndexMap, IndexSet};
-
-use super::axis::Axis;
-use super::charts::{COLOURS, Mark};
+use super::axis::{Axis, Scale};
+use super::figure::{Drawing, Figure, MOST_PANELS, PANEL_WIDTH, shortened, stroke, text, width};
+use super::results::{Mark, listing};
+use crate::grouping::grouped;
 use crate::report::digits::brief;
-use crate::report::table::markup;
 
-const WIDTH: f64 = 520.0;
-const LONGEST_LABEL: usize = 34;
+const MOST_BARS: usize = 48;
+const WIDEST_LABEL: f64 = 224.0;
 
-/// Each cluster has a label, and bars that know their place in `columns`.
-pub fn render(
-    name: &str,
-    clusters: &IndexMap<String, Vec<(usize, Mark)>>,
-    columns: &IndexSet<String>,
-) -> String {
-    let longest = clusters.keys().map(|label| label.chars().count()).max().unwrap_or(0);
-    let left = 16.0 + 6.6 * longest.min(LONGEST_LABEL) as f64;
-    let marks = || clusters.values().flatten().map(|(_, mark)| mark);
-    let ends = marks().flat_map(|mark| [mark.low, mark.high, 0.0]);
-    let axis = Axis::linear(ends, [left, WIDTH - 56.0]);
-    let thickness = (170.0 / marks().count() as f64).clamp(13.0, 24.0);
+/// It knows its places among the figure's facets and in its legend.
+pub struct Bar {
+    pub facet: usize,
+    pub series: usize,
+    /// Bars with one label stand together.
+    pub label: String,
+    pub mark: Mark,
+}
 
+/// `names` say what the labels and the values are.
+pub fn draw(names: [&str; 2], scale: Scale, mut bars: Vec<Bar>, mut figure: Figure) -> Figure {
+    let is_lost = |bar: &mut Bar| scale == Scale::Log && bar.mark.value <= 0.0;
+    let lost = Vec::from_iter(bars.extract_if(.., is_lost).map(|bar| bar.label));
+    if !lost.is_empty() {
+        let lost = listing(lost);
+        figure.notes.push(format!("Left out, as a log axis cannot show zero or less: {lost}."));
+    }
+    figure.note_limit(MOST_PANELS, figure.facets.len(), "panels");
+    let mut facets = Vec::from_iter(figure.facets.iter().take(MOST_PANELS).map(|_| Vec::new()));
+    bars.iter().filter(|bar| bar.facet < MOST_PANELS).for_each(|bar| facets[bar.facet].push(bar));
+    figure.note_limit(MOST_BARS, facets.iter().map(Vec::len).max().unwrap_or(0), "bars");
+    facets.iter_mut().for_each(|bars| bars.truncate(MOST_BARS));
+
+    let description = format!("Bar chart of {}", figure.title);
+    figure.drawing = Drawing { class: "bars", description, panels: Vec::new() };
+    let shown = || facets.iter().flatten();
+    if shown().next().is_some() {
+        let widest = shown().map(|bar| width(&bar.label)).fold(width(names[0]), f64::max);
+        let left = 16.0 + widest.min(WIDEST_LABEL);
+        // With half the value in view, a bar on a log axis has a length.
+        let ends = shown().flat_map(|Bar { mark, .. }| [mark.low, mark.value / 2.0, mark.high]);
+        let axis = Axis::for_results(ends, scale, [left, PANEL_WIDTH - 56.0]);
+        let panels = facets.iter().map(|bars| panel(names, &axis, left, bars, &figure.legend));
+        figure.drawing.panels = panels.collect();
+    }
+    figure
+}
+
+fn panel(
+    names: [&str; 2],
+    axis: &Axis,
+    left: f64,
+    bars: &[&Bar],
+    legend: &[String],
+) -> (String, f64) {
+    let thickness = (170.0 / bars.len() as f64).clamp(13.0, 24.0);
     let (mut shapes, mut top) = (String::new(), 6.0);
-    for (label, bars) in clusters {
-        shapes += &format!(
-            r#"<text class="label" x="{:.1}" y="{:.1}" text-anchor="end">{}</text>"#,
-            left - 8.0,
-            top + thickness * bars.len() as f64 / 2.0 + 3.0,
-            markup(&shortened(label))
-        );
-        for (column, mark) in bars {
+    for (label, cluster) in grouped(bars.iter().map(|bar| (&bar.label, bar))) {
+        let middle = top + thickness * cluster.len() as f64 / 2.0;
+        shapes += &text("label end", left - 8.0, middle + 3.0, &shortened(label, WIDEST_LABEL));
+        for Bar { series, mark, .. } in cluster {
             let [zero, end, low, high] = [0.0, mark.value, mark.low, mark.high].map(|x| axis.at(x));
             let middle = top + thickness / 2.0 - 1.0;
             shapes += &format!(
-                r#"<rect class="bar c{}" x="{:.1}" y="{top:.1}" width="{:.1}" height="{:.1}" rx="2">{}</rect>"#,
-                column % COLOURS,
+                r#"<rect class="bar {}" x="{:.1}" y="{top:.1}" width="{:.1}" height="{:.1}" rx="2">{}</rect>"#,
+                stroke(*series),
                 zero.min(end),
                 (end - zero).abs(),
                 thickness - 2.0,
-                mark.tip(format!("{label} {}", columns[*column]).trim())
+                mark.tip(format!("{label} {}", legend[*series]).trim())
             );
             if low < high {
                 shapes +=
                     &format!(r#"<path class="whisker" d="M{low:.1} {middle:.1}H{high:.1}"/>"#);
             }
-            let (x, y, value) = (high.max(zero) + 5.0, middle + 4.0, brief(mark.value));
-            shapes += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\">{value}</text>\n");
+            shapes +=
+                &(text("value", high.max(zero) + 5.0, middle + 4.0, &brief(mark.value)) + "\n");
             top += thickness;
         }
         top += 8.0;
     }
-    let tick = |(x, text)| {
-        format!(
-            r#"<path class="grid" d="M{x:.1} 0V{top:.1}"/><text x="{x:.1}" y="{:.1}" text-anchor="middle">{text}</text>"#,
-            top + 14.0
-        )
-    };
-    format!(
-        "<svg class=\"bars\" viewBox=\"0 0 {WIDTH} {:.0}\" role=\"img\" aria-label=\"Bar chart of {}\">{}\n{shapes}</svg>",
-        top + 20.0,
-        markup(name),
-        String::from_iter(axis.ticks().map(tick))
-    )
-}
-
-/// Names differ at either end more often than in the middle.
-fn shortened(label: &str) -> String {
-    let mut characters = Vec::from_iter(label.chars());
-    if characters.len() > LONGEST_LABEL {
-        characters.splice(LONGEST_LABEL / 3..characters.len() - LONGEST_LABEL * 2 / 3, ['…']);
+    let mut frame = String::new();
+    for (x, tick) in axis.ticks() {
+        frame += &format!(r#"<path class="grid" d="M{x:.1} 0V{top:.1}"/>"#);
+        frame += &text("middle", x, top + 14.0, &tick);
     }
-    String::from_iter(characters)
+    let name = shortened(&axis.named(names[1]), PANEL_WIDTH - left);
+    frame += &text("label middle", left.midpoint(PANEL_WIDTH - 56.0), top + 32.0, &name);
+    frame += &text("end", left - 8.0, top + 32.0, &shortened(names[0], WIDEST_LABEL));
+    (frame + &shapes, top + 40.0)
 }

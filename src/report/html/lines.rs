@@ -1,21 +1,27 @@
-//! A line plot over a numeric param.
+//! Line plots over a number, with one pair of axes for all panels.
 
-use super::axis::Axis;
-use super::charts::Mark;
+use super::axis::{Axis, Scale};
+use super::figure::{Drawing, Figure, MOST_PANELS, STROKES, shortened, stroke, text};
+use super::results::{Mark, listing};
 use crate::report::digits::brief;
-use crate::report::table::markup;
 
-const X_PIXELS: [f64; 2] = [58.0, 496.0];
-const Y_PIXELS: [f64; 2] = [204.0, 10.0];
+const X_PIXELS: [f64; 2] = [74.0, 496.0];
+const Y_PIXELS: [f64; 2] = [234.0, 10.0];
+const HEIGHT: f64 = 278.0;
+const MOST_CURVES: usize = 500;
 /// A curve with more points has no dots.
 const MOST_DOTS: usize = 32;
-/// A long curve is cut into this many stretches, of which each keeps its extremes.
-const STRETCHES: usize = 150;
+/// A curve keeps the extremes of each stretch of this many pixels.
+const STRETCH: f64 = 2.0;
 
 type Point = (f64, Mark);
 
-/// With its label.
-type Curve = (String, Vec<Point>);
+/// It knows its places among the figure's facets and in its legend.
+pub struct Curve {
+    pub facet: usize,
+    pub series: usize,
+    pub points: Vec<Point>,
+}
 
 /// A stretch of the x axis, to be shaded.
 #[derive(Clone, Copy)]
@@ -24,107 +30,136 @@ pub struct Band {
     pub label: &'static str,
 }
 
-/// There must be at least one curve.
-pub fn render(name: &str, x_name: &str, curves: &mut [Curve], band: Option<Band>) -> String {
-    let points = || curves.iter().flat_map(|(_, points)| points);
-    let mut xs = Vec::from_iter(points().map(|(x, _)| *x));
-    xs.extend(band.iter().flat_map(|band| band.span));
-    xs.sort_by(f64::total_cmp);
-    xs.dedup();
-    let x_axis = match xs.len() {
-        ..=1 => Axis::linear(xs.into_iter(), X_PIXELS),
-        _ => Axis::for_param(&xs, X_PIXELS),
-    };
-    let ys = Vec::from_iter(points().flat_map(|(_, mark)| [mark.low, mark.high]));
-    draw([x_name, name], [x_axis, Axis::for_results(&ys, Y_PIXELS)], curves, band)
+/// Of each pair, x comes first.
+pub struct Lines<'a> {
+    pub names: [&'a str; 2],
+    pub scales: [Scale; 2],
+    pub band: Option<Band>,
 }
 
-/// The same over seconds, with both axes from zero.
-pub fn over_time(name: &str, curves: &mut [Curve], band: Option<Band>) -> String {
-    let points = || curves.iter().flat_map(|(_, points)| points);
-    let x_axis = Axis::linear(points().map(|(x, _)| *x).chain([0.0]), X_PIXELS);
-    let y_axis = Axis::linear(points().map(|(_, mark)| mark.high).chain([0.0]), Y_PIXELS);
-    draw(["seconds", name], [x_axis, y_axis], curves, band)
+impl Lines<'_> {
+    pub fn draw(&self, mut curves: Vec<Curve>, mut figure: Figure) -> Figure {
+        let description = format!("{} over {}", figure.title, self.names[0]);
+        figure.drawing = Drawing { class: "lines", description, panels: Vec::new() };
+        self.keep_drawable(&mut curves, &mut figure);
+        let Some(last_facet) = curves.iter().map(|curve| curve.facet).max() else { return figure };
+        curves.iter_mut().for_each(|curve| curve.points.sort_by(|a, b| a.0.total_cmp(&b.0)));
+
+        let points = || curves.iter().flat_map(|curve| &curve.points);
+        let xs = points().map(|(x, _)| *x).chain(self.band.iter().flat_map(|band| band.span));
+        let ys = points().flat_map(|(_, mark)| [mark.low, mark.value, mark.high]);
+        let axes = [
+            Axis::for_param(xs.collect(), self.scales[0], X_PIXELS),
+            Axis::for_results(ys, self.scales[1], Y_PIXELS),
+        ];
+        let mut panels = vec![(self.frame(&axes), HEIGHT); last_facet + 1];
+        // The grey ones lie beneath.
+        curves.sort_by_key(|curve| curve.series < STROKES);
+        for curve in &curves {
+            let label = figure.legend.get(curve.series).map_or("", String::as_str);
+            let tip = |x: f64| format!("{label} {}={}", self.names[0], brief(x));
+            panels[curve.facet].0 += &curve.shapes(&axes, tip);
+        }
+        figure.drawing.panels = panels;
+        figure
+    }
+
+    /// Drops what cannot be drawn, and notes it.
+    fn keep_drawable(&self, curves: &mut Vec<Curve>, figure: &mut Figure) {
+        let (mut lost, mut losers) = (0, Vec::new());
+        for curve in curves.iter_mut() {
+            let fits = |axis: usize, value: f64| self.scales[axis] != Scale::Log || value > 0.0;
+            let before = curve.points.len();
+            curve.points.retain(|(x, mark)| fits(0, *x) && fits(1, mark.value));
+            lost += before - curve.points.len();
+            let label = figure.legend.get(curve.series).filter(|label| !label.is_empty());
+            losers.extend(label.filter(|_| curve.points.len() < before).cloned());
+        }
+        if lost > 0 {
+            let points = if lost == 1 { "point" } else { "points" };
+            let whose =
+                if losers.is_empty() { String::new() } else { format!(": {}", listing(losers)) };
+            figure.notes.push(format!(
+                "Left out {lost} {points} at or below zero, which a log axis cannot show{whose}."
+            ));
+        }
+        figure.note_limit(MOST_PANELS, figure.facets.len(), "panels");
+        curves.retain(|curve| !curve.points.is_empty() && curve.facet < MOST_PANELS);
+        figure.note_limit(MOST_CURVES, curves.len(), "curves");
+        curves.truncate(MOST_CURVES);
+        if let count @ 1.. = curves.iter().filter(|curve| curve.series >= STROKES).count() {
+            let all = figure.legend.len();
+            figure.notes.push(format!(
+                "The legend names {STROKES} of {all} series. The other {count} curves are light grey."
+            ));
+        }
+    }
+
+    fn frame(&self, [x_axis, y_axis]: &[Axis; 2]) -> String {
+        let ([left, right], [bottom, top]) = (X_PIXELS, Y_PIXELS);
+        let mut svg = String::new();
+        if let Some(Band { span, label }) = self.band {
+            let [start, end] = span.map(|x| x_axis.at(x));
+            let (width, height) = ((end - start).max(2.0), bottom - top);
+            svg += &format!(
+                r#"<rect class="band" x="{start:.1}" y="{top}" width="{width:.1}" height="{height}"/>"#
+            );
+            svg += &text("middle", start.midpoint(end), top - 5.0, label);
+        }
+        for (y, tick) in y_axis.ticks() {
+            svg += &format!(r#"<path class="grid" d="M{left} {y:.1}H{right}"/>"#);
+            svg += &text("end", left - 7.0, y + 4.0, &tick);
+        }
+        for (x, tick) in x_axis.ticks() {
+            svg += &format!(r#"<path class="grid" d="M{x:.1} {bottom}v4"/>"#);
+            svg += &text("middle", x, bottom + 17.0, &tick);
+        }
+        let x_name = shortened(&x_axis.named(self.names[0]), right - left);
+        svg += &text("label middle", left.midpoint(right), bottom + 36.0, &x_name);
+        let y_name = shortened(&y_axis.named(self.names[1]), HEIGHT);
+        let y_name = text("label middle", -bottom.midpoint(top), 17.0, &y_name);
+        svg + &format!("<g transform=\"rotate(-90)\">{y_name}</g>\n")
+    }
 }
 
-fn draw(
-    [x_name, name]: [&str; 2],
-    [x_axis, y_axis]: [Axis; 2],
-    curves: &mut [Curve],
-    band: Option<Band>,
-) -> String {
-    curves.iter_mut().for_each(|(_, points)| points.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let ([left, right], [bottom, top]) = (X_PIXELS, Y_PIXELS);
-    let mut svg = format!(
-        r#"<svg class="lines" viewBox="0 0 520 244" role="img" aria-label="{} over {}">"#,
-        markup(name),
-        markup(x_name)
-    );
-    if let Some(Band { span, label }) = band {
-        let [start, end] = span.map(|x| x_axis.at(x).min(right));
-        svg += &format!(
-            r#"<rect class="band" x="{start:.1}" y="{top}" width="{:.1}" height="{}"/><text x="{:.1}" y="{}" text-anchor="middle">{label}</text>"#,
-            (end - start).max(2.0),
-            bottom - top,
-            start.midpoint(end),
-            top - 7.0
-        );
+impl Curve {
+    fn shapes(&self, [x_axis, y_axis]: &[Axis; 2], tip: impl Fn(f64) -> String) -> String {
+        let trace = |height: fn(&Mark) -> f64| {
+            outline(self.points.iter().map(|(x, mark)| [x_axis.at(*x), y_axis.at(height(mark))]))
+        };
+        let list = |places: &[[f64; 2]]| {
+            String::from_iter(places.iter().map(|[x, y]| format!("{x:.1},{y:.1} ")))
+        };
+        let mut svg = format!("<g class=\"{}\">", stroke(self.series));
+        if self.series < STROKES && self.points.iter().any(|(_, mark)| mark.low < mark.high) {
+            let mut edge = trace(|mark| mark.high);
+            edge.extend(trace(|mark| mark.low).into_iter().rev());
+            // The band of a lone point has no width.
+            let shape = if self.points.len() == 1 { r#"polygon class="reach""# } else { "polygon" };
+            svg += &format!(r#"<{shape} points="{}"/>"#, list(&edge));
+        }
+        svg += &format!(r#"<polyline points="{}"/>"#, list(&trace(|mark| mark.value)));
+        let most_dots = if self.series < STROKES { MOST_DOTS } else { 1 };
+        for (x, mark) in self.points.iter().filter(|_| self.points.len() <= most_dots) {
+            let (cx, cy, tip) = (x_axis.at(*x), y_axis.at(mark.value), mark.tip(tip(*x).trim()));
+            svg += &format!(r#"<circle cx="{cx:.1}" cy="{cy:.1}" r="3">{tip}</circle>"#);
+        }
+        svg + "</g>\n"
     }
-    for (y, text) in y_axis.ticks() {
-        svg += &format!(
-            r#"<path class="grid" d="M{left} {y:.1}H{right}"/><text x="{}" y="{:.1}" text-anchor="end">{text}</text>"#,
-            left - 8.0,
-            y + 4.0
-        );
-    }
-    for (x, text) in x_axis.ticks() {
-        svg += &format!(
-            r#"<path class="grid" d="M{x:.1} {bottom}v4"/><text x="{x:.1}" y="221" text-anchor="middle">{text}</text>"#
-        );
-    }
-    let scales = match y_axis.remark() {
-        "" => x_axis.remark().to_owned(),
-        remark => format!("{}; {}{remark}", x_axis.remark(), markup(name)),
-    };
-    svg += &format!(
-        "<text class=\"label\" x=\"277\" y=\"240\" text-anchor=\"middle\">{}{scales}</text>\n",
-        markup(x_name)
-    );
-    for (colour, (label, points)) in curves.iter().enumerate() {
-        let tip = |x: f64| format!("{label} {x_name}={}", brief(x));
-        svg += &format!("<g class=\"c{colour}\">{}</g>\n", curve(points, [&x_axis, &y_axis], tip));
-    }
-    svg + "</svg>"
 }
 
-fn curve(points: &[Point], [x_axis, y_axis]: [&Axis; 2], tip: impl Fn(f64) -> String) -> String {
-    let points = outline(points);
-    let place = |x: f64, y: f64| format!("{:.1},{:.1} ", x_axis.at(x), y_axis.at(y));
-    let mut svg = String::new();
-    if points.iter().any(|(_, mark)| mark.low < mark.high) {
-        let upper = points.iter().map(|(x, mark)| place(*x, mark.high));
-        let lower = points.iter().rev().map(|(x, mark)| place(*x, mark.low));
-        svg += &format!(r#"<polygon points="{}"/>"#, String::from_iter(upper.chain(lower)));
+/// Few enough places to draw, among them both ends and every spike.
+fn outline(places: impl Iterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
+    let places = Vec::from_iter(places);
+    let mut kept = vec![places[0]];
+    for stretch in places.chunk_by(|a, b| (a[0] / STRETCH).floor() == (b[0] / STRETCH).floor()) {
+        let by_height = |a: &usize, b: &usize| stretch[*a][1].total_cmp(&stretch[*b][1]);
+        let all = 0..stretch.len();
+        let mut extremes = [all.clone().min_by(by_height), all.max_by(by_height)];
+        extremes.sort();
+        kept.extend(extremes.into_iter().flatten().map(|index| stretch[index]));
     }
-    let line = String::from_iter(points.iter().map(|(x, mark)| place(*x, mark.value)));
-    svg += &format!(r#"<polyline points="{line}"/>"#);
-    for (x, mark) in points.iter().filter(|_| points.len() <= MOST_DOTS) {
-        let (cx, cy, tip) = (x_axis.at(*x), y_axis.at(mark.value), mark.tip(tip(*x).trim()));
-        svg += &format!(r#"<circle cx="{cx:.1}" cy="{cy:.1}" r="3">{tip}</circle>"#);
-    }
-    svg
-}
-
-/// Few enough points to draw, among them both ends and every spike.
-fn outline(points: &[Point]) -> Vec<Point> {
-    let length = points.len().div_ceil(STRETCHES).max(1);
-    let by_value = |a: &usize, b: &usize| points[*a].1.value.total_cmp(&points[*b].1.value);
-    let extremes = (0..points.len()).step_by(length).flat_map(|start| {
-        let stretch = start..points.len().min(start + length);
-        [stretch.clone().min_by(by_value), stretch.max_by(by_value)]
-    });
-    let mut kept = Vec::from_iter(extremes.flatten().chain([0, points.len() - 1]));
-    kept.sort_unstable();
-    kept.dedup();
-    kept.into_iter().map(|index| points[index]).collect()
+    kept.push(places[places.len() - 1]);
+    kept.dedup_by(|a, b| (a[0] - b[0]).abs() < STRETCH && a[1] == b[1]);
+    kept
 }

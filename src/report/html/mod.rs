@@ -1,41 +1,61 @@
-//! The report as one page, which needs no script and no other file.
+//! The report as one page, which needs no other file, and its plots as files of their own.
 
 mod axis;
 mod bars;
 mod charts;
+mod figure;
+mod files;
 mod lines;
+mod plots;
 mod power;
+mod results;
 mod search;
+mod table;
 mod trends;
 
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexSet;
+use sha2::{Digest, Sha256};
+
+pub use self::files::{PlotFiles, plot_files};
 use super::history::History;
 use super::layout::{self, Sheet};
 use super::summary;
-use super::table::{Align, Cell, Column, Table, Tone, markup};
+use super::table::{Cell, Column, Table, markup};
+use crate::grouping::grouped;
 use crate::record::{CaseRecord, RunRecord, Status};
 
 const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("tables.js");
 /// Failures past this many start folded.
 const OPEN_FAILURES: usize = 5;
 
 pub fn render(run: &RunRecord, history: &History) -> String {
     let sheets = layout::sheets(&run.cases);
     let name = markup(&run.header.run);
+    // No script but ours may run.
+    let hash = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
+    let figure_style = figure::STYLE;
     let mut page = format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" \
-         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>xrun {name}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n"
+         content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{hash}'\">\n\
+         <title>xrun {name}</title>\n<style>\n{figure_style}{STYLE}</style>\n</head>\n<body>\n"
     );
     page += &header(run);
     page += &section("Failures", &failures(&run.cases));
-    page.extend(sheets.iter().map(results));
+    let plots = plots::figures(&run.cases).into_iter().map(|(_, figure)| figure);
+    page += &section("Plots", &charts::gallery(plots));
+    page.extend(sheets.iter().map(|sheet| results(sheet, &run.cases)));
+    page += &section("Other curves", &other_curves(&sheets, &run.cases));
     page.extend(run.cases.iter().filter_map(points_tried));
     page += &section("Power", &power::render(&run.cases));
     page += &section("History", &trends::render(run, history));
     page += &section("What ran", &commands(run));
-    page + "</body>\n</html>\n"
+    page + &format!("<script>{SCRIPT}</script>\n</body>\n</html>\n")
 }
 
 /// Nothing, if it has no content.
@@ -88,7 +108,7 @@ fn failures(cases: &[CaseRecord]) -> String {
     cases.iter().filter(|case| case.verdict.status.is_failure()).enumerate().map(failure).collect()
 }
 
-fn results(sheet: &Sheet) -> String {
+fn results(sheet: &Sheet, all: &[CaseRecord]) -> String {
     let Some(results) = sheet.table() else { return String::new() };
     let title = match (&sheet.title, sheet.metrics.join(", ")) {
         (Some(_), _) => results.title.clone(),
@@ -96,7 +116,38 @@ fn results(sheet: &Sheet) -> String {
         (None, metrics) if sheet.groups.is_empty() => metrics,
         (None, metrics) => format!("{metrics} by {}", sheet.groups.join(", ")),
     };
-    section(&title, &side_by_side(&results, &charts::render(sheet)))
+    // With those that gave no point, so that a chart can name them.
+    let origins = HashSet::<_>::from_iter(sheet.entries.iter().map(|entry| origin(entry.case)));
+    let cases = Vec::from_iter(all.iter().filter(|case| origins.contains(&origin(case))));
+    let figures = sheet.metrics.iter().flat_map(|metric| charts::figures(&cases, metric));
+    section(&title, &side_by_side(&results, &charts::gallery(figures)))
+}
+
+/// The cases of one origin have the same table.
+fn origin(case: &CaseRecord) -> (&str, Option<&str>) {
+    (&case.planned.manifest, case.planned.profile.as_deref())
+}
+
+/// The metrics that have `by`.
+fn curves<'a>(cases: &[&'a CaseRecord]) -> IndexSet<&'a str> {
+    let metrics = cases.iter().flat_map(|case| case.verdict.metrics.values());
+    metrics.filter_map(|metric| Some(metric.point.as_ref()?.metric.as_str())).collect()
+}
+
+/// Charts of those that are in no table.
+fn other_curves(sheets: &[Sheet], cases: &[CaseRecord]) -> String {
+    let mut tabled = HashSet::new();
+    for sheet in sheets {
+        for entry in &sheet.entries {
+            tabled.extend(sheet.metrics.iter().map(|metric| (origin(entry.case), *metric)));
+        }
+    }
+    let mut figures = Vec::new();
+    for (origin, cases) in grouped(cases.iter().map(|case| (origin(case), case))) {
+        let missed = curves(&cases).into_iter().filter(|it| !tabled.contains(&(origin, *it)));
+        figures.extend(missed.flat_map(|metric| charts::figures(&cases, metric)));
+    }
+    charts::gallery(figures.into_iter())
 }
 
 fn points_tried(case: &CaseRecord) -> Option<String> {
@@ -105,41 +156,7 @@ fn points_tried(case: &CaseRecord) -> Option<String> {
 }
 
 fn side_by_side(results: &Table, charts: &str) -> String {
-    format!("<div class=\"results\"><div>{}</div>\n{charts}</div>\n", table(results))
-}
-
-fn table(table: &Table) -> String {
-    let side = |column: &Column| if column.align == Align::Right { "number" } else { "text" };
-    let mut html = "<div class=\"scroll\"><table>\n<thead>".to_owned();
-    if table.has_groups() {
-        let heading = |group: &[Column]| match markup(&group[0].group) {
-            name if name.is_empty() => "<td></td>".to_owned(),
-            name => {
-                format!("<th class=\"group\" colspan=\"{}\"><div>{name}</div></th>", group.len())
-            }
-        };
-        html += &format!("<tr>{}</tr>", String::from_iter(table.groups().map(heading)));
-    }
-    let heading =
-        |column| format!("<th class=\"{}\">{}</th>", side(column), markup(&column.heading));
-    html += &format!("<tr>{}</tr></thead>\n", String::from_iter(table.columns.iter().map(heading)));
-    for cells in table.rows() {
-        let cells =
-            cells.map(|(column, it)| format!("<td class=\"{}\">{}</td>", side(column), cell(&it)));
-        html += &format!("<tr>{}</tr>\n", String::from_iter(cells));
-    }
-    html + "</table></div>\n" + &String::from_iter(table.notes.iter().map(|text| note(text)))
-}
-
-fn cell(cell: &Cell) -> String {
-    let text = match cell.tone {
-        Tone::Plain if cell.is_best => format!("<b>{}</b>", markup(&cell.text)),
-        Tone::Plain => markup(&cell.text),
-        Tone::Good => format!("<b class=\"good\">{}</b>", markup(&cell.text)),
-        Tone::Bad => format!("<b class=\"bad\">{}</b>", markup(&cell.text)),
-    };
-    let spread = markup(&cell.spread);
-    if spread.is_empty() { text } else { format!("{text} <small>{spread}</small>") }
+    format!("<div class=\"results\"><div>{}</div>\n{charts}</div>\n", table::render(results))
 }
 
 fn commands(run: &RunRecord) -> String {
@@ -158,6 +175,6 @@ fn commands(run: &RunRecord) -> String {
     format!(
         "<pre>{}</pre>\n<details class=\"commands\"><summary>Each case's command</summary>\n{}</details>\n",
         markup(&run.header.command),
-        table(&Table::new(String::new(), columns, Vec::new()))
+        table::render(&Table::new(String::new(), columns, Vec::new()))
     )
 }

@@ -1,10 +1,12 @@
 //! Each case's power over time, with the measured region shaded.
 
-use super::charts::{Mark, figure, gallery};
-use super::lines::{self, Band};
+use super::axis::Scale;
+use super::charts::gallery;
+use super::figure::Figure;
+use super::lines::{Band, Curve, Lines};
 use super::note;
-use crate::record::{CaseRecord, PowerCurve};
-use crate::report::table::markup;
+use super::results::Mark;
+use crate::record::CaseRecord;
 
 const MOST_PLOTS: usize = 48;
 
@@ -17,21 +19,19 @@ pub fn render(cases: &[CaseRecord]) -> String {
     html
 }
 
-fn plot(case: &CaseRecord) -> Option<String> {
+fn plot(case: &CaseRecord) -> Option<Figure> {
     let power = case.measured.power.as_ref()?;
-    let points = |curve: &PowerCurve| {
+    let (mut legend, mut curves) = (Vec::new(), Vec::new());
+    for (name, curve) in [("GPU", &power.gpu), ("CPU", &power.cpu)] {
+        let Some(curve) = curve.as_ref().filter(|it| !it.watts.is_empty()) else { continue };
         let marks = curve.watts.iter().map(|&value| Mark { value, low: value, high: value });
-        Vec::from_iter(curve.seconds.iter().map(|time| time.max(0.0)).zip(marks))
-    };
-    let curves = [("GPU", &power.gpu), ("CPU", &power.cpu)].into_iter();
-    let curves = curves.filter_map(|(name, it)| Some((name.to_owned(), points(it.as_ref()?))));
-    let mut curves = Vec::from_iter(curves.filter(|(_, points)| !points.is_empty()));
-    if curves.is_empty() {
-        return None;
+        let points = curve.seconds.iter().map(|time| time.max(0.0)).zip(marks).collect();
+        curves.push(Curve { facet: 0, series: legend.len(), points });
+        legend.push(name.to_owned());
     }
     let band = power.region.map(|span| Band { span, label: "measured" });
-    let remark = if band.is_some() { "" } else { " · no region was measured" };
-    let caption = format!("<b>{}</b> <small>W{remark}</small>", markup(&case.planned.name));
-    let plot = lines::over_time("power", &mut curves, band);
-    Some(figure(&caption, curves.iter().map(|(label, _)| label), &plot))
+    let subtitle = if band.is_some() { "" } else { "no region was measured" }.to_owned();
+    let figure = Figure { title: case.planned.name.clone(), subtitle, legend, ..Figure::default() };
+    let lines = Lines { names: ["seconds", "power (W)"], scales: [Scale::FromZero; 2], band };
+    (!curves.is_empty()).then(|| lines.draw(curves, figure))
 }

@@ -1,7 +1,10 @@
 //! A search's metrics over the values that it tried.
 
-use super::charts::{Mark, caption, figure, gallery};
-use super::lines::{self, Band};
+use super::axis::Scale;
+use super::charts::gallery;
+use super::figure::Figure;
+use super::lines::{Band, Curve, Lines};
+use super::results::{Mark, subtitle, with_unit};
 use crate::record::{CaseRecord, SearchPoint, Trial};
 use crate::report::search::{metrics, trusted};
 
@@ -16,10 +19,12 @@ pub fn charts(case: &CaseRecord) -> String {
         let mark = |point: &SearchPoint| {
             Some((point.value as f64, Mark::of(trusted(point, name)?, first)?))
         };
-        let points = Vec::from_iter(search.points.iter().filter_map(mark));
-        let caption = caption(name, first, points.iter().any(|(_, mark)| mark.low < mark.high));
-        let plot = lines::render(name, &search.param, &mut [(String::new(), points)], band);
-        Some(figure(&caption, std::iter::empty(), &plot))
+        let points = search.points.iter().filter_map(mark).collect();
+        let subtitle = subtitle(search.points.iter().filter_map(|point| trusted(point, name)));
+        let figure = Figure { title: name.to_owned(), subtitle, ..Figure::default() };
+        let y_name = with_unit(name, Some(first));
+        let lines = Lines { names: [&search.param, &y_name], scales: [Scale::Fitting; 2], band };
+        Some(lines.draw(vec![Curve { facet: 0, series: 0, points }], figure))
     };
     gallery(metrics(case, search).into_iter().filter_map(plot))
 }

@@ -28,6 +28,7 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         params: params.collect(),
         setup: setup.map(|job| job.command_line()),
         table: case.spec().table.clone(),
+        plots: Some(case.spec().plots.clone()).filter(|plots| !plots.is_empty()),
     };
     let container = case.runtime.as_ref().map(|runtime| ContainerRecord {
         image: runtime.image.short_name(),

@@ -62,7 +62,7 @@ impl<'m> CaseRun<'_, 'm> {
             true => format!("warmup-{}", self.warmups_done + 1),
             false => (done + 1).to_string(),
         };
-        let dir = self.folder_in(&context.folder.case_dir(self.index, &case.name)).join(&name);
+        let dir = self.own_folder(context).join(&name);
         let snapshot = if self.snapshot.is_some() { None } else { self.snapshot(context) };
         // The job keeps its ports for as long as it lives.
         let ports = Arc::new(NotedPorts::default());

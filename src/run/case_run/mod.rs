@@ -1,11 +1,13 @@
 //! A case on its way through its attempts.
 
 mod attempt;
+mod folders;
 mod planned;
 mod replay;
 mod search;
 mod stored;
 mod tally;
+mod title;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -20,8 +22,8 @@ pub use self::planned::planned_record;
 use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
-use crate::manifest::{self, Ports, Result};
-use crate::plan::{Case, Job, SOME_DIR, Target};
+use crate::manifest::{Ports, Result};
+use crate::plan::{Case, Job, SOME_DIR};
 use crate::record::{CaseRecord, Evidence, Inputs, MetricRecord, Platform, Status, Verdict};
 use crate::resume::{Shelf, Snapshot, WholeResult, needs_evidence};
 use crate::store;
@@ -106,32 +108,6 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         self.search.as_ref().map(|search| search.value)
     }
 
-    /// The attempt that is due, such as `attempt 3 of 5, seed=7`. Empty if it is the only one.
-    pub fn describe_attempt(&self) -> String {
-        let (number, size) = (self.attempts_done() + 1, self.rounds.size);
-        let count = format!("attempt {number} of {}", number.next_multiple_of(size));
-        let value = self.case.repeat_value(self.turn());
-        let searched = self.case.spec().search.as_ref().zip(self.tried());
-        let parts = [
-            (size > 1 || number > 1).then_some(count),
-            value.map(|(name, value)| format!("{name}={}", manifest::label(value))),
-            searched.map(|(search, value)| format!("{}={value}", search.param)),
-        ];
-        Vec::from_iter(parts.into_iter().flatten()).join(", ")
-    }
-
-    /// Such as `train[rate=0.1] (warm-up 1 of 2)`.
-    pub fn title(&self) -> String {
-        let (name, warmups) = (&self.case.name, self.case.warmup);
-        match self.describe_attempt() {
-            _ if self.is_warming_up() => {
-                format!("{name} (warm-up {} of {warmups})", self.warmups_done + 1)
-            }
-            attempt if attempt.is_empty() => name.clone(),
-            attempt => format!("{name} ({attempt})"),
-        }
-    }
-
     /// Without `ports`, each has a placeholder.
     fn job(&self, turn: usize, dir: &Path, ports: Option<Arc<dyn Ports>>) -> Result<Job<'m>> {
         self.job_at(turn, self.tried(), dir, ports)
@@ -146,13 +122,6 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     ) -> Result<Job<'m>> {
         let folder = |target| self.folder_of(target).to_string_lossy().into_owned();
         self.case.job(turn, tried, dir, ports, &folder)
-    }
-
-    /// One attempt is named by its real folder, which stays the same whatever becomes of the others.
-    fn folder_of(&self, Target { case, turn }: Target) -> PathBuf {
-        let last = self.after.get(&case).cloned().unwrap_or_default();
-        let folder = turn.map(|turn| last.with_file_name((turn + 1).to_string()));
-        folder.map_or(last, |folder| folder.read_link().unwrap_or(folder))
     }
 
     /// Its inputs as they are now. `None` if a template cannot be filled in.
@@ -174,7 +143,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             })
         };
         self.record.verdict.status == Status::Passed
-            && self.rounds.go_on(self.attempts_done(), is_suspect)
+            && self.rounds.go_on(self.attempts_done(), || self.may_remeasure() && is_suspect())
     }
 
     pub fn stop(&mut self, status: Status, reason: String) {
@@ -233,7 +202,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     /// To be called after the last attempt.
     fn wrap_up(&mut self, context: &Context) {
-        self.settle_folder(context);
+        self.settle_folder(context, folders::link_all);
         if self.kept > 0 && !self.has_made {
             self.record.measured.kept_from = self.kept_from.take();
         }

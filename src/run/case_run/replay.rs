@@ -1,7 +1,7 @@
 //! `--resume` within a case: a stored attempt that still holds takes the place of a new one.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::stored::{NotedPorts, revive};
@@ -61,11 +61,11 @@ impl<'m> CaseRun<'_, 'm> {
             }
             self.warmups_done = self.case.warmup;
             let number = (self.attempts_done() + 1).to_string();
-            let dir =
-                self.folder_in(&context.folder.case_dir(self.index, &self.case.name)).join(number);
+            let dir = self.own_folder(context).join(number);
             self.take_in(Outcome { dir, ..Outcome::default() });
         }
-        self.settle_folder(context);
+        // Followers are only told the names of these folders.
+        self.settle_folder(context, |_, _| Ok(()));
         (self.kept, missing)
     }
 
@@ -171,40 +171,9 @@ impl<'m> CaseRun<'_, 'm> {
         }
     }
 
-    /// Where the attempts go, within a folder of the case.
-    pub(super) fn folder_in(&self, case_dir: &Path) -> PathBuf {
-        self.tried()
-            .map_or_else(|| case_dir.to_owned(), |value| case_dir.join(format!("at-{value}")))
-    }
-
-    /// Followers and readers find a case's attempts side by side, by number. Where some were kept,
-    /// an earlier run may have them so, which keeps its followers too. Else this one gets links.
-    pub(super) fn settle_folder(&mut self, context: &Context) {
-        let Some(attempts) = self.record.measured.attempts.as_ref().filter(|_| self.kept > 0)
-        else {
-            return;
-        };
-        let dirs = || {
-            (1..).zip(&attempts.each).map(|(n, it): (usize, _)| (n.to_string(), Path::new(&it.dir)))
-        };
-        let has = |folder: &Path, name: &str, dir: &Path| {
-            let path = folder.join(name);
-            path == dir || path.read_link().is_ok_and(|target| target == dir)
-        };
-        let mut earlier = self.stock().folders.iter().rev().map(|folder| self.folder_in(folder));
-        let folder = earlier.find(|folder| dirs().all(|(name, dir)| has(folder, &name, dir)));
-        let folder = folder.or_else(|| {
-            let own = self.folder_in(&context.folder.case_dir(self.index, &self.case.name));
-            std::fs::create_dir_all(&own).ok()?;
-            let mut absent = dirs().filter(|(name, dir)| !has(&own, name, dir));
-            absent
-                .try_for_each(|(name, dir)| std::os::unix::fs::symlink(dir, own.join(name)))
-                .ok()?;
-            Some(own)
-        });
-        let last = dirs().find(|(_, dir)| *dir == Path::new(&self.record.measured.dir));
-        if let Some((folder, (name, _))) = folder.zip(last) {
-            self.record.measured.dir = folder.join(name).to_string_lossy().into_owned();
-        }
+    /// A case that was finished gets no further round for being judged again, but for those it had.
+    pub(super) fn may_remeasure(&self) -> bool {
+        let Some(run) = self.kept_from.as_ref().filter(|_| !self.has_made) else { return true };
+        self.stock().cut_short.contains(run) || self.shelf.candidates(&self.slot()).next().is_some()
     }
 }

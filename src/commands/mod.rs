@@ -1,5 +1,6 @@
 //! The command line, and a file for each subcommand.
 
+mod against;
 mod compare;
 mod deliver;
 mod doctor;

@@ -1,5 +1,6 @@
 //! `xrun run`.
 
+use super::against;
 use super::deliver::deliver;
 use super::warnings::announce;
 use crate::cluster::{self, Cluster};
@@ -9,20 +10,21 @@ use crate::manifest::Manifest;
 use crate::options::RunOptions;
 use crate::output::{say, say_error, warn};
 use crate::plan::{self, Case};
-use crate::record::{CaseRecord, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
+use crate::record::{CaseRecord, OldRevision, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
 use crate::report::Format;
 use crate::resume::{self, Environment};
-use crate::run::{self, CaseRun, Context, planned_record, provenance};
+use crate::run::{self, CaseRun, Context, OldSide, manifests_in, planned_record, provenance};
 use crate::store::{self, BaselineCache, RunFolder};
 
 pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let (selection, name) = (&options.selection, options.machine.as_deref());
     let manifests = selection.load()?;
+    against::check_options(options)?;
     signals::catch()?;
     let mut machine = Machine::for_running();
     let mut cluster = Cluster::open(selection, &manifests)?;
     let (cases, hardware) = match &mut cluster {
-        Some(cluster) => (cluster.plan(selection)?, cluster.hardware(name)),
+        Some(cluster) => (against::skip_compared(cluster.plan(selection)?), cluster.hardware(name)),
         None => {
             let cases = plan::plan(&manifests, selection, &mut machine)?;
             find_gpus_if_they_matter(&mut machine, &manifests, &cases, options)?;
@@ -33,7 +35,9 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let first = named.next().ok_or(Error::NoCases)?;
     // Read before anything runs, so that a damaged file costs no time.
     let baselines = BaselineCache::default();
-    cases.iter().try_for_each(|case| baselines.get(case, &hardware.name).map(drop))?;
+    if options.against.is_none() {
+        cases.iter().try_for_each(|case| baselines.get(case, &hardware.name).map(drop))?;
+    }
     options.destination.prepare()?;
     // Or they would run beside the measurements.
     store::run_folders(&first.reports).iter().flatten().for_each(|run| end_if_killed(run));
@@ -41,6 +45,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
     let found = found.transpose()?.unwrap_or_default();
     let has_jobs_to_pick_up = !found.jobs.is_empty();
+    let checkout = against::check_out(options, &cases, first)?;
+    let mut old_manifests = checkout.as_ref().map(|it| manifests_in(selection, it)).transpose()?;
     let git = provenance::revision(&first.root);
     let apps = Apps::prepare(&cases, !options.no_build)?;
     let folder = RunFolder::create(&first.reports)?;
@@ -51,6 +57,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let plan = RunPlan { is_resumed: options.resume, cases: planned.collect() };
     let command = provenance::command(&first.root);
     let (format, run) = (store::FORMAT, store::run_id(folder.path()).into_owned());
+    let against = options.against.clone().zip(checkout.as_ref());
+    let against = against.map(|(name, it)| OldRevision { name, commit: it.commit.hash.clone() });
     let mut header = RunHeader {
         format,
         run,
@@ -58,7 +66,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         machine: hardware.clone(),
         command,
         git,
-        against: None,
+        against,
         source: None,
     };
     folder.begin(&plan, &header)?;
@@ -67,11 +75,14 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let context = Context { options, environment, folder, baselines, has_attempted: false.into() };
 
     announce(&cases, selection);
+    let old = checkout.as_ref().zip(old_manifests.as_mut()).map(|(checkout, manifests)| {
+        OldSide::new(options, manifests, checkout, (&cases, context.folder.path()), &mut machine)
+    });
     let runs = cases.iter().zip(plan.cases).enumerate();
     let runs = runs.map(|(index, (case, it))| CaseRun::new(index, case, it.record, options.repeat));
     let mut finished = match &cluster {
         Some(cluster) => cluster::dispatch(&context, cluster, &cases, runs.collect(), found)?,
-        None => run::locally(&context, &cases, runs.collect(), found, &machine)?,
+        None => run::locally(&context, &cases, runs.collect(), found, old.as_ref(), &machine)?,
     };
     let mut is_kept = run::conclude(&context, &manifests, &mut finished);
     let lost = run::lost_baselines(&context, &manifests, &finished);

@@ -39,6 +39,15 @@ struct App {
 impl Apps {
     /// Builds the apps of all cases that will run, with one call of cargo for each workspace.
     pub fn prepare(cases: &[Case], may_build: bool) -> Result<Self, BuildError> {
+        Self::find(cases, may_build, None)
+    }
+
+    /// The same for cases in a checkout, which shares no workspace or build with the working tree.
+    pub fn prepare_in(checkout: &Path, cases: &[Case]) -> Result<Self, BuildError> {
+        Self::find(cases, true, Some(checkout))
+    }
+
+    fn find(cases: &[Case], may_build: bool, checkout: Option<&Path>) -> Result<Self, BuildError> {
         let running = cases.iter().filter(|case| case.skip.is_none());
         let wanted = BTreeSet::from_iter(
             running.flat_map(|case| case.apps.iter().map(|app| (&*case.manifest().folder, &**app))),
@@ -50,13 +59,19 @@ impl Apps {
         let mut found = Vec::new();
         let mut builds = BTreeMap::<_, Vec<_>>::new();
         for key @ (folder, name) in wanted {
-            match cargo.as_ref().zip(workspace_above(folder)) {
+            match cargo.as_ref().zip(workspace_above(folder, checkout)) {
                 Some(build) => builds.entry(build).or_default().push(key),
+                // The installed one may be today's.
+                None if checkout.is_some() => {}
                 None => found.extend(installed(name).map(|path| app(key, path))),
             }
         }
         for ((cargo, workspace), keys) in builds {
-            let built = build(cargo, workspace, keys.iter().map(|(_, app)| *app).collect())?;
+            let inherited = || std::env::var_os("CARGO_TARGET_DIR").filter(|it| !it.is_empty());
+            let target =
+                checkout.map(|_| workspace.join("target")).or_else(|| inherited().map(Into::into));
+            let built =
+                build(cargo, workspace, target, keys.iter().map(|(_, app)| *app).collect())?;
             found.extend(keys.iter().filter_map(|&key| Some(app(key, built.get(key.1)?.clone()))));
         }
         Ok(Self(found))
@@ -76,8 +91,9 @@ impl Apps {
 }
 
 /// The nearest folder whose Cargo.toml declares a workspace, else the nearest with a package.
-fn workspace_above(folder: &Path) -> Option<&Path> {
-    let mut packages = folder.ancestors().filter(|folder| folder.join("Cargo.toml").is_file());
+fn workspace_above<'a>(folder: &'a Path, top: Option<&Path>) -> Option<&'a Path> {
+    let folders = folder.ancestors().filter(|folder| top.is_none_or(|top| folder.starts_with(top)));
+    let mut packages = folders.filter(|folder| folder.join("Cargo.toml").is_file());
     let is_workspace = |folder: &&Path| {
         let text = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
         text.parse::<toml::Table>().is_ok_and(|cargo| cargo.contains_key("workspace"))
@@ -107,6 +123,7 @@ struct Target {
 fn build(
     cargo: &Path,
     workspace: &Path,
+    target: Option<PathBuf>,
     apps: BTreeSet<&str>,
 ) -> Result<HashMap<String, PathBuf>, BuildError> {
     let mut messages = tempfile::tempfile()?;
@@ -115,7 +132,7 @@ fn build(
     command.args(apps.iter().map(|app| format!("--bin={app}")));
     // In the workspace, its own toolchain file and cargo settings apply.
     command.current_dir(workspace).stdin(Stdio::null()).stdout(messages.try_clone()?);
-    if let Some(target) = std::env::var_os("CARGO_TARGET_DIR").filter(|target| !target.is_empty()) {
+    if let Some(target) = target {
         command.env("CARGO_TARGET_DIR", std::path::absolute(target)?);
     }
     let (ending, _) = supervise(&mut command, Duration::MAX, || None)?;

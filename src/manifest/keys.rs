@@ -163,7 +163,7 @@ pub const CONTAINER: Keys = &[
 pub const NEEDS: Keys = &[
     key("gpus", Count, "NVIDIA GPUs, which the case finds in CUDA_VISIBLE_DEVICES.").or("0"),
     key("cores", Positive, "Its share of -j, for all ranks together. Default: launch.ranks, or 1."),
-    key("exclusive", OrTemplate(&Flag), "No other case uses its GPUs or, if it has none, runs beside it. Default: true with a performance metric, [power] or [search]."),
+    key("exclusive", OrTemplate(&Flag), "No other case uses its GPUs or, if it has none, runs beside it. Default: true with a performance metric, [[compare]], [power] or [search]."),
     key("programs", List(&Text), "Programs that must exist."),
     key("succeeds", Arguments, "A command, as a list of words, that must exit with 0."),
     key("files", List(&Text), "Files or folders that must exist."),

@@ -110,6 +110,10 @@ impl Manifest {
         self.profiles.iter().find(|spec| spec.profile.as_deref() == Some(name))
     }
 
+    pub fn specs_mut(&mut self) -> impl Iterator<Item = &mut Spec> {
+        std::iter::once(&mut self.plain).chain(&mut self.profiles)
+    }
+
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {
         std::iter::once(&self.plain).chain(&self.profiles)
     }

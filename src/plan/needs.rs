@@ -60,6 +60,7 @@ impl Demand {
         for templates in [&needs.programs, &needs.files, &needs.succeeds] {
             Template::words(templates, scope)?;
         }
+        let is_timed = is_timed || !spec.compare.is_empty();
         let ranks = Setting::get_optional(&spec.ranks, scope)?;
         let cores = Setting::get_optional(&needs.cores, scope)?.or(ranks);
         Ok(Self {

@@ -122,6 +122,15 @@ fn metrics(case: &CaseRecord) -> Cells {
         for (suffix, number) in statistics(metric) {
             cells.extend(number.map(|number| (format!("{name}.{suffix}"), number.to_string())));
         }
+        let compared = metric.compared.iter().map(|it| (&*it.to, &it.paired));
+        for (other, it) in metric.against.iter().map(|it| ("against", &it.paired)).chain(compared) {
+            let pairs = Some(it.pairs as f64);
+            for (suffix, number) in
+                [("ratio", it.ratio), ("low", it.low), ("high", it.high), ("pairs", pairs)]
+            {
+                cells.extend(number.map(|it| (format!("{name}.{other}.{suffix}"), it.to_string())));
+            }
+        }
     }
     cells
 }

@@ -6,7 +6,7 @@ use super::entry::{Entry, downsampled, is_trusted, plain_name};
 use super::pivot::Key;
 use super::series::{Series, change, legend_of};
 use super::table::{Cell, Column, Table, Tone};
-use super::{grid, search};
+use super::{grid, paired, search};
 use crate::grouping::grouped;
 use crate::manifest::Style;
 use crate::record::{CaseRecord, MetricRecord, Status, Verdict};
@@ -31,7 +31,12 @@ pub struct Sheet<'a> {
 
 pub fn tables(cases: &[CaseRecord]) -> Vec<Table> {
     let searches = cases.iter().filter_map(search::table);
-    sheets(cases).iter().filter_map(Sheet::table).chain(searches).collect()
+    sheets(cases)
+        .iter()
+        .filter_map(Sheet::table)
+        .chain(searches)
+        .chain(paired::table(paired::rows(cases)))
+        .collect()
 }
 
 /// In the order in which their first cases come.

@@ -40,7 +40,7 @@ pub fn table(table: &Table) -> String {
     text
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let characters = Vec::from_iter(printable(text).chars());
     let mut escaped = String::new();
     for (index, &character) in characters.iter().enumerate() {
@@ -57,7 +57,7 @@ fn escape(text: &str) -> String {
 }
 
 /// The fence is longer than any in the text.
-fn code_block(text: &str) -> String {
+pub(super) fn code_block(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{text}{fence}\n")

@@ -12,8 +12,10 @@ mod junit;
 mod latex;
 mod layout;
 mod markdown;
+mod paired;
 mod pivot;
 mod pool;
+mod pull_request;
 mod reference;
 mod search;
 mod series;
@@ -77,7 +79,10 @@ pub fn render(runs: &[&RunRecord], format: Format, screen: Screen, history: &His
     match format {
         Format::Table | Format::Svg => screen.report(&run()),
         Format::Json => json(runs),
-        Format::Markdown => markdown::render(&run()),
+        Format::Markdown => {
+            let run = run();
+            pull_request::render(&run).unwrap_or_else(|| markdown::render(&run))
+        }
         Format::Csv => csv::render(runs),
         Format::Tidy => tidy::render(runs),
         Format::Junit => junit::render(&run()),

@@ -21,12 +21,15 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The baselines to judge a case against, unless they are being replaced.
+    /// The baselines to judge a case against, unless they are being replaced or go unused.
     pub fn baselines_of(
         &self,
         case: &Case,
         record: &CaseRecord,
     ) -> store::Result<Option<Arc<Baselines>>> {
+        if self.options.against.is_some() {
+            return Ok(None);
+        }
         let baselines =
             self.baselines.get(case, record.machine_name(&self.environment.hardware))?;
         Ok(baselines.filter(|_| !self.options.bless))
@@ -54,9 +57,8 @@ impl Context<'_> {
     /// Writes the record, if it has changed.
     pub(super) fn store(&self, one: &mut Finished) -> store::Result<()> {
         if !one.is_stored {
-            let is_failure = one.record.verdict.status.is_failure();
-            one.record.verdict.rerun =
-                is_failure.then(|| rerun::command(one.case, &one.record, self));
+            let is_due = one.record.verdict.status.needs_attention();
+            one.record.verdict.rerun = is_due.then(|| rerun::command(one.case, &one.record, self));
             self.folder.store(one.index, &one.record, one.inputs.clone())?;
             one.is_stored = true;
         }

@@ -3,6 +3,7 @@
 mod bless;
 mod case_run;
 mod context;
+mod paired;
 mod progress;
 pub mod provenance;
 mod queue;
@@ -15,9 +16,11 @@ use std::num::NonZeroUsize;
 
 pub use case_run::{CaseRun, planned_record};
 pub use context::Context;
+pub use paired::{OldSide, Side, manifests_in};
 pub use queue::Queue;
 pub use unguarded::lost_baselines;
 
+use self::paired::{Turns, Twins};
 use crate::error::Error;
 use crate::execute::{Machine, Orphans, PipeList, Pool, power, schedule};
 use crate::judge::{self, Finished};
@@ -31,7 +34,8 @@ pub fn locally<'a, 'm>(
     context: &'a Context,
     cases: &'a [Case<'m>],
     runs: Vec<CaseRun<'a, 'm>>,
-    found: Resumable,
+    mut found: Resumable,
+    old: Option<&'a OldSide<'a, 'm>>,
     machine: &Machine,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
@@ -42,10 +46,15 @@ pub fn locally<'a, 'm>(
     if cases.iter().any(|case| case.skip.is_none() && has_gpu_power(case)) {
         power::measure_idle(&machine.gpu_uuids());
     }
+    let gates = paired::plan(cases, old, context.options.repeat)?;
+    let twins = old.map(|old| Twins::set_up(old, pool)).transpose()?;
     let setup_failures = setup::run_all(context, cases, pool)?;
-    let mut queue = Queue::new(context, runs, setup_failures, found.results);
-    schedule(&mut queue, pool(), |run, lease| run.attempt(context, lease));
-    Ok(queue.into_finished())
+    // Attempts from different times make no pair.
+    found.results.retain(|index, _| cases[*index].spec().compare.is_empty());
+    let queue = Queue::new(context, runs, setup_failures, found.results);
+    let mut turns = Turns::new(context, queue, gates, twins);
+    schedule(&mut turns, pool(), |task, lease| task.attempt(context, lease));
+    Ok(turns.into_finished())
 }
 
 /// The verdicts that need all cases to have ended, and `--bless`. False if something was not saved.

@@ -104,6 +104,16 @@ impl<'a, 'm> Queue<'a, 'm> {
         if run.wants_attempt(self.context) { self.enqueue(run) } else { self.conclude(*run) }
     }
 
+    /// The results so far, in the order in which they came.
+    pub(super) fn finished(&self) -> &[Finished<'a, 'm>] {
+        &self.finished
+    }
+
+    /// The place of the case that is next.
+    pub(super) fn head(&self) -> Option<usize> {
+        Some(self.ready.first_key_value()?.1.index)
+    }
+
     pub fn ready_count(&self) -> usize {
         self.ready.len()
     }
@@ -131,7 +141,7 @@ impl<'a, 'm> Queue<'a, 'm> {
     }
 
     /// Why a case gets no further attempt although it has not failed.
-    fn obstacle(&self, run: &CaseRun) -> Option<(Status, String)> {
+    pub(super) fn obstacle(&self, run: &CaseRun) -> Option<(Status, String)> {
         if let Some(need) = &run.case.skip {
             Some((Status::Skipped, need.clone()))
         } else if signals::interrupted() {
@@ -144,14 +154,24 @@ impl<'a, 'm> Queue<'a, 'm> {
     }
 
     pub fn finish(&mut self, run: CaseRun<'a, 'm>) {
-        self.conclude(run);
+        self.finish_with(run, |_| {});
+    }
+
+    /// `judge` adds to the verdict before that is stored.
+    pub(super) fn finish_with(&mut self, run: CaseRun<'a, 'm>, judge: impl FnOnce(&mut Finished)) {
+        self.conclude_with(run, judge);
         self.release();
     }
 
-    fn conclude(&mut self, mut run: CaseRun<'a, 'm>) {
+    fn conclude(&mut self, run: CaseRun<'a, 'm>) {
+        self.conclude_with(run, |_| {});
+    }
+
+    fn conclude_with(&mut self, mut run: CaseRun<'a, 'm>, judge: impl FnOnce(&mut Finished)) {
         self.waiting.lend_folders(&mut run);
-        let time = run.time;
-        self.record(run.finish(self.context), time);
+        let (time, mut finished) = (run.time, run.finish(self.context));
+        judge(&mut finished);
+        self.record(finished, time);
     }
 
     fn record(&mut self, mut finished: Finished<'a, 'm>, time: Duration) {
@@ -185,10 +205,7 @@ impl<'a, 'm> Source for Queue<'a, 'm> {
             run.stop(status, reason);
             self.finish(*run);
         }
-        let case = self.ready.first_key_value()?.1.case;
-        // A case that wants more cores than there are runs alone.
-        let cores = if case.shares_files { usize::MAX } else { case.demand.cores };
-        Some(Demand { cores, ..case.demand })
+        Some(self.ready.first_key_value()?.1.demand())
     }
 
     fn pop(&mut self) -> Option<Self::Task> {

@@ -16,8 +16,9 @@ pub fn command(case: &Case, record: &CaseRecord, context: &Context) -> String {
     let is_chosen = case.fallback.is_none() || selection.profile.is_some();
     option("--profile", spec.profile.clone().filter(|_| is_chosen));
     for (axis, value) in case.params() {
-        // The cases that it must agree with run again too, and so do all its repeats.
+        // The cases that it must agree or compare with run again too, and so do all its repeats.
         let values = if spec.agree.iter().any(|rule| rule.across == axis.name)
+            || spec.compare.iter().any(|rule| rule.across == axis.name)
             || spec.repeat_over.as_deref() == Some(axis.name)
         {
             selection.override_of(axis.name).map(|given| given.values.join(","))

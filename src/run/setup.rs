@@ -90,13 +90,16 @@ fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) ->
     Measurement::of_warmup(&step.job, &attempt)
 }
 
-impl Steps<'_, '_> {
-    fn programs_of(&self, index: usize, turn: usize) -> Vec<ProgramRecord> {
-        let case = &self.cases[index];
-        let job = case.planned_job(turn, self.cases);
-        let jobs = job.iter().flat_map(Job::all_programs);
-        jobs.filter_map(|job| self.context.environment.program_of(case, job)).collect()
-    }
+/// The files that a case would run in a turn.
+pub fn programs_of(
+    context: &Context,
+    cases: &[Case],
+    index: usize,
+    turn: usize,
+) -> Vec<ProgramRecord> {
+    let job = cases[index].planned_job(turn, cases);
+    let jobs = job.iter().flat_map(Job::all_programs);
+    jobs.filter_map(|job| context.environment.program_of(&cases[index], job)).collect()
 }
 
 impl<'m> Source for Steps<'_, 'm> {
@@ -131,7 +134,7 @@ impl<'m> Source for Steps<'_, 'm> {
                 let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
                 self.failures.entry(index).or_insert_with(|| failure(reason));
             } else if outcome.status == Status::Passed {
-                for program in self.programs_of(index, turn) {
+                for program in programs_of(self.context, self.cases, index, turn) {
                     let path = shown(Path::new(&program.path));
                     let reason = format!(
                         "a later [setup] replaced {path}; all run before any case, so build each variant to a path of its own"

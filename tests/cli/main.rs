@@ -32,3 +32,4 @@ mod stored_runs;
 mod suite;
 mod tables;
 mod templates;
+mod turns;

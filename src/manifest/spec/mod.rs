@@ -158,6 +158,14 @@ impl Spec {
         })
     }
 
+    /// Leaves only the measuring, for an old revision that today's checks were not written for.
+    pub fn drop_checks(&mut self) {
+        (self.expect, self.golden, self.agree) = Default::default();
+        for metric in &mut self.metrics {
+            (metric.min, metric.max, metric.equals, metric.optional) = (None, None, None, true);
+        }
+    }
+
     /// The values that it declares for a param, unless one is computed from other names.
     pub fn values_of(&self, param: &str) -> Option<Vec<&Value>> {
         let values = self.params.get(param)?;

@@ -8,6 +8,7 @@ mod search;
 mod stored;
 mod tally;
 mod title;
+mod turn;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -95,7 +96,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         self.evidence.len()
     }
 
-    fn is_warming_up(&self) -> bool {
+    pub(super) fn is_warming_up(&self) -> bool {
         self.warmups_done < self.case.warmup
     }
 

@@ -1,0 +1,72 @@
+//! What the pairs of one metric, or of one point, show.
+
+use crate::judge::metric::{rejudge, summarise_against};
+use crate::judge::paired::{Decision, Goal, Pair, Test, Verdict};
+use crate::manifest::Metric;
+use crate::record::{MetricRecord, Paired, Status};
+
+pub struct Finding<'a> {
+    pub name: &'a str,
+    metric: &'a Metric,
+    pub test: Test,
+    pub pairs: Vec<Pair>,
+    pub decision: Decision,
+}
+
+impl<'a> Finding<'a> {
+    pub fn new(name: &'a str, metric: &'a Metric, test: Test, pairs: Vec<Pair>) -> Self {
+        let finding = Self { name, metric, test, decision: test.decide(&pairs), pairs };
+        Self { decision: finding.as_portable().unwrap_or(finding.decision), ..finding }
+    }
+
+    /// The machine's noise does not reach a portable metric. So it passes as against a baseline,
+    /// and a loss that repeats exactly needs no test.
+    fn as_portable(&self) -> Option<Decision> {
+        let is_open = matches!(self.decision, Decision::MorePairs | Decision::Inconclusive);
+        if !(self.metric.portable && is_open && matches!(self.test.goal, Goal::Within(_))) {
+            return None;
+        }
+        let (judged, first) = (self.as_with_baseline(), self.pairs[0]);
+        let is_exact = self.pairs.len() >= self.test.most.min(2)
+            && self.pairs.iter().all(|pair| (pair.old, pair.new) == (first.old, first.new));
+        let decision = if judged.regressed { Decision::Regressed } else { Decision::Passed };
+        (is_exact || !judged.is_suspect()).then_some(decision)
+    }
+
+    pub fn status(&self) -> Status {
+        match self.decision {
+            Decision::Passed => Status::Passed,
+            Decision::Regressed => Status::Regressed,
+            Decision::MorePairs | Decision::Inconclusive => Status::Inconclusive,
+        }
+    }
+
+    /// Also whether it is better by more than the tolerance.
+    pub fn figures(&self) -> (Paired, bool) {
+        let Verdict { ratio, low, high, pairs, .. } = self.test.judge(&self.pairs);
+        let MetricRecord { value, samples, .. } = self.side(|pair| pair.old);
+        let is_sure = match (self.test.goal, low) {
+            (Goal::Within(tolerance), Some(low)) => {
+                low > 1.0 && !tolerance.allows(value, value * low)
+            }
+            _ => self.metric.portable,
+        };
+        let status = self.status();
+        let has_improved = is_sure && status == Status::Passed && self.as_with_baseline().improved;
+        (Paired { ratio, low, high, pairs, status, value, samples }, has_improved)
+    }
+
+    pub fn side(&self, value: fn(&Pair) -> f64) -> MetricRecord {
+        summarise_against(self.metric, None, self.pairs.iter().map(value).collect(), None)
+    }
+
+    /// The new side as it would be judged with the old one for its baseline.
+    fn as_with_baseline(&self) -> MetricRecord {
+        rejudge(&self.metric.name, &self.side(|pair| pair.new), &self.side(|pair| pair.old))
+    }
+
+    /// Whether a time has fallen to zero or less.
+    pub fn is_void(&self) -> bool {
+        self.as_with_baseline().is_void_time(&self.metric.name)
+    }
+}

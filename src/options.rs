@@ -25,7 +25,7 @@ pub struct RunOptions {
     /// Start no more cases after one has failed
     #[arg(long)]
     pub fail_fast: bool,
-    /// Keep the results of the last run, and run only what is unfinished, failed or changed
+    /// Keep the finished attempts of the last run, judge them again, and run only what is missing
     #[arg(long)]
     pub resume: bool,
     /// Show the output of the cases as they run

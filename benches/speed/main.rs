@@ -20,15 +20,18 @@ enum Target {
     /// Against the same work with a tenth of the cases.
     TimesTenth(f64),
     MemoryTimesTenth(f64),
+    /// Against running the attempts that it reads.
+    TimesFresh(f64),
     Seconds(f64),
     Mib(f64),
 }
 
 const MEMORY: Target = Target::Mib(64.0);
 const BRISK: Target = Target::Seconds(3.0);
+const HALF: Target = Target::TimesFresh(0.5);
 const SCALING: Target = Target::TimesTenth(12.0);
 
-const ROWS: [(&str, Work, &[Target]); 17] = [
+const ROWS: [(&str, Work, &[Target]); 19] = [
     ("1 case", Work::Run(1), &[Target::TimesLit(0.2)]),
     ("1,000 `echo` cases", Work::Run(1_000), &[Target::TimesShell(1.5)]),
     ("10,000 `echo` cases", Work::Run(10_000), &[SCALING]),
@@ -43,6 +46,8 @@ const ROWS: [(&str, Work, &[Target]); 17] = [
     ("Golden file that matches", Work::Golden { is_within: true }, &[Target::Seconds(2.0)]),
     ("Golden file that differs", Work::Golden { is_within: false }, &[Target::Seconds(2.0)]),
     ("3,000 cases after 3,000", Work::AllToAll(3_000), &[Target::MemoryTimesTenth(10.0)]),
+    ("Resume 100 × 100 attempts", Work::Attempts { cases: 100, are_stored: true }, &[HALF]),
+    ("Resume 10,000 × 1 attempt", Work::Attempts { cases: 10_000, are_stored: true }, &[HALF]),
     ("50 stored runs: `history`", Work::Stored(&["history"], "10000 passed"), &[BRISK]),
     ("50 stored runs: `history speed`", Work::Stored(&["history", "speed"], "n=10000"), &[BRISK]),
     ("50 stored runs: HTML", Work::Stored(&["report", "--format=html"], "over 50 runs"), &[BRISK]),
@@ -53,6 +58,7 @@ struct Costs {
     shell: Option<Cost>,
     lit: Option<Cost>,
     tenth: Option<Cost>,
+    fresh: Option<Cost>,
 }
 
 fn main() -> ExitCode {
@@ -103,8 +109,9 @@ fn measure(work: Work, targets: &[Target], has_lit: bool) -> Costs {
     let is_scaling = matches!(targets, [Target::TimesTenth(_) | Target::MemoryTimesTenth(_)]);
     let tenth = is_scaling.then(|| work.tenth().prepare(small_folder.path()).xrun);
     let (shell, lit) = (shell.filter(|_| !is_scaling), lit.filter(|_| has_lit && !is_scaling));
-    let [xrun, shell, lit, tenth] = race([Some(xrun), shell, lit, tenth]);
-    Costs { xrun: xrun.expect("xrun always takes part"), shell, lit, tenth }
+    let fresh = work.afresh().map(|work| work.prepare(small_folder.path()).xrun);
+    let [xrun, shell, lit, tenth, fresh] = race([Some(xrun), shell, lit, tenth, fresh]);
+    Costs { xrun: xrun.expect("xrun always takes part"), shell, lit, tenth, fresh }
 }
 
 /// The result in words, and whether it misses the target.
@@ -125,6 +132,7 @@ fn judge(target: Target, costs: &Costs) -> (String, bool) {
         Target::TimesLit(limit) => ratio(costs.lit, "lit", limit),
         Target::TimesTenth(limit) => ratio(costs.tenth, "a tenth of the cases", limit),
         Target::MemoryTimesTenth(limit) => ratio(costs.tenth, "the memory of a tenth", limit),
+        Target::TimesFresh(limit) => ratio(costs.fresh, "running them", limit),
         Target::Seconds(limit) => (format!("under {limit} s"), costs.xrun.seconds >= limit),
         Target::Mib(limit) => (format!("under {limit} MiB"), costs.xrun.peak_mib >= limit),
     };

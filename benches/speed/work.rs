@@ -38,6 +38,11 @@ pub enum Work {
         is_within: bool,
     },
     AllToAll(usize),
+    /// So many cases share 10,000 attempts of `true`, which are stored or else have to be made.
+    Attempts {
+        cases: usize,
+        are_stored: bool,
+    },
     /// These arguments over 50 runs of 10,000 cases, and text that they must print.
     Stored(&'static [&'static str], &'static str),
 }
@@ -66,6 +71,11 @@ impl Work {
         }
     }
 
+    pub fn afresh(self) -> Option<Self> {
+        let Self::Attempts { cases, .. } = self else { return None };
+        Some(Self::Attempts { cases, are_stored: false })
+    }
+
     pub fn prepare(self, folder: &Path) -> Field {
         fs::write(folder.join("xrun.toml"), "").unwrap();
         let alone = |xrun| Field { xrun, shell: None, lit: None };
@@ -92,6 +102,9 @@ impl Work {
             Self::Line => alone(printing(folder, ' ', 0).xrun),
             Self::Flood(printer) => flood(folder, printer),
             Self::Stored(arguments, proof) => alone(stored::reading(folder, arguments, proof)),
+            Self::Attempts { cases, are_stored } => {
+                alone(stored::attempts(folder, cases, are_stored))
+            }
             Self::JsonLines => alone(inputs::json_lines(folder)),
             Self::Golden { is_within } => alone(inputs::golden(folder, is_within)),
             Self::AllToAll(cases) => alone(inputs::all_to_all(folder, cases)),
@@ -184,7 +197,7 @@ pub fn xrun(folder: &Path, arguments: &[&str], proof: String) -> Contender {
     contender(folder, env!("CARGO_BIN_EXE_xrun"), arguments, proof)
 }
 
-fn script(folder: &Path, script: &str, proof: String) -> Contender {
+pub fn script(folder: &Path, script: &str, proof: String) -> Contender {
     contender(folder, "sh", &["-c", script], proof)
 }
 

@@ -16,8 +16,9 @@ pub fn announce(cases: &[Case], selection: &Selection) {
 /// What was asked for and is valid, but changes nothing in these cases or is likely not meant.
 fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<String> {
     let mut warnings = IndexSet::new();
-    for name in selection.overrides.iter().map(|given| &given.name) {
-        if !cases.iter().any(|case| case.spec().params.contains_key(name)) {
+    for given in &selection.overrides {
+        let name = &given.name;
+        if !cases.iter().any(|case| case.spec().params.keys().any(|param| given.is_for(param))) {
             warnings.insert(format!(
                 "-p {name} has no effect: only a profile or a manifest that is not chosen has that param"
             ));

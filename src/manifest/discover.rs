@@ -45,6 +45,7 @@ fn is_left_out(path: &Path, reports: Option<&Path>) -> bool {
     match &*path.file_name().unwrap_or_default().to_string_lossy() {
         "common" | "Cargo.toml" | "pyproject.toml" => true,
         "baselines" | "golden" | "runs" => path.parent().is_some_and(is_reports),
+        "source" => path.with_file_name("run.json").exists(),
         name => name.starts_with('.'),
     }
 }

@@ -89,6 +89,8 @@ pub const MANIFEST: Keys = &[
     key("description", Text, "A line that `xrun list` shows."),
     key("tags", List(&Text), "Words for --tag."),
     key("params", Params, "Values for {{ templates }}. A list sweeps: there is a case for each combination of the lists."),
+    key("sweep", Map(&Text), "Params whose lists are expressions, which may use other params: range(16, 65, 16), linspace(a, b, n), logspace(a, b, n), read_csv('grid.csv')."),
+    key("sample", Table(SAMPLE), "Random search: draws that are crossed with the other params."),
     key("exclude", List(&Text), "Conditions on the params. A case that meets one is dropped."),
     key("after", List(&Text), "Manifests that run first. {{ after.NAME }} is the folder of the case with the same params."),
     key("after_match", List(&Text), "The only params that must have the same values in the case that runs first. By default, all with the same names."),
@@ -209,6 +211,12 @@ pub const METRIC: Keys = &[
 
 pub const POWER: Keys = &[
     key("between", Pair(&Pattern), "Two patterns for lines that the program prints, and flushes, where the measured region starts and ends. Default: the whole run."),
+];
+
+pub const SAMPLE: Keys = &[
+    key("count", Positive, "How many draws to make. A larger count keeps the earlier draws."),
+    key("seed", Count, "Another seed gives other draws.").or("0"),
+    key("params", Map(&Text), "An expression for each param: uniform(a, b), loguniform(a, b), randint(a, b) or choice([…])."),
 ];
 
 pub const SEARCH: Keys = &[

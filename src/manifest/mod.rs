@@ -25,8 +25,9 @@ pub use spec::after::{After, load_all};
 pub use spec::checks::{Agree, Expect, Golden, Input};
 pub use spec::compare::Compare;
 pub use spec::container::ContainerEngine;
+pub use spec::generated::Column;
 pub use spec::metric::{Builtin, Metric, Origin};
-pub use spec::params::{ParamValue, label};
+pub use spec::params::{MOST_CASES, ParamValue, label};
 pub use spec::plot::PlotSpec;
 pub use spec::power::PowerFigure;
 pub use spec::run::{Limits, Program, Run};
@@ -48,6 +49,7 @@ pub struct Manifest {
     pub path: PathBuf,
     /// That file and those that it extends.
     pub sources: Vec<PathBuf>,
+    pub presets: Vec<&'static presets::Preset>,
     /// What its relative paths start from.
     pub folder: PathBuf,
     pub root: PathBuf,
@@ -71,7 +73,7 @@ pub struct Manifest {
 impl Manifest {
     /// Reads and checks the manifest at a canonical `path`, with all its profiles.
     pub fn load(path: &Path, reports: Option<&Path>) -> Result<Self> {
-        let (mut tree, sources) = tree::extends::read(path)?;
+        let (mut tree, sources, presets) = tree::extends::read(path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let overlays = tree.remove("profile");
         let overlays =
@@ -93,6 +95,7 @@ impl Manifest {
         Ok(Self {
             path: path.to_owned(),
             sources,
+            presets,
             folder: folder.to_owned(),
             root: root.to_owned(),
             reports: reports.map_or_else(|| root.join("reports"), Path::to_owned),

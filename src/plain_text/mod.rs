@@ -1,6 +1,7 @@
 //! A line of output as patterns see it.
 
 mod control;
+pub mod csv;
 mod screen;
 
 use self::screen::Screen;

@@ -66,7 +66,7 @@ impl<'m> Case<'m> {
     pub(super) fn new(sweep: &Arc<Sweep<'m>>, index: usize) -> Result<Option<Self>> {
         let spec = sweep.spec;
         let (mut turns, mut jobs) = (Vec::new(), Vec::new());
-        'repeats: for repeat in 0..sweep.repeats().map_or(1, <[Value]>::len) {
+        'repeats: for repeat in 0..sweep.repeats(index).map_or(1, <[Value]>::len) {
             let params = sweep.point(index).collect();
             let scope = scope(sweep, params, repeat, None, Surroundings::planned(spec))?;
             for condition in &spec.exclude {
@@ -149,7 +149,10 @@ impl<'m> Case<'m> {
 
     /// The value of `repeat_over` in a turn, as written.
     pub fn repeat_value(&self, turn: usize) -> Option<(&'m str, &Value)> {
-        Some((self.spec().repeat_over.as_deref()?, &self.sweep.repeats()?[self.turns[turn]]))
+        Some((
+            self.spec().repeat_over.as_deref()?,
+            &self.sweep.repeats(self.index)?[self.turns[turn]],
+        ))
     }
 
     /// The places in the plan of the cases that it runs after, all of which are before its own.

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::MAX_CASES;
 use super::case::{Case, describe, tells_apart, written};
 use super::scope::{Surroundings, scope};
 use super::sweep::Sweep;
-use crate::manifest::{Manifest, Result};
+use crate::manifest::{MOST_CASES, Manifest, Result};
 use crate::paths::{file_name, resolved};
 
 impl Case<'_> {
@@ -51,13 +50,14 @@ pub fn declared_golden_paths(manifest: &Manifest) -> HashSet<PathBuf> {
     let mut paths = HashSet::new();
     for spec in manifest.specs() {
         let Some(path) = spec.golden.as_ref().and_then(|it| it.path.as_ref()) else { continue };
-        let sweep = Sweep::declared(manifest, spec);
+        let Ok(sweep) = Sweep::declared(manifest, spec) else { continue };
         let render = |index, repeat| -> Result<String> {
             let params = sweep.point(index).collect();
             path.text(&scope(&sweep, params, repeat, None, Surroundings::planned(spec))?)
         };
-        for repeat in 0..sweep.repeats().map_or(1, <[Value]>::len) {
-            paths.extend((0..sweep.size().min(MAX_CASES)).flat_map(|index| render(index, repeat)));
+        for index in 0..sweep.size().min(MOST_CASES) {
+            let repeats = 0..sweep.repeats(index).map_or(1, <[Value]>::len);
+            paths.extend(repeats.flat_map(|repeat| render(index, repeat)));
         }
     }
     paths.iter().map(|path| resolved(&manifest.folder.join(path))).collect()

@@ -10,6 +10,7 @@ mod golden_folder;
 mod job;
 mod launch;
 mod needs;
+mod overrides;
 mod query;
 mod scope;
 mod search;
@@ -37,9 +38,7 @@ pub use sweep::{Sweep, sorted_text};
 
 use self::needs::Probing;
 use crate::grouping::grouped;
-use crate::manifest::{Error, Manifest, Result, Spec};
-
-const MAX_CASES: usize = 100_000;
+use crate::manifest::{Error, MOST_CASES, Manifest, Result, Spec};
 
 /// How many cases of a profile that is not in use are rendered to check it.
 const CHECKED_CASES: usize = 64;
@@ -57,12 +56,13 @@ pub fn plan<'m>(
     for (manifest, name) in manifests.iter().zip(short_names(manifests)) {
         let is_needed = selection.wants(manifest) || awaited.contains(&*manifest.path);
         for spec in manifest.specs() {
-            let sweep = Sweep::new(manifest, spec, &name, selection)?;
+            let sweep = Sweep::new(manifest, spec, &name, selection);
             if is_needed && std::ptr::eq(selection.spec(manifest), spec) {
+                let sweep = sweep?;
                 size = within_limit(size, &sweep)?;
                 sweeps.push(sweep);
             } else {
-                check_unused(&sweep)?;
+                check_unused(sweep)?;
             }
         }
     }
@@ -114,7 +114,7 @@ fn short_names(manifests: &[Manifest]) -> Vec<String> {
 }
 
 fn within_limit(so_far: usize, sweep: &Sweep) -> Result<usize> {
-    Some(so_far.saturating_add(sweep.size())).filter(|size| *size <= MAX_CASES).ok_or_else(|| {
+    Some(so_far.saturating_add(sweep.size())).filter(|size| *size <= MOST_CASES).ok_or_else(|| {
         Error::new(format!("{} takes this run past the limit of 100,000 cases", sweep.manifest.id))
             .help("sweep fewer values, or run a part at a time with -p")
     })
@@ -126,11 +126,14 @@ fn expand<'m>(sweep: &Arc<Sweep<'m>>) -> Result<Vec<Case<'m>>> {
 }
 
 /// A profile for another machine may use environment variables that are only set there.
-fn check_unused(sweep: &Arc<Sweep>) -> Result<()> {
-    (0..sweep.size().min(CHECKED_CASES)).try_for_each(|index| match Case::new(sweep, index) {
-        Err(error) if !error.depends_on_environment => Err(error),
-        _ => Ok(()),
-    })
+fn check_unused(sweep: Result<Arc<Sweep>>) -> Result<()> {
+    let excuse = |error: Error| if error.depends_on_environment { Ok(()) } else { Err(error) };
+    let sweep = match sweep {
+        Ok(sweep) => sweep,
+        Err(error) => return excuse(error),
+    };
+    let mut cases = (0..sweep.size().min(CHECKED_CASES)).map(|index| Case::new(&sweep, index));
+    cases.try_for_each(|case| case.map(drop).or_else(excuse))
 }
 
 struct Planner<'a, 'm> {

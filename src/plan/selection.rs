@@ -16,7 +16,7 @@ pub struct Selection {
     /// Manifests, or folders that hold them
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Override or sweep a declared param: -p batch=1,2,4
+    /// Override or sweep a declared param, or a field of one: -p batch=1,2,4 -p net.depth=8
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUES")]
     pub overrides: Vec<Override>,
     /// Only the cases whose name matches, or the case with this name
@@ -67,8 +67,9 @@ impl Selection {
         if let Some(profile) = &self.profile {
             require("--profile", "profile", profile, specs().flat_map(|spec| &spec.profile))?;
         }
-        for Override { name, .. } in &self.overrides {
-            require("-p", "param", name, specs().flat_map(|spec| spec.params.keys()))?;
+        let params = || specs().flat_map(|spec| spec.params.keys());
+        for given in self.overrides.iter().filter(|it| !params().any(|param| it.is_for(param))) {
+            require("-p", "param", given.name.split('.').next().unwrap_or_default(), params())?;
         }
         let has_container = self.container.is_some() || specs().any(|it| it.container.is_some());
         if self.engine.is_some() && !has_container {
@@ -95,9 +96,14 @@ impl Selection {
             && self.filter.as_ref().is_none_or(|filter| filter.is_match(&case.name))
     }
 
-    /// The last `-p` for this param.
+    /// Each `-p` for this param or one of its fields.
+    pub fn overrides_of(&self, param: &str) -> impl DoubleEndedIterator<Item = &Override> {
+        self.overrides.iter().filter(move |given| given.is_for(param))
+    }
+
+    /// The last of those.
     pub fn override_of(&self, param: &str) -> Option<&Override> {
-        self.overrides.iter().rfind(|given| given.name == param)
+        self.overrides_of(param).next_back()
     }
 }
 
@@ -138,6 +144,13 @@ fn require<'a>(
 pub struct Override {
     pub name: String,
     pub values: Vec<String>,
+}
+
+impl Override {
+    /// `net.batch` is for the param `net`.
+    pub fn is_for(&self, param: &str) -> bool {
+        self.name.strip_prefix(param).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
 }
 
 impl FromStr for Override {

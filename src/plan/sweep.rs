@@ -1,13 +1,15 @@
 //! The product of a manifest's params, with `-p` applied.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::case::Identity;
 use super::container::Image;
+use super::overrides;
 use super::scope::{Surroundings, scope};
 use super::selection::Selection;
-use crate::manifest::{ContainerEngine, Manifest, ParamValue, Result, Search, Spec};
+use crate::manifest::{Column, ContainerEngine, Manifest, ParamValue, Result, Search, Spec};
 
 pub struct Sweep<'m> {
     pub manifest: &'m Manifest,
@@ -15,6 +17,9 @@ pub struct Sweep<'m> {
     /// What the names of its cases start with.
     pub name: String,
     pub axes: Vec<Axis<'m>>,
+    size: usize,
+    /// What `read_csv` has read.
+    pub files: Vec<PathBuf>,
     /// From `--container` and `--engine`.
     pub(super) image: Option<Image>,
     pub(super) engine: Option<ContainerEngine>,
@@ -24,14 +29,27 @@ pub struct Sweep<'m> {
 pub struct Axis<'m> {
     pub name: &'m str,
     pub declared: &'m [ParamValue],
-    /// From `-p`.
+    /// From `-p`, or generated with the values that `-p` gave.
     given: Option<Vec<ParamValue>>,
+    /// If it changes together with other params, which value it has at each of their steps.
+    picks: Option<Vec<usize>>,
+    /// For how many points in a row it stays at one step.
+    stride: usize,
     declared_texts: HashSet<String>,
 }
 
 impl Axis<'_> {
     pub fn values(&self) -> &[ParamValue] {
         self.given.as_deref().unwrap_or(self.declared)
+    }
+
+    fn steps(&self) -> usize {
+        self.picks.as_ref().map_or(self.values().len(), Vec::len)
+    }
+
+    fn at(&self, index: usize) -> &ParamValue {
+        let step = index / self.stride % self.steps();
+        &self.values()[self.picks.as_ref().map_or(step, |picks| picks[step])]
     }
 
     /// Whether the manifest itself has this value.
@@ -47,14 +65,8 @@ impl Axis<'_> {
 
 impl<'m> Sweep<'m> {
     /// As the manifest has it, whatever the command line says.
-    pub(super) fn declared(manifest: &'m Manifest, spec: &'m Spec) -> Self {
-        let axes = spec.params.iter().map(|(name, declared)| {
-            let declared_texts =
-                declared.iter().map(|value| sorted_text(value.written.clone())).collect();
-            Axis { name, declared, given: None, declared_texts }
-        });
-        let name = manifest.stem.clone();
-        Self { manifest, spec, name, axes: axes.collect(), image: None, engine: None }
+    pub(super) fn declared(manifest: &'m Manifest, spec: &'m Spec) -> Result<Arc<Self>> {
+        Self::new(manifest, spec, &manifest.stem, &Selection::default())
     }
 
     pub(super) fn new(
@@ -63,31 +75,30 @@ impl<'m> Sweep<'m> {
         name: &str,
         selection: &Selection,
     ) -> Result<Arc<Self>> {
-        let mut sweep = Self {
-            name: name.to_owned(),
-            image: selection.container.clone(),
-            engine: selection.engine,
-            ..Self::declared(manifest, spec)
-        };
-        for axis in &mut sweep.axes {
-            let Some(given) = selection.override_of(axis.name) else { continue };
-            let is_searched = spec.search.as_ref().is_some_and(|search| search.param == axis.name);
-            let as_text = !is_searched
-                && spec.values_of(axis.name).is_some_and(|all| all.iter().all(|it| it.is_string()));
-            let read = |text: &String| ParamValue::from_argument(text, as_text, &spec.names);
-            let values = given.values.iter().map(read).collect::<Result<_>>()?;
-            let values = ParamValue::distinct(values)?;
-            let is_repeats = spec.repeat_over.as_deref() == Some(axis.name);
-            axis.given = Some(if is_repeats { ParamValue::together(values) } else { values });
-        }
-        Ok(Arc::new(sweep))
+        let axes = spec.params.iter().map(|(name, declared)| {
+            let declared_texts =
+                declared.iter().map(|value| sorted_text(value.written.clone())).collect();
+            let given = overrides::given(spec, name, selection)?;
+            Ok(Axis { name, declared, given, picks: None, stride: 1, declared_texts })
+        });
+        let mut axes = axes.collect::<Result<Vec<_>>>()?;
+        let listed = axes.iter().map(|axis| {
+            let is_listed = axis.given.is_some() || !spec.generated.has(axis.name);
+            (axis.name, is_listed.then(|| axis.values()))
+        });
+        let with_fields = |name: &str, all| overrides::with_fields(spec, name, selection, all);
+        let (columns, files) = spec.generated.expand(&Vec::from_iter(listed), &with_fields)?;
+        let size = arrange(&mut axes, columns);
+        let (name, image, engine) =
+            (name.to_owned(), selection.container.clone(), selection.engine);
+        Ok(Arc::new(Self { manifest, spec, name, axes, size, files, image, engine }))
     }
 
-    /// The values of `repeat_over`, as written.
-    pub(super) fn repeats(&self) -> Option<&[serde_json::Value]> {
+    /// The values of `repeat_over` at one point, as written.
+    pub(super) fn repeats(&self, index: usize) -> Option<&[serde_json::Value]> {
         let name = self.spec.repeat_over.as_ref()?;
         let axis = self.axes.iter().find(|axis| axis.name == name)?;
-        axis.values()[0].written.as_array().map(Vec::as_slice)
+        axis.at(index).written.as_array().map(Vec::as_slice)
     }
 
     /// `-p` on the param that a manifest searches makes ordinary cases of it.
@@ -98,17 +109,12 @@ impl<'m> Sweep<'m> {
     }
 
     pub(super) fn size(&self) -> usize {
-        self.axes.iter().fold(1, |size, axis| size.saturating_mul(axis.values().len()))
+        self.size
     }
 
     /// The values at one point of the product, in which the last param changes fastest.
     pub(super) fn point(&self, index: usize) -> impl Iterator<Item = (&Axis<'m>, &ParamValue)> {
-        let mut stride = self.size();
-        self.axes.iter().map(move |axis| {
-            let values = axis.values();
-            stride /= values.len();
-            (axis, &values[index / stride % values.len()])
-        })
+        self.axes.iter().map(move |axis| (axis, axis.at(index)))
     }
 
     /// Whether `exclude` drops the case with these params, whatever the environment holds.
@@ -138,6 +144,26 @@ impl<'m> Sweep<'m> {
         };
         self.axes.iter().filter(is_shared).map(|axis| axis.name).collect()
     }
+}
+
+/// Sets the strides, and gives the size of the product. A group of params counts as one axis,
+/// which stands where the first of them that varies does.
+fn arrange(axes: &mut [Axis], columns: Vec<Column>) -> usize {
+    let mut groups = HashMap::<usize, Vec<usize>>::new();
+    for Column { param, group, picks, generated } in columns {
+        axes[param].picks = Some(picks);
+        if !generated.is_empty() {
+            axes[param].given = Some(generated);
+        }
+        groups.entry(group).or_default().push(param);
+    }
+    let alone = (0..axes.len()).filter(|axis| axes[*axis].picks.is_none()).map(|axis| vec![axis]);
+    let mut groups = Vec::from_iter(groups.into_values().chain(alone));
+    groups.sort_by_key(|it| it.iter().copied().filter(|axis| axes[*axis].values().len() > 1).min());
+    groups.iter().rev().fold(1, |stride, group| {
+        group.iter().for_each(|axis| axes[*axis].stride = stride);
+        stride.saturating_mul(axes[group[0]].steps())
+    })
 }
 
 /// The same whatever order the keys of a table are in.

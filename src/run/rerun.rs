@@ -17,15 +17,18 @@ pub fn command(case: &Case, record: &CaseRecord, context: &Context) -> String {
     option("--profile", spec.profile.clone().filter(|_| is_chosen));
     for (axis, value) in case.params() {
         // The cases that it must agree or compare with run again too, and so do all its repeats.
-        let values = if spec.agree.iter().any(|rule| rule.across == axis.name)
+        if spec.agree.iter().any(|rule| rule.across == axis.name)
             || spec.compare.iter().any(|rule| rule.across == axis.name)
             || spec.repeat_over.as_deref() == Some(axis.name)
         {
-            selection.override_of(axis.name).map(|given| given.values.join(","))
-        } else {
-            tells_apart(axis, value).then(|| as_argument(&value.written))
-        };
-        option("-p", values.map(|values| format!("{}={values}", axis.name)));
+            for given in selection.overrides_of(axis.name) {
+                option("-p", Some(format!("{}={}", given.name, given.values.join(","))));
+            }
+        } else if tells_apart(axis, value)
+            || (spec.generated.has(axis.name) && axis.values().len() > 1)
+        {
+            option("-p", Some(format!("{}={}", axis.name, as_argument(&value.written))));
+        }
     }
     if let Some(search) = &record.measured.search {
         let failed = search.points.last().filter(|point| point.status == Trial::Failed);

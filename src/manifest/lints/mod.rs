@@ -2,6 +2,7 @@
 
 mod conditions;
 mod shell;
+mod sweeps;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub(super) fn find(layers: &[&Node], specs: &[&Spec]) -> Vec<Error> {
     lints.extend(backspaces(&texts));
     lints.extend(twin_ports(&texts));
     lints.extend(specs.iter().flat_map(|spec| unused_groups(spec)));
+    lints.extend(specs.iter().flat_map(|spec| sweeps::lists_meant_as_sweeps(spec, &texts)));
     lints
 }
 

@@ -5,6 +5,7 @@ pub mod checks;
 pub mod compare;
 pub mod container;
 mod files;
+pub mod generated;
 pub mod metric;
 pub mod params;
 pub mod plot;
@@ -24,6 +25,7 @@ use self::checks::{Agree, Expect, Golden};
 use self::compare::Compare;
 use self::container::Container;
 use self::files::FileTemplate;
+use self::generated::Generated;
 use self::metric::Metric;
 use self::params::{ParamValue, Params};
 use self::plot::PlotSpec;
@@ -40,7 +42,9 @@ pub struct Spec {
     pub profile: Option<String>,
     pub description: Option<String>,
     pub tags: Vec<String>,
+    /// With those of `[sweep]` and `[sample]`, which have all the values that they take in any case.
     pub params: Params,
+    pub generated: Generated,
     pub exclude: Vec<Expression>,
     pub after: Vec<After>,
     /// The params by which cases are matched with those that they run after.
@@ -89,13 +93,16 @@ impl Spec {
         let repeat_over = repeat_over.and_then(|run| run.get("repeat_over"));
         let repeat_over = repeat_over.map(|node| reference(node, "param", params.keys()));
         let repeat_over = repeat_over.transpose()?;
-        if let Some(values) = repeat_over.as_ref().and_then(|name| params.get_mut(name)) {
-            *values = ParamValue::together(std::mem::take(values));
+        let fields = Fields::open(node, &names, keys::MANIFEST)?;
+        let searched = search.as_ref().map(|search| search.param.clone());
+        let generated = Generated::read(&fields, path, repeat_over.clone(), searched)?;
+        if let Some(name) = repeat_over.as_ref().filter(|name| !generated.has(name)) {
+            params[name] = ParamValue::together(std::mem::take(&mut params[name]));
         }
+        generated.fill_in(&mut params)?;
         let axes = Axes { params: &params, repeat_over: repeat_over.as_deref() };
         let mut said = node.clone();
-        said.remove("params");
-        let fields = Fields::open(node, &names, keys::MANIFEST)?;
+        ["params", "sweep", "sample"].iter().for_each(|key| drop(said.remove(key)));
         let power: Option<Power> = fields.optional("power")?;
         let given = power.iter().flat_map(Power::metrics).chain(search.iter().map(Search::metric));
         let metrics = metric::read_all(&fields, given)?;
@@ -154,6 +161,7 @@ impl Spec {
             power,
             search,
             params,
+            generated,
             names,
         })
     }
@@ -184,8 +192,11 @@ fn read_params(manifest: &Node, given: &Names) -> Result<(Params, Option<Search>
         params::refuse_taken(&name, &node.place, given).map(|()| name)
     });
     let searched = searched.transpose()?;
-    let params = table.get("params").map(|node| params::read(node, given, searched.as_ref()));
+    let generated = generated::declared(manifest, given)?;
+    let others = Vec::from_iter(generated.iter().chain(&searched).cloned());
+    let params = table.get("params").map(|node| params::read(node, given, &others));
     let mut params = params.transpose()?.unwrap_or_default();
+    params.extend(generated.into_iter().map(|name| (name, Vec::new())));
     let names = params::visible_names(params.keys().chain(given).chain(&searched));
     let search = table.get("search").map(|node| Search::read(node, &names)).transpose()?;
     params.extend(search.iter().map(|search| (search.param.clone(), vec![search.value()])));

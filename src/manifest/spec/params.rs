@@ -14,6 +14,7 @@ use crate::manifest::{Expression, Place, Result, Scope, Template};
 const GIVEN_NAMES: [&str; 3] = ["dir", "root", "env"];
 
 const MOST_PARAMS: usize = 10_000;
+pub const MOST_CASES: usize = 100_000;
 
 pub type Params = IndexMap<String, Vec<ParamValue>>;
 
@@ -42,13 +43,11 @@ pub fn visible_names<'a>(params: impl IntoIterator<Item = &'a String>) -> Vec<St
 }
 
 /// `given` are the names that this manifest has besides those of every template.
-pub(super) fn read(node: &Node, given: &Names, searched: Option<&String>) -> Result<Params> {
+/// `others` are the params that it declares elsewhere.
+pub(super) fn read(node: &Node, given: &Names, others: &Names) -> Result<Params> {
     let table = node.table()?;
-    if let Some((_, extra)) = table.get_index(MOST_PARAMS) {
-        let help = "gather values that belong together in a table";
-        return extra.key_place.refuse("this param is past the limit of 10,000", help);
-    }
-    let names = visible_names(table.keys().chain(given).chain(searched));
+    table.values().zip(1..).try_for_each(|(node, count)| refuse_too_many(count, node))?;
+    let names = visible_names(table.keys().chain(given).chain(others));
     let mut params = Params::new();
     for (name, node) in table {
         refuse_taken(name, &node.key_place, given)?;
@@ -60,6 +59,14 @@ pub(super) fn read(node: &Node, given: &Names, searched: Option<&String>) -> Res
         params.insert(name.clone(), ParamValue::distinct(values)?);
     }
     Ok(params)
+}
+
+pub(super) fn refuse_too_many(count: usize, last: &Node) -> Result<()> {
+    if count > MOST_PARAMS {
+        let help = "gather values that belong together in a table";
+        return last.key_place.refuse("this param is past the limit of 10,000", help);
+    }
+    Ok(())
 }
 
 pub(super) fn refuse_taken(name: &String, place: &Place, given: &Names) -> Result<()> {
@@ -74,6 +81,31 @@ impl ParamValue {
     /// Stands for all the values of a search, so that a baseline outlives a change of its range.
     pub(super) fn searched(place: Place, uses: Vec<String>) -> Self {
         Self { written: "searched".into(), place, uses, shape: Shape::Fixed(Value::Null) }
+    }
+
+    /// Stands for the values of an expression that cannot be worked out on this machine.
+    pub(super) fn unknown(expression: &Expression) -> Self {
+        let (place, uses) = (expression.place.clone(), vec!["env".to_owned()]);
+        Self { written: [&*expression.text].into(), place, uses, shape: Shape::Fixed(Value::Null) }
+    }
+
+    pub fn from_written(written: &Value, place: &Place, names: &Names) -> Result<Self> {
+        Self::from_node(&Node::of(written, place), names)
+    }
+
+    /// A computed value, written as a manifest or `-p` would have to.
+    pub(super) fn literal(mut value: Value, place: &Place) -> Result<Self> {
+        fn escape(value: &mut Value) {
+            match value {
+                Value::Null => *value = "{{ none }}".into(),
+                Value::String(text) => *text = text.replace("{{", "{{ '{{' }}"),
+                Value::Array(items) => items.iter_mut().for_each(escape),
+                Value::Object(table) => table.values_mut().for_each(escape),
+                _ => {}
+            }
+        }
+        escape(&mut value);
+        Self::from_written(&value, place, &[])
     }
 
     /// A value from the command line: TOML if it reads as that, otherwise text. With `as_text`,

@@ -9,14 +9,16 @@ use super::Node;
 use super::fields::{Fields, FromNode};
 use crate::manifest::discover::NOT_A_MANIFEST;
 use crate::manifest::error::SourceFile;
+use crate::manifest::presets::Preset;
 use crate::manifest::{Error, Result, keys, presets};
 use crate::paths::shown;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
 
-/// The merged tree of the manifest at `path`, which is canonical, and the files that it is made of.
-pub fn read(path: &Path) -> Result<(Node, Vec<PathBuf>)> {
+/// The merged tree of the manifest at `path`, which is canonical, and the files and presets that
+/// it is made of.
+pub fn read(path: &Path) -> Result<(Node, Vec<PathBuf>, Vec<&'static Preset>)> {
     let mut reader = Reader::default();
     let own = reader.read_with_parents(path)?;
     let place = own.place.clone();
@@ -24,7 +26,11 @@ pub fn read(path: &Path) -> Result<(Node, Vec<PathBuf>)> {
         under.merge(over);
         under
     });
-    Ok((Node { place, ..merged }, reader.seen.into_iter().chain([path.to_owned()]).collect()))
+    Ok((
+        Node { place, ..merged },
+        reader.seen.into_iter().chain([path.to_owned()]).collect(),
+        reader.presets,
+    ))
 }
 
 #[derive(Default)]
@@ -33,7 +39,7 @@ struct Reader {
     chain: Vec<PathBuf>,
     /// A file that is reached along two ways counts once, where it is first reached.
     seen: HashSet<PathBuf>,
-    seen_presets: HashSet<&'static str>,
+    presets: Vec<&'static Preset>,
     parents: Vec<Node>,
 }
 
@@ -64,8 +70,9 @@ impl Reader {
         Ok(node)
     }
 
-    fn read_preset(&mut self, preset: &presets::Preset) -> Result<()> {
-        if self.seen_presets.insert(preset.name) {
+    fn read_preset(&mut self, preset: &'static Preset) -> Result<()> {
+        if self.presets.iter().all(|seen| seen.name != preset.name) {
+            self.presets.push(preset);
             let name = format!("{}{}", presets::PREFIX, preset.name);
             self.parents.push(Node::parse_document(SourceFile { name, text: preset.text.into() })?);
         }

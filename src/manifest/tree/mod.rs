@@ -38,6 +38,20 @@ impl Node {
         Self { key_place: place.clone(), place: place.clone(), content }
     }
 
+    /// A computed value, all of which has this place.
+    pub fn of(value: &Value, place: &Place) -> Self {
+        let content = match value {
+            Value::Array(items) => {
+                Content::List(items.iter().map(|it| Self::of(it, place)).collect())
+            }
+            Value::Object(table) => Content::Table(
+                table.iter().map(|(key, it)| (key.clone(), Self::of(it, place))).collect(),
+            ),
+            _ => Content::Scalar(value.clone()),
+        };
+        Self::at(place, content)
+    }
+
     pub fn parse_document(file: SourceFile) -> Result<Self> {
         Self::parse(file, |text| {
             Ok(Spanned::new(0..0, DeValue::Table(DeTable::parse(text)?.into_inner())))
@@ -87,6 +101,7 @@ impl Node {
 
     /// Lays `over` on top: tables merge key by key, `[[...]]` entries add up, the rest is replaced.
     pub fn merge(&mut self, over: Node) {
+        self.drop_params_moved_by(&over);
         self.merge_under("", over);
     }
 
@@ -94,11 +109,12 @@ impl Node {
         if self.place.preset().is_some() {
             self.give_way_to(key, &over);
         }
-        let adds_up = over.is_entry_list(key);
+        let (adds_up, holds_profiles) = (over.is_entry_list(key), key == "profile");
         match (&mut self.content, over.content) {
             (Content::Table(table), Content::Table(overlay)) => {
                 for (key, node) in overlay {
                     match table.get_mut(&key) {
+                        Some(earlier) if holds_profiles => earlier.merge(node),
                         Some(earlier) => earlier.merge_under(&key, node),
                         None => drop(table.insert(key, node)),
                     }

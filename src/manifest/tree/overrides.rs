@@ -1,11 +1,36 @@
-//! What a manifest's own words take out of a preset, which its user cannot edit.
+//! What a manifest's own words take out of what it builds on.
+
+use indexmap::IndexMap;
 
 use super::{Content, Node};
 
 /// The keys that say what a metric or an expect reads.
 const SOURCES: [&str; 5] = ["regex", "text", "json", "csv", "formula"];
 
+/// The tables that declare params.
+const PARAMS: [&[&str]; 3] = [&["params"], &["sweep"], &["sample", "params"]];
+
 impl Node {
+    /// A param that `over` declares in one of those tables leaves the others.
+    pub(super) fn drop_params_moved_by(&mut self, over: &Node) {
+        for new in PARAMS {
+            let table = new.iter().try_fold(over, |node, key| node.table().ok()?.get(*key));
+            let Some(moved) = table.and_then(|node| node.table().ok()) else { continue };
+            for old in PARAMS.into_iter().filter(|old| *old != new) {
+                let table =
+                    old.iter().try_fold(&mut *self, |node, key| node.table_mut()?.get_mut(*key));
+                if let Some(table) = table.and_then(Node::table_mut) {
+                    table.retain(|name, _| !moved.contains_key(name));
+                }
+            }
+        }
+    }
+
+    fn table_mut(&mut self) -> Option<&mut IndexMap<String, Node>> {
+        let Content::Table(table) = &mut self.content else { return None };
+        Some(table)
+    }
+
     /// Readies the part of a preset under `key` for `over` to be laid on it.
     pub(super) fn give_way_to(&mut self, key: &str, over: &Node) {
         // Its other keys would not fit a source of another kind, or another tool's output.

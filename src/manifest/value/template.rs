@@ -109,7 +109,10 @@ impl Expression {
             Value::String(text) => return Ok(text),
             Value::Bool(_) | Value::Number(_) => return Ok(value.to_string()),
             Value::Null => ("gives none in the middle of text", "give '' instead"),
-            Value::Array(_) => ("gives a list where text is needed", "add `| join(',')`"),
+            Value::Array(_) => (
+                "gives a list where text is needed",
+                "add `| join(',')`; for a case with each value, declare the param in [sweep]",
+            ),
             Value::Object(_) => {
                 ("gives a table where text is needed", "pick one of its keys with a dot")
             }

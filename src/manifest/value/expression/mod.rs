@@ -1,20 +1,27 @@
 //! Expressions, and the values they see.
 
+mod draws;
+mod field;
 mod limits;
 mod order;
 mod quote;
+mod read_csv;
 mod scope;
+mod spacing;
 mod tokens;
 
 use std::sync::LazyLock;
 
 use minijinja::value::{Serde, ValueKind};
-use minijinja::{Environment, ErrorKind, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, State, UndefinedBehavior};
 use serde_json::Value;
 
+pub use self::draws::Draw;
 use self::limits::{Excess, ITEM_BYTES, MOST_OPERATORS, MOST_WORK, with_stack_for};
 pub use self::order::{after_those_used, in_dependency_order};
+pub use self::read_csv::CsvFiles;
 pub use self::scope::Scope;
+use self::spacing::Spacing;
 use self::tokens::Tokens;
 use super::ports;
 use crate::manifest::tree::{FromNode, Names, Node};
@@ -29,6 +36,12 @@ static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut language = Environment::new();
     language.set_undefined_behavior(UndefinedBehavior::Strict);
     language.add_filter("quote", quote::quote);
+    language.add_filter("with_field", field::with_field);
+    for (name, spacing) in [("linspace", Spacing::Linear), ("logspace", Spacing::Logarithmic)] {
+        language.add_function(name, move |state: &State, from, to, count| {
+            spacing.list(state, from, to, count)
+        });
+    }
     limits::impose(&mut language);
     language
 });
@@ -111,7 +124,11 @@ impl Expression {
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
         let values = self.names.iter().filter_map(|name| {
-            let value = if name == "env" { ENV.clone() } else { Serde(scope.get(name)?).into() };
+            let value = match scope.get(name) {
+                _ if name == "env" => ENV.clone(),
+                Some(value) => Serde(value).into(),
+                None => scope.functions.get(name.as_str())?.clone(),
+            };
             Some((name.as_str(), value))
         });
         let ports = self.ports_in(scope)?.map(|ports| ("port", ports));
@@ -241,6 +258,11 @@ fn is_operand(expression: &str, path: &str) -> bool {
             && !after.starts_with('|')
             && (before.ends_with(OPERATORS) || after.starts_with(OPERATORS))
     })
+}
+
+/// The error of a function or filter.
+fn invalid(problem: impl Into<String>) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, problem.into())
 }
 
 fn detail(error: &minijinja::Error) -> String {

@@ -16,6 +16,8 @@ pub const MOST_BYTES: usize = 32 << 20;
 pub struct Scope<'m> {
     values: Arc<HashMap<&'m str, Value>>,
     pub(super) ports: Option<Arc<dyn Ports>>,
+    /// Those that only `[sweep]` and `[sample]` have.
+    pub(super) functions: HashMap<&'static str, minijinja::Value>,
     /// The bytes that expressions have given, here and in the copies of this scope.
     given: Arc<AtomicUsize>,
 }

@@ -111,3 +111,19 @@ fn a_controller_that_does_not_answer_ends_the_wait_and_leaves_the_job_to_resume(
     end(xrun).exits(0);
     assert_eq!(project.read("started"), "once\n");
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_new_metric_needs_no_job_and_a_new_seed_one_that_makes_only_its_attempt() {
+    let manifest = sh("echo {{ seed }} | tee -a log", "params.seed = [1, 2]");
+    let project = at_site("", &(manifest + "repeat_over = 'seed'\n"));
+    let first = submit(&project, "m.toml --format json").exits(0).cases();
+    project.edit("m.toml", "params", "metrics.x.regex = '{{ number }}'\nparams");
+    let kept = submit(&project, "m.toml --resume --format json").exits(0).says("1 kept").cases();
+    assert_eq!((&kept[0]["job"], &kept[0]["machine"]), (&first[0]["job"], &first[0]["machine"]));
+    project.edit("m.toml", "[1, 2]", "[1, 3, 2]");
+    let grown = submit(&project, "m.toml --resume --format json").exits(0).cases();
+    assert_eq!(grown[0]["metrics"]["x"]["samples"], serde_json::json!([1.0, 3.0, 2.0]));
+    submit(&project, "m.toml --resume").exits(0).says("nothing left to do");
+    assert_eq!((jobs(&project, "all").len(), &*project.take_log()), (2, "1 2 3"));
+}

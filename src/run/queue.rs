@@ -109,6 +109,10 @@ impl<'a, 'm> Queue<'a, 'm> {
         &self.finished
     }
 
+    pub(super) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
     /// The place of the case that is next.
     pub(super) fn head(&self) -> Option<usize> {
         Some(self.ready.first_key_value()?.1.index)

@@ -131,6 +131,12 @@ impl<'a, 'm> Group<'a, 'm> {
         (0..is_due.len()).filter(|&member| is_due[member] && is_going(member)).collect()
     }
 
+    /// For the progress bar.
+    pub fn title(&self) -> String {
+        let run = &self.members[self.lined_up[0]].run;
+        format!("{} (pair {})", run.case.name, run.attempts_done() + 1)
+    }
+
     pub fn attempt(&self, lease: &Lease) -> Vec<Outcome<'m>> {
         let members = self.lined_up.iter().map(|&member| &self.members[member]);
         let outcomes = members.take_while(|_| !signals::interrupted()).map(|member| {

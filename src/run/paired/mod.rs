@@ -127,8 +127,8 @@ impl<'a, 'm> Source for Turns<'a, 'm> {
                 self.seen += 1;
                 self.arrive(index, None);
             } else if self.awaited.contains_key(&self.queue.head()?) {
-                let run = self.queue.pop()?;
-                self.arrive(run.index, Some(*run));
+                let run = self.queue.take(1, |_| true).pop()?;
+                self.arrive(run.index, Some(run));
             } else {
                 return demand;
             }
@@ -136,8 +136,11 @@ impl<'a, 'm> Source for Turns<'a, 'm> {
     }
 
     fn pop(&mut self) -> Option<Self::Task> {
-        let group = self.ready.pop_first().map(|(first, group)| Task::Group(first, group));
-        group.or_else(|| self.queue.pop().map(Task::Alone))
+        let Some((first, group)) = self.ready.pop_first() else {
+            return self.queue.pop().map(Task::Alone);
+        };
+        self.queue.progress().started(|| group.title());
+        Some(Task::Group(first, group))
     }
 
     fn say(&mut self, message: &str) {

@@ -140,13 +140,16 @@ impl Display for Metric<'_> {
             }
             None => {}
         }
-        let last = r#"take = "last"  #"#;
+        let take = if found.takes_median() { "median" } else { "last" };
         match found.repeats {
             Repeats::None => {}
-            Repeats::Steps => {
-                writeln!(f, "{last} of the steps; also first, min, max, mean, median")?
+            Repeats::Steps => writeln!(
+                f,
+                r#"take = "{take}"  # of the steps: first, last, min, max, mean or median"#
+            )?,
+            Repeats::Unexplained => {
+                writeln!(f, r#"take = "{take}"  # of several; `by` can tell them apart"#)?
             }
-            Repeats::Unexplained => writeln!(f, "{last} of several; `by` can tell them apart")?,
         }
         match (found.kind.better(), found.doubt()) {
             (None, _) => {

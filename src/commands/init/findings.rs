@@ -7,11 +7,12 @@ use regex::regex;
 
 use super::points::{Points, Repeats};
 use super::units::{is_size, is_time};
-use super::vocabulary::{Kind, ends_in};
+use super::vocabulary::{Kind, MEMORY, ends_in, mentions};
 use super::{csv, json, table, text};
+use crate::grouping::grouped;
 use crate::manifest::Decimal;
 use crate::manifest::units::convert;
-use crate::measure::{json_documents, parse_number};
+use crate::measure::{json_documents, median, parse_number};
 
 const MOST_METRICS: usize = 12;
 
@@ -42,11 +43,10 @@ pub struct Found {
     pub unit_from: Option<String>,
     pub decimal: Option<Decimal>,
     pub repeats: Repeats,
-    /// The last value of each point, in `unit`.
-    pub points: IndexMap<Vec<String>, f64>,
-    pub is_finite: bool,
-    /// It has several values, all the same.
-    pub is_constant: bool,
+    /// The values of each point, in `unit`.
+    pub points: IndexMap<Vec<String>, Vec<f64>>,
+    /// The output also has a rate.
+    pub is_beside_rate: bool,
     /// The text around the last value.
     pub example: String,
 }
@@ -86,24 +86,70 @@ impl Found {
             unit_from: None,
             decimal,
             repeats: points.repeats,
-            is_finite: values.iter().all(|value| value.is_finite()),
-            is_constant: values.len() > 1 && values.iter().all(|value| *value == values[0]),
-            points: keys.zip(values).collect(),
+            points: grouped(keys.zip(values)),
+            is_beside_rate: false,
             example: String::new(),
         })
     }
 
+    /// Each step times the same work again, unless the time is that since the start.
+    pub fn takes_median(&self) -> bool {
+        let is_running_total =
+            mentions("elapsed total", &self.name) && self.points.values().all(|it| it.is_sorted());
+        let is_memory = mentions(MEMORY, &self.name) && self.kind == Kind::Cost;
+        self.repeats == Repeats::Steps
+            && self.kind.depends_on_the_machine()
+            && !is_running_total
+            && !is_memory
+    }
+
+    /// One for each point.
+    pub fn samples(&self) -> impl Iterator<Item = f64> {
+        let takes_median = self.takes_median();
+        self.points.values().map(move |it| if takes_median { median(it) } else { it[it.len() - 1] })
+    }
+
+    fn values(&self) -> impl Iterator<Item = f64> {
+        self.points.values().flatten().copied()
+    }
+
+    /// It has several values, all the same.
+    fn is_constant(&self) -> bool {
+        self.values().count() > 1 && self.values().zip(self.values().skip(1)).all(|(a, b)| a == b)
+    }
+
+    /// A run that is set to last some seconds shows its speed only in the rate.
+    fn may_be_fixed_length(&self) -> bool {
+        let is_whole = |value| {
+            let seconds = convert(value, self.unit.as_deref().unwrap_or("s"), "s");
+            seconds.is_some_and(|it| it > 0.5 && (it - it.round()).abs() < 0.05)
+        };
+        self.is_beside_rate
+            && self.kind == Kind::Cost
+            && mentions("total duration elapsed runtime", &self.name)
+            && self.samples().all(is_whole)
+    }
+
+    /// Whether `other` sums up its steps, or has its very values.
+    fn adds_nothing_to(&self, other: &Self) -> bool {
+        let is_summed_up = self.takes_median() && other.repeats == Repeats::None;
+        let is_copy = self.name == other.name && self.values().eq(other.values());
+        (&self.unit, self.points.len()) == (&other.unit, other.points.len())
+            && (is_copy || (is_summed_up && self.name.ends_with(&other.name)))
+    }
+
     /// Why it is not judged, although its name or unit has a direction.
     pub fn doubt(&self) -> Option<&'static str> {
-        let values = || self.points.values();
         let is_timing = self.kind.depends_on_the_machine();
         if is_timing && self.repeats == Repeats::Unexplained {
             Some("if all its values are of one thing")
-        } else if is_timing && values().any(|value| *value <= 0.0) {
+        } else if is_timing && self.samples().any(|value| value <= 0.0) {
             Some("once it is large enough not to be printed as zero")
+        } else if self.may_be_fixed_length() {
+            Some("unless the run is set to last this long")
         } else if ends_in("precision error err map", &self.name)
             && self.unit.is_none()
-            && values().all(|value| value.fract() == 0.0)
+            && self.samples().all(|value| value.fract() == 0.0)
         {
             Some("if it is a result, and not a setting or a code")
         } else {
@@ -127,7 +173,7 @@ impl Found {
         };
         self.kind != Kind::Speed
             && !self.unit.as_deref().is_some_and(|unit| is_size(unit) || unit.contains('/'))
-            && self.points.values().all(|value| is_now(*value))
+            && self.samples().all(is_now)
     }
 }
 
@@ -155,16 +201,21 @@ impl Findings {
 
         let groups = Vec::from_iter(all.iter().flat_map(|found| found.by.clone()));
         all.retain(|found| match found.kind {
-            Kind::Unknown if found.is_constant => false,
+            Kind::Unknown if found.is_constant() => false,
             Kind::Unknown if groups.contains(&found.name) => false,
             kind => kind != Kind::Setting && !found.is_time_stamp(),
         });
+        let has_rate = all.iter().any(|found| found.kind == Kind::Speed);
+        all.iter_mut().for_each(|found| found.is_beside_rate = has_rate);
         all.sort_by_key(|found| {
             (found.better().is_none(), found.unit.is_none() && found.kind == Kind::Unknown)
         });
 
         let mut findings = Self::default();
         for found in all {
+            if findings.metrics.values().any(|kept| found.adds_nothing_to(kept)) {
+                continue;
+            }
             let wanted = match found.name.as_str() {
                 "" | "value" => "value".to_owned(),
                 name if RESERVED.contains(&name) => format!("printed_{name}"),
@@ -172,7 +223,7 @@ impl Findings {
             };
             let name =
                 free_name(&wanted, |it| findings.metrics.contains_key(it) || groups.contains(it));
-            if !found.is_finite {
+            if !found.values().all(f64::is_finite) {
                 findings.left_out.push((name, "it was NaN or infinite, which fails a case"));
             } else if findings.metrics.len() == MOST_METRICS {
                 findings.more += 1;

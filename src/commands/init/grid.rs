@@ -79,8 +79,11 @@ pub fn tables<'a>(lines: &[&'a str]) -> Vec<Table<'a>> {
             _ => {}
         }
     }
-    // Any sentence could head one row with as many words.
-    tables.retain(|table| table.rows.len() > 1 || Row::of(0, lines[table.at]).cells.len() > 1);
+    // Any sentence could head one row with as many words, or a line such as `Load: 1, 2`.
+    tables.retain(|table| {
+        let has_columns = Row::of(0, lines[table.at]).cells.len() > 1;
+        table.rows.len() > 1 || (has_columns && !table.rows[0].cells[0].ends_with(':'))
+    });
     tables
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::findings::{Found, MOST_CANDIDATES, Source};
 use super::records::{self, Record};
 use super::units;
-use super::vocabulary::{Kind, identifier, is_group_of_settings, is_telling};
+use super::vocabulary::{identifier, is_group_of_settings, is_telling};
 
 type Object = Map<String, Value>;
 
@@ -33,10 +33,7 @@ pub fn find(documents: &[Value]) -> Vec<Found> {
     documents.iter().for_each(|document| walk.visit(document, "$", ""));
     let found = walk.all.into_iter().filter_map(|(path, Series { label, records })| {
         let is_list = path.contains("[*]");
-        // pytest-benchmark's layout, in which these are times although nothing says so.
-        let is_time = regex!(r"\.benchmarks\[\*\]\.stats\.(?:mean|median)$").is_match(&path);
-        let found = records::read(label.trim(), Source::Json(path), &records, is_list)?;
-        Some(Found { kind: if is_time { Kind::Cost } else { found.kind }, ..found })
+        records::read(label.trim(), Source::Json(path), &records, is_list)
     });
     found.collect()
 }

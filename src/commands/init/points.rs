@@ -157,7 +157,10 @@ impl Column<'_> {
             cell.contains(char::is_alphabetic) && Figure::of(cell).is_none() && !is_blank(cell)
         };
         if cells.iter().any(is_name) {
-            return Some(Role::Name);
+            // A remark may stand under a column of results.
+            let is_result = |cell: &&&str| Figure::of(cell).is_some_and(|it| it.suffix.is_some());
+            let results = self.cells.iter().filter(is_result).count();
+            return (2 * results <= self.cells.len()).then_some(Role::Name);
         }
         let suffix = Figure::of(cells.first()?).and_then(|it| Some(it.suffix?.unit));
         // People choose round numbers, and programs do not compute them.

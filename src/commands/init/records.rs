@@ -1,11 +1,12 @@
 //! A metric from values that come with named fields, as in JSON and CSV.
 
 use indexmap::IndexMap;
+use regex::regex;
 
 use super::findings::{Found, Source};
 use super::points::{Column, Points};
 use super::units::{self, dimension, is_unit};
-use super::vocabulary::{ends_in, identifier, is_statistic, is_telling, quantity};
+use super::vocabulary::{Kind, ends_in, identifier, is_statistic, is_telling, quantity};
 
 pub struct Record {
     pub value: String,
@@ -53,6 +54,14 @@ pub fn read(label: &str, source: Source, records: &[Record], is_list: bool) -> O
     let points = Points::of(records.len(), &columns, is_list);
     let keys = points.by.iter().map(|(index, _)| columns[*index].label.clone()).collect();
     let found = Found::new(&name, source, &values, points)?;
+    // A harness that is told how long to measure for gives times, and may not say so.
+    let is_timed =
+        |key: &String| regex!(r"(?:m(?:in|ax)|warmup)_time$|timer$").is_match(&identifier(key));
+    let is_time = is_statistic(&name)
+        && ends_in("mean median avg", &name)
+        && unit_columns.is_empty()
+        && last.fields.keys().any(is_timed);
+    let kind = if is_time { Kind::Cost } else { found.kind };
     let unit_from = unit_column.map(|column| column.label.clone());
-    Some(Found { keys, unit_from, example: format!("{label} = {}", last.value), ..found })
+    Some(Found { kind, keys, unit_from, example: format!("{label} = {}", last.value), ..found })
 }

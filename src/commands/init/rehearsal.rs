@@ -65,13 +65,13 @@ impl TrialRun {
 impl Reading {
     /// Whether it passes, with the very points and values that were found.
     pub fn is_just(&self, found: &Found) -> bool {
-        let is_same = |(value, (keys, number)): (&Value, (&Vec<String>, &f64))| {
+        let is_same = |(value, (keys, number)): (&Value, (&Vec<String>, f64))| {
             keys.iter().all(|key| value.name.contains(key.trim()))
                 && (value.number - number).abs() <= 1e-12 * number.abs()
         };
         self.failures.is_empty()
             && !self.has_warnings
             && self.values.len() == found.points.len()
-            && self.values.iter().zip(&found.points).all(is_same)
+            && self.values.iter().zip(found.points.keys().zip(found.samples())).all(is_same)
     }
 }

@@ -6,7 +6,7 @@ use super::units::{is_cost_per_item, is_rate, is_size, is_time};
 pub const COUNTERS: &str = "epoch step iter iteration it episode update round run repeat rep \
     repetition seq";
 /// They change from one run to the next, whatever the program does.
-const MARKS: &str = "pid port timestamp ts date eta remaining uptime";
+const MARKS: &str = "pid port timestamp ts date eta remaining uptime progress";
 /// Settings, where they end a label.
 const SETTINGS: &str = "epochs steps iters iterations runs rounds loops repeats repetitions rank \
     ranks lr batch size length n id index line trial fold threads workers clients connections \
@@ -16,13 +16,13 @@ const SETTINGS: &str = "epochs steps iters iterations runs rounds loops repeats 
 const ALWAYS_SETTINGS: &str = "seed version timeout limit budget deadline target threshold \
     tolerance warmup interval configured requested expected learning";
 /// The titles of groups of settings.
-const SETTING_GROUPS: &str = "options config configuration settings params parameters args \
+const SETTING_GROUPS: &str = "options opts flags config cfg configuration settings params parameters args \
     arguments hparams hyperparameters context env environment machine meta metadata";
 
 const SPEEDS: &str = "throughput speed bandwidth bw speedup fps qps rps tps iops flops mflops \
     gflops tflops";
-const TIMES: &str = "time latency lat elapsed took duration runtime seconds energy";
-const MEMORY: &str = "memory mem rss resident heap vram";
+const TIMES: &str = "time timing timings latency lat elapsed took duration runtime seconds energy";
+pub const MEMORY: &str = "memory mem rss resident heap vram";
 const SCORES: &str = "accuracy acc top1 top5 f1 auc auroc precision recall bleu rouge reward psnr \
     ssim iou miou map r2";
 const LOSSES: &str = "loss error err perplexity ppl mse rmse mae nll wer cer fid residual";
@@ -36,15 +36,15 @@ const TELLING_WORDS: [(&str, Kind); 5] = [
 ];
 
 const STATISTICS: &str = "avg average mean median med best min minimum max maximum worst sum \
-    total percentile std dev stddev stdev sd iqr";
+    total stats percentile std dev stddev stdev sd iqr";
 /// They can follow a telling word and leave its meaning, as `drop` does not in `accuracy drop`.
 const QUALIFIERS: &str = "train training val valid validation test eval dev final last overall \
     step epoch score rate value summary taken used usage peak top";
 /// With one of these, it is a spread or a difference, or its direction may be the other one.
 const DOUBTS: &str = "std stddev stdev sd mdev iqr cv variance deviation jitter range delta \
     diff change drop gain saved reduction improvement neg negative free available capacity idle";
-/// Of a time or a rate, these are an outlier, a bound that was set, or a margin.
-const TIMING_DOUBTS: &str = "min minimum max maximum worst error errors err faults failed \
+/// Of a time or a rate, these are an outlier, a bound that was set, a margin or the run's length.
+const TIMING_DOUBTS: &str = "min minimum max maximum worst sum error errors err faults failed \
     failures misses retries dropped";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ impl Kind {
     /// The unit decides if it can, and else the word that the name is about.
     pub fn guess(name: &str, unit: Option<&str>) -> Self {
         let words = Vec::from_iter(name.split('_'));
-        let any = |list| words.iter().any(|word| has(list, word));
+        let any = |list| mentions(list, name);
         let is_setting = |word: &&str| has(SETTINGS, word) || has(COUNTERS, word);
         let is_memory = any(MEMORY) && unit.is_none_or(is_size);
         let kind = match (unit, Self::of_subject(&words)) {
@@ -118,6 +118,11 @@ fn has(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
+/// Whether any word of a name is in the list.
+pub fn mentions(list: &str, name: &str) -> bool {
+    name.split('_').any(|word| has(list, word))
+}
+
 /// Whether the last word of a name is in the list.
 pub fn ends_in(list: &str, name: &str) -> bool {
     name.rsplit('_').next().is_some_and(|word| has(list, word))
@@ -128,7 +133,7 @@ pub fn is_mark(name: &str) -> bool {
 }
 
 pub fn is_group_of_settings(title: &str) -> bool {
-    title.split('_').any(|word| has(SETTING_GROUPS, word))
+    mentions(SETTING_GROUPS, title)
 }
 
 /// `avg`, `p99` and `95th_percentile`, which do not say of what.

@@ -1,6 +1,6 @@
 //! Lines that would match if they had a number where the value belongs, such as `loss N/A`.
 
-use regex::regex;
+use regex::{Match, regex};
 
 use super::neighbours::Neighbours;
 
@@ -16,6 +16,16 @@ pub fn is_placeholder(word: &str) -> bool {
     let word = word.rsplit(['=', ':']).next().unwrap_or(word).trim();
     regex!(r#"(?i)^[\[(<"']?(?:(?:#?n/a|na|none|null|nil|undefined|[-+]?[qs]?nan|[-+]?inf(?:inity)?)(?:[^\w/-]|$)|tensor\(|np\.\w+\()"#)
         .is_match(word)
+}
+
+/// Whether the pattern's text around `word` is of whole words that belong to it. That of `loss=`
+/// in `val_loss=None` is not, and nor is that of ` ms` in `limit=None, ms=3`.
+pub fn stands_alone(text: &str, whole: Match, word: Match) -> bool {
+    let is_letter = |c: char| c.is_alphabetic() || c == '_';
+    let splits_word = |at| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);
+    let has_ending = whole.end() > word.end();
+    !(splits_word(whole.start())
+        || (has_ending && (splits_word(whole.end()) || word.as_str().ends_with(','))))
 }
 
 /// What stood around the last value that was read.
@@ -38,7 +48,7 @@ impl Shape {
         let (before, after) = (outline(self.before.trim_start()), outline(self.after.trim_end()));
         let line = outline(line) + " ";
         let rest = line.strip_prefix(&before).filter(|_| self.is_known)?.trim();
-        if rest.split(' ').next().is_some_and(is_placeholder) {
+        if !before.is_empty() && rest.split(' ').next().is_some_and(is_placeholder) {
             return Some(NearMiss::Sure);
         }
         let word = match rest.strip_suffix(after.trim_start()).filter(|_| !after.is_empty()) {
@@ -49,9 +59,9 @@ impl Shape {
         let is_failure = regex!(
             r"(?i)^(?:err(?:or)?|fail(?:ed|ure)?|timeout|oom|overflow|diverged|invalid|unknown|unavailable|missing|skipped)\b"
         );
-        let is_prose = word.starts_with(char::is_alphabetic)
-            && word.trim_end_matches(['.', ':', '!']).chars().all(char::is_alphabetic)
-            && !is_failure.is_match(word)
+        let bare = word.trim_start_matches(['(', '[']);
+        let is_prose = bare.starts_with(char::is_alphabetic)
+            && !is_failure.is_match(bare)
             && !before.trim_end().ends_with([':', '='])
             && word == rest;
         (!word.contains(' ')).then_some(if is_prose { NearMiss::Possible } else { NearMiss::Sure })

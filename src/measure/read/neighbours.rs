@@ -47,12 +47,12 @@ impl<'t> Neighbours<'t> {
     /// are those of an earlier line, which show that a space there sets apart no thousands.
     pub fn doubt(&self, metric: &Metric, columns: [bool; 2]) -> Option<String> {
         let Self { before, value, after, .. } = *self;
-        let is_in_row = before.ends_with(',') || regex!(r"^,\S").is_match(after);
+        let is_in_row = || before.ends_with(',') || regex!(r"^,\S").is_match(after);
         let is_in_list = metric.decimal.is_none()
             && [('[', ']'), ('(', ')')]
                 .iter()
                 .any(|(a, b)| before.ends_with(*a) && after.starts_with(*b));
-        if value.contains(',') && (is_in_row || is_in_list) {
+        if value.contains(',') && (is_in_row() || is_in_list) {
             let help = r"to read one field, use `csv`, or write ([^,]+) for {{ number }}";
             return Some(format!("'{value}' may be several fields\n{help}"));
         }
@@ -68,15 +68,24 @@ impl<'t> Neighbours<'t> {
 
     fn goes_on_before(&self) -> bool {
         let Self { before, value, spelt: [spelt, _], .. } = *self;
+        // A log may hold millions of values, and most follow a word that is no unit of time.
+        let is_label = |text: &str| {
+            text.ends_with(char::is_alphabetic) && !text.ends_with(['d', 'h', 'm', 'n'])
+        };
+        if before.is_empty()
+            || before.trim_end().ends_with([':', '='])
+            || before.strip_suffix(' ').is_some_and(is_label)
+        {
+            return false;
+        }
         // In each pattern, the group starts at the last character that has to be spelt out.
         let pattern = match value.as_bytes() {
             [b'-' | b'+', ..] => regex!(r"([0-9\pL])$"),
             [b'.', ..] => regex!(r"([0-9.\pL])$|(?:^|[\s=:(])([\p{Pd}<>≤≥])$"),
             [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] | [_, _, _, b'.' | b',', ..]
-                if regex!(r"(?:^|[\s=:(])-?[1-9][0-9]{0,2}(?:[\p{Zs},][0-9]{3})*[\p{Zs},]$")
-                    .is_match(before) =>
+                if ends_in_thousands(before) =>
             {
-                regex!(r"([0-9]).$")
+                regex!(r"(,)$|([0-9])[^,]$")
             }
             _ => regex!(
                 r"(?x) ([0-9]\.?)$                      # more digits
@@ -91,14 +100,19 @@ impl<'t> Neighbours<'t> {
 
     fn goes_on_after(&self) -> bool {
         let Self { before, value, after, spelt: [_, spelt] } = *self;
+        if !after.starts_with(['.', '#', 'e', 'E', 'h']) && !after.contains(char::is_numeric) {
+            return false;
+        }
         let is_unspelt = after[..spelt.min(after.len())].trim().is_empty();
         let digits = value.trim_start_matches(['-', '+', '−']);
         let could_lead = (1..=3).contains(&digits.len())
             && digits.bytes().all(|byte| byte.is_ascii_digit())
             && !digits.starts_with('0');
-        let thousands = regex!(r"^[\p{Zs},][0-9]{3}(?:[^0-9]|$)");
-        if could_lead && !before.ends_with(',') && thousands.is_match(after) {
-            return is_unspelt;
+        let thousands = || regex!(r"^[\p{Zs},][0-9]{3}(?:[^0-9]|$)").is_match(after);
+        if could_lead && !before.ends_with(',') && thousands() {
+            // In `8 128 12.5`, the last number shows that the spaces are between columns.
+            let columns = regex!(r"^(?: [0-9]{3})+ (?:[0-9]{1,2}|[0-9]{4,})(?:[^0-9]|$)");
+            return is_unspelt && !columns.is_match(after);
         }
         let more_digits = regex!(
             r"(?x)^(?: \.?[0-9]
@@ -125,13 +139,33 @@ impl<'t> Neighbours<'t> {
         let (word, next) = rest.split_at(length.unwrap_or(rest.len()));
         let is_short = (word.len() == 1 && word != "s") || word == "min";
         let is_label = next.starts_with(['=', '_', '-'])
-            || (is_short && (gap > 1 || regex!(r"^ *[:=0-9]").is_match(next)));
+            || (next.starts_with(':')
+                && self.before.trim_end().ends_with(':')
+                && self.is_before_number(word))
+            || (is_short && (gap > 1 || regex!(r"^ *(?:[:=]|-?[0-9])").is_match(next)));
         let is_name = next.starts_with(|c: char| c.is_ascii_digit());
         (!(word.is_empty() || is_name || (gap > 0 && is_label))).then_some(word)
+    }
+
+    /// Whether a number follows `word`, which may then be its label.
+    pub fn is_before_number(&self, word: &str) -> bool {
+        let next = self.after.split_once(word).map_or("", |(_, next)| next);
+        next.trim_start_matches([':', ' ', '-']).starts_with(|c: char| c.is_ascii_digit())
     }
 
     /// Whether the pattern spells out the start of `word`, which is its `unit()`.
     pub fn is_spelt(&self, word: &str) -> bool {
         self.after.find(word).is_some_and(|at| at < self.spelt[1])
     }
+}
+
+/// Whether the text ends as `1 234 ` does, with a number that is no counter and no time of day.
+fn ends_in_thousands(text: &str) -> bool {
+    let thousands = regex!(r"(?:^|[\s=:(])-?[1-9][0-9]{0,2}(?:[\p{Zs},][0-9]{3})*[\p{Zs},]$");
+    let counter = regex!(
+        r"(?xi-u) (?: [0-9]:[0-9]+
+        | \b(?:step|iter|iteration|epoch|batch|run|round|trial|rank|gpu|node|workers?|threads?)[\ :=]+[0-9]+
+        )\ $"
+    );
+    thousands.is_match(text) && !counter.is_match(text)
 }

@@ -1,11 +1,16 @@
 //! The place of the value in a pattern, and what the pattern says of its surroundings.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::regex;
 use regex_syntax::ast::{self, Ast};
 
 use crate::manifest::Pattern;
+
+/// Bounds the memory of a sweep in which every case has patterns of its own.
+const CACHED_SLOTS: usize = 512;
 
 pub struct Slot {
     /// The pattern with any word, or none, allowed in place of the value.
@@ -15,25 +20,40 @@ pub struct Slot {
     /// A wildcard stands beside the value, so what that matched was not asked for.
     pub is_open_before: bool,
     pub is_open_after: bool,
+    /// The value is all that is between two commas, as with `([^,]+)`.
+    pub is_field: bool,
 }
 
 impl Slot {
-    pub fn of(pattern: &Pattern) -> Self {
+    /// Studying a pattern takes longer than reading a short log, so it is done once.
+    pub fn of(pattern: &Pattern) -> Arc<Self> {
+        static CACHE: LazyLock<Mutex<HashMap<String, Arc<Slot>>>> = LazyLock::new(Mutex::default);
+        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        if cache.len() > CACHED_SLOTS {
+            cache.clear();
+        }
+        let slot = cache.entry(pattern.regex.as_str().to_owned());
+        slot.or_insert_with(|| Arc::new(Self::new(pattern))).clone()
+    }
+
+    fn new(pattern: &Pattern) -> Self {
         let regex = pattern.regex.as_str();
         let index = pattern.regex.capture_names().position(|name| name == Some("value"));
         let syntax = ast::parse::Parser::new().parse(regex).ok();
         let spans = syntax.and_then(|syntax| find_group(&syntax, index.unwrap_or(1) as u32));
         let (group, inside) = spans.unwrap_or_default();
         let (start, end) = (&regex[..inside.start], &regex[inside.end..]);
-        let lenient = format!(r"{start}(?:{})|[\x20\t]*\S*{end}", &regex[inside]);
+        let value = &regex[inside];
+        let lenient = format!(r"{start}(?:{value})|[\x20\t]*\S*{end}");
         let (before, after) = (&regex[..group.start], &regex[group.end..]);
-        let syntax = regex!(r"\(\?P?<\w+>|\(\?[a-zA-Z-]*[:)]|\\[pP]\{\w+\}|\\.|\[[^\]]*\]");
+        let syntax = regex!(r"\(\?P?<[^>]+>|\(\?[a-zA-Z-]*[:)]|\\[pP]\{[^}]+\}|\\.|\[[^\]]*\]");
         let has_word = |text| syntax.split(text).any(|it| it.contains(char::is_alphabetic));
         Self {
             lenient: pattern.with_regex(lenient).unwrap_or_else(|| pattern.clone()),
             has_label: has_word(before) || has_word(after),
             is_open_before: regex!(r"(?:^|[^\\])\.[*+]\??(?:(?:\\s| )[*+?]?)?$").is_match(before),
             is_open_after: regex!(r"^(?:(?:\\s| )[*+?]?)?\.[*+]|^\\[Sw]\*").is_match(after),
+            is_field: value.starts_with("[^,"),
         }
     }
 }

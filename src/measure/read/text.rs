@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use regex::Captures;
 
 use super::cell::in_unit;
-use super::near_miss::{NearMiss, Shape, is_placeholder};
+use super::near_miss::{NearMiss, Shape, is_placeholder, stands_alone};
 use super::neighbours::Neighbours;
 use super::points::Points;
 use super::slot::Slot;
@@ -134,7 +134,7 @@ impl Reader<'_, '_, '_> {
             Some((text, value)) => {
                 let before = if slot.is_open_before { 0 } else { value.start() - whole.start() };
                 let after = if slot.is_open_after { 0 } else { whole.end() - value.end() };
-                Neighbours::new(text, value.range(), [before, after])
+                Neighbours::new(text, value.range(), [before.max(slot.is_field.into()), after])
             }
             None => {
                 Neighbours { before: "", value: Pattern::value(found), after: "", spelt: [0; 2] }
@@ -176,7 +176,8 @@ impl Reader<'_, '_, '_> {
         let is_meant = || slot.has_label || (!points.metric.by.is_empty() && points.has(&lookup));
         // Fortran fills a field that overflows with stars, and a banner starts with them too.
         let is_overflow = word.as_str().trim().starts_with("***") && !line.starts_with('*');
-        let miss = match (is_overflow || is_placeholder(word.as_str())) && is_meant() {
+        let is_marked = is_overflow || is_placeholder(word.as_str());
+        let miss = match is_marked && stands_alone(text, found.get_match(), word) && is_meant() {
             true => Some(NearMiss::Sure),
             false if end.is_none() => shape.compare(&line),
             false => None,

@@ -28,6 +28,21 @@ impl UnitCheck {
         // Bytes come whole, so `1.2B` is billions.
         let is_billions = word == "B" && unit.is_none() && around.value.contains('.');
         let word = if is_billions { "billion" } else { word };
+        // In `time 12 bytes 4096`, the word is the next label.
+        let is_label = |unit| {
+            units::contradicts(word, unit)
+                && units::convert(1.0, word, unit)
+                    .or_else(|| units::invert(1.0, word, unit))
+                    .is_none()
+                && around.is_before_number(word)
+        };
+        let is_metres = unit.is_none() && ["m", "m/s"].contains(&word);
+        if !is_spelt
+            && around.after.starts_with([' ', '\t'])
+            && (is_metres || unit.is_some_and(is_label))
+        {
+            return None;
+        }
         if let Some(problem) = unit_problem(metric, word, unit, is_spelt) {
             return Some(problem);
         }
@@ -61,9 +76,9 @@ fn unit_problem(metric: &Metric, word: &str, unit: Option<&str>, is_spelt: bool)
         (Some(_), true) => &format!(r#"to convert it, set given_in = "{word}""#),
     };
     if let Some(unit) = unit.filter(|unit| !unit.is_empty() && units::contradicts(meant, unit)) {
-        // Many programs write MB for MiB, and the author of the pattern may know that.
-        let is_binary =
-            is_spelt && meant.to_lowercase() == unit.replacen("iB", "B", 1).to_lowercase();
+        // Linux writes kB for KiB. Many programs write MB for MiB, which a pattern's author may know.
+        let is_binary = (is_spelt || meant == "kB")
+            && meant.to_lowercase() == unit.replacen("iB", "B", 1).to_lowercase();
         return (!is_binary).then(|| format!("the value is in {word}, not in {unit}\n{help}"));
     }
     let prefix =

@@ -69,14 +69,32 @@ fn the_forms_that_people_print_are_found_with_their_units_and_directions() {
 }
 
 #[test]
-fn of_a_value_per_epoch_the_last_is_taken() {
+fn of_a_value_per_epoch_the_last_result_and_the_median_time_are_taken() {
     let output = "Epoch 1/3 loss 0.9 val loss 1.0 time: 2 s\n\
                   Epoch 2/3 loss 0.5 val loss 0.7 time: 800 ms\n\
                   Epoch 3/3 loss 0.2 val loss 0.6 time: 700 ms\n";
-    assert_eq!(metrics_of(output), ["loss 0.2 lower", "val_loss 0.6 lower", "time 700 ms lower"]);
+    assert_eq!(metrics_of(output), ["loss 0.2 lower", "val_loss 0.6 lower", "time 800 ms lower"]);
     let keras =
         "Epoch 1/2\n9/9 ━━ 3s 4ms/step - loss: 0.5\nEpoch 2/2\n9/9 ━━ 2s 950us/step - loss: 0.1\n";
-    assert_eq!(metrics_of(keras), ["time_per_step 950 us/step lower", "loss 0.1 lower"]);
+    assert_eq!(metrics_of(keras), ["time_per_step 2475 us/step lower", "loss 0.1 lower"]);
+    let growing =
+        "step 1 elapsed 2 s mem 3 MB\nstep 2 elapsed 4 s mem 4 MB\nstep 3 elapsed 7 s mem 6 MB";
+    assert_eq!(metrics_of(growing), ["elapsed 7 s lower", "mem 6 MB lower"]);
+}
+
+#[test]
+fn steps_that_a_table_sums_up_are_left_out() {
+    let output = "Iteration 1: 4.5 ns/op\nIteration 2: 5.5 ns/op\nResult:\n  5.0 ns/op\n\n\
+                  Benchmark  Score  Units\nA.a          5.0  ns/op";
+    assert_eq!(metrics_of(output), ["time_per_op[benchmark=A.a] 5 ns/op lower"]);
+}
+
+#[test]
+fn a_run_of_fixed_length_is_judged_by_its_rate() {
+    let rate = "throughput 90 req/s higher";
+    assert_eq!(metrics_of("90 req/s\ntotal time: 10.004s"), [rate, "total_time 10.004 s"]);
+    assert_eq!(metrics_of("90 req/s\ntotal time: 7.4s"), [rate, "total_time 7.4 s lower"]);
+    assert_eq!(metrics_of("total time: 10.004s"), ["total_time 10.004 s lower"]);
 }
 
 #[test]

@@ -121,6 +121,18 @@ fn json_and_csv_give_a_point_for_each_record() {
             &["stats_mean[name=x] 0.25 lower"],
         ),
         (
+            r#"[{"name": "x", "opts": {"max_time": 1}, "median": 0.25}]"#,
+            &["median[name=x] 0.25 lower"],
+        ),
+        (
+            r#"{"benchmarks": [{"name": "x", "stats": {"mean": 0.25}}]}"#,
+            &["stats_mean[name=x] 0.25"],
+        ),
+        (
+            r#"[{"name": "x", "cfg": {"max_time": 1}, "stats": {"mean": 9, "unit": "ops/s"}}]"#,
+            &["stats_mean[name=x] 9 ops/s higher"],
+        ),
+        (
             r#"[{"n": 1, "time_ms": 2, "at": 1767004578}, {"n": 9, "time_ms": 7, "at": 1767004579}]"#,
             &["time_ms[n=1] 2 ms lower", "time_ms[n=9] 7 ms lower"],
         ),

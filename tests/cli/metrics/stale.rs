@@ -31,6 +31,8 @@ fn a_last_line_without_a_number_fails_and_is_quoted() {
         ("x = 1\nx = N/A", "x.*?{{ number }}"),
         ("x 1\nx nan", r"x ([\d.]+)"),
         ("x 1, x N/A", "x {{ number }}"),
+        ("val_x=1\nval_x=None", "x={{ number }}"),
+        ("x 1\nx (failed)", "x {{ number }}"),
     ] {
         failure(output, &format!("regex = '{pattern}'")).reports(output.lines().last().unwrap());
     }
@@ -46,13 +48,18 @@ fn headers_and_prose_that_share_the_label_do_no_harm() {
         "x 2\n--- x ---",
         "x 2\n*** x ***",
         "x 2\nx error bars follow",
+        "x 2\nindex None",
     ] {
         let run = measuring(output, NUMBER).xrun("m.toml --strict --format json").exits(0);
         assert_eq!(run.cases()[0]["metrics"]["x"]["value"], 2.0);
         assert_eq!(run.cases()[0]["notes"], serde_json::json!([]), "{output}");
     }
     assert_eq!(value("2\n---\nseed: None\n\ndone", "regex = '{{ number }}'"), 2.0);
-    measuring("x 2\nx done", NUMBER).run().exits(0).reports("was passed over: x done");
+    assert_eq!(value("2 ms\nlimit=None, ms=3\nNone msgs", "regex = '{{ number }} ms'"), 2.0);
+    for line in ["x done", "x plot.png", "x (ms)"] {
+        let run = measuring(&format!("x 2\n{line}"), NUMBER).run();
+        run.exits(0).reports(&format!("was passed over: {line}"));
+    }
 }
 
 #[test]

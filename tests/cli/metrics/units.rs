@@ -66,6 +66,7 @@ fn a_unit_in_the_text_may_not_contradict_the_metrics() {
         ("1.1 ms", "us"),
         ("1.1   ms: done", "us"),
         ("1.1 (ms)", "us"),
+        ("1.1 ms 40 GB/s", "us"),
         ("2s", "ms/step"),
         ("3 s/it", "it/s"),
         ("5 MB", "s"),
@@ -84,6 +85,8 @@ fn a_unit_in_the_text_may_not_contradict_the_metrics() {
         ("5M", "MiB"),
         ("5 min 3", "ms"),
         ("5 in all", "s"),
+        ("5 bytes 4096", "ms"),
+        ("5 kB", "KiB"),
     ] {
         assert_eq!(value(&format!("x {text}"), &format!("{NUMBER}\nunit = '{unit}'")), 5.0);
     }

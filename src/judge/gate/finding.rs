@@ -44,6 +44,8 @@ impl<'a> Finding<'a> {
     /// Also whether it is better by more than the tolerance.
     pub fn figures(&self) -> (Paired, bool) {
         let Verdict { ratio, low, high, pairs, .. } = self.test.judge(&self.pairs);
+        let (low, high) =
+            (low.or_else(|| self.extreme(f64::min)), high.or_else(|| self.extreme(f64::max)));
         let MetricRecord { value, samples, .. } = self.side(|pair| pair.old);
         let is_sure = match (self.test.goal, low) {
             (Goal::Within(tolerance), Some(low)) => {
@@ -54,6 +56,13 @@ impl<'a> Finding<'a> {
         let status = self.status();
         let has_improved = is_sure && status == Status::Passed && self.as_with_baseline().improved;
         (Paired { ratio, low, high, pairs, status, value, samples }, has_improved)
+    }
+
+    /// A decision may come before the test can bound the other end. All pairs then lie within it.
+    fn extreme(&self, pick: fn(f64, f64) -> f64) -> Option<f64> {
+        let ratios = self.pairs.iter().map(|pair| self.test.judge(&[*pair]).ratio);
+        let extreme = ratios.reduce(|a, b| Some(pick(a?, b?)))?;
+        extreme.filter(|_| self.status() != Status::Inconclusive)
     }
 
     pub fn side(&self, value: fn(&Pair) -> f64) -> MetricRecord {

@@ -27,6 +27,8 @@ fn the_verdict_comes_from_the_pairs() {
         let against = &case["metrics"]["t"]["against"];
         assert_eq!(case["status"], status, "{new} {keys}");
         assert_eq!(figures(against), (ratio.to_owned(), pairs), "{new} {keys}");
+        let [low, ratio, high] = ["low", "ratio", "high"].map(|key| against[key].as_f64());
+        assert!(low <= ratio && ratio <= high && low.is_some() == ratio.is_some(), "{against}");
         for hash in [&against["commit"], &report["against"]["commit"], &report["git"]["commit"]] {
             assert_eq!(hash, commit.trim());
         }
@@ -124,6 +126,7 @@ fn an_interrupt_on_the_old_side_gives_no_verdict() {
 #[test]
 fn what_cannot_take_turns_is_refused_at_once() {
     let search = format!("{TIME}search = {{ param = 'n', from = 1, to = 4, until = 'big' }}");
+    let search = search + "\nfiles.size = '{{ n }}'";
     let table = [
         (TIME, "--bless", "cannot --bless"),
         (TIME, "--resume", "cannot --resume"),

@@ -70,6 +70,7 @@ pub fn forecast(
                 let (kept, missing) = run.foresee(&context);
                 trusted.extend(run.inputs_so_far().filter(|_| kept > 0));
                 let unknown = match is_changed {
+                    _ if !case.spec().compare.is_empty() => "[[compare]] always measures afresh",
                     true => {
                         "the case has changed, and its earlier result has no attempts to read again"
                     }

@@ -84,7 +84,9 @@ fn search(
     visit: impl Fn(&Path),
 ) -> Result<Resumable, Error> {
     let keys = HashMap::from_iter(cases.iter().map(Case::key).zip(0..));
-    let mut is_wanted = Vec::from_iter(cases.iter().map(|case| case.skip.is_none()));
+    // The attempts of `[[compare]]` count only in pairs, made side by side.
+    let is_resumable = |case: &Case| case.skip.is_none() && case.spec().compare.is_empty();
+    let mut is_wanted = Vec::from_iter(cases.iter().map(is_resumable));
     // Whether its last result or job has been seen.
     let mut is_settled = vec![false; cases.len()];
     let (mut found, mut other_sites) = (Resumable::default(), indexmap::IndexSet::new());

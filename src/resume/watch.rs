@@ -30,8 +30,11 @@ impl Watch {
         }
         // A wide glob must not take in xrun's own files, or the manifest.
         let manifest = case.manifest();
-        let is_own =
-            |it: PathBuf| it.starts_with(&manifest.reports) || manifest.sources.contains(&it);
+        let is_own = |path: PathBuf| {
+            let reports = resolved(&manifest.reports);
+            ["runs", "baselines", "golden"].iter().any(|own| path.starts_with(reports.join(own)))
+                || manifest.sources.contains(&path)
+        };
         certain.retain(|path| !is_own(resolved(path)));
         certain.extend(jobs.iter().flat_map(Job::all_programs).filter_map(script_of));
         named.iter_mut().for_each(|(path, stamp)| *stamp = Stamp::of(path));

@@ -34,7 +34,7 @@ pub fn locally<'a, 'm>(
     context: &'a Context,
     cases: &'a [Case<'m>],
     runs: Vec<CaseRun<'a, 'm>>,
-    mut found: Resumable,
+    found: Resumable,
     old: Option<&'a OldSide<'a, 'm>>,
     machine: &Machine,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
@@ -49,8 +49,6 @@ pub fn locally<'a, 'm>(
     let gates = paired::plan(cases, old, context.options.repeat)?;
     let twins = old.map(|old| Twins::set_up(old, pool)).transpose()?;
     let setup_failures = setup::run_all(context, cases, pool)?;
-    // Attempts from different times make no pair.
-    found.results.retain(|index, _| cases[*index].spec().compare.is_empty());
     let queue = Queue::new(context, runs, setup_failures, found.results);
     let mut turns = Turns::new(context, queue, gates, twins);
     schedule(&mut turns, pool(), |task, lease| task.attempt(context, lease));

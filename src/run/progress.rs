@@ -1,5 +1,6 @@
 //! Progress on stderr: a bar on a terminal, otherwise a line for each case.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
@@ -12,6 +13,8 @@ use crate::record::CaseRecord;
 pub struct Progress {
     bar: Option<ProgressBar>,
     start: Instant,
+    /// Of the last attempt that got a line.
+    last_start: Cell<Instant>,
     total: usize,
     ended: usize,
     /// Skipped cases end at once, and say nothing about the pace.
@@ -31,12 +34,26 @@ impl Progress {
             bar.set_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(250));
         });
-        Self { bar, start: Instant::now(), total, ended: 0, ran: 0, explained: HashSet::new() }
+        Self {
+            bar,
+            start: Instant::now(),
+            last_start: Instant::now().into(),
+            total,
+            ended: 0,
+            ran: 0,
+            explained: HashSet::new(),
+        }
     }
 
+    /// Without a bar, a title that names an attempt gets a line, but at most one a second.
     pub fn started(&self, title: impl FnOnce() -> String) {
         if let Some(bar) = &self.bar {
             bar.set_message(title());
+        } else if self.last_start.get().elapsed().as_secs() > 0
+            && let Some(title) = Some(title()).filter(|title| title.ends_with(')'))
+        {
+            say(format_args!("[{}/{}] running {title}", self.ended, self.total));
+            self.last_start.set(Instant::now());
         }
     }
 

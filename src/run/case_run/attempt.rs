@@ -161,6 +161,10 @@ impl<'m> CaseRun<'_, 'm> {
         mut measurement: Measurement<'m>,
         started: Started,
     ) -> Outcome<'m> {
+        let unmatched = job.inputs.iter().filter(|glob| glob.files_within().next().is_none());
+        measurement
+            .notes
+            .extend(unmatched.map(|glob| format!("run.inputs: no file matches {glob}")));
         let is_too_large = self.search.is_some() && measurement.is_too_large(job, attempt);
         if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
             && measurement.status.is_failure()

@@ -249,3 +249,25 @@ fn under_random_kills_and_edits_the_resumed_report_equals_a_fresh_one() {
         }
     }
 }
+
+#[test]
+fn a_log_names_the_attempts_of_a_slow_case_and_a_glob_that_watches_nothing() {
+    let run = running("sleep 1", "run.repeat = 2\nrun.inputs = ['scr/*.py']").run().exits(0);
+    run.says("running m (attempt 2 of 2)").reports("run.inputs: no file matches scr/*.py");
+}
+
+#[test]
+fn a_result_of_the_first_release_is_kept_until_a_file_that_it_did_not_watch_changes() {
+    let project = running("echo ran >> log", "run.env.F = 'in'").and("in", "a");
+    let run = project.xrun("m.toml --format json").json()["run"].as_str().unwrap().to_owned();
+    std::fs::remove_dir_all(project.path(&format!("reports/runs/{run}/attempts"))).unwrap();
+    let path = format!("reports/runs/{run}/1-m/result.json");
+    let mut result = project.read_json(&path);
+    result.as_object_mut().unwrap().remove("attempts").unwrap();
+    let files = result["inputs"]["files"].as_object_mut().unwrap();
+    files.remove(project.path("in").to_str().unwrap()).unwrap();
+    project.write(&path, result.to_string());
+    assert_eq!([resumed(&project, "", 0), resumed(&project, "", 0)], ["", ""]);
+    project.write("in", "b");
+    assert_eq!(resumed(&project, "", 0), "ran");
+}

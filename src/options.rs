@@ -12,7 +12,7 @@ use crate::plan::Selection;
 use crate::record::Hardware;
 use crate::report::Format;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunOptions {
     #[command(flatten)]
     pub selection: Selection,
@@ -97,7 +97,7 @@ fn machine_name(name: &str) -> Result<String, &'static str> {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Destination {
     /// The format of the report [default: table]
     #[arg(long, value_enum)]

@@ -1,6 +1,7 @@
 //! The command line, and a file for each subcommand.
 
 mod against;
+mod bisect;
 mod compare;
 mod deliver;
 mod doctor;
@@ -56,6 +57,8 @@ pub enum Command {
     Report(report::Options),
     /// Set two runs side by side; exits with 1 if the second has regressed
     Compare(compare::Options),
+    /// Find the commit that made a manifest slower; exits with 1 if it finds none
+    Bisect(bisect::Options),
     /// List the stored runs, or one metric over them
     History(history::Options),
     /// Delete old runs
@@ -87,6 +90,7 @@ impl Command {
             Self::Job(options) => job::run(&options),
             Self::Report(options) => report::run(&options),
             Self::Compare(options) => compare::run(&options),
+            Self::Bisect(options) => bisect::run(options),
             Self::History(options) => history::run(&options),
             Self::Prune(options) => prune::run(&options),
             Self::Init(options) => init::run(&options),

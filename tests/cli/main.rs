@@ -5,6 +5,7 @@ mod apps;
 mod bad_manifests;
 mod baseline_gate;
 mod baselines;
+mod bisect;
 mod cluster;
 mod containers;
 mod expect;

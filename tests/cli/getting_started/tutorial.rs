@@ -9,11 +9,12 @@ use regex::Regex;
 use crate::project::{Project, Run};
 
 fn shell(project: &Project, line: &str) -> Run {
-    project.shell(&format!("PATH=${{0%/*}}:$PATH; {line}"))
+    let author = "export GIT_AUTHOR_NAME=a GIT_COMMITTER_NAME=a EMAIL=a@example.org";
+    project.shell(&format!("{author}; PATH=${{0%/*}}:$PATH; {line}"))
 }
 
 #[test]
-#[ignore = "needs python3"]
+#[ignore = "needs python3 and git"]
 fn the_tutorial_leads_from_a_script_to_a_gate_that_closes() {
     let project = Project::new();
     std::fs::remove_file(project.path("xrun.toml")).unwrap();
@@ -42,5 +43,5 @@ fn the_tutorial_leads_from_a_script_to_a_gate_that_closes() {
     assert_eq!(failures, 1);
     assert_eq!(project.read("junit.xml").matches("<testcase ").count(), 2);
     assert!(project.read("report.html").contains("<svg"));
-    assert!(project.has("reports/baselines/ci") && project.has("reports/baselines/portable"));
+    assert!(project.read("gate.md").contains("loss"));
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::findings::{Found, MOST_CANDIDATES, Source};
+use super::findings::MOST_CANDIDATES;
+use super::found::{Found, Source};
 use super::records::{self, Record};
 use crate::measure::parse_number;
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::time::Duration;
 
-use super::findings::{Found, Source};
+use super::found::{Found, Source};
 use super::invocation::TypedCommand;
 use super::points::Repeats;
 use crate::manifest::Decimal;

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use regex::regex;
 use serde_json::{Map, Value};
 
-use super::findings::{Found, MOST_CANDIDATES, Source};
+use super::findings::MOST_CANDIDATES;
+use super::found::{Found, Source};
 use super::records::{self, Record};
 use super::units;
 use super::vocabulary::{identifier, is_group_of_settings, is_telling};

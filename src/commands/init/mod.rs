@@ -3,6 +3,7 @@
 mod csv;
 mod draft;
 mod findings;
+mod found;
 mod grid;
 mod invocation;
 mod json;

@@ -60,7 +60,9 @@ impl Points {
         let first = columns.iter().position(|column| column.varies()).unwrap_or(0);
         let mut roles = Vec::new();
         for (index, column) in columns.iter().enumerate() {
-            let is_counted = roles.iter().any(|(role, _)| *role == Role::Counter);
+            // Runs may each have their own settings, and the steps of one run do not.
+            let is_step = |at: usize| !ends_in("run round", &identifier(&columns[at].label));
+            let is_counted = roles.iter().any(|&(role, at)| role == Role::Counter && is_step(at));
             match column.role() {
                 Some(Role::Setting) if is_counted => roles.push((Role::Scheduled, index)),
                 Some(Role::Number) if index != first => {}
@@ -147,9 +149,9 @@ impl Column<'_> {
             return None;
         }
         let is_numbered = all(regex!(r"^[\d\W]+$"));
-        if all(regex!(r"^\d+/\d+$|^[\d.]+-[\d.]+\b"))
+        if all(regex!(r"^\d+/\d+$|^\d+\.\d+-[\d.]+\b"))
             || (is_numbered && ends_in(COUNTERS, &name))
-            || (ends_in("batch", &name) && are_evenly_spaced(&cells))
+            || (ends_in("batch seq", &name) && are_counted(&cells, ends_in("seq", &name)))
         {
             return Some(Role::Counter);
         }
@@ -187,9 +189,12 @@ fn is_fleeting(text: &str) -> bool {
         || fractions.any(|number| Suffix::of(&text[number.end()..]).is_some())
 }
 
-/// As batches 100, 200 and 300 are, and batches of 8, 16 and 32 are not.
-fn are_evenly_spaced(cells: &IndexSet<&str>) -> bool {
+/// As batches 100, 200 and 300 are, and batches of 8, 16 and 24 are not.
+fn are_counted(cells: &IndexSet<&str>, may_be_few: bool) -> bool {
     let numbers: Option<Vec<i64>> =
         cells.iter().map(|cell| cell.parse::<u32>().ok().map(i64::from)).collect();
-    numbers.is_some_and(|all| all.len() > 2 && all.windows(3).all(|n| n[2] - n[1] == n[1] - n[0]))
+    let Some(all @ [first, second, _, ..]) = numbers.as_deref() else { return false };
+    let step = second - first;
+    all.windows(2).all(|pair| pair[1] - pair[0] == step)
+        && (*first == 0 || step % 10 == 0 || all.len() > 8 || (step == 1 && may_be_few))
 }

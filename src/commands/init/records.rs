@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use regex::regex;
 
-use super::findings::{Found, Source};
+use super::found::{Found, Source};
 use super::points::{Column, Points};
 use super::units::{self, dimension, is_unit};
 use super::vocabulary::{Kind, ends_in, identifier, is_statistic, is_telling, quantity};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::findings::Found;
+use super::found::Found;
 use super::invocation::TrialRun;
 use crate::error::Error;
 use crate::execute::Machine;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::findings::{Found, MOST_CANDIDATES, Source};
+use super::findings::MOST_CANDIDATES;
+use super::found::{Found, Source};
 use super::grid::{Figure, Row, Table, tables};
 use super::lines::{self, VALUE, loosely, matches_just};
 use super::points::Column;

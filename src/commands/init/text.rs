@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 use regex::{Regex, regex};
 
-use super::findings::{Found, MOST_CANDIDATES, Source};
+use super::findings::MOST_CANDIDATES;
+use super::found::{Found, Source};
 use super::lines::{self, LONGEST_LINE, VALUE, loosely, matches_just};
 use super::phrases::{Phrase, compile, phrases};
 use super::points::{Points, Repeats};

@@ -4,7 +4,7 @@ use super::units::{is_cost_per_item, is_rate, is_size, is_time};
 
 /// They number the steps of one thing, where a setting would tell several things apart.
 pub const COUNTERS: &str = "epoch step iter iteration it episode update round run repeat rep \
-    repetition seq";
+    repetition";
 /// They change from one run to the next, whatever the program does.
 const MARKS: &str = "pid port timestamp ts date eta remaining uptime progress";
 /// Settings, where they end a label.

@@ -1,10 +1,7 @@
 //! A metric's values in a column of CSV, as programs and spreadsheets write it.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::Read;
 
-use csv::{ByteRecord, ReaderBuilder};
 use regex::regex;
 
 use super::points::Points;
@@ -12,22 +9,12 @@ use super::{cell, listed};
 use crate::manifest::{Metric, units};
 use crate::measure::output::{Output, Part, Result, clipped};
 use crate::measure::values::{Fault, Reading};
-use crate::plain_text::push_line;
+use crate::plain_text::csv::{DELIMITERS, Row, rows};
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
 /// For a file with a single column, in which a comma can only be part of a number.
 const NO_DELIMITER: u8 = 0;
-/// A row that is added to each file. A quote that is never closed swallows it.
-const END: &[u8] = b"\n\x04";
 /// When the column is missing, the headers to show are looked for in this many rows.
 const ROWS_SHOWN_FROM: usize = 50;
-
-struct Row {
-    /// It counts rows as a spreadsheet does, but for blank lines.
-    number: usize,
-    cells: Vec<String>,
-    is_unclosed: bool,
-}
 
 impl Row {
     fn position(&self, header: &str) -> Option<usize> {
@@ -35,10 +22,6 @@ impl Row {
         let is_commented = || Some(self.cells.first()?.strip_prefix('#')?.trim() == header);
         let position = self.cells.iter().position(|cell| cell == header);
         position.or_else(|| is_commented()?.then_some(0))
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &String> {
-        self.cells.iter().filter(|cell| !cell.is_empty())
     }
 
     fn has_number(&self) -> bool {
@@ -50,39 +33,13 @@ impl Row {
     }
 }
 
-fn rows(part: &Part, delimiter: u8) -> Result<impl Iterator<Item = Result<Row>>> {
-    let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", part.name);
-    let file = File::open(part.path).map_err(|error| unreadable(&error))?;
-    let reader = ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(file.chain(END));
-    let clean = |raw: &[u8]| {
-        let mut text = String::new();
-        push_line(raw, &mut text);
-        // A quote after the padding of `a, "b"` is no quote to the parser.
-        let text = text.trim();
-        text.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(text).to_owned()
-    };
-    let row = move |number, record: ByteRecord| Row {
-        number,
-        cells: record.iter().map(clean).collect(),
-        is_unclosed: record.as_slice().ends_with(END),
-    };
-    let is_end = |record: &ByteRecord| record.as_slice() == &END[1..];
-    let records =
-        reader.into_byte_records().filter(move |it| !it.as_ref().is_ok_and(is_end)).zip(1..);
-    Ok(records.map(move |(it, number)| Ok(row(number, it.map_err(|error| unreadable(&error))?))))
-}
-
 /// The first row that has the column beside others, and the delimiter that splits it so. Else the
 /// first that has it alone, which might only be a title.
 fn find_header(part: &Part, column: &str) -> Result<Option<(u8, Row)>> {
     let (mut best, mut alone) = (None::<(u8, Row)>, None);
     for delimiter in DELIMITERS {
         let limit = best.as_ref().map_or(usize::MAX, |(_, header)| header.number - 1);
-        for row in rows(part, delimiter)?.take(limit) {
+        for row in rows(part.path, &part.name, delimiter)?.take(limit) {
             let row = row?;
             match (row.position(column), row.filled().count(), row.cells.len()) {
                 (None, ..) => {}
@@ -126,7 +83,7 @@ pub fn read(column: &str, output: &Output, points: &mut Points) -> Result<String
 fn why_lacking(part: &Part, column: &str) -> Result<Option<String>> {
     let mut widest = None::<Row>;
     for delimiter in DELIMITERS {
-        for row in rows(part, delimiter)?.take(ROWS_SHOWN_FROM) {
+        for row in rows(part.path, &part.name, delimiter)?.take(ROWS_SHOWN_FROM) {
             let (row, rank) = (row?, |row: &Row| {
                 (!row.has_number() && row.cells.len() > 1, row.filled().count())
             });
@@ -160,7 +117,7 @@ impl Table<'_> {
         let metric = points.metric;
         let mut index = self.check_header(metric)?;
         let (mut cut, mut is_ragged) = (None, false);
-        for row in rows(self.part, self.delimiter)?.skip(self.header.number) {
+        for row in rows(self.part.path, &self.part.name, self.delimiter)?.skip(self.header.number) {
             let row = row?;
             if row.is_unclosed {
                 return Err(format!(

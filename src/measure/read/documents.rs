@@ -15,6 +15,8 @@ pub struct Document<'a> {
     /// Numbers that are not finite are null, and so is a value that was never reached.
     pub value: Value,
     pub is_whole: bool,
+    /// It follows a word, as in `config: {…}`.
+    pub is_labelled: bool,
     /// The number and the text of the line in which it ends or breaks off.
     pub line: usize,
     pub text: &'a str,
@@ -52,6 +54,7 @@ pub struct Scanner {
     line: usize,
     starts_line: bool,
     follows_word: bool,
+    is_labelled: bool,
     /// The number and the start of the last line that the open document went on in.
     previous: (usize, String),
 }
@@ -68,13 +71,15 @@ impl Scanner {
                 at += start;
                 self.starts_line = at == 0;
                 self.follows_word = line[..at].ends_with(char::is_alphanumeric);
+                self.is_labelled =
+                    line[..at].trim_end_matches([' ', ':', '=']).ends_with(char::is_alphabetic);
             }
             let rest = line[at..].trim_start();
             match self.step(rest) {
                 Some((length, ended)) => {
                     at = line.len() - rest.len() + length;
                     if let Some(value) = ended.filter(|it| self.is_data(it, at == line.len())) {
-                        visit(Document { value, is_whole: true, line: self.line, text: line });
+                        visit(self.document(value, true, (self.line, line)));
                     }
                 }
                 None => self.break_off((at > 0).then_some(line), rest, visit),
@@ -160,17 +165,21 @@ impl Scanner {
             }
             Some(open.value)
         });
-        let Some(mut value) = value else { return };
+        let Some(value) = value else { return };
         let is_brace =
             value.as_object().is_some_and(Map::is_empty) && !rest.starts_with(['"', '\'']);
         if is_brace || !self.is_data(&value, false) {
             return;
         }
-        let (line, text) = line.map_or((self.previous.0, &*self.previous.1), |it| (self.line, it));
+        let place = line.map_or((self.previous.0, &*self.previous.1), |it| (self.line, it));
         if is_stray_bracket {
-            visit(Document { value: value[0].clone(), is_whole: true, line, text });
+            visit(self.document(value[0].clone(), true, place));
         }
-        visit(Document { value: value.take(), is_whole: false, line, text });
+        visit(self.document(value, false, place));
+    }
+
+    fn document<'a>(&self, value: Value, is_whole: bool, place: (usize, &'a str)) -> Document<'a> {
+        Document { value, is_whole, is_labelled: self.is_labelled, line: place.0, text: place.1 }
     }
 }
 

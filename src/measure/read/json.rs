@@ -1,6 +1,7 @@
 //! A metric's values in JSON.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use indexmap::IndexSet;
 use serde_json::Value;
@@ -18,8 +19,21 @@ use crate::plan::JsonQuery;
 pub fn read(query: &JsonQuery, output: &Output, points: &mut Points) -> Result<String> {
     let metric = points.metric;
     let (mut last_matched, mut keys_around) = (None::<Value>, None);
-    each_document(output, |file, Document { value: root, is_whole, line, text }| {
+    let record = LazyCell::new(|| first_unlabelled(query, output));
+    each_document(output, |file, Document { value: root, is_whole, is_labelled, line, text }| {
         let found = select(query, &root);
+        // A line such as `config: {…}` may have the same key as the results.
+        let is_unlike = |record: &Value| root.is_array() || !starts_like(&root, record);
+        if is_labelled
+            && query.path.is_none()
+            && !found.is_empty()
+            && record.as_ref().is_some_and(is_unlike)
+        {
+            points.note.get_or_insert_with(|| {
+                format!("JSON unlike the rest was passed over in {file}:{line}; a JSONPath would read it")
+            });
+            return;
+        }
         if !is_whole {
             if !found.is_empty() || last_matched.as_ref().is_some_and(|it| starts_like(&root, it)) {
                 let text = clipped(text);
@@ -32,9 +46,10 @@ pub fn read(query: &JsonQuery, output: &Output, points: &mut Points) -> Result<S
             if keys_around.is_none() {
                 keys_around = Some(listed(around.keys()));
                 let is_by_position = query.path.is_none() && metric.better.is_some();
-                points.note = around.name_in_list().filter(|_| is_by_position).map(|name| {
+                let note = around.name_in_list().filter(|_| is_by_position).map(|name| {
                     format!("{pointer} reads '{name}' by its place in a list, which may change; a JSONPath can choose it with [?@.name == '{name}']")
                 });
+                points.note = note.or(points.note.take());
             }
             points.add(&|key| around.get(key), || {
                 // The last line of a document with many says nothing about the value.
@@ -69,6 +84,17 @@ fn each_document(output: &Output, mut visit: impl FnMut(&str, Document)) -> Resu
         scanner.finish(&mut visit);
         Ok(())
     })
+}
+
+/// The first document with a value that does not follow a word.
+fn first_unlabelled(query: &JsonQuery, output: &Output) -> Option<Value> {
+    let mut first = None;
+    let read = each_document(output, |_, Document { value, is_whole, is_labelled, .. }| {
+        if first.is_none() && is_whole && !is_labelled && !select(query, &value).is_empty() {
+            first = Some(value);
+        }
+    });
+    read.ok().and(first)
 }
 
 /// The values, each with the pointer to it.

@@ -47,7 +47,13 @@ impl<'t> Neighbours<'t> {
     /// are those of an earlier line, which show that a space there sets apart no thousands.
     pub fn doubt(&self, metric: &Metric, columns: [bool; 2]) -> Option<String> {
         let Self { before, value, after, .. } = *self;
-        let is_in_row = || before.ends_with(',') || regex!(r"^,\S").is_match(after);
+        let is_in_row = || {
+            before.ends_with(',')
+                || match metric.decimal {
+                    Some(_) => regex!(r"^,[0-9]").is_match(after),
+                    None => regex!(r"^,\S").is_match(after),
+                }
+        };
         let is_in_list = metric.decimal.is_none()
             && [('[', ']'), ('(', ')')]
                 .iter()
@@ -119,7 +125,7 @@ impl<'t> Neighbours<'t> {
             | [eE][-+−]?(?:[0-9]|$)                     # an exponent, which may be cut off
             | \.?\#[A-Z]                                # 1.#INF
             | [-^][-−]?[0-9]                            # a range, a date or a power
-            | \ ?[x×*]\ ?10[\^⁰¹²³⁴-⁹⁻] )"
+            | \ ?[x×*·]\ ?10[\^⁰¹²³⁴-⁹⁻] )"
         );
         let longer_time = regex!(
             r"^ ?(?:d|days?|h|hr|hours?|m|min|minutes?),? ?[0-9.]+ ?(?:h|hr|hours?|m|min|minutes?|s|sec|seconds?)\b"

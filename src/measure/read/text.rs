@@ -176,7 +176,9 @@ impl Reader<'_, '_, '_> {
         let is_meant = || slot.has_label || (!points.metric.by.is_empty() && points.has(&lookup));
         // Fortran fills a field that overflows with stars, and a banner starts with them too.
         let is_overflow = word.as_str().trim().starts_with("***") && !line.starts_with('*');
-        let is_marked = is_overflow || is_placeholder(word.as_str());
+        let is_blank = text[..word.start()].trim_end().ends_with([':', '='])
+            && ["-", "--", "---", "—", "?"].contains(&word.as_str().trim());
+        let is_marked = is_overflow || is_blank || is_placeholder(word.as_str());
         let miss = match is_marked && stands_alone(text, found.get_match(), word) && is_meant() {
             true => Some(NearMiss::Sure),
             false if end.is_none() => shape.compare(&line),

@@ -82,7 +82,7 @@ fn unit_problem(metric: &Metric, word: &str, unit: Option<&str>, is_spelt: bool)
         return (!is_binary).then(|| format!("the value is in {word}, not in {unit}\n{help}"));
     }
     let prefix =
-        regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|[mb]illion)$").captures(meant)?;
+        regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|[mb]illion|bn)$").captures(meant)?;
     let is_in_unit = unit.is_some_and(|unit| match prefix.get(1).map(|it| it.as_str()) {
         Some("m") => unit == meant || unit.starts_with("min"),
         Some("k" | "K") => unit.starts_with(['k', 'K']),

@@ -150,6 +150,7 @@ fn where_the_direction_is_in_doubt_better_is_a_comment() {
         ("precision: 16", "precision 16"),
         ("time: 0.00 s", "time 0 s"),
         ("time: 1 ms\ntime: 90 ms\ntime: 5 ms", "time 5 ms"),
+        ("step 1: 5 ms\nstep 2: 900 ms\nstep 3: 30 ms", "time 30 ms"),
         ("step 1: 9 it/s\nstep 2: 8 it/s\nstep 1: 2 it/s", "throughput 2 it/s"),
     ] {
         let project = Project::new().and("output", output);

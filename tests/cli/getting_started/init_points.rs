@@ -30,6 +30,22 @@ fn a_line_for_each_benchmark_gives_a_point_for_each() {
             &["time[size=4] 3 ms lower", "time[size=8] 6 ms lower"],
         ),
         (
+            "batch 8 time 5 ms\nbatch 16 time 9 ms\nbatch 24 time 14 ms",
+            &[
+                "time[batch=8] 5 ms lower",
+                "time[batch=16] 9 ms lower",
+                "time[batch=24] 14 ms lower",
+            ],
+        ),
+        (
+            "seq 64 time 5 ms\nseq 128 time 9 ms",
+            &["time[seq=64] 5 ms lower", "time[seq=128] 9 ms lower"],
+        ),
+        (
+            "run 1 size 4 time 5 ms\nrun 2 size 8 time 9 ms",
+            &["time[size=4] 5 ms lower", "time[size=8] 9 ms lower"],
+        ),
+        (
             "1 threads: 10 MB/s\n2 threads: 19 MB/s",
             &["throughput[threads=1] 10 MB/s higher", "throughput[threads=2] 19 MB/s higher"],
         ),

@@ -27,6 +27,15 @@ fn json_is_found_as_a_document_as_lines_after_a_prefix_and_as_python_prints_it()
 }
 
 #[test]
+fn a_pointer_does_not_take_the_settings_in_a_log_for_results() {
+    let output = "{\"a\": 1}\nINFO {\"a\": 2}\nconfig: {\"a\": 7, \"seed\": 1}";
+    assert_eq!(value(output, "json = '/a'"), 2.0);
+    measuring(output, "json = '/a'").run().reports("passed over in stdout:3");
+    assert_eq!(value(output, "json = '$.a'"), 7.0);
+    assert_eq!(value("[1, 2]\nshape [4, 5]", "json = '/0'"), 1.0);
+}
+
+#[test]
 fn by_and_unit_from_are_keys_of_the_nearest_object_that_has_them() {
     let times = "json = '$.runs[*].stats.time'\nunit = 'ns'\nunit_from = 'scale'";
     for (by, expected) in [

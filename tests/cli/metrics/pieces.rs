@@ -17,6 +17,7 @@ fn a_piece_is_refused_and_its_line_is_quoted() {
         ("1 234.5 ops", "{{ number }} ops"),
         ("x is 1 234 ops", "x.*?{{ number }} ops"),
         ("1,234.5 ops", r"([\d.]+) ops"),
+        ("x 1.5bn", "x {{ number }}"),
         ("x 250m", "x {{ number }}"),
         ("x 1.#INF", "x {{ number }}"),
         ("x 1.5e", "x {{ number }}"),

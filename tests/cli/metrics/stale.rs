@@ -32,6 +32,7 @@ fn a_last_line_without_a_number_fails_and_is_quoted() {
         ("x 1\nx nan", r"x ([\d.]+)"),
         ("x 1, x N/A", "x {{ number }}"),
         ("val_x=1\nval_x=None", "x={{ number }}"),
+        ("x: 1\nfinal x: -- (skipped)", "x: {{ number }}"),
         ("x 1\nx (failed)", "x {{ number }}"),
     ] {
         failure(output, &format!("regex = '{pattern}'")).reports(output.lines().last().unwrap());

@@ -151,7 +151,7 @@ impl Column<'_> {
         let is_numbered = all(regex!(r"^[\d\W]+$"));
         if all(regex!(r"^\d+/\d+$|^\d+\.\d+-[\d.]+\b"))
             || (is_numbered && ends_in(COUNTERS, &name))
-            || (ends_in("batch seq", &name) && are_counted(&cells, ends_in("seq", &name)))
+            || (ends_in("batch seq", &name) && are_counted(&cells))
         {
             return Some(Role::Counter);
         }
@@ -190,11 +190,11 @@ fn is_fleeting(text: &str) -> bool {
 }
 
 /// As batches 100, 200 and 300 are, and batches of 8, 16 and 24 are not.
-fn are_counted(cells: &IndexSet<&str>, may_be_few: bool) -> bool {
+fn are_counted(cells: &IndexSet<&str>) -> bool {
     let numbers: Option<Vec<i64>> =
         cells.iter().map(|cell| cell.parse::<u32>().ok().map(i64::from)).collect();
     let Some(all @ [first, second, _, ..]) = numbers.as_deref() else { return false };
     let step = second - first;
     all.windows(2).all(|pair| pair[1] - pair[0] == step)
-        && (*first == 0 || step % 10 == 0 || all.len() > 8 || (step == 1 && may_be_few))
+        && (*first == 0 || step == 1 || step % 10 == 0 || all.len() > 8)
 }

@@ -11,7 +11,7 @@ const MARKS: &str = "pid port timestamp ts date eta remaining uptime progress";
 const SETTINGS: &str = "epochs steps iters iterations runs rounds loops repeats repetitions rank \
     ranks lr batch size length n id index line trial fold threads workers clients connections \
     concurrency procs processes cores cpus gpus device gpu cuda decay momentum dropout level \
-    factor scale depth status code num revision build";
+    factor scale depth status code num revision build seq";
 /// Settings, wherever they are in a label.
 const ALWAYS_SETTINGS: &str = "seed version timeout limit budget deadline target threshold \
     tolerance warmup interval configured requested expected learning";

@@ -77,6 +77,8 @@ fn of_a_value_per_epoch_the_last_result_and_the_median_time_are_taken() {
     let keras =
         "Epoch 1/2\n9/9 ━━ 3s 4ms/step - loss: 0.5\nEpoch 2/2\n9/9 ━━ 2s 950us/step - loss: 0.1\n";
     assert_eq!(metrics_of(keras), ["time_per_step 2475 us/step lower", "loss 0.1 lower"]);
+    let batches = "batch 1 loss 0.9\nbatch 2 loss 0.5\nbatch 3 loss 0.4";
+    assert_eq!(metrics_of(batches), ["loss 0.4 lower"]);
     let growing =
         "step 1 elapsed 2 s mem 3 MB\nstep 2 elapsed 4 s mem 4 MB\nstep 3 elapsed 7 s mem 6 MB";
     assert_eq!(metrics_of(growing), ["elapsed 7 s lower", "mem 6 MB lower"]);

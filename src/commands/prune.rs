@@ -1,9 +1,12 @@
 //! `xrun prune`.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use indexmap::IndexSet;
 
 use super::deliver::to_stdout;
 use super::stored_runs::StoredRuns;
@@ -12,11 +15,14 @@ use crate::error::{Error, Exit};
 use crate::output::{say, say_error};
 use crate::paths::shown;
 use crate::revision::{self, Kept};
-use crate::store::run_id;
+use crate::store::{self, run_id};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("rule").required(true).multiple(true)))]
 pub struct Options {
+    /// Delete these runs and nothing else: names, ids or folders
+    #[arg(value_name = "RUN", group = "rule", conflicts_with_all = ["keep", "older_than", "builds"])]
+    names: Vec<String>,
     /// Keep the last N runs
     #[arg(long, value_name = "N", group = "rule")]
     keep: Option<usize>,
@@ -35,19 +41,16 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Exit, Error> {
     let verb = if options.dry_run { "would delete" } else { "deleted" };
-    let mut exit = prune_checkouts(options, verb)?;
+    let is_by_rule = options.names.is_empty();
+    let mut exit = if is_by_rule { prune_checkouts(options, verb)? } else { Exit::Passed };
     if options.builds {
         return Ok(exit);
     }
-    // A folder with a name of the user's own was put there to be kept.
     let folders = options.runs.folders()?;
-    let runs =
-        Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, age(&run_id(folder))?))));
-    let old = runs[..runs.len().saturating_sub(options.keep.unwrap_or(0))].iter();
-    let old = old.filter(|(_, age)| options.older_than.is_none_or(|limit| *age > limit));
+    let old = if is_by_rule { old(options, &folders) } else { named(options, &folders)? };
     let mut deleted = 0;
     let in_use = runs_in_use(&folders);
-    for (folder, _) in old {
+    for folder in old {
         if let Some(reason) = in_use.get(folder.as_path()) {
             say(format_args!("{} {reason}, and is kept", run_id(folder)));
             continue;
@@ -66,6 +69,33 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     }
     to_stdout(&format!("{verb} {deleted} of {} runs\n", folders.len()))?;
     Ok(exit)
+}
+
+/// A run that a name stands for is kept, and so is a folder that the user has renamed.
+fn old<'a>(options: &Options, folders: &'a [PathBuf]) -> Vec<&'a PathBuf> {
+    let by_name = folders.iter().filter_map(|it| Some((store::load_header(it).ok()?.name?, it)));
+    let latest = HashMap::<_, _>::from_iter(by_name).into_iter();
+    let names = HashMap::<_, _>::from_iter(latest.map(|(name, folder)| (folder, name)));
+    let mut runs =
+        Vec::from_iter(folders.iter().filter_map(|folder| Some((folder, age(&run_id(folder))?))));
+    runs.truncate(runs.len().saturating_sub(options.keep.unwrap_or(0)));
+    runs.retain(|(_, age)| options.older_than.is_none_or(|limit| *age > limit));
+    let is_unnamed = |folder: &&PathBuf| {
+        let kept = |name| say(format_args!("{} is named `{name}`, and is kept", run_id(folder)));
+        names.get(folder).map(kept).is_none()
+    };
+    runs.into_iter().map(|(folder, _)| folder).filter(is_unnamed).collect()
+}
+
+fn named<'a>(options: &Options, folders: &'a [PathBuf]) -> Result<Vec<&'a PathBuf>, Error> {
+    let find = |name: &String| {
+        let found = options.runs.find(name)?;
+        let linked = || folders.iter().find(|it| it.canonicalize().is_ok_and(|it| it == found));
+        folders.iter().find(|it| **it == found).or_else(linked).ok_or_else(|| {
+            Error::usage(format!("{name} is not among the stored runs"), "add --reports")
+        })
+    };
+    Ok(Vec::from_iter(options.names.iter().map(find).collect::<Result<IndexSet<_>, _>>()?))
 }
 
 fn prune_checkouts(options: &Options, verb: &str) -> Result<Exit, Error> {

@@ -80,7 +80,7 @@ impl Selection {
     }
 
     /// The part of a manifest to run.
-    pub(super) fn spec<'m>(&self, manifest: &'m Manifest) -> &'m Spec {
+    pub fn spec<'m>(&self, manifest: &'m Manifest) -> &'m Spec {
         self.profile.as_ref().and_then(|name| manifest.profile(name)).unwrap_or(&manifest.plain)
     }
 

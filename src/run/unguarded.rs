@@ -110,8 +110,7 @@ pub(super) fn whole_spec<'m>(selection: &Selection, manifest: &'m Manifest) -> O
     let is_narrowed = selection.filter.is_some()
         || !selection.wants(manifest)
         || names.any(|name| selection.override_of(name).is_some());
-    let profile = selection.profile.as_ref().and_then(|name| manifest.profile(name));
-    (!is_narrowed).then(|| profile.unwrap_or(&manifest.plain))
+    (!is_narrowed).then(|| selection.spec(manifest))
 }
 
 /// Where the baselines of these cases are kept: under the machines that they ran on, and portably.

@@ -31,6 +31,7 @@ mod selection;
 mod services;
 mod stored_runs;
 mod suite;
+mod sweeps;
 mod tables;
 mod templates;
 mod turns;

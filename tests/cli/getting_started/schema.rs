@@ -71,6 +71,7 @@ fn the_docs_name_every_key() {
             key if key.contains(".container.") => include_str!("../../../docs/containers.md"),
             key if key.contains("metrics.x.") => include_str!("../../../docs/metrics.md"),
             key if key.contains("plot") => include_str!("../../../docs/plots.md"),
+            key if key.contains("sample.") => include_str!("../../../docs/sweeps.md"),
             key if key.contains("table.") => include_str!("../../../docs/tables.md"),
             _ => include_str!("../../../docs/manifests.md"),
         };

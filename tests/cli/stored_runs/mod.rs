@@ -6,6 +6,7 @@ mod formats;
 mod page;
 mod paper;
 mod several;
+mod source;
 mod stored;
 mod terminal;
 mod text;

@@ -58,7 +58,7 @@ fn headers_and_prose_that_share_the_label_do_no_harm() {
     assert_eq!(value("2\n---\nseed: None\n\ndone", "regex = '{{ number }}'"), 2.0);
     assert_eq!(value("2 ms\nlimit=None, ms=3\nNone msgs", "regex = '{{ number }} ms'"), 2.0);
     for line in ["x done", "x plot.png", "x (ms)"] {
-        let run = measuring(&format!("x 2\n{line}"), NUMBER).run();
+        let run = measuring(format!("x 2\n{line}"), NUMBER).run();
         run.exits(0).reports(&format!("was passed over: {line}"));
     }
 }

@@ -51,17 +51,15 @@ pub enum Decision {
     Inconclusive,
 }
 
+/// The figures behind a decision.
 #[derive(Clone, Copy, Debug)]
 pub struct Verdict {
-    pub decision: Decision,
     /// Above 1 is better. There is none if most pairs have a zero or a change of sign.
     pub ratio: Option<f64>,
     /// The ratios below `low` and above `high` are ruled out, by the test that made the decision.
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub pairs: usize,
-    /// Whether the old side would have regressed against the new.
-    pub improved: bool,
 }
 
 impl Test {
@@ -78,28 +76,19 @@ impl Test {
         }
     }
 
-    /// The decision with its figures, which take some fifty times as long to find.
+    /// This takes some fifty times as long as `decide`.
     pub fn judge(&self, pairs: &[Pair]) -> Verdict {
-        let decision = self.decide(pairs);
         let ratio = self.highest_ratio(pairs, |votes| {
             let signed = |vote: &Vote| vote.weight as isize * if vote.is_over { -1 } else { 1 };
             votes.iter().map(signed).sum::<isize>() >= 0
         });
-        let bound = |holds: &dyn Fn(&[Vote]) -> bool| {
-            self.highest_ratio(pairs, holds).filter(|_| decision != Decision::MorePairs)
-        };
-        let low = bound(&|votes| self.first_within(votes).is_some());
-        let high = bound(&|votes| self.first_over(votes).is_none());
-        let swapped = Vec::from_iter(pairs.iter().map(|it| Pair { old: it.new, new: it.old }));
+        let low = self.highest_ratio(pairs, |votes| self.first_within(votes).is_some());
+        let high = self.highest_ratio(pairs, |votes| self.first_over(votes).is_none());
         Verdict {
-            decision,
             ratio,
             low: low.zip(ratio).map(|(low, ratio)| low.min(ratio)),
             high: high.zip(ratio).map(|(high, ratio)| high.max(ratio)),
             pairs: pairs.len(),
-            improved: decision == Decision::Passed
-                && matches!(self.goal, Goal::Within(_))
-                && self.decide(&swapped) == Decision::Regressed,
         }
     }
 

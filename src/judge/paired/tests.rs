@@ -42,9 +42,13 @@ fn steady_values_are_judged_exactly_whatever_their_sign() {
         (Higher, Goal::AtLeast(1.1), 0.0, 0.0, Regressed, Some(1.0)),
     ] {
         let test = Test { better, goal, ..DEFAULT };
-        let verdict = test.judge(&run(test, |_| Pair { old, new }));
-        assert_eq!((verdict.decision, verdict.ratio), (decision, ratio), "{old} to {new}");
-        assert!(verdict.pairs <= 8);
+        let pairs = run(test, |_| Pair { old, new });
+        assert_eq!(
+            (test.decide(&pairs), test.judge(&pairs).ratio),
+            (decision, ratio),
+            "{old} to {new}"
+        );
+        assert!(pairs.len() <= 8);
     }
 }
 
@@ -132,10 +136,11 @@ fn a_hundred_cases_at_the_very_tolerance_share_one_risk() {
 fn the_interval_mostly_holds_the_true_ratio_and_agrees_with_the_decision() {
     let mut machine = Machine::new();
     let mut holds = |factor: f64| {
-        let verdict = DEFAULT.judge(&machine.pairs(DEFAULT, factor));
+        let pairs = machine.pairs(DEFAULT, factor);
+        let (decision, verdict) = (DEFAULT.decide(&pairs), DEFAULT.judge(&pairs));
         let (low, high) = (verdict.low.unwrap_or(0.0), verdict.high.unwrap_or(f64::INFINITY));
-        assert_eq!(verdict.decision == Passed, low >= 1.0 / 1.05, "{verdict:?}");
-        assert_eq!(verdict.decision == Regressed, high < 1.0 / 1.05, "{verdict:?}");
+        assert_eq!(decision == Passed, low >= 1.0 / 1.05, "{verdict:?}");
+        assert_eq!(decision == Regressed, high < 1.0 / 1.05, "{verdict:?}");
         (low..=high).contains(&factor.recip())
     };
     assert!([1.0, 1.15].repeat(25).into_iter().filter(|factor| holds(*factor)).count() >= 40);

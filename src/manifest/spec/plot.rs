@@ -57,6 +57,7 @@ pub(super) fn read_all(manifest: &Fields, axes: &Axes, all: &[Metric]) -> Result
 
 impl PlotSpec {
     fn read(fields: &Fields, axes: &Axes, all: &[Metric]) -> Result<Self> {
+        let log: Vec<Log> = fields.list("log")?;
         let metrics = read_y(fields, all)?;
         let groups = Vec::from_iter(all.iter().flat_map(|metric| &metric.by).map(|it| &it.name));
         let mut named = Vec::new();
@@ -73,7 +74,6 @@ impl PlotSpec {
             named.push(name.clone());
             Ok(name)
         };
-        let log: Vec<Log> = fields.list("log")?;
         Ok(Self {
             name: read_name(fields)?.unwrap_or_else(|| metrics[0].name.clone()),
             x: key(fields.node("x").ok_or_else(|| fields.missing("x"))?)?,

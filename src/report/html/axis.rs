@@ -28,7 +28,7 @@ pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
 }
 
 impl Axis {
-    /// From one round number to another. Three orders of magnitude call for a logarithm.
+    /// Three orders of magnitude call for a logarithm.
     pub fn for_results(values: impl Iterator<Item = f64>, scale: Scale, pixels: [f64; 2]) -> Self {
         let (low, high) = extent(values.filter(|value| scale != Scale::Log || *value > 0.0));
         match scale {
@@ -63,8 +63,12 @@ impl Axis {
             axis.ticks =
                 values.into_iter().step_by((TICK_ROOM / narrowest).ceil() as usize).collect();
         } else {
+            // Steps that start at 1 look best on an axis that starts at 0.
+            if round.at(low) - pixels[0] < TICK_ROOM / 3.0 {
+                axis.low = round.low;
+            }
             axis.ticks =
-                round.ticks.iter().copied().filter(|it| (low..=high).contains(it)).collect();
+                round.ticks.iter().copied().filter(|it| (axis.low..=high).contains(it)).collect();
         }
         if axis.ticks.len() < 3 && narrowest < TICK_ROOM { round } else { axis }
     }
@@ -97,7 +101,13 @@ impl Axis {
         let mut ticks = Vec::from_iter(ticks.flat_map(|tick| tick.parse::<f64>()));
         ticks.truncate(ticks.partition_point(|tick| *tick < high) + 1);
         ticks.drain(..ticks.partition_point(|tick| *tick <= low).saturating_sub(1));
-        Self::over(ticks, true, pixels)
+        let mut axis = Self::over(ticks, true, pixels);
+        if factors.len() == 1 && last - first > 3 {
+            // A whole power of ten may be too much room to leave empty.
+            (axis.low, axis.high) = (axis.low.max(low / 2.0), axis.high.min(high * 2.0));
+            axis.ticks.retain(|tick| (axis.low..=axis.high).contains(tick));
+        }
+        axis
     }
 
     fn over(mut ticks: Vec<f64>, is_log: bool, pixels: [f64; 2]) -> Self {

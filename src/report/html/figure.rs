@@ -57,7 +57,7 @@ impl Figure {
 
     fn svg(&self, first: &str) -> String {
         let Drawing { class, description, panels } = &self.drawing;
-        let columns = if panels.len() == 4 { 2 } else { panels.len().clamp(1, 3) };
+        let columns = panels.len().clamp(1, 2);
         let mut page = Page { svg: String::new(), width: PANEL_WIDTH * columns as f64, y: 2.0 };
         page.paragraph("title", &self.title);
         page.paragraph("remark", &self.subtitle);
@@ -119,7 +119,7 @@ impl Page {
 
     fn row(&mut self, panels: &[(String, f64)], titles: &[String]) {
         if titles.iter().any(|title| !title.is_empty()) {
-            self.y += LINE_HEIGHT;
+            self.y += LINE_HEIGHT + MARGIN;
         }
         for (column, (shapes, _)) in panels.iter().enumerate() {
             let title = titles.get(column).filter(|title| !title.is_empty());

@@ -22,8 +22,8 @@ use sha2::{Digest, Sha256};
 pub use self::files::{PlotFiles, plot_files};
 use super::history::History;
 use super::layout::{self, Sheet};
-use super::summary;
 use super::table::{Cell, Column, Table, markup};
+use super::{paired, summary};
 use crate::grouping::grouped;
 use crate::record::{CaseRecord, RunRecord, Status};
 
@@ -47,6 +47,8 @@ pub fn render(run: &RunRecord, history: &History) -> String {
     );
     page += &header(run);
     page += &section("Failures", &failures(&run.cases));
+    let ratios = paired::table(paired::rows(&run.cases));
+    page.extend(ratios.map(|ratios| section("Comparisons", &side_by_side(&ratios, ""))));
     let plots = plots::figures(&run.cases).into_iter().map(|(_, figure)| figure);
     page += &section("Plots", &charts::gallery(plots));
     page.extend(sheets.iter().map(|sheet| results(sheet, &run.cases)));
@@ -105,7 +107,12 @@ fn failures(cases: &[CaseRecord]) -> String {
             String::from_iter(summary::details(case).iter().map(line)),
         )
     };
-    cases.iter().filter(|case| case.verdict.status.is_failure()).enumerate().map(failure).collect()
+    cases
+        .iter()
+        .filter(|case| case.verdict.status.needs_attention())
+        .enumerate()
+        .map(failure)
+        .collect()
 }
 
 fn results(sheet: &Sheet, all: &[CaseRecord]) -> String {

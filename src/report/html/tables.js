@@ -1,7 +1,7 @@
 // A click on a heading sorts by it: up, then down, then as at first. A box above filters the rows.
 const collator = new Intl.Collator("en", { numeric: true });
 
-// NaN for a cell with no number, such as "-" or "failed".
+// The first in the cell. One such as "-" or "failed" has none.
 function numberIn(cell) {
   const text = cell.dataset.value ?? cell.textContent.match(/[-+]?\d*\.?\d+(e[-+]?\d+)?/i)?.[0];
   return parseFloat(text);
@@ -12,7 +12,7 @@ function sorted(rows, heading, sign) {
   const keyed = rows.map((row) => {
     const cell = row.cells[heading.cellIndex];
     const key = isNumeric ? numberIn(cell) : cell.textContent;
-    return { row, key, isMissing: Number.isNaN(key) || key === "-" };
+    return { row, key, isMissing: isNumeric ? !Number.isFinite(key) : key === "-" };
   });
   const order = isNumeric ? (a, b) => a - b : collator.compare;
   keyed.sort((a, b) => a.isMissing - b.isMissing || sign * order(a.key, b.key) || 0);

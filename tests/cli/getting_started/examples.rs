@@ -92,6 +92,20 @@ fn five_seeds_give_a_mean_with_its_deviation_and_a_falling_loss() {
 }
 
 #[test]
+#[ignore = "needs python3 and pdflatex with booktabs"]
+fn three_optimisers_give_a_table_that_compiles_and_the_plot_in_the_docs() {
+    let project = with_example("optimisers");
+    project.xrun("optimisers --format latex --output table.tex").exits(0);
+    assert!(project.read("table.tex").contains(r"Momentum & \textbf{0.072} $\pm$ 0.007"));
+    let paper =
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}";
+    project.write("paper.tex", paper);
+    sh(&project, "pdflatex -halt-on-error paper.tex; test -s paper.pdf");
+    project.xrun("report --format svg --output .").exits(0);
+    assert_eq!(project.read("loss.svg"), include_str!("../../../docs/images/loss.svg"));
+}
+
+#[test]
 #[ignore = "needs python3, git and tar"]
 fn two_revisions_are_measured_as_committed_and_must_agree() {
     let project = with_example("revisions");

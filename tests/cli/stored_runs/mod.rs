@@ -1,10 +1,12 @@
 //! Stored runs: reports, comparison and history.
 
+mod browser;
 mod compare;
 mod format_1;
 mod formats;
 mod page;
 mod paper;
+mod plots;
 mod several;
 mod source;
 mod stored;

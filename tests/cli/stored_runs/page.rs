@@ -14,12 +14,10 @@ fn numbers(chart: &[Element], element: &str, attribute: &str) -> Vec<f64> {
 }
 
 #[test]
-fn the_page_needs_no_script_and_no_other_file() {
+fn the_page_needs_no_other_file() {
     let page = Project::running("true", "params.n = [1, 2]").xrun("m.toml --format html").stdout;
     assert!(page.contains("<table>") && page.contains("prefers-color-scheme: dark"));
-    assert!(
-        ["<script", "<link", "src=", "href=", "url(", "NaN"].iter().all(|it| !page.contains(it))
-    );
+    assert!(["<link", "src=", "href=", "url(", "NaN"].iter().all(|it| !page.contains(it)));
 }
 
 #[test]

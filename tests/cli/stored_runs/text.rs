@@ -36,7 +36,9 @@ fn markup_formulas_and_control_characters_stay_text_in_every_format() {
     assert!(project.report_as("latex").contains(r"\textbar{}50\%\_\textbackslash{}end\{x\}"));
     for format in ["html", "junit"] {
         let report = project.report_as(format);
-        assert!(!report.contains("<script") && report.contains("=&lt;script&gt;"), "{report}");
+        let own_scripts = usize::from(format == "html");
+        assert_eq!(report.matches("<script").count(), own_scripts, "{report}");
+        assert!(report.contains("=&lt;script&gt;"), "{report}");
     }
 }
 

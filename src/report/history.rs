@@ -160,7 +160,6 @@ impl Trend {
 pub struct RunList {
     /// With its result and its command.
     runs: Vec<(RunLabel, Cell, String)>,
-    has_sources: bool,
 }
 
 impl RunList {
@@ -168,7 +167,6 @@ impl RunList {
         let Outcome { closing_line, has_failed, ended, .. } = outcome;
         let result = if is_running { format!("running; {ended} ended") } else { closing_line };
         let result = Cell::from(result).toned(if has_failed { Tone::Bad } else { Tone::Plain });
-        self.has_sources |= header.source.is_some();
         self.runs.push((RunLabel::of(header), result, header.command.clone()));
     }
 
@@ -184,7 +182,6 @@ impl RunList {
             Column::words("result", self.runs.iter().map(|(_, result, _)| Some(result.clone()))),
             Column::words("command", self.runs.iter().map(|(.., line)| Some(line.clone().into()))),
         ];
-        let note = "The manifests and uncommitted changes of a run are in runs/RUN/source.";
-        Table::new(String::new(), columns, Vec::from_iter(self.has_sources.then(|| note.into())))
+        Table::new(String::new(), columns, Vec::new())
     }
 }

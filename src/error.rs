@@ -42,6 +42,7 @@ impl Error {
     pub fn usage(problem: impl Display, help: impl Display) -> Self {
         Self::Usage(format!("{problem}\n  help: {help}"))
     }
+
     pub fn exit(&self) -> Exit {
         match self {
             Self::NoCases => Exit::NothingRan,

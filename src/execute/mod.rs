@@ -41,7 +41,7 @@ pub use pool::{Lease, Pool};
 pub use ports::FreePorts;
 pub use process::{Timing, supervise_into};
 pub use program::{StartFailure, find_on_path};
-pub use scheduler::{Source, schedule};
+pub use scheduler::{TaskQueue, schedule};
 pub use services::Fault;
 pub use starter::Starter;
 pub use tree::{GRACE, Orphans};

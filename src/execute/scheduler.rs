@@ -11,7 +11,7 @@ use crate::plan::Demand;
 const RETRY: Duration = Duration::from_millis(100);
 
 /// Decides what runs next, in the light of what has ended. Only one thread calls it.
-pub trait Source {
+pub trait TaskQueue {
     type Task: Send;
     type Outcome: Send;
 
@@ -33,12 +33,12 @@ struct Assignment<T> {
     worker: mpsc::Sender<Self>,
 }
 
-/// Starts tasks strictly in the source's order, so that small ones never starve a large one.
-/// Returns when none is running and the source has no more.
-pub fn schedule<S: Source>(
-    source: &mut S,
+/// Starts tasks strictly in the queue's order, so that small ones never starve a large one.
+/// Returns when none is running and the queue has no more.
+pub fn schedule<Q: TaskQueue>(
+    queue: &mut Q,
     mut pool: Pool,
-    work: impl Fn(&S::Task, &Lease) -> S::Outcome + Sync,
+    work: impl Fn(&Q::Task, &Lease) -> Q::Outcome + Sync,
 ) {
     std::thread::scope(|threads| {
         // Inside the scope, so that a panic drops the workers' senders before it waits for them.
@@ -57,19 +57,19 @@ pub fn schedule<S: Source>(
         let (mut running, mut idle, mut last_awaited) = (0, Vec::new(), None);
         loop {
             let mut timeout = Duration::MAX;
-            while let Some(demand) = source.peek() {
+            while let Some(demand) = queue.peek() {
                 let lease = match pool.acquire(demand) {
                     Ok(lease) => lease,
                     Err(Busy::Here) => break,
                     Err(Busy::Elsewhere(gpus)) => {
                         if last_awaited.as_ref() != Some(&gpus) {
-                            source.say(&format!("waiting for {gpus}"));
+                            queue.say(&format!("waiting for {gpus}"));
                         }
                         (timeout, last_awaited) = (RETRY, Some(gpus));
                         break;
                     }
                 };
-                let Some(task) = source.pop() else {
+                let Some(task) = queue.pop() else {
                     pool.release(lease);
                     break;
                 };
@@ -87,7 +87,7 @@ pub fn schedule<S: Source>(
             running -= 1;
             idle.push(worker);
             pool.release(lease);
-            source.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
+            queue.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }
     });
 }

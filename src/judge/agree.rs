@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::diff::Comparison;
+use super::diff::DiffOptions;
 use super::finished::Finished;
 use crate::manifest::Agree;
 use crate::measure::clipped;
@@ -79,7 +79,7 @@ fn disagreement(
     first: &Finished,
     second: &Finished,
 ) -> Option<String> {
-    let comparison = Comparison { tolerance: rule.tolerance, unordered: false };
+    let options = DiffOptions { tolerance: rule.tolerance, unordered: false };
     let mut values = counted(first).flat_map(|evidence| &evidence.captured[number]);
     if rule.tolerance.is_some()
         && let Some(value) = values.find(|value| holds_nan(value))
@@ -92,7 +92,7 @@ fn disagreement(
     let diff = pairs
         .take(first.evidence.len().max(second.evidence.len()))
         .filter(|(a, b)| !a.is_excused && !b.is_excused)
-        .find_map(|(a, b)| comparison.diff(&a.captured[number], &b.captured[number], "value"))?;
-    let (first, second, margin) = (&first.case.name, &second.case.name, comparison.margin());
+        .find_map(|(a, b)| options.diff(&a.captured[number], &b.captured[number], "value"))?;
+    let (first, second, margin) = (&first.case.name, &second.case.name, options.margin());
     Some(format!("{first} (-) and {second} (+) disagree{margin} ({})\n{diff}", rule.place))
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use super::diff::Comparison;
+use super::diff::DiffOptions;
 use super::finished::{Finished, GoldenText};
 use crate::measure::redact;
 use crate::paths::shown;
@@ -37,18 +37,18 @@ impl<'a> GoldenText<'a> {
 
     pub fn compare(&self, expected: &[String]) -> Result<(), String> {
         let Self { path, rule, .. } = *self;
-        let comparison =
-            Comparison { tolerance: rule.spec.tolerance, unordered: rule.spec.unordered };
+        let options =
+            DiffOptions { tolerance: rule.spec.tolerance, unordered: rule.spec.unordered };
         let diff_with = |lines| {
-            let diff = comparison.diff(expected, lines, "line")?;
+            let diff = options.diff(expected, lines, "line")?;
             // Blessed text is redacted already, and a second pass might change it.
             let redacted = (!rule.redact.is_empty()).then(|| redact(rule, expected.to_vec()));
             let redacted = redacted.filter(|redacted| redacted != expected);
-            redacted.map_or(Some(diff), |redacted| comparison.diff(&redacted, lines, "line"))
+            redacted.map_or(Some(diff), |redacted| options.diff(&redacted, lines, "line"))
         };
         let diffs = self.readings().map(diff_with).collect::<Option<Vec<_>>>();
         let Some([diff, ..]) = diffs.as_deref() else { return Ok(()) };
-        let (path, margin) = (shown(path), comparison.margin());
+        let (path, margin) = (shown(path), options.margin());
         Err(format!("output differs from {path}{margin} (- expected, + seen)\n{diff}"))
     }
 }

@@ -30,7 +30,7 @@ pub use spec::metric::{Builtin, Metric, Origin};
 pub use spec::params::{MOST_CASES, ParamValue, label};
 pub use spec::plot::PlotSpec;
 pub use spec::power::PowerFigure;
-pub use spec::run::{Limits, Program, Run};
+pub use spec::run::{Limits, Program, RunSpec};
 pub use spec::search::Search;
 pub use spec::service::Service;
 pub use spec::table::{Best, Spread, Style, TableSpec};

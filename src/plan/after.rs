@@ -62,11 +62,11 @@ impl Case<'_> {
 /// Keeps the cases that were asked for and all that they run after, and links them.
 pub(super) fn link<'m>(mut cases: Vec<Case<'m>>, selection: &Selection) -> Result<Vec<Case<'m>>> {
     let mut is_kept = Vec::from_iter(cases.iter().map(|case| selection.keeps(case)));
-    let (mut matcher, mut used) = (Matcher::new(&cases), HashSet::new());
+    let (mut linker, mut used) = (Linker::new(&cases), HashSet::new());
     for index in (0..cases.len()).rev() {
         let (earlier, [case, ..]) = cases.split_at_mut(index) else { continue };
         if is_kept[index] && case.skip.is_none() && !case.spec().after.is_empty() {
-            matcher.link(case, earlier)?;
+            linker.link(case, earlier)?;
             let new = case.links().filter(|link| used.insert(link.number));
             new.flatten().for_each(|target| is_kept[target.case] = true);
         }
@@ -99,7 +99,7 @@ type IndexKey<'m> = (usize, Vec<&'m str>);
 /// The targets of one sweep, by their values of those params.
 type Index = HashMap<Vec<String>, Vec<Target>>;
 
-struct Matcher<'m> {
+struct Linker<'m> {
     /// Where the cases of each manifest are: a range for each of its profiles that is in use.
     sweeps: IndexMap<&'m Path, Vec<Range<usize>>>,
     indexes: HashMap<IndexKey<'m>, Index>,
@@ -107,7 +107,7 @@ struct Matcher<'m> {
     links: HashMap<Vec<(IndexKey<'m>, Vec<String>)>, Link>,
 }
 
-impl<'m> Matcher<'m> {
+impl<'m> Linker<'m> {
     fn new(cases: &[Case<'m>]) -> Self {
         let mut end = 0;
         let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec())).map(|sweep| {

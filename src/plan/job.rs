@@ -10,7 +10,7 @@ use super::glob::Glob;
 use super::launch::Launch;
 use super::service::{self, Service};
 use crate::manifest::{
-    ExpectedExit, Limits, Manifest, Program, Result, Run, SOME_PORT, Scope, Spec, Template,
+    ExpectedExit, Limits, Manifest, Program, Result, RunSpec, SOME_PORT, Scope, Spec, Template,
 };
 use crate::paths::{program_from, quoted};
 
@@ -73,7 +73,7 @@ impl<'m> Job<'m> {
         Ok(Some(job))
     }
 
-    pub(super) fn of(manifest: &Manifest, run: &'m Run, scope: Scope<'m>) -> Result<Self> {
+    pub(super) fn of(manifest: &Manifest, run: &'m RunSpec, scope: Scope<'m>) -> Result<Self> {
         let mut env = Vec::new();
         for (name, value) in &run.env {
             env.extend(value.optional_text(&scope)?.map(|value| (name.as_str(), value)));

@@ -7,7 +7,7 @@ use super::case_run::{CaseRun, Outcome};
 use super::progress::Progress;
 use super::waiting::{Released, Waiting};
 use super::{Context, setup};
-use crate::execute::{Source, signals};
+use crate::execute::{TaskQueue, signals};
 use crate::judge::Finished;
 use crate::plan::Demand;
 use crate::record::Status;
@@ -199,7 +199,7 @@ fn row(run: &CaseRun) -> Option<(String, BTreeMap<String, String>)> {
     Some((table.title.clone(), values.collect()))
 }
 
-impl<'a, 'm> Source for Queue<'a, 'm> {
+impl<'a, 'm> TaskQueue for Queue<'a, 'm> {
     type Task = Box<CaseRun<'a, 'm>>;
     type Outcome = Outcome<'m>;
 

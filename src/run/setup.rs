@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use crate::execute::{Attempt, Lease, Pool, Source, Starter, Timing, schedule, signals};
+use crate::execute::{Attempt, Lease, Pool, Starter, TaskQueue, Timing, schedule, signals};
 use crate::manifest;
 use crate::measure::Measurement;
 use crate::output::{say, warn};
@@ -102,7 +102,7 @@ pub fn programs_of(
     jobs.filter_map(|job| context.environment.program_of(&cases[index], job)).collect()
 }
 
-impl<'m> Source for Steps<'_, 'm> {
+impl<'m> TaskQueue for Steps<'_, 'm> {
     type Task = Step<'m>;
     type Outcome = Measurement<'m>;
 

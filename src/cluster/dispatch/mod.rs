@@ -9,7 +9,7 @@ use super::resources;
 use super::submit::Cluster;
 use crate::error::Error;
 use crate::execute::slurm::{self, Listing, Resources, State};
-use crate::execute::{Source, signals};
+use crate::execute::{TaskQueue, signals};
 use crate::grouping::grouped;
 use crate::judge::Finished;
 use crate::plan::Case;

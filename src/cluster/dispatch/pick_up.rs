@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Dispatcher;
 use crate::execute::slurm::{Listing, State};
-use crate::execute::{Source, signals};
+use crate::execute::{TaskQueue, signals};
 use crate::record::Stock;
 use crate::resume::UnfinishedJob;
 use crate::store::jobs::{self, CaseReply, JobAddress};

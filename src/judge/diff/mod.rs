@@ -27,12 +27,12 @@ struct Difference<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Comparison {
+pub struct DiffOptions {
     pub tolerance: Option<Tolerance>,
     pub unordered: bool,
 }
 
-impl Comparison {
+impl DiffOptions {
     /// A diff in which each line is called an `item`, or `None` if there is no difference.
     pub fn diff(self, expected: &[String], seen: &[String], item: &str) -> Option<String> {
         let differences = if self.unordered {
@@ -133,7 +133,7 @@ mod tests {
             mut b in prop::collection::vec("[a1]{0,1}", 0..4),
             unordered: bool,
         ) {
-            let diff = Comparison { tolerance: None, unordered }.diff(&a, &b, "line");
+            let diff = DiffOptions { tolerance: None, unordered }.diff(&a, &b, "line");
             if unordered {
                 a.sort();
                 b.sort();

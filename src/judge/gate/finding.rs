@@ -1,20 +1,20 @@
 //! What the pairs of one metric, or of one point, show.
 
 use crate::judge::metric::{rejudge, summarise_against};
-use crate::judge::paired::{Decision, Goal, Pair, Test, Verdict};
+use crate::judge::paired::{Decision, Estimate, Goal, Pair, PairedTest};
 use crate::manifest::Metric;
 use crate::record::{MetricRecord, Paired, Status};
 
 pub struct Finding<'a> {
     pub name: &'a str,
     metric: &'a Metric,
-    pub test: Test,
+    pub test: PairedTest,
     pub pairs: Vec<Pair>,
     pub decision: Decision,
 }
 
 impl<'a> Finding<'a> {
-    pub fn new(name: &'a str, metric: &'a Metric, test: Test, pairs: Vec<Pair>) -> Self {
+    pub fn new(name: &'a str, metric: &'a Metric, test: PairedTest, pairs: Vec<Pair>) -> Self {
         let finding = Self { name, metric, test, decision: test.decide(&pairs), pairs };
         Self { decision: finding.as_portable().unwrap_or(finding.decision), ..finding }
     }
@@ -43,7 +43,7 @@ impl<'a> Finding<'a> {
 
     /// Also whether it is better by more than the tolerance.
     pub fn figures(&self) -> (Paired, bool) {
-        let Verdict { ratio, low, high, pairs, .. } = self.test.judge(&self.pairs);
+        let Estimate { ratio, low, high, pairs, .. } = self.test.judge(&self.pairs);
         let (low, high) =
             (low.or_else(|| self.extreme(f64::min)), high.or_else(|| self.extreme(f64::max)));
         let MetricRecord { value, samples, .. } = self.side(|pair| pair.old);

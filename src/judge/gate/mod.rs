@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use self::finding::Finding;
 use super::finished::Finished;
 use super::metric::{AllSeries, DEFAULT_TOLERANCE};
-use super::paired::{Decision, Goal, Pair, Test};
+use super::paired::{Decision, Goal, Pair, PairedTest};
 use crate::manifest::{Compare, Metric};
 use crate::record::{Against, Compared, Gap, Paired, Status};
 
@@ -77,7 +77,7 @@ impl Gate<'_> {
     }
 
     /// `None` if the gate does not judge this metric. It judges `series` in all.
-    fn test(&self, metric: &Metric, series: usize) -> Option<Test> {
+    fn test(&self, metric: &Metric, series: usize) -> Option<PairedTest> {
         let (better, min) = match self.rule {
             Rule::Against(_) => (metric.better?, None),
             Rule::Compare(rule, min) => {
@@ -86,7 +86,7 @@ impl Gate<'_> {
         };
         let within = Goal::Within(metric.tolerance.unwrap_or(DEFAULT_TOLERANCE));
         let (goal, comparisons) = (min.map_or(within, Goal::AtLeast), self.peers * series);
-        Some(Test { better, goal, fewest: self.fewest, most: self.most, comparisons })
+        Some(PairedTest { better, goal, fewest: self.fewest, most: self.most, comparisons })
     }
 
     fn judged<'a>(&self, side: &'a Timeline) -> impl Iterator<Item = &'a String> {

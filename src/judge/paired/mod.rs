@@ -34,7 +34,7 @@ pub enum Goal {
 }
 
 #[derive(Clone, Copy)]
-pub struct Test {
+pub struct PairedTest {
     pub better: Better,
     pub goal: Goal,
     pub fewest: usize,
@@ -53,7 +53,7 @@ pub enum Decision {
 
 /// The figures behind a decision.
 #[derive(Clone, Copy, Debug)]
-pub struct Verdict {
+pub struct Estimate {
     /// Above 1 is better. There is none if most pairs have a zero or a change of sign.
     pub ratio: Option<f64>,
     /// The ratios below `low` and above `high` are ruled out, by the test that made the decision.
@@ -62,7 +62,7 @@ pub struct Verdict {
     pub pairs: usize,
 }
 
-impl Test {
+impl PairedTest {
     /// From the pairs in the order of measuring. A decision stands whatever pairs follow it.
     pub fn decide(&self, pairs: &[Pair]) -> Decision {
         let votes = self.votes(pairs, self.goal);
@@ -77,14 +77,14 @@ impl Test {
     }
 
     /// This takes some fifty times as long as `decide`.
-    pub fn judge(&self, pairs: &[Pair]) -> Verdict {
+    pub fn judge(&self, pairs: &[Pair]) -> Estimate {
         let ratio = self.highest_ratio(pairs, |votes| {
             let signed = |vote: &Vote| vote.weight as isize * if vote.is_over { -1 } else { 1 };
             votes.iter().map(signed).sum::<isize>() >= 0
         });
         let low = self.highest_ratio(pairs, |votes| self.first_within(votes).is_some());
         let high = self.highest_ratio(pairs, |votes| self.first_over(votes).is_none());
-        Verdict {
+        Estimate {
             ratio,
             low: low.zip(ratio).map(|(low, ratio)| low.min(ratio)),
             high: high.zip(ratio).map(|(high, ratio)| high.max(ratio)),

@@ -3,7 +3,7 @@
 use super::Decision::*;
 use super::*;
 
-const DEFAULT: Test = Test {
+const DEFAULT: PairedTest = PairedTest {
     better: Better::Lower,
     goal: Goal::Within(Tolerance::Percent(5.0)),
     fewest: 1,
@@ -12,7 +12,7 @@ const DEFAULT: Test = Test {
 };
 
 /// Adds pairs as a run does.
-fn run(test: Test, mut measure: impl FnMut(usize) -> Pair) -> Vec<Pair> {
+fn run(test: PairedTest, mut measure: impl FnMut(usize) -> Pair) -> Vec<Pair> {
     let mut pairs = Vec::new();
     while test.decide(&pairs) == MorePairs {
         pairs.push(measure(pairs.len()));
@@ -41,7 +41,7 @@ fn steady_values_are_judged_exactly_whatever_their_sign() {
         (Lower, Goal::AtLeast(1.5), 5.0, 4.0, Regressed, Some(1.25)),
         (Higher, Goal::AtLeast(1.1), 0.0, 0.0, Regressed, Some(1.0)),
     ] {
-        let test = Test { better, goal, ..DEFAULT };
+        let test = PairedTest { better, goal, ..DEFAULT };
         let pairs = run(test, |_| Pair { old, new });
         assert_eq!(
             (test.decide(&pairs), test.judge(&pairs).ratio),
@@ -55,11 +55,11 @@ fn steady_values_are_judged_exactly_whatever_their_sign() {
 #[test]
 fn the_fewest_and_most_pairs_are_kept_to() {
     let slower = |_| Pair { old: 1.0, new: 2.0 };
-    assert_eq!(run(Test { fewest: 12, ..DEFAULT }, slower).len(), 12);
+    assert_eq!(run(PairedTest { fewest: 12, ..DEFAULT }, slower).len(), 12);
     for comparisons in [1, 7, 100] {
-        let needed = Test { comparisons, ..DEFAULT }.pairs_needed();
+        let needed = PairedTest { comparisons, ..DEFAULT }.pairs_needed();
         for (most, decision) in [(needed - 1, Inconclusive), (needed, Regressed)] {
-            let test = Test { most, comparisons, ..DEFAULT };
+            let test = PairedTest { most, comparisons, ..DEFAULT };
             assert_eq!(test.decide(&run(test, slower)), decision);
         }
     }
@@ -94,7 +94,7 @@ impl Machine {
         }
     }
 
-    fn pairs(&mut self, test: Test, factor: f64) -> Vec<Pair> {
+    fn pairs(&mut self, test: PairedTest, factor: f64) -> Vec<Pair> {
         run(test, |index| match index % 2 {
             0 => Pair { old: self.time(0.2), new: self.time(0.2 * factor) },
             _ => Pair { new: self.time(0.2 * factor), old: self.time(0.2) },
@@ -104,7 +104,7 @@ impl Machine {
 
 /// How many cases pass and how many regress, in `runs` runs of `cases` cases.
 fn simulate(runs: usize, cases: usize, factor: f64) -> (usize, usize) {
-    let (test, mut machine) = (Test { comparisons: cases, ..DEFAULT }, Machine::new());
+    let (test, mut machine) = (PairedTest { comparisons: cases, ..DEFAULT }, Machine::new());
     let all = Vec::from_iter((0..runs * cases).map(|_| test.decide(&machine.pairs(test, factor))));
     let count = |decision| all.iter().filter(|it| **it == decision).count();
     let (passed, regressed) = (count(Passed), count(Regressed));

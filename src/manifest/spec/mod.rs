@@ -30,7 +30,7 @@ use self::metric::Metric;
 use self::params::{ParamValue, Params};
 use self::plot::PlotSpec;
 use self::power::Power;
-use self::run::Run;
+use self::run::RunSpec;
 use self::search::Search;
 use self::service::Service;
 use self::table::TableSpec;
@@ -49,11 +49,11 @@ pub struct Spec {
     pub after: Vec<After>,
     /// The params by which cases are matched with those that they run after.
     pub after_match: Vec<String>,
-    pub setup: Option<Run>,
+    pub setup: Option<RunSpec>,
     pub files: Vec<FileTemplate>,
     /// In the order in which they start.
     pub services: Vec<Service>,
-    pub run: Run,
+    pub run: RunSpec,
     /// The param whose values are the repeats of a case. `params` holds them as one list.
     pub repeat_over: Option<String>,
     /// `launch.ranks`.
@@ -135,7 +135,7 @@ impl Spec {
             tags: fields.list("tags")?,
             exclude: fields.list("exclude")?,
             run: match fields.node("run") {
-                Some(_) => Run::read(&run, "run", None)?,
+                Some(_) => RunSpec::read(&run, "run", None)?,
                 None => {
                     let error = node.place.error("this manifest has nothing to run");
                     return Err(error.help(r#"add [run] with command = "…""#).help(NOT_A_MANIFEST));
@@ -222,9 +222,9 @@ impl Axes<'_> {
 }
 
 /// A setup runs before all cases, so it does not see `after`.
-fn read_setup(node: &Node, params: &Params) -> Result<Run> {
+fn read_setup(node: &Node, params: &Params) -> Result<RunSpec> {
     let names = params::visible_names(params.keys());
-    Run::read(&Fields::open(node, &names, keys::SETUP)?, "setup", None)
+    RunSpec::read(&Fields::open(node, &names, keys::SETUP)?, "setup", None)
 }
 
 pub struct Needs {

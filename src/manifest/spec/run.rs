@@ -18,7 +18,7 @@ pub enum Program<Name = String> {
     Command(Name),
 }
 
-pub struct Run {
+pub struct RunSpec {
     pub program: Program<Template>,
     pub args: Vec<Template>,
     pub env: IndexMap<String, Template>,
@@ -31,7 +31,7 @@ pub struct Run {
     pub remeasure: Setting<usize>,
     pub may_fail: Setting<usize>,
     pub inputs: Vec<Template>,
-    pub prepare: Option<Box<Run>>,
+    pub prepare: Option<Box<RunSpec>>,
     pub pause: Setting<Pause>,
     pub pin: Setting<bool>,
     pub exit: Setting<ExpectedExit>,
@@ -57,7 +57,7 @@ pub struct Limits {
     pub max_output: ByteSize,
 }
 
-impl Run {
+impl RunSpec {
     /// `table` is its header. A service takes the limits that it does not set from `served`.
     pub(super) fn read(fields: &Fields, table: &str, served: Option<&Fields>) -> Result<Self> {
         let fields = &fields.read_as(keys::RUN);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::run::Run;
+use super::run::RunSpec;
 use crate::manifest::tree::{Content, Fields, Node};
 use crate::manifest::{Expression, PatternTemplate, Result, Setting, keys};
 
@@ -10,7 +10,7 @@ const LONGEST_NAME: usize = 100;
 
 pub struct Service {
     pub name: String,
-    pub run: Run,
+    pub run: RunSpec,
     /// It has `exit`, and so may end before the program does.
     pub may_exit: bool,
     pub when: Option<Expression>,
@@ -29,7 +29,7 @@ impl Service {
             return Err(node.mismatch("a table").help(help));
         }
         let fields = Fields::open(node, served.names, keys::SERVICE)?;
-        let run = Run::read(&fields, &format!("services.{name}"), Some(served))?;
+        let run = RunSpec::read(&fields, &format!("services.{name}"), Some(served))?;
         if let (Some(timeout), None) = (fields.node("ready_timeout"), fields.node("ready")) {
             let error = timeout.key_place.error("there is nothing to wait for");
             return Err(error.help("add `ready`, a pattern that the service prints"));

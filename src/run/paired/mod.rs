@@ -16,7 +16,7 @@ use self::gates::{Other, PlannedGate};
 use self::group::Group;
 use super::case_run::{CaseRun, Outcome};
 use super::{Context, Queue};
-use crate::execute::{Lease, Source};
+use crate::execute::{Lease, TaskQueue};
 use crate::judge::Finished;
 use crate::plan::Demand;
 
@@ -108,7 +108,7 @@ impl<'a, 'm> Turns<'a, 'm> {
     }
 }
 
-impl<'a, 'm> Source for Turns<'a, 'm> {
+impl<'a, 'm> TaskQueue for Turns<'a, 'm> {
     type Task = Task<'a, 'm>;
     type Outcome = Vec<Outcome<'m>>;
 

@@ -12,7 +12,7 @@ use self::quoting::{PLACE, Quoting};
 use crate::manifest::spec::params::Point;
 use crate::manifest::value::template::Piece;
 use crate::manifest::{
-    Error, Expression, Manifest, ParamValue, Place, Program, Run, Scope, Spec, Template,
+    Error, Expression, Manifest, ParamValue, Place, Program, RunSpec, Scope, Spec, Template,
 };
 
 const SHELLS: [&str; 7] = ["sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"];
@@ -31,7 +31,7 @@ pub struct ShellLint<'m> {
 impl Manifest {
     /// `None` if no command of `spec` can have a script with a value in it.
     pub fn shell_lint<'m>(&self, spec: &'m Spec) -> Option<ShellLint<'m>> {
-        let words = |run: &'m Run| {
+        let words = |run: &'m RunSpec| {
             let (Program::App(program) | Program::Command(program)) = &run.program;
             Command::from_iter([program].into_iter().chain(&run.args))
         };

@@ -48,7 +48,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let checkout = against::check_out(options, &cases, first)?;
     let mut old_manifests = checkout.as_ref().map(|it| manifests_in(selection, it)).transpose()?;
     let git = provenance::revision(&first.root);
-    let copies = run::Copies::read(&cases, &first.root, git.as_ref())?;
+    let copies = run::SourceCopies::read(&cases, &first.root, git.as_ref())?;
     let apps = Apps::prepare(&cases, !options.no_build)?;
     let folder = RunFolder::create(&first.reports)?;
     let planned = cases.iter().enumerate().map(|(index, case)| PlanEntry {

@@ -23,12 +23,12 @@ pub struct RunHeader {
     pub name: Option<String>,
     /// Absent in the runs of the first release.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub source: Option<Snapshot>,
+    pub source: Option<StoredSource>,
 }
 
 /// The copies that a run keeps of what it was made from.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct StoredSource {
     /// From the folder of reports.
     pub folder: String,
     /// Absent where git knows of no uncommitted change.

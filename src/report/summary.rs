@@ -9,7 +9,7 @@ use super::table::printable;
 use crate::grouping::{abridged, grouped};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::record::{CaseRecord, Gap, RunHeader, Snapshot, Status};
+use crate::record::{CaseRecord, Gap, RunHeader, Status, StoredSource};
 
 /// A heading for each case that failed or is inconclusive, then the indented details.
 ///
@@ -70,7 +70,7 @@ pub fn facts(header: &RunHeader) -> Vec<(&'static str, String)> {
 
 /// Where the run's copies of its manifests are, and what became of its diff.
 pub fn source(header: &RunHeader) -> Option<String> {
-    let Snapshot { folder, diff } = header.source.as_ref()?;
+    let StoredSource { folder, diff } = header.source.as_ref()?;
     Some(diff.map_or_else(|| folder.clone(), |diff| format!("{folder} ({diff})")))
 }
 

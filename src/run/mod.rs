@@ -9,7 +9,7 @@ pub mod provenance;
 mod queue;
 mod rerun;
 pub mod setup;
-mod snapshot;
+mod source;
 mod unguarded;
 mod waiting;
 
@@ -19,7 +19,7 @@ pub use case_run::{CaseRun, planned_record};
 pub use context::Context;
 pub use paired::{OldSide, Side, manifests_in};
 pub use queue::Queue;
-pub use snapshot::Copies;
+pub use source::SourceCopies;
 pub use unguarded::lost_baselines;
 
 use self::paired::{Turns, Twins};

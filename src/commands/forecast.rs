@@ -1,6 +1,6 @@
 //! `xrun list --resume`: what would be kept, what would run, and why.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::cluster::Cluster;
@@ -12,10 +12,13 @@ use crate::output::say;
 use crate::plan::Case;
 use crate::record::{Inputs, Status};
 use crate::resume::{self, Earlier, Environment};
-use crate::run::{CaseRun, Context, planned_record};
+use crate::run::{CaseRun, Context, Gathering, planned_record};
 use crate::store::RunFolder;
 
 const NAMED_ATTEMPTS: usize = 3;
+const UNFINISHED: &str = "not finished in an earlier run";
+const NO_ATTEMPTS: &str =
+    "the case has changed, and its earlier result has no attempts to read again";
 
 /// The lines for each case. It goes the way of a run, but passes over the attempts to be made.
 pub fn forecast(
@@ -34,59 +37,81 @@ pub fn forecast(
         (RunFolder::visit(scratch.path()), Default::default());
     let context = Context { options, environment, folder, baselines, has_attempted };
 
-    let awaited =
-        std::collections::HashSet::<_>::from_iter(cases.iter().flat_map(Case::prerequisites));
-    let (mut folders, mut trusted) = (HashMap::<_, PathBuf>::new(), Vec::<Inputs>::new());
-    let mut lines = Vec::new();
+    let awaited = HashSet::<_>::from_iter(cases.iter().flat_map(Case::prerequisites));
+    let mut gathering = Gathering::plan(cases, None, options.repeat)?;
+    let mut forecast = Forecast { lines: vec![Vec::new(); cases.len()], ..Forecast::default() };
     for (index, case) in cases.iter().enumerate() {
         let planned = planned_record(case, &context.folder.case_dir(index, &case.name));
         let mut run = CaseRun::new(index, case, planned, options.repeat);
-        run.after = case
-            .prerequisites()
-            .into_iter()
-            .filter_map(|it| Some((it, folders.get(&it)?.clone())))
-            .collect();
+        let folder = |earlier| Some((earlier, forecast.folders.get(&earlier)?.clone()));
+        run.after = case.prerequisites().into_iter().filter_map(folder).collect();
+        run.group = gathering.group_of(index);
         let Earlier { stock, result } = found.results.remove(&index).unwrap_or_default();
-        let is_changed =
-            result.as_ref().is_some_and(|it| !run.can_keep(it, awaited.contains(&index), &context));
-        lines.push(match result.filter(|_| !is_changed) {
-            _ if case.skip.is_some() => Vec::new(),
+        run.offer(stock);
+        let mut in_turns = None;
+        match result {
+            _ if case.skip.is_some() => {}
             _ if run.after.len() < case.prerequisites().len() => {
-                vec!["skip: what it runs after fails".to_owned()]
+                forecast.lines[index].push("skip: what it runs after fails".to_owned());
             }
             _ if found.jobs.contains_key(&index) => {
-                vec!["pick up: its job, unless the case has changed".to_owned()]
+                forecast.add(run, vec!["pick up: its job, unless the case has changed".to_owned()]);
             }
-            Some(result) => {
+            _ if run.group.is_some() => in_turns = Some(run),
+            Some(result) if run.can_keep(&result, awaited.contains(&index), &context) => {
                 run.record.measured = result.record.measured;
-                trusted.push(result.inputs);
-                vec![format!(
-                    "keep: its result from run {}",
-                    run.record.measured.kept_from.as_deref().unwrap_or_default()
-                )]
+                forecast.trusted.push(result.inputs);
+                let from = run.record.measured.kept_from.clone().unwrap_or_default();
+                forecast.add(run, vec![format!("keep: its result from run {from}")]);
             }
-            None => {
-                run.offer(stock);
-                let (kept, missing) = run.foresee(&context);
-                trusted.extend(run.inputs_so_far().filter(|_| kept > 0));
-                let unknown = match is_changed {
-                    _ if !case.spec().compare.is_empty() => "[[compare]] always measures afresh",
-                    true => {
-                        "the case has changed, and its earlier result has no attempts to read again"
-                    }
-                    false => "not finished in an earlier run",
-                };
-                describe(kept, missing, unknown, &run)
+            result => {
+                let unknown = if result.is_some() { NO_ATTEMPTS } else { UNFINISHED };
+                let lines = forecast.attempts(&mut run, unknown, &context);
+                forecast.add(run, lines);
             }
-        });
-        if run.record.verdict.status == Status::Passed {
-            folders.insert(index, run.record.measured.dir.into());
+        }
+        if let Some((_, mut group)) = gathering.arrive(&context, index, in_turns, None) {
+            let why = group.catch_up().unwrap_or_else(|| UNFINISHED.to_owned());
+            for (mut run, is_due) in group.into_runs() {
+                let mut lines = forecast.attempts(&mut run, UNFINISHED, &context);
+                if is_due {
+                    lines.push(format!("run: in turns, until [[compare]] has a verdict: {why}"));
+                    // A new folder, which outdates its followers.
+                    run.record.measured.dir = context.folder.path().display().to_string();
+                }
+                forecast.add(run, lines);
+            }
         }
     }
-    if !trusted.is_empty() {
-        say(resume::watched(trusted.iter()));
+    if !forecast.trusted.is_empty() {
+        say(resume::watched(forecast.trusted.iter()));
     }
-    Ok(lines)
+    Ok(forecast.lines)
+}
+
+#[derive(Default)]
+struct Forecast {
+    lines: Vec<Vec<String>>,
+    /// The last folders of the cases that are not known to fail.
+    folders: HashMap<usize, PathBuf>,
+    /// Of the cases of which something is kept.
+    trusted: Vec<Inputs>,
+}
+
+impl Forecast {
+    fn add(&mut self, run: CaseRun, lines: Vec<String>) {
+        self.lines[run.index] = lines;
+        if run.record.verdict.status == Status::Passed {
+            self.folders.insert(run.index, run.record.measured.dir.into());
+        }
+    }
+
+    /// `unknown` is the reason for an attempt of which nothing is stored.
+    fn attempts(&mut self, run: &mut CaseRun, unknown: &str, context: &Context) -> Vec<String> {
+        let (kept, missing) = run.foresee(context);
+        self.trusted.extend(run.inputs_so_far().filter(|_| kept > 0));
+        describe(kept, missing, unknown, run)
+    }
 }
 
 fn describe(

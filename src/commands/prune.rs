@@ -1,6 +1,6 @@
 //! `xrun prune`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use crate::cluster::runs_in_use;
 use crate::error::{Error, Exit};
 use crate::output::{say, say_error};
 use crate::paths::shown;
+use crate::record::CaseRecord;
 use crate::revision::{self, Kept};
 use crate::store::{self, run_id};
 
@@ -71,7 +72,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     Ok(exit)
 }
 
-/// A run that a name stands for is kept, and so is a folder that the user has renamed.
+/// A run that a name stands for is kept, and so are a folder that the user has renamed and a run
+/// that has attempts of one that stays.
 fn old<'a>(options: &Options, folders: &'a [PathBuf]) -> Vec<&'a PathBuf> {
     let by_name = folders.iter().filter_map(|it| Some((store::load_header(it).ok()?.name?, it)));
     let latest = HashMap::<_, _>::from_iter(by_name).into_iter();
@@ -84,7 +86,35 @@ fn old<'a>(options: &Options, folders: &'a [PathBuf]) -> Vec<&'a PathBuf> {
         let kept = |name| say(format_args!("{} is named `{name}`, and is kept", run_id(folder)));
         names.get(folder).map(kept).is_none()
     };
-    runs.into_iter().map(|(folder, _)| folder).filter(is_unnamed).collect()
+    let mut old = IndexSet::<_>::from_iter(runs.into_iter().map(|it| it.0).filter(is_unnamed));
+    for staying in Vec::from_iter(folders.iter().filter(|folder| !old.contains(folder))) {
+        let origins = if old.is_empty() { HashSet::new() } else { origins(staying) };
+        old.retain(|folder| {
+            let id = run_id(folder);
+            let is_needed = origins.contains(&*id);
+            if is_needed {
+                say(format_args!("{id} has attempts of {}, and is kept", run_id(staying)));
+            }
+            !is_needed
+        });
+    }
+    old.into_iter().collect()
+}
+
+/// The ids of the runs that hold the folders to which a resumed run points.
+fn origins(run: &Path) -> HashSet<String> {
+    let is_resumed = store::load_plan(run).is_ok_and(|plan| plan.is_resumed);
+    let cases = is_resumed.then(|| store::load_run(run).ok()).flatten().map(|run| run.cases);
+    let dirs = cases.into_iter().flatten().flat_map(|CaseRecord { measured, .. }| {
+        let attempts = measured.attempts.into_iter().flat_map(|it| it.each).map(|it| it.dir);
+        let points = measured.search.into_iter().flat_map(|it| it.points).map(|it| it.dir);
+        attempts.chain(points).chain([measured.dir])
+    });
+    let is_run = |path: &Path| path.parent().is_some_and(|parent| parent.ends_with("runs"));
+    dirs.filter_map(|dir| {
+        Some(run_id(Path::new(&dir).ancestors().find(|it| is_run(it))?).into_owned())
+    })
+    .collect()
 }
 
 fn named<'a>(options: &Options, folders: &'a [PathBuf]) -> Result<Vec<&'a PathBuf>, Error> {

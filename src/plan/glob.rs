@@ -5,9 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ::glob::Pattern;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::manifest::{Result, Scope, Template};
 use crate::paths::{resolved, shown};
+
+/// Folders that change by themselves, as programs run and as work is committed.
+const RESTLESS: [&str; 2] = ["__pycache__", ".git"];
 
 pub struct Glob {
     pattern: String,
@@ -32,11 +36,17 @@ impl Glob {
         &self.written
     }
 
-    /// The files that match, and those at any depth in the folders that match.
-    pub fn files_within(&self) -> impl Iterator<Item = PathBuf> + use<> {
+    /// The files that match, and those at any depth in the folders that match. A restless folder
+    /// counts only if the glob names it.
+    pub fn files_within(&self) -> impl Iterator<Item = PathBuf> {
+        let has = |path: &Path, name: &str| path.iter().any(|part| part == name);
+        let is_wanted = move |entry: &DirEntry| {
+            RESTLESS.iter().all(|name| !has(entry.path(), name) || has(&self.written, name))
+        };
         // To the library, a last `**` matches only the folders below.
         let matches = ::glob::glob(self.pattern.strip_suffix("/**").unwrap_or(&self.pattern));
-        let entries = matches.into_iter().flatten().flatten().flat_map(walkdir::WalkDir::new);
+        let walk = move |path| WalkDir::new(path).into_iter().filter_entry(is_wanted);
+        let entries = matches.into_iter().flatten().flatten().flat_map(walk);
         entries.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file())
     }
 

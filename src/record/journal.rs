@@ -27,6 +27,10 @@ pub struct StoredAttempt {
     /// The node and the job, if it ran at a site.
     pub node: Option<(Hardware, JobRecord)>,
     pub is_warmup: bool,
+    /// If it took turns with other cases, the place of the first of them in that run's plan.
+    pub group: Option<usize>,
+    /// Whether another case could run beside it.
+    pub had_company: bool,
     pub ending: StoredEnding,
     /// What a service did wrong, and its log.
     pub fault: Option<(String, PathBuf)>,
@@ -35,8 +39,8 @@ pub struct StoredAttempt {
     pub peak_memory: u64,
     pub load: Option<Load>,
     pub leaks: Vec<String>,
-    /// The sizes of its stdout and its stderr.
-    pub log_sizes: [u64; 2],
+    /// Those of its logs and of what else the checks read in its folder, by their paths from there.
+    pub sizes: BTreeMap<PathBuf, u64>,
     /// The files that were there without the program having written them.
     pub stale_files: Vec<PathBuf>,
     pub copies: Copies,

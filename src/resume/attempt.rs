@@ -123,13 +123,15 @@ impl Shelf {
                     || (is_from_later && !then.files.contains_key(path)))
         };
         // An edit of `run.inputs` is itself no change.
-        let is_newly_declared = |path: &String| {
+        let is_redeclared = |path: &String| {
             then.globs != now.globs
-                && !(then.files.contains_key(path) && now.files.contains_key(path))
-                && is_untouched_since(path, then.time)
+                && match now.files.contains_key(path) {
+                    true => !then.files.contains_key(path) && is_untouched_since(path, then.time),
+                    false => Path::new(path).is_file(),
+                }
         };
         let files = differences(&then.files, &now.files);
-        let files = files.filter(|path| !is_output(path) && !is_newly_declared(path));
+        let files = files.filter(|path| !is_output(path) && !is_redeclared(path));
         match differences(&then.platform.programs, &now.platform.programs).chain(files).next() {
             Some(path) => Err(format!("{} has changed", shown(Path::new(path)))),
             None => Ok(()),

@@ -4,17 +4,22 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::{Value, json};
+
 use crate::plan::{Case, Identity, sorted_text, tells_apart};
 use crate::record::RunPlan;
 
 /// The manifest, the profile and the params: what `Case::key` holds.
 type Key = (String, Option<String>, Identity);
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+/// A param, or one field of a param that holds a table.
+type Field = (String, Option<String>);
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum Kinship {
-    /// Params that are not swept have come, gone or changed.
+    /// Params or their fields have come or gone, or those that are not swept have changed.
     Similar,
-    /// Only the values of `repeat_over` differ.
+    /// Only the values of the param that is now `repeat_over` differ.
     OtherRepeats,
     Same,
 }
@@ -25,9 +30,11 @@ pub struct Pair {
     /// In the earlier one.
     pub place: usize,
     pub kinship: Kinship,
+    /// Unless it is the same case, what the earlier one had for today's param of `repeat_over`.
+    pub repeated: Option<Value>,
 }
 
-/// No case is in two pairs. `keys` has the places of all of this run's cases.
+/// No earlier case is in two pairs. `keys` has the places of all of this run's cases.
 pub fn pairs(
     cases: &[Case],
     keys: &HashMap<String, usize>,
@@ -37,7 +44,9 @@ pub fn pairs(
     let (mut pairs, mut others) = (Vec::new(), Vec::<(usize, Key)>::new());
     for (place, entry) in plan.cases.iter().enumerate() {
         match keys.get(&entry.key) {
-            Some(&index) => pairs.push(Pair { index, place, kinship: Kinship::Same }),
+            Some(&index) => {
+                pairs.push(Pair { index, place, kinship: Kinship::Same, repeated: None })
+            }
             None => others.extend(serde_json::from_str(&entry.key).map(|key| (place, key))),
         }
     }
@@ -51,12 +60,13 @@ pub fn pairs(
         let swept = case.params().filter(|(axis, value)| {
             (axis.values().len() > 1 || tells_apart(axis, value)) && !is_repeats(axis.name)
         });
-        let swept = Vec::from_iter(swept.map(|(axis, _)| axis.name));
+        let swept = Vec::from_iter(swept.flat_map(|(axis, it)| fields(axis.name, &it.written)));
         let (shared, by_values) =
             indexes.entry((path.clone(), &spec.profile, swept.clone())).or_insert_with(|| {
                 let theirs =
                     || others.iter().filter(|(_, key)| key.0 == path && key.1 == spec.profile);
-                let is_shared = |name: &&str| theirs().all(|(_, key)| key.2.contains_key(*name));
+                let is_shared =
+                    |field: &Field| theirs().all(|(_, key)| value(&key.2, field).is_some());
                 let shared = Vec::from_iter(swept.into_iter().filter(is_shared));
                 let by_values =
                     crate::grouping::grouped(theirs().map(|it| (values(&it.1.2, &shared), it)));
@@ -72,9 +82,14 @@ pub fn pairs(
                     index,
                     place: *place,
                     kinship: if is_same { Kinship::OtherRepeats } else { Kinship::Similar },
+                    repeated: spec.repeat_over.as_ref().and_then(|it| theirs.get(it)).cloned(),
                 }
             });
-        if let Some(pair) = free.min_by_key(|pair| pair.kinship == Kinship::Similar) {
+        // Before a param became `repeat_over`, each of its values was a case.
+        let (repeats, similar): (Vec<_>, Vec<_>) =
+            free.partition(|pair| pair.kinship == Kinship::OtherRepeats);
+        let similar = similar.into_iter().take(usize::from(repeats.is_empty()));
+        for pair in repeats.into_iter().chain(similar) {
             taken.insert(pair.place);
             pairs.push(pair);
         }
@@ -82,6 +97,18 @@ pub fn pairs(
     pairs
 }
 
-fn values(params: &Identity, names: &[&str]) -> String {
-    sorted_text(names.iter().map(|name| params[*name].clone()).collect())
+fn fields(name: &str, value: &Value) -> Vec<Field> {
+    match value.as_object() {
+        Some(table) => table.keys().map(|key| (name.to_owned(), Some(key.clone()))).collect(),
+        None => vec![(name.to_owned(), None)],
+    }
+}
+
+fn value<'a>(params: &'a Identity, (name, key): &Field) -> Option<&'a Value> {
+    let whole = params.get(name)?;
+    key.as_ref().map_or(Some(whole), |key| whole.get(key))
+}
+
+fn values(params: &Identity, fields: &[Field]) -> String {
+    sorted_text(fields.iter().map(|field| json!(value(params, field))).collect())
 }

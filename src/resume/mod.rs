@@ -8,9 +8,11 @@ mod inputs;
 mod kin;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use serde_json::Value;
 
 pub use announce::{announce, watched};
 pub use attempt::{Shelf, attempt_inputs};
@@ -84,11 +86,10 @@ fn search(
     visit: impl Fn(&Path),
 ) -> Result<Resumable, Error> {
     let keys = HashMap::from_iter(cases.iter().map(Case::key).zip(0..));
-    // The attempts of `[[compare]]` count only in pairs, made side by side.
-    let is_resumable = |case: &Case| case.skip.is_none() && case.spec().compare.is_empty();
-    let mut is_wanted = Vec::from_iter(cases.iter().map(is_resumable));
+    let mut is_wanted = Vec::from_iter(cases.iter().map(|case| case.skip.is_none()));
     // Whether its last result or job has been seen.
     let mut is_settled = vec![false; cases.len()];
+    let mut renewed = Vec::from_iter(cases.iter().map(|_| Renewed::default()));
     let (mut found, mut other_sites) = (Resumable::default(), indexmap::IndexSet::new());
     for folder in store::run_folders(reports)?.iter().rev() {
         if !is_wanted.contains(&true) {
@@ -110,11 +111,10 @@ fn search(
         visit(folder);
         let mut attempts =
             grouped(store::load_attempts(folder).into_iter().map(|it| (it.case, it)));
-        for Pair { index, place, kinship } in pairs {
-            let (name, earlier) =
-                (&plan.cases[place].record.planned.name, found.results.entry(index).or_default());
+        for Pair { index, place, kinship, repeated } in pairs {
+            let name = &plan.cases[place].record.planned.name;
+            let earlier = found.results.entry(index).or_default();
             let (dir, made) = (store::case_dir(folder, place, name), attempts.swap_remove(&place));
-            is_wanted[index] = plan.is_resumed || kinship == Kinship::Similar;
             let is_last = !is_settled[index] && kinship == Kinship::Same;
             let result =
                 (is_last || made.is_some()).then(|| store::load_result(folder, place, name));
@@ -124,7 +124,17 @@ fn search(
             if made.is_some() && result.is_none() {
                 earlier.stock.cut_short.push(id.to_string());
             }
-            earlier.stock.attempts.extend(made.into_iter().flatten());
+            for mut attempt in made.into_iter().flatten() {
+                // It may have been an ordinary param at the time.
+                attempt.slot.value = attempt.slot.value.or(repeated.as_ref().map(Value::to_string));
+                if !attempt.slot.value.as_ref().is_some_and(|it| renewed[index].0.contains(it)) {
+                    earlier.stock.attempts.push(attempt);
+                }
+            }
+            if !plan.is_resumed && kinship != Kinship::Similar {
+                is_wanted[index] =
+                    repeated.is_some_and(|it| renewed[index].add(&it, &cases[index]));
+            }
             earlier.stock.folders.push(dir.clone());
             if is_settled[index] || kinship == Kinship::Similar {
                 continue;
@@ -168,6 +178,21 @@ fn search(
         warn(format_args!("jobs may be left at site {site}; --on {site} would pick them up"));
     }
     Ok(found)
+}
+
+/// The values of a case's `repeat_over` that runs without `--resume` set out to measure afresh.
+/// Older attempts with them no longer count.
+#[derive(Default)]
+struct Renewed(HashSet<String>);
+
+impl Renewed {
+    /// Takes a list of values or a single one, and says whether the case has others.
+    fn add(&mut self, values: &Value, case: &Case) -> bool {
+        let listed = values.as_array().into_iter().flatten();
+        self.0.extend(listed.chain([values]).map(Value::to_string));
+        let mut today = (0..case.turns()).filter_map(|turn| case.repeat_value(turn));
+        today.any(|(_, value)| !self.0.contains(&value.to_string()))
+    }
 }
 
 pub fn needs_evidence(case: &Case) -> bool {

@@ -40,8 +40,9 @@ impl Watch {
         named.iter_mut().for_each(|(path, stamp)| *stamp = Stamp::of(path));
         let stamps = certain.iter().map(|path| (path, Stamp::of(path)));
         let stamps = stamps.chain(named.iter().map(|(path, stamp)| (path, *stamp)));
-        let marks =
-            stamps.filter_map(|(path, stamp)| Some((text(path), mark(hashes, path, stamp?))));
+        let marks = stamps.filter_map(|(path, stamp)| {
+            Some((text(path), mark(hashes, path, stamp?, &manifest.reports)))
+        });
         let files = marks.collect();
         named.retain(|path, stamp| stamp.is_none() || !certain.contains(path));
         Self { files, named }
@@ -76,14 +77,20 @@ fn paths_in<'a>(job: &'a Job) -> impl Iterator<Item = PathBuf> + 'a {
     words.filter(|word| !word.is_empty()).map(|word| job.cwd.join(word))
 }
 
-fn mark(hashes: &Hashes, path: &Path, stamp: Stamp) -> String {
+fn mark(hashes: &Hashes, path: &Path, stamp: Stamp, reports: &Path) -> String {
     // The files of /proc have no size, and reading some of them never ends.
     if stamp.size == 0 {
         return "empty".to_owned();
     }
-    let hash = (stamp.size <= LARGEST_HASHED).then(|| hashes.of(path, stamp)).flatten();
+    if let Some(hash) = (stamp.size <= LARGEST_HASHED).then(|| hashes.of(path, stamp)).flatten() {
+        return hash;
+    }
     let [modified, changed] = [stamp.modified, stamp.changed].map(|(s, ns)| format!("{s}.{ns:09}"));
-    hash.unwrap_or_else(|| format!("{} bytes at {modified}, changed {changed}", stamp.size))
+    // Linking a kept attempt into a later run gives its files a new time of change.
+    match resolved(path).starts_with(resolved(&reports.join("runs"))) {
+        true => format!("{} bytes at {modified}", stamp.size),
+        false => format!("{} bytes at {modified}, changed {changed}", stamp.size),
+    }
 }
 
 /// The paths whose marks differ, or that only one side has.

@@ -17,7 +17,7 @@ use std::num::NonZeroUsize;
 
 pub use case_run::{CaseRun, planned_record};
 pub use context::Context;
-pub use paired::{OldSide, Side, manifests_in};
+pub use paired::{Gathering, OldSide, Side, manifests_in};
 pub use queue::Queue;
 pub use source::SourceCopies;
 pub use unguarded::lost_baselines;
@@ -35,7 +35,7 @@ use crate::resume::Resumable;
 pub fn locally<'a, 'm>(
     context: &'a Context,
     cases: &'a [Case<'m>],
-    runs: Vec<CaseRun<'a, 'm>>,
+    mut runs: Vec<CaseRun<'a, 'm>>,
     found: Resumable,
     old: Option<&'a OldSide<'a, 'm>>,
     machine: &Machine,
@@ -48,11 +48,12 @@ pub fn locally<'a, 'm>(
     if cases.iter().any(|case| case.skip.is_none() && has_gpu_power(case)) {
         power::measure_idle(&machine.gpu_uuids());
     }
-    let gates = paired::plan(cases, old, context.options.repeat)?;
+    let gathering = Gathering::plan(cases, old, context.options.repeat)?;
+    runs.iter_mut().for_each(|run| run.group = gathering.group_of(run.index));
     let twins = old.map(|old| Twins::set_up(old, pool)).transpose()?;
     let setup_failures = setup::run_all(context, cases, pool)?;
     let queue = Queue::new(context, runs, setup_failures, found.results);
-    let mut turns = Turns::new(context, queue, gates, twins);
+    let mut turns = Turns::new(context, queue, gathering, twins);
     schedule(&mut turns, pool(), |task, lease| task.attempt(context, lease));
     Ok(turns.into_finished())
 }

@@ -1,5 +1,6 @@
 //! One attempt of a case, which is made on a thread of its own.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -41,6 +42,8 @@ pub struct Outcome<'m> {
     pub(super) params: IndexMap<String, Value>,
     /// The run that made it, and where, if it is a stored one.
     pub(super) kept_from: Option<String>,
+    /// The group in which it took its turn there.
+    pub(super) group: Option<usize>,
     pub(super) node: Option<(Hardware, JobRecord)>,
     pub(super) snapshot: Option<Snapshot>,
     pub(super) time: Duration,
@@ -51,6 +54,11 @@ pub struct Outcome<'m> {
 impl Outcome<'_> {
     pub fn was_suspended(&self) -> bool {
         self.void == Some(Void::Suspended)
+    }
+
+    /// Whether these two stored attempts were made in turns with each other.
+    pub fn took_turns_with(&self, other: &Self) -> bool {
+        self.group.is_some() && (self.group, &self.kept_from) == (other.group, &other.kept_from)
     }
 }
 
@@ -108,10 +116,11 @@ impl<'m> CaseRun<'_, 'm> {
             .zip(watched)
             .zip(stored::stored_ending(&job, &attempt.ending))
             .filter(|_| is_of_use)
-            && let Some(log_sizes) = stored::log_sizes(&dir)
         {
             inputs.outputs = watch.outputs().collect();
             let measured = &self.record.measured;
+            let copies = stored::copy_checked_files(&job, &attempt);
+            let is_one_at_a_time = context.options.jobs == Some(NonZeroUsize::MIN);
             let stored = context.folder.store_attempt(&StoredAttempt {
                 run: store::run_id(context.folder.path()).into_owned(),
                 case: self.index,
@@ -121,14 +130,16 @@ impl<'m> CaseRun<'_, 'm> {
                 started: outcome.started.clone(),
                 node: measured.machine.clone().zip(measured.job.clone()),
                 is_warmup: self.is_warming_up(),
+                group: self.group,
+                had_company: !case.demand.exclusive && !is_one_at_a_time,
                 ending,
                 wall_time: attempt.usage.wall_time,
                 cpu_time: attempt.usage.cpu_time,
                 peak_memory: attempt.usage.peak_memory.0,
                 load: attempt.usage.load,
-                log_sizes,
+                sizes: stored::sizes(&job, &dir, &copies),
                 stale_files: stored::stale_files(&job, &attempt, prepared_files),
-                copies: stored::copy_checked_files(&job, &attempt),
+                copies,
                 fault: attempt.fault.map(|fault| (fault.problem, fault.log)),
                 leaks: attempt.leaks,
                 dir,

@@ -40,6 +40,8 @@ pub struct CaseRun<'a, 'm> {
     pub after: HashMap<usize, PathBuf>,
     pub time: Duration,
     pub may_fail: usize,
+    /// If it takes turns with other cases, the place of the first of them.
+    pub group: Option<usize>,
     /// In a job, what its login node saw for each turn.
     pub given_platforms: Vec<Platform>,
     shelf: Shelf,
@@ -74,6 +76,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
             after: HashMap::new(),
             time: Duration::ZERO,
             may_fail: case.may_fail,
+            group: None,
             given_platforms: Vec::new(),
             shelf: Shelf::default(),
             kept: 0,
@@ -162,7 +165,8 @@ impl<'a, 'm> CaseRun<'a, 'm> {
 
     /// Whether nothing has changed since. Followers need its folder, which may have been pruned.
     pub fn can_keep(&self, result: &WholeResult, is_awaited: bool, context: &Context) -> bool {
-        (!is_awaited || Path::new(&result.record.measured.dir).is_dir())
+        self.group.is_none()
+            && (!is_awaited || Path::new(&result.record.measured.dir).is_dir())
             && self.snapshot(context).is_some_and(|now| now.matches(&result.inputs, result.time))
     }
 

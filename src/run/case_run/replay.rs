@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use super::stored::{NotedPorts, revive};
 use super::{CaseRun, Outcome};
 use crate::execute::{Ending, signals};
 use crate::manifest::Result;
 use crate::measure::{Measurement, Power};
+use crate::output::warn;
 use crate::plan::{Job, SOME_DIR};
 use crate::record::{AttemptInputs, Inputs, Platform, Slot, Stock, StoredAttempt};
 use crate::resume::{Shelf, Snapshot, Watch, attempt_inputs};
@@ -25,32 +26,26 @@ impl<'m> CaseRun<'_, 'm> {
     }
 
     /// Takes in stored attempts until the case ends or one has to be made. If a stored one would
-    /// not do, says why.
+    /// not do, says why. A case that takes turns leaves this to its group.
     pub fn catch_up(&mut self, context: &Context) -> Option<String> {
         while !self.stock().attempts.is_empty()
+            && self.group.is_none()
             && self.wants_attempt(context)
             && !signals::interrupted()
         {
-            let outcome = match self.replay(context)? {
-                Ok(outcome) => outcome,
+            match self.replay(context)? {
+                Ok(outcome) => self.take_in(outcome),
                 Err(why) => return Some(why),
-            };
-            if self.snapshot.is_none() {
-                self.snapshot = self.snapshot(context);
             }
-            if let Some((snapshot, run)) = self.snapshot.as_mut().zip(outcome.kept_from.as_ref()) {
-                snapshot.add_outputs(self.shelf.outputs_in(run));
-            }
-            self.take_in(outcome);
         }
         None
     }
 
     /// For `xrun list`: how many attempts would be kept, and for each of the others, why it would
-    /// not. A search is followed only as far as it is known.
+    /// not. A search is followed only as far as it is known, and a group speaks for its cases.
     pub fn foresee(&mut self, context: &Context) -> (usize, Vec<(String, Option<String>)>) {
         let mut missing = Vec::new();
-        loop {
+        while self.group.is_none() {
             let why = self.catch_up(context);
             if !self.wants_attempt(context) {
                 break;
@@ -117,25 +112,26 @@ impl<'m> CaseRun<'_, 'm> {
         Ok(attempt_inputs(planned, setup.as_ref(), &BTreeSet::from_iter(after), platform, watch))
     }
 
-    /// `None` if the attempt that is due was never finished.
-    fn replay(&self, context: &Context) -> Option<std::result::Result<Outcome<'m>, String>> {
+    /// The stored attempt that is due, or why none will do. `None` if it was never finished.
+    pub fn replay(
+        &mut self,
+        context: &Context,
+    ) -> Option<std::result::Result<Outcome<'m>, String>> {
         let slot = self.slot();
-        let mut candidates = self.shelf.candidates(&slot).peekable();
-        candidates.peek()?;
+        self.shelf.candidates(&slot).next()?;
         let (planned, watch) = self.watch(context).ok()?;
         let now = self.inputs(context, &planned, &watch).ok()?;
-        let mut first_why = None;
-        for stored in candidates {
-            match self
-                .shelf
-                .check(stored, &now, &watch)
-                .and_then(|()| self.read_again(context, stored))
-            {
-                Ok(outcome) => return Some(Ok(outcome)),
-                Err(why) => first_why = first_why.or(Some(why)),
-            }
+        let mut outcomes = self.shelf.candidates(&slot).map(|stored| {
+            self.shelf.check(stored, &now, &watch)?;
+            self.read_again(context, stored)
+        });
+        let latest = outcomes.next()?;
+        let outcome = latest.or_else(|why| outcomes.flatten().next().ok_or(why));
+        if let Ok(Outcome { kept_from: Some(run), .. }) = &outcome {
+            self.snapshot = self.snapshot.take().or_else(|| self.snapshot(context));
+            self.snapshot.iter_mut().for_each(|it| it.add_outputs(self.shelf.outputs_in(run)));
         }
-        first_why.map(Err)
+        Some(outcome)
     }
 
     fn read_again(
@@ -159,8 +155,12 @@ impl<'m> CaseRun<'_, 'm> {
         let has_ended_well = attempt.fault.is_none()
             && matches!(attempt.ending, Ending::Exited(code) if job.exit.allows(code));
         if outcome.is_too_large || (!stored.is_warmup && (has_ended_well || self.can_excuse())) {
+            if stored.had_company && self.case.demand.exclusive {
+                warn_of_company(&self.case.name);
+            }
             Ok(Outcome {
                 kept_from: Some(stored.run.clone()),
+                group: stored.group,
                 node: stored.node.clone(),
                 ..outcome
             })
@@ -176,4 +176,15 @@ impl<'m> CaseRun<'_, 'm> {
         let Some(run) = self.kept_from.as_ref().filter(|_| !self.has_made) else { return true };
         self.stock().cut_short.contains(run) || self.shelf.candidates(&self.slot()).next().is_some()
     }
+}
+
+/// Of the first such case only, as a whole sweep has the same cause.
+fn warn_of_company(case: &str) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        warn(format_args!(
+            "{case} is now exclusive, but its kept attempts may have run beside other cases; \
+             to time it alone, drop --resume"
+        ))
+    });
 }

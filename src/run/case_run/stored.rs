@@ -106,17 +106,25 @@ pub fn stored_ending(job: &Job, ending: &Ending) -> Option<StoredEnding> {
     }
 }
 
-pub fn log_sizes(dir: &Path) -> Option<[u64; 2]> {
-    let [stdout, stderr] = Attempt::logs_in(dir).map(|log| Some(log.metadata().ok()?.len()));
-    Some([stdout?, stderr?])
+/// Of all in `dir` that the checks would read again.
+pub fn sizes(job: &Job, dir: &Path, copies: &Copies) -> BTreeMap<PathBuf, u64> {
+    let files = Attempt::logs_in(dir).into_iter().chain(job.checks.files_now());
+    let size = |file: PathBuf| Some((file.strip_prefix(dir).ok()?.to_owned(), size_of(&file)?));
+    files.chain(copies.values().flatten().cloned()).filter_map(size).collect()
+}
+
+fn size_of(file: &Path) -> Option<u64> {
+    Some(Stamp::of(file)?.size)
 }
 
 /// The attempt as it would have been under today's `job`. The error says why that is not known.
 pub fn revive(stored: &StoredAttempt, job: &Job) -> Result<Attempt, String> {
-    if log_sizes(&stored.dir) != Some(stored.log_sizes) {
-        return Err(format!("its logs in {} are gone or were changed", shown(&stored.dir)));
+    let logs = Attempt::logs_in(&stored.dir);
+    let mut files = stored.sizes.iter().map(|(file, size)| (stored.dir.join(file), size));
+    if let Some((file, _)) = files.find(|(it, size)| size_of(it) != Some(**size)) {
+        return Err(format!("{} is gone or was changed", shown(&file)));
     }
-    if stored.log_sizes.iter().sum::<u64>() > job.limits.max_output.0 {
+    if logs.iter().filter_map(|log| size_of(log)).sum::<u64>() > job.limits.max_output.0 {
         return Err("it printed more than run.max_output now allows".to_owned());
     }
     let ending = match stored.ending {

@@ -95,6 +95,40 @@ impl<'a, 'm> Group<'a, 'm> {
         self.links.push(Link { gate, new, old, wants_pairs: true });
     }
 
+    /// Takes in the stored rounds, up to the first whose attempts were not made in turns or no
+    /// longer hold. If there are such attempts, says why they will not do.
+    pub fn catch_up(&mut self) -> Option<String> {
+        while !signals::interrupted() {
+            let mut due = self.due();
+            let done = |member: &usize| self.members[*member].run.attempts_done();
+            let round = due.iter().map(done).min()?;
+            due.retain(|member| done(member) == round);
+            let mut outcomes = Vec::new();
+            for &member in &due {
+                let Member { run, context, .. } = &mut self.members[member];
+                match run.replay(context)? {
+                    Ok(outcome) => outcomes.push(outcome),
+                    Err(why) => return Some(format!("{}: {why}", run.case.name)),
+                }
+            }
+            if !outcomes.iter().all(|outcome| outcome.took_turns_with(&outcomes[0])) {
+                return Some("the stored attempts were not made in turns".to_owned());
+            }
+            self.lined_up = due;
+            self.take_in(outcomes);
+        }
+        None
+    }
+
+    /// Today's cases, each with whether it has attempts left to make.
+    pub fn into_runs(self) -> impl Iterator<Item = (CaseRun<'a, 'm>, bool)> {
+        let due = self.due();
+        self.members
+            .into_iter()
+            .enumerate()
+            .map(move |(it, member)| (member.run, due.contains(&it)))
+    }
+
     /// Chooses the next attempts, and gives what they need. `None` when the group has ended.
     pub fn line_up(&mut self, queue: &Queue) -> Option<Demand> {
         for member in self.due() {

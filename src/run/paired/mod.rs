@@ -3,16 +3,16 @@
 //! They leave the queue when they are ready, gather into their group, and return when it has ended.
 
 mod gates;
+mod gathering;
 mod group;
 mod side;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-pub(super) use self::gates::plan;
+pub use self::gathering::Gathering;
 pub(super) use self::side::Twins;
 pub use self::side::{OldSide, Side, manifests_in};
 
-use self::gates::{Other, PlannedGate};
 use self::group::Group;
 use super::case_run::{CaseRun, Outcome};
 use super::{Context, Queue};
@@ -24,20 +24,11 @@ pub(super) struct Turns<'a, 'm> {
     context: &'a Context<'a>,
     queue: Queue<'a, 'm>,
     twins: Option<Twins<'a, 'm>>,
-    /// For each case that has yet to join its group, the first case of that group.
-    awaited: HashMap<usize, usize>,
-    /// Both by their first cases.
-    gathering: HashMap<usize, Gathering<'a, 'm>>,
+    gathering: Gathering<'a, 'm>,
+    /// By their first cases.
     ready: BTreeMap<usize, Group<'a, 'm>>,
     /// How many of the queue's results have been looked at.
     seen: usize,
-}
-
-#[derive(Default)]
-struct Gathering<'a, 'm> {
-    missing: usize,
-    runs: Vec<CaseRun<'a, 'm>>,
-    gates: Vec<PlannedGate<'m>>,
 }
 
 pub(super) enum Task<'a, 'm> {
@@ -58,45 +49,21 @@ impl<'a, 'm> Turns<'a, 'm> {
     pub fn new(
         context: &'a Context<'a>,
         queue: Queue<'a, 'm>,
-        gates: Vec<PlannedGate<'m>>,
+        gathering: Gathering<'a, 'm>,
         twins: Option<Twins<'a, 'm>>,
     ) -> Self {
-        let awaited = gates::groups(&gates);
-        let mut gathering = HashMap::<_, Gathering>::new();
-        awaited.values().for_each(|&first| gathering.entry(first).or_default().missing += 1);
-        for gate in gates {
-            gathering.entry(awaited[&gate.case]).or_default().gates.push(gate);
-        }
-        Self { context, queue, twins, awaited, gathering, ready: BTreeMap::new(), seen: 0 }
+        Self { context, queue, twins, gathering, ready: BTreeMap::new(), seen: 0 }
     }
 
     pub fn into_finished(self) -> Vec<Finished<'a, 'm>> {
         self.queue.into_finished()
     }
 
-    /// A group waits no longer for this case. Without `run`, it has ended before its first attempt.
     fn arrive(&mut self, index: usize, run: Option<CaseRun<'a, 'm>>) {
-        let Some(first) = self.awaited.remove(&index) else { return };
-        let Some(mut gathering) = self.gathering.remove(&first) else { return };
-        gathering.runs.extend(run);
-        gathering.missing -= 1;
-        if gathering.missing > 0 {
-            self.gathering.insert(first, gathering);
-            return;
-        }
-        let mut group = Group::of(self.context, gathering.runs);
-        for PlannedGate { case, other, gate } in gathering.gates {
-            let Some(member) = group.member(case) else { continue };
-            let absent = || "that case did not run".to_owned();
-            let other = match (other, &mut self.twins) {
-                (Other::Case(other), _) => group.member(other).ok_or_else(absent),
-                (Other::Old, Some(twins)) => {
-                    let twin = twins.take(group.case(member));
-                    twin.map(|(context, run)| group.add_old(context, run))
-                }
-                _ => Err(absent()),
-            };
-            group.add_gate(gate, member, other);
+        let arrived = self.gathering.arrive(self.context, index, run, self.twins.as_mut());
+        let Some((first, mut group)) = arrived else { return };
+        if let Some(why) = group.catch_up() {
+            self.queue.say(&format!("the cases of a [[compare]] run again: {why}"));
         }
         self.ready.insert(first, group);
     }
@@ -126,7 +93,7 @@ impl<'a, 'm> TaskQueue for Turns<'a, 'm> {
             if let Some(index) = self.queue.finished().get(self.seen).map(|it| it.index) {
                 self.seen += 1;
                 self.arrive(index, None);
-            } else if self.awaited.contains_key(&self.queue.head()?) {
+            } else if self.gathering.group_of(self.queue.head()?).is_some() {
                 let run = self.queue.take(1, |_| true).pop()?;
                 self.arrive(run.index, Some(run));
             } else {

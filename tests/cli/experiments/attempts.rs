@@ -148,11 +148,94 @@ fn a_follower_runs_again_only_for_the_attempts_that_did() {
 }
 
 #[test]
-fn after_its_run_is_pruned_a_result_is_kept_only_as_it_was_judged() {
+fn a_new_seed_does_not_outdate_the_large_files_that_followers_read() {
+    let seeds = "params.seed = [1, 2]\nrun.repeat_over = 'seed'";
+    let follower = "echo {{ seed }} >> log; ls {{ after.train }}/model";
+    let project = running(follower, &format!("after = 'train.toml'\n{seeds}"));
+    project.write("train.toml", running("truncate -s 17M {{ dir }}/model", seeds).read("m.toml"));
+    project.run().exits(0);
+    assert_eq!(resumed(&project, "-p seed=1,2,3", 0), "3");
+}
+
+#[test]
+fn attempts_are_kept_when_a_param_becomes_the_repeats_or_a_table_gains_a_field() {
+    let params = "params = { net = [{ depth = 1 }, { depth = 2 }], seed = [1, 2] }";
+    let project = running("echo {{ net.depth }}{{ seed }} | tee -a log", params);
+    project.run().exits(0);
+    add(&project, "run.repeat_over = 'seed'\nmetrics.x.regex = '{{ number }}'");
+    assert_eq!(resumed(&project, "-p seed=2,3,1", 0), "13 23");
+    assert_eq!(samples(&project, "x"), json!([[12., 13., 11.], [22., 23., 21.]]));
+    project.run().exits(0);
+    project.edit(
+        "m.toml",
+        "{ depth = 1 }, { depth = 2 }",
+        "{ depth = 2, a = 0 }, { depth = 1, a = 1 }",
+    );
+    assert_eq!(resumed(&project, "", 0), "");
+    assert_eq!(samples(&project, "x"), json!([[21., 22.], [11., 12.]]));
+}
+
+#[test]
+fn a_fresh_run_of_some_seeds_outdates_the_older_attempts_of_those_seeds_only() {
+    let script = "echo {{ seed }} >> log; ! rmdir hang || { touch hung; sleep 600; }";
+    let project = running(script, "params.seed = [1, 2, 3]\nrun.repeat_over = 'seed'");
+    project.run().exits(0);
+    project.xrun("m.toml -p seed=1").exits(0);
+    assert_eq!(resumed(&project, "", 0), "");
+    std::fs::create_dir(project.path("hang")).unwrap();
+    kill(project.start_until("m.toml -p seed=2,4", "hung"));
+    std::fs::remove_file(project.path("hung")).unwrap();
+    assert_eq!(resumed(&project, "", 0), "2");
+}
+
+#[test]
+fn inputs_leave_out_what_python_and_git_write_and_what_is_no_longer_declared() {
+    for glob in ["src", "src/**/*"] {
+        let script = "cd src; mkdir -p __pycache__ .git; echo $$ | tee __pycache__/a > .git/index
+            echo ran >> ../log";
+        let project = running(script, &format!("run.inputs = ['{glob}', 'notes']"));
+        let project = project.and("src/a.py", "a").and("src/b.py", "b").and("notes", "a");
+        project.run().exits(0);
+        project.edit("m.toml", ", 'notes'", "");
+        project.write("notes", "b");
+        assert_eq!(resumed(&project, "", 0), "");
+        std::fs::remove_file(project.path("src/b.py")).unwrap();
+        assert_eq!(resumed(&project, "", 0), "ran");
+        project.edit("m.toml", "inputs = [", "inputs = ['src/.git',");
+        assert_eq!(resumed(&project, "", 0), "ran");
+    }
+}
+
+#[test]
+fn an_attempt_runs_again_if_a_file_that_its_checks_read_was_deleted() {
+    let rest = "metrics.x = { regex = '{{ number }}', file = '{{ dir }}/out' }";
+    let project = running("echo 1 | tee -a log > {{ dir }}/out", rest);
+    let dir = project.each("m.toml", "dir").remove(0);
+    std::fs::remove_file(format!("{}/out", dir.as_str().unwrap())).unwrap();
+    project.xrun("list m.toml --resume").reports("/1/out is gone or was changed");
+    assert_eq!(resumed(&project, "", 0), "1");
+}
+
+#[test]
+fn a_case_that_becomes_exclusive_is_warned_of_attempts_that_were_not_alone() {
+    for (jobs, is_warned) in [(1, false), (2, true)] {
+        let project = running("true", "params.n = [1, 2]");
+        project.xrun(&format!("m.toml -j {jobs}")).exits(0);
+        add(&project, "metrics.wall_time.better = 'lower'");
+        let run = project.xrun("m.toml --resume").exits(0).says("2 kept");
+        assert_eq!(run.stderr.contains("may have run beside other cases"), is_warned);
+    }
+}
+
+#[test]
+fn prune_spares_the_attempts_of_a_run_that_stays_and_without_them_a_result_is_kept_as_judged() {
     let project = running("echo ran | tee -a log", "");
     project.run().exits(0);
     assert_eq!(resumed(&project, "", 0), "");
-    project.xrun("prune --keep 1").reports("deleted 1 of 2");
+    assert_eq!(resumed(&project, "", 0), "");
+    project.xrun("prune --keep 1").reports("deleted 1 of 3").says("has attempts of");
+    project.xrun("list m.toml --resume").reports("keep: 1 attempt");
+    project.xrun("prune previous").reports("deleted 1 of 2");
     assert_eq!(resumed(&project, "", 0), "");
     add(&project, "expect = [{ text = 'ran' }]");
     project.xrun("list m.toml --resume").reports("no attempts to read again");

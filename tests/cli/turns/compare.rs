@@ -1,7 +1,7 @@
 //! `[[compare]]`.
 
 use super::{TIME, figures};
-use crate::project::Project;
+use crate::project::{Project, kill};
 
 fn project(values: &str, rule: &str) -> Project {
     let rule = format!("compare = [{{ across = 'v', to = 10, metric = 't', {rule} }}]");
@@ -32,8 +32,39 @@ fn cases_that_differ_only_in_the_param_take_turns() {
         |n| "5 10 10 5 10 5 5 10 10 5 5 10 5 10".split(' ').map(move |v| format!("{n}:{v}"));
     let expected = Vec::from_iter(rounds(1).chain(rounds(2))).join(" ");
     assert_eq!(project.take_log(), expected);
-    project.xrun("m.toml --resume").exits(0);
-    assert_eq!(project.take_log(), expected);
+}
+
+#[test]
+fn resume_keeps_the_pairs_that_were_made_in_turns_and_no_others() {
+    let project = Project::running(
+        "echo {{ v }} >> log; cat in{{ v }}; test $(wc -l < log) != 6 -o -e hung || { touch hung; sleep 600; }",
+        &format!("{TIME}params.v = [10, 5]\n"),
+    );
+    project.write("in10", "t=10");
+    project.write("in5", "t=5");
+    let starts = || {
+        project.take_log();
+        let cases = project.xrun("m.toml --resume --format json").exits(0).cases();
+        assert_eq!(cases[1]["metrics"]["t"]["compared"][0]["pairs"], 7);
+        project.take_log().split_whitespace().count()
+    };
+    project.run().exits(0);
+    project.take_log();
+    let rule = "compare = [{ across = 'v', to = 10, metric = 't', min = 1.1 }]\n";
+    project.edit("m.toml", "params.v", &format!("{rule}params.v"));
+    project
+        .xrun("list m.toml --resume")
+        .reports("verdict: the stored attempts were not made in turns");
+    kill(project.start_until("m.toml --resume", "hung"));
+    project.xrun("list m.toml --resume").reports("keep: 2 attempts\n  run: in turns");
+    assert_eq!(starts(), 10);
+    project.edit("m.toml", "min = 1.1", "min = 1.2");
+    let listing = project.xrun("list m.toml --resume").reports("keep: 7 attempts");
+    assert!(!listing.stdout.contains("run:"));
+    assert_eq!(starts(), 0);
+    project.write("in5", "t=4");
+    project.xrun("list m.toml --resume").reports("verdict: m[v=5]: in5 has changed");
+    assert_eq!(starts(), 14);
 }
 
 #[test]

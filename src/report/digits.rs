@@ -30,7 +30,9 @@ impl Digits {
 
     pub fn write(self, value: f64) -> String {
         if self.are_fixed || is_ordinary(value) || value == 0.0 {
-            format!("{value:.*}", self.decimals)
+            let text = format!("{value:.*}", self.decimals);
+            // What rounds to zero has no sign.
+            if text.parse::<f64>() == Ok(0.0) { text.replace('-', "") } else { text }
         } else {
             format!("{value:.3e}")
         }

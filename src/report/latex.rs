@@ -6,12 +6,15 @@ use crate::record::RunRecord;
 
 /// Characters that pdfLaTeX has only in mathematics, each followed by its spelling there.
 const SYMBOLS: &str = r"±\pm ×\times −- ·\cdot ≤\leq ≥\geq ≠\neq ≈\approx ∼\sim ∞\infty √\surd ✓\surd
-    ↑\uparrow ↓\downarrow →\rightarrow ←\leftarrow ℓ\ell µ\mu
+    ↑\uparrow ↓\downarrow →\rightarrow ←\leftarrow ↔\leftrightarrow ⇒\Rightarrow ℓ\ell µ\mu
+    ≪\ll ≫\gg ∝\propto ∈\in ∂\partial ∇\nabla ∑\Sigma ∆\Delta ⊕\oplus ⊗\otimes ⋅\cdot ∗\ast ★\star ✗\times
     α\alpha β\beta γ\gamma δ\delta ε\varepsilon ϵ\epsilon ζ\zeta η\eta θ\theta ι\iota κ\kappa λ\lambda
     μ\mu ν\nu ξ\xi π\pi ρ\rho σ\sigma τ\tau υ\upsilon φ\varphi ϕ\phi χ\chi ψ\psi ω\omega
+    οo ς\varsigma ϑ\vartheta Α\mathrm{A} Β\mathrm{B} Ε\mathrm{E} Ζ\mathrm{Z} Η\mathrm{H} Ι\mathrm{I} Κ\mathrm{K}
+    Μ\mathrm{M} Ν\mathrm{N} Ο\mathrm{O} Ρ\mathrm{P} Τ\mathrm{T} Υ\Upsilon Χ\mathrm{X}
     Γ\Gamma Δ\Delta Θ\Theta Λ\Lambda Ξ\Xi Π\Pi Σ\Sigma Φ\Phi Ψ\Psi Ω\Omega
     ₀{}_0 ₁{}_1 ₂{}_2 ₃{}_3 ₄{}_4 ₅{}_5 ₆{}_6 ₇{}_7 ₈{}_8 ₉{}_9
-    ⁰{}^0 ¹{}^1 ²{}^2 ³{}^3 ⁴{}^4 ⁵{}^5 ⁶{}^6 ⁷{}^7 ⁸{}^8 ⁹{}^9 ⁻{}^-";
+    ⁰{}^0 ¹{}^1 ²{}^2 ³{}^3 ⁴{}^4 ⁵{}^5 ⁶{}^6 ⁷{}^7 ⁸{}^8 ⁹{}^9 ⁻{}^- ⁺{}^+ ′{}^\prime";
 
 pub fn render(run: &RunRecord) -> String {
     let mut preface = vec![

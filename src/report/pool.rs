@@ -19,14 +19,15 @@ pub fn pooled<'a>(runs: &[&'a RunRecord]) -> Cow<'a, RunRecord> {
     }
     let source = |case: &'a CaseRecord| (&case.planned.manifest, &case.planned.profile);
     let cases = runs.iter().flat_map(|run| &run.cases);
-    let tables = HashMap::<_, _>::from_iter(cases.map(|case| (source(case), &case.planned.table)));
+    let last = HashMap::<_, _>::from_iter(cases.map(|case| (source(case), &case.planned)));
     let cases = runs.iter().flat_map(|run| {
-        let (label, tables) = (label(&run.header, runs), &tables);
+        let (label, last) = (label(&run.header, runs), &last);
         run.cases.iter().map(move |stored| {
             let mut case = stored.clone();
             case.measured.run = Some(label.clone());
             case.measured.machine.get_or_insert_with(|| run.header.machine.clone());
-            case.planned.table.clone_from(tables[&source(stored)]);
+            case.planned.table.clone_from(&last[&source(stored)].table);
+            case.planned.plots.clone_from(&last[&source(stored)].plots);
             (identity(stored), case)
         })
     });

@@ -90,8 +90,10 @@ impl Axis {
     fn log(low: f64, high: f64, pixels: [f64; 2]) -> Self {
         let (low, high) =
             if high <= low * 1.000_001 { (low / 2.0, high * 2.0) } else { (low, high) };
-        if high < low * 4.0 {
-            return Self { is_log: true, ..Self::linear(low, high, pixels) };
+        // Its first tick may be rounded down to zero.
+        let narrow = (high < low * 4.0).then(|| Self::linear(low, high, pixels));
+        if let Some(narrow) = narrow.filter(|it| it.low > 0.0) {
+            return Self { is_log: true, ..narrow };
         }
         let (first, last) = (low.log10().floor() as i32, high.log10().ceil() as i32);
         let factors: &[u8] = if high < low * 300.0 { &[1, 2, 5] } else { &[1] };

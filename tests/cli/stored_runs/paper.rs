@@ -92,6 +92,13 @@ fn the_best_stands_out_in_the_terminal_and_on_the_page() {
 }
 
 #[test]
+fn a_value_that_rounds_to_zero_has_no_sign() {
+    let rest = "params.n = [-0.001, -0.01]\nmetrics.x.formula = 'n'\ntable.digits.x = 2";
+    let table = Project::running("true", rest).xrun("m.toml --format markdown");
+    table.reports("| -0.001 | 0.00 |\n| -0.01 | -0.01 |");
+}
+
+#[test]
 fn a_ratio_from_one_sample_each_says_so() {
     let rest = "params.n = [1, 2]\nmetrics.x = { formula = 'n', better = 'higher' }
         table = { columns = 'n', relative_to = 1 }";
@@ -138,6 +145,8 @@ fn latex_holds_only_what_was_asked_for() {
 #[ignore = "needs pdflatex with booktabs, and pdftotext"]
 fn tex_sets_a_table_for_a_paper() {
     let project = study(&format!("{PAPER}\nspread = 'ci'"));
+    let greek = String::from_iter(('Α'..='Ρ').chain('Σ'..='Ω').chain('α'..='ω'));
+    project.edit("m.toml", "of #1", &format!("of #1 {greek} ↔⇒≪≫∝∈∂∇∑∆⊕⊗⋅∗★✗ϑ⁺′ é°€…"));
     project.xrun("m.toml --format latex --output table.tex").exits(0);
     let preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}";
     project

@@ -170,6 +170,29 @@ fn any_numbers_lie_within_axes_whose_ticks_differ() {
 }
 
 #[test]
+fn a_curve_fills_a_log_axis_however_narrow_its_range() {
+    let plot = "plot = { x = 'step', y = 'loss', log = 'y' }";
+    for (low, high) in [(0.9, 3.5), (0.45, 1.7), (1.9, 7.1), (90.0, 91.0), (1.0, 5.0)] {
+        let project = Project::printing(format!("1 {high}\n2 {low}"), &format!("{LOSS}\n{plot}"));
+        draw(&project).exits(0);
+        let heights = Picture::of(&project, "loss").heights("polyline").concat();
+        assert!(heights[1] - heights[0] > 100.0, "{low} to {high}: {heights:?}");
+    }
+}
+
+#[test]
+fn several_runs_share_the_plots_of_the_last() {
+    let project = Project::running("echo 1 1; echo 2 2", LOSS);
+    project.xrun("m.toml --name old").exits(0);
+    project.edit("m.toml", "[run]", &format!("{PLOT}\n[run]"));
+    project.xrun("m.toml --name new").exits(0);
+    project.xrun("report old new --format svg --output out").exits(0);
+    let picture = Picture::of(&project, "loss");
+    assert_eq!(picture.all("polyline").len(), 2);
+    assert!(["old", "new"].iter().all(|run| picture.texts().contains(run)));
+}
+
+#[test]
 fn text_stays_text_and_every_file_stays_in_the_folder() {
     let rest = format!(
         "params.s = ['</svg><script>&', 'b']\n{LOSS}\nplot = {{ x = 'step', y = 'loss', series = 's' }}"

@@ -10,7 +10,6 @@ use super::deliver::{print_tables, stdout_screen, to_stdout};
 use super::past_runs::{self, in_parallel, read_each};
 use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
-use crate::output::say;
 use crate::report::{RunList, Source, TextFormat, Trend, render_tables};
 use crate::store;
 
@@ -40,15 +39,11 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
         let render = |trend: &Trend| render_tables(&[trend.table()], options.format, screen);
         to_stdout(&in_parallel(&trends(metric, options, folders)?, render).join("\n"))?;
     } else {
-        let (mut list, mut has_sources) = (RunList::default(), false);
+        let mut list = RunList::default();
         for (folder, header, outcome) in read_each(folders, past_runs::outcome) {
-            has_sources |= header.source.is_some();
             list.add(&header, outcome, store::is_running(folder));
         }
         print_tables(&[list.table()], options.format)?;
-        if has_sources {
-            say("the manifests and uncommitted changes of a run are in runs/RUN/source");
-        }
     }
     Ok(Exit::Passed)
 }

@@ -24,7 +24,6 @@ fn a_run_keeps_the_text_of_all_that_it_was_planned_from() {
     assert_eq!(preset, project.xrun("presets stream").stdout);
     project.xrun("report").says(&source["reports/".len()..]);
     project.xrun("report --format markdown").reports("/source");
-    project.xrun("history").says("runs/RUN/source");
     // The copies are not taken for manifests of the project.
     project.xrun("sub/m.toml --reports elsewhere");
     assert_eq!(project.xrun("list .").exits(0).stdout.matches("true").count(), 2);

@@ -3,6 +3,7 @@
 mod csv;
 mod fields;
 mod lists;
+mod optuna;
 mod sample;
 
 use crate::project::Project;

@@ -235,6 +235,17 @@ pub fn nvidia_driver() -> Option<String> {
     Some(fs::read_to_string("/sys/module/nvidia/version").ok()?.trim().to_owned())
 }
 
+/// Whether the PCI bus has a GPU of NVIDIA's, whatever became of its driver.
+pub fn has_nvidia_card() -> bool {
+    const NVIDIA: &str = "0x10de";
+    const DISPLAY_CONTROLLER: &str = "0x03";
+    let bus = std::env::var_os("XRUN_PCI_DIR").unwrap_or_else(|| "/sys/bus/pci/devices".into());
+    fs::read_dir(bus).into_iter().flatten().flatten().any(|device| {
+        let read = |name| fs::read_to_string(device.path().join(name)).unwrap_or_default();
+        read("vendor").starts_with(NVIDIA) && read("class").starts_with(DISPLAY_CONTROLLER)
+    })
+}
+
 pub fn cpu_model() -> Option<String> {
     let mut lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
     let line = lines.find(|line| line.starts_with("model name"))?;

@@ -65,7 +65,7 @@ impl Machine {
         Hardware { name, cpu, gpus, driver }
     }
 
-    fn cards(&self) -> impl Iterator<Item = &Gpu> {
+    pub fn cards(&self) -> impl Iterator<Item = &Gpu> {
         self.gpus.iter().flat_map(|gpus| &gpus.cards)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::project::{Project, Run, compile};
 
-static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("nvml");
     std::fs::create_dir_all(&folder).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/nvml.rs");
@@ -65,4 +65,67 @@ fn a_broken_driver_is_an_error_and_no_reason_to_fall_back() {
     Run::of(with_two_gpus(&project, "m.toml").env("DRIVER_IS_BROKEN", "1"))
         .is_refused("driver is installed but does not work");
     Run::of(with_two_gpus(&project, "m.toml --profile cpu").env("DRIVER_IS_BROKEN", "1")).exits(0);
+}
+
+#[test]
+fn the_driver_s_files_without_a_card_are_no_gpus_and_with_one_are_an_error() {
+    let project = Project::running(
+        "true",
+        "needs = { gpus = 1, otherwise = 'cpu' }\nprofile.cpu.needs.gpus = 0
+         metrics.wall_time.better = 'lower'",
+    );
+    let with_device = |name: &str, vendor: &str, class: &str| {
+        project.write(&format!("pci/{name}/vendor"), vendor);
+        project.write(&format!("pci/{name}/class"), class);
+        let mut xrun = with_two_gpus(&project, "m.toml --format json");
+        // NVML_ERROR_DRIVER_NOT_LOADED
+        Run::of(xrun.env("INIT_STATUS", "9").env("XRUN_PCI_DIR", project.path("pci")))
+    };
+    assert_eq!(
+        with_device("console", "0x1a03\n", "0x030000\n").exits(0).cases()[0]["profile"],
+        "cpu"
+    );
+    with_device("bridge", "0x10de\n", "0x060400\n").exits(0);
+    with_device("gpu", "0x10de\n", "0x030200\n").is_refused("installed but does not work");
+}
+
+const TIMED: &str = "needs.gpus = 1\nmetrics.t = { regex = 't=(\\d+)', better = 'lower' }";
+
+/// The first card has a large slice and two small ones.
+fn on_slices(project: &Project, visible: Option<&str>, arguments: &str) -> Run {
+    let mut xrun = with_two_gpus(project, arguments);
+    xrun.env("SLICES", "3g.20gb,,1g.5gb,1g.5gb");
+    Run::of(xrun.envs(visible.map(|visible| ("CUDA_VISIBLE_DEVICES", visible))))
+}
+
+#[test]
+fn each_size_of_mig_slice_has_baselines_of_its_own() {
+    let script = "if [ $CUDA_VISIBLE_DEVICES = MIG-0 ]; then echo t=10; else echo t=30; fi";
+    let project = Project::running(script, TIMED);
+    on_slices(&project, Some("MIG-0"), "m.toml --bless").exits(0);
+    on_slices(&project, Some("MIG-2"), "m.toml")
+        .exits(0)
+        .reports("there is one for machine test-card-mig-3g-20gb_")
+        .reports("(this is test-card-mig-1g-5gb_");
+    on_slices(&project, Some("MIG-2"), "m.toml --bless").exits(0);
+    for visible in [Some("MIG-3"), Some("MIG-0"), Some("0"), None] {
+        on_slices(&project, visible, "m.toml --strict").exits(0);
+    }
+}
+
+#[test]
+fn baselines_under_a_name_that_all_slices_shared_are_pointed_out_and_still_usable() {
+    let project = Project::running("echo t=10", TIMED);
+    let report = on_slices(&project, Some("MIG-2"), "m.toml --format json").exits(0).stdout;
+    let report: serde_json::Value = report.parse().unwrap();
+    let name = report["machine"]["name"].as_str().unwrap();
+    let old = name.replace("-1g-5gb", "");
+    on_slices(&project, Some("MIG-2"), &format!("m.toml --bless --machine {old}")).exits(0);
+
+    let note = format!("no baseline, but there is one for machine {old} (this is {name})");
+    on_slices(&project, Some("MIG-2"), "m.toml").exits(0).reports(&note);
+    on_slices(&project, Some("MIG-2"), "m.toml --strict").fails_with(&note);
+    let folder = |name| project.path(&format!("reports/baselines/{name}"));
+    std::fs::rename(folder(old.as_str()), folder(name)).unwrap();
+    on_slices(&project, Some("MIG-2"), "m.toml --strict").exits(0);
 }

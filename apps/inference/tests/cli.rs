@@ -90,3 +90,16 @@ fn a_limit_on_the_process_s_memory_is_named() {
     let message = "out of memory in this process, which was refused 1.0 GiB";
     fail(Command::new("sh").args(["-c", script, PROGRAM]), &[3], &[message]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn tf32_is_the_default_from_ampere_on_and_is_refused_before() {
+    let nvidia = xrun_testing::Nvidia::with(xrun_testing::CUDA_13);
+    for (card, label) in [(75, "f32"), (80, "TF32")] {
+        let (_, stdout, stderr) = finish(nvidia.serve(card, &mut app("nmt_l3 -gpu 1")));
+        assert!(stdout.contains(&format!("Device: Test Card, {label}\n")), "{stdout}{stderr}");
+        assert!(!stderr.contains("Ampere"), "{stderr}");
+    }
+    let words = ["has no tf32; use --precision f32"];
+    fail(nvidia.serve(75, &mut app("nmt_l3 -gpu 1 --precision tf32")), &[1], &words);
+}

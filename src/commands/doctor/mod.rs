@@ -1,14 +1,13 @@
 //! `xrun doctor`: what this machine has, and what to install for what it lacks.
 
-mod cuda;
 mod readiness;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use strum::VariantArray;
+use indexmap::IndexMap;
+use xrun_cuda_libraries::Libraries;
 
-use self::cuda::Library;
 use crate::error::{Error, Exit};
 use crate::execute::{Machine, find_launcher, signals};
 use crate::manifest::{self, ContainerEngine, Settings};
@@ -54,8 +53,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     text += &row("MPI", &mpi.unwrap_or_else(|problem| problem));
     text += &row("Slurm", &slurm(settings.as_ref().ok()));
     text += &row("containers", &engines());
-    let (libraries, has_cuda) = libraries(!hardware.gpus.is_empty());
-    print(&format!("{text}\nCUDA libraries, for the single-GPU suite\n{libraries}\nManifests\n"))?;
+    let (libraries, has_cuda) = libraries(&machine);
+    print(&format!("{text}{libraries}\nManifests\n"))?;
 
     let (manifests, can_run) = readiness::report(&paths, &mut machine, has_cuda);
     if signals::interrupted() {
@@ -106,33 +105,28 @@ fn version(tool: &str) -> Option<String> {
     text.split_whitespace().find(|word| word.starts_with(char::is_numeric)).map(str::to_owned)
 }
 
-/// A row for each library and advice on those that will not do, and whether all will.
-fn libraries(has_gpu: bool) -> (String, bool) {
-    let (mut text, mut lacking) = (String::new(), Vec::new());
-    for &library in Library::VARIANTS {
-        let (found, oldest) = (library.version(), library.oldest());
-        let state = match found {
-            Some(found) if found >= oldest => found.to_string(),
-            Some(found) => format!("{found} is too old; {oldest} or later is needed"),
-            None => format!("not found; {oldest} or later is needed"),
-        };
-        text += &row(&library.to_string(), &state);
-        lacking.extend(found.is_none_or(|found| found < oldest).then_some(library));
+/// For each model of GPU, a row for each library and advice on those that will not do; and whether
+/// all will.
+fn libraries(machine: &Machine) -> (String, bool) {
+    let models = machine.cards().map(|gpu| (Some(&gpu.model), gpu.capability));
+    let mut models = IndexMap::<_, _>::from_iter(models);
+    if models.is_empty() {
+        models.insert(None, None);
     }
-    if !has_gpu && !lacking.is_empty() {
-        text += "  With no GPU the suite runs on the CPU, and needs none of these. For a GPU:\n";
+    let (mut text, mut has_all) = (String::new(), true);
+    for (model, capability) in models {
+        let on = model.map_or_else(String::new, |model| format!(" on {model}"));
+        text += &format!("\nCUDA libraries, for the suites{on}\n");
+        let libraries = Libraries::find(capability);
+        for search in libraries.searches() {
+            text += &row(&search.library().to_string(), &search.lines().join("\n"));
+        }
+        let Some(advice) = libraries.advice() else { continue };
+        has_all = false;
+        if model.is_none() {
+            text += "  With no GPU the suites run on the CPU, and need none of these. For a GPU:\n";
+        }
+        text.extend(advice.lines().map(|line| format!("  {line}\n")));
     }
-    if lacking.contains(&Library::Driver) {
-        text += "  Install NVIDIA's driver, release 570 or later: https://www.nvidia.com/drivers\n";
-    }
-    let driver = Library::Driver.version();
-    let packages = Vec::from_iter(lacking.iter().filter_map(|library| library.package(driver)));
-    if !packages.is_empty() {
-        text += &format!(
-            "  Install the libraries, which takes no root:\n    pip install --target ~/cuda {}\n    \
-             export LD_LIBRARY_PATH=$(printf '%s:' ~/cuda/nvidia/*/lib)$LD_LIBRARY_PATH\n",
-            packages.join(" ")
-        );
-    }
-    (text, lacking.is_empty())
+    (text, has_all)
 }

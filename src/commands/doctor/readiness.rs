@@ -12,8 +12,9 @@ use crate::manifest::{self, Program, Result, discover};
 use crate::paths::shown;
 use crate::plan::{self, Case, Host, Job, SOME_DIR, Selection};
 
-/// The binary of the suite that loads the CUDA libraries.
-const SUITE: &str = "xrun-single-gpu";
+/// The suites' programs, which load the CUDA libraries.
+const SUITES: [&str; 5] =
+    ["xrun-single-gpu", "xrun-inference", "xrun-distributed", "xrun-accelerators", "xrun-remoting"];
 
 /// What is said of a manifest. Those with the same readiness are listed together.
 #[derive(PartialEq, Eq, Hash)]
@@ -122,7 +123,10 @@ fn obstacle(case: &Case, machine: &mut Machine, has_cuda: bool) -> Result<Option
 fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option<String> {
     match &job.program {
         Program::App(app)
-            if app == SUITE && case.demand.gpus > 0 && !has_cuda && job.container.is_none() =>
+            if SUITES.contains(&app.as_str())
+                && case.demand.gpus > 0
+                && !has_cuda
+                && job.container.is_none() =>
         {
             Some("the CUDA libraries above".to_owned())
         }

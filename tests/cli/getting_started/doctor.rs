@@ -58,29 +58,50 @@ fn doctor_goes_on_past_a_bad_manifest_and_names_a_missing_program() {
     project.xrun("doctor absent.toml").is_refused("cannot read absent.toml");
 }
 
-/// Stand-ins for NVIDIA's libraries: two cards, a driver for CUDA 12.8, and an old cuDNN.
 #[cfg(target_os = "linux")]
-#[test]
-fn doctor_names_the_gpus_and_the_package_that_replaces_an_old_library() {
-    use crate::project::compile;
-    let project = Project::with("run.app = 'xrun-single-gpu'\nneeds.gpus = 1");
-    let versions = r#"
-        #[unsafe(no_mangle)] extern "C" fn cuDriverGetVersion(v: &mut i32) -> i32 { *v = 12080; 0 }
-        #[unsafe(no_mangle)] extern "C" fn cublasLtGetVersion() -> usize { 120901 }
-        #[unsafe(no_mangle)] extern "C" fn nvrtcVersion(a: &mut i32, b: &mut i32) -> i32 { (*a, *b) = (13, 0); 0 }
-        #[unsafe(no_mangle)] extern "C" fn cudnnGetVersion() -> usize { 8907 }"#;
-    project.write("nvidia.rs", [include_str!("../../fixtures/nvml.rs"), versions].concat());
-    compile(project.path("nvidia.rs"), "cdylib", &project.path("libnvidia-ml.so.1"));
-    for library in ["libcuda.so", "libcublasLt.so", "libnvrtc.so", "libcudnn.so"] {
-        std::os::unix::fs::symlink("libnvidia-ml.so.1", project.path(library)).unwrap();
+mod nvidia {
+    use xrun_testing::{CUDA_13, Nvidia};
+
+    use crate::gpus::{DRIVER, with_two_gpus};
+    use crate::project::{Project, Run};
+
+    /// With the stand-ins' folder left out of the paths.
+    fn doctor(files: &str, card: usize, variables: &[(&str, &str)]) -> Run {
+        let project = Project::with("run.app = 'xrun-inference'\nneeds.gpus = 1");
+        let (nvidia, mut doctor) =
+            (Nvidia::with(files).and(&*DRIVER), with_two_gpus(&project, "doctor"));
+        let mut run = Run::of(nvidia.serve(card, &mut doctor).envs(variables.iter().copied()));
+        run.stdout = run.stdout.replace(&format!("{}/", nvidia.folder.root().display()), "");
+        run
     }
-    let mut doctor = project.command("doctor");
-    doctor.env_remove("CUDA_VISIBLE_DEVICES").env("LD_LIBRARY_PATH", project.path(""));
-    Run::of(&mut doctor)
-        .fails_with("GPUs         Test Card\n               Test Card\n  driver       1.2.3\n")
-        .reports("libcuda      12.8\n  libcublasLt  12.9\n  libnvrtc     13.0\n")
-        .reports("libcudnn     8.9 is too old; 9.0 or later is needed")
-        .reports("pip install --target ~/cuda nvidia-cudnn-cu12\n")
-        .reports("would fail\n    unmet: the CUDA libraries above");
-    Run::of(doctor.env("DRIVER_IS_BROKEN", "1")).fails_with("installed but does not work");
+
+    #[test]
+    fn doctor_names_the_gpus_and_the_packages_that_replace_an_old_library() {
+        let files = "driver/libcuda.so.12.8 toolkit/libcublasLt.so.12.9 toolkit/libnvrtc.so.12.9 \
+            toolkit/libcudnn.so.9.19.13";
+        doctor(files, 90, &[])
+            .fails_with("GPUs         Test Card\n               Test Card\n  driver       1.2.3\n")
+            .reports("libcuda      12.8 (driver/libcuda.so.1)\n")
+            .reports("libcublasLt  12.9 (toolkit/libcublasLt.so.12)\n")
+            .reports("9.19 (toolkit/libcudnn.so.9) is for CUDA 13, and the driver for CUDA 12.8")
+            .reports("~/cuda nvidia-cublas-cu12 nvidia-cuda-nvrtc-cu12 nvidia-cudnn-cu12\n")
+            .reports("would fail\n    unmet: the CUDA libraries above");
+        doctor(files, 90, &[("DRIVER_IS_BROKEN", "1")]).fails_with("installed but does not work");
+    }
+
+    #[test]
+    fn doctor_names_the_file_that_is_chosen_and_the_one_that_it_wins_over() {
+        doctor(&format!("toolkit/libnvrtc.so.12.0 {CUDA_13}"), 90, &[]).exits(0).reports(
+            "libnvrtc     13.0 (wheels/libnvrtc.so.13)\n               \
+             passed over: 12.0 (toolkit/libnvrtc.so.12) is too old; 12.8 or later is needed\n",
+        );
+    }
+
+    #[test]
+    fn doctor_fits_its_advice_to_the_card() {
+        doctor(CUDA_13, 70, &[("SECOND_CARD", "Old Card")])
+            .fails_with("CUDA libraries, for the suites on Old Card")
+            .reports("13.0 (wheels/libnvrtc.so.13) does not support compute capability 7.0")
+            .reports("nvidia-cuda-nvrtc-cu12 'nvidia-cudnn-cu12<9.11'\n");
+    }
 }

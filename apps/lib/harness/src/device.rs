@@ -66,10 +66,24 @@ impl DeviceSpec {
         self.gpu.is_some()
     }
 
+    /// Whether the device computes in this precision. A GPU that cannot be opened is taken to.
+    pub fn has(self, precision: Precision) -> bool {
+        match (self.gpu, precision) {
+            (None, Precision::Tf32) => false,
+            (Some(gpu), Precision::Tf32 | Precision::Bf16) => !Cuda::predates_ampere(gpu),
+            _ => true,
+        }
+    }
+
     /// Refuses a precision under a name that the device would not live up to.
     pub fn check(self, precision: Precision) -> Result<()> {
-        let has_it = self.is_gpu() || precision != Precision::Tf32;
-        ensure!(has_it, "a CPU has no TF32; use --precision f32");
+        let has_it = self.has(precision);
+        ensure!(has_it || self.is_gpu(), "a CPU has no TF32; use --precision f32");
+        let instead = if precision.dtype().is_half() { Precision::F16 } else { Precision::F32 };
+        ensure!(
+            has_it,
+            "this GPU is older than Ampere, and has no {precision}; use --precision {instead}"
+        );
         Ok(())
     }
 
@@ -101,7 +115,7 @@ impl DeviceSpec {
     }
 
     fn cuda(self, ordinal: usize) -> device::Result<Cuda> {
-        let gpu = open_gpu(ordinal, self.cpu_flag)?;
+        let gpu = open_gpu(ordinal, self.cpu_flag)?.strict();
         let gpu = self.variant.into_iter().fold(gpu, Cuda::with_variant);
         Ok(if self.is_repeatable { gpu.repeatable() } else { gpu })
     }

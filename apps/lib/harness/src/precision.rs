@@ -60,7 +60,7 @@ impl fmt::Display for Precision {
 /// The flags of a program that keeps its tensors in f32, and uses TF32 where there is any.
 #[derive(clap::Args, Clone, Copy, Debug)]
 pub struct MathFlags {
-    /// The arithmetic [default: tf32 on a GPU, f32 on the CPU]
+    /// The arithmetic [default: tf32 on a GPU that has it, else f32]
     #[arg(long, global = true, value_parser = Precision::among(&[Precision::F32, Precision::Tf32]))]
     precision: Option<Precision>,
 
@@ -76,7 +76,8 @@ pub struct MathFlags {
 impl MathFlags {
     /// What the flags mean on a device.
     pub fn on(self, device: DeviceSpec) -> Result<Math> {
-        let default = if device.is_gpu() && !self.exact { Precision::Tf32 } else { Precision::F32 };
+        let takes_tf32 = !self.exact && device.has(Precision::Tf32);
+        let default = if takes_tf32 { Precision::Tf32 } else { Precision::F32 };
         let precision = self.precision.unwrap_or(default);
         ensure!(
             !self.exact || precision == Precision::F32,
@@ -94,9 +95,11 @@ mod tests {
 
     #[test]
     fn on_a_gpu_exact_is_f32_and_deterministic_together() {
+        // No machine has this GPU, so it is taken to have TF32.
+        let gpu = DeviceSpec { gpu: Some(1 << 20), ..DeviceSpec::new(Hardware::Cpu) };
         let math = |precision, deterministic, exact| {
             let flags = MathFlags { precision, deterministic, exact };
-            let math = flags.on(DeviceSpec::new(Hardware::Gpu)).unwrap();
+            let math = flags.on(gpu).unwrap();
             (math.tf32, math.tuned)
         };
         assert_eq!(math(None, false, false), (true, true));

@@ -1,7 +1,9 @@
-//! For the suites' tests: folders of files, programs that run in them, and comparisons of tensors.
+//! For tests: folders of files, programs that run in them, comparisons of tensors, and stand-ins
+//! for NVIDIA's libraries.
 
 mod folder;
+mod nvidia;
 mod process;
 mod tensors;
 
-pub use {folder::*, process::*, tensors::*};
+pub use {folder::*, nvidia::*, process::*, tensors::*};

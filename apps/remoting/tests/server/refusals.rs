@@ -1,4 +1,6 @@
 use tempfile::TempDir;
+#[cfg(target_os = "linux")]
+use xrun_testing::{CUDA_13, Nvidia};
 
 use super::{Running, Server, configured, fail, program};
 
@@ -54,4 +56,21 @@ fn a_client_with_the_wrong_token_is_told_so() {
     let error = fail(server.client("").args(TRAIN).env("NETWORK_TOKEN", wrong), &[1], &[]);
     assert!(error.ends_with(": NETWORK_TOKEN is missing or wrong\n"), "{error}");
     server.process.line_with("client 1 was dropped: NETWORK_TOKEN is missing or wrong");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_card_without_tf32_refuses_it_here_and_through_a_server() {
+    let (folder, nvidia) = (TempDir::new().unwrap(), Nvidia::with(CUDA_13));
+    let config = format!("ctos_channel_name = '/old-card-{}'", std::process::id());
+    let mut server = configured(folder.path(), &config);
+    let server = Running::start(nvidia.serve(75, server.args(["server", "--device", "gpu"])));
+    server.line_with("listening on");
+    let mut local = program();
+    nvidia.serve(75, local.current_dir(folder.path()));
+    for mut app in [local, configured(folder.path(), &config)] {
+        // In f32 it gets as far as the stand-in does.
+        fail(app.args(TRAIN), &[1], &["NVRTC"]);
+        fail(app.arg("--tf32"), &[1], &["Test Card is older than Ampere, and has neither TF32"]);
+    }
 }

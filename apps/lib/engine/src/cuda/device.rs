@@ -11,7 +11,8 @@ use super::autotuner::Autotuner;
 use super::kernels::recurrence;
 use super::{Cuda, Prepared};
 use crate::device::{
-    Address, Buffer, Command, Device, DeviceError, Kernel, KernelId, Recording, Recurrence, Result,
+    Address, Buffer, Command, DType, Device, DeviceError, Kernel, KernelId, Operation, Recording,
+    Recurrence, Result,
 };
 
 impl Device for Cuda {
@@ -56,6 +57,12 @@ impl Device for Cuda {
     }
 
     fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+        if self.is_strict && !self.chip.has_tf32() && kernels.iter().any(needs_ampere) {
+            let name = &self.name;
+            return Err(DeviceError::Unavailable(format!(
+                "{name} is older than Ampere, and has neither TF32 nor bf16; use f32"
+            )));
+        }
         self.enter()?;
         let mut seen = HashSet::new();
         let unknown = kernels.iter().filter(|&kernel| !self.known.contains_key(kernel));
@@ -132,4 +139,22 @@ impl Device for Cuda {
     fn peak_memory(&self) -> usize {
         self.allocator.peak()
     }
+}
+
+fn needs_ampere(kernel: &Kernel) -> bool {
+    let is_tf32 = match &kernel.operation {
+        Operation::Product(matmul) => matmul.math.tf32,
+        Operation::BatchProduct(math) => math.tf32,
+        Operation::Convolution(convolution) => convolution.math.tf32,
+        Operation::Attention(attention) => attention.math.tf32,
+        Operation::Pair(fused) => needs_ampere(&fused.first),
+        Operation::Recurrence(_) => true,
+        Operation::Map(_)
+        | Operation::MaxPool(_)
+        | Operation::MaxPoolGradient(_)
+        | Operation::Gather
+        | Operation::GatherGradient
+        | Operation::Scatter => false,
+    };
+    is_tf32 || kernel.operands().any(|view| view.dtype == DType::Bf16)
 }

@@ -20,7 +20,7 @@ use crate::device::{
     Address, Device, DeviceError, Event, Kernel, KernelId, Recordings, Result, Stream,
 };
 use driver::{Allocation, Allocator, CudaStream, Modules, Owned, Routine, Versions};
-use kernels::spec::Chip;
+use kernels::spec::{AMPERE, Chip};
 use vendor::nccl::Group;
 pub use vendor::nccl::Rendezvous;
 
@@ -31,6 +31,7 @@ pub struct Cuda {
     versions: Versions,
     variant: Option<usize>,
     is_repeatable: bool,
+    is_strict: bool,
     // Fields are dropped in order: graphs before what they use, the context last.
     group: Option<Group>,
     recordings: Recordings<(Owned<CUgraphExec>, Vec<Rc<Allocation>>)>,
@@ -54,8 +55,7 @@ struct Prepared {
 impl Cuda {
     /// Opens a GPU, counting from zero among those in `CUDA_VISIBLE_DEVICES`.
     pub fn open(ordinal: usize) -> Result<Cuda> {
-        let versions = Versions::find();
-        versions.check()?;
+        let versions = driver::load_libraries(generation(ordinal))?;
         let unavailable = |error: cudarc::driver::DriverError| {
             DeviceError::Unavailable(format!(
                 "GPU {ordinal} cannot be opened ({:?}); see nvidia-smi and CUDA_VISIBLE_DEVICES",
@@ -80,6 +80,7 @@ impl Cuda {
                 versions,
                 variant: None,
                 is_repeatable: false,
+                is_strict: false,
                 group: None,
                 recordings: Recordings::default(),
                 kernels: Vec::new(),
@@ -97,10 +98,25 @@ impl Cuda {
 
     /// How many GPUs can be opened; none where there is no driver.
     pub fn count() -> usize {
-        // SAFETY: this only looks for the driver's library.
-        let has_driver = unsafe { cudarc::driver::sys::is_culib_present() };
         let count = || init().and_then(|()| gpu::get_count()).ok();
-        has_driver.then(count).flatten().map_or(0, |count| count as usize)
+        driver::has_driver().then(count).flatten().map_or(0, |count| count as usize)
+    }
+
+    /// What tells a GPU, or a MIG slice, from all others; none if there is no such GPU.
+    pub fn uuid(ordinal: usize) -> Option<[u8; 16]> {
+        Some(bytemuck::cast(gpu::get_uuid(find(ordinal)?).ok()?.bytes))
+    }
+
+    /// Whether a GPU is known to be older than Ampere, and so to have neither TF32 nor bf16.
+    pub fn predates_ampere(ordinal: usize) -> bool {
+        generation(ordinal).is_some_and(|generation| generation < AMPERE)
+    }
+
+    /// Refuses a kernel in TF32 or bf16 if the GPU has neither. Otherwise TF32 is only a permission,
+    /// and such a GPU computes in f32.
+    pub fn strict(mut self) -> Cuda {
+        self.is_strict = true;
+        self
     }
 
     /// Runs each matmul and convolution with the engine's own kernel number `variant`, modulo
@@ -142,6 +158,19 @@ impl Cuda {
             ))),
         }
     }
+}
+
+fn find(ordinal: usize) -> Option<CUdevice> {
+    driver::has_driver().then(|| init().and_then(|()| gpu::get(ordinal as i32)).ok())?
+}
+
+/// A GPU's compute capability, such as 90, which takes no context to read.
+fn generation(ordinal: usize) -> Option<usize> {
+    let device = find(ordinal)?;
+    // SAFETY: the device exists.
+    let attribute = |name| unsafe { gpu::get_attribute(device, name) }.ok();
+    let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    Some((10 * major + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as usize)
 }
 
 impl Drop for Cuda {

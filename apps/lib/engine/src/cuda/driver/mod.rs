@@ -9,7 +9,7 @@ mod stream;
 pub use compile::Modules;
 #[cfg(test)]
 pub use compile::compile;
-pub use libraries::Versions;
+pub use libraries::{Versions, has_driver, load_libraries};
 pub use memory::{Allocation, Allocator};
 pub use owned::Owned;
 pub use stream::{CudaStream, LaunchContext, Routine, new_event};

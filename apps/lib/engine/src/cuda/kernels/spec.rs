@@ -9,6 +9,9 @@ pub const THREADS: usize = 256;
 
 pub const TF32_SOURCE: &str = include_str!("tf32.cu");
 
+/// The first generation that has TF32 and bf16.
+pub const AMPERE: usize = 80;
+
 /// What launch specs need to know of a GPU.
 #[derive(Clone, Copy, Hash)]
 pub struct Chip {
@@ -22,7 +25,7 @@ pub struct Chip {
 impl Chip {
     /// Whether it has TF32 tensor cores, and so asynchronous copies too.
     pub fn has_tf32(self) -> bool {
-        self.generation >= 80
+        self.generation >= AMPERE
     }
 }
 

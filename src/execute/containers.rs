@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::process::{getegid, geteuid};
+use rustix::process::{getegid, geteuid, getgroups};
 use sha2::{Digest, Sha256};
 
 use super::ending::Ending;
@@ -13,7 +13,7 @@ use super::process::short_call;
 use crate::manifest::{ContainerEngine, ExpectedExit};
 use crate::output::warn;
 use crate::paths::{quoted, shown};
-use crate::plan::{Image, Job, LABEL, Request, Runtime};
+use crate::plan::{Image, Job, LABEL, Owner, Request, Runtime};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -25,7 +25,9 @@ pub fn find_runtime(request: &Request) -> Result<Runtime, String> {
     for &engine in installed {
         match identify(engine, image) {
             Ok(id) => {
-                return Ok(Runtime { engine, image_id: Some(id), ..assumed_runtime(request) });
+                // Root in its containers is the user outside, and any other id a stranger.
+                let owner = if is_rootless_docker(engine) { Owner::default() } else { this_user() };
+                return Ok(Runtime { image: image.clone(), engine, image_id: Some(id), owner });
             }
             Err(problem) => problems.push(problem),
         }
@@ -49,7 +51,19 @@ pub fn assumed_runtime(request: &Request) -> Runtime {
         Image::Path(_) => identify(ContainerEngine::Apptainer, &image).ok(),
         Image::Name(_) => None,
     };
-    Runtime { image, engine, image_id, owner: (geteuid().as_raw(), getegid().as_raw()) }
+    Runtime { image, engine, image_id, owner: this_user() }
+}
+
+fn this_user() -> Owner {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let groups = getgroups().into_iter().flatten().map(|other| other.as_raw());
+    Owner { user, group, other_groups: groups.filter(|&other| other != group).collect() }
+}
+
+fn is_rootless_docker(engine: ContainerEngine) -> bool {
+    engine == ContainerEngine::Docker
+        && ask(engine, &["info", "--format={{.SecurityOptions}}"])
+            .is_ok_and(|options| options.contains("name=rootless"))
 }
 
 /// Never pulls the image: that would be timed, and every rank would do it.

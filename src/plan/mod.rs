@@ -25,7 +25,7 @@ use std::sync::Arc;
 pub use after::Target;
 pub use case::{Case, Identity, SOME_DIR, tells_apart};
 pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
-pub use container::{Image, LABEL, Occasion, Request, Runtime};
+pub use container::{Image, LABEL, Occasion, Owner, Request, Runtime};
 pub use golden::declared_golden_paths;
 pub use job::{Invocation, Job};
 pub use launch::{Launcher, LauncherKind};

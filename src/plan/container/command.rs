@@ -4,18 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Container, Mount};
+use super::rank::{prefix, rank_script};
+use super::{Container, Mount, Owner};
 use crate::manifest::ContainerEngine;
 use crate::plan::job::Invocation;
 
 /// Podman's and Docker's containers are found again by this label.
 pub const LABEL: &str = "xrun";
-
-/// The starts of the variables by which a rank finds its launcher.
-const RANK_VARIABLES: &str = "OMPI_|OPAL_|PMIX_|PMI_|HYDRA_|MPI_|MPIR_|MPICH_|I_MPI_|SLURM_";
-
-/// UCX would read the memory and the open files of other ranks, which it may not in another user namespace.
-const RANK_DEFAULTS: [(&str, &str); 2] = [("UCX_TLS", "^cma"), ("UCX_POSIX_USE_PROC_LINK", "n")];
 
 /// What is known only when the container starts.
 pub struct Occasion {
@@ -44,18 +39,13 @@ impl Container {
     /// `app` is a file of this machine that the command runs.
     pub fn wrap(
         &self,
-        mut inner: Invocation,
+        inner: Invocation,
         cwd: &Path,
         app: Option<&Path>,
         is_rank: bool,
         occasion: &Occasion,
     ) -> Invocation {
         let engine = self.runtime.engine;
-        for (name, value) in RANK_DEFAULTS {
-            if is_rank && inner.env.iter().all(|(given, _)| given != name) {
-                inner.env.push((name.to_owned(), value.to_owned()));
-            }
-        }
         let Options { mut flags, env } = match engine.is_oci() {
             true => self.oci_options(inner.env, cwd, occasion),
             false => self.apptainer_options(inner.env, cwd),
@@ -104,16 +94,14 @@ impl Container {
     }
 
     fn oci_options(&self, env: Vec<(String, String)>, cwd: &Path, occasion: &Occasion) -> Options {
-        let (engine, (user, group)) = (self.runtime.engine, self.runtime.owner);
+        let engine = self.runtime.engine;
         // Shared with the machine as under Apptainer: ports, shared memory and signals then work as
         // they do natively.
         let fixed = "--rm --pull=never --log-driver=none --stop-timeout=0 --entrypoint= \
                      --network=host --ipc=host --pid=host";
         let mut flags = Vec::from_iter(fixed.split(' ').map(String::from));
         flags.push(format!("--label={LABEL}={}", occasion.label));
-        flags.push(format!("--user={user}:{group}"));
-        let is_rootless = engine == ContainerEngine::Podman && user != 0;
-        flags.extend(is_rootless.then(|| "--userns=keep-id".into()));
+        flags.extend(self.runtime.owner.flags(engine));
         match (self.has_gpus, engine) {
             // Where NVIDIA's runtime is the default, its images would otherwise get every GPU.
             (false, _) => flags.push("--env=NVIDIA_VISIBLE_DEVICES=void".to_owned()),
@@ -129,28 +117,21 @@ impl Container {
     }
 }
 
-/// Apptainer hands the container the variables whose names start with this.
-fn prefix(engine: ContainerEngine) -> String {
-    format!("{}ENV_", engine.program().to_uppercase())
-}
-
-/// Starts the engine, `$0`, with what the launcher has told this rank, which xrun cannot know.
-fn rank_script(engine: ContainerEngine) -> String {
-    let names = |starts: &str| format!(r#"env | grep -Eo "^({starts})[A-Za-z0-9_]*""#);
-    // Slurm keeps the files of PMIx in its spool folder.
-    let pmix = |flag: &str| {
-        format!(r#"${{PMIX_SERVER_TMPDIR:+"{flag}=$PMIX_SERVER_TMPDIR:$PMIX_SERVER_TMPDIR"}}"#)
-    };
-    if engine.is_oci() {
-        let (names, pmix) = (names(RANK_VARIABLES), pmix("--volume"));
-        return format!(r#"exec "$0" run $({names} | sed s/^/--env=/) {pmix} "$@""#);
+impl Owner {
+    /// What makes Podman or Docker run a program as this user. Apptainer always does.
+    fn flags(&self, engine: ContainerEngine) -> Vec<String> {
+        let mut flags = vec![format!("--user={}:{}", self.user, self.group)];
+        if engine == ContainerEngine::Podman && self.user != 0 {
+            flags.push("--userns=keep-id".into());
+            // What `--group-add=keep-groups` sets. That flag would refuse a manifest's own
+            // `--group-add`, and a remote Podman.
+            let keep = "--annotation=run.oci.keep_original_groups=1";
+            flags.extend((!self.other_groups.is_empty()).then(|| keep.into()));
+        } else {
+            flags.extend(self.other_groups.iter().map(|group| format!("--group-add={group}")));
+        }
+        flags
     }
-    // On another node, srun has chosen the GPUs.
-    let names = names(&format!("{RANK_VARIABLES}|CUDA_VISIBLE_DEVICES"));
-    let (prefix, pmix) = (prefix(engine), pmix("--bind"));
-    format!(
-        r#"for v in $({names}); do export "{prefix}$v=$(printenv $v)"; done; exec "$0" --silent exec {pmix} "$@""#
-    )
 }
 
 /// All four engines read this as a line of CSV, in which a path may hold anything.

@@ -1,7 +1,9 @@
 //! The container of a case: which image, under which engine, and what it sees of the machine.
 
 mod command;
+mod rank;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -92,8 +94,15 @@ pub struct Runtime {
     pub engine: ContainerEngine,
     /// Differs whenever the image has been replaced.
     pub image_id: Option<String>,
-    /// The user and the group that are to own what the container writes.
-    pub owner: (u32, u32),
+    pub owner: Owner,
+}
+
+/// The ids that stand for the user inside a container. The default is root's.
+#[derive(Default)]
+pub struct Owner {
+    pub user: u32,
+    pub group: u32,
+    pub other_groups: BTreeSet<u32>,
 }
 
 #[derive(Clone)]

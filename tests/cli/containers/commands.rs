@@ -50,8 +50,10 @@ fn list_shows_the_command_of_each_engine() {
     );
     let listed = |options: &str| {
         let text = xrun(&project, &format!("list m.toml {options}")).exits(0).stdout;
-        let words = shlex::split(text.lines().nth(1).unwrap()).unwrap().join(" ");
-        words.replace(project.path("m.toml").parent().unwrap().to_str().unwrap(), "/root")
+        let mut words = shlex::split(text.lines().nth(1).unwrap()).unwrap();
+        // These depend on who runs the test, and have one of their own.
+        words.retain(|word| !word.starts_with("--group-add") && !word.ends_with("_groups=1"));
+        words.join(" ").replace(project.path("m.toml").parent().unwrap().to_str().unwrap(), "/root")
     };
     let mounts = "--mount=type=bind,source=/a,destination=/b,readonly \
         --mount=type=bind,source=/root,destination=/root \
@@ -112,6 +114,30 @@ fn each_engine_is_given_the_cases_own_gpus_and_no_others() {
     ] {
         assert_eq!(given(&format!("--container {options}"), visible), expected, "{options}");
     }
+}
+
+#[test]
+#[ignore = "needs root, and util-linux's setpriv"]
+fn each_engine_is_asked_to_keep_the_users_other_groups() {
+    let project = with_stand_ins(&["podman", "docker"], "run.command = 'train'");
+    project.copy(env!("CARGO_BIN_EXE_xrun").into(), "xrun");
+    project.shell("chmod -R a+rX .").exits(0);
+    let given = |user: u32, engine: &str| {
+        let ids = format!("--reuid={user} --regid=50 --groups=50,70,60");
+        let list = format!("./xrun list m.toml --container known --engine {engine}");
+        let listed = project.shell(&format!("setpriv {ids} env PATH=bin {list}")).exits(0).stdout;
+        let words = shlex::split(listed.lines().nth(1).unwrap()).unwrap();
+        let is_about_ids = |word: &String| word.starts_with("--user") || word.contains("group");
+        Vec::from_iter(words.into_iter().filter(is_about_ids)).join(" ")
+    };
+    assert_eq!(given(40, "docker"), "--user=40:50 --group-add=60 --group-add=70");
+    assert_eq!(given(0, "podman"), "--user=0:50 --group-add=60 --group-add=70");
+    let keep = "--annotation=run.oci.keep_original_groups=1";
+    assert_eq!(given(40, "podman"), format!("--user=40:50 --userns=keep-id {keep}"));
+
+    let info = "[ $1 != info ] || { echo '[name=seccomp name=rootless]'; exit; }";
+    project.write_program("bin/docker", &format!("{info}\n{STAND_IN}"));
+    assert_eq!(given(40, "docker"), "--user=0:0");
 }
 
 #[test]

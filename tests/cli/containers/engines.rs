@@ -41,6 +41,24 @@ fn a_program_gets_its_words_variables_and_folders_even_if_they_hold_commas_colon
 }
 
 #[test]
+#[ignore = "needs root, Apptainer and Podman: run .ci/containers"]
+fn a_file_that_is_open_only_to_one_of_the_users_other_groups_can_be_read() {
+    // Podman's root could read any file. Apptainer's is root only in its own namespace.
+    for (image, flags) in [(FILE, ""), (NAME, "'--cap-drop=all'")] {
+        let container = format!("launch.container = {{ image = 'replaced', flags = [{flags}] }}");
+        let project = Project::running("cat data", &container).and("data", "");
+        project.shell("chown 40:60 data && chmod 040 data").exits(0);
+        let xrun = command_in(image, &project, "m.toml");
+        for (groups, outcome) in [("50,60", "1 passed"), ("50", "Permission denied")] {
+            let mut command = std::process::Command::new("setpriv");
+            command.args(["--groups", groups]).arg(xrun.get_program()).args(xrun.get_args());
+            command.envs(xrun.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            Run::of(command.current_dir(project.path("."))).reports(outcome);
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs Apptainer and Podman: run .ci/containers"]
 fn setup_services_and_earlier_cases_are_in_the_image_too() {
     let project = Project::running(

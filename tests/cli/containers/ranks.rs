@@ -1,10 +1,11 @@
 //! A container for each rank. The image borrows this machine's MPI.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use super::stopping::{STUBBORN, assert_nothing_is_left};
-use super::{IMAGES, NAME, command_in, run_in};
-use crate::project::{Project, Run, SLURM_CONF};
+use super::{FILE, IMAGES, NAME, command_in, run_in};
+use crate::project::{Project, Run, SLURM_CONF, stdout_of};
 
 const OPEN_MPI: &str = "-DOPEN_MPI -l:libmpi.so.40";
 const MPICH: &str = "-l:libmpich.so.12";
@@ -32,6 +33,36 @@ fn ranks_in_containers_of_their_own_form_one_job() {
             run_in(image, &project, "m.toml").exits(0);
         }
     }
+}
+
+#[test]
+#[ignore = "needs MPICH, Apptainer and Podman: run .ci/containers"]
+fn a_rank_gets_the_fabrics_settings_but_not_the_places_of_the_hosts_libraries() {
+    let kept = "NCCL_SOCKET_IFNAME FI_PROVIDER UCX_TLS UCX_NET_DEVICES OMPI_MCA_btl I_MPI_FABRICS \
+                PMIX_SYSTEM_TMPDIR PMIX_DSTORE_21_BASE_PATH OMPI_MCA_orte_top_session_dir \
+                CUDA_DEVICE_ORDER";
+    let dropped = "OPAL_PREFIX OPAL_LIBDIR OPAL_PKGDATADIR PMIX_INSTALL_PREFIX I_MPI_ROOT MPI_HOME \
+                   MPICH_DIR NCCL_ROOT FI_PROVIDER_PATH UCX_MODULE_DIR OMPI_MCA_mca_base_component_path";
+    let project = Project::running("env", "launch.ranks = 1")
+        .and_run("env = { NCCL_DEBUG = 'manifest', MPI_ROOT = 'manifest' }")
+        .and("xrun.toml", "launcher = 'mpiexec.mpich'");
+    for image in IMAGES {
+        let mut command = command_in(image, &project, "m.toml --format json");
+        let names = [kept, dropped, "NCCL_DEBUG MPI_ROOT"].into_iter().flat_map(|it| it.split(' '));
+        let run = Run::of(command.envs(names.map(|name| (name, "the host's")))).exits(0);
+        let inside = stdout_of(&run.cases()[0]);
+        let with =
+            |value| BTreeSet::from_iter(inside.lines().filter_map(|it| it.strip_suffix(value)));
+        assert_eq!(with("=the host's"), kept.split(' ').collect(), "{image}");
+        assert_eq!(with("=manifest"), ["MPI_ROOT", "NCCL_DEBUG"].into(), "{image}");
+    }
+}
+
+#[test]
+#[ignore = "needs cc, MPICH and Apptainer: run .ci/containers"]
+fn a_sites_own_transports_do_not_make_ucx_read_another_containers_memory() {
+    let project = two_ranks(MPICH, "launcher = 'mpiexec.mpich'");
+    Run::of(command_in(FILE, &project, "m.toml").env("UCX_TLS", "sm,self,tcp")).exits(0);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{Replication, Settings, State};
 
@@ -23,8 +24,8 @@ pub enum Flaw {
     Foreign,
     #[error("has format {0}, which only a newer version of this program reads")]
     Newer(u32),
-    #[error("is damaged: its tensors do not match their checksum")]
-    Damaged,
+    #[error("is damaged: its {0} do not match their checksum")]
+    Damaged(&'static str),
     #[error("was written with {name} {stored}, and this run has {name} {wanted}")]
     Setting { name: String, stored: String, wanted: String },
     #[error("is of another model: it has no `{0}` that fits")]
@@ -43,6 +44,15 @@ struct Header {
     counts: BTreeMap<String, u64>,
     /// Of the tensors' bytes, in the order of their names.
     crc32: u32,
+    /// The first release neither wrote this nor minds it, so the format is still 1.
+    header_crc32: Option<u32>,
+}
+
+impl Header {
+    /// Of the JSON `[settings,counts]`.
+    fn checksum(&self) -> u32 {
+        crc32fast::hash(json!([self.settings, self.counts]).to_string().as_bytes())
+    }
 }
 
 /// The file for rank 0's state and, rank after rank, the bytes of the others' own tensors.
@@ -68,7 +78,9 @@ pub fn encode(
         }
     }
     let (settings, counts) = (settings.clone(), state.counts.clone());
-    let header = Header { format: FORMAT, settings, counts, crc32: checksum(&views) };
+    let crc32 = checksum(&views);
+    let mut header = Header { format: FORMAT, settings, counts, crc32, header_crc32: None };
+    header.header_crc32 = Some(header.checksum());
     safetensors::serialize(views, Some([(KEY.into(), serde_json::to_string(&header)?)].into()))
 }
 
@@ -82,7 +94,10 @@ pub fn decode(
     let header = header(file)?;
     let views: BTreeMap<_, _> = SafeTensors::deserialize(file)?.tensors().into_iter().collect();
     if checksum(&views) != header.crc32 {
-        return Err(Flaw::Damaged);
+        return Err(Flaw::Damaged("tensors"));
+    }
+    if header.header_crc32.is_some_and(|stored| stored != header.checksum()) {
+        return Err(Flaw::Damaged("settings and counts"));
     }
     for (name, _) in settings.iter().chain(&header.settings) {
         let [stored, wanted] = [&header.settings, settings].map(|settings| {

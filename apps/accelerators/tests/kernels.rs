@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use xrun_testing::{fail, succeed};
+use xrun_testing::{Folder, fail, finish, launch, succeed, watched_mpis};
 
 fn app(words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_xrun-accelerators"));
@@ -67,5 +67,23 @@ fn a_bad_shape_or_precision_is_named() {
         ("gemm 1x16777216x16777216x1", 1, "out of memory"),
     ] {
         fail(app(words).args(["--device", "cpu"]), &[code], &[message]);
+    }
+}
+
+fn two_ranks(mpi: &str, before: &str, words: &str) -> Command {
+    let mut job = launch(&format!("{mpi} -n 2 {before}"));
+    job.arg(env!("CARGO_BIN_EXE_xrun-accelerators")).args(words.split(' '));
+    job
+}
+
+#[test]
+#[ignore = "needs cc, Open MPI and MPICH"]
+fn the_all_reduce_that_is_timed_is_the_blocking_one_at_any_size() {
+    let folder = Folder::empty();
+    for (mpi, watch) in watched_mpis(&folder) {
+        let words = "all-reduce 7 --device cpu --seconds 0";
+        let (status, _, stderr) = finish(&mut two_ranks(mpi, &watch, words));
+        // Each rank's first sum is only checked.
+        assert!(status == Some(0) && stderr.matches("MPI_Allreduce of 7").count() > 2, "{stderr}");
     }
 }

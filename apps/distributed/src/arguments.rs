@@ -73,7 +73,7 @@ pub struct Placement {
     #[arg(long, default_value = "f32", value_parser = Precision::among(&[Precision::F32]))]
     pub precision: Precision,
 
-    /// Each rank's threads on the CPU [default: the cores, divided among the node's ranks]
+    /// Each rank's threads on the CPU [default: its cores, divided among the ranks that share them]
     #[arg(long, value_parser = within(1..=1024))]
     pub threads: Option<usize>,
 }

@@ -44,12 +44,12 @@ pub fn run(Arguments { sizes, timing }: &Arguments, world: &World) -> Result<()>
                 Ok((0..runs).try_for_each(sum)?)
             })?
         } else {
-            world.all_reduce_sum(&mut values)?;
+            world.all_reduce_sum_blocking(&mut values)?;
             ensure!(wanted.eq(values.iter().copied()), "the sum of {size} floats is wrong");
             // The sum is in place, and zeros stay finite.
             values.fill(0.0);
             timing.time(Some(world), |runs| {
-                Ok((0..runs).try_for_each(|_| world.all_reduce_sum(&mut values))?)
+                Ok((0..runs).try_for_each(|_| world.all_reduce_sum_blocking(&mut values))?)
             })?
         };
         let (milliseconds, bytes) = (time.as_secs_f64() * 1e3, 4.0 * f64::from(size));

@@ -12,7 +12,7 @@ fn main() -> ExitCode {
             let mut values = vec![0.0_f32; length];
             world.barrier()?;
             let start = Instant::now();
-            (0..ROUNDS).try_for_each(|_| world.all_reduce_sum(&mut values))?;
+            (0..ROUNDS).try_for_each(|_| world.all_reduce_sum_blocking(&mut values))?;
             if world.rank() == 0 {
                 let (ranks, each) = (world.size(), start.elapsed() / ROUNDS);
                 println!("{library}, {ranks} ranks, {length} floats: {each:.2?}");

@@ -108,5 +108,7 @@ pub(crate) fn version(library: &Library) -> Result<String, Error> {
     unsafe { library.symbol::<GetVersion>("MPI_Get_library_version")?(text.as_mut_ptr(), &mut 0) };
     let text = String::from_utf8_lossy(&text);
     let first = text.split(['\n', ',', '\0']).next().unwrap_or_default();
+    // Cray's starts with a label.
+    let first = first.trim_start_matches("MPI VERSION").trim_start_matches([' ', ':']);
     Ok(first.split_whitespace().filter(|word| *word != "Version:").collect::<Vec<_>>().join(" "))
 }

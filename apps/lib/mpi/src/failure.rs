@@ -18,6 +18,8 @@ const CROSSING: Duration = Duration::from_millis(200);
 const FORWARDING: Duration = Duration::from_millis(250);
 /// For another rank to speak, before this one does after all.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// For another thread to come back from a blocking call.
+const BLOCKED: Duration = Duration::from_secs(2);
 /// For the first rank of a node to say why MPI does not start.
 const HEAD_START: Duration = Duration::from_secs(2);
 
@@ -25,20 +27,38 @@ pub(crate) fn end_job(world: &World, message: &dyn Display, status: i32) -> ! {
     // Other threads that fail wait here for the end.
     static ENDING: Mutex<()> = Mutex::new(());
     let _first = ENDING.lock();
-    match world.session.as_deref() {
-        Some(session) if world.size() > 1 => {
-            if !is_speaker(session, world.rank(), world.size()) {
-                sleep(PATIENCE);
-            }
-            print_error(&format_args!("rank {}: {message}", world.rank()));
+    let Some(session) = world.session.as_deref() else {
+        print_error(message);
+        std::process::exit(status)
+    };
+    let is_free = comes_free(session);
+    if world.size() == 1 {
+        print_error(message);
+    } else {
+        if is_free && !is_speaker(session, world.rank(), world.size()) {
+            sleep(PATIENCE);
         }
-        _ => print_error(message),
+        print_error(&format_args!("rank {}: {message}", world.rank()));
     }
-    if let Some(session) = &world.session {
-        sleep(FORWARDING);
+    sleep(FORWARDING);
+    if is_free {
         session.abort(status);
     }
-    std::process::exit(status)
+    // The launcher ends a job that has lost a rank.
+    // SAFETY: it has no conditions. `exit` would take MPI apart under a thread that is still in it.
+    unsafe { libc::_exit(status) }
+}
+
+/// Whether this thread can call MPI, in which another may be waiting for a rank that never comes.
+fn comes_free(session: &dyn Session) -> bool {
+    let start = Instant::now();
+    while !session.stop_blocking() {
+        if start.elapsed() > BLOCKED {
+            return false;
+        }
+        sleep(Duration::from_millis(1));
+    }
+    true
 }
 
 /// The first rank to fail speaks; of several at once, the lowest. Ranks that go on working take no part.

@@ -5,7 +5,10 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Launcher {
     OpenMpi,
+    /// The `mpiexec` of MPICH and of Intel MPI.
     Hydra,
+    /// Cray's `mpiexec`, or `srun --mpi=cray_shasta`.
+    Pals,
     /// `srun --mpi=pmi2`, or another launcher that speaks PMI.
     Pmi,
     /// `srun --mpi=pmix`, or another launcher that speaks PMIx.
@@ -19,6 +22,7 @@ impl fmt::Display for Launcher {
         f.write_str(match self {
             Self::OpenMpi => "Open MPI's mpiexec",
             Self::Hydra => "MPICH's mpiexec",
+            Self::Pals => "a Cray launcher (srun --mpi=cray_shasta)",
             Self::Pmi => "a PMI launcher (srun --mpi=pmi2)",
             Self::Pmix => "a PMIx launcher (srun --mpi=pmix)",
             Self::PlainSrun => "srun",
@@ -53,6 +57,10 @@ impl Launch {
         }
         // A batch script has SLURM_NTASKS and SLURM_PROCID too, but only srun sets this.
         let tasks = number("SLURM_STEP_NUM_TASKS");
+        if number("PALS_RANKID").is_some() {
+            let size = number("PMI_SIZE").or(tasks);
+            return launch(Launcher::Pals, size, "PALS_LOCAL_RANKID").filter(|_| size != Some(1));
+        }
         let (launcher, size) = match (tasks, number("PMI_SIZE"), number("PMIX_RANK")) {
             // One task is often a shell, whose connection to srun serves only one program.
             (Some(1), ..) | (None, None, None) => return None,
@@ -85,6 +93,14 @@ mod tests {
         assert_eq!(launch(&[tasks, ("PMIX_RANK", 2)]), Some((Launcher::Pmix, Some(4))));
         assert_eq!(launch(&[tasks, ("PMI_SIZE", 4)]), Some((Launcher::Pmi, Some(4))));
         assert_eq!(launch(&[tasks]), Some((Launcher::PlainSrun, Some(4))));
+    }
+
+    #[test]
+    fn crays_launchers_are_known_even_if_they_set_no_pmi_size() {
+        let (pals, tasks) = (("PALS_RANKID", 0), "SLURM_STEP_NUM_TASKS");
+        assert_eq!(launch(&[pals, (tasks, 4)]), Some((Launcher::Pals, Some(4))));
+        assert_eq!(launch(&[pals]), Some((Launcher::Pals, None)));
+        assert_eq!(launch(&[pals, (tasks, 1)]), None);
     }
 
     #[test]

@@ -12,9 +12,11 @@
 //! ```
 //!
 //! The launcher decides which library is loaded: Open MPI's for its own `mpiexec` and for
-//! `srun --mpi=pmix`, MPICH's for its own and for `srun --mpi=pmi2`. `XRUN_MPI_LIBRARY` names another.
+//! `srun --mpi=pmix`, MPICH's or Intel's for their own and for `srun --mpi=pmi2`, and Cray's for
+//! `srun --mpi=cray_shasta` and Cray's `mpiexec`. `XRUN_MPI_LIBRARY` names another.
 
 mod abi;
+mod cores;
 mod failure;
 mod launch;
 mod library;

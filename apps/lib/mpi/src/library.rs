@@ -11,8 +11,12 @@ use crate::launch::Launcher;
 
 pub(crate) const VARIABLE: &str = "XRUN_MPI_LIBRARY";
 
-/// Open MPI's name since 3.0, then the two that MPICH and its relatives go by.
-const NAMES: [&str; 3] = ["libmpi.so.40", "libmpi.so.12", "libmpich.so.12"];
+/// Since 3.0.
+const OPEN_MPI: &[&str] = &["libmpi.so.40"];
+/// Also Intel's and MVAPICH's.
+const MPICH: &[&str] = &["libmpi.so.12", "libmpich.so.12"];
+/// Cray has a build for each compiler, and C can call any of them.
+const CRAY: &[&str] = &["libmpi_cray.so.12", "libmpi_gnu.so.12", "libmpi_nvidia.so.12"];
 /// The programs that start ranks on a node.
 const DAEMONS: [&str; 6] = ["orterun", "orted", "prte", "prted", "prterun", "hydra_pmi_proxy"];
 
@@ -29,10 +33,12 @@ impl Library {
                 Error(format!("cannot load {VARIABLE}: {reason}; set it to the path of libmpi.so"))
             });
         }
-        let names = match launcher {
-            Launcher::OpenMpi => &NAMES[..1],
-            Launcher::Hydra | Launcher::Pmi => &NAMES[1..],
-            Launcher::Pmix => &NAMES[..],
+        let families: &[&[&str]] = match launcher {
+            Launcher::OpenMpi => &[OPEN_MPI],
+            Launcher::Hydra => &[MPICH],
+            Launcher::Pmi => &[MPICH, CRAY],
+            Launcher::Pmix => &[OPEN_MPI, MPICH],
+            Launcher::Pals => &[CRAY, MPICH],
             Launcher::PlainSrun => {
                 return Err(Error(
                     "srun started several tasks that cannot find each other; \
@@ -41,7 +47,10 @@ impl Library {
                 ));
             }
         };
-        let installed = library_folders()
+        let names = families.concat();
+        // On a Cray, the system's loader knows the MPI that belongs to the launcher.
+        let folders = if launcher == Launcher::Pals { Vec::new() } else { library_folders() };
+        let installed = folders
             .into_iter()
             .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
             .filter(|path| path.exists());
@@ -88,7 +97,8 @@ fn library_folders() -> Vec<PathBuf> {
             .collect(),
     };
     let prefixes = programs.iter().filter_map(|program| program.parent()?.parent());
-    prefixes.flat_map(|prefix| [prefix.join("lib"), prefix.join("lib64")]).collect()
+    // The last is Intel's.
+    prefixes.flat_map(|prefix| ["lib", "lib64", "lib/release"].map(|it| prefix.join(it))).collect()
 }
 
 /// The nearest ancestor that is an MPI's own program: scripts may stand between it and a rank.

@@ -2,10 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use crate::Error;
 use crate::abi::{Abi, Constants};
+use crate::cores::Mask;
 use crate::library::Library;
 
 /// Of the empty message by which a rank says that it has failed.
@@ -42,6 +44,7 @@ functions! {
     MPI_Comm_size(H, &mut c_int);
     MPI_Comm_split_type(H, c_int, c_int, H, &mut H);
     MPI_Comm_free(&mut H);
+    MPI_Allreduce(In, Out, c_int, H, H, H);
     MPI_Ibarrier(H, &mut H);
     MPI_Iallreduce(In, Out, c_int, H, H, H, &mut H);
     MPI_Ibcast(Out, c_int, H, c_int, H, &mut H);
@@ -60,6 +63,15 @@ pub enum Collective<'a> {
     AllGather { mine: &'a [u8], all: &'a mut [u8] },
 }
 
+/// How a rank waits for a sum. All must choose alike, as MPI does not match one call with the other.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wait {
+    /// `MPI_Allreduce`, which has an MPI's tuned algorithms, but may spin on its core.
+    Block,
+    /// `MPI_Iallreduce`.
+    Poll,
+}
+
 /// A process's place among others.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
@@ -69,11 +81,13 @@ pub(crate) struct Place {
 
 /// A running MPI, whatever its type of handle.
 pub(crate) trait Session: Send + Sync {
-    /// Among all ranks, and among those of this node.
-    fn places(&self) -> Result<(Place, Place), Error>;
+    /// Among all ranks, and among those of this node, with the masks of those.
+    fn places(&self, own: &Mask) -> Result<(Place, Place, Vec<Mask>), Error>;
     /// # Safety
     /// The buffers must have the lengths that the collective needs among the world's ranks.
-    unsafe fn perform(&self, collective: Collective) -> Result<(), Error>;
+    unsafe fn perform(&self, collective: Collective, wait: Wait) -> Result<(), Error>;
+    /// Lets no more blocking calls start, and says whether MPI is free for this thread to call.
+    fn stop_blocking(&self) -> bool;
     fn announce_failure_to(&self, rank: usize);
     fn has_announced_failure(&self, rank: usize) -> bool;
     fn abort(&self, status: c_int);
@@ -91,12 +105,14 @@ struct Running<H> {
     /// One thread at a time may call MPI, and none after it is finalised, when this is `None`.
     functions: Mutex<Option<Functions<H>>>,
     constants: Constants<H>,
+    is_ending: AtomicBool,
 }
 
 impl<H: Copy + Default> Running<H> {
     fn start(library: &Library, constants: Constants<H>) -> Result<Self, Error> {
         let Constants { world, errors_return, thread_serialized, .. } = constants;
-        let running = Self { functions: Mutex::new(Some(Functions::load(library)?)), constants };
+        let functions = Mutex::new(Some(Functions::load(library)?));
+        let running = Self { functions, constants, is_ending: AtomicBool::new(false) };
         let mut provided = 0;
         // SAFETY: the program's arguments may be null.
         running.call("MPI_Init_thread", |mpi| unsafe {
@@ -141,8 +157,42 @@ impl<H: Copy + Default> Running<H> {
         Ok(Place { rank: rank as usize, size: size as usize })
     }
 
-    /// MPICH's own waiting never gives up the core, which starves the awaited rank when ranks
-    /// outnumber cores. Polling also lets another thread in to end the job.
+    /// # Safety
+    /// `values` must point to `count` numbers of this `kind`.
+    unsafe fn sum(&self, values: Out, count: c_int, kind: H, wait: Wait) -> Result<(), Error> {
+        let Constants { world, sum, in_place, .. } = self.constants;
+        let mut request = H::default();
+        let name = if wait == Wait::Block { "MPI_Allreduce" } else { "MPI_Iallreduce" };
+        let mut is_done = false;
+        // SAFETY: the caller vouches for the values, which are borrowed until the wait is over.
+        self.call(name, |mpi| unsafe {
+            match wait {
+                Wait::Poll => (mpi.MPI_Iallreduce)(
+                    in_place as In,
+                    values,
+                    count,
+                    kind,
+                    sum,
+                    world,
+                    &mut request,
+                ),
+                // Read under the lock, so that a thread which has found MPI free is never shut out.
+                Wait::Block if self.is_ending.load(Ordering::SeqCst) => 0,
+                Wait::Block => {
+                    is_done = true;
+                    (mpi.MPI_Allreduce)(in_place as In, values, count, kind, sum, world)
+                }
+            }
+        })?;
+        match wait {
+            Wait::Poll => self.wait(request),
+            Wait::Block if is_done => Ok(()),
+            Wait::Block => Err(Error("another thread is ending the job".into())),
+        }
+    }
+
+    /// An MPI's own waiting may never give up the core, which starves the awaited rank when the two
+    /// share one. Polling also lets another thread in to end the job.
     fn wait(&self, mut request: H) -> Result<(), Error> {
         let mut done = 0;
         loop {
@@ -165,39 +215,46 @@ fn count(length: usize) -> Result<c_int, Error> {
 }
 
 impl<H: Copy + Default + Send + Sync> Session for Running<H> {
-    fn places(&self) -> Result<(Place, Place), Error> {
-        let Constants { world, type_shared, info_null, .. } = self.constants;
+    fn places(&self, own: &Mask) -> Result<(Place, Place, Vec<Mask>), Error> {
+        let Constants { world, byte, type_shared, info_null, .. } = self.constants;
         let mut node = H::default();
         // SAFETY: the handles are predefined.
         self.call("MPI_Comm_split_type", |mpi| unsafe {
             (mpi.MPI_Comm_split_type)(world, type_shared, 0, info_null, &mut node)
         })?;
-        let places = (self.place_in(world)?, self.place_in(node)?);
+        let (place, on_node) = (self.place_in(world)?, self.place_in(node)?);
+        let (mut masks, mut request) = (vec![*own; on_node.size], H::default());
+        let (from, to, part) = (own.as_ptr().cast(), masks.as_mut_ptr().cast(), count(own.len())?);
+        // SAFETY: there is room for a mask from each rank of the node, until the wait is over.
+        self.call("MPI_Iallgather", |mpi| unsafe {
+            (mpi.MPI_Iallgather)(from, part, byte, to, part, byte, node, &mut request)
+        })?;
+        self.wait(request)?;
         // SAFETY: the communicator was made above, and is not used again.
         self.call("MPI_Comm_free", |mpi| unsafe { (mpi.MPI_Comm_free)(&mut node) })?;
-        Ok(places)
+        Ok((place, on_node, masks))
     }
 
-    unsafe fn perform(&self, collective: Collective) -> Result<(), Error> {
-        let Constants { world, byte, float, double, sum, in_place, .. } = self.constants;
+    unsafe fn perform(&self, collective: Collective, wait: Wait) -> Result<(), Error> {
+        let Constants { world, byte, float, double, .. } = self.constants;
         let mut request = H::default();
         let started = &mut request;
         // SAFETY: the caller vouches for the lengths, and the buffers are borrowed until the wait is over.
         unsafe {
-            let mut all_reduce = |values: Out, count, kind| {
-                self.call("MPI_Iallreduce", |mpi| {
-                    (mpi.MPI_Iallreduce)(in_place as In, values, count, kind, sum, world, started)
-                })
-            };
             match collective {
                 Collective::Barrier => {
                     self.call("MPI_Ibarrier", |mpi| (mpi.MPI_Ibarrier)(world, started))
                 }
                 Collective::SumF32(values) => {
-                    all_reduce(values.as_mut_ptr().cast(), count(values.len())?, float)
+                    return self.sum(values.as_mut_ptr().cast(), count(values.len())?, float, wait);
                 }
                 Collective::SumF64(values) => {
-                    all_reduce(values.as_mut_ptr().cast(), count(values.len())?, double)
+                    return self.sum(
+                        values.as_mut_ptr().cast(),
+                        count(values.len())?,
+                        double,
+                        wait,
+                    );
                 }
                 Collective::Broadcast { root, bytes } => {
                     let (count, bytes) = (count(bytes.len())?, bytes.as_mut_ptr().cast());
@@ -215,6 +272,11 @@ impl<H: Copy + Default + Send + Sync> Session for Running<H> {
             }?;
         }
         self.wait(request)
+    }
+
+    fn stop_blocking(&self) -> bool {
+        self.is_ending.store(true, Ordering::SeqCst);
+        !matches!(self.functions.try_lock(), Err(TryLockError::WouldBlock))
     }
 
     fn announce_failure_to(&self, rank: usize) {

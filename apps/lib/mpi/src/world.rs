@@ -6,13 +6,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::abi::{self, Abi};
 use crate::launch::Launch;
 use crate::library::{Library, VARIABLE};
-use crate::session::{self, Collective, Place, Session};
-use crate::{Error, failure};
+use crate::session::{self, Collective, Place, Session, Wait};
+use crate::{Error, cores, failure};
+
+/// In bytes. A smaller sum gains less from a tuned algorithm than one lost time slice costs.
+const LARGE_SUM: usize = 1 << 20;
 
 /// All ranks of the job. Each must call the same collectives in the same order, with buffers of the same length.
 pub struct World {
     place: Place,
     on_node: Place,
+    cores: usize,
+    /// Whether ranks outnumber their cores on any node.
+    is_crowded: bool,
     pub(crate) session: Option<Box<dyn Session>>,
     library: Option<String>,
     bytes_sent: AtomicU64,
@@ -40,14 +46,24 @@ impl World {
     /// A world of one rank, which needs no MPI.
     pub fn alone() -> Self {
         let place = Place { rank: 0, size: 1 };
-        Self { place, on_node: place, session: None, library: None, bytes_sent: AtomicU64::new(0) }
+        Self {
+            place,
+            on_node: place,
+            cores: cores::available(),
+            is_crowded: false,
+            session: None,
+            library: None,
+            bytes_sent: AtomicU64::new(0),
+        }
     }
 
     pub(crate) fn join(launch: &Launch) -> Result<Self, Error> {
         let library = Library::find(launch.launcher)?;
         let version = abi::version(&library)?;
         let session = session::start(&library, Abi::of(&library, &version)?)?;
-        let (place, on_node) = session.places()?;
+        // Only now, since an MPI may bind a rank as it starts.
+        let mask = cores::own_mask();
+        let (place, on_node, masks) = session.places(&mask)?;
         if let Some(started) = launch.size.filter(|&started| started != place.size) {
             session.finalize()?;
             return Err(Error(format!(
@@ -59,7 +75,19 @@ impl World {
                 place.size,
             )));
         }
-        Ok(Self { place, on_node, session: Some(session), library: Some(version), ..Self::alone() })
+        let share = cores::share(cores::available(), &mask, &masks);
+        let mut crowded = [f32::from(share == 0)];
+        // SAFETY: every rank gives one value.
+        unsafe { session.perform(Collective::SumF32(&mut crowded), Wait::Poll) }?;
+        Ok(Self {
+            place,
+            on_node,
+            cores: share.max(1),
+            is_crowded: crowded[0] > 0.0,
+            session: Some(session),
+            library: Some(version),
+            bytes_sent: AtomicU64::new(0),
+        })
     }
 
     /// This rank's number, from 0.
@@ -82,6 +110,12 @@ impl World {
         self.on_node.size
     }
 
+    /// How many threads this rank has cores for, at least 1: those that it is bound to, divided
+    /// among the ranks that are bound to them too.
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
     /// The name and version of the MPI in use, if there is one.
     pub fn library(&self) -> Option<&str> {
         self.library.as_deref()
@@ -94,22 +128,31 @@ impl World {
 
     /// Waits until every rank is here.
     pub fn barrier(&self) -> Result<(), Error> {
-        self.perform(Collective::Barrier)
+        self.perform(Collective::Barrier, Wait::Poll)
     }
 
     /// Replaces each value with its sum over the ranks.
+    ///
+    /// From 1 MiB on this is `MPI_Allreduce`, unless ranks outnumber cores. Otherwise it is
+    /// `MPI_Iallreduce`, during which a rank gives its core to others.
     pub fn all_reduce_sum<T: Summable>(&self, values: &mut [T]) -> Result<(), Error> {
-        self.perform(T::sum_of(values))
+        let blocks = size_of_val(values) >= LARGE_SUM && !self.is_crowded;
+        self.perform(T::sum_of(values), if blocks { Wait::Block } else { Wait::Poll })
+    }
+
+    /// The same sum, always by `MPI_Allreduce`, which is the call that benchmarks quote.
+    pub fn all_reduce_sum_blocking<T: Summable>(&self, values: &mut [T]) -> Result<(), Error> {
+        self.perform(T::sum_of(values), Wait::Block)
     }
 
     /// Gives every rank the bytes of `root`.
     pub fn broadcast(&self, root: usize, bytes: &mut [u8]) -> Result<(), Error> {
-        self.perform(Collective::Broadcast { root, bytes })
+        self.perform(Collective::Broadcast { root, bytes }, Wait::Poll)
     }
 
     /// Fills `all` with each rank's `mine`, in the order of the ranks.
     pub fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<(), Error> {
-        self.perform(Collective::AllGather { mine, all })
+        self.perform(Collective::AllGather { mine, all }, Wait::Poll)
     }
 
     /// Prints `message` as an error, and ends every rank with status 1.
@@ -123,7 +166,7 @@ impl World {
         self.session.as_ref().map_or(Ok(()), |session| session.finalize())
     }
 
-    fn perform(&self, collective: Collective) -> Result<(), Error> {
+    fn perform(&self, collective: Collective, wait: Wait) -> Result<(), Error> {
         self.check(&collective)?;
         let sent = match &collective {
             Collective::Barrier => 0,
@@ -139,7 +182,7 @@ impl World {
             | (_, Collective::AllGather { mine: [], .. }) => {}
             (Some(session), collective) => {
                 // SAFETY: the lengths were checked against the world's size.
-                unsafe { session.perform(collective) }?;
+                unsafe { session.perform(collective, wait) }?;
                 self.bytes_sent.fetch_add(sent as u64, Ordering::Relaxed);
             }
             (None, Collective::AllGather { mine, all }) => all.copy_from_slice(mine),

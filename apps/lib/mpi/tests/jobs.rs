@@ -2,14 +2,15 @@
 //!
 //! `XRUN_TEST_MPIEXEC` replaces Debian's two launchers with another command line, such as `srun --mpi=pmix`.
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, thread};
 
 use xrun_mpi::World;
-use xrun_testing::{MPIS, finish, launch};
+use xrun_testing::{Folder, MPIS, finish, launch, watched_mpis};
 
 const IS_RANK: &str = "XRUN_TEST_IS_RANK";
+const ONLY_THIS_TEST: &str = "--exact --include-ignored --nocapture";
 
 type Program = fn(&World) -> Result<(), Box<dyn std::error::Error>>;
 
@@ -27,8 +28,7 @@ impl Job {
         }
         let (test, mut job) = (thread::current(), launch(launcher));
         job.arg(env::current_exe().unwrap()).arg(test.name().unwrap()).env(IS_RANK, "1");
-        let (status, stdout, stderr) =
-            finish(job.args(["--exact", "--include-ignored", "--nocapture"]));
+        let (status, stdout, stderr) = finish(job.args(ONLY_THIS_TEST.split(' ')));
         Self { status, output: stdout + &stderr }
     }
 
@@ -172,6 +172,126 @@ fn a_panic_on_another_thread_ends_the_job() {
         Ok(world.barrier()?)
     }) {
         job.assert_fails_saying_once("a worker broke");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn an_error_ends_ranks_that_block_in_a_sum() {
+    for job in Job::under_each_mpi(2, |world| match world.rank() {
+        0 => Ok(world.all_reduce_sum_blocking(&mut [1.0_f32])?),
+        _ => Err("no data".into()),
+    }) {
+        job.assert_fails_saying_once("error: rank 1: no data\n");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_killed_rank_ends_ranks_that_block_in_a_sum() {
+    for job in Job::under_each_mpi(2, |world| {
+        if world.rank() == 1 {
+            println!("last words");
+            thread::sleep(Duration::from_millis(200));
+            Command::new("sh").args(["-c", "kill -9 $PPID"]).status()?;
+        }
+        Ok(world.all_reduce_sum_blocking(&mut [1.0_f32])?)
+    }) {
+        job.assert_fails_saying_once("last words");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_panic_ends_the_job_while_another_thread_blocks_in_a_sum() {
+    for job in Job::under_each_mpi(2, |world| {
+        if world.rank() == 1 {
+            loop {
+                thread::park();
+            }
+        }
+        thread::spawn(|| {
+            thread::sleep(Duration::from_millis(200));
+            panic!("a worker broke")
+        });
+        Ok(world.all_reduce_sum_blocking(&mut [1.0_f32])?)
+    }) {
+        job.assert_fails_saying_once("a worker broke");
+    }
+}
+
+/// Runs two ranks, of which `first` stands before rank 0's program and `second` before rank 1's.
+fn two_ranks(mpi: &str, [first, second]: [&str; 2], program: Program) -> Job {
+    let (me, test) = (env::current_exe().unwrap(), thread::current());
+    let rank_0 = format!("{first} {} {} {ONLY_THIS_TEST}", me.display(), test.name().unwrap());
+    Job::run(&format!("{mpi} -n 1 {rank_0} : -n 1 {second}"), program)
+}
+
+/// A program that prints how many cores each rank has.
+fn count_cores(world: &World) -> Result<(), Box<dyn std::error::Error>> {
+    let mut all = vec![0; world.size()];
+    world.all_gather(&[world.cores() as u8], &mut all)?;
+    println!("cores: {all:?}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs Open MPI, MPICH, and CPUs 0 and 1"]
+fn ranks_divide_the_cores_that_they_have_in_common_and_get_at_least_one() {
+    for mpi in MPIS {
+        let (both, other) = ("taskset -c 0,1", "taskset -c 1");
+        two_ranks(mpi, [both, both], count_cores).assert_succeeds_saying("cores: [1, 1]");
+        two_ranks(mpi, [other, other], count_cores).assert_succeeds_saying("cores: [1, 1]");
+        Job::run(&format!("{mpi} -n 1 {both}"), count_cores).assert_succeeds_saying("cores: [2]");
+    }
+}
+
+#[test]
+#[ignore = "needs cc, Open MPI, MPICH, and CPUs 0 and 1"]
+fn a_large_sum_blocks_unless_any_rank_lacks_a_core() {
+    let folder = Folder::empty();
+    for (mpi, watch) in watched_mpis(&folder) {
+        let blocking_sums = |cpus: [&str; 2]| {
+            let [first, second] = cpus.map(|cpus| format!("{watch} taskset -c {cpus}"));
+            let job = two_ranks(mpi, [&first, &second], |world| {
+                for length in [1000, 300_000] {
+                    let mut values = vec![1.0_f32; length];
+                    world.all_reduce_sum(&mut values)?;
+                    assert!(values.iter().all(|&sum| sum == 2.0));
+                }
+                Ok(())
+            });
+            assert_eq!(job.status, Some(0), "{job:?}");
+            ["MPI_Allreduce of 1000", "MPI_Allreduce of 300000"]
+                .map(|call| job.output.matches(call).count())
+        };
+        // Bound to a core each, they have as many as when they share two.
+        assert_eq!([blocking_sums(["0", "1"]), blocking_sums(["0,1", "0,1"])], [[0, 2]; 2]);
+        assert_eq!([blocking_sums(["0", "0"]), blocking_sums(["0", "0,1"])], [[0, 0]; 2]);
+    }
+}
+
+#[test]
+#[ignore = "needs cc and MPICH"]
+fn a_cray_launcher_gets_crays_library_though_another_is_installed() {
+    // Cray's is an MPICH with another name and banner.
+    let banner = r#"
+        #include <string.h>
+        int MPI_Get_library_version(char *text, int *length) {
+            *length = strlen(strcpy(text, "MPI VERSION    : CRAY MPICH version 8.1.28.15 (ANL base 3.4a2)\nMPI BUILD"));
+            return 0;
+        }"#;
+    for name in ["libmpi_cray.so.12", "libmpi_gnu.so.12"] {
+        let folder = Folder::empty();
+        let path = folder.build_library(name, banner, "libmpich.so.12").root().display();
+        let pals = format!("env -u MPI_LOCALNRANKS PALS_RANKID=0 LD_LIBRARY_PATH={path}");
+        Job::run(&format!("{} -n 2 {pals}", MPIS[1]), |world| {
+            println!("{} ranks of {:?}", world.size(), world.library());
+            Ok(())
+        })
+        .assert_succeeds_saying(
+            r#"2 ranks of Some("CRAY MPICH version 8.1.28.15 (ANL base 3.4a2)")"#,
+        );
     }
 }
 

@@ -54,6 +54,15 @@ impl Folder {
         self.write(name, object.to_string())
     }
 
+    /// Compiles C into a shared library, which gets all that it does not define from `base`.
+    pub fn build_library(&self, name: &str, source: &str, base: &str) -> &Folder {
+        let mut cc = std::process::Command::new("cc");
+        cc.args(["-shared", "-fPIC", "library.c", "-o", name, "-Wl,--no-as-needed"]);
+        self.write("library.c", source);
+        crate::succeed(cc.arg(format!("-l:{base}")).current_dir(self.root()));
+        self
+    }
+
     /// One with copies of the files under `source`.
     pub fn copy_of(source: &Path) -> Folder {
         let folder = Folder::empty();

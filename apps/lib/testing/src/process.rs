@@ -2,9 +2,27 @@
 
 use std::process::{Command, Output};
 
+use crate::Folder;
+
 /// Debian's two launchers, to be followed by `-n RANKS`.
 pub const MPIS: [&str; 2] =
     ["mpiexec.openmpi --allow-run-as-root --oversubscribe", "mpiexec.mpich"];
+
+/// Each of [`MPIS`], and the words that make a rank print its every `MPI_Allreduce` on stderr.
+pub fn watched_mpis(folder: &Folder) -> [(&'static str, String); 2] {
+    let source = r#"
+        #include <stdio.h>
+        int PMPI_Allreduce(void *, void *, int, void *, void *, void *);
+        int MPI_Allreduce(void *from, void *to, int count, void *type, void *op, void *group) {
+            fprintf(stderr, "MPI_Allreduce of %d\n", count);
+            return PMPI_Allreduce(from, to, count, type, op, group);
+        }"#;
+    [(MPIS[0], "libmpi.so.40"), (MPIS[1], "libmpich.so.12")].map(|(mpi, library)| {
+        let name = format!("watched-{library}");
+        let path = folder.build_library(&name, source, library).path(&name);
+        (mpi, format!("env XRUN_MPI_LIBRARY={}", path.display()))
+    })
+}
 
 /// A launcher's words, if any, to which a program's are yet to be added. A job that hangs is ended.
 pub fn launch(launcher: &str) -> Command {

@@ -32,16 +32,33 @@ pub fn read(folder: &Path) -> Result<ImageSet, Error> {
     let folder =
         if inner.is_dir() && !folder.join(TRAIN_FILES[0]).exists() { &inner } else { folder };
     let (mut train, mut test) = (Images::default(), Images::default());
-    for name in TRAIN_FILES.into_iter().chain([TEST_FILE]) {
-        let (path, images) =
-            (folder.join(name), if name == TEST_FILE { &mut test } else { &mut train });
-        append(folder, &path, images).map_err(Error::of(&path))?;
+    let mut counts = Vec::new();
+    for path in TRAIN_FILES.map(|name| folder.join(name)) {
+        counts.push((append(folder, &path, &mut train).map_err(Error::of(&path))?, path));
     }
+    let most = counts.iter().map(|&(count, _)| count).max().unwrap_or(0);
+    for (count, path) in &counts {
+        check_count(*count, most).map_err(Error::of(path))?;
+    }
+    let path = folder.join(TEST_FILE);
+    append(folder, &path, &mut test).map_err(Error::of(&path))?;
     let (description, classes) = (Kind::Cifar.describe(folder), CLASSES.into());
     Ok(ImageSet { description, height: SIDE, width: SIDE, channels: 3, classes, train, test })
 }
 
-fn append(folder: &Path, path: &Path, images: &mut Images) -> anyhow::Result<()> {
+/// A batch has no header, so one that is cut between two records shows only beside the others. They
+/// may differ by what is left over when a set is split in five.
+fn check_count(count: usize, most: usize) -> anyhow::Result<()> {
+    ensure!(
+        most - count < TRAIN_FILES.len(),
+        "cut short: it ends after image {count}, and another training batch has {most}; \
+         unpack it again, or split your own set evenly"
+    );
+    Ok(())
+}
+
+/// Gives the number of images in the file.
+fn append(folder: &Path, path: &Path, images: &mut Images) -> anyhow::Result<usize> {
     if !path.exists() {
         let pickles = ["data_batch_1", "cifar-10-batches-py", "cifar-10-python.tar.gz"];
         let cause = match pickles.into_iter().find(|name| folder.join(name).exists()) {
@@ -67,5 +84,5 @@ fn append(folder: &Path, path: &Path, images: &mut Images) -> anyhow::Result<()>
             images.pixels.extend_from_slice(&[0, PLANE, 2 * PLANE].map(|plane| planes[plane + at]));
         }
     }
-    Ok(())
+    Ok(records.len())
 }

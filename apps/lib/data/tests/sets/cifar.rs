@@ -50,6 +50,21 @@ fn a_bad_batch_is_named_with_its_fault() {
 }
 
 #[test]
+fn a_training_batch_cut_between_records_is_refused_and_an_uneven_split_is_not() {
+    let with = |counts: [usize; 5]| {
+        let folder = set("");
+        for (number, count) in (1..).zip(counts) {
+            folder.write(&format!("data_batch_{number}.bin"), record(0).repeat(count));
+        }
+        folder
+    };
+    let fault = "cut short: it ends after image 1, and another training batch has 6";
+    refuses(&with([1, 6, 6, 6, 6]), read, &format!("data_batch_1.bin: {fault}"));
+    refuses(&with([6, 6, 6, 6, 1]), read, &format!("data_batch_5.bin: {fault}"));
+    assert_eq!(read(with([6, 6, 6, 6, 2]).root()).unwrap().train.len(), 26);
+}
+
+#[test]
 fn damage_never_causes_a_panic() {
     assert_survives_damage(&set(""), read, assert_whole_images);
 }

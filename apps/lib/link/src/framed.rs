@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use crate::backoff::Backoff;
@@ -40,6 +40,9 @@ pub struct Framed {
     /// Dropping it stops the heart.
     _heart: Option<mpsc::Sender<()>>,
 }
+
+/// Lets another thread end a [`Framed`]'s connection.
+pub struct Closer(Weak<Shared>);
 
 /// What the thread that sends heartbeats also uses.
 struct Shared {
@@ -82,6 +85,11 @@ impl Framed {
             self._heart = Some(heart);
         }
         Ok(self)
+    }
+
+    /// A way to end the connection while another thread waits on it.
+    pub fn closer(&self) -> Closer {
+        Closer(Arc::downgrade(&self.shared))
     }
 
     /// Writes the outbox and then `body`, which together end with a whole frame.
@@ -151,6 +159,16 @@ impl Channel for Framed {
     fn check_peer(&self) -> Result<()> {
         let hung_up = poll(self.shared.pipe.socket(), None, Duration::ZERO)?;
         if hung_up { Err(LinkError::Closed) } else { Ok(()) }
+    }
+}
+
+impl Closer {
+    /// Both ends then find the connection [closed](LinkError::Closed).
+    pub fn close(self) {
+        if let Some(shared) = self.0.upgrade() {
+            // It fails only if the connection has ended already.
+            let _ = rustix::net::shutdown(shared.pipe.socket(), rustix::net::Shutdown::Both);
+        }
     }
 }
 

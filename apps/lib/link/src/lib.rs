@@ -25,6 +25,6 @@ pub use channel::{Channel, LinkError, MOST_FRAME_BYTES, Result, Wait};
 pub use config::{Config, ConfigError, Switches};
 pub use emulator::{Emulation, Timestamp};
 pub use endpoint::{Endpoint, Transport};
-pub use framed::Framed;
+pub use framed::{Closer, Framed};
 pub use listener::{ListenError, Listener};
 pub use token::{TOKEN_VARIABLE, Token};

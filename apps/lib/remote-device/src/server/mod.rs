@@ -1,13 +1,12 @@
 //! Lends a device to each client that connects.
 
 mod launch_queue;
+mod pending;
 mod session;
 mod virtual_device;
 
 use std::convert::Infallible;
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::time::Duration;
 
 use xrun_engine::device::{self, Device};
@@ -18,10 +17,9 @@ use xrun_link::{
 
 use crate::message::greeting::{self, Facts, GreetingError, Hello, Opened, Verdict};
 use crate::message::post;
+use pending::{Pending, Slot};
 use session::Session;
 
-/// The most connections that may be open without having greeted the server.
-const MOST_PENDING: usize = 64;
 /// Keeps a lasting failure to accept, such as a lack of descriptors, from filling the log.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// As much as a local program's main thread has, since GPU libraries run on it.
@@ -51,18 +49,15 @@ impl Server {
         open: impl Fn() -> device::Result<Box<dyn Device>> + Sync,
         log: impl Fn(&str) + Sync,
     ) -> ! {
-        let (open, log, pending) = (&open, &log, Arc::new(()));
+        let (open, log, pending) = (&open, &log, Pending::default());
         std::thread::scope(|scope| {
             let start = |number: u64| {
                 let (channel, origin) = self.listener.accept()?;
-                if Arc::strong_count(&pending) > MOST_PENDING {
-                    return Err(io::Error::other("too many others have yet to greet").into());
-                }
-                let pending_slot = pending.clone();
+                let slot = pending.enter(number, channel.closer());
                 let thread = std::thread::Builder::new().name(format!("client {number}"));
                 thread.stack_size(STACK_BYTES).spawn_scoped(scope, move || {
                     log(&format!("client {number} connected from {origin}"));
-                    let visit = AssertUnwindSafe(|| self.serve(channel, pending_slot, open));
+                    let visit = AssertUnwindSafe(|| self.serve(channel, slot, open));
                     let end = match catch_unwind(visit) {
                         Ok(Err(GreetingError::Link(LinkError::Closed))) => "left".into(),
                         Ok(Err(error)) => format!("was dropped: {error}"),
@@ -86,11 +81,16 @@ impl Server {
     fn serve(
         &self,
         mut channel: Framed,
-        pending_slot: Arc<()>,
+        slot: Slot,
         open: &dyn Fn() -> device::Result<Box<dyn Device>>,
     ) -> Result<Infallible, GreetingError> {
-        let emulation = self.admit(&mut channel)?;
-        drop(pending_slot);
+        let admission = self.admit(&mut channel);
+        if !slot.release() {
+            return Err(GreetingError::Refused(
+                "it had yet to greet, and others were waiting".into(),
+            ));
+        }
+        let emulation = admission?;
         let channel = &mut *Emulation::apply(emulation, channel.trust()?);
         match open() {
             Ok(device) => {

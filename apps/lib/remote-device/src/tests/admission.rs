@@ -1,14 +1,17 @@
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use xrun_engine::device::Device;
-use xrun_link::{Config, Timestamp, Token};
+use xrun_link::{Channel, Config, LinkError, Timestamp, Token, Wait};
 
 use super::spy::Spy;
 use super::{SHM, Served, TCP, own_config, parse};
 use crate::message::greeting::{self, MAGIC, VERSION, Verdict};
 use crate::message::{encode, post};
 use crate::{Remote, Server};
+
+const DISPLACED: &str = "was dropped: it had yet to greet, and others were waiting";
 
 fn refusal(config: &Config) -> String {
     Remote::connect(config).err().unwrap().to_string()
@@ -88,12 +91,27 @@ fn clients_that_have_yet_to_greet_are_limited_in_size_time_and_number() {
 
     let mut admitted = served.client();
     let _mute: Vec<_> = (0..65).map(|_| socket(&served)).collect();
-    assert_eq!(served.departure(), "client 67 was turned away: too many others have yet to greet");
+    assert_eq!(served.departure(), format!("client 3 {DISPLACED}"));
     admitted.synchronize().unwrap();
     for _ in 0..64 {
         assert!(served.departure().ends_with("was dropped: it has stopped answering"));
     }
     served.client().synchronize().unwrap();
+}
+
+#[test]
+fn silent_connections_make_way_for_a_client_that_greets() {
+    for text in [SHM, TCP] {
+        let served = Served::new(text);
+        let mut mute: Vec<_> = (0..70).map(|_| served.config.endpoint.connect().unwrap()).collect();
+        let mut client = served.client();
+        client.synchronize().unwrap();
+        let departures = BTreeSet::from_iter((0..7).map(|_| served.departure()));
+        assert!(departures.into_iter().eq((1..=7).map(|it| format!("client {it} {DISPLACED}"))));
+        // Shared memory still carries the server's refusal.
+        let end = (0..2).find_map(|_| mute[0].advance(Wait::WhilePeerLives).err());
+        assert!(matches!(end, Some(LinkError::Closed)), "{end:?}");
+    }
 }
 
 #[test]

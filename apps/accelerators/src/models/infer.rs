@@ -1,6 +1,7 @@
 //! The forward pass by itself: timed, or to see how good trained weights are.
 
 use anyhow::{Result, ensure};
+use xrun_cli::Precision;
 use xrun_engine::{Engine, Graph, StepId};
 use xrun_mpi::World;
 use xrun_nn::{Norm, Scope};
@@ -45,9 +46,14 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
     let kind = if common.data.is_some() { "given" } else { "held-out" };
     let score = score(&bench, &mut engine, step, &set, kind)?;
     engine.run(step)?;
+    // Only f16 has a smaller range than f32.
+    let advice = match bench.precision {
+        Precision::F16 => "try --precision bf16 or f32",
+        _ => "check the weights, and the scale of the data",
+    };
     for output in 0..outputs {
         let is_finite = engine.read::<f32>(&output_name(output))?.iter().all(|x| x.is_finite());
-        ensure!(is_finite, "the outputs are not finite; try --precision bf16 or f32");
+        ensure!(is_finite, "the outputs are not finite; {advice}");
     }
     bench.say_ready(&engine, step)?;
     let timed = bench.time(&mut engine, |engine, round| {

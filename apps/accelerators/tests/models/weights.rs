@@ -44,6 +44,21 @@ fn weights_of_another_model_size_or_format_are_refused() {
 }
 
 #[test]
+fn weights_that_are_not_finite_are_named_and_the_precision_is_not_blamed() {
+    let (folder, file) = (&Folder::empty(), include_bytes!("format_1/braggnn.safetensors"));
+    let infer = format!("infer {BRAGGNN} --batch 8 --steps 1 --weights w");
+    for value in [f32::NAN, f32::NEG_INFINITY] {
+        folder.write("w", [&file[..file.len() - 4], &value.to_le_bytes()].concat());
+        refuses(folder, &infer, "w: the tensor `");
+        refuses(folder, &infer, &format!("` holds {value}; the file is damaged"));
+    }
+    let data = 8 + u64::from_le_bytes(*file.first_chunk().unwrap()) as usize;
+    let huge = 1e30_f32.to_le_bytes().repeat((file.len() - data) / 4);
+    folder.write("w", [&file[..data], &huge].concat());
+    refuses(folder, &infer, "the outputs are not finite; check the weights");
+}
+
+#[test]
 fn a_bad_place_to_save_is_refused_before_training_and_a_failure_keeps_the_old_file() {
     let folder = &Folder::empty();
     refuses(folder, "train uno --seconds 999 --save no/w", "cannot write no/w");

@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let latents = bench.engine.read::<f32>(pipeline::LATENTS)?;
     ensure!(
         latents.iter().chain(&pixels).all(|value| value.is_finite()),
-        "the image is not finite; the weights or the noise hold NaN, or --guidance is far too high"
+        "the image is not finite; the noise holds NaN, the weights are damaged, or --guidance is far too high"
     );
 
     let mut digests = Vec::new();

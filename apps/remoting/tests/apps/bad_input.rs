@@ -77,7 +77,7 @@ fn a_path_that_is_no_folder_is_not_taken_for_a_name_on_the_hub() {
 }
 
 #[test]
-fn weights_that_give_nan_are_an_error_rather_than_a_text() {
+fn weights_that_hold_nan_are_named_rather_than_giving_a_text() {
     for (name, tensor) in
         [("gpt2", "transformer.ln_f.bias"), ("bert", "cls.predictions.transform.LayerNorm.bias")]
     {
@@ -89,7 +89,11 @@ fn weights_that_give_nan_are_an_error_rather_than_a_text() {
             bytes[8 + length + info.data_offsets.0..][..2].fill(0xff);
             fs::write(path, bytes).unwrap();
         }
-        refuses(app(name, 1, model.root()).args(["--prompt", "a [MASK]"]), &["give NaN"]);
+        let fault = format!("{}` holds NaN", tensor.trim_start_matches("transformer."));
+        refuses(
+            app(name, 1, model.root()).args(["--prompt", "a [MASK]"]),
+            &[".safetensors: ", &fault],
+        );
     }
 }
 

@@ -51,11 +51,17 @@ fn train_and_infer(device: &str) -> Vec<f64> {
     let infer = || app("resnet-infer", 1, folder.root());
     assert_eq!(result(&succeed(infer().args(options))), [pytorch["class"].clone()]);
 
-    let (start, mut spoilt) =
-        (tensors["fc.bias"].data().as_ptr().addr() - bytes.as_ptr().addr(), bytes.clone());
-    spoilt[start..start + 40].fill(0xff);
-    folder.write("model.safetensors", spoilt);
-    refuses(infer().args(options), &["give NaN"]);
+    // The second is finite, but overflows.
+    for (name, value, fault) in [
+        ("fc.bias", f32::NAN, "`fc.bias` holds NaN"),
+        ("layer4.1.bn2.weight", f32::MAX, "give NaN"),
+    ] {
+        let (data, mut spoilt) = (tensors[name].data(), bytes.clone());
+        let start = data.as_ptr().addr() - bytes.as_ptr().addr();
+        spoilt.splice(start..start + data.len(), value.to_le_bytes().repeat(data.len() / 4));
+        folder.write("model.safetensors", spoilt);
+        refuses(infer().args(options), &[fault]);
+    }
 
     let newer = replaced(&bytes, r#""xrun_resnet18":"1""#, r#""xrun_resnet18":"2""#);
     folder.write("model.safetensors", newer);

@@ -69,6 +69,9 @@ pub enum WeightsError {
     /// A tensor is missing or does not fit. The text says how.
     #[error("{0}: the tensor `{1}` {2}; the file is not of this model")]
     Tensor(PathBuf, String, String),
+    /// A tensor that was to be loaded holds an infinity or NaN.
+    #[error("{0}: the tensor `{1}` holds {2}; the file is damaged, or its training diverged")]
+    Damaged(PathBuf, String, f32),
     /// The tensors could not be put in one file.
     #[error(transparent)]
     Encode(SafeTensorError),
@@ -144,19 +147,23 @@ impl Weights {
         })
     }
 
-    /// Sets the variables of a network whose graph has been compiled.
+    /// Sets the variables of a network whose graph has been compiled. All must be finite.
     pub fn load(&self, net: &Scope, engine: &mut Engine) -> Result<(), WeightsError> {
         for stored in &net.stored {
             let mut values = Vec::new();
             for part in &stored.parts {
-                let (dtype, bytes) = self.find(stored, part)?;
-                values.append(&mut match dtype {
+                let (path, dtype, bytes) = self.find(stored, part)?;
+                let mut piece: Vec<f32> = match dtype {
                     Dtype::F16 => pod_collect_to_vec(bytes).into_iter().map(f16::to_f32).collect(),
                     Dtype::BF16 => {
                         pod_collect_to_vec(bytes).into_iter().map(bf16::to_f32).collect()
                     }
                     _ => pod_collect_to_vec(bytes),
-                });
+                };
+                if let Some(&value) = piece.iter().find(|value| !value.is_finite()) {
+                    return Err(WeightsError::Damaged(path.into(), part.clone(), value));
+                }
+                values.append(&mut piece);
             }
             let [rows, columns] = stored.blocks();
             engine.write(&stored.name, &transposed(values, [columns, rows]))?;
@@ -187,7 +194,7 @@ impl Weights {
         safetensors::serialize(views, Some(metadata)).map_err(WeightsError::Encode)
     }
 
-    fn find(&self, stored: &Stored, part: &str) -> Result<(Dtype, &[u8]), WeightsError> {
+    fn find(&self, stored: &Stored, part: &str) -> Result<(&Path, Dtype, &[u8]), WeightsError> {
         let problem = |path: &Path, text| Err(WeightsError::Tensor(path.into(), part.into(), text));
         let Some((file, TensorInfo { dtype, shape, data_offsets })) = self.tensors.get(part) else {
             return match &self.files[..] {
@@ -205,7 +212,7 @@ impl Weights {
         if !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
             return problem(path, format!("holds {dtype}, where F32, F16 or BF16 is needed"));
         }
-        Ok((*dtype, &bytes[start + data_offsets.0..start + data_offsets.1]))
+        Ok((path, *dtype, &bytes[start + data_offsets.0..start + data_offsets.1]))
     }
 }
 

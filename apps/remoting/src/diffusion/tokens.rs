@@ -13,6 +13,7 @@ use tokenizers::{AddedToken, SplitDelimiterBehavior, Tokenizer};
 
 use crate::source::Source;
 
+const VOCABULARY: &str = "tokenizer/vocab.json";
 const START: &str = "<|startoftext|>";
 const END: &str = "<|endoftext|>";
 /// An English ending, a run of letters, one digit, or a run of anything else but space.
@@ -43,9 +44,9 @@ impl ClipTokenizer {
     /// From `tokenizer.json`, or else from the `vocab.json` and `merges.txt` of older models.
     pub fn open(source: &Source) -> Result<ClipTokenizer> {
         let name = "tokenizer/tokenizer.json";
-        let tokenizer = match source.optional_file(name)? {
-            Some(_) => source.tokenizer(name)?,
-            None => from_older_files(source)?,
+        let tokenizer = match source.either([name, VOCABULARY])? {
+            Some(found) if found == name => source.tokenizer(name)?,
+            _ => from_older_files(source)?,
         };
         let padding = match source.json::<Settings>("tokenizer/tokenizer_config.json")?.pad_token {
             Some(Token::Plain(content) | Token::Described { content }) => content,
@@ -75,7 +76,7 @@ impl ClipTokenizer {
 }
 
 fn from_older_files(source: &Source) -> Result<Tokenizer> {
-    let [vocabulary, merges] = ["tokenizer/vocab.json", "tokenizer/merges.txt"];
+    let [vocabulary, merges] = [VOCABULARY, "tokenizer/merges.txt"];
     let paths = [source.file(vocabulary)?, source.file(merges)?];
     // Textual inversion adds words.
     let name = "tokenizer/added_tokens.json";

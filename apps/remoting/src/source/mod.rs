@@ -19,7 +19,7 @@ const CONFIG: &str = "config.json";
 
 pub enum Source {
     Folder(PathBuf),
-    Hub(Repository),
+    Hub(Box<Repository>),
 }
 
 #[derive(Deserialize)]
@@ -36,24 +36,46 @@ struct Index {
 impl Source {
     /// A folder that exists, or else a name on the hub; `default` if the user gave neither.
     pub fn new(path: Option<&Path>, default: &str) -> Result<Source> {
-        let Some(path) = path else { return Ok(Source::Hub(Repository::new(default)?)) };
+        let Some(path) = path else { return Ok(Source::Hub(Repository::new(default)?.into())) };
         if path.is_dir() {
             return Ok(Source::Folder(path.into()));
         }
         let shown = path.display();
         ensure!(!path.exists(), "{shown} is a file; name the folder that holds the model");
         match path.to_str().filter(|name| hub::is_name(name)) {
-            Some(name) => Ok(Source::Hub(Repository::new(name)?)),
+            Some(name) => Ok(Source::Hub(Repository::new(name)?.into())),
             None => bail!("there is no folder {shown}, and a name on the hub is like {default}"),
         }
     }
 
     /// A file that the model must have.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        self.optional_file(name)?.ok_or_else(|| anyhow!("{self} has no {name}"))
+        self.find(name)?.ok_or_else(|| anyhow!("{self} has no {name}"))
     }
 
+    /// A file that the model works without.
     pub fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
+        match self {
+            Source::Folder(_) => self.find(name),
+            Source::Hub(repository) => repository.fetch_optional(name),
+        }
+    }
+
+    /// Which of two files that serve alike the model has. One that is cached goes first, so that
+    /// the hub is not asked about the other.
+    pub fn either<'a>(&self, mut names: [&'a str; 2]) -> Result<Option<&'a str>> {
+        if let Source::Hub(repository) = self {
+            names.sort_by_key(|name| !repository.is_cached(name));
+        }
+        for name in names {
+            if self.find(name)?.is_some() {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    fn find(&self, name: &str) -> Result<Option<PathBuf>> {
         match self {
             Source::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.exists())),
             Source::Hub(repository) => repository.fetch(name),
@@ -93,14 +115,19 @@ impl Source {
     pub fn weights(&self, stem: &str, rename: fn(&str) -> String) -> Result<Weights> {
         let (whole, index) =
             (format!("{stem}.safetensors"), format!("{stem}.safetensors.index.json"));
-        if let Some(path) = self.optional_file(&whole)? {
-            return Ok(Weights::open(&[path], rename)?);
+        let Some(found) = self.either([&whole, &index])? else {
+            bail!(
+                "{self} has no {whole}; weights in another format must be saved as safetensors first"
+            );
+        };
+        if found == whole {
+            return Ok(Weights::open(&[self.file(&whole)?], rename)?);
         }
-        ensure!(
-            self.optional_file(&index)?.is_some(),
-            "{self} has no {whole}; weights in another format must be saved as safetensors first"
-        );
         let shards: BTreeSet<_> = self.json::<Index>(&index)?.weight_map.into_values().collect();
+        ensure!(
+            !shards.is_empty(),
+            "in {self}, the `weight_map` of {index} is empty; fetch or save the model again"
+        );
         let folder = &stem[..stem.rfind('/').map_or(0, |slash| slash + 1)];
         let paths = shards.iter().map(|shard| self.file(&format!("{folder}{shard}")));
         Ok(Weights::open(&paths.collect::<Result<Vec<_>>>()?, rename)?)
@@ -139,10 +166,7 @@ impl std::fmt::Display for Source {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Source::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
-            Source::Hub(repository) if hub::is_offline() => {
-                write!(formatter, "the cached {} (HF_HUB_OFFLINE is set)", repository.name)
-            }
-            Source::Hub(repository) => write!(formatter, "{} on the hub", repository.name),
+            Source::Hub(repository) => repository.fmt(formatter),
         }
     }
 }

@@ -71,8 +71,16 @@ fn another_kind_of_model_or_a_missing_shard_is_named() {
 }
 
 #[test]
+fn an_index_that_lists_no_shard_is_named() {
+    let (model, index) = (copy_of("bert"), "model.safetensors.index.json");
+    model.set(index, "weight_map", json!({}));
+    refuses(&mut app("bert", 1, model.root()), &[index, "`weight_map`", "is empty"]);
+}
+
+#[test]
 fn a_path_that_is_no_folder_is_not_taken_for_a_name_on_the_hub() {
     refuses(&mut app("gpt2", 1, "./nowhere"), &["no folder ./nowhere"]);
+    refuses(app("gpt2", 1, "tiny--gpt2").env("HF_HUB_OFFLINE", "1"), &["no folder tiny--gpt2"]);
     refuses(&mut app("gpt2", 1, fixture("gpt2/model.safetensors")), &["is a file"]);
 }
 

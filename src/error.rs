@@ -24,7 +24,7 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error(transparent)]
-    Revision(#[from] revision::Error),
+    Revision(revision::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -36,6 +36,13 @@ pub enum Error {
     /// A request that cannot be met; the text says what to do instead.
     #[error("{0}")]
     Usage(String),
+}
+
+impl From<revision::Error> for Error {
+    /// Ctrl-C ends git too, which is no fault of the repository.
+    fn from(error: revision::Error) -> Self {
+        if execute::signals::interrupted() { Self::Interrupted } else { Self::Revision(error) }
+    }
 }
 
 impl Error {

@@ -84,6 +84,10 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit, Error> {
         let show = |text: &str| Ok(print(text).map(|()| Exit::Passed)?);
+        if matches!(self, Self::Run(RunOptions { against: Some(_), .. }) | Self::Bisect(_)) {
+            // SAFETY: xrun has started no thread yet.
+            unsafe { crate::revision::forget_location() };
+        }
         match self {
             Self::Run(options) => run::run(&options),
             Self::List(options) => list::run(options),

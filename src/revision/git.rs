@@ -8,8 +8,26 @@ use super::{Error, Result};
 use crate::paths::{quoted, shown};
 
 /// Git sets these for its hooks and aliases. They would lead every call to the user's repository.
-const LOCATION: [&str; 5] =
-    ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
+const LOCATION: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_PREFIX",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+];
+
+/// From now on, git finds its repository from its folder, in whatever program xrun starts.
+///
+/// # Safety
+///
+/// No other thread may be reading the environment.
+pub unsafe fn forget_location() {
+    // SAFETY: the caller vouches for it.
+    LOCATION.iter().for_each(|name| unsafe { std::env::remove_var(name) });
+}
 
 /// Git in this folder, with no hooks and no optional writes.
 pub fn git(folder: &Path) -> Command {

@@ -10,7 +10,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 pub use checkout::Checkout;
-pub use git::git;
+pub use git::{forget_location, git};
 pub use kept::{Kept, kept};
 
 use crate::paths::shown;
@@ -81,7 +81,10 @@ impl Repository {
             Some((one, other)) => self.merge_base(one, other)?,
             None => self.hash_of(name)?,
         };
-        Ok(self.log(&["-1", &hash])?.swap_remove(0))
+        // Git verifies `^main` too, which stands for all commits but those of `main`.
+        let help = "name one commit; its parent is written as in `main^`";
+        let none = || Error::new(format!("`{name}` names no commit"), help);
+        self.log(&["-1", &hash])?.pop().ok_or_else(none)
     }
 
     /// The commits that lead from `good` to `bad`, parents first, without `good` itself.

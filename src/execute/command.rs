@@ -44,7 +44,7 @@ pub(super) fn of(
     command.arg0(&words[0]).args(&words[1..]);
     command.current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root));
     command.stdin(Stdio::null());
-    command.envs(env).envs(added).env(mark, place);
+    command.envs(job.inherited.iter().cloned()).envs(env).envs(added).env(mark, place);
     if let Some(cpus) = lease.pinned_cpus(job) {
         linux::pin(&mut command, cpus);
     }

@@ -68,6 +68,8 @@ pub struct Manifest {
     pub lints: Vec<Error>,
     /// What the `xrun.toml` of its root says.
     pub settings: Settings,
+    /// What its programs inherit in place of xrun's own values of these variables.
+    pub inherited: Vec<(&'static str, String)>,
 }
 
 impl Manifest {
@@ -106,6 +108,7 @@ impl Manifest {
             profiles,
             lints,
             settings: Settings::load(root)?,
+            inherited: Vec::new(),
         })
     }
 

@@ -20,6 +20,8 @@ pub struct Job<'m> {
     pub launch: Option<Launch>,
     pub container: Option<Container>,
     pub env: Vec<(&'m str, String)>,
+    /// As in its manifest. `env` overrides it, and a container does not get it.
+    pub inherited: Vec<(&'static str, String)>,
     pub cwd: PathBuf,
     pub limits: Limits,
     pub exit: ExpectedExit,
@@ -91,6 +93,7 @@ impl<'m> Job<'m> {
             launch: None,
             container: None,
             env,
+            inherited: manifest.inherited.clone(),
             cwd: match &run.cwd {
                 Some(cwd) => manifest.folder.join(cwd.text(&scope)?),
                 None => manifest.folder.clone(),
@@ -124,7 +127,8 @@ impl<'m> Job<'m> {
 
     /// The PATH that the manifest gives it, if any.
     pub fn own_path(&self) -> Option<&String> {
-        self.env.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path)
+        let mut all = self.env.iter().chain(&self.inherited);
+        all.find(|(name, _)| *name == "PATH").map(|(_, path)| path)
     }
 
     pub fn is_under_oci(&self) -> bool {

@@ -10,8 +10,12 @@ use std::path::{Path, PathBuf};
 use super::git::{ask, git, output, typed_in};
 use super::kept::{FOLDER, Kept};
 use super::{Commit, Error, Repository, Result};
-use crate::paths::shown;
+use crate::paths::{resolved, shown};
 use crate::store;
+
+/// Lists of folders in which programs look for code.
+const SEARCH_PATHS: [&str; 7] =
+    ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "CLASSPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB"];
 
 /// No other xrun uses or deletes it until it is dropped.
 pub struct Checkout {
@@ -27,12 +31,27 @@ impl Checkout {
         &self.path
     }
 
-    /// The same place in the checkout. A path outside the working tree has no other.
-    pub fn counterpart(&self, path: &Path) -> PathBuf {
-        match path.strip_prefix(&self.original) {
-            Ok(below) => self.path.components().chain(below.components()).collect(),
-            Err(_) => path.to_owned(),
-        }
+    /// The same place in the checkout, for an absolute path that leads into the working tree.
+    pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+        let path = path.is_absolute().then(|| resolved(path))?;
+        let below = path.strip_prefix(&self.original).ok()?;
+        // The checkout may itself lie in the working tree.
+        let same = self.path.components().chain(below.components()).collect();
+        (!path.starts_with(&self.path)).then_some(same)
+    }
+
+    /// Those of xrun's variables that lead into the working tree, made to lead here.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let moved = |path: &str| Some(self.counterpart(path.as_ref())?.to_str()?.to_owned());
+        // The working tree's folder stays second, for what git does not track, such as a `.venv`.
+        let list = |name| {
+            let before = std::env::var(name).ok()?;
+            let both = before.split(':').flat_map(|it| moved(it).into_iter().chain([it.into()]));
+            Some((name, Vec::from_iter(both).join(":"))).filter(|(_, after)| *after != before)
+        };
+        // Shells correct it, but make's `$(PWD)` is taken as it comes.
+        let here = std::env::var("PWD").ok().and_then(|it| Some(("PWD", moved(&it)?)));
+        SEARCH_PATHS.into_iter().filter_map(list).chain(here).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use std::num::NonZeroUsize;
 
 pub use case_run::{CaseRun, planned_record};
 pub use context::Context;
-pub use paired::{Gathering, OldSide, Side, manifests_in};
+pub use paired::{Gathering, OldSide, Side, manifests_in, plan_gates};
 pub use queue::Queue;
 pub use source::SourceCopies;
 pub use unguarded::lost_baselines;
@@ -52,6 +52,7 @@ pub fn locally<'a, 'm>(
     runs.iter_mut().for_each(|run| run.group = gathering.group_of(run.index));
     let twins = old.map(|old| Twins::set_up(old, pool)).transpose()?;
     let setup_failures = setup::run_all(context, cases, pool)?;
+    twins.iter().for_each(|twins| twins.note_shared_files(&mut runs));
     let queue = Queue::new(context, runs, setup_failures, found.results);
     let mut turns = Turns::new(context, queue, gathering, twins);
     schedule(&mut turns, pool(), |task, lease| task.attempt(context, lease));

@@ -5,10 +5,12 @@
 mod gates;
 mod gathering;
 mod group;
+mod shared;
 mod side;
 
 use std::collections::BTreeMap;
 
+pub use self::gates::plan as plan_gates;
 pub use self::gathering::Gathering;
 pub(super) use self::side::Twins;
 pub use self::side::{OldSide, Side, manifests_in};

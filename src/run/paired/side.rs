@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::gates::with_old_side;
+use super::shared;
 use crate::error::Error;
 use crate::execute::{Apps, Machine, Pool};
+use crate::grouping::abridged;
 use crate::manifest::{self, Manifest};
 use crate::options::RunOptions;
 use crate::output::say;
@@ -15,17 +17,19 @@ use crate::record::Status;
 use crate::resume::Environment;
 use crate::revision::Checkout;
 use crate::run::{CaseRun, Context, planned_record, setup};
-use crate::store::{self, BaselineCache, RunFolder};
+use crate::store::{BaselineCache, RunFolder};
 
 /// The manifests as they are now, with their paths leading into the checkout.
 pub fn manifests_in(selection: &Selection, checkout: &Checkout) -> Result<Vec<Manifest>, Error> {
     let mut manifests = selection.load()?;
+    let variables = checkout.variables();
     for manifest in &mut manifests {
-        manifest.root = checkout.counterpart(&manifest.root);
-        manifest.folder = checkout.counterpart(&manifest.folder);
-        // The manifest may be newer than the revision.
-        std::fs::create_dir_all(&manifest.folder)
-            .map_err(|error| store::Error::Write(manifest.folder.clone(), error))?;
+        for path in [&mut manifest.root, &mut manifest.folder] {
+            *path = checkout.counterpart(path).unwrap_or_else(|| path.clone());
+        }
+        manifest.inherited.clone_from(&variables);
+        // The manifest may be newer than the revision. If a file is in the way, its cases say so.
+        let _ = std::fs::create_dir_all(&manifest.folder);
         manifest.specs_mut().for_each(|spec| spec.compare.clear());
     }
     Ok(manifests)
@@ -35,6 +39,7 @@ pub fn manifests_in(selection: &Selection, checkout: &Checkout) -> Result<Vec<Ma
 pub struct Side<'a, 'm> {
     pub context: Context<'a>,
     pub cases: Vec<Case<'m>>,
+    pub(super) checkout: &'a Checkout,
 }
 
 impl<'a, 'm> Side<'a, 'm> {
@@ -42,7 +47,7 @@ impl<'a, 'm> Side<'a, 'm> {
     pub fn new(
         options: &'a RunOptions,
         cases: Vec<Case<'m>>,
-        checkout: &Checkout,
+        checkout: &'a Checkout,
         folder: &Path,
         machine: &Machine,
     ) -> Result<Self, Error> {
@@ -51,7 +56,7 @@ impl<'a, 'm> Side<'a, 'm> {
         let (folder, baselines) = (RunFolder::visit(folder), BaselineCache::default());
         let context =
             Context { options, environment, folder, baselines, has_attempted: false.into() };
-        Ok(Self { context, cases })
+        Ok(Self { context, cases, checkout })
     }
 
     pub fn run(&self, index: usize) -> CaseRun<'_, 'm> {
@@ -83,7 +88,7 @@ impl<'a, 'm> OldSide<'a, 'm> {
     pub fn new(
         options: &'a RunOptions,
         manifests: &'m mut [Manifest],
-        checkout: &Checkout,
+        checkout: &'a Checkout,
         (today, run): (&[Case], &Path),
         machine: &mut Machine,
     ) -> Self {
@@ -120,7 +125,7 @@ impl<'a, 'm> Twins<'a, 'm> {
     pub fn set_up(old: &'a OldSide<'a, 'm>, pool: impl FnOnce() -> Pool) -> manifest::Result<Self> {
         let (places, setup_failures, built, folders) = Default::default();
         let mut twins = Self { side: old.side.as_ref(), places, setup_failures, built, folders };
-        let Ok(side @ Side { context, cases }) = twins.side else { return Ok(twins) };
+        let Ok(side @ Side { context, cases, .. }) = twins.side else { return Ok(twins) };
         twins.places = cases.iter().map(Case::key).zip(0..).collect();
         let has_setup = |it: &usize| cases[*it].skip.is_none() && cases[*it].spec().setup.is_some();
         let to_build = Vec::from_iter((0..cases.len()).filter(has_setup));
@@ -149,12 +154,27 @@ impl<'a, 'm> Twins<'a, 'm> {
             let path = shown(Path::new(path));
             return Err(format!("both revisions build {path}; build to a path below the root"));
         }
+        if let Some(path) = shared::programs(side, index).first() {
+            return Err(format!("it would run today's {}; {}", shown(path), shared::HELP));
+        }
         for earlier in run.case.prerequisites() {
             let failed =
                 || format!("it runs after {}, which did not pass there", side.cases[earlier].name);
             run.after.insert(earlier, self.folders.get(&earlier).ok_or_else(failed)?.clone());
         }
         Ok((&side.context, run))
+    }
+
+    /// Tells today's cases of the changed files that their old selves take from the working tree.
+    pub fn note_shared_files(&self, runs: &mut [CaseRun]) {
+        let Ok(side) = self.side else { return };
+        for run in runs.iter_mut().filter(|run| run.case.is_judged) {
+            let Some(&index) = self.places.get(&run.case.key()) else { continue };
+            let files = abridged(shared::inputs(side, index).iter().map(|path| shown(path)));
+            if !files.is_empty() {
+                run.record.add_note(format!("both sides use today's {files}; {}", shared::HELP));
+            }
+        }
     }
 
     pub fn ended(&mut self, run: &CaseRun) {

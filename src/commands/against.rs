@@ -1,19 +1,14 @@
 //! `--against`: what it cannot do, and the revision that it names.
 
 use crate::error::Error;
-use crate::execute::Machine;
-use crate::judge;
 use crate::manifest::Manifest;
 use crate::options::RunOptions;
 use crate::paths::shown;
-use crate::plan::{self, Case};
-use crate::record::CaseRecord;
-use crate::resume::Resumable;
+use crate::plan::Case;
 use crate::revision::{Checkout, Repository};
-use crate::run::{self, OldSide, Side, manifests_in};
-use crate::store;
+use crate::store::Blessing;
 
-const IN_A_JOB: &str = "start xrun itself in a job, as in `srun xrun …`";
+pub const IN_A_JOB: &str = "start xrun itself in a job, as in `srun xrun …`";
 
 /// Refuses the options with which two revisions cannot take turns.
 pub fn check_options(options: &RunOptions) -> Result<(), Error> {
@@ -32,16 +27,8 @@ pub fn check_options(options: &RunOptions) -> Result<(), Error> {
     Err(Error::usage(format!("--against {problem}"), help))
 }
 
-/// Jobs cannot take turns. Their cases are skipped, so that the rest of a folder still runs.
-pub fn skip_compared(mut cases: Vec<Case>) -> Vec<Case> {
-    for case in cases.iter_mut().filter(|case| !case.spec().compare.is_empty()) {
-        case.skip = Some(format!("[[compare]] cannot take turns under --on; {IN_A_JOB}"));
-    }
-    cases
-}
-
 /// Refuses the cases that cannot be compared with another revision.
-fn check_cases(options: &RunOptions, cases: &[Case]) -> Result<(), Error> {
+pub fn check_cases(options: &RunOptions, cases: &[Case]) -> Result<(), Error> {
     let running = || cases.iter().filter(|case| case.skip.is_none());
     if let Some(case) = running().find(|case| case.search.is_some()) {
         let problem = format!("--against cannot pair the attempts of the search in {}", case.name);
@@ -66,8 +53,19 @@ pub fn check_out(
 ) -> Result<Option<Checkout>, Error> {
     let Some(revision) = &options.against else { return Ok(None) };
     check_cases(options, cases)?;
+    // No baseline is read, but golden files are.
+    cases.iter().try_for_each(|case| Blessing::recover(&case.manifest().reports))?;
+    let repository = repository_of(first, cases.iter().map(Case::manifest))?;
+    Ok(Some(repository.checkout(&repository.resolve(revision)?, &first.reports)?))
+}
+
+/// That of `first`, which must hold the others too.
+pub fn repository_of<'m>(
+    first: &Manifest,
+    others: impl Iterator<Item = &'m Manifest>,
+) -> Result<Repository, Error> {
     let repository = Repository::open(&first.root)?;
-    let roots = indexmap::IndexSet::<_>::from_iter(cases.iter().map(|case| &case.manifest().root));
+    let roots = indexmap::IndexSet::<_>::from_iter(others.map(|manifest| &manifest.root));
     for root in roots.into_iter().filter(|root| **root != first.root) {
         if Repository::open(root)?.top() != repository.top() {
             let (one, other) = (shown(&first.root), shown(root));
@@ -75,28 +73,5 @@ pub fn check_out(
             return Err(Error::usage(problem, "compare one at a time"));
         }
     }
-    Ok(Some(repository.checkout(&repository.resolve(revision)?, &first.reports)?))
-}
-
-/// Runs today's manifests in two checkouts, and stores no run. `options.against` names the old one.
-pub fn between(
-    options: &RunOptions,
-    old: &Checkout,
-    new: &Checkout,
-) -> Result<Vec<CaseRecord>, Error> {
-    check_options(options)?;
-    let (selection, mut machine) = (&options.selection, Machine::for_running());
-    let (manifests, mut old_manifests) =
-        (manifests_in(selection, new)?, manifests_in(selection, old)?);
-    let cases = plan::plan(&manifests, selection, &mut machine)?;
-    let logs = store::scratch(&cases.first().ok_or(Error::NoCases)?.manifest().reports)?;
-    check_cases(options, &cases)?;
-    let new = Side::new(options, cases, new, &logs.path().join("new"), &machine)?;
-    let old =
-        OldSide::new(options, &mut old_manifests, old, (&new.cases, logs.path()), &mut machine);
-    let (runs, found) =
-        ((0..new.cases.len()).map(|it| new.run(it)).collect(), Resumable::default());
-    let mut finished = run::locally(&new.context, &new.cases, runs, found, Some(&old), &machine)?;
-    judge::agreement(&mut finished);
-    Ok(finished.into_iter().map(|finished| finished.record).collect())
+    Ok(repository)
 }

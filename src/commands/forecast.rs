@@ -38,7 +38,8 @@ pub fn forecast(
     let context = Context { options, environment, folder, baselines, has_attempted };
 
     let awaited = HashSet::<_>::from_iter(cases.iter().flat_map(Case::prerequisites));
-    let mut gathering = Gathering::plan(cases, None, options.repeat)?;
+    let may_take_turns = if cluster.is_none() { cases } else { &[] };
+    let mut gathering = Gathering::plan(may_take_turns, None, options.repeat)?;
     let mut forecast = Forecast { lines: vec![Vec::new(); cases.len()], ..Forecast::default() };
     for (index, case) in cases.iter().enumerate() {
         let planned = planned_record(case, &context.folder.case_dir(index, &case.name));

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::deliver::deliver_all;
 use super::live;
 use super::stored_runs::StoredRuns;
+use super::warnings::announce_lost_baselines;
 use crate::error::{Error, Exit};
 use crate::options::Destination;
 use crate::output::say;
@@ -38,6 +39,7 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
         if let Some(source) = source(&run.header) {
             say(format_args!("run {} was made from {source}", run.header.run));
         }
+        announce_lost_baselines(&run.header);
     }
     let reports = folders[0].ancestors().nth(2).unwrap_or(&folders[0]);
     options.destination.prepare()?;

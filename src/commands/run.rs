@@ -2,15 +2,15 @@
 
 use super::against;
 use super::deliver::deliver;
-use super::warnings::announce;
+use super::warnings::{announce, announce_lost_baselines};
 use crate::cluster::{self, Cluster};
 use crate::error::{Error, Exit};
-use crate::execute::{Apps, Machine, end_if_killed, signals};
+use crate::execute::{Apps, Machine, end_killed_runs, signals};
 use crate::manifest::Manifest;
 use crate::options::RunOptions;
 use crate::output::{say, say_error, warn};
 use crate::plan::{self, Case};
-use crate::record::{CaseRecord, OldRevision, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
+use crate::record::{OldRevision, PlanEntry, RunHeader, RunPlan, RunRecord, Status};
 use crate::report::Format;
 use crate::resume::{self, Environment};
 use crate::run::{self, CaseRun, Context, OldSide, manifests_in, planned_record, provenance};
@@ -24,7 +24,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     let mut machine = Machine::for_running();
     let mut cluster = Cluster::open(selection, &manifests)?;
     let (cases, hardware) = match &mut cluster {
-        Some(cluster) => (against::skip_compared(cluster.plan(selection)?), cluster.hardware(name)),
+        Some(cluster) => (cluster.plan(selection)?, cluster.hardware(name)),
         None => {
             let cases = plan::plan(&manifests, selection, &mut machine)?;
             find_gpus_if_they_matter(&mut machine, &manifests, &cases, options)?;
@@ -40,7 +40,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     }
     options.destination.prepare()?;
     // Or they would run beside the measurements.
-    store::run_folders(&first.reports).iter().flatten().for_each(|run| end_if_killed(run));
+    end_killed_runs(&first.reports.join("runs"));
     let found =
         options.resume.then(|| resume::find(&cases, &first.reports, selection.site.as_deref()));
     let found = found.transpose()?.unwrap_or_default();
@@ -68,6 +68,7 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         command,
         git,
         against,
+        lost_baselines: Vec::new(),
         source: Some(copies.store(folder.path())?),
     };
     folder.begin(&plan, &header)?;
@@ -86,13 +87,14 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         None => run::locally(&context, &cases, runs.collect(), found, old.as_ref(), &machine)?,
     };
     let mut is_kept = run::conclude(&context, &manifests, &mut finished);
-    let lost = run::lost_baselines(&context, &manifests, &finished);
+    header.lost_baselines = run::lost_baselines(&context, &manifests, &finished);
     if options.resume && !has_jobs_to_pick_up && !signals::interrupted() {
         resume::announce(&finished, context.folder.path());
     }
     let records = Vec::from_iter(finished.into_iter().map(|finished| finished.record));
-    if let Some(nodes) = site.and_then(|site| cluster::common_hardware(&records, &site.name)) {
-        header.machine = nodes;
+    let nodes = site.and_then(|site| cluster::common_hardware(&records, &site.name));
+    if nodes.is_some() || !header.lost_baselines.is_empty() {
+        header.machine = nodes.unwrap_or(header.machine);
         is_kept &= context.folder.store_header(&header).map_err(say_error).is_ok();
     }
     let run = RunRecord { header, cases: records };
@@ -101,15 +103,8 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
     }
     say("");
     is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
-    for lost in lost {
-        if options.strict {
-            say_error(format_args!("{lost} (--strict)"))
-        } else {
-            warn(lost)
-        }
-        is_kept &= !options.strict;
-    }
-    Ok(exit(&run.cases, is_kept))
+    announce_lost_baselines(&run.header);
+    Ok(exit(&run, is_kept))
 }
 
 /// They are part of the machine's name, which baselines need and lasting reports state.
@@ -130,10 +125,11 @@ fn find_gpus_if_they_matter(
     Ok(())
 }
 
-fn exit(cases: &[CaseRecord], is_kept: bool) -> Exit {
+fn exit(run: &RunRecord, is_kept: bool) -> Exit {
+    let cases = &run.cases;
     if signals::interrupted() {
         Exit::Interrupted
-    } else if !is_kept || cases.iter().any(|case| case.verdict.status.is_failure()) {
+    } else if !is_kept || run.has_failed() {
         Exit::Failed
     } else if cases.iter().any(|case| case.verdict.status == Status::Inconclusive) {
         Exit::Inconclusive

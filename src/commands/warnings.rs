@@ -1,16 +1,26 @@
-//! The warnings that come before a run or a list.
+//! The warnings that come before a run or a list, and those that follow a run.
 
 use indexmap::IndexSet;
 use toml::de::DeValue;
 
-use crate::output::{say, warn};
+use super::against::IN_A_JOB;
+use crate::manifest::Compare;
+use crate::output::{say, say_error, warn};
 use crate::plan::{Case, Selection, Sweep};
+use crate::record::{LostBaseline, RunHeader};
 use crate::report::fallback_notices;
 
 pub fn announce(cases: &[Case], selection: &Selection) {
     ineffective_settings(cases, selection).iter().for_each(warn);
     let profiles = cases.iter().map(|case| (&case.fallback, &case.spec().profile));
     fallback_notices(profiles).iter().for_each(say);
+}
+
+/// The table only counts these, so that they are the last thing on a terminal.
+pub fn announce_lost_baselines(header: &RunHeader) {
+    for LostBaseline { reason, fails_run, .. } in &header.lost_baselines {
+        if *fails_run { say_error(reason) } else { warn(reason) }
+    }
 }
 
 /// What was asked for and is valid, but changes nothing in these cases or is likely not meant.
@@ -32,8 +42,12 @@ fn ineffective_settings(cases: &[Case], selection: &Selection) -> IndexSet<Strin
     }
     let unpinned = cases.iter().filter_map(|case| obstacle_to_pinning(case, selection));
     warnings.extend(unpinned.map(|why| format!("run.pin has no effect {why}")));
+    if selection.site.is_some() && cases.iter().any(|case| !case.spec().compare.is_empty()) {
+        warnings.insert(format!("[[compare]] has no effect with --on: {IN_A_JOB}"));
+    }
     let sweeps = cases.chunk_by(|a, b| std::ptr::eq(a.spec(), b.spec()));
     warnings.extend(sweeps.clone().flat_map(unquoted_values));
+    warnings.extend(sweeps.clone().flat_map(idle_comparisons));
     let sweeps = sweeps.map(|cases| &cases[0].sweep);
     warnings.extend(sweeps.clone().flat_map(|sweep| texts_in_place_of_values(sweep, selection)));
     for metric in sweeps.flat_map(|sweep| &sweep.spec.metrics) {
@@ -55,6 +69,14 @@ fn obstacle_to_pinning(case: &Case, selection: &Selection) -> Option<&'static st
         (!cfg!(target_os = "linux"), "on this system: it needs Linux"),
     ];
     obstacles.into_iter().find_map(|(holds, why)| (holds && case.is_pinned).then_some(why))
+}
+
+/// The cases are those of one sweep.
+fn idle_comparisons(cases: &[Case]) -> impl Iterator<Item = String> {
+    let is_idle = |rule: &&Compare| cases.iter().all(|case| case.is_reference_of(rule));
+    cases[0].spec().compare.iter().filter(is_idle).map(|Compare { place, across, to, .. }| {
+        format!("[[compare]] ({place}) has no effect: every case has {across}={to}")
+    })
 }
 
 /// The cases are those of one sweep.

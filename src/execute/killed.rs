@@ -48,8 +48,12 @@ fn list_in(run_folder: &Path) -> Option<PathBuf> {
     Some(run_folder.join(format!("pipes-{}-{folder}", linux::boot_id()?)))
 }
 
-/// Ends what the run in this folder left running, if it was killed on this machine.
-pub fn end_if_killed(run_folder: &Path) {
+/// Ends what was left running by the runs and bisections in `runs` that were killed on this machine.
+pub fn end_killed_runs(runs: &Path) {
+    fs::read_dir(runs).into_iter().flatten().flatten().for_each(|run| end_if_killed(&run.path()));
+}
+
+fn end_if_killed(run_folder: &Path) {
     let Some(path) = list_in(run_folder) else { return };
     // An empty one may be about to be locked.
     if let Ok(list) = File::options().append(true).open(&path)

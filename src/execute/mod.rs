@@ -34,7 +34,7 @@ pub use attempt::Attempt;
 pub use capture::{is_full_disk, no_room};
 pub use containers::assumed_runtime;
 pub use ending::{Ending, Usage};
-pub use killed::{PipeList, end_if_killed, end_leftovers};
+pub use killed::{PipeList, end_killed_runs, end_leftovers};
 pub use machine::Machine;
 pub use mpi::find_launcher;
 pub use pool::{Lease, Pool};

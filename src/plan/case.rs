@@ -15,7 +15,7 @@ use super::needs::Demand;
 use super::scope::{Surroundings, scope};
 use super::search::Grid;
 use super::sweep::{Axis, Sweep, sorted_text};
-use crate::manifest::{Manifest, ParamValue, Ports, Result, Scope, Setting, Spec, label};
+use crate::manifest::{Compare, Manifest, ParamValue, Ports, Result, Scope, Setting, Spec, label};
 
 /// Stands for `dir` until an attempt has a folder.
 pub const SOME_DIR: &str = "<dir>";
@@ -180,6 +180,11 @@ impl<'m> Case<'m> {
 
     pub fn identity(&self) -> Identity {
         self.params().map(|(axis, value)| (axis.name.to_owned(), value.written.clone())).collect()
+    }
+
+    /// Whether it has the value that the rule compares the others with.
+    pub fn is_reference_of(&self, rule: &Compare) -> bool {
+        self.params().any(|(axis, it)| axis.name == rule.across && label(&it.written) == rule.to)
     }
 
     /// The params to which `-p` gave a value that the manifest does not have.

@@ -24,6 +24,19 @@ pub struct RunHeader {
     /// Absent in the runs of the first release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<StoredSource>,
+    /// Known only when the run has ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_baselines: Vec<LostBaseline>,
+}
+
+/// A baseline file with cases that the run should have had, and did not.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LostBaseline {
+    pub file: String,
+    /// It names the file too.
+    pub reason: String,
+    /// As it does under `--strict`.
+    pub fails_run: bool,
 }
 
 /// The copies that a run keeps of what it was made from.
@@ -73,6 +86,13 @@ pub struct RunRecord {
     #[serde(flatten)]
     pub header: RunHeader,
     pub cases: Vec<CaseRecord>,
+}
+
+impl RunRecord {
+    pub fn has_failed(&self) -> bool {
+        self.cases.iter().any(|case| case.verdict.status.is_failure())
+            || self.header.lost_baselines.iter().any(|lost| lost.fails_run)
+    }
 }
 
 /// `plan.json`: what a run sets out to do.

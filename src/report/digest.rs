@@ -49,12 +49,13 @@ impl Outcome {
         serde_json::from_str(sections.get(Self::SECTION)?).ok()
     }
 
-    fn of(cases: &[CaseRecord]) -> Self {
+    fn of(run: &RunRecord) -> Self {
+        let cases = &run.cases;
         let metrics = cases.iter().flat_map(|case| &case.verdict.metrics);
         let metrics = IndexSet::<_>::from_iter(metrics.map(|(filed, it)| plain_name(filed, it)));
         Self {
-            closing_line: closing_line(cases),
-            has_failed: cases.iter().any(|case| case.verdict.status.is_failure()),
+            closing_line: closing_line(run),
+            has_failed: run.has_failed(),
             ended: cases.iter().filter(|case| !case.verdict.status.is_unfinished()).count(),
             metrics: metrics.into_iter().map(str::to_owned).collect(),
         }
@@ -96,8 +97,7 @@ impl Reading {
 
 /// The outcome, and for each metric a line for each reading. A curve has the points that tables show.
 pub fn sections(run: &RunRecord) -> Sections {
-    let mut sections =
-        Sections::from([(Outcome::SECTION.to_owned(), json(&Outcome::of(&run.cases)))]);
+    let mut sections = Sections::from([(Outcome::SECTION.to_owned(), json(&Outcome::of(run)))]);
     for case in &run.cases {
         let metrics = case.verdict.metrics.iter().map(|(filed, metric)| (filed.as_str(), metric));
         let points = listed_metrics(case).into_iter().filter(|(_, it)| it.point.is_some());

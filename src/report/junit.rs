@@ -4,34 +4,52 @@ use super::entry::listed_metrics;
 use super::summary;
 use super::table::markup;
 use crate::grouping::grouped;
-use crate::record::{CaseRecord, RunRecord, Status};
+use crate::record::{CaseRecord, LostBaseline, RunRecord, Status};
 
 pub fn render(run: &RunRecord) -> String {
+    let lost = &run.header.lost_baselines;
     let suites = grouped(run.cases.iter().map(|case| (&case.planned.manifest, case)));
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"xrun {}\" {}>\n",
         markup(&run.header.run),
-        counts(&Vec::from_iter(&run.cases))
+        counts(&Vec::from_iter(&run.cases), lost)
     );
     for (manifest, cases) in suites {
         let (name, host) = (markup(manifest), markup(&run.header.machine.name));
-        xml += &format!("  <testsuite name=\"{name}\" hostname=\"{host}\" {}>\n", counts(&cases));
+        xml +=
+            &format!("  <testsuite name=\"{name}\" hostname=\"{host}\" {}>\n", counts(&cases, &[]));
         xml.extend(cases.into_iter().map(test));
+        xml += "  </testsuite>\n";
+    }
+    if !lost.is_empty() {
+        xml += &format!("  <testsuite name=\"baselines\" {}>\n", counts(&[], lost));
+        xml.extend(lost.iter().map(lost_test));
         xml += "  </testsuite>\n";
     }
     xml + "</testsuites>\n"
 }
 
-fn counts(cases: &[&CaseRecord]) -> String {
+fn lost_test(lost: &LostBaseline) -> String {
+    let element = if lost.fails_run { r#"failure type="failed""# } else { "skipped" };
+    format!(
+        "    <testcase name=\"{}\" classname=\"baselines\" time=\"0.000\">\n      \
+         <{element} message=\"{}\"/>\n    </testcase>\n",
+        markup(&lost.file),
+        markup(&lost.reason)
+    )
+}
+
+fn counts(cases: &[&CaseRecord], lost: &[LostBaseline]) -> String {
+    let failing = lost.iter().filter(|lost| lost.fails_run).count();
     let count = |applies: fn(Status) -> bool| {
         cases.iter().filter(|case| applies(case.verdict.status)).count()
     };
     format!(
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
-        cases.len(),
-        count(Status::is_failure),
+        cases.len() + lost.len(),
+        count(Status::is_failure) + failing,
         count(|status| status.is_unfinished() || status == Status::Inconclusive),
-        count(|status| status == Status::Skipped),
+        count(|status| status == Status::Skipped) + lost.len() - failing,
         cases.iter().fold(0.0, |sum, case| sum + seconds(case)),
     )
 }

@@ -19,7 +19,7 @@ const SYMBOLS: &str = r"±\pm ×\times −- ·\cdot ≤\leq ≥\geq ≠\neq ≈\
 pub fn render(run: &RunRecord) -> String {
     let mut preface = vec![
         r"Needs \usepackage{booktabs}.".to_owned(),
-        format!("Run {}: {}", run.header.run, summary::closing_line(&run.cases)),
+        format!("Run {}: {}", run.header.run, summary::closing_line(run)),
     ];
     let facts = summary::facts(&run.header).into_iter();
     preface.extend(facts.map(|(name, value)| format!("{name}: {value}")));
@@ -34,7 +34,9 @@ pub fn render(run: &RunRecord) -> String {
             Vec::from_iter(case.verdict.reasons.iter().filter_map(|reason| reason.lines().next()));
         format!("{} {}: {}", case.planned.name, case.verdict.status, reasons.join("; "))
     });
-    let items = Vec::from_iter(failures.chain(summary::remarks(&run.cases)));
+    let items = Vec::from_iter(
+        failures.chain(summary::lost_baselines(&run.header)).chain(summary::remarks(&run.cases)),
+    );
     let mut specs = run.cases.iter().filter_map(|case| case.planned.table.as_ref());
     if !items.is_empty() && specs.any(|spec| !spec.style.is_plain()) {
         // They are for the author, and not for the paper's readers.

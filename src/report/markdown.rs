@@ -7,9 +7,9 @@ use crate::record::RunRecord;
 pub fn render(run: &RunRecord) -> String {
     let cases = &run.cases;
     let mut sections = Vec::from_iter(summary::failures(cases).map(|failure| code_block(&failure)));
-    sections.extend(summary::notices(cases).iter().map(|line| escape(line) + "\n"));
+    sections.extend(summary::notices(run).iter().map(|line| escape(line) + "\n"));
     sections.extend(layout::tables(cases).iter().map(table));
-    sections.push(escape(&summary::closing_line(cases)) + "\n");
+    sections.push(escape(&summary::closing_line(run)) + "\n");
     let fact = |(name, value): (&str, String)| format!("- {name}: {}\n", escape(&value));
     sections.push(summary::facts(&run.header).into_iter().map(fact).collect());
     sections.push(code_block(&(printable(&run.header.command) + "\n")));

@@ -80,6 +80,7 @@ fn header(runs: &[&RunRecord]) -> RunHeader {
         return header;
     }
     (header.name, header.source) = (None, None);
+    header.lost_baselines = runs.iter().flat_map(|it| it.header.lost_baselines.clone()).collect();
     header.run = all(&|it| Some(label(it, runs))).join(", ");
     header.command = all(&|it| Some(it.command.clone())).join("; ");
     header.machine.cpu = all(&|it| Some(it.machine.cpu.clone())).join("; ");
@@ -90,7 +91,7 @@ fn header(runs: &[&RunRecord]) -> RunHeader {
     if all(&|it| Some(super::summary::commit(it).unwrap_or_default())).len() > 1 {
         header.git = None;
     }
-    if all(&|it| Some(it.against.as_ref()?.commit.clone())).len() > 1 {
+    if all(&|it| Some(it.against.iter().map(|old| &*old.commit).collect())).len() > 1 {
         header.against = None;
     }
     header

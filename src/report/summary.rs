@@ -9,7 +9,7 @@ use super::table::printable;
 use crate::grouping::{abridged, grouped};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::record::{CaseRecord, Gap, RunHeader, Status, StoredSource};
+use crate::record::{CaseRecord, Gap, LostBaseline, RunHeader, RunRecord, Status, StoredSource};
 
 /// A heading for each case that failed or is inconclusive, then the indented details.
 ///
@@ -93,10 +93,18 @@ pub fn remarks(cases: &[CaseRecord]) -> Vec<String> {
     grouped(skips.chain(notes)).into_iter().map(line).collect()
 }
 
-/// The fallbacks and then the remarks, for a report that is read apart from its run.
-pub fn notices(cases: &[CaseRecord]) -> Vec<String> {
+/// A line for each baseline file with cases that are no longer run.
+pub fn lost_baselines(header: &RunHeader) -> Vec<String> {
+    let line = |LostBaseline { reason, fails_run, .. }: &LostBaseline| {
+        printable(&format!("{}: {reason}", if *fails_run { "FAILED" } else { "warning" }))
+    };
+    header.lost_baselines.iter().map(line).collect()
+}
+
+/// Lost baselines, fallbacks and remarks, for a report that is read apart from its run.
+pub fn notices(RunRecord { header, cases }: &RunRecord) -> Vec<String> {
     let profiles = cases.iter().map(|case| (&case.planned.fallback, &case.planned.profile));
-    [fallback_notices(profiles), remarks(cases)].concat()
+    [lost_baselines(header), fallback_notices(profiles), remarks(cases)].concat()
 }
 
 /// Says each fallback once, given every case's unmet need and profile.
@@ -110,7 +118,7 @@ pub fn fallback_notices<'a>(
 }
 
 /// Such as `20 passed, 2 failed; 20 no baseline; profile cpu`.
-pub fn closing_line(cases: &[CaseRecord]) -> String {
+pub fn closing_line(RunRecord { header, cases }: &RunRecord) -> String {
     let count = |label: &dyn std::fmt::Display, applies: &dyn Fn(&CaseRecord) -> bool| {
         let count = cases.iter().filter(|case| applies(case)).count();
         (count > 0).then(|| format!("{count} {label}"))
@@ -133,6 +141,12 @@ pub fn closing_line(cases: &[CaseRecord]) -> String {
         .iter()
         .map(|((image, engine), all)| format!("{} in {image} ({engine})", all.len()));
     let profiles = profiles.iter().map(|profile| format!("profile {profile}"));
-    let remarks = improved.into_iter().chain(gaps).chain(profiles).chain(containers);
+    let lost = grouped(header.lost_baselines.iter().map(|lost| (lost.fails_run, ())));
+    let lost = lost.iter().map(|(fails_run, files)| {
+        let (plural, failed) = (if files.len() == 1 { "" } else { "s" }, *fails_run);
+        let verdict = if failed { "failed for" } else { "with" };
+        format!("{} baseline file{plural} {verdict} lost cases", files.len())
+    });
+    let remarks = lost.chain(improved).chain(gaps).chain(profiles).chain(containers);
     printable(&remarks.fold(line, |line, remark| line + "; " + &remark))
 }

@@ -62,7 +62,7 @@ impl Screen {
         let mut sections = Vec::from_iter(summary::failures(&run.cases).map(failure));
         sections.push(summary::remarks(&run.cases).into_iter().map(|line| line + "\n").collect());
         sections.extend(layout::tables(&run.cases).iter().map(|table| self.table(table)));
-        sections.push(summary::closing_line(&run.cases) + "\n");
+        sections.push(summary::closing_line(run) + "\n");
         sections.retain(|section| !section.is_empty());
         sections.join("\n")
     }

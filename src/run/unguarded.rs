@@ -10,7 +10,7 @@ use crate::judge::{BaselineEntry, Finished, note_near_misses};
 use crate::manifest::{Manifest, Spec};
 use crate::paths::{file_name, resolved, shown};
 use crate::plan::Selection;
-use crate::record::Gap;
+use crate::record::{Gap, LostBaseline};
 use crate::store::{self, PORTABLE};
 
 /// Tells each case that has no baseline of those that it nearly has.
@@ -28,15 +28,15 @@ pub(super) fn explain(context: &Context, finished: &mut [Finished]) {
     }
 }
 
-/// A message for each file with blessed cases that this run should have had, and did not.
+/// The files with blessed cases that this run should have had, and did not.
 pub fn lost_baselines(
     context: &Context,
     manifests: &[Manifest],
     finished: &[Finished],
-) -> Vec<String> {
+) -> Vec<LostBaseline> {
     let (selection, mut lost) = (&context.options.selection, Vec::new());
     if context.options.against.is_some() {
-        return lost;
+        return Vec::new();
     }
     for (manifest, cases) in by_manifest(manifests, finished) {
         // A fallback stands in for cases, and is reported in its own words.
@@ -47,25 +47,38 @@ pub fn lost_baselines(
         let run = cases.iter().map(|one| BaselineEntry::key_of(one.case));
         let run = LazyCell::new(|| HashSet::<_>::from_iter(run));
         for home in homes(context, &cases) {
+            let path = shown(&store::baselines_path(manifest, home));
             let file = store::load_baselines(manifest, home);
-            let Ok(file) = file.map_err(|error| lost.push(error.to_string())) else { continue };
+            let damaged = |error: store::Error| lost.push((path.clone(), error.to_string()));
+            let Ok(file) = file.map_err(damaged) else { continue };
             let unrun = file.entries.iter().filter(|(key, entry)| {
                 entry.has_lost_profile(manifest) || (entry.is_due(spec) && !run.contains(*key))
             });
             let names = abridged(unrun.map(|(_, entry)| entry.name(&manifest.stem)));
             if !names.is_empty() {
-                let path = shown(&file.path);
                 let help = "if that is meant, run with --bless or delete them";
-                lost.push(format!("{path} has cases that are no longer run: {names}; {help}"));
+                lost.push(no_longer_run(path, &names, help));
             }
         }
     }
     lost.extend(lost_manifests(context, manifests, finished));
-    lost
+    let fails_run = context.options.strict;
+    let strict = if fails_run { " (--strict)" } else { "" };
+    let record = |(file, why): (_, String)| LostBaseline { file, reason: why + strict, fails_run };
+    lost.into_iter().map(record).collect()
+}
+
+fn no_longer_run(file: String, cases: &str, help: &str) -> (String, String) {
+    let why = format!("{file} has cases that are no longer run: {cases}; {help}");
+    (file, why)
 }
 
 /// Those that were blessed in a folder which the command line names, and are there no more.
-fn lost_manifests(context: &Context, manifests: &[Manifest], finished: &[Finished]) -> Vec<String> {
+fn lost_manifests(
+    context: &Context,
+    manifests: &[Manifest],
+    finished: &[Finished],
+) -> Vec<(String, String)> {
     let Selection { paths, overrides, filter, tags, .. } = &context.options.selection;
     let folders = paths.iter().filter_map(|path| path.canonicalize().ok());
     let folders = Vec::from_iter(folders.filter(|path| path.is_dir()));
@@ -86,9 +99,7 @@ fn lost_manifests(context: &Context, manifests: &[Manifest], finished: &[Finishe
             {
                 let (path, gone) = (shown(&orphan.file.path), orphan.manifest);
                 let help = "rename the file as the manifest was, or delete it";
-                lost.push(format!(
-                    "{path} has cases that are no longer run: {gone} is gone; {help}"
-                ));
+                lost.push(no_longer_run(path, &format!("{gone} is gone"), help));
             }
         }
     }

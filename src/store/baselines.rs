@@ -89,8 +89,12 @@ fn neighbour(machine: &Path, id: &str) -> Option<Neighbour> {
     Some(Neighbour { machine, manifest: id.to_owned(), file })
 }
 
+pub fn baselines_path(manifest: &Manifest, machine: &str) -> PathBuf {
+    manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id)
+}
+
 pub fn load_baselines(manifest: &Manifest, machine: &str) -> Result<BaselineFile> {
-    load(manifest.reports.join("baselines").join(file_name(machine)).join(&manifest.id))
+    load(baselines_path(manifest, machine))
 }
 
 fn load(path: PathBuf) -> Result<BaselineFile> {

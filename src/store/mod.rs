@@ -12,8 +12,8 @@ mod summary;
 mod trace;
 
 pub use baselines::{
-    BaselineCache, PORTABLE, baselines_on_all_machines, has_baselines, load_baselines,
-    orphaned_baselines, stage_baselines,
+    BaselineCache, PORTABLE, baselines_on_all_machines, baselines_path, has_baselines,
+    load_baselines, orphaned_baselines, stage_baselines,
 };
 pub use blessing::Blessing;
 pub use file::{Error, Result, read, write};

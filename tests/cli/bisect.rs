@@ -54,6 +54,36 @@ fn no_commit_is_named_without_proof() {
 
 #[test]
 #[ignore = "needs git"]
+fn a_bound_that_the_slow_commits_miss_does_not_hide_them() {
+    let project = history("100 100 120 120");
+    project.edit("m.toml", "better", "max = 110, better");
+    project.xrun("bisect c0.. m.toml").exits(0).reports(" c2\n");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_case_that_does_not_run_at_both_ends_is_named() {
+    let project = history("100 100");
+    git(&project, "echo 1 > new; commit 100 c2");
+    let script = "cost=$(cat {{ of }}) && echo t=$cost";
+    project.write("m.toml", sh(script, &format!("params.of = ['cost', 'new']\n{TIME}")));
+    let run = project.xrun("bisect c0.. m.toml").fails_with("HEAD is not slower");
+    assert!(!run.says("left out: m[of=new]: not compared").stderr.contains("logs:"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_commit_whose_submodule_is_lost_is_skipped() {
+    let project = history("100");
+    let lost = "git update-index --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lost";
+    let lib =
+        "git init -q lib; git -C lib -c user.name=a -c user.email=a@b commit -qm l --allow-empty";
+    git(&project, &format!("{lib}; commit 100 c1; {lost}; commit 100 c3; commit 120 c4"));
+    project.xrun("bisect c0.. m.toml").exits(0).reports(" c4\n").says("skipped: cannot check out");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_slow_commit_is_found_on_a_merged_branch() {
     let project = history("100 100");
     git(
@@ -88,12 +118,14 @@ fn a_bad_range_is_refused_with_its_fix() {
     ] {
         project.xrun(&format!("bisect {range} m.toml")).is_refused(error);
     }
+    project.xrun("bisect c0.. m.toml --on lab").is_refused("cannot use --on");
     git(
         &project,
         "git clone -q --depth 1 file://$PWD cut; git -C cut fetch -q --depth 1 origin tag c0",
     );
     project.xrun("bisect HEAD~2.. cut/m.toml").is_refused("git -C cut fetch --unshallow");
     project.xrun("bisect c0.. cut/m.toml").is_refused("is not all here");
+    project.xrun("bisect c0.. m.toml cut/m.toml").is_refused("different git repositories");
 }
 
 #[test]
@@ -151,7 +183,7 @@ fn builds_are_kept_until_pruned_but_never_pruned_in_use() {
     let (log, hold) = (project.path("log"), project.path("hold"));
     let build = format!("[ -e built ] || echo built >> {log:?}; cp cost built");
     let script =
-        format!("[ -e {hold:?} ] && mv {hold:?} {hold:?}ing && sleep 9; echo t=$(cat built)");
+        format!("[ -e {hold:?} ] && mv {hold:?} {hold:?}ing && sleep 600; echo t=$(cat built)");
     let setup = format!("setup = {{ command = 'sh', args = ['-c', '{build}'] }}");
     project.write("m.toml", sh(&script, &format!("{TIME}\n{setup}")));
     let builds = || {
@@ -167,7 +199,9 @@ fn builds_are_kept_until_pruned_but_never_pruned_in_use() {
     project.xrun("prune --keep 0").exits(0).says("is in use, and is kept");
     assert_eq!(builds(), "built built", "a second xrun builds its own");
     kill(first);
-    assert_eq!(builds(), "");
+    let next = project.xrun("bisect c0..c1 m.toml").exits(0);
+    assert_eq!(next.stderr.contains("left processes behind"), cfg!(target_os = "linux"));
+    assert_eq!(project.take_log(), "");
 
     project.xrun("prune --keep 0").exits(0).reports("deleted the checkout of");
     assert_eq!(builds(), "built built");

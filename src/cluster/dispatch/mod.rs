@@ -15,7 +15,7 @@ use crate::judge::Finished;
 use crate::plan::Case;
 use crate::record::{Inputs, JobRecord, Status};
 use crate::resume::{Resumable, Snapshot, hash_of_text};
-use crate::run::{CaseRun, Context, Queue};
+use crate::run::{self, CaseRun, Context, Queue};
 use crate::store::jobs::{self, CaseReply, JOB_HANDLE, JobAddress, JobHandle, Task, Work};
 
 /// Slurm's default `MaxArraySize` allows no more.
@@ -45,6 +45,7 @@ pub fn dispatch<'a, 'm>(
     runs: Vec<CaseRun<'a, 'm>>,
     found: Resumable,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
+    let gates = run::plan_gates(cases, None, None)?;
     let setup_failures = cluster.run_setups(context, cases)?;
     let listing = (!found.jobs.is_empty()).then(Listing::take).transpose()?;
     let queue = Queue::new(context, runs, setup_failures, found.results);
@@ -55,7 +56,11 @@ pub fn dispatch<'a, 'm>(
         dispatcher.pick_up(found.jobs, &listing);
     }
     dispatcher.run();
-    Ok(dispatcher.queue.into_finished())
+    let mut finished = dispatcher.queue.into_finished();
+    for planned in gates {
+        planned.gate.forgo(&mut finished[planned.case], "the jobs of --on cannot take turns");
+    }
+    Ok(finished)
 }
 
 impl<'a, 'm> Dispatcher<'a, 'm> {

@@ -1,30 +1,37 @@
 //! One step of a bisection: two commits measured in turns, and what that says.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use regex::Regex;
 
 use super::search::{Compare, Finding};
-use crate::commands::against::between;
+use crate::commands::against::check_cases;
 use crate::error::Error;
-use crate::execute::signals;
+use crate::execute::{Machine, signals};
+use crate::manifest::{Manifest, Spec};
 use crate::options::RunOptions;
-use crate::output::say;
-use crate::record::{CaseRecord, Paired, Status};
-use crate::revision::Repository;
+use crate::output::{say, warn};
+use crate::record::{CaseRecord, Gap, Paired, Status};
+use crate::resume::Resumable;
+use crate::revision::{Checkout, Repository};
+use crate::run::{self, OldSide, Side, manifests_in};
+use crate::{judge, plan};
 
 pub struct Bench {
     options: RunOptions,
     repository: Repository,
     reports: PathBuf,
+    /// Holds the logs of the step that is being made.
+    logs: PathBuf,
     /// By case and metric, the ratios of what regressed between the two ends. Empty until then.
     watched: IndexMap<(String, String), Option<f64>>,
 }
 
 impl Bench {
-    pub fn new(options: RunOptions, repository: Repository, reports: PathBuf) -> Self {
-        Self { options, repository, reports, watched: IndexMap::new() }
+    pub fn new(options: RunOptions, repository: Repository, reports: &Path, logs: &Path) -> Self {
+        let (reports, logs) = (reports.to_owned(), logs.to_owned());
+        Self { options, repository, reports, logs, watched: IndexMap::new() }
     }
 
     fn measure(&mut self, old: &str, new: &str) -> Result<Vec<CaseRecord>, Error> {
@@ -32,7 +39,28 @@ impl Bench {
         say(format_args!("bisect: measuring {new} against {}", old.short()));
         self.options.against = Some(old.short().to_owned());
         let check_out = |commit| self.repository.checkout(commit, &self.reports);
-        between(&self.options, &check_out(&old)?, &check_out(&new)?)
+        self.run_in_turns(&check_out(&old)?, &check_out(&new)?)
+    }
+
+    /// Today's manifests in both checkouts. No run is stored.
+    fn run_in_turns(&self, old: &Checkout, new: &Checkout) -> Result<Vec<CaseRecord>, Error> {
+        let (options, selection) = (&self.options, &self.options.selection);
+        let (mut machine, logs) = (Machine::for_running(), tempfile::tempdir_in(&self.logs)?);
+        let (mut manifests, mut old_manifests) =
+            (manifests_in(selection, new)?, manifests_in(selection, old)?);
+        manifests.iter_mut().flat_map(Manifest::specs_mut).for_each(Spec::drop_performance_bounds);
+        let cases = plan::plan(&manifests, selection, &mut machine)?;
+        cases.first().ok_or(Error::NoCases)?;
+        check_cases(options, &cases)?;
+        let new = Side::new(options, cases, new, &logs.path().join("new"), &machine)?;
+        let (context, cases) = (&new.context, &new.cases);
+        let old =
+            OldSide::new(options, &mut old_manifests, old, (cases, logs.path()), &mut machine);
+        let runs = (0..cases.len()).map(|index| new.run(index)).collect();
+        let mut finished =
+            run::locally(context, cases, runs, Resumable::default(), Some(&old), &machine)?;
+        judge::agreement(&mut finished);
+        Ok(finished.into_iter().map(|finished| finished.record).collect())
     }
 
     /// From now on, only these cases run and only these metrics count.
@@ -61,7 +89,8 @@ impl Bench {
         if with(Status::Regressed).next().is_some() {
             (Finding::Slower, format!("slower: {}", listed(Status::Regressed)))
         } else if found.len() < self.watched.len().max(1) {
-            (Finding::Unmeasured, format!("skipped: {}", why_unmeasured(cases)))
+            let why = unmeasured(cases).next().unwrap_or_else(|| "a metric is missing".to_owned());
+            (Finding::Unmeasured, format!("skipped: {why}"))
         } else if with(Status::Inconclusive).next().is_some() {
             // Is it nearer to the bad end than to the good one?
             let seems_slower = with(Status::Inconclusive).any(|(key, paired)| {
@@ -85,14 +114,21 @@ impl Compare for Bench {
         let is_first = self.watched.is_empty();
         let (finding, grounds) = match &measured {
             Ok(cases) => self.read(cases),
-            Err(error @ (Error::Build(_) | Error::Manifest(_))) if !is_first => {
+            Err(error @ (Error::Build(_) | Error::Manifest(_) | Error::Revision(_)))
+                if !is_first =>
+            {
                 (Finding::Unmeasured, format!("skipped: {error}"))
             }
             Err(_) => return measured.map(|_| Finding::Unmeasured),
         };
         say(format_args!("bisect: {}", grounds.lines().next().unwrap_or_default()));
-        if is_first && finding == Finding::Slower {
-            self.watch_regressions(&measured?);
+        match measured {
+            Ok(cases) if is_first && finding == Finding::Slower => self.watch_regressions(&cases),
+            // The slow-down may be in one of these.
+            Ok(cases) if is_first && finding != Finding::Unmeasured => {
+                unmeasured(&cases).for_each(|why| warn(format_args!("left out: {why}")));
+            }
+            _ => {}
         }
         Ok(finding)
     }
@@ -107,10 +143,16 @@ fn comparisons(cases: &[CaseRecord]) -> impl Iterator<Item = ((String, String), 
     })
 }
 
-fn why_unmeasured(cases: &[CaseRecord]) -> String {
-    let why = |case: &CaseRecord| {
-        let why = case.verdict.reasons.first().or(case.measured.notes.first())?;
+/// A line for each case that did not run well on both sides.
+fn unmeasured(cases: &[CaseRecord]) -> impl Iterator<Item = String> {
+    cases.iter().filter_map(|case| {
+        let why = match case.verdict.gaps.contains(&Gap::NotCompared) {
+            _ if !case.verdict.status.is_sound() => case.verdict.reasons.first()?,
+            true => case.measured.notes.last()?,
+            false => return None,
+        };
+        // A step's logs are gone when it ends.
+        let why = why.lines().next()?.split("; logs: ").next()?;
         Some(format!("{}: {why}", case.planned.name))
-    };
-    cases.iter().find_map(why).unwrap_or_else(|| "a metric is missing".to_owned())
+    })
 }

@@ -5,12 +5,13 @@ mod search;
 
 use std::num::NonZeroUsize;
 
+use super::against::{IN_A_JOB, repository_of};
 use super::deliver::to_stdout;
 use crate::error::{Error, Exit};
-use crate::execute::signals;
+use crate::execute::{PipeList, end_killed_runs, signals};
 use crate::options::RunOptions;
 use crate::plan::Selection;
-use crate::revision::Repository;
+use crate::store;
 use bench::Bench;
 use search::{Answer, Compare, Finding, search};
 
@@ -43,8 +44,15 @@ fn ends(range: &str) -> Result<(String, String), &'static str> {
 
 pub fn run(Options { range, selection, jobs, repeat, verbose }: Options) -> Result<Exit, Error> {
     let manifests = selection.load()?;
-    let first = manifests.iter().find(|it| selection.wants(it)).ok_or(Error::NoCases)?;
-    let repository = Repository::open(&first.root)?;
+    if selection.site.is_some() {
+        return Err(Error::usage(
+            "bisect measures on one machine, so it cannot use --on",
+            IN_A_JOB,
+        ));
+    }
+    let mut wanted = manifests.iter().filter(|it| selection.wants(it));
+    let first = wanted.next().ok_or(Error::NoCases)?;
+    let repository = repository_of(first, wanted)?;
     let (good, bad) = (repository.resolve(&range.0)?, repository.resolve(&range.1)?);
     let (good_name, bad_name) = range;
     let commits = repository.between(&good, &bad)?;
@@ -59,7 +67,10 @@ pub fn run(Options { range, selection, jobs, repeat, verbose }: Options) -> Resu
     }
     signals::catch()?;
     let options = RunOptions { selection, jobs, repeat, verbose, ..RunOptions::default() };
-    let mut bench = Bench::new(options, repository, first.reports.clone());
+    end_killed_runs(&store::runs_folder(&first.reports)?);
+    let logs = store::scratch(&first.reports)?;
+    let _pipes = PipeList::begin(logs.path());
+    let mut bench = Bench::new(options, repository, &first.reports, logs.path());
 
     let why_none = match bench.compare_until_clear(&good.hash, &bad.hash)? {
         Finding::NotSlower => format!("{bad_name} is not slower than {good_name}"),

@@ -55,10 +55,9 @@ impl Gate<'_> {
 
     /// Gives the case its verdict. `old` says why there is nothing to compare with, if that is so.
     pub fn judge(&self, finished: &mut Finished, new: &Timeline, old: Result<&Timeline, &str>) {
-        let metrics = &finished.case.spec().metrics;
-        if !finished.record.verdict.status.is_sound()
-            || metrics.iter().all(|metric| self.test(metric, 1).is_none())
-        {
+        // A case that only runs before others has an old self too.
+        let is_judged = finished.case.is_judged || matches!(self.rule, Rule::Compare(..));
+        if !is_judged || !finished.record.verdict.status.is_sound() {
             return;
         }
         let old = match old {
@@ -74,6 +73,11 @@ impl Gate<'_> {
         if let Some(why) = self.unguarded(&findings, new, old) {
             self.not_compared(finished, &why);
         }
+    }
+
+    /// For a case that could make no pairs.
+    pub fn forgo(&self, finished: &mut Finished, why: &str) {
+        self.judge(finished, &Timeline::default(), Err(why));
     }
 
     /// `None` if the gate does not judge this metric. It judges `series` in all.
@@ -178,10 +182,7 @@ impl Gate<'_> {
         match names.find(|name| !paired.contains(name.as_str())) {
             Some(name) if new.0.contains_key(name) => Some(format!("it gave no {name}")),
             Some(name) => Some(format!("only it gave {name}")),
-            None if findings.is_empty() && matches!(self.rule, Rule::Compare(..)) => {
-                Some("neither gave the metric".to_owned())
-            }
-            None => None,
+            None => findings.is_empty().then(|| "neither gave the metric".to_owned()),
         }
     }
 

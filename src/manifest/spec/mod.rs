@@ -174,6 +174,13 @@ impl Spec {
         }
     }
 
+    /// For a bisection, in which the slow commits are the very ones that miss these bounds.
+    pub fn drop_performance_bounds(&mut self) {
+        for metric in self.metrics.iter_mut().filter(|metric| metric.better.is_some()) {
+            (metric.min, metric.max) = (None, None);
+        }
+    }
+
     /// The values that it declares for a param, unless one is computed from other names.
     pub fn values_of(&self, param: &str) -> Option<Vec<&Value>> {
         let values = self.params.get(param)?;

@@ -75,7 +75,7 @@ fn note(text: &str) -> String {
 fn header(run: &RunRecord) -> String {
     let cases = &run.cases;
     let verdict = match () {
-        () if cases.iter().any(|case| case.verdict.status.is_failure()) => "bad",
+        () if run.has_failed() => "bad",
         () if cases.iter().all(|case| case.verdict.status == Status::Passed) => "good",
         () => "",
     };
@@ -85,9 +85,9 @@ fn header(run: &RunRecord) -> String {
     format!(
         "<header>\n<h1>Run {} <span class=\"verdict {verdict}\">{}</span></h1>\n<dl>{}</dl>\n{}</header>\n",
         markup(&run.header.run),
-        markup(&summary::closing_line(cases)),
+        markup(&summary::closing_line(run)),
         String::from_iter(summary::facts(&run.header).into_iter().map(fact)),
-        String::from_iter(summary::notices(cases).iter().map(|line| note(line))),
+        String::from_iter(summary::notices(run).iter().map(|line| note(line))),
     )
 }
 

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use super::OldSide;
 use crate::grouping::grouped;
 use crate::judge::{Gate, Rule};
-use crate::manifest::{Compare, Result, label};
+use crate::manifest::{Compare, Result};
 use crate::plan::Case;
 
 pub struct PlannedGate<'m> {
@@ -46,7 +46,7 @@ pub fn plan<'m>(
     }
     for members in compared(cases) {
         let rule = members[0].1;
-        let is_reference = |index: usize| label(&cases[index].identity()[&rule.across]) == rule.to;
+        let is_reference = |index: usize| cases[index].is_reference_of(rule);
         let reference = members.iter().map(|(index, _)| *index).find(|index| is_reference(*index));
         for (index, _) in members.into_iter().filter(|(index, _)| !is_reference(*index)) {
             let scope = cases[index].scope()?;

@@ -62,6 +62,28 @@ fn blessed_cases_that_no_longer_run_fail_strict_unless_the_run_was_narrowed() {
 }
 
 #[test]
+fn a_report_shows_the_blessed_cases_that_no_longer_run() {
+    let project = slowed(TOP, "").and("output", "t=10");
+    project.edit("m.toml", "[1, 2]", "[1]");
+    let report = |format| project.xrun(&format!("report --format {format}"));
+    let lost = project.xrun("m.toml --machine lab --strict --format json").exits(1).json();
+    assert_eq!(lost["lost_baselines"][0]["file"], FILE);
+    assert_eq!(lost["lost_baselines"][0]["fails_run"], true);
+    assert_eq!(report("json").json(), lost);
+    report("table").reports("1 passed; 1 baseline file failed for lost cases").says("m[n=2]");
+    report("junit").reports(r#"tests="2" failures="1""#).reports("<failure type").reports("m[n=2]");
+    report("html").reports("verdict bad");
+    for format in ["markdown", "html", "latex"] {
+        report(format).reports("FAILED: reports/").reports("no longer run");
+    }
+    project.xrun("history").reports("1 baseline file failed");
+
+    project.xrun("m.toml --machine lab").exits(0);
+    report("junit").reports(r#"tests="2" failures="0" errors="0" skipped="1""#);
+    report("markdown").reports("warning: reports/");
+}
+
+#[test]
 fn entries_of_p_and_of_another_profile_are_not_missed() {
     let project = slowed(TOP, "-p n=9");
     project.xrun("m.toml --machine lab --bless --profile ci").exits(0);

@@ -6,6 +6,7 @@ use crate::project::{Project, end, signal};
 const AGAINST: &str = "m.toml --against main";
 
 #[test]
+#[ignore = "needs git"]
 fn the_verdict_comes_from_the_pairs() {
     // The old and the new value, more keys of the metric, and what is found.
     let table = [
@@ -36,6 +37,7 @@ fn the_verdict_comes_from_the_pairs() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn the_sides_warm_up_and_then_take_turns_in_balanced_order_with_equal_seeds() {
     let script = "echo $(cat side){{ seed }} >> $LOG; echo t={{ seed }}";
     let project = Project::running(script, &format!("{TIME}params.seed = [1, 9]"));
@@ -46,6 +48,7 @@ fn the_sides_warm_up_and_then_take_turns_in_balanced_order_with_equal_seeds() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn repeat_is_the_fewest_pairs_and_does_not_round_them_up() {
     let project = Project::changed("t=1", "t=1", TIME);
     for (repeat, pairs) in [(5, 7), (12, 12), (45, 45)] {
@@ -56,6 +59,7 @@ fn repeat_is_the_fewest_pairs_and_does_not_round_them_up() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn doubt_is_inconclusive_and_says_what_would_help() {
     let script = "echo x >> count; echo t=$((100 + $(cat swing) * ($(wc -l < count) % 2)))";
     let project = Project::running(script, TIME).and_run("max_repeat = 12").and("swing", "0");
@@ -67,6 +71,7 @@ fn doubt_is_inconclusive_and_says_what_would_help() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn points_are_paired_by_name() {
     let rest = r"metrics.t = { regex = '(?P<n>\w) {{ number }}', by = ['n'], better = 'lower' }";
     let project = Project::changed("a 1\nb 50\nc 9", "b 50\nnew 1\nc 18\na 1", rest);
@@ -78,6 +83,7 @@ fn points_are_paired_by_name() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn checks_hold_for_today_only_and_baselines_are_not_used() {
     let rest = "expect = [{ text = 'new' }]\ngolden = { keep = 'new' }\n\
                 metrics.t = { regex = '^t={{ number }}', better = 'lower', max = 10 }";
@@ -90,6 +96,7 @@ fn checks_hold_for_today_only_and_baselines_are_not_used() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_case_that_cannot_run_on_the_old_side_is_not_compared() {
     let table = [
         ("cat new", "", "logs: reports/runs/"),
@@ -106,12 +113,21 @@ fn a_case_that_cannot_run_on_the_old_side_is_not_compared() {
 }
 
 #[test]
+#[ignore = "needs git"]
+fn a_metric_that_neither_side_gives_is_not_compared() {
+    let project = Project::changed("", "", &TIME.replace("better", "optional = true, better"));
+    project.xrun(&format!("{AGAINST} --strict")).fails_with("neither gave the metric");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn a_regression_stops_the_rest_under_fail_fast() {
     let project = Project::changed("t=1", "t=2", &format!("{TIME}params.n = [1, 2]"));
     assert_eq!(project.each(&format!("{AGAINST} --fail-fast"), "status"), ["regressed", "skipped"]);
 }
 
 #[test]
+#[ignore = "needs git"]
 fn an_interrupt_on_the_old_side_gives_no_verdict() {
     let project =
         Project::running("echo t=1; if test -e slow; then touch $MARK; sleep 60; fi", TIME);
@@ -124,6 +140,24 @@ fn an_interrupt_on_the_old_side_gives_no_verdict() {
 }
 
 #[test]
+#[ignore = "needs git"]
+fn an_interrupt_that_ends_git_is_not_blamed_on_the_revision() {
+    let project = Project::changed("t=1", "t=1", TIME);
+    project.write_program("bin/git", "kill -INT $PPID; sleep 1; exit 130");
+    project.shell(&format!("PATH=$PWD/bin:$PATH exec $0 {AGAINST}")).exits(130);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_blessing_that_was_cut_short_is_completed_before_golden_files_are_read() {
+    let project = Project::changed("t=1", "t=1", &format!("{TIME}golden.path = 'gold'"));
+    let project = project.and("gold", "stale\n").and("reports/runs/.committed/0", "t=1\n");
+    project.write("reports/runs/.committed/targets", "gold\0");
+    project.xrun(AGAINST).exits(0).says("completed a --bless");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn what_cannot_take_turns_is_refused_at_once() {
     let search = format!("{TIME}search = {{ param = 'n', from = 1, to = 4, until = 'big' }}");
     let search = search + "\nfiles.size = '{{ n }}'";

@@ -86,6 +86,14 @@ fn without_its_reference_a_case_is_not_compared() {
 }
 
 #[test]
+fn a_rule_with_nothing_but_its_reference_says_so() {
+    let run = project("params.v = [10]", "min = 1.1").run();
+    run.says("[[compare]] (m.toml:3) has no effect: every case has v=10");
+    assert!(!project("params.v = [5, 10]", "").run().stderr.contains("no effect"));
+}
+
+#[test]
+#[ignore = "needs git"]
 fn it_holds_beside_against() {
     let project = project("params.v = [10, 20]", "min = 1.1").and("file", "").on_main();
     let cases = project.xrun("m.toml --against main --format json").exits(1).cases();

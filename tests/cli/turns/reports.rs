@@ -6,6 +6,7 @@ const METRIC: &str =
     r"metrics.t = { regex = '(?P<n>\w+) {{ number }}', by = ['n'], better = 'lower' }";
 
 #[test]
+#[ignore = "needs git"]
 fn the_markdown_gives_the_verdict_and_then_only_what_changed() {
     let project = Project::changed("same 1\nslow 1\nfast 4", "same 1\nslow 2\nfast 1", METRIC);
     let comment = project.xrun("m.toml --against main --format markdown").exits(1).stdout;
@@ -21,6 +22,7 @@ fn the_markdown_gives_the_verdict_and_then_only_what_changed() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn every_format_shows_an_inconclusive_case() {
     let project = Project::changed("a 1", "a 2", METRIC).and_run("max_repeat = 3");
     project.xrun("m.toml --against main").exits(4);
@@ -35,4 +37,30 @@ fn every_format_shows_an_inconclusive_case() {
         let report = project.xrun(&format!("report --format {format}"));
         texts.iter().fold(report, |report, text| report.reports(text));
     }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_comment_owns_up_to_a_skip_and_fits_on_a_pull_request() {
+    let rest = format!("{METRIC}\nparams.f = ['output', 'none']\nneeds.files = ['{{{{ f }}}}']");
+    let project = Project::changed("a 1", "a 1", &rest);
+    let comment = || project.xrun("m.toml --against main --format markdown").stdout;
+    assert!(comment().starts_with("## Passed, but not all compared against main\n"));
+
+    let long = "x".repeat(999);
+    let expects = (0..80).map(|n| format!("{{ text = '{n}{long}' }},"));
+    let expects = format!("expect = [{}]\nneeds.files", String::from_iter(expects));
+    project.edit("m.toml", "needs.files", &expects);
+    let comment = comment();
+    assert!(comment.len() < 65_536 && comment.contains("has the rest\n```\n"), "{comment}");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_run_that_was_against_nothing_keeps_its_table_beside_one_that_was() {
+    let project = Project::changed("a 1", "a 1", METRIC);
+    project.xrun("m.toml --against main").exits(0);
+    project.run().exits(0);
+    let report = project.xrun("report previous latest --format markdown").reports("| a ").stdout;
+    assert!(!report.to_lowercase().contains("against main\n\n"), "{report}");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{at_site, command, jobs, submit};
-use crate::project::{Run, compile, sh, stdout_of};
+use crate::project::{Run, compile, sh, stdout_of, value};
 
 #[test]
 #[ignore = "needs Slurm"]
@@ -154,4 +154,19 @@ fn a_job_writes_its_files_and_starts_and_stops_its_services_with_a_port_of_its_n
            expect = { text = 'bye', file = '{{ dir }}/web.log' }"#,
     );
     submit(&project, "m.toml").exits(0);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn compared_cases_are_measured_but_their_gate_is_reported_missing() {
+    let rest = "params.v = [10, 20]\nmetrics.t.regex = 't={{ number }}'\n\
+                compare = [{ across = 'v', to = 10, metric = 'wall_time' }]";
+    let project = at_site("", &sh("echo t={{ v }}", rest));
+    submit(&project, "list m.toml").exits(0).says("[[compare]] has no effect with --on");
+    let cases = submit(&project, "m.toml --format json").exits(0).cases();
+    assert_eq!(value(&cases[1], "t"), Some(20.0));
+    assert_eq!([0, 1].map(|case| cases[case]["gaps"].to_string()), ["[]", r#"["not-compared"]"#]);
+    assert!(!submit(&project, "list m.toml --resume").reports("keep").stdout.contains("in turns"));
+    let strict = submit(&project, "m.toml --resume --strict").fails_with("FAILED m[v=20]");
+    strict.reports("not compared: with v=10, the jobs of --on cannot take turns");
 }

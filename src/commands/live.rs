@@ -91,8 +91,8 @@ fn add_latest(record: &mut CaseRecord, case: &Case) {
     let (turn, tried) =
         ((number - 1) % case.turns(), dir.parent().and_then(|it| number_in(it, "at-")));
     let Ok(job) = case.job(turn, tried, &dir, None, &|_| String::new()) else { return };
+    let (samples, diverged) = latest_samples(job, &dir).unwrap_or_default();
     // Of a curve, the last point.
-    let samples = latest_samples(job, &dir);
     let latest = IndexMap::<_, _>::from_iter(samples.iter().map(|it| (&it.metric.name, it)));
     let series = latest.values().map(|it| {
         (it.name(), Series { metric: it.metric, point: it.point(), samples: vec![it.value] })
@@ -112,5 +112,6 @@ fn add_latest(record: &mut CaseRecord, case: &Case) {
             .trim_end()
             .to_owned()
     }));
+    note.extend(diverged.iter().filter_map(|it| Some(format!("; {}", it.lines().next()?))));
     record.add_note(note);
 }

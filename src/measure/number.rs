@@ -54,8 +54,11 @@ pub fn typed(text: &str) -> Value {
     text.parse::<i64>().ok().map(Value::from).or_else(fraction).unwrap_or_else(|| text.into())
 }
 
+/// How messages tell of a NaN or an infinity.
+pub const NOT_FINITE: &str = "not finite";
+
 pub fn finite(number: f64) -> Result<f64> {
-    if number.is_finite() { Ok(number) } else { Err(format!("{number} is not finite")) }
+    if number.is_finite() { Ok(number) } else { Err(format!("{number} is {NOT_FINITE}")) }
 }
 
 /// The middle of one or more values.

@@ -18,7 +18,7 @@ pub struct Attempts {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AttemptRecord {
     pub dir: String,
-    /// Its value of the `repeat_over` param, and those of the params that are made from it.
+    /// Its values of `repeat_over` and of a search, and the params that are made from those.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub params: IndexMap<String, Value>,
     /// Why it failed, if `run.may_fail` excused that. It then gave no sample.

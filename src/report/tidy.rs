@@ -6,14 +6,17 @@ use super::csv::{Cells, Writer, cases, columns, params, status};
 use super::entry::plain_name;
 use super::pool;
 use crate::manifest::label;
-use crate::record::{CaseRecord, RunRecord};
+use crate::record::{CaseRecord, RunRecord, Status};
 
 const OF_CASE: [&str; 6] = ["run", "machine", "commit", "manifest", "case", "status"];
 const OF_METRIC: [&str; 2] = ["attempt", "metric"];
 const OF_SAMPLE: [&str; 2] = ["value", "unit"];
 
 pub fn render(runs: &[&RunRecord]) -> String {
-    let cases = Vec::from_iter(cases(runs));
+    // The latest values of an attempt are no samples yet.
+    let has_ended =
+        |case: &CaseRecord| !matches!(case.verdict.status, Status::Running | Status::Waiting);
+    let cases = Vec::from_iter(cases(runs).filter(|(_, case)| has_ended(case)));
     let attempts = Vec::from_iter(cases.iter().map(|(_, case)| params_of_attempts(case)));
     let is_fixed =
         |name: &str| OF_CASE.iter().chain(&OF_METRIC).chain(&OF_SAMPLE).any(|it| *it == name);

@@ -6,8 +6,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use crate::grouping::grouped;
 use crate::plan::{Case, Identity, sorted_text, tells_apart};
-use crate::record::RunPlan;
+use crate::record::{RunPlan, StoredAttempt};
 
 /// The manifest, the profile and the params: what `Case::key` holds.
 type Key = (String, Option<String>, Identity);
@@ -19,7 +20,7 @@ type Field = (String, Option<String>);
 pub enum Kinship {
     /// Params or their fields have come or gone, or those that are not swept have changed.
     Similar,
-    /// Only the values of the param that is now `repeat_over` differ.
+    /// They differ only in what they repeat over.
     OtherRepeats,
     Same,
 }
@@ -32,21 +33,78 @@ pub struct Pair {
     pub kinship: Kinship,
     /// Unless it is the same case, what the earlier one had for today's param of `repeat_over`.
     pub repeated: Option<Value>,
+    /// The value of the earlier one's `repeat_over` that this case has as an ordinary param.
+    pub only: Option<String>,
 }
 
-/// No earlier case is in two pairs. `keys` has the places of all of this run's cases.
+impl Pair {
+    /// Takes its share of the earlier case's attempts, and gives them today's slots.
+    pub fn claim(&self, attempts: &mut Vec<StoredAttempt>) -> Vec<StoredAttempt> {
+        let claimed =
+            attempts.extract_if(.., |it| self.only.is_none() || it.slot.value == self.only);
+        let moved = claimed.map(|mut attempt| {
+            let value = attempt.slot.value.filter(|_| self.only.is_none());
+            attempt.slot.value = value.or(self.repeated.as_ref().map(Value::to_string));
+            attempt
+        });
+        moved.collect()
+    }
+}
+
+/// An earlier case, or its attempts with one value of `repeat_over`.
+struct Relative {
+    place: usize,
+    params: Identity,
+    only: Option<String>,
+}
+
+impl Relative {
+    /// A list that is a single value in `ours` may be what it repeated over.
+    fn all_in(place: usize, params: &Identity, ours: &Identity) -> Vec<Self> {
+        let is_split = |name: &String| ours.get(name).is_some_and(|it| !it.is_array());
+        let mut lists = params.iter().filter_map(|(name, it)| Some((name, it.as_array()?)));
+        let Some((name, values)) = lists.find(|(name, _)| is_split(name)) else {
+            return vec![Self { place, params: params.clone(), only: None }];
+        };
+        let part = |value: &Value| {
+            let mut params = params.clone();
+            params.insert(name.clone(), value.clone());
+            Self { place, params, only: Some(value.to_string()) }
+        };
+        values.iter().map(part).collect()
+    }
+
+    /// How many of our values it lacks. A param may have been renamed.
+    fn distance(&self, ours: &Identity) -> usize {
+        let gone = || self.params.iter().filter(|(name, _)| !ours.contains_key(*name));
+        let lacks = |(name, value): &(&String, &Value)| match self.params.get(*name) {
+            Some(theirs) => theirs != *value,
+            None => gone().all(|(_, theirs)| theirs != *value),
+        };
+        ours.iter().filter(lacks).count()
+    }
+}
+
+/// No earlier attempt is in two pairs. `keys` has the places of all of this run's cases, and
+/// `outdated` the keys of other cases that a later run has measured afresh.
 pub fn pairs(
     cases: &[Case],
     keys: &HashMap<String, usize>,
+    outdated: &HashSet<String>,
     is_wanted: &[bool],
     plan: &RunPlan,
 ) -> Vec<Pair> {
     let (mut pairs, mut others) = (Vec::new(), Vec::<(usize, Key)>::new());
     for (place, entry) in plan.cases.iter().enumerate() {
         match keys.get(&entry.key) {
-            Some(&index) => {
-                pairs.push(Pair { index, place, kinship: Kinship::Same, repeated: None })
-            }
+            Some(&index) => pairs.push(Pair {
+                index,
+                place,
+                kinship: Kinship::Same,
+                repeated: None,
+                only: None,
+            }),
+            None if outdated.contains(&entry.key) => {}
             None => others.extend(serde_json::from_str(&entry.key).map(|key| (place, key))),
         }
     }
@@ -61,37 +119,35 @@ pub fn pairs(
             (axis.values().len() > 1 || tells_apart(axis, value)) && !is_repeats(axis.name)
         });
         let swept = Vec::from_iter(swept.flat_map(|(axis, it)| fields(axis.name, &it.written)));
+        let mut ours = case.identity();
         let (shared, by_values) =
             indexes.entry((path.clone(), &spec.profile, swept.clone())).or_insert_with(|| {
                 let theirs =
-                    || others.iter().filter(|(_, key)| key.0 == path && key.1 == spec.profile);
+                    others.iter().filter(|(_, key)| key.0 == path && key.1 == spec.profile);
+                let theirs =
+                    theirs.flat_map(|(place, key)| Relative::all_in(*place, &key.2, &ours));
+                let theirs = Vec::from_iter(theirs);
                 let is_shared =
-                    |field: &Field| theirs().all(|(_, key)| value(&key.2, field).is_some());
+                    |field: &Field| theirs.iter().all(|it| value(&it.params, field).is_some());
                 let shared = Vec::from_iter(swept.into_iter().filter(is_shared));
                 let by_values =
-                    crate::grouping::grouped(theirs().map(|it| (values(&it.1.2, &shared), it)));
+                    grouped(theirs.into_iter().map(|it| (values(&it.params, &shared), it)));
                 (shared, by_values)
             });
-        let mut ours = case.identity();
         let alike = by_values.get(&values(&ours, shared)).into_iter().flatten();
+        let free = alike.filter(|it| !taken.contains(&(it.place, it.only.clone())));
         ours.retain(|name, _| !is_repeats(name));
-        let free =
-            alike.filter(|(place, _)| !taken.contains(place)).map(|(place, (.., theirs))| {
-                let is_same = theirs.iter().filter(|(name, _)| !is_repeats(name)).eq(&ours);
-                Pair {
-                    index,
-                    place: *place,
-                    kinship: if is_same { Kinship::OtherRepeats } else { Kinship::Similar },
-                    repeated: spec.repeat_over.as_ref().and_then(|it| theirs.get(it)).cloned(),
-                }
-            });
         // Before a param became `repeat_over`, each of its values was a case.
-        let (repeats, similar): (Vec<_>, Vec<_>) =
-            free.partition(|pair| pair.kinship == Kinship::OtherRepeats);
-        let similar = similar.into_iter().take(usize::from(repeats.is_empty()));
-        for pair in repeats.into_iter().chain(similar) {
-            taken.insert(pair.place);
-            pairs.push(pair);
+        let (mut found, similar): (Vec<_>, Vec<_>) =
+            free.partition(|it| it.params.iter().filter(|(name, _)| !is_repeats(name)).eq(&ours));
+        let kinship = if found.is_empty() { Kinship::Similar } else { Kinship::OtherRepeats };
+        if found.is_empty() {
+            found.extend(similar.into_iter().min_by_key(|it| it.distance(&ours)));
+        }
+        for Relative { place, params, only } in found {
+            let repeated = spec.repeat_over.as_ref().and_then(|it| params.get(it)).cloned();
+            taken.insert((*place, only.clone()));
+            pairs.push(Pair { index, place: *place, kinship, repeated, only: only.clone() });
         }
     }
     pairs

@@ -90,6 +90,7 @@ fn search(
     // Whether its last result or job has been seen.
     let mut is_settled = vec![false; cases.len()];
     let mut renewed = Vec::from_iter(cases.iter().map(|_| Renewed::default()));
+    let mut outdated = HashSet::new();
     let (mut found, mut other_sites) = (Resumable::default(), indexmap::IndexSet::new());
     for folder in store::run_folders(reports)?.iter().rev() {
         if !is_wanted.contains(&true) {
@@ -97,7 +98,7 @@ fn search(
         }
         let id = store::run_id(folder);
         let Ok(plan) = store::load_plan(folder).map_err(warn) else { continue };
-        let mut pairs = kin::pairs(cases, &keys, &is_wanted, &plan);
+        let mut pairs = kin::pairs(cases, &keys, &outdated, &is_wanted, &plan);
         if !pairs.is_empty() && store::is_running(folder) {
             if pairs.iter().any(|pair| pair.kinship != Kinship::Similar) {
                 let problem = format!("run {id} is still going, so it cannot be resumed");
@@ -111,32 +112,32 @@ fn search(
         visit(folder);
         let mut attempts =
             grouped(store::load_attempts(folder).into_iter().map(|it| (it.case, it)));
-        for Pair { index, place, kinship, repeated } in pairs {
+        for pair in pairs {
+            let mut made = pair.claim(attempts.entry(pair.place).or_default());
+            let Pair { index, place, kinship, repeated, only } = pair;
             let name = &plan.cases[place].record.planned.name;
             let earlier = found.results.entry(index).or_default();
-            let (dir, made) = (store::case_dir(folder, place, name), attempts.swap_remove(&place));
+            let dir = store::case_dir(folder, place, name);
             let is_last = !is_settled[index] && kinship == Kinship::Same;
             let result =
-                (is_last || made.is_some()).then(|| store::load_result(folder, place, name));
+                (is_last || !made.is_empty()).then(|| store::load_result(folder, place, name));
             let result = result.and_then(|result| result.map_err(warn).ok()?);
             let result =
                 result.filter(|result| result.record.verdict.status != Status::Interrupted);
-            if made.is_some() && result.is_none() {
+            if !made.is_empty() && result.is_none() {
                 earlier.stock.cut_short.push(id.to_string());
             }
-            for mut attempt in made.into_iter().flatten() {
-                // It may have been an ordinary param at the time.
-                attempt.slot.value = attempt.slot.value.or(repeated.as_ref().map(Value::to_string));
-                if !attempt.slot.value.as_ref().is_some_and(|it| renewed[index].0.contains(it)) {
-                    earlier.stock.attempts.push(attempt);
-                }
+            made.retain(|it| !renewed[index].has(it.slot.value.as_ref()));
+            earlier.stock.attempts.extend(made);
+            if !plan.is_resumed && kinship != Kinship::Same {
+                outdated.insert(plan.cases[place].key.clone());
             }
             if !plan.is_resumed && kinship != Kinship::Similar {
                 is_wanted[index] =
                     repeated.is_some_and(|it| renewed[index].add(&it, &cases[index]));
             }
             earlier.stock.folders.push(dir.clone());
-            if is_settled[index] || kinship == Kinship::Similar {
+            if is_settled[index] || kinship == Kinship::Similar || only.is_some() {
                 continue;
             }
             let path = dir.join(JOB_HANDLE);
@@ -186,6 +187,10 @@ fn search(
 struct Renewed(HashSet<String>);
 
 impl Renewed {
+    fn has(&self, value: Option<&String>) -> bool {
+        value.is_some_and(|value| self.0.contains(value))
+    }
+
     /// Takes a list of values or a single one, and says whether the case has others.
     fn add(&mut self, values: &Value, case: &Case) -> bool {
         let listed = values.as_array().into_iter().flatten();

@@ -38,7 +38,7 @@ pub struct Outcome<'m> {
     pub(super) measurement: Measurement<'m>,
     pub(super) dir: PathBuf,
     pub(super) started: Started,
-    /// Its value of `repeat_over`, and the params that are made from that.
+    /// Its values of `repeat_over` and of a search, and the params that are made from those.
     pub(super) params: IndexMap<String, Value>,
     /// The run that made it, and where, if it is a stored one.
     pub(super) kept_from: Option<String>,
@@ -203,9 +203,10 @@ impl<'m> CaseRun<'_, 'm> {
         }
     }
 
-    /// Those that differ from one turn to the next.
+    /// Those that change within the case.
     fn own_params(&self, job: &Job) -> IndexMap<String, Value> {
         let mut names = Vec::from_iter(self.case.spec().repeat_over.as_deref());
+        names.extend(self.tried().and(self.case.spec().search.as_ref()).map(|it| &*it.param));
         while let Some((axis, _)) = self.case.params().find(|(axis, value)| {
             !names.contains(&axis.name) && value.uses.iter().any(|it| names.contains(&it.as_str()))
         }) {

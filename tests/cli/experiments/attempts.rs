@@ -176,6 +176,33 @@ fn attempts_are_kept_when_a_param_becomes_the_repeats_or_a_table_gains_a_field()
 }
 
 #[test]
+fn attempts_are_kept_when_the_repeats_become_cases_or_a_sweep_narrows_under_another_name() {
+    let rest = format!("{SEEDS}metrics.x.regex = '{{{{ number }}}}'");
+    let project = running("echo {{ rate }}{{ seed }} | tee -a log", &rest);
+    project.run().exits(0);
+    project.edit("m.toml", "over = 'seed'", "over = 'rate'");
+    assert_eq!(resumed(&project, "", 0), "");
+    assert_eq!(samples(&project, "x"), json!([[11., 21.], [12., 22.], [13., 23.]]));
+    project.edit("m.toml", "run.repeat_over = 'rate'", "");
+    assert_eq!(resumed(&project, "-p seed=4,2", 0), "14 24");
+    assert_eq!(samples(&project, "x"), json!([[14.], [12.], [24.], [22.]]));
+    project.edit("m.toml", "rate = [1, 2]", "rate = 2");
+    project.edit("m.toml", "rate", "lr");
+    assert_eq!(resumed(&project, "", 0), "");
+    assert_eq!(samples(&project, "x"), json!([[21.], [22.], [23.]]));
+}
+
+#[test]
+fn a_fresh_run_outdates_older_attempts_even_if_the_case_gains_a_param_afterwards() {
+    let project = running("echo ran >> log; ! rmdir broken", "");
+    project.run().exits(0);
+    std::fs::create_dir(project.path("broken")).unwrap();
+    project.run().exits(1);
+    add(&project, "params.unused = 1");
+    assert_eq!(resumed(&project, "", 0), "ran");
+}
+
+#[test]
 fn a_fresh_run_of_some_seeds_outdates_the_older_attempts_of_those_seeds_only() {
     let script = "echo {{ seed }} >> log; ! rmdir hang || { touch hung; sleep 600; }";
     let project = running(script, "params.seed = [1, 2, 3]\nrun.repeat_over = 'seed'");
@@ -271,18 +298,21 @@ fn an_excused_attempt_does_not_excuse_the_others_from_agreeing() {
 #[test]
 fn the_report_of_a_live_run_tells_running_from_waiting_and_has_the_latest_values() {
     let script =
-        "echo loss 9; echo loss 0.{{ seed }}; test {{ rate }}{{ seed }} != 12 || { touch at
+        "echo loss 9; printf 'norm nan\\nloss 0.{{ seed }}\\nloss 1'; test {{ rate }}{{ seed }} != 12 || { touch at
         while test -e at; do sleep 0.05; done; }";
-    let project = running(script, &format!("{SEEDS}metrics.loss.regex = 'loss {{{{ number }}}}'"));
+    let metrics =
+        "metrics = { loss.regex = 'loss {{ number }}', norm.regex = 'norm {{ number }}' }";
+    let project = running(script, &format!("{SEEDS}{metrics}\nrun.may_fail = 2"));
     let xrun = project.start_until("m.toml -j 1", "at");
     crate::project::wait_until(|| samples(&project, "loss")[0] == json!([0.2]));
     assert_eq!(project.each("report", "status"), ["running", "waiting"]);
     project
         .xrun("report")
-        .reports("running attempt 2, seed=2; loss 0.2")
+        .reports("running attempt 2, seed=2; loss 0.2; norm: NaN is not finite")
         .reports("1 running, 1 waiting");
+    assert_eq!(project.xrun("report --format tidy").stdout.lines().count(), 1);
     std::fs::remove_file(project.path("at")).unwrap();
-    crate::project::end(xrun).exits(0);
+    crate::project::end(xrun).exits(1);
 }
 
 #[test]
@@ -293,11 +323,12 @@ fn under_random_kills_and_edits_the_resumed_report_equals_a_fresh_one() {
     for seed in 0..4 {
         let (mut random, project) = (fastrand::Rng::with_seed(seed), Project::new());
         project.write_program("bench", program);
-        let mut choices = [0; 6];
+        let mut choices = [0; 7];
         for _ in 0..6 {
-            choices[random.usize(..6)] = random.usize(..3);
-            choices[random.usize(..6)] = random.usize(..3);
-            let [rates, seeds, repeat, data, word, checks] = choices;
+            choices[random.usize(..7)] = random.usize(..3);
+            choices[random.usize(..7)] = random.usize(..3);
+            let [rates, seeds, repeat, data, word, checks, over] = choices;
+            let over = ["repeat_over = 'seed'", "repeat_over = 'rate'", ""][over];
             project.write("data", data.to_string());
             let checks = [
                 "",
@@ -309,7 +340,7 @@ fn under_random_kills_and_edits_the_resumed_report_equals_a_fresh_one() {
             project.write("m.toml", format!(
                 "params = {{ rate = {rates}, seed = {seeds} }}\nmetrics.a.regex = 'a {{{{ number }}}}'\n{checks}
                 [run]\ncommand = './bench'\nargs = ['{{{{ rate }}}}', '{{{{ seed }}}}', '{word}']
-                repeat_over = 'seed'\nrepeat = {}\ninputs = ['data']", 1 + repeat % 2
+                {over}\nrepeat = {}\ninputs = ['data']", 1 + repeat % 2
             ));
             project.write("fuse", random.usize(..5).to_string());
             project.xrun("m.toml -j 1 --resume");

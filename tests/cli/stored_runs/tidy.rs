@@ -43,6 +43,15 @@ fn each_sample_has_a_row_with_the_params_of_its_attempt() {
 }
 
 #[test]
+fn a_searched_param_has_the_value_that_was_found() {
+    let rest =
+        "params.twice = '{{ n * 2 }}'\nsearch = { param = 'n', from = 1, to = 8, until = 'full' }";
+    let project = Project::running("test {{ n }} -le 5 || ! echo full", rest);
+    let rows = csv_rows(&project.xrun("m.toml --format tidy").exits(0).stdout);
+    assert_eq!([&rows[0]["n"], &rows[0]["twice"]], ["5", "10"]);
+}
+
+#[test]
 fn the_wide_csv_of_a_long_curve_points_to_tidy() {
     let rest = r"metrics.loss = { regex = '(?P<step>\d+) {{ number }}', by = ['step'] }";
     let project = Project::running("seq 300 | sed 's/$/ 7/'", rest);

@@ -156,6 +156,9 @@ pub struct SearchPoint {
     /// The folder of its last attempt.
     pub dir: String,
     pub metrics: IndexMap<String, MetricRecord>,
+    /// How many attempts were made, if `run.may_fail` excused any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub made: Option<usize>,
 }
 
 /// How one value of a search fared.

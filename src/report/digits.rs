@@ -29,12 +29,22 @@ impl Digits {
     }
 
     pub fn write(self, value: f64) -> String {
+        self.write_with(value, 3)
+    }
+
+    /// Two digits of a spread are all that mean anything.
+    pub fn write_spread(self, value: f64) -> String {
+        self.write_with(value, 1)
+    }
+
+    /// `mantissa` is the number of decimals before an exponent.
+    fn write_with(self, value: f64, mantissa: usize) -> String {
         if self.are_fixed || is_ordinary(value) || value == 0.0 {
             let text = format!("{value:.*}", self.decimals);
             // What rounds to zero has no sign.
             if text.parse::<f64>() == Ok(0.0) { text.replace('-', "") } else { text }
         } else {
-            format!("{value:.3e}")
+            format!("{value:.mantissa$e}")
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::digits::brief;
+use super::digits::{Digits, brief};
 use super::entry::{Entry, is_trusted};
 use super::layout::Sheet;
 use super::pivot::{Key, column_of, in_unit_of, row_keys, row_of};
@@ -34,7 +34,12 @@ pub fn table(title: &str, sheet: &Sheet, style: &Style, entries: &[&Entry]) -> T
     let mut notes = Vec::from_iter(grid.sort_and_limit());
 
     let key_column = |(index, key): (usize, &Key)| {
-        let label = |row: &Row| Some(style.label(row.keys[index].as_ref()?).to_owned());
+        let digits = style.digits.get(key.heading()).copied().map(Digits::fixed);
+        let label = |row: &Row| {
+            let label = style.label(row.keys[index].as_ref()?);
+            let number = digits.zip(label.parse().ok());
+            Some(number.map_or_else(|| label.to_owned(), |(digits, it)| digits.write(it)))
+        };
         Column::key(style.label(key.heading()), grid.rows.iter().map(label))
     };
     let mut columns = Vec::from_iter(keys.iter().enumerate().map(key_column));
@@ -69,6 +74,9 @@ pub fn table(title: &str, sheet: &Sheet, style: &Style, entries: &[&Entry]) -> T
         let changes = grid.across(&about(name, "vs baseline"), |at| change(at.trusted(name)?));
         columns.extend(changes.into_iter().map(aside));
     }
+    notes.extend(
+        entries.iter().find_map(|entry| Key::across(entry)).and_then(|it| grid.columns_note(it)),
+    );
     let shown = Vec::from_iter(grid.entries());
     notes.extend(reference.iter().flat_map(|reference| reference.notes(&shown, &sheet.metrics)));
 
@@ -125,6 +133,14 @@ impl<'a> Grid<'a> {
         let (limit, all) = (self.style.limit?.get(), self.rows.len());
         self.rows.truncate(limit);
         (limit < all).then(|| format!("{limit} of {all} rows; {} left out", all - limit))
+    }
+
+    /// Says what is across the top, to the reader of a paper who sees only numbers there.
+    fn columns_note(&self, across: Key) -> Option<String> {
+        let (style, param) = (self.style, across.heading());
+        let is_mute = |value: &String| style.label_alone(param, value) != style.label(value);
+        (!style.is_plain() && self.columns.iter().all(is_mute))
+            .then(|| format!("columns: {}", style.label(param)))
     }
 
     fn column(

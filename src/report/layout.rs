@@ -114,15 +114,12 @@ impl<'a> Sheet<'a> {
     pub fn table(&self) -> Option<Table> {
         let cases = self.entries.chunk_by(|a, b| std::ptr::eq(a.case, b.case));
         let shown = Vec::from_iter(cases.flat_map(downsampled));
-        let style = self.style();
+        let style = style_of(self.entries.iter().map(|entry| entry.case));
         let mut table = match &self.title {
             Some(title) => grid::table(title, self, &style, &shown),
             None => self.plain(&shown),
         };
-        let metrics = |entry: &&'_ Entry<'a>| {
-            Vec::from_iter(self.metrics.iter().filter_map(|name| entry.trusted(name)))
-        };
-        table.notes.extend(legend_of(shown.iter().flat_map(metrics), style.spread));
+        table.notes.extend(self.legends(&shown, &style));
         if shown.len() < self.entries.len() {
             let (shown, all) = (shown.len(), self.entries.len());
             table.notes.push(format!("{shown} of {all} points; the JSON and CSV reports have all"));
@@ -130,12 +127,21 @@ impl<'a> Sheet<'a> {
         (!table.columns.is_empty()).then_some(table)
     }
 
-    /// Of the manifests that share the table, the first to set a key decides.
-    pub fn style(&self) -> Style {
-        let cases =
-            self.entries.chunk_by(|a, b| a.case.planned.manifest == b.case.planned.manifest);
-        let specs = cases.filter_map(|entries| entries[0].case.planned.table.as_ref());
-        specs.fold(Style::default(), |style, spec| style.or(&spec.style))
+    /// With `spread`, a cell does not show which summary it is, so the legend names the metrics.
+    fn legends(&self, shown: &[&Entry], style: &Style) -> Vec<String> {
+        let legend = |names: &[&str]| {
+            let all = shown.iter().flat_map(|it| names.iter().filter_map(|name| it.trusted(name)));
+            legend_of(all, style.spread)
+        };
+        let each = self.metrics.iter().filter_map(|it| Some((legend(&[it])?, style.label(it))));
+        match grouped(each) {
+            each if style.spread.is_none() || each.len() < 2 => {
+                Vec::from_iter(legend(&self.metrics))
+            }
+            each => {
+                each.iter().map(|(text, names)| format!("{}: {text}", names.join(", "))).collect()
+            }
+        }
     }
 
     fn plain(&self, entries: &[&Entry]) -> Table {
@@ -171,6 +177,14 @@ impl<'a> Sheet<'a> {
         }
         Table::new(String::new(), columns, notes)
     }
+}
+
+/// Of the manifests that share a table, the first to set a key decides.
+pub(super) fn style_of<'a>(cases: impl Iterator<Item = &'a CaseRecord>) -> Style {
+    let mut cases = Vec::from_iter(cases);
+    cases.dedup_by(|a, b| a.planned.manifest == b.planned.manifest);
+    let specs = cases.iter().filter_map(|case| case.planned.table.as_ref());
+    specs.fold(Style::default(), |style, spec| style.or(&spec.style))
 }
 
 fn status(case: &CaseRecord) -> Cell {

@@ -65,11 +65,7 @@ impl<'a> Reference<'a> {
                 values.extend(found.first().and_then(|it| Some((key.heading(), key.of(it)?))));
             }
         }
-        // Words speak for themselves; numbers need their param's name.
-        let words = values.iter().map(|(name, value)| match style.label(value) {
-            value if value.parse::<f64>().is_ok() => format!("{} {value}", style.label(name)),
-            value => value.to_owned(),
-        });
+        let words = values.iter().map(|(name, value)| style.label_alone(name, value));
         let entries = found.iter().map(|entry| (row_of(entry, &shared), *entry)).collect();
         Self { column: None, name: Vec::from_iter(words).join(", "), shared, entries }
     }

@@ -46,7 +46,8 @@ pub fn table(case: &CaseRecord) -> Option<Table> {
     for name in metrics(case, search) {
         let values = || points.iter().map(|(point, _)| trusted(point, name));
         let series = Series::new(name, values().flatten());
-        let cells = values().map(|metric| Some(series.value(metric?)));
+        let cells = values().zip(&points);
+        let cells = cells.map(|(metric, (point, _))| Some(series.counted(metric?, point.made)));
         columns.push(Column::numbers("", &series.heading, cells));
         shown.extend(values().flatten());
         notes.extend(series.descriptions);

@@ -63,11 +63,7 @@ impl Series {
         }
     }
 
-    pub fn value(&self, metric: &MetricRecord) -> Cell {
-        self.counted(metric, None)
-    }
-
-    /// The same, and how many of the case's attempts counted.
+    /// Its value and spread, and how many of the case's attempts counted.
     pub fn of_case(&self, metric: &MetricRecord, case: &CaseRecord) -> Cell {
         self.counted(metric, case.counted().map(|(_, made)| made))
     }
@@ -78,7 +74,7 @@ impl Series {
         let sd = deviation(metric);
         let spread = match (self.spread, metric.summary) {
             (Some(Spread::Sd), _) | (None, Summary::Mean) => {
-                sd.map(|sd| format!("± {}", self.digits.write(sd)))
+                sd.map(|sd| format!("± {}", self.digits.write_spread(sd)))
             }
             (Some(Spread::Ci), _) => self.ends(metric),
             (Some(Spread::None), _) => None,

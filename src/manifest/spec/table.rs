@@ -39,7 +39,7 @@ pub struct Style {
     pub sort: Option<String>,
     pub limit: Option<NonZeroUsize>,
     pub best: Option<Best>,
-    /// Decimals, by metric.
+    /// Decimals, by metric or param.
     pub digits: IndexMap<String, usize>,
     pub labels: IndexMap<String, String>,
     pub spread: Option<Spread>,
@@ -101,7 +101,7 @@ impl TableSpec {
             listed.insert(0, found.name.clone());
         }
 
-        let (mut style, mut relative_to) = (Style::read(&fields, metrics)?, None);
+        let (mut style, mut relative_to) = (Style::read(&fields, axes, metrics)?, None);
         if let Some(node) = fields.node("relative_to") {
             if let Content::Table(values) = &node.content {
                 for (name, node) in values {
@@ -149,7 +149,7 @@ impl TableSpec {
 }
 
 impl Style {
-    fn read(fields: &Fields, metrics: &[Metric]) -> Result<Self> {
+    fn read(fields: &Fields, axes: &Axes, metrics: &[Metric]) -> Result<Self> {
         let sort = fields.node("sort").map(|node| match metric(node, metrics)? {
             Metric { name, better: Some(_), .. } => Ok(name.clone()),
             Metric { name, .. } => node.place.refuse(
@@ -158,9 +158,11 @@ impl Style {
             ),
         });
         let digits = fields.entries("digits")?.into_iter().map(|(name, node)| {
-            let name = metric(&key_of(name, node), metrics)?.name.clone();
+            if !axes.params.contains_key(name) {
+                metric(&key_of(name, node), metrics)?;
+            }
             match usize::from_node(node, &[])? {
-                digits @ ..=MOST_DIGITS => Ok((name, digits)),
+                digits @ ..=MOST_DIGITS => Ok((name.clone(), digits)),
                 _ => Err(node.mismatch(&format!("at most {MOST_DIGITS} decimals"))),
             }
         });
@@ -199,6 +201,14 @@ impl Style {
     /// What a metric, a param or a param's value is called.
     pub fn label<'a>(&'a self, name: &'a str) -> &'a str {
         self.labels.get(name).map_or(name, String::as_str)
+    }
+
+    /// What a param's value is called where no heading names the param. Words speak for
+    /// themselves; numbers and truth values need its name.
+    pub fn label_alone(&self, param: &str, value: &str) -> String {
+        let value = self.label(value);
+        let is_mute = value.parse::<f64>().is_ok() || matches!(value, "true" | "false" | "");
+        if is_mute { format!("{} {value}", self.label(param)) } else { value.to_owned() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! From values to places in a chart, with round ticks.
 
+use super::figure::width;
+
 /// The room that the text of a tick needs along a level axis.
 const TICK_ROOM: f64 = 48.0;
 
@@ -138,8 +140,22 @@ impl Axis {
             let mut alike = rounded.filter(|it| (self.place(*it) - self.place(tick)).abs() < 0.2);
             let is_count = tick.fract() == 0.0 && tick.abs() < 1e7;
             let shown = alike.next().filter(|_| !is_count).unwrap_or(tick);
-            let is_plain = is_count || (1e-4..1e7).contains(&shown.abs());
+            let least = if self.is_log && self.low < 1e-4 { 1e-3 } else { 1e-4 };
+            let is_plain = is_count || (least..1e7).contains(&shown.abs());
             (self.at(tick), if is_plain { shown.to_string() } else { format!("{shown:e}") })
+        })
+    }
+
+    /// The same side by side, without the texts that would run into the one before.
+    pub fn level_ticks(&self) -> impl Iterator<Item = (f64, String)> {
+        let mut taken = f64::MIN;
+        self.ticks().map(move |(x, text)| {
+            let half = width(&text) / 2.0;
+            if x - half < taken {
+                return (x, String::new());
+            }
+            taken = x + half + 2.0;
+            (x, text)
         })
     }
 

@@ -4,7 +4,6 @@ use super::axis::{Axis, Scale};
 use super::figure::{Drawing, Figure, MOST_PANELS, PANEL_WIDTH, shortened, stroke, text, width};
 use super::results::{Mark, listing};
 use crate::grouping::grouped;
-use crate::report::digits::brief;
 
 const MOST_BARS: usize = 48;
 const WIDEST_LABEL: f64 = 224.0;
@@ -16,6 +15,8 @@ pub struct Bar {
     /// Bars with one label stand together.
     pub label: String,
     pub mark: Mark,
+    /// Its value as text.
+    pub written: String,
 }
 
 /// `names` say what the labels and the values are.
@@ -59,7 +60,7 @@ fn panel(
     for (label, cluster) in grouped(bars.iter().map(|bar| (&bar.label, bar))) {
         let middle = top + thickness * cluster.len() as f64 / 2.0;
         shapes += &text("label end", left - 8.0, middle + 3.0, &shortened(label, WIDEST_LABEL));
-        for Bar { series, mark, .. } in cluster {
+        for Bar { series, mark, written, .. } in cluster {
             let [zero, end, low, high] = [0.0, mark.value, mark.low, mark.high].map(|x| axis.at(x));
             let middle = top + thickness / 2.0 - 1.0;
             shapes += &format!(
@@ -74,14 +75,13 @@ fn panel(
                 shapes +=
                     &format!(r#"<path class="whisker" d="M{low:.1} {middle:.1}H{high:.1}"/>"#);
             }
-            shapes +=
-                &(text("value", high.max(zero) + 5.0, middle + 4.0, &brief(mark.value)) + "\n");
+            shapes += &(text("value", high.max(zero) + 5.0, middle + 4.0, written) + "\n");
             top += thickness;
         }
         top += 8.0;
     }
     let mut frame = String::new();
-    for (x, tick) in axis.ticks() {
+    for (x, tick) in axis.level_ticks() {
         frame += &format!(r#"<path class="grid" d="M{x:.1} 0V{top:.1}"/>"#);
         frame += &text("middle", x, top + 14.0, &tick);
     }

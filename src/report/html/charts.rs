@@ -40,7 +40,8 @@ pub fn figures(cases: &[&CaseRecord], metric: &str) -> Vec<Figure> {
     if let Some(x) = x_key(&results, keys.copied(), &groups) {
         let series = results.unnamed(&[x]);
         if results.classes(&series, false).0.len() < entries.len() {
-            let layout = Layout { results: &results, series: &series, facet: &[] };
+            let layout =
+                Layout { results: &results, series: &series, facet: &[], is_scatter: false };
             figures.push(layout.lines(x, [Scale::Fitting; 2], results.figure(metric)));
         }
     }
@@ -48,7 +49,7 @@ pub fn figures(cases: &[&CaseRecord], metric: &str) -> Vec<Figure> {
         if rows.is_empty() && !has_table {
             rows.push(Key::Case);
         }
-        let layout = Layout { results: &results, series: &columns, facet: &[] };
+        let layout = Layout { results: &results, series: &columns, facet: &[], is_scatter: false };
         figures.insert(0, layout.bars(&rows, Scale::FromZero, results.figure(metric)));
     }
     figures

@@ -1,18 +1,17 @@
 //! A whole picture as one SVG element: its title, legend, panels and notes.
 
-use unicode_width::UnicodeWidthStr;
+use unicode_width::UnicodeWidthChar;
 
 use crate::report::table::{markup, printable};
 
 pub const STYLE: &str = include_str!("figure.css");
 /// As many as the style sheet has.
 pub const COLOURS: usize = 8;
-/// Each colour is solid, or has one of three dashes.
-pub const STROKES: usize = 4 * COLOURS;
+/// The first is solid.
+pub const DASHES: usize = 4;
+pub const STROKES: usize = DASHES * COLOURS;
 pub const PANEL_WIDTH: f64 = 520.0;
 pub const MOST_PANELS: usize = 48;
-/// A generous guess, as the reader's font is not known.
-const LETTER_WIDTH: f64 = 6.6;
 const LINE_HEIGHT: f64 = 17.0;
 const MARGIN: f64 = 8.0;
 
@@ -61,7 +60,7 @@ impl Figure {
         let mut page = Page { svg: String::new(), width: PANEL_WIDTH * columns as f64, y: 2.0 };
         page.paragraph("title", &self.title);
         page.paragraph("remark", &self.subtitle);
-        page.legend(&self.legend);
+        page.legend(if panels.is_empty() { &[] } else { &self.legend });
         for (row, panels) in panels.chunks(columns).enumerate() {
             page.row(panels, self.facets.get(row * columns..).unwrap_or_default());
         }
@@ -148,8 +147,15 @@ pub fn text(class: &str, x: f64, y: f64, words: &str) -> String {
     format!(r#"<text class="{class}" x="{x:.1}" y="{y:.1}">{}</text>"#, markup(words))
 }
 
+/// A generous guess, as the reader's font is not known.
 pub fn width(text: &str) -> f64 {
-    printable(text).width() as f64 * LETTER_WIDTH
+    let of = |character: char| match character {
+        'm' | 'w' | 'M' | 'W' | '%' | '@' => 11.2,
+        _ if " .,:;'!|()[]-fijlrtI".contains(character) => 4.2,
+        _ if character.is_uppercase() => 8.4,
+        _ => 7.2 * character.width().unwrap_or(0) as f64,
+    };
+    printable(text).chars().map(of).sum()
 }
 
 /// Names differ at either end more often than in the middle.

@@ -110,8 +110,9 @@ impl Lines<'_> {
             svg += &format!(r#"<path class="grid" d="M{left} {y:.1}H{right}"/>"#);
             svg += &text("end", left - 7.0, y + 4.0, &tick);
         }
-        for (x, tick) in x_axis.ticks() {
-            svg += &format!(r#"<path class="grid" d="M{x:.1} {bottom}v4"/>"#);
+        svg += &format!(r#"<path class="axis" d="M{left} {bottom}H{right}"/>"#);
+        for (x, tick) in x_axis.level_ticks() {
+            svg += &format!(r#"<path class="axis" d="M{x:.1} {bottom}v4"/>"#);
             svg += &text("middle", x, bottom + 17.0, &tick);
         }
         let x_name = shortened(&x_axis.named(self.names[0]), right - left);

@@ -2,7 +2,7 @@
 
 use super::axis::Scale;
 use super::bars::{self, Bar};
-use super::figure::{COLOURS, Figure};
+use super::figure::{COLOURS, DASHES, Figure};
 use super::lines::{Curve, Lines};
 use super::results::{Datum, Results, listing};
 use crate::grouping::grouped;
@@ -36,13 +36,21 @@ fn figure(spec: &PlotSpec, cases: &[&CaseRecord]) -> Figure {
     let mut unnamed = if is_numeric { results.swept_beside(x, &named) } else { Vec::new() };
     unnamed.extend(results.unnamed(&[&[x], &named[..], &unnamed].concat()));
     let mut figure = results.figure(&spec.name);
-    if !unnamed.is_empty() {
-        let names = Vec::from_iter(unnamed.iter().map(|key| key.heading())).join(", ");
+    // As in a random search, where no two results would share a curve.
+    let curves = || results.classes(&[&named[..], &unnamed].concat(), true).0.len();
+    let is_scatter = is_numeric
+        && !unnamed.is_empty()
+        && results.data.len() > COLOURS
+        && curves() == results.data.len();
+    let names = Vec::from_iter(unnamed.iter().map(|key| key.heading())).join(", ");
+    if is_scatter {
+        figure.notes.push(format!("The dots also differ in {names}, so no line joins them."));
+    } else if !unnamed.is_empty() {
         figure.notes.push(format!("Also split by {names}, which the plot does not name."));
+        series.extend(unnamed);
     }
-    series.extend(unnamed);
 
-    let layout = Layout { results: &results, series: &series, facet: &facet };
+    let layout = Layout { results: &results, series: &series, facet: &facet, is_scatter };
     let scale = |is_log, otherwise| if is_log { Scale::Log } else { otherwise };
     if is_numeric {
         layout.lines(x, [spec.log_x, spec.log_y].map(|it| scale(it, Scale::Linear)), figure)
@@ -63,20 +71,25 @@ pub struct Layout<'a> {
     pub results: &'a Results<'a>,
     pub series: &'a [Key<'a>],
     pub facet: &'a [Key<'a>],
+    /// Each result is a curve of its own.
+    pub is_scatter: bool,
 }
 
 impl Layout<'_> {
     pub fn lines(&self, x: Key, scales: [Scale; 2], mut figure: Figure) -> Figure {
         let results = self.results;
-        let (legend, series) = results.classes(self.series, true);
+        let (legend, series) = self.strokes();
         let (facets, facet) = results.classes(self.facet, false);
         let mut unplaced = Vec::new();
         let points = results.data.iter().enumerate().filter_map(|(index, datum)| {
             let at = number(x, datum);
             unplaced.extend(at.is_none().then(|| datum.entry.name()));
-            Some(((facet[index], series[index]), (at?, datum.mark)))
+            Some((
+                (facet[index], series[index], self.is_scatter.then_some(index)),
+                (at?, datum.mark),
+            ))
         });
-        let curve = |((facet, series), points)| Curve { facet, series, points };
+        let curve = |((facet, series, _), points)| Curve { facet, series, points };
         let curves = grouped(points).into_iter().map(curve).collect();
         if !unplaced.is_empty() {
             let (x, unplaced) = (x.heading(), listing(unplaced));
@@ -85,6 +98,24 @@ impl Layout<'_> {
         let lines =
             Lines { names: [results.label(x.heading()), &results.y_name()], scales, band: None };
         lines.draw(curves, Figure { legend, facets, ..figure })
+    }
+
+    /// The legend, and each datum's place in it. While there are enough of both, a series keeps
+    /// its colour for all metrics, and they differ in their dashes.
+    fn strokes(&self) -> (Vec<String>, Vec<usize>) {
+        let (labels, classes) = self.results.classes(self.series, true);
+        let (colours, colour) = self.results.classes(self.series, false);
+        let (dashes, dash) = self.results.classes(&[], true);
+        if !(2..=COLOURS).contains(&colours.len()) || !(2..=DASHES).contains(&dashes.len()) {
+            return (labels, classes);
+        }
+        let strokes =
+            Vec::from_iter(dash.iter().zip(colour).map(|(it, colour)| it * COLOURS + colour));
+        let mut legend = vec![String::new(); dashes.len() * COLOURS];
+        for (stroke, class) in strokes.iter().zip(classes) {
+            legend[*stroke].clone_from(&labels[class]);
+        }
+        (legend, strokes)
     }
 
     pub fn bars(&self, x: &[Key], scale: Scale, figure: Figure) -> Figure {
@@ -102,6 +133,7 @@ impl Layout<'_> {
             series: series[index],
             label: labels[label[index]].clone(),
             mark: datum.mark,
+            written: results.written(datum),
         });
         let x_name = Vec::from_iter(x.iter().map(|key| results.label(key.heading()))).join(", ");
         let figure = Figure { legend, facets, ..figure };

@@ -5,10 +5,11 @@ use indexmap::{IndexMap, IndexSet};
 use super::axis::extent;
 use super::figure::Figure;
 use crate::grouping::grouped;
-use crate::manifest::Summary;
+use crate::manifest::{Style, Summary};
 use crate::record::{CaseRecord, MetricRecord};
-use crate::report::digits::brief;
+use crate::report::digits::{Digits, brief};
 use crate::report::entry::{Entry, is_trusted};
+use crate::report::layout::style_of;
 use crate::report::pivot::{Key, in_unit_of, row_of};
 use crate::report::series::deviation;
 use crate::report::table::markup;
@@ -56,7 +57,9 @@ pub struct Results<'a> {
     cases: &'a [&'a CaseRecord],
     /// It gives the unit.
     first: Option<&'a MetricRecord>,
-    /// The cases that lack a metric, each with the reason.
+    /// That of the cases' table.
+    style: Style,
+    /// The cases that lack a metric or an attempt, each with the reason.
     absent: Vec<String>,
 }
 
@@ -76,14 +79,26 @@ impl<'a> Results<'a> {
                 absent.push(format!("{} ({})", case.planned.name, case.verdict.status));
             } else if data.len() == before {
                 absent.push(format!("{} (no {metric} to compare)", case.planned.name));
+            } else if let Some((counted, made)) = case.counted() {
+                absent.push(format!(
+                    "{} ({} of {made} attempts)",
+                    case.planned.name,
+                    made - counted
+                ));
             }
         }
-        Self { data, metrics, cases, first, absent }
+        Self { data, metrics, cases, first, style: style_of(cases.iter().copied()), absent }
     }
 
     /// What the table calls a metric, a param or a value.
     pub fn label<'n>(&'n self, name: &'n str) -> &'n str {
-        self.cases[0].planned.table.as_ref().map_or(name, |table| table.style.label(name))
+        self.style.label(name)
+    }
+
+    /// With the table's digits, if it sets them.
+    pub fn written(&self, datum: &Datum) -> String {
+        let digits = self.style.digits.get(datum.metric).copied().map(Digits::fixed);
+        digits.map_or_else(|| brief(datum.mark.value), |it| it.write(datum.mark.value))
     }
 
     pub fn y_name(&self) -> String {
@@ -110,15 +125,8 @@ impl<'a> Results<'a> {
         let metric = |it: &Datum<'a>| (by_metric && self.metrics.len() > 1).then_some(it.metric);
         let class = |it| classes.insert_full((metric(it), row_of(&it.entry, keys))).0;
         let places = self.data.iter().map(class).collect();
-        // Words speak for themselves; numbers and truth values need their param's name.
         let part = |(key, value): (&Key, &Option<String>)| {
-            let value = self.label(value.as_ref()?);
-            let is_mute = value.parse::<f64>().is_ok() || matches!(value, "true" | "false" | "");
-            Some(if is_mute {
-                format!("{} {value}", self.label(key.heading()))
-            } else {
-                value.into()
-            })
+            Some(self.style.label_alone(key.heading(), value.as_ref()?))
         };
         let label = |(metric, row): &(Option<&str>, Vec<_>)| {
             let metric = metric.map(|name| self.label(name).to_owned());

@@ -54,7 +54,8 @@ impl CaseRun<'_, '_> {
         let mut account = self.record.measured.search.take().unwrap_or_else(empty);
         let metrics = judge::metrics(&self.series, self.case, None);
         let dir = self.record.measured.dir.clone();
-        account.points.push(SearchPoint { value, status: trial, dir, metrics });
+        let made = self.record.counted().map(|(_, made)| made);
+        account.points.push(SearchPoint { value, status: trial, dir, metrics, made });
         let reasons = &mut self.record.verdict.reasons;
         reasons.iter_mut().for_each(|reason| *reason = format!("{param}={value}: {reason}"));
         match trial {

@@ -31,6 +31,8 @@ fn each_key_shapes_the_table() {
         ("spread = 'sd'", "", "| sgd | 80.0 ± 1.6 |\n| adam | 90.0 ± 1.6 |\n"),
         ("spread = 'sd'", "", "mean ± sd of 5 samples"),
         ("spread = 'ci'\ndigits.accuracy = 2", "", r"| sgd | 80.00 \[78.04, 81.96\] |"),
+        ("columns = 'width'", "-p width=1,2", "| 117 |\n\ncolumns: width\n"),
+        ("digits.width = 1", "-p width=1,1.26", "| sgd | 1.0 | 80"),
         ("sort = 'accuracy'", "", "| adam | 90 |\n| sgd | 80 |\n| lion | 60 |\n"),
         ("sort = 'time'\nlimit = 2", "", "| lion | 60 |\n| sgd | 80 |\n\n2 of 3 rows; 1 left out"),
         ("best = 'bold'", "", "| sgd | 80 |\n| adam | **90** |\n| lion | 60 |\n"),
@@ -92,6 +94,14 @@ fn the_best_stands_out_in_the_terminal_and_on_the_page() {
 }
 
 #[test]
+fn a_legend_says_which_metric_is_a_mean_and_a_tiny_spread_has_two_digits() {
+    let project = study("spread = 'sd'");
+    project.edit("m.toml", "lion=2)[optimiser]", "lion=2)[optimiser] * seed / 1e6");
+    let table = project.run().reports("accuracy: mean ± sd of 5 samples\ntime: median ± sd");
+    table.reports("1.200e-5 ± 6.3e-6");
+}
+
+#[test]
 fn a_value_that_rounds_to_zero_has_no_sign() {
     let rest = "params.n = [-0.001, -0.01]\nmetrics.x.formula = 'n'\ntable.digits.x = 2";
     let table = Project::running("true", rest).xrun("m.toml --format markdown");
@@ -121,6 +131,14 @@ fn every_table_says_how_many_attempts_counted() {
             project.xrun(command).reports("(4 of 5)");
         }
     }
+}
+
+#[test]
+fn so_does_the_table_of_a_search() {
+    let rest = "params.seed = [1, 2, 3]\nmetrics.x.formula = 'seed'
+        search = { param = 'n', from = 1, to = 2, until = 'full' }";
+    let project = Project::running("test {{ n }}{{ seed }} != 12", rest);
+    project.and_run("repeat_over = 'seed'\nmay_fail = 1").run().exits(0).reports("(2 of 3)");
 }
 
 const PAPER: &str = "title = 'R&D: 100% of #1'

@@ -125,13 +125,14 @@ fn a_curve_that_no_plot_or_table_shows_is_drawn_or_named() {
 #[test]
 fn words_along_x_give_bars_and_several_metrics_share_the_axis() {
     let rest = "params.kind = ['a', 'bb']\nmetrics.t.formula = 'kind | length'\nmetrics.u.formula = '3 * t'
-                plot = { x = 'kind', y = ['t', 'u'] }";
+                plot = { x = 'kind', y = ['t', 'u'] }\ntable.digits.u = 2";
     let project = Project::running("true", rest);
     draw(&project).exits(0);
     let picture = Picture::of(&project, "t");
     let bars = picture.all("rect").into_iter().skip(1);
     let widths = Vec::from_iter(bars.map(|bar| bar.attributes["width"].parse::<f64>().unwrap()));
     assert_eq!(Vec::from_iter(widths.iter().map(|it| (it / widths[0]).round())), [1., 3., 2., 6.]);
+    assert!(picture.texts().contains(&"6.00"));
 }
 
 #[test]
@@ -178,6 +179,35 @@ fn a_curve_fills_a_log_axis_however_narrow_its_range() {
         let heights = Picture::of(&project, "loss").heights("polyline").concat();
         assert!(heights[1] - heights[0] > 100.0, "{low} to {high}: {heights:?}");
     }
+}
+
+#[test]
+fn a_series_keeps_its_colour_for_all_metrics_and_a_seed_that_failed_is_named() {
+    let rest = format!(
+        "params = {{ n = [1, 2], seed = [1, 2] }}\n{LOSS}
+         metrics.twice = {{ formula = '2 * loss', unit = 'nat' }}
+         plot = {{ x = 'step', y = ['loss', 'twice'], series = 'n' }}"
+    );
+    let project = Project::running("echo 1 1; test {{ n }}{{ seed }} != 22", &rest);
+    let project = project.and_run("repeat_over = 'seed'\nmay_fail = 1");
+    draw(&project).exits(0).says("Left out: m[n=2] (1 of 2 attempts).");
+    let picture = Picture::of(&project, "loss");
+    let strokes = picture.all("g").into_iter().filter_map(|it| it.attributes.get("class"));
+    assert_eq!(Vec::from_iter(strokes), ["c0 d0", "c0 d1", "c1 d0", "c1 d1"]);
+    assert_eq!(picture.texts()[2..6], ["n 1, loss", "n 2, loss", "n 1, twice", "n 2, twice"]);
+}
+
+#[test]
+fn a_random_search_is_a_dot_for_each_draw_in_the_colour_of_its_series() {
+    let rest = "params.kind = ['a', 'b']\nmetrics.t.formula = 'u + v'
+        sample = { count = 5, params = { u = 'uniform(0, 1)', v = 'uniform(0, 1)' } }
+        plot = { x = 'u', y = 't', series = 'kind' }";
+    let project = Project::running("true", rest);
+    draw(&project).exits(0).says("The dots also differ in v,");
+    let picture = Picture::of(&project, "t");
+    assert_eq!(picture.all("circle").len(), 10);
+    assert!(picture.heights("polyline").iter().all(|line| line.len() == 1));
+    assert_eq!(picture.texts()[1..3], ["a", "b"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use xrun_testing::{Folder, fail, finish, launch, succeed, watched_mpis};
+use xrun_testing::{CUDA_13, Folder, MPIS, Nvidia, fail, finish, launch, succeed, watched_mpis};
 
 fn app(words: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_xrun-accelerators"));
@@ -85,5 +85,20 @@ fn the_all_reduce_that_is_timed_is_the_blocking_one_at_any_size() {
         let (status, _, stderr) = finish(&mut two_ranks(mpi, &watch, words));
         // Each rank's first sum is only checked.
         assert!(status == Some(0) && stderr.matches("MPI_Allreduce of 7").count() > 2, "{stderr}");
+    }
+}
+
+#[test]
+#[ignore = "needs MPICH"]
+fn ranks_that_share_a_gpu_are_refused_nccl_and_warned_otherwise() {
+    let nvidia = Nvidia::with(CUDA_13);
+    for (words, said) in [
+        ("all-reduce 8", "ranks 0, 1 share one GPU, but NCCL needs one for each"),
+        ("relu 1x1x1x1", "warning: ranks 0, 1 share one GPU"),
+        ("infer braggnn", "warning: ranks 0, 1 share one GPU"),
+    ] {
+        // These libraries fail at the first kernel.
+        let mut job = two_ranks(MPIS[1], "env SLURM_JOB_ID=1", words);
+        fail(nvidia.serve(90, &mut job), &[1], &[said]);
     }
 }

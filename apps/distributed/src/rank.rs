@@ -22,6 +22,7 @@ impl<'w> Rank<'w> {
         spec.gpu = ordinal.or(spec.gpu);
         spec.threads = placement.threads.unwrap_or(spec.threads);
         spec.cpu_flag = "-device -1";
+        spec.warn_if_shared(world)?;
         let device = spec.open()?;
         let note = spec.gpu.map(|ordinal| format!(" (GPU {ordinal})")).unwrap_or_default();
         let library = world.library().unwrap_or("no MPI");

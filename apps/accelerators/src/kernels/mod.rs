@@ -79,6 +79,7 @@ impl<const N: usize> Sweep<N> {
     ) -> Result<()> {
         let device = DeviceSpec::for_rank(self.timing.device, world);
         self.precision.iter().try_for_each(|&precision| device.check(precision))?;
+        device.warn_if_shared(world)?;
         let open = || device.open().map(|device| Engine::new(device, 0));
         // This one keeps a GPU's context alive, while each shape gets an engine and so memory of its own.
         let mut first = open()?;

@@ -35,6 +35,7 @@ impl<'a> Benchmark<'a> {
         let usual = if device.is_gpu() { defaults.precision } else { Precision::F32 };
         let precision = arguments.precision.unwrap_or(usual);
         device.check(precision)?;
+        device.warn_if_shared(world)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
         Ok(Benchmark { arguments, world, workload, defaults, precision, batch, device, start })
     }

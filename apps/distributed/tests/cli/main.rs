@@ -4,4 +4,5 @@ mod bad_input;
 mod checkpoints;
 mod learners;
 mod models;
+mod placement;
 mod workspace;

@@ -13,5 +13,6 @@ pub fn open_gpu(ordinal: usize, cpu_flag: &str) -> Result<Cuda> {
 /// The CPU, with one rank's share of a node's cores.
 #[deprecated = "use `DeviceSpec::for_rank`"]
 pub fn cpu_for_rank(local_ranks: usize) -> Cpu {
-    Cpu::with_threads(device::cores_per_rank(local_ranks))
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Cpu::with_threads((cores / local_ranks).max(1))
 }

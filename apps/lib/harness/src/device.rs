@@ -1,12 +1,13 @@
 //! `--device`, and the opening of what it names.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use xrun_engine::cpu::Cpu;
 use xrun_engine::cuda::{Cuda, Rendezvous};
 use xrun_engine::device::{self, Device, DeviceError};
 use xrun_mpi::World;
 
 use crate::Precision;
+use crate::sharing::RankGpus;
 
 /// The values of `--device`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -56,8 +57,7 @@ impl DeviceSpec {
 
     /// This rank's part of its node: one of the GPUs, or some of the cores.
     pub fn for_rank(hardware: Hardware, world: &World) -> DeviceSpec {
-        let (gpu, threads) =
-            (hardware.gpu_for(world.local_rank()), cores_per_rank(world.local_size()));
+        let (gpu, threads) = (hardware.gpu_for(world.local_rank()), world.cores());
         DeviceSpec { gpu, threads, ..DeviceSpec::new(hardware) }
     }
 
@@ -95,18 +95,33 @@ impl DeviceSpec {
         })
     }
 
+    /// Says on stderr if ranks share a GPU. All ranks must call this together.
+    pub fn warn_if_shared(self, world: &World) -> Result<()> {
+        if let (Some(sharing), 0) = (RankGpus::gather(self.gpu, world)?.sharing(), world.rank()) {
+            // In one write, so that no other rank's output lands inside it.
+            let line = format!("warning: {sharing}, so their speed is not that of a GPU each\n");
+            eprint!("{line}");
+        }
+        Ok(())
+    }
+
     /// Opens the device and, if it is a GPU, joins it to those of the other ranks through NCCL. All
     /// ranks must call this together.
     pub fn open_joined(self, world: &World) -> Result<Box<dyn Device>> {
+        let gpus = RankGpus::gather(self.gpu, world)?;
+        if let Some(sharing) = gpus.sharing() {
+            bail!(
+                "{sharing}, but NCCL needs one for each; start no more ranks on a node than it has GPUs"
+            );
+        }
+        if let Some(rank) = gpus.left_out() {
+            bail!(
+                "rank {rank} has no GPU, while others do; give it one, or pass {}",
+                self.cpu_flag
+            );
+        }
         let Some(ordinal) = self.gpu else { return Ok(self.open()?) };
         let mut gpu = self.cuda(ordinal)?;
-        let (ranks, gpus) = (world.local_size(), Cuda::count());
-        // Slurm may show each rank only its own GPU.
-        let is_bound = gpus == 1 && std::env::var_os("SLURM_JOB_ID").is_some();
-        ensure!(
-            ranks <= gpus || is_bound,
-            "{ranks} ranks need a GPU each, and this node has {gpus}"
-        );
         let mut rendezvous =
             if world.rank() == 0 { Rendezvous::new()? } else { Rendezvous([0; 128]) };
         world.broadcast(0, &mut rendezvous.0)?;
@@ -128,8 +143,4 @@ pub fn open_gpu(ordinal: usize, cpu_flag: &str) -> device::Result<Cuda> {
         }
         other => other,
     })
-}
-
-pub fn cores_per_rank(local_ranks: usize) -> usize {
-    (std::thread::available_parallelism().map_or(1, usize::from) / local_ranks).max(1)
 }

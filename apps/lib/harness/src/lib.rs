@@ -6,6 +6,7 @@ mod device;
 mod flags;
 mod output;
 mod precision;
+mod sharing;
 mod timing;
 
 pub use deprecated::*;

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
+use crate::execute::slurm::SlurmError;
 use crate::{execute, manifest, revision, store};
 
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Slurm(#[from] execute::slurm::SlurmError),
+    Slurm(SlurmError),
     #[error("interrupted")]
     Interrupted,
     #[error("no case to run\n  help: check the paths, -k, --tag and `exclude`")]
@@ -42,6 +43,15 @@ impl From<revision::Error> for Error {
     /// Ctrl-C ends git too, which is no fault of the repository.
     fn from(error: revision::Error) -> Self {
         if execute::signals::interrupted() { Self::Interrupted } else { Self::Revision(error) }
+    }
+}
+
+impl From<SlurmError> for Error {
+    fn from(error: SlurmError) -> Self {
+        match error {
+            SlurmError::Interrupted => Self::Interrupted,
+            error => Self::Slurm(error),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod platform;
 mod poll;
 mod resources;
 mod submit;
+mod submitter;
 
 pub use dispatch::dispatch;
 pub use in_use::runs_in_use;

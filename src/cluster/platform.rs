@@ -11,7 +11,8 @@ use crate::store::jobs::SiteInfo;
 pub struct SitePlatform<'a> {
     site_info: &'a SiteInfo,
     pub has_questions: bool,
-    /// A probe such as `torch.cuda.is_available()` must see one.
+    /// A probe such as `torch.cuda.is_available()` must see one, and a GPU partition may refuse a
+    /// job that asks for none.
     pub probes_need_gpu: bool,
 }
 
@@ -30,7 +31,7 @@ impl Platform for SitePlatform<'_> {
         self.has_questions |= case.ranks.is_some()
             || case.container.is_some()
             || [&needs.programs, &needs.files, &needs.succeeds].iter().any(|list| !list.is_empty());
-        self.probes_need_gpu |= case.demand.gpus > 0 && !needs.succeeds.is_empty();
+        self.probes_need_gpu |= case.demand.gpus > 0;
         Ok(self.site_info.unmet.get(&case.key()).cloned())
     }
 

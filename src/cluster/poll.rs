@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use crate::execute::signals;
-use crate::execute::slurm::{self, Listing, State};
+use crate::execute::slurm::{self, Backoff, Listing, Obstacle, Outlook, SlurmError, State};
 use crate::manifest::Site;
 use crate::measure::log_tail;
 use crate::paths::shown;
@@ -23,6 +23,8 @@ pub struct SubmittedJob<T> {
     /// A listing from before this says nothing about the job.
     since: Instant,
     ended: Option<Instant>,
+    /// The time of the first of the listings in a row that say it cannot start.
+    stuck: Option<Instant>,
     reply: Option<T>,
 }
 
@@ -44,6 +46,7 @@ pub struct Poller<'a> {
     listing: Option<Listing>,
     last_poll: Instant,
     interval: Duration,
+    backoff: Backoff,
     /// A reply waits for Slurm's word on how its job ended.
     is_urgent: bool,
     /// Since when squeue has failed, and its message.
@@ -57,7 +60,7 @@ pub struct Poller<'a> {
 
 impl<T> SubmittedJob<T> {
     pub fn new(address: JobAddress, id: String) -> Self {
-        Self { address, id, since: Instant::now(), ended: None, reply: None }
+        Self { address, id, since: Instant::now(), ended: None, stuck: None, reply: None }
     }
 
     pub fn state<'l>(&self, listing: &'l Listing) -> Option<&'l State> {
@@ -67,11 +70,13 @@ impl<T> SubmittedJob<T> {
 
 impl<'a> Poller<'a> {
     pub fn new(site: &'a Site) -> Self {
+        let mut backoff = Backoff::new(site);
         Self {
             site,
             listing: None,
             last_poll: Instant::now(),
-            interval: SECOND.min(site.poll),
+            interval: backoff.pause(),
+            backoff,
             is_urgent: false,
             outage: None,
             files: HashMap::new(),
@@ -93,13 +98,14 @@ impl<'a> Poller<'a> {
         }
         match Listing::take() {
             Ok(listing) => (self.listing, self.outage) = (Some(listing), None),
+            Err(SlurmError::Interrupted) => {}
             Err(_) if self.outage.is_some() => {}
             Err(error) => {
                 self.messages.push(format!("warning: {error}"));
                 self.outage = Some((Instant::now(), error.to_string()));
             }
         }
-        self.interval = self.interval.saturating_mul(2).min(self.site.poll);
+        self.interval = self.backoff.pause();
         (self.last_poll, self.is_urgent) = (Instant::now(), false);
     }
 
@@ -142,7 +148,7 @@ impl<'a> Poller<'a> {
 
     /// `None` to wait on; else what went wrong, if anything did.
     fn ask_slurm<T>(&mut self, job: &mut SubmittedJob<T>) -> Option<Option<JobFailure>> {
-        let (patience, folder) = (self.site.patience, &job.address.folder);
+        let patience = self.site.patience;
         let waited = humantime::format_duration(patience);
         let outage = self.outage.as_ref().filter(|(since, _)| since.elapsed() > patience);
         if let Some((_, error)) = outage {
@@ -152,21 +158,26 @@ impl<'a> Poller<'a> {
             return Some(Some(JobFailure { is_open: true, ..failed(reason) }));
         }
         let listing = self.listing.as_ref().filter(|listing| listing.time > job.since)?;
-        let state = job.state(listing).cloned();
+        let (state, time) = (job.state(listing).cloned(), listing.time);
+        let stuck = job.stuck.take();
         let advice = "--reports can name a shared folder";
+        let folder = &job.address.folder;
         let unseen = || format!("the nodes must be able to write to {}; {advice}", shown(folder));
         let reason = match state {
-            Some(State::Pending(reason)) => {
-                if reason != "None" && self.told.insert(reason.clone()) {
-                    self.messages.push(format!("job {} is pending ({reason})", job.id));
+            Some(State::Pending { reason, outlook }) => {
+                if self.will_start(&job.id, &reason, outlook) {
+                    return None;
                 }
-                return None;
+                // An administrator may be at work, or Slurm may not have tried all partitions yet.
+                if time - *job.stuck.insert(stuck.unwrap_or(time)) < patience {
+                    return None;
+                }
+                format!("could never start ({reason}), {}", self.cancel(&job.id)?)
             }
             Some(State::Running) => return None,
-            Some(State::Stuck(reason)) => {
-                let cancelled = slurm::cancel(std::slice::from_ref(&job.id));
-                self.messages.extend(cancelled.err().map(|error| format!("warning: {error}")));
-                format!("could never start ({reason}), so xrun cancelled it")
+            Some(State::Suspended) => {
+                self.tell(&job.id, "is suspended".to_owned());
+                return None;
             }
             Some(State::TimeLimit) => {
                 let reason = "reached its time limit".to_owned();
@@ -186,6 +197,48 @@ impl<'a> Poller<'a> {
             Some(_) => format!("ended, but no result came within {waited}: {}", unseen()),
         };
         Some(Some(failed(reason)))
+    }
+
+    /// Whether a pending job may start as it is. Tells the user what it waits for.
+    fn will_start(&mut self, id: &str, reason: &str, outlook: Outlook) -> bool {
+        let has_list = self.site.partition.as_ref().is_some_and(|names| names.contains(','));
+        let news = match outlook {
+            Outlook::Queued if reason == "None" => return true,
+            Outlook::Queued => format!("is pending ({reason})"),
+            Outlook::Held => format!("is held ({reason}), and waits for `scontrol release`"),
+            Outlook::Unfit { has_other_partitions } if has_other_partitions || has_list => {
+                format!("cannot start in one of its partitions ({reason}), and waits for another")
+            }
+            Outlook::Unfit { .. } | Outlook::Stuck => {
+                let patience = humantime::format_duration(self.site.patience);
+                let plan = format!("xrun cancels it if that lasts for {patience}");
+                self.tell(id, format!("cannot start ({reason}); {plan}"));
+                return false;
+            }
+        };
+        self.tell(id, news);
+        true
+    }
+
+    /// Only of the first job that it is true of.
+    fn tell(&mut self, id: &str, news: String) {
+        if !self.told.contains(&news) {
+            self.messages.push(format!("job {id} {news}"));
+            self.told.insert(news);
+        }
+    }
+
+    /// Says what came of it. `None` if that must wait until the controller answers again.
+    fn cancel(&mut self, id: &str) -> Option<String> {
+        match slurm::cancel(&[id.to_owned()]) {
+            Ok(()) => Some("so xrun cancelled it".to_owned()),
+            Err(error) if error.obstacle() == Some(Obstacle::Silence) => {
+                self.listing = None;
+                self.tell(id, "is still to be cancelled, as scancel got no answer".to_owned());
+                None
+            }
+            Err(error) => Some(format!("but {error}")),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::platform::SitePlatform;
 use super::poll::{JobResult, Poller, SubmittedJob};
 use super::resources;
+use super::submitter::Submitter;
 use crate::error::Error;
 use crate::execute::signals;
 use crate::execute::slurm::{self, Partition, Resources, Submission};
@@ -48,7 +49,7 @@ impl<'m> Cluster<'m> {
         let xrun = std::env::current_exe()?;
         let site_info = SiteInfo {
             site: name.clone(),
-            partition: Partition::of(site)?,
+            partition: slurm::patiently(site, |it| say(it), || Partition::of(site))?,
             launcher: site.launcher.clone(),
             unmet: BTreeMap::new(),
         };
@@ -140,13 +141,15 @@ impl<'m> Cluster<'m> {
         JobAddress { folder: run.join("jobs").join(&name), name, task: 0 }
     }
 
-    /// Gives the ids of the jobs.
+    /// Gives the ids of the jobs, or `None` if they are to be offered again at a new address.
     pub(super) fn submit(
         &self,
+        submitter: &mut Submitter,
         address: &JobAddress,
         spec: &JobSpec,
         resources: Resources,
-    ) -> Result<Vec<String>, Error> {
+        say: impl FnMut(&str),
+    ) -> Result<Option<Vec<String>>, Error> {
         let JobAddress { name, folder, .. } = address;
         if folder.to_string_lossy().contains('\\') {
             let folder = shown(folder);
@@ -165,7 +168,7 @@ impl<'m> Cluster<'m> {
             setup: &self.site.setup,
             command: &[text(self.xrun.clone()), "job".to_owned(), text(folder.clone()), patience],
         };
-        Ok(submission.submit()?)
+        submitter.submit(&submission, say)
     }
 
     /// Submits one job and waits for its reply. No later run would pick it up, so any signal cancels it.
@@ -176,8 +179,18 @@ impl<'m> Cluster<'m> {
         spec: &JobSpec,
         resources: Resources,
     ) -> Result<T, Error> {
-        let address = Self::address(label, &spec.run);
-        let id = self.submit(&address, spec, resources)?.remove(0);
+        let mut submitter = Submitter::new(self.site);
+        let (address, id) = loop {
+            submitter.await_room();
+            if signals::interrupted() {
+                return Err(Error::Interrupted);
+            }
+            let address = Self::address(label, &spec.run);
+            let ids = self.submit(&mut submitter, &address, spec, resources, |it| say(it))?;
+            if let Some(mut ids) = ids {
+                break (address, ids.remove(0));
+            }
+        };
         say(format_args!("{purpose}: job {id}"));
         let (mut job, mut poller) = (SubmittedJob::new(address, id), Poller::new(self.site));
         while !signals::interrupted() {
@@ -192,7 +205,8 @@ impl<'m> Cluster<'m> {
                 _ => {}
             }
         }
-        slurm::cancel(&[job.id]).unwrap_or_else(warn);
+        let ids = [job.id];
+        slurm::insistently(self.site, |it| say(it), || slurm::cancel(&ids)).unwrap_or_else(warn);
         Err(Error::Interrupted)
     }
 }

@@ -2,24 +2,24 @@
 
 mod pick_up;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::poll::{JobResult, Poller, SubmittedJob};
 use super::resources;
 use super::submit::Cluster;
+use super::submitter::Submitter;
 use crate::error::Error;
 use crate::execute::slurm::{self, Listing, Resources, State};
 use crate::execute::{TaskQueue, signals};
 use crate::grouping::grouped;
 use crate::judge::Finished;
+use crate::output::say;
 use crate::plan::Case;
 use crate::record::{Inputs, JobRecord, Status};
 use crate::resume::{Resumable, Snapshot, hash_of_text};
 use crate::run::{self, CaseRun, Context, Queue};
 use crate::store::jobs::{self, CaseReply, JOB_HANDLE, JobAddress, JobHandle, Task, Work};
-
-/// Slurm's default `MaxArraySize` allows no more.
-const LARGEST_ARRAY: usize = 1000;
 
 /// A case whose job is in Slurm's hands.
 struct SubmittedCase<'a, 'm> {
@@ -35,6 +35,7 @@ struct Dispatcher<'a, 'm> {
     queue: Queue<'a, 'm>,
     submitted: Vec<SubmittedCase<'a, 'm>>,
     poller: Poller<'a>,
+    submitter: Submitter<'a>,
 }
 
 /// Runs the cases as jobs, and gives their results in the order of the plan.
@@ -47,11 +48,12 @@ pub fn dispatch<'a, 'm>(
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let gates = run::plan_gates(cases, None, None)?;
     let setup_failures = cluster.run_setups(context, cases)?;
-    let listing = (!found.jobs.is_empty()).then(Listing::take).transpose()?;
+    let list = || slurm::patiently(cluster.site, |it| say(it), Listing::take);
+    let listing = (!found.jobs.is_empty()).then(list).transpose()?;
     let queue = Queue::new(context, runs, setup_failures, found.results);
-    let poller = Poller::new(cluster.site);
+    let (poller, submitter) = (Poller::new(cluster.site), Submitter::new(cluster.site));
     let mut dispatcher =
-        Dispatcher { context, cluster, cases, queue, submitted: Vec::new(), poller };
+        Dispatcher { context, cluster, cases, queue, submitted: Vec::new(), poller, submitter };
     if let Some(listing) = listing {
         dispatcher.pick_up(found.jobs, &listing);
     }
@@ -75,7 +77,9 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
                 self.withdraw_pending();
             }
             self.submit_more();
-            if !self.submitted.is_empty() {
+            if self.submitted.is_empty() {
+                self.submitter.await_room();
+            } else {
                 self.poller.next_round();
                 self.collect();
             }
@@ -86,26 +90,36 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
     fn submit_more(&mut self) {
         let most = self.context.options.jobs.unwrap_or(self.cluster.site.max_jobs).get();
         let room = most.saturating_sub(self.submitted.len());
-        if self.submitted.len() > most / 2 && self.queue.ready_count() > room {
+        let is_early = self.submitted.len() > most / 2 && self.queue.ready_count() > room;
+        if is_early || self.submitter.room() == 0 {
             return;
         }
         let mut has_writer = self.submitted.iter().any(|it| it.run.case.shares_files);
-        let runs = self.queue.take(room.min(LARGEST_ARRAY), |run| {
-            !run.case.shares_files || !std::mem::replace(&mut has_writer, true)
-        });
+        let runs = self
+            .queue
+            .take(room, |run| !run.case.shares_files || !std::mem::replace(&mut has_writer, true));
         let repeat = self.context.options.repeat;
         let array_of = |case: &Case<'m>| (&case.manifest().path, resources::of_case(case, repeat));
         let arrays = grouped(runs.into_iter().map(|run| (array_of(run.case), run)));
-        for ((_, resources), runs) in arrays {
-            if signals::interrupted() || self.queue.is_failing_fast() {
-                runs.into_iter().for_each(|run| self.queue.enqueue(Box::new(run)));
-            } else {
-                self.submit(runs, resources);
+        for ((_, resources), mut runs) in arrays {
+            while !runs.is_empty() && !signals::interrupted() && !self.queue.is_failing_fast() {
+                let count = self.submitter.room().min(runs.len());
+                if count == 0 {
+                    break;
+                }
+                let refused = self.submit(runs.drain(..count).collect(), resources);
+                runs.splice(..0, refused);
             }
+            runs.into_iter().for_each(|run| self.queue.enqueue(Box::new(run)));
         }
     }
 
-    fn submit(&mut self, runs: Vec<CaseRun<'a, 'm>>, resources: Resources) {
+    /// Gives the cases back if they are to be offered again.
+    fn submit(&mut self, runs: Vec<CaseRun<'a, 'm>>, resources: Resources) -> Vec<CaseRun<'a, 'm>> {
+        if let Some(reason) = self.submitter.given_up.clone() {
+            self.stop_all(runs, Status::Failed, &reason);
+            return Vec::new();
+        }
         let (context, manifest) = (self.context, runs[0].case.manifest());
         let first = Cluster::address(&manifest.stem, context.folder.path());
         let handles = runs.iter().enumerate().map(|(task, run)| JobHandle {
@@ -122,10 +136,11 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
             let work = Work::Cases(runs.iter().map(|run| self.task(run)).collect());
             let mut spec = self.cluster.spec(work, context.folder.path(), Some(context))?;
             spec.manifests = vec![manifest.path.clone()];
-            self.cluster.submit(&first, &spec, resources)
+            let say = |message: &str| self.queue.say(message);
+            self.cluster.submit(&mut self.submitter, &first, &spec, resources, say)
         })();
         match submitted {
-            Ok(ids) => {
+            Ok(Some(ids)) => {
                 let more = (ids.len() > 1).then(|| format!(" and {} more", ids.len() - 1));
                 let more = more.unwrap_or_default();
                 self.queue.say(&format!("submitted {}{more}: job {}", runs[0].case.name, ids[0]));
@@ -133,11 +148,24 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
                     self.track(run, handle, id);
                 }
             }
-            // The handles stay, as an sbatch that timed out may have been heard.
-            Err(error) => runs.into_iter().for_each(|mut run| {
-                run.stop(Status::Failed, error.to_string());
-                self.queue.finish(run);
-            }),
+            Ok(None) => {
+                runs.iter().for_each(|run| _ = std::fs::remove_file(self.handle_path(run)));
+                return runs;
+            }
+            // The handles stay, as sbatch may have been heard.
+            Err(Error::Interrupted) => {
+                let reason = "interrupted: Slurm may have taken its job; --resume picks it up";
+                self.stop_all(runs, Status::Interrupted, reason);
+            }
+            Err(error) => self.stop_all(runs, Status::Failed, &error.to_string()),
+        }
+        Vec::new()
+    }
+
+    fn stop_all(&mut self, runs: Vec<CaseRun<'a, 'm>>, status: Status, reason: &str) {
+        for mut run in runs {
+            run.stop(status, reason.to_owned());
+            self.queue.finish(run);
         }
     }
 
@@ -206,16 +234,23 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
 
     /// `--fail-fast`. Jobs that have started run to their end, as cases do on one machine.
     fn withdraw_pending(&mut self) {
-        let withdrawn = Listing::take().and_then(|before| {
+        let mut ids = HashSet::new();
+        let withdraw = || {
+            let before = Listing::take()?;
             let jobs = self.submitted.iter().map(|case| &case.job);
-            let pending = jobs.filter(|job| matches!(job.state(&before), Some(State::Pending(_))));
-            let ids = Vec::from_iter(pending.map(|job| job.id.clone()));
-            slurm::cancel_if_pending(&ids)?;
-            let after = Listing::take()?;
-            let gone = self.submitted.extract_if(.., |SubmittedCase { job, .. }| {
+            let pending =
+                jobs.filter(|job| matches!(job.state(&before), Some(State::Pending { .. })));
+            let pending = Vec::from_iter(pending.map(|job| job.id.clone()));
+            // A try that got no answer may have cancelled them.
+            ids.extend(pending.clone());
+            slurm::cancel_if_pending(&pending)?;
+            Listing::take()
+        };
+        let after = slurm::patiently(self.cluster.site, |it| self.queue.say(it), withdraw);
+        let withdrawn = after.map(|after| {
+            Vec::from_iter(self.submitted.extract_if(.., |SubmittedCase { job, .. }| {
                 ids.contains(&job.id) && matches!(job.state(&after), None | Some(State::Cancelled))
-            });
-            Ok(Vec::from_iter(gone))
+            }))
         });
         match withdrawn {
             Ok(withdrawn) => withdrawn.into_iter().for_each(|SubmittedCase { mut run, .. }| {
@@ -243,6 +278,8 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
     }
 
     fn cancel(&mut self, ids: &[String]) -> bool {
-        slurm::cancel(ids).map_err(|error| self.queue.say(&format!("warning: {error}"))).is_ok()
+        let cancelled =
+            slurm::insistently(self.cluster.site, |it| self.queue.say(it), || slurm::cancel(ids));
+        cancelled.map_err(|error| self.queue.say(&format!("warning: {error}"))).is_ok()
     }
 }

@@ -1,18 +1,30 @@
-//! What a site's partition can give to one job.
+//! What a site's partition, or its list of them, can give to one job.
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{SlurmError, call};
 use crate::manifest::Site;
 
-#[derive(Clone, Copy, Default, Debug, PartialEq, Serialize, Deserialize)]
+/// For a job with no limit of its own, in a partition with none.
+const YEAR: Duration = Duration::from_secs(365 * 86400);
+
+#[derive(Clone, Default, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Partition {
-    pub time_limit: Option<Duration>,
+    /// By name. Only the login node needs them.
+    #[serde(skip)]
+    members: IndexMap<String, Member>,
     /// On its best node.
     pub gpus_per_node: usize,
     pub gpus: usize,
+}
+
+#[derive(Clone, Default, Debug, PartialEq)]
+struct Member {
+    time_limit: Duration,
+    has_gpus: bool,
 }
 
 impl Partition {
@@ -25,19 +37,33 @@ impl Partition {
         // A star marks the default partition.
         let lines = Vec::from_iter(text.lines().filter(|it| name.is_some() || it.contains("*|")));
         if lines.is_empty() {
-            return Ok(Self { time_limit: None, gpus_per_node: usize::MAX, gpus: usize::MAX });
+            return Ok(Self { gpus_per_node: usize::MAX, gpus: usize::MAX, ..Self::default() });
         }
         Ok(Self::parse(&lines))
+    }
+
+    /// The time to ask for, and the partitions that allow it unless all do. Few cases need all their
+    /// time, so one that might outlast every partition still gets a try. Naming a shorter partition
+    /// too would get the job refused under `EnforcePartLimits=ALL`.
+    pub(super) fn fit(&self, wanted: Duration, wants_gpus: bool) -> (Duration, Option<String>) {
+        let usable = self.members.values().filter(|member| member.has_gpus || !wants_gpus);
+        let time = wanted.min(usable.map(|member| member.time_limit).max().unwrap_or(YEAR));
+        let fitting = self.members.iter().filter(|(_, member)| member.time_limit >= time);
+        let names = Vec::from_iter(fitting.map(|(name, _)| name.as_str()));
+        (time, (1..self.members.len()).contains(&names.len()).then(|| names.join(",")))
     }
 
     fn parse(lines: &[&str]) -> Self {
         let mut partition = Self::default();
         for line in lines {
-            let [_, limit, resources, nodes] = Vec::from_iter(line.split('|'))[..] else {
+            let [name, limit, resources, nodes] = Vec::from_iter(line.split('|'))[..] else {
                 continue;
             };
             let gpus = gpus_in(resources);
-            partition.time_limit = partition.time_limit.into_iter().chain(duration(limit)).min();
+            let member = partition.members.entry(name.trim_end_matches('*').to_owned());
+            let member = member.or_default();
+            member.time_limit = duration(limit).unwrap_or(YEAR);
+            member.has_gpus |= gpus > 0;
             partition.gpus_per_node = partition.gpus_per_node.max(gpus);
             partition.gpus += gpus * nodes.parse().unwrap_or(1);
         }
@@ -66,11 +92,20 @@ mod tests {
     fn a_partition_is_the_sum_of_its_kinds_of_node() {
         let lines = [
             "a|2-01:00:00|gpu:a100:4(S:0,1),mps:400|3",
-            "a|infinite|gpu:v100:1,gpu:t4:1|1",
+            "a|2-01:00:00|gpu:v100:1,gpu:t4:1|1",
             "b|1:30:00|(null)|9",
         ];
-        let time_limit = Some(Duration::from_secs(5400));
-        assert_eq!(Partition::parse(&lines), Partition { time_limit, gpus_per_node: 4, gpus: 14 });
+        let partition = Partition::parse(&lines);
+        assert_eq!((partition.gpus_per_node, partition.gpus), (4, 14));
         assert_eq!(duration("2-01:00:00"), Some(Duration::from_secs(49 * 3600)));
+    }
+
+    #[test]
+    fn a_job_gets_the_longest_limit_among_the_partitions_that_have_what_it_needs() {
+        let partition = Partition::parse(&["gpu|1:00:00|gpu:2|1", "cpu*|infinite|(null)|1"]);
+        let hours = |count: u64| Duration::from_secs(count * 3600);
+        assert_eq!(partition.fit(hours(1), false), (hours(1), None));
+        assert_eq!(partition.fit(hours(9), false), (hours(9), Some("cpu".to_owned())));
+        assert_eq!(partition.fit(hours(9), true), (hours(1), None));
     }
 }

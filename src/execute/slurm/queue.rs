@@ -3,26 +3,10 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use super::{SlurmError, call};
+use super::{SlurmError, State, call};
 
-#[derive(Clone, PartialEq)]
-pub enum State {
-    /// With Slurm's reason.
-    Pending(String),
-    /// It asks for more than it may ever have, or Slurm could not start it and has put it aside.
-    Stuck(String),
-    Running,
-    /// It has ended, and Slurm does not yet say how.
-    Completing,
-    Completed,
-    TimeLimit,
-    Cancelled,
-    NotLaunched,
-    /// Its script ended with an error.
-    Failed,
-    /// Slurm ended it for the reason that this state names.
-    Ended(String),
-}
+/// For a job that ended and was forgotten before Slurm told its id.
+pub const UNKNOWN_ID: &str = "?";
 
 /// All of the user's jobs at one moment, by name and place in their array.
 pub struct Listing {
@@ -33,14 +17,15 @@ pub struct Listing {
 impl Listing {
     pub fn take() -> Result<Self, SlurmError> {
         let time = Instant::now();
-        let options =
-            ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%j|%K|%i|%T|%r"];
+        let format = "--format=%j|%K|%i|%T|%r|%P";
+        let options = ["--me", "--all", "--array", "--states=all", "--noheader", format];
         let text = call("squeue", &options.map(str::to_owned), "")?;
         let jobs = text.lines().filter_map(|line| {
-            let [name, task, id, state, reason] = Vec::from_iter(line.splitn(5, '|'))[..] else {
+            let [name, task, id, state, rest] = Vec::from_iter(line.splitn(5, '|'))[..] else {
                 return None;
             };
-            let state = State::read(state, reason);
+            let (reason, partitions) = rest.rsplit_once('|').unwrap_or((rest, ""));
+            let state = State::read(state, reason, partitions);
             Some(((name.to_owned(), task.parse().ok()), (id.to_owned(), state)))
         });
         Ok(Self { time, jobs: jobs.collect() })
@@ -50,38 +35,12 @@ impl Listing {
     pub fn find(&self, name: &str, task: usize) -> Option<&(String, State)> {
         [Some(task), None].into_iter().find_map(|task| self.jobs.get(&(name.to_owned(), task)))
     }
-}
 
-impl State {
-    fn read(state: &str, reason: &str) -> Self {
-        let never = [
-            "PartitionConfig",
-            "PartitionTimeLimit",
-            "BadConstraints",
-            "InvalidAccount",
-            "InvalidQOS",
-            "DependencyNeverSatisfied",
-        ];
-        let is_stuck = never.contains(&reason)
-            || reason.contains("PerJob")
-            || reason.contains("requeued held");
-        match state {
-            "PENDING" if is_stuck => Self::Stuck(reason.to_owned()),
-            "PENDING" => Self::Pending(reason.to_owned()),
-            "COMPLETING" => Self::Completing,
-            "COMPLETED" => Self::Completed,
-            "TIMEOUT" | "DEADLINE" => Self::TimeLimit,
-            "CANCELLED" => Self::Cancelled,
-            "FAILED" if reason == "JobLaunchFailure" => Self::NotLaunched,
-            "FAILED" => Self::Failed,
-            "BOOT_FAIL" | "NODE_FAIL" | "OUT_OF_MEMORY" | "PREEMPTED" | "REVOKED"
-            | "SPECIAL_EXIT" => Self::Ended(state.to_owned()),
-            _ => Self::Running,
-        }
-    }
-
-    pub fn is_live(&self) -> bool {
-        matches!(self, Self::Pending(_) | Self::Stuck(_) | Self::Running)
+    /// Whether a job will yet leave the queue, other than one that xrun itself runs in.
+    pub fn has_jobs_to_end(&self) -> bool {
+        let own = std::env::var("SLURM_JOB_ID").ok();
+        let mut others = self.jobs.values().filter(|(id, _)| Some(id) != own.as_ref());
+        others.any(|(_, state)| state.is_live() || *state == State::Completing)
     }
 }
 
@@ -93,7 +52,12 @@ pub fn cancel_if_pending(ids: &[String]) -> Result<(), SlurmError> {
     scancel(&["--quiet".into(), "--state=PENDING".into()], ids)
 }
 
-fn scancel(options: &[String], ids: &[String]) -> Result<(), SlurmError> {
-    // With no id, the options would choose among all of the user's jobs.
-    if ids.is_empty() { Ok(()) } else { call("scancel", &[options, ids].concat(), "").map(drop) }
+pub fn cancel_named(name: &str) -> Result<(), SlurmError> {
+    cancel(&[format!("--name={name}")])
+}
+
+fn scancel(options: &[String], jobs: &[String]) -> Result<(), SlurmError> {
+    let jobs = Vec::from_iter(jobs.iter().filter(|job| *job != UNKNOWN_ID).cloned());
+    // With no job, the options would choose among all of the user's.
+    if jobs.is_empty() { Ok(()) } else { call("scancel", &[options, &jobs].concat(), "").map(drop) }
 }

@@ -10,6 +10,9 @@ use crate::paths::command_line;
 /// For the site's set-up lines and for checking the output, so that `run.timeout` strikes first.
 const SPARE_TIME: Duration = Duration::from_secs(120);
 
+/// Slurm and NVML number a node's GPUs by their place on the bus, and CUDA by default by their speed.
+const DEVICE_ORDER: &str = "export CUDA_DEVICE_ORDER=PCI_BUS_ID";
+
 /// What one job asks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Resources {
@@ -35,11 +38,12 @@ impl Resources {
             gpus => flags.push(format!("--gpus={gpus}")),
         }
         flags.extend(self.has_whole_nodes.then(|| "--exclusive".to_owned()));
-        // Few cases need all their time, so one that might outlast the partition still gets a try.
-        let longest = partition.time_limit.unwrap_or(Duration::from_secs(365 * 86400));
-        let time = self.time.saturating_add(SPARE_TIME).min(longest);
+        let (time, fitting) = partition.fit(self.time.saturating_add(SPARE_TIME), self.gpus > 0);
         flags.push(format!("--time={}", time.as_secs().div_ceil(60)));
-        flags.extend(site.partition.iter().map(|name| format!("--partition={name}")));
+        let is_overridden = |flag: &String| flag.starts_with("--time=") || flag.starts_with("-t");
+        let fitting = fitting.filter(|_| !site.flags.iter().any(is_overridden));
+        let names = fitting.or_else(|| site.partition.clone());
+        flags.extend(names.map(|names| format!("--partition={names}")));
         flags.extend(site.account.iter().map(|name| format!("--account={name}")));
         flags.extend(site.flags.iter().cloned());
         flags
@@ -71,8 +75,9 @@ impl Submission<'_> {
             .extend([format!("--job-name={}", self.name), format!("--output={folder}/{log}.log")]);
         arguments.extend(is_array.then(|| format!("--array=0-{}", self.count - 1)));
         let command = command_line(self.command);
+        let setup = self.setup.join("\n");
         let script =
-            format!("#!/bin/bash\nset -e\n{}\nexec {command} {place}\n", self.setup.join("\n"));
+            format!("#!/bin/bash\nset -e\n{DEVICE_ORDER}\n{setup}\nexec {command} {place}\n");
 
         // A site's wrapper may print more, before the id.
         let said = call("sbatch", &arguments, &script)?;

@@ -17,7 +17,7 @@ fn a_refused_submission_shows_sbatchs_own_message() {
 #[test]
 #[ignore = "needs Slurm"]
 fn a_job_that_could_never_start_is_not_waited_for() {
-    let project = at_site("", "run.command = 'true'\nneeds.cores = 1000");
+    let project = at_site("patience = '1s'", "run.command = 'true'\nneeds.cores = 1000");
     submit(&project, "m.toml").fails_with("could never start (PartitionConfig)");
     assert!(jobs(&project, "pending").is_empty());
 }

@@ -1,6 +1,8 @@
 //! `--on`, against the Slurm that `.ci/slurm start` runs, and never against another.
 
+mod controller;
 mod failures;
+mod limits;
 mod presets;
 mod resources;
 mod results;
@@ -10,6 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
 
+use super::start_logged;
 use crate::project::{Project, Run, SLURM_CONF, end, wait_until};
 
 /// Keeps a job running until the test writes `go`, or ends.

@@ -2,7 +2,9 @@
 
 use std::process::Child;
 
-use super::{UNTIL_GO, at_site, await_jobs, command, end, jobs, slurm, start, submit};
+use super::{
+    UNTIL_GO, at_site, await_jobs, command, end, jobs, slurm, start, start_logged, submit,
+};
 use crate::project::{Project, Run, kill, sh, signal, wait_until};
 
 /// A job that is running and one that is waiting, with their ids.
@@ -18,9 +20,7 @@ fn under_way() -> (Project, Child, Vec<String>) {
 
 /// Resumes, and returns once the jobs have been taken over.
 fn resume(project: &Project) -> Child {
-    let log = std::fs::File::create(project.path("progress")).unwrap();
-    let mut command = command(project, "m.toml --resume");
-    let xrun = command.stdout(std::process::Stdio::piped()).stderr(log).spawn().unwrap();
+    let xrun = start_logged(project, &mut command(project, "m.toml --resume"));
     wait_until(|| project.read("progress").contains("jobs picked up"));
     xrun
 }

@@ -14,10 +14,11 @@ const RESERVED: [&str; 3] = ["SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR"];
 const RESOURCES: [&str; 2] = ["SLURM_CPU_BIND", "SLURM_MEM_"];
 
 /// What Slurm tells a job or a step about itself. A new job overwrites only some of it.
-const ALLOCATION: [&str; 10] = [
+const ALLOCATION: [&str; 11] = [
     "SLURM_",
     "SLURMD_",
     "SRUN_",
+    "SBATCH_MEM_BIND",
     "_SLURM_SPANK_",
     "PMI_",
     "PMIX_",

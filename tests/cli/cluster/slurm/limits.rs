@@ -71,13 +71,13 @@ fn a_job_that_fits_only_one_partition_of_a_list_waits_for_that_one() {
 #[test]
 #[ignore = "needs Slurm"]
 fn ranks_start_when_xrun_itself_runs_in_a_step_with_other_resources() {
-    let manifest = sh("echo $SLURM_JOB_PARTITION $SLURM_NTASKS", "launch.ranks = 1");
-    let project = at_site("launcher = 'srun'\nflags = ['--mem-per-cpu=1']", &manifest);
-    let mut srun = Command::new("srun");
-    srun.args(["--partition=both", "--mem=1", "--cpu-bind=mask_cpu:0x8000", "--time=5"]);
-    srun.args([env!("CARGO_BIN_EXE_xrun"), "m.toml", "--on=lab", "--format=json"]);
-    srun.env("SLURM_CONF", SLURM_CONF).env("CUDA_VISIBLE_DEVICES", "");
-    assert_eq!(Run::of(srun.current_dir(project.path(""))).exits(0).outputs(), ["main 1\n"]);
+    let manifest = sh("echo $SLURM_JOB_PARTITION $SLURM_GPUS $SLURM_CPU_BIND", "launch.ranks = 1");
+    let project = at_site("launcher = 'srun'", &manifest);
+    let mut outer = Command::new("salloc");
+    outer.args(["--partition=gpu", "--gpus=1", "srun", "--cpu-bind=mask_cpu:0x8"]);
+    outer.args([env!("CARGO_BIN_EXE_xrun"), "m.toml", "--on=lab", "--format=json"]);
+    outer.env("SLURM_CONF", SLURM_CONF).current_dir(project.path(""));
+    assert_eq!(Run::of(&mut outer).exits(0).outputs(), ["main\n"]);
 }
 
 #[test]

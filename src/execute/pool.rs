@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::gpus::Gpus;
+use super::gpus::{Gpu, Gpus};
 use super::linux;
 use super::locks::{self, Lock, Locks};
 use crate::plan::{Demand, Job};
@@ -19,6 +19,8 @@ pub struct Pool {
 
 struct Card {
     uuid: String,
+    /// Whether it is of the first one's model, after which the machine's baselines are named.
+    is_like_first: bool,
     users: usize,
     is_reserved: bool,
 }
@@ -73,8 +75,11 @@ impl Lease {
 }
 
 impl Pool {
-    pub fn new(cores: usize, gpu_uuids: Vec<String>) -> Self {
-        let cards = gpu_uuids.into_iter().map(|uuid| Card { uuid, users: 0, is_reserved: false });
+    pub fn new(cores: usize, gpus: Vec<Gpu>) -> Self {
+        let cards = gpus.iter().map(|gpu| {
+            let is_like_first = gpu.model == gpus[0].model;
+            Card { uuid: gpu.uuid.clone(), is_like_first, users: 0, is_reserved: false }
+        });
         let cpus = linux::allowed_cpus().into_iter().map(|cpu| (cpu, 0)).collect();
         Self {
             cores,
@@ -90,8 +95,11 @@ impl Pool {
         // Every lease holds a core, so one that holds them all is alone.
         let is_alone = demand.exclusive && demand.gpus == 0;
         let cores = if is_alone { self.cores } else { demand.cores.min(self.cores) };
-        let is_usable = |card: &&mut Card| {
-            if demand.exclusive { card.users == 0 } else { !card.is_reserved }
+        // What is timed keeps to one model, unless it needs more GPUs than there are of that.
+        let takes_any = self.cards.iter().filter(|card| card.is_like_first).count() < demand.gpus;
+        let is_usable = |card: &&mut Card| match demand.exclusive {
+            true => card.users == 0 && (card.is_like_first || takes_any),
+            false => !card.is_reserved,
         };
         let mut cards = Vec::from_iter(self.cards.iter_mut().filter(is_usable));
         if cores > self.free_cores || cards.len() < demand.gpus {
@@ -155,7 +163,8 @@ mod tests {
     fn pool(cores: usize) -> (Pool, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
         let locks = Locks { folder: folder.path().to_owned() };
-        (Pool { locks, ..Pool::new(cores, vec!["GPU-a".into(), "GPU-b".into()]) }, folder)
+        let gpu = |uuid: &str| Gpu { uuid: uuid.into(), model: "H100".into(), capability: None };
+        (Pool { locks, ..Pool::new(cores, vec![gpu("GPU-a"), gpu("GPU-b")]) }, folder)
     }
 
     fn shared(gpus: usize) -> Demand {

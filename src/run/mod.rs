@@ -41,7 +41,7 @@ pub fn locally<'a, 'm>(
     machine: &Machine,
 ) -> Result<Vec<Finished<'a, 'm>>, Error> {
     let cores = context.options.jobs.or_else(|| std::thread::available_parallelism().ok());
-    let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.gpu_uuids());
+    let pool = || Pool::new(cores.map_or(1, NonZeroUsize::get), machine.cards().cloned().collect());
     let _pipes = PipeList::begin(context.folder.path());
     let _orphans = Orphans::adopt();
     let has_gpu_power = |case: &Case| case.spec().power.is_some() && case.demand.gpus > 0;

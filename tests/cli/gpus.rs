@@ -129,3 +129,19 @@ fn baselines_under_a_name_that_all_slices_shared_are_pointed_out_and_still_usabl
     std::fs::rename(folder(old.as_str()), folder(name)).unwrap();
     on_slices(&project, Some("MIG-2"), "m.toml --strict").exits(0);
 }
+
+#[test]
+fn timed_cases_get_the_model_that_the_machine_is_named_after() {
+    let project = Project::running(
+        "echo $CUDA_VISIBLE_DEVICES; sleep 0.1",
+        "params = { n = [1, 2], gpus = 1 }\nneeds = { gpus = '{{ gpus }}', exclusive = true }",
+    );
+    let seeing = |gpus, more: &str| {
+        let mut xrun = with_two_gpus(&project, &format!("m.toml -j2 --format json{more}"));
+        Run::of(xrun.env("SECOND_CARD", "Old Card").env("CUDA_VISIBLE_DEVICES", gpus))
+    };
+    assert_eq!(seeing("1,0", "").reports(r#""name": "old-card_"#).outputs(), ["GPU-1\n"; 2]);
+    assert_eq!(seeing("0,1", "").reports(r#""name": "test-card_"#).outputs(), ["GPU-0\n"; 2]);
+    assert_eq!(seeing("0,1", " -p gpus=2").outputs(), ["GPU-0,GPU-1\n"; 2]);
+    assert_eq!(on_slices(&project, None, "m.toml -j2 --format json").outputs(), ["MIG-0\n"; 2]);
+}

@@ -36,7 +36,7 @@ impl<'m> Case<'m> {
 /// `repeat` picks among the values of `repeat_over`.
 /// `tried` is the value of a search, by default its first.
 pub(super) fn scope<'m>(
-    sweep: &Sweep,
+    sweep: &Sweep<'m>,
     params: Vec<(&Axis<'m>, &ParamValue)>,
     repeat: usize,
     tried: Option<usize>,
@@ -47,7 +47,7 @@ pub(super) fn scope<'m>(
 
 /// `adjust` may change the value of each param before others use it.
 pub(super) fn adjusted_scope<'m>(
-    sweep: &Sweep,
+    sweep: &Sweep<'m>,
     params: Vec<(&Axis<'m>, &ParamValue)>,
     repeat: usize,
     tried: Option<usize>,
@@ -55,6 +55,7 @@ pub(super) fn adjusted_scope<'m>(
     adjust: &dyn Fn(&str, &mut Value),
 ) -> Result<Scope<'m>> {
     let mut scope = Scope::with_ports(ports);
+    scope.inherited = &sweep.manifest.inherited;
     scope.set("dir", dir.to_string_lossy());
     scope.set("root", sweep.manifest.root.to_string_lossy());
     if !sweep.spec.after.is_empty() {

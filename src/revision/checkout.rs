@@ -40,7 +40,7 @@ impl Checkout {
         (!path.starts_with(&self.path)).then_some(same)
     }
 
-    /// Those of xrun's variables that lead into the working tree, made to lead here.
+    /// Those of xrun's variables that lead to today's code, made to lead here.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let moved = |path: &str| Some(self.counterpart(path.as_ref())?.to_str()?.to_owned());
         // The working tree's folder stays second, for what git does not track, such as a `.venv`.
@@ -51,7 +51,13 @@ impl Checkout {
         };
         // Shells correct it, but make's `$(PWD)` is taken as it comes.
         let here = std::env::var("PWD").ok().and_then(|it| Some(("PWD", moved(&it)?)));
-        SEARCH_PATHS.into_iter().filter_map(list).chain(here).collect()
+        // In a shared folder, cargo takes one side's build for the other's.
+        let shared = std::env::var("CARGO_TARGET_DIR").ok().filter(|it| it.starts_with('/'));
+        let target = shared.map(|it| {
+            let own = moved(&it).unwrap_or_else(|| format!("{}/target", self.path.display()));
+            ("CARGO_TARGET_DIR", own)
+        });
+        SEARCH_PATHS.into_iter().filter_map(list).chain(here).chain(target).collect()
     }
 }
 

@@ -48,6 +48,11 @@ fn each_side_builds_its_own_app_despite_a_shared_target_folder() {
     let mut xrun = project.command("m.toml --against main");
     Run::of(xrun.env("CARGO_TARGET_DIR", project.path("shared"))).fails_with("a ratio of 0.500");
     project.xrun("m.toml --against main --no-build").is_refused("the same bench");
+
+    let by_hand = "setup = { command = 'cargo', args = ['build'] }\n\
+                   run.command = '{{ env.CARGO_TARGET_DIR }}/debug/bench'";
+    project.write("m.toml", format!("{TIME}{by_hand}"));
+    Run::of(&mut xrun).fails_with("a ratio of 0.500");
 }
 
 #[test]

@@ -46,11 +46,6 @@ static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     language
 });
 
-static ENV: LazyLock<minijinja::Value> = LazyLock::new(|| {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    minijinja::Value::from_pairs(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
-});
-
 pub struct Expression {
     pub text: String,
     pub place: Place,
@@ -125,7 +120,7 @@ impl Expression {
     pub fn evaluate(&self, scope: &Scope) -> Result<Value> {
         let values = self.names.iter().filter_map(|name| {
             let value = match scope.get(name) {
-                _ if name == "env" => ENV.clone(),
+                _ if name == "env" => scope.env(),
                 Some(value) => Serde(value).into(),
                 None => scope.functions.get(name.as_str())?.clone(),
             };

@@ -34,7 +34,7 @@ pub struct RunOptions {
     /// Take apps from beside xrun or from PATH, without building them
     #[arg(long)]
     pub no_build: bool,
-    /// Fail on a skip, a fallback profile, "no baseline" or "not compared"
+    /// Fail on a skip, a fallback profile, "no baseline", "not compared", or a blessed case that is no longer run
     #[arg(long)]
     pub strict: bool,
     /// Write golden files and baselines from the cases whose other checks pass

@@ -68,6 +68,8 @@ pub struct Manifest {
     pub lints: Vec<Error>,
     /// What the `xrun.toml` of its root says.
     pub settings: Settings,
+    /// The abbreviated commit, if its paths lead into a checkout of another revision.
+    pub revision: Option<String>,
     /// What its programs inherit in place of xrun's own values of these variables.
     pub inherited: Vec<(&'static str, String)>,
 }
@@ -108,12 +110,18 @@ impl Manifest {
             profiles,
             lints,
             settings: Settings::load(root)?,
+            revision: None,
             inherited: Vec::new(),
         })
     }
 
     pub fn profile(&self, name: &str) -> Option<&Spec> {
         self.profiles.iter().find(|spec| spec.profile.as_deref() == Some(name))
+    }
+
+    /// What to call one of its cases or steps, so that two revisions can be told apart.
+    pub fn at_revision(&self, name: &str) -> String {
+        self.revision.iter().fold(name.to_owned(), |name, commit| format!("{name}@{commit}"))
     }
 
     pub fn specs_mut(&mut self) -> impl Iterator<Item = &mut Spec> {

@@ -82,9 +82,10 @@ fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDe
 }
 
 fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) -> Measurement<'m> {
-    let locate = context.environment.locator(&cases[step.users[0].0]);
-    let echo_as = context.options.verbose.then_some("setup");
-    let starter = Starter::new(&step.dir, lease, &locate, echo_as);
+    let case = &cases[step.users[0].0];
+    let locate = context.environment.locator(case);
+    let echo_as = context.options.verbose.then(|| case.manifest().at_revision("setup"));
+    let starter = Starter::new(&step.dir, lease, &locate, echo_as.as_deref());
     let attempt = Attempt::prepare(&step.job, &starter).run(Timing::Untimed);
     starter.finish(&attempt.ending);
     Measurement::of_warmup(&step.job, &attempt)
@@ -115,7 +116,8 @@ impl<'m> TaskQueue for Steps<'_, 'm> {
     fn pop(&mut self) -> Option<Step<'m>> {
         let mut step = self.waiting.pop_front()?;
         step.job.container.iter_mut().for_each(|it| it.drop_missing_sources(&step.dir));
-        say(format_args!("setup: {}", step.job.command_line()));
+        let name = self.cases[step.users[0].0].manifest().at_revision("setup");
+        say(format_args!("{name}: {}", step.job.command_line()));
         Some(step)
     }
 

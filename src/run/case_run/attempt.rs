@@ -89,8 +89,8 @@ impl<'m> CaseRun<'_, 'm> {
             }
         }
         let locate = context.environment.locator(case);
-        let echo_as = context.options.verbose.then_some(&*case.name);
-        let starter = Starter::new(&dir, lease, &locate, echo_as);
+        let echo_as = context.options.verbose.then(|| case.manifest().at_revision(&case.name));
+        let starter = Starter::new(&dir, lease, &locate, echo_as.as_deref());
         let watched = self.watch(context).ok();
         let prepared = Attempt::prepare(&job, &starter);
         let prepared_files = stored::prepared_files(&job, &dir);

@@ -10,7 +10,6 @@ use crate::execute::{Apps, Machine, Pool};
 use crate::grouping::abridged;
 use crate::manifest::{self, Manifest};
 use crate::options::RunOptions;
-use crate::output::say;
 use crate::paths::shown;
 use crate::plan::{self, Case, Selection};
 use crate::record::Status;
@@ -27,6 +26,7 @@ pub fn manifests_in(selection: &Selection, checkout: &Checkout) -> Result<Vec<Ma
         for path in [&mut manifest.root, &mut manifest.folder] {
             *path = checkout.counterpart(path).unwrap_or_else(|| path.clone());
         }
+        manifest.revision = Some(checkout.commit.short().to_owned());
         manifest.inherited.clone_from(&variables);
         // The manifest may be newer than the revision. If a file is in the way, its cases say so.
         let _ = std::fs::create_dir_all(&manifest.folder);
@@ -128,12 +128,9 @@ impl<'a, 'm> Twins<'a, 'm> {
         let Ok(side @ Side { context, cases, .. }) = twins.side else { return Ok(twins) };
         twins.places = cases.iter().map(Case::key).zip(0..).collect();
         let has_setup = |it: &usize| cases[*it].skip.is_none() && cases[*it].spec().setup.is_some();
-        let to_build = Vec::from_iter((0..cases.len()).filter(has_setup));
-        if !to_build.is_empty() {
-            say(format_args!("setting up {}, and then what is compared with it", old.name));
-        }
         twins.setup_failures = setup::run_all(context, cases, pool)?;
-        twins.built = to_build.into_iter().map(|index| (index, side.programs(index))).collect();
+        twins.built =
+            (0..cases.len()).filter(has_setup).map(|index| (index, side.programs(index))).collect();
         Ok(twins)
     }
 

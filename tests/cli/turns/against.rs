@@ -49,6 +49,18 @@ fn the_sides_warm_up_and_then_take_turns_in_balanced_order_with_equal_seeds() {
 
 #[test]
 #[ignore = "needs git"]
+fn verbose_output_says_which_side_it_comes_from() {
+    let setup = "setup = { command = 'cat', args = ['output'] }";
+    let project = Project::changed("t=2\n", "t=1\n", &format!("{TIME}{setup}"));
+    let old = &project.shell("git rev-parse main").stdout[..12];
+    let run = project.xrun(&format!("{AGAINST} -v")).exits(0);
+    ["m", "setup"].iter().fold(run, |run, name| {
+        run.says(&format!("{name} | t=1")).says(&format!("{name}@{old} | t=2"))
+    });
+}
+
+#[test]
+#[ignore = "needs git"]
 fn repeat_is_the_fewest_pairs_and_does_not_round_them_up() {
     let project = Project::changed("t=1", "t=1", TIME);
     for (repeat, pairs) in [(5, 7), (12, 12), (45, 45)] {

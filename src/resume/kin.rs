@@ -3,6 +3,7 @@
 //! A wrong guess costs no more than a missing one, as each attempt's inputs are still compared.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
@@ -110,9 +111,39 @@ pub fn pairs(
     }
     let paired = HashSet::<_>::from_iter(pairs.iter().map(|pair| pair.index));
     pairs.retain(|pair| is_wanted[pair.index]);
-    let (mut indexes, mut taken) = (HashMap::new(), HashSet::new());
     let left = cases.iter().enumerate().filter(|(it, _)| is_wanted[*it] && !paired.contains(it));
-    for (index, case) in left {
+    let mut left = candidates(left, &others);
+    // A new case must not take the relative that fits another one better.
+    left.sort_by_cached_key(|(_, ours, alike)| alike.iter().map(|it| it.distance(ours)).min());
+    let mut taken = HashSet::new();
+    for (index, ours, alike) in left {
+        let repeat_over = cases[index].spec().repeat_over.as_ref();
+        let free = alike.iter().filter(|it| !taken.contains(&(it.place, it.only.clone())));
+        // Before a param became `repeat_over`, each of its values was a case.
+        let (mut found, similar): (Vec<_>, Vec<_>) = free.partition(|it| {
+            it.params.iter().filter(|(name, _)| Some(*name) != repeat_over).eq(&ours)
+        });
+        let kinship = if found.is_empty() { Kinship::Similar } else { Kinship::OtherRepeats };
+        if found.is_empty() {
+            found.extend(similar.into_iter().min_by_key(|it| it.distance(&ours)));
+        }
+        for Relative { place, params, only } in found {
+            let repeated = repeat_over.and_then(|it| params.get(it)).cloned();
+            taken.insert((*place, only.clone()));
+            pairs.push(Pair { index, place: *place, kinship, repeated, only: only.clone() });
+        }
+    }
+    pairs
+}
+
+/// Each case's place, its params but that of `repeat_over`, and the relatives that agree with it in
+/// all the swept params that they have.
+fn candidates<'a, 'm: 'a>(
+    cases: impl Iterator<Item = (usize, &'a Case<'m>)>,
+    others: &[(usize, Key)],
+) -> Vec<(usize, Identity, Rc<[Relative]>)> {
+    let mut indexes = HashMap::new();
+    let found = cases.filter_map(|(index, case)| {
         let (path, spec) = (case.manifest().path.to_string_lossy(), case.spec());
         let is_repeats = |name: &str| spec.repeat_over.as_deref() == Some(name);
         let swept = case.params().filter(|(axis, value)| {
@@ -126,31 +157,23 @@ pub fn pairs(
                     others.iter().filter(|(_, key)| key.0 == path && key.1 == spec.profile);
                 let theirs =
                     theirs.flat_map(|(place, key)| Relative::all_in(*place, &key.2, &ours));
-                let theirs = Vec::from_iter(theirs);
-                let is_shared =
-                    |field: &Field| theirs.iter().all(|it| value(&it.params, field).is_some());
-                let shared = Vec::from_iter(swept.into_iter().filter(is_shared));
-                let by_values =
-                    grouped(theirs.into_iter().map(|it| (values(&it.params, &shared), it)));
-                (shared, by_values)
+                by_shared_values(theirs.collect(), swept)
             });
-        let alike = by_values.get(&values(&ours, shared)).into_iter().flatten();
-        let free = alike.filter(|it| !taken.contains(&(it.place, it.only.clone())));
+        let alike = by_values.get(&values(&ours, shared))?.clone();
         ours.retain(|name, _| !is_repeats(name));
-        // Before a param became `repeat_over`, each of its values was a case.
-        let (mut found, similar): (Vec<_>, Vec<_>) =
-            free.partition(|it| it.params.iter().filter(|(name, _)| !is_repeats(name)).eq(&ours));
-        let kinship = if found.is_empty() { Kinship::Similar } else { Kinship::OtherRepeats };
-        if found.is_empty() {
-            found.extend(similar.into_iter().min_by_key(|it| it.distance(&ours)));
-        }
-        for Relative { place, params, only } in found {
-            let repeated = spec.repeat_over.as_ref().and_then(|it| params.get(it)).cloned();
-            taken.insert((*place, only.clone()));
-            pairs.push(Pair { index, place: *place, kinship, repeated, only: only.clone() });
-        }
-    }
-    pairs
+        Some((index, ours, alike))
+    });
+    found.collect()
+}
+
+/// Those of the fields that all the relatives have, and the relatives by their values there.
+fn by_shared_values(
+    relatives: Vec<Relative>,
+    mut fields: Vec<Field>,
+) -> (Vec<Field>, HashMap<String, Rc<[Relative]>>) {
+    fields.retain(|field| relatives.iter().all(|it| value(&it.params, field).is_some()));
+    let groups = grouped(relatives.into_iter().map(|it| (values(&it.params, &fields), it)));
+    (fields, groups.into_iter().map(|(values, alike)| (values, alike.into())).collect())
 }
 
 fn fields(name: &str, value: &Value) -> Vec<Field> {

@@ -190,6 +190,8 @@ fn attempts_are_kept_when_the_repeats_become_cases_or_a_sweep_narrows_under_anot
     project.edit("m.toml", "rate", "lr");
     assert_eq!(resumed(&project, "", 0), "");
     assert_eq!(samples(&project, "x"), json!([[21.], [22.], [23.]]));
+    project.edit("m.toml", "lr", "eta");
+    assert_eq!(resumed(&project, "-p eta=5,1,2 -p seed=4", 0), "54");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The tables for a paper, as a file to `\input`.
 
+use regex::regex;
+
 use super::table::{Align, Cell, Column, Table, printable};
 use super::{layout, summary};
 use crate::record::RunRecord;
@@ -54,6 +56,8 @@ fn table(mut table: Table) -> String {
     let align = |column: &Column| if column.align == Align::Right { 'r' } else { 'l' };
     let mut text = "\\begin{table}[htbp]\n  \\centering\n  \\small\n".to_owned();
     if !table.title.is_empty() {
+        // The standard classes expect a caption below, and leave no room after it.
+        text += "  \\setlength{\\belowcaptionskip}{4pt}\n";
         text += &format!("  \\caption{{{}}}\n", escape(&table.title));
     }
     let aligns = String::from_iter(table.columns.iter().map(align));
@@ -85,7 +89,12 @@ fn table(mut table: Table) -> String {
 fn cell((column, cell): (&Column, Cell)) -> String {
     let write = |text: &str| match text {
         "-" => "--".to_owned(),
-        _ if column.align == Align::Right => escape(&text.replace('-', "−")),
+        _ if column.align == Align::Right => {
+            // Without a point or a sign, it may be a param that is a hash.
+            let powers = regex!(r"(\.\d+)e(\d+)|(\d)e\$(-)\$(\d+)");
+            let text = escape(&text.replace('-', "−"));
+            powers.replace_all(&text, r"${1}${3}$$\times10^{${2}${4}${5}}$$").into_owned()
+        }
         _ => escape(text),
     };
     cell.written(write, [r"\textbf{", "}"])

@@ -99,6 +99,7 @@ fn a_legend_says_which_metric_is_a_mean_and_a_tiny_spread_has_two_digits() {
     project.edit("m.toml", "lion=2)[optimiser]", "lion=2)[optimiser] * seed / 1e6");
     let table = project.run().reports("accuracy: mean ± sd of 5 samples\ntime: median ± sd");
     table.reports("1.200e-5 ± 6.3e-6");
+    project.xrun("report --format latex").reports(r"1.200$\times10^{-5}$ $\pm$ 6.3$\times10^{-6}$");
 }
 
 #[test]

@@ -64,10 +64,13 @@ fn srun(flag: Option<&str>) -> Words {
 pub fn launcher_on_node(site_info: &SiteInfo) -> Result<Arc<Launcher>, String> {
     let words = match &site_info.launcher {
         Some(words) => words.clone(),
-        None => srun(match find_launcher(None)?.kind {
-            LauncherKind::OpenMpi => Some("--mpi=pmix"),
-            LauncherKind::Mpich => Some("--mpi=pmi2"),
-            LauncherKind::Srun | LauncherKind::Other => None,
+        None => srun(match find_launcher(None).map(|launcher| launcher.kind) {
+            Ok(LauncherKind::OpenMpi) => Some("--mpi=pmix"),
+            Ok(LauncherKind::Mpich | LauncherKind::Intel) => Some("--mpi=pmi2"),
+            Ok(LauncherKind::Srun | LauncherKind::Other) => None,
+            // Cray's module has no mpiexec, and goes with the site's default.
+            Err(_) if std::env::var_os("CRAY_MPICH_DIR").is_some() => None,
+            Err(unmet) => return Err(unmet),
         }),
     };
     find_launcher(Some(&words)).map(Arc::new)

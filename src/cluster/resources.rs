@@ -17,12 +17,15 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     let jobs = (0..case.turns()).flat_map(job);
     let timeout = jobs.map(|job| longest_attempt(&job)).max().unwrap_or(Duration::MAX);
     let attempts = case.most_attempts(repeat);
+    let is_under_oci = case.runtime.as_ref().is_some_and(|runtime| runtime.engine.is_oci());
+    let is_tied = is_under_oci || !case.spec().services.is_empty() || case.spec().power.is_some();
     Resources {
         tasks: case.ranks.map_or(1, NonZeroUsize::get),
         cores_per_task: case.cores_per_rank(),
         gpus: case.demand.gpus,
         // Slurm gives a GPU to one job in any case.
         has_whole_nodes: case.demand.exclusive && case.demand.gpus == 0,
+        wants_one_node: is_tied && case.ranks.is_some(),
         time: timeout.saturating_mul(attempts.try_into().unwrap_or(u32::MAX)),
     }
 }
@@ -52,5 +55,12 @@ pub fn of_setups(cases: &[&Case]) -> Result<Resources> {
 
 pub fn of_probe(wants_gpu: bool) -> Resources {
     let time = Duration::from_secs(600);
-    Resources { tasks: 1, cores_per_task: 1, gpus: wants_gpu.into(), has_whole_nodes: false, time }
+    Resources {
+        tasks: 1,
+        cores_per_task: 1,
+        gpus: wants_gpu.into(),
+        has_whole_nodes: false,
+        wants_one_node: false,
+        time,
+    }
 }

@@ -53,6 +53,15 @@ impl<'m> Cluster<'m> {
             launcher: site.launcher.clone(),
             unmet: BTreeMap::new(),
         };
+        if let (Some(wanted), Some(types)) = (&site.gpu_type, &site_info.partition.gpu_types)
+            && !types.contains(wanted)
+        {
+            let help = match Vec::from_iter(types.iter().map(String::as_str)).join(", ") {
+                types if types.is_empty() => "sinfo lists no types, so drop `gpu_type`".to_owned(),
+                types => format!("set `gpu_type` in xrun.toml to one of: {types}"),
+            };
+            return Err(Error::usage(format!("site {name} has no GPU of type `{wanted}`"), help));
+        }
         Ok(Some(Self { site, site_info, manifests, reports: &first.reports, xrun }))
     }
 
@@ -165,7 +174,7 @@ impl<'m> Cluster<'m> {
             flags: resources.flags(self.site, &self.site_info.partition),
             count: if let Work::Cases(tasks) = &spec.work { tasks.len() } else { 1 },
             folder,
-            setup: &self.site.setup,
+            setup: &resources.setup(self.site),
             command: &[text(self.xrun.clone()), "job".to_owned(), text(folder.clone()), patience],
         };
         submitter.submit(&submission, say)

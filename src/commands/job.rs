@@ -162,7 +162,9 @@ fn this_job(site: &str) -> JobRecord {
     let in_array = variable("SLURM_ARRAY_JOB_ID").zip(variable("SLURM_ARRAY_TASK_ID"));
     let in_array = in_array.map(|(array, task)| format!("{array}_{task}"));
     let id = in_array.or_else(|| variable("SLURM_JOB_ID")).unwrap_or_default();
-    JobRecord { site: site.to_owned(), id, node: variable("SLURMD_NODENAME") }
+    let node = variable("SLURMD_NODENAME");
+    let nodes = variable("SLURM_JOB_NODELIST").filter(|nodes| Some(nodes) != node.as_ref());
+    JobRecord { site: site.to_owned(), id, node, nodes }
 }
 
 fn machine_for(case: &Case, options: &RunOptions) -> Result<Machine, Error> {

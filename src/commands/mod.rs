@@ -20,6 +20,7 @@ mod run;
 mod stored_runs;
 mod warnings;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use clap::error::ErrorKind;
@@ -27,6 +28,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::error::{Error, Exit};
+use crate::execute::{FORWARD_RANK, forward_rank};
 use crate::options::RunOptions;
 use crate::output::print;
 
@@ -53,6 +55,15 @@ pub enum Command {
     /// What a job of --on runs on its node
     #[command(hide = true)]
     Job(job::Options),
+    /// What a launcher runs for each rank
+    #[command(hide = true, name = FORWARD_RANK)]
+    ForwardRank {
+        /// The variables, between commas, that may hold the rank's number
+        variables: String,
+        /// The rank's command
+        #[arg(last = true, required = true)]
+        words: Vec<OsString>,
+    },
     /// Show a stored run, in any format
     Report(report::Options),
     /// Set two runs side by side; exits with 1 if the second has regressed
@@ -92,6 +103,7 @@ impl Command {
             Self::Run(options) => run::run(&options),
             Self::List(options) => list::run(options),
             Self::Job(options) => job::run(&options),
+            Self::ForwardRank { variables, words } => forward_rank(&variables, &words),
             Self::Report(options) => report::run(&options),
             Self::Compare(options) => compare::run(&options),
             Self::Bisect(options) => bisect::run(options),

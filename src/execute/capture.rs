@@ -2,7 +2,7 @@
 //! which `echo > /dev/stderr` would empty, and whose failed writes few programs notice.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader, Read};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +13,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::ranks::{Sorter, shortcut};
 use super::relay::Relay;
 use super::threads;
 use crate::paths::shown;
@@ -44,6 +45,7 @@ pub(super) struct Capture {
     limit: ByteSize,
     shared: Arc<Shared>,
     drained: Option<Receiver<()>>,
+    shortcut: Option<PipeWriter>,
 }
 
 #[derive(Default)]
@@ -55,22 +57,41 @@ struct Shared {
 /// Why the logs end early. What comes after is thrown away, so that the program does not block.
 enum Loss {
     OverLimit,
+    Garbled,
     Unwritten(PathBuf, io::Error),
 }
 
 struct Stream {
     pipe: PipeReader,
-    log: Log,
+    /// Which of the logs is its own. The ranks' shortcut comes after those.
+    index: usize,
     relay: Option<Relay>,
     carried: u64,
+}
+
+struct Store<'a> {
+    logs: Vec<Log>,
+    sorter: Option<Sorter>,
+    room: u64,
+    loss: &'a OnceLock<Loss>,
 }
 
 impl Capture {
     /// Gives the command a pipe for stdout and one for stderr, or with a single log one for both.
     /// Drop the command once it has been started, as it holds them open.
     pub fn start(command: &mut Command, logs: Vec<Log>, limit: ByteSize) -> io::Result<Self> {
+        Self::start_with(command, logs, limit, None)
+    }
+
+    /// With a sorter, the command is a launcher whose ranks send their output in frames.
+    pub fn start_with(
+        command: &mut Command,
+        logs: Vec<Log>,
+        limit: ByteSize,
+        sorter: Option<Sorter>,
+    ) -> io::Result<Self> {
         let (mut streams, mut pipes, count) = (Vec::new(), Vec::new(), logs.len());
-        for (index, log) in logs.into_iter().enumerate() {
+        for index in 0..count {
             let (pipe, writer) = io::pipe()?;
             match index {
                 0 if count == 1 => command.stdout(writer.try_clone()?).stderr(writer),
@@ -78,20 +99,25 @@ impl Capture {
                 _ => command.stderr(writer),
             };
             pipes.push(rustix::fs::fstat(&pipe)?.st_ino);
-            streams.push(Stream { pipe, log, relay: None, carried: 0 });
+            streams.push(Stream { pipe, index, relay: None, carried: 0 });
         }
+        let shortcut = sorter.is_some().then(|| shortcut::offer(command)).transpose()?;
+        let (pipe, shortcut) = shortcut.unzip();
+        streams.extend(pipe.map(|pipe| Stream { pipe, index: count, relay: None, carried: 0 }));
         let shared = Arc::<Shared>::default();
         let (theirs, (done, drained)) = (shared.clone(), mpsc::channel());
         threads::spawn(move || {
-            drain(streams, limit, &theirs);
+            let store = Store { logs, sorter, room: limit.as_u64(), loss: &theirs.loss };
+            drain(streams, store, &theirs.is_over);
             let _ = done.send(());
         })?;
-        Ok(Self { pipes, limit, shared, drained: Some(drained) })
+        Ok(Self { pipes, limit, shared, drained: Some(drained), shortcut })
     }
 
     /// Stores what the pipes still hold, without waiting for whoever else may have them open.
     pub fn finish(&mut self) {
         self.shared.is_over.store(true, Ordering::Release);
+        self.shortcut = None;
         if let Some(drained) = self.drained.take() {
             drained.recv().expect("the thread that drains the pipes does not panic");
         }
@@ -101,6 +127,9 @@ impl Capture {
     pub fn loss(&self, table: &str) -> Option<String> {
         Some(match self.shared.loss.get()? {
             Loss::OverLimit => format!("printed more than {} ({table}max_output)", self.limit),
+            Loss::Garbled => "lost output, as the launcher cut up what the ranks sent; give it an \
+                option that labels their output, and xrun leaves that alone"
+                .to_owned(),
             Loss::Unwritten(log, error) if is_full_disk(error) => {
                 no_room(log.parent().unwrap_or(log))
             }
@@ -128,11 +157,10 @@ pub fn no_room(dir: &Path) -> String {
     )
 }
 
-fn drain(mut streams: Vec<Stream>, limit: ByteSize, shared: &Shared) {
-    let mut room = limit.as_u64();
+fn drain(mut streams: Vec<Stream>, mut store: Store, is_over: &AtomicBool) {
     while !streams.is_empty() {
         // Asked first, so that the last round sees all that was written before it.
-        let is_last = shared.is_over.load(Ordering::Acquire);
+        let is_last = is_over.load(Ordering::Acquire);
         let mut pipes =
             Vec::from_iter(streams.iter().map(|it| PollFd::new(&it.pipe, PollFlags::IN)));
         if !is_last {
@@ -146,7 +174,7 @@ fn drain(mut streams: Vec<Stream>, limit: ByteSize, shared: &Shared) {
                 return true;
             }
             let is_first = stream.carried == 0;
-            match stream.take_in(&mut room, &shared.loss) {
+            match stream.take_in(&mut store) {
                 0 => return !is_last && !events.contains(PollFlags::HUP),
                 bytes if bytes < stream.capacity() / 16 => has_trickle |= !is_first,
                 _ => has_flood = true,
@@ -157,6 +185,24 @@ fn drain(mut streams: Vec<Stream>, limit: ByteSize, shared: &Shared) {
             std::thread::sleep(NAP);
         }
     }
+    if let Some(Err(error)) = store.sorter.take().map(|sorter| sorter.finish(&mut store.logs)) {
+        store.fail(0, error);
+    }
+}
+
+impl Store<'_> {
+    fn fail(&self, index: usize, error: io::Error) {
+        let log = self.logs.get(index).unwrap_or(&self.logs[0]);
+        let _ = self.loss.set(Loss::Unwritten(log.path.clone(), error));
+    }
+
+    /// Counts these bytes towards the limit.
+    fn spend(&mut self, bytes: u64) {
+        if bytes > self.room {
+            let _ = self.loss.set(Loss::OverLimit);
+        }
+        self.room = self.room.saturating_sub(bytes);
+    }
 }
 
 impl Stream {
@@ -165,19 +211,16 @@ impl Stream {
     }
 
     /// Empties the pipe of what it holds now, and says how much that was.
-    fn take_in(&mut self, room: &mut u64, loss: &OnceLock<Loss>) -> u64 {
+    fn take_in(&mut self, store: &mut Store) -> u64 {
         let held = rustix::io::ioctl_fionread(&self.pipe).unwrap_or(0);
         if held == 0 {
             return 0;
         }
-        if loss.get().is_some() {
+        if store.loss.get().is_some() {
             let _ = io::copy(&mut (&self.pipe).take(held), &mut io::sink());
-        } else if let Err(error) = self.store(held.min(*room)) {
-            let _ = loss.set(Loss::Unwritten(self.log.path.clone(), error));
-        } else if held > *room {
-            let _ = loss.set(Loss::OverLimit);
+        } else if let Err(error) = self.store(held, store) {
+            store.fail(self.index, error);
         }
-        *room = room.saturating_sub(held);
         if (self.carried..self.carried + held).contains(&BUSY) {
             self.relay = Relay::after(&self.pipe);
         }
@@ -185,10 +228,28 @@ impl Stream {
         held
     }
 
-    fn store(&mut self, bytes: u64) -> io::Result<()> {
-        match &self.relay {
-            Some(relay) => relay.copy(&self.pipe, &mut self.log.file, bytes),
-            None => io::copy(&mut (&self.pipe).take(bytes), &mut self.log.file).map(drop),
+    fn store(&mut self, held: u64, store: &mut Store) -> io::Result<()> {
+        let Some(sorter) = &mut store.sorter else {
+            let (file, bytes) = (&mut store.logs[self.index].file, held.min(store.room));
+            match &self.relay {
+                Some(relay) => relay.copy(&self.pipe, file, bytes)?,
+                None => _ = io::copy(&mut (&self.pipe).take(bytes), file)?,
+            }
+            store.spend(held);
+            return Ok(());
+        };
+        let (mut framed, mut printed) = (vec![0; held as usize], 0);
+        self.pipe.read_exact(&mut framed)?;
+        for mut piece in sorter.sort(self.index, &framed) {
+            let room = store.room.saturating_sub(printed);
+            printed += piece.bytes.len() as u64;
+            piece.bytes.truncate(room.try_into().unwrap_or(usize::MAX));
+            sorter.store(piece, &mut store.logs)?;
         }
+        if sorter.is_garbled {
+            let _ = store.loss.set(Loss::Garbled);
+        }
+        store.spend(printed);
+        Ok(())
     }
 }

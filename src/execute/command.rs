@@ -1,5 +1,6 @@
 //! Making a job into a process, and saying why that could not be done.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -15,6 +16,7 @@ use crate::plan::{Invocation, Job, Occasion};
 pub(super) fn of(
     job: &Job,
     program: &Path,
+    forwarder: &[OsString],
     lease: &Lease,
     dir: &Path,
     (mark, place): (&str, &Path),
@@ -30,12 +32,15 @@ pub(super) fn of(
         _ => lease.gpus().to_vec(),
     };
     if !gpus.is_empty() {
-        added.push(("CUDA_VISIBLE_DEVICES".to_owned(), gpus.join(",")));
+        // Ranks on other hosts would get it too, and find none of these GPUs.
+        if job.launch.as_ref().is_none_or(|launch| launch.launcher.hosts.is_none()) {
+            added.push(("CUDA_VISIBLE_DEVICES".to_owned(), gpus.join(",")));
+        }
         // An xrun inside the case leases these GPUs anew, and must not wait for our locks.
         added.push((locks::FOLDER_VARIABLE.to_owned(), text(dir)));
     }
     let occasion = Occasion { gpus, label: containers::label(place) };
-    let Invocation { env, words } = job.invocation(program, &added, &occasion);
+    let Invocation { env, words } = job.invocation(program, &added, &occasion, forwarder);
     // Slurm's choice of GPUs may differ from node to node, and is left to srun.
     added.retain(|(name, _)| name != "CUDA_VISIBLE_DEVICES" || !lease.is_from_slurm());
 

@@ -90,8 +90,9 @@ impl Pool {
         }
     }
 
-    /// What the demand asks for, if that is free now. Shared GPUs are filled evenly.
+    /// What the demand asks for, up to all there is, if that is free now. Shared GPUs are filled evenly.
     pub(super) fn acquire(&mut self, demand: Demand) -> Result<Lease, Busy> {
+        let demand = Demand { gpus: demand.gpus.min(self.cards.len()), ..demand };
         // Every lease holds a core, so one that holds them all is alone.
         let is_alone = demand.exclusive && demand.gpus == 0;
         let cores = if is_alone { self.cores } else { demand.cores.min(self.cores) };

@@ -9,10 +9,11 @@ use super::echo::Echo;
 use super::ending::{Ending, Usage};
 use super::pool::Lease;
 use super::process::{Process, Timing};
+use super::ranks::{self, Sorter};
 use super::tree::Marker;
 use super::{containers, killed};
 use crate::manifest::Program;
-use crate::plan::{Job, LauncherKind};
+use crate::plan::Job;
 
 /// What to start for a program, or why there is nothing.
 type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
@@ -72,18 +73,20 @@ impl<'a> Starter<'a> {
             Ok(program) => program,
             Err(why) => return Ok(Err(why)),
         };
-        let mut command = command::of(job, &program, self.lease, self.dir, mark.variable())?;
+        let forwarder = ranks::forwarder(job, self.lease);
+        let mut command =
+            command::of(job, &program, &forwarder, self.lease, self.dir, mark.variable())?;
         // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.
-        let is_mpich =
-            job.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Mpich);
-        let endless = is_mpich.then(io::pipe).transpose()?.map(|(reader, writer)| {
+        let is_hydra = job.launch.as_ref().is_some_and(|it| it.launcher.kind.is_hydra());
+        let endless = is_hydra.then(io::pipe).transpose()?.map(|(reader, writer)| {
             command.stdin(reader);
             writer
         });
         if let Some(echo) = &self.echo {
             logs.iter().try_for_each(|log| echo.follow(helper, &log.path))?;
         }
-        let capture = Capture::start(&mut command, logs, job.limits.max_output)?;
+        let sorter = (!forwarder.is_empty()).then(Sorter::default);
+        let capture = Capture::start_with(&mut command, logs, job.limits.max_output, sorter)?;
         killed::note_pipes(&capture.pipes);
         let place = mark.variable().1.to_owned();
         Ok(match Process::start(&mut command, Some(mark), capture.pipes.clone()) {

@@ -261,7 +261,7 @@ pub const TABLE: Keys = &[
     key("sort", Text, "A metric by which the best row comes first."),
     key("limit", Positive, "The most rows to show."),
     key("best", OneOf(&["bold", "none"]), "How the best value of each metric is marked."),
-    key("digits", Map(&Count), "The number of decimals, by metric."),
+    key("digits", Map(&Count), "The number of decimals, by metric or param."),
     key("labels", Map(&Text), "What to call metrics, params and their values."),
     key("spread", OneOf(&["sd", "ci", "none"]), "What follows a value: the standard deviation, the 95% interval or nothing."),
 ];
@@ -286,6 +286,8 @@ pub const SETTINGS: Keys = &[
 pub const SITE: Keys = &[
     key("partition", Text, "The partition to submit to."),
     key("account", Text, "The account to charge."),
+    key("gpu_type", Text, "The type of GPU to ask for, as sinfo names it."),
+    key("gpus_per_node", Positive, "The GPUs of each node, where Slurm does not hand them out."),
     key("flags", Arguments, "More options for sbatch."),
     key("setup", List(&Text), "Lines of bash that start each job."),
     key("launcher", List(&Text), "What starts ranks in a job."),

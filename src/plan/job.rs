@@ -142,6 +142,7 @@ impl<'m> Job<'m> {
         program: &Path,
         added: &[(String, String)],
         occasion: &Occasion,
+        forwarder: &[OsString],
     ) -> Invocation {
         let words = std::iter::once(program.into()).chain(self.args.iter().map(OsString::from));
         let env = self.env.iter().map(|(name, value)| ((*name).to_owned(), value.clone()));
@@ -154,7 +155,7 @@ impl<'m> Job<'m> {
         }
         if let Some(launch) = &self.launch {
             let names = invocation.env.iter().map(|(name, _)| name.as_str());
-            invocation.words = launch.wrap(invocation.words, names, self.is_under_oci());
+            invocation.words = launch.wrap(invocation.words, names, self.is_under_oci(), forwarder);
         }
         invocation
     }
@@ -166,7 +167,7 @@ impl<'m> Job<'m> {
             Program::App(program) | Program::Command(program) => program,
         };
         let Invocation { env, words } =
-            self.invocation(program.as_ref(), &[], &Occasion::planned());
+            self.invocation(program.as_ref(), &[], &Occasion::planned(), &[]);
         let env = env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
         let words = words.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
         Vec::from_iter(env.chain(words)).join(" ")

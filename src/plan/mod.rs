@@ -28,7 +28,7 @@ pub use checks::{Agree, Expect, Golden, Input, Metric, Origin};
 pub use container::{Image, LABEL, Occasion, Owner, Request, Runtime};
 pub use golden::declared_golden_paths;
 pub use job::{Invocation, Job};
-pub use launch::{Launcher, LauncherKind};
+pub use launch::{HOST_FILES, HOST_LISTS, Launcher, LauncherKind};
 pub use needs::{Demand, Host, Platform};
 pub use query::{JsonQuery, Query};
 pub use search::Grid;

@@ -83,7 +83,9 @@ pub(super) fn all_unmet(case: &Case, host: &mut dyn Host, probe: Probing) -> Res
     let (manifest, needs, wanted) = (case.manifest(), &case.spec().needs, case.demand.gpus);
     let mut unmet = Vec::new();
     if wanted > 0 {
-        match host.gpu_count()? {
+        // The launcher's other hosts are taken to be like this one.
+        let hosts = case.ranks.and_then(|_| host.launcher(manifest).ok()?.hosts);
+        match host.gpu_count()?.saturating_mul(hosts.unwrap_or(1)) {
             0 => unmet.push("no GPU found".to_owned()),
             found if found < wanted => unmet.push(format!("{wanted} GPUs needed, {found} found")),
             _ => {}

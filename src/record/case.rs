@@ -196,6 +196,9 @@ pub struct JobRecord {
     pub id: String,
     /// Its first node, if it got as far as replying.
     pub node: Option<String>,
+    /// All of them as Slurm lists them, such as `gpu[1-3]`, if it had several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<String>,
 }
 
 impl CaseRecord {

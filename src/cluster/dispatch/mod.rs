@@ -170,7 +170,8 @@ impl<'a, 'm> Dispatcher<'a, 'm> {
     }
 
     fn track(&mut self, mut run: CaseRun<'a, 'm>, handle: JobHandle, id: String) {
-        run.record.measured.job = Some(JobRecord { site: handle.site, id: id.clone(), node: None });
+        run.record.measured.job =
+            Some(JobRecord { site: handle.site, id: id.clone(), node: None, nodes: None });
         let job = SubmittedJob::new(handle.address, id);
         self.submitted.push(SubmittedCase { run, job, inputs: handle.inputs });
     }

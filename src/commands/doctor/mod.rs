@@ -69,6 +69,7 @@ fn mpi(settings: &Settings) -> Result<String, String> {
     let kind = match launcher.kind {
         LauncherKind::OpenMpi => "Open MPI",
         LauncherKind::Mpich => "MPICH",
+        LauncherKind::Intel => "Intel MPI",
         LauncherKind::Srun => "Slurm",
         LauncherKind::Other => "another launcher",
     };

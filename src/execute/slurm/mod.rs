@@ -3,6 +3,7 @@
 mod call;
 mod environment;
 mod partition;
+mod placement;
 mod queue;
 mod retry;
 mod state;

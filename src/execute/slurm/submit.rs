@@ -20,6 +20,8 @@ pub struct Resources {
     pub cores_per_task: usize,
     pub gpus: usize,
     pub has_whole_nodes: bool,
+    /// Some of what it runs or measures is only on its first node.
+    pub wants_one_node: bool,
     pub time: Duration,
 }
 
@@ -30,14 +32,7 @@ impl Resources {
             format!("--ntasks={}", self.tasks),
             format!("--cpus-per-task={}", self.cores_per_task),
         ];
-        match self.gpus {
-            0 => {}
-            gpus if gpus <= partition.gpus_per_node => {
-                flags.extend(["--nodes=1".to_owned(), format!("--gres=gpu:{gpus}")]);
-            }
-            gpus => flags.push(format!("--gpus={gpus}")),
-        }
-        flags.extend(self.has_whole_nodes.then(|| "--exclusive".to_owned()));
+        flags.extend(self.placement(site, partition));
         let (time, fitting) = partition.fit(self.time.saturating_add(SPARE_TIME), self.gpus > 0);
         flags.push(format!("--time={}", time.as_secs().div_ceil(60)));
         let is_overridden = |flag: &String| flag.starts_with("--time=") || flag.starts_with("-t");

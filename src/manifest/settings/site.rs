@@ -25,6 +25,8 @@ pub struct Site {
     pub name: String,
     pub partition: Option<String>,
     pub account: Option<String>,
+    pub gpu_type: Option<String>,
+    pub gpus_per_node: Option<NonZeroUsize>,
     pub flags: Vec<String>,
     pub setup: Vec<String>,
     pub launcher: Option<Words>,
@@ -38,10 +40,13 @@ impl Site {
         let fields = Fields::open(node, &[], keys::SITE)?;
         let flags = fields.list("flags")?;
         fields.items("flags").try_for_each(check_flag)?;
+        fields.one_of(&["gpu_type", "gpus_per_node"])?;
         Ok(Self {
             name: name.to_owned(),
             partition: fields.optional("partition")?,
             account: fields.optional("account")?,
+            gpu_type: fields.optional("gpu_type")?,
+            gpus_per_node: fields.optional("gpus_per_node")?,
             flags,
             setup: fields.list("setup")?,
             launcher: fields.optional::<Words>("launcher")?.map(|words| words.starting_in(root)),

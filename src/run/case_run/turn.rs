@@ -9,7 +9,11 @@ impl<'m> CaseRun<'_, 'm> {
     pub fn demand(&self) -> Demand {
         // A case that wants more cores than there are runs alone.
         let cores = if self.case.shares_files { usize::MAX } else { self.case.demand.cores };
-        Demand { cores, ..self.case.demand }
+        // Ranks on several hosts are not told which GPUs to use, so they may use any of this one's.
+        let has_hosts = self.case.launcher.as_ref().is_some_and(|it| it.hosts.is_some());
+        let gpus = self.case.demand.gpus;
+        let gpus = if has_hosts && gpus > 0 { usize::MAX } else { gpus };
+        Demand { cores, gpus, ..self.case.demand }
     }
 
     pub fn series(&self) -> &AllSeries<'m> {

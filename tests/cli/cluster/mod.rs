@@ -1,7 +1,9 @@
 //! `[launch]` and `--on`.
 
+mod hosts;
 mod launcher;
 mod mpi;
+mod output;
 mod settings;
 mod slurm;
 mod speedup;

@@ -13,11 +13,14 @@ fn a_bad_site_is_refused_with_its_line() {
         ("flags = ['--array=1-9']", "a site cannot set --array"),
         ("flags = ['-Jmine']", "a site cannot set --job-name"),
         ("max_jobs = 0", "1 or more"),
+        ("gpus_per_node = 0", "1 or more"),
         ("poll = 5", "a duration"),
     ] {
         project.write("xrun.toml", format!("[site.lab]\n{line}"));
         project.xrun("m.toml --on lab").is_refused(complaint).says("xrun.toml:2");
     }
+    project.write("xrun.toml", "[site.lab]\ngpu_type = 'a100'\ngpus_per_node = 4");
+    project.xrun("m.toml --on lab").is_refused("`gpus_per_node` cannot be used with `gpu_type`");
 }
 
 #[test]

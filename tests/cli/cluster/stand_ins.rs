@@ -26,7 +26,7 @@ fn site(manifest: &str, before: &str) -> Project {
         run; echo 7"#
     );
     project.write_program("bin/sbatch", &sbatch);
-    project.write_program("bin/sinfo", "echo 'main*|infinite|gpu:1|1'");
+    project.write_program("bin/sinfo", "echo 'main*|infinite|gpu:1|1|8'");
     project.write_program("bin/squeue", "cat queue");
     project.write_program("bin/scancel", r#"echo "$@" >> log"#);
     project.and("queue", "").and("refused", "")

@@ -79,7 +79,7 @@ fn a_job_asks_for_the_time_that_its_services_its_pauses_and_its_preparation_may_
          services.db = { command = 'db', ready = 'up', ready_timeout = '9m 58s' }",
     );
     project.write("xrun.toml", "[site.lab]");
-    project.write_program("bin/sinfo", "echo 'all*|infinite|(null)|1'");
+    project.write_program("bin/sinfo", "echo 'all*|infinite|(null)|1|8'");
     project.xrun_on_path("list m.toml --on lab", "bin").reports("--time=24\n");
     let between = "repeat = 2, pause = '2m', prepare = { command = 'sync', timeout = '3m' }";
     project.edit("m.toml", "repeat = 2", between);

@@ -3,6 +3,7 @@
 mod controller;
 mod failures;
 mod limits;
+mod nodes;
 mod presets;
 mod resources;
 mod results;

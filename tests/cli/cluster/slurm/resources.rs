@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{SLURM_CONF, at_site, command, jobs, slurm, submit};
 use crate::processes::is_alive;
-use crate::project::{Run, sh, stdout_of};
+use crate::project::{Run, sh, stdout_of, wait_until};
 
 #[test]
 #[ignore = "needs Slurm, Open MPI and PMIx"]
@@ -37,7 +37,7 @@ fn list_shows_what_each_job_would_ask_for_and_submits_nothing() {
     );
     submit(&project, "list m.toml")
         .reports("sbatch: --ntasks=2 --cpus-per-task=1 --exclusive --time=1440\n")
-        .reports("  srun --kill-on-bad-exit=1 --cpus-per-task=1 -n 2 true\n");
+        .reports("  srun --kill-on-bad-exit=1 --export=ALL --cpus-per-task=1 -n 2 true\n");
     project.write("xrun.toml", "site.lab.partition = 'gpu'");
     submit(&project, "list m.toml")
         .reports("--nodes=1 '--gres=gpu:2' --time=2402 --partition=gpu\n")
@@ -68,10 +68,11 @@ fn srun_is_told_of_mpich_and_a_site_can_have_its_own_launcher_or_no_mpi() {
 #[test]
 #[ignore = "needs Slurm"]
 fn a_hung_step_is_ended_by_its_timeout_with_no_rank_left() {
-    let manifest = sh("trap '' TERM; echo $$ > pid$SLURM_PROCID; sleep 100", "launch.ranks = 2");
+    let manifest = sh("trap '' TERM; echo $$ > pid$SLURM_PROCID; sleep 300", "launch.ranks = 2");
     let project = at_site("launcher = 'srun'", &(manifest + "timeout = '4s'"));
     submit(&project, "m.toml").fails_with("TIMED OUT m").reports("still running after 4s");
-    assert!(!is_alive(&project, "pid0") && !is_alive(&project, "pid1"));
+    // Killed with their parents, they are left for init to collect.
+    wait_until(|| !is_alive(&project, "pid0") && !is_alive(&project, "pid1"));
 }
 
 #[test]

@@ -22,8 +22,10 @@ impl Search {
 
     pub(crate) fn new(library: Library, platform: Platform) -> Search {
         let mut search = Search { library, chosen: None, rejected: Vec::new() };
-        for file in names(library).iter().filter_map(|name| File::load(library, name)) {
+        // A rejected file is unloaded, or NVIDIA's other libraries would get it by its soname.
+        for (file, handle) in names(library).iter().filter_map(|name| File::load(library, name)) {
             let Some(fault) = platform.fault(library, &file.release) else {
+                std::mem::forget(handle);
                 search.chosen = Some(file);
                 break;
             };
@@ -65,7 +67,7 @@ impl Search {
     /// Makes cudarc use the chosen file, if there is one.
     pub fn activate(&self) -> Result<(), String> {
         let Some(file) = &self.chosen else { return Ok(()) };
-        // Asking for the plain name could bind it to a rejected file, which is loaded too.
+        // Asking for the plain name could bind it to a rejected file that would not unload.
         if self.rejected.is_empty() && file.is_found_by_cudarc(self.library) {
             return Ok(());
         }

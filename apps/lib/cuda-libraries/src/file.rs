@@ -1,7 +1,6 @@
 //! Loads one of the libraries, and asks it what it is.
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -16,11 +15,11 @@ pub struct File {
 }
 
 impl File {
-    /// The file that the system's loader finds by this name. It may start threads, so it stays loaded.
-    pub fn load(library: Library, name: &str) -> Option<File> {
-        // SAFETY: these libraries do nothing unsound as they load.
-        let handle = ManuallyDrop::new(unsafe { Handle::new(name) }.ok()?);
-        Some(File { path: path(library, &handle)?, release: release(library, &handle)? })
+    /// The file that the system's loader finds by this name, and what keeps it loaded.
+    pub fn load(library: Library, name: &str) -> Option<(File, Handle)> {
+        // SAFETY: these libraries do nothing unsound as they load, or as they unload unused.
+        let handle = unsafe { Handle::new(name) }.ok()?;
+        Some((File { path: path(library, &handle)?, release: release(library, &handle)? }, handle))
     }
 
     /// Whether cudarc would come upon this file. No other is loaded to find that out, as the

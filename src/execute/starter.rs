@@ -73,7 +73,7 @@ impl<'a> Starter<'a> {
             Ok(program) => program,
             Err(why) => return Ok(Err(why)),
         };
-        let forwarder = ranks::forwarder(job, self.lease);
+        let forwarder = ranks::forwarder(job);
         let mut command =
             command::of(job, &program, &forwarder, self.lease, self.dir, mark.variable())?;
         // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.

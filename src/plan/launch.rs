@@ -80,7 +80,7 @@ impl Launcher {
         Self { path, words, kind, version: None, is_root: false, hosts: None }
     }
 
-    pub fn names_hosts(&self) -> bool {
+    fn names_hosts(&self) -> bool {
         self.is_given(&HOST_LISTS) || self.is_given(&HOST_FILES)
     }
 

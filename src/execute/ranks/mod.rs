@@ -8,8 +8,8 @@ pub(super) mod shortcut;
 mod sorter;
 
 use std::ffi::OsString;
+use std::path::Path;
 
-use super::pool::Lease;
 use crate::plan::Job;
 
 pub use forward::forward_rank;
@@ -18,11 +18,8 @@ pub(super) use sorter::Sorter;
 /// The subcommand that calls [`forward_rank`].
 pub const FORWARD_RANK: &str = "forward-rank";
 
-/// Inside such a job, a launcher finds other hosts by itself.
-const SCHEDULERS_VARIABLES: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE"];
-
 /// What goes before each rank's command. It is empty if the output is left to the launcher.
-pub(super) fn forwarder(job: &Job, lease: &Lease) -> Vec<OsString> {
+pub(super) fn forwarder(job: &Job) -> Vec<OsString> {
     let Some(launcher) = job.launch.as_ref().map(|launch| &launch.launcher) else {
         return Vec::new();
     };
@@ -34,11 +31,22 @@ pub(super) fn forwarder(job: &Job, lease: &Lease) -> Vec<OsString> {
     else {
         return Vec::new();
     };
-    let is_scheduled = SCHEDULERS_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
-    // A site's nodes all have xrun. Other hosts may not, and their ranks then start as they are.
-    let may_lack_xrun = launcher.names_hosts() || (is_scheduled && !lease.is_from_slurm());
+    // Ranks on a host, or in a container of the launcher's, that lacks xrun start as they are.
     let script = r#"test -x "$0" && exec "$0" "$@"; shift 3; exec "$@""#;
-    let guard = may_lack_xrun.then_some(["/bin/sh", "-c", script]).into_iter().flatten();
+    let guard = shell(&own_variables).iter().copied().chain([script]).map(OsString::from);
     let arguments = [FORWARD_RANK, rank_variables, "--"].map(OsString::from);
-    guard.map(OsString::from).chain([xrun.into()]).chain(arguments).collect()
+    guard.chain([xrun.into()]).chain(arguments).collect()
+}
+
+/// Debian's sh drops variables with odd names, such as the one that exports the function `module`.
+fn shell(own_variables: &[&str]) -> &'static [&'static str] {
+    let is_odd = |name: &str| name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let has_odd = own_variables.iter().any(|name| is_odd(name))
+        || std::env::vars_os().any(|(name, _)| is_odd(&name.to_string_lossy()));
+    if has_odd && Path::new("/bin/bash").exists() {
+        // With these options it reads no start-up file.
+        &["/bin/bash", "--norc", "-pc"]
+    } else {
+        &["/bin/sh", "-c"]
+    }
 }

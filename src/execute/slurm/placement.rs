@@ -27,7 +27,7 @@ impl Resources {
         let on = |nodes: usize| {
             let spread = match tasks.div_ceil(nodes) {
                 _ if nodes == 1 || is_placed => None,
-                each if tasks % nodes == 0 => Some(format!("--ntasks-per-node={each}")),
+                each if tasks.is_multiple_of(nodes) => Some(format!("--ntasks-per-node={each}")),
                 // srun ignores a number of tasks per node that does not divide.
                 most => Some(format!("--distribution=plane={most}")),
             };
@@ -41,7 +41,9 @@ impl Resources {
             None => count.to_string(),
         };
         let is_even = |nodes: &usize| {
-            tasks % nodes == 0 && gpus % nodes == 0 && partition.has_nodes(*nodes, gpus / nodes, 0)
+            tasks.is_multiple_of(*nodes)
+                && gpus.is_multiple_of(*nodes)
+                && partition.has_nodes(*nodes, gpus / nodes, 0)
         };
         let even = (2..=tasks.min(gpus)).find(is_even).filter(|_| !is_placed);
         match (gpus <= partition.gpus_per_node).then_some(1).or(even) {
@@ -50,7 +52,7 @@ impl Resources {
             }
             // Unbound, ranks can reach each other's GPUs. Slurm 22.05 then hides none of the node's
             // from them, so the node must be theirs.
-            None if gpus % tasks == 0 && !is_placed => vec![
+            None if gpus.is_multiple_of(tasks) && !is_placed => vec![
                 format!("--gpus-per-task={}", typed(gpus / tasks)),
                 "--gpu-bind=none".to_owned(),
                 "--exclusive".to_owned(),

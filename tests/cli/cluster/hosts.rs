@@ -46,8 +46,8 @@ fn a_host_without_xrun_runs_its_ranks_all_the_same() {
     project.copy(env!("CARGO_BIN_EXE_xrun").into(), "xrun");
     project.write_program(
         "start",
-        r#"test "$1" = --version && echo HYDRA && exit; rm xrun; shift 4; PMI_RANK=0 "$@""#,
+        r#"test "$1" = --version && echo HYDRA && exit; rm xrun; shift 2; PMI_RANK=0 "$@""#,
     );
-    project.write("xrun.toml", "launcher = ['./start', '-hosts', 'a,b']");
+    project.write("xrun.toml", "launcher = './start'");
     assert_eq!(project.shell("./xrun m.toml --format json").exits(0).outputs(), ["hello\n"]);
 }

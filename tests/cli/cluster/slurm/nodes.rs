@@ -103,8 +103,9 @@ fn ranks_that_need_their_first_node_stay_on_it_if_they_fit() {
 #[ignore = "needs Slurm"]
 fn ranks_get_their_variables_though_the_job_was_given_none() {
     let project = at_site(
-        "launcher = 'srun'\nflags = ['--export=NONE']\nsetup = 'export MODULE=loaded'",
-        &(sh("echo $MODULE $WORD", "launch.ranks = 2") + "env.WORD = 'given'"),
+        "launcher = 'srun'\nflags = ['--export=NONE']\nsetup = 'module() { echo loaded; }; export -f module'",
+        "launch.ranks = 2
+         run = { command = 'bash', args = ['-c', 'echo $(module) $WORD'], env.WORD = 'given' }",
     );
     let run = submit(&project, "m.toml --format json").exits(0);
     assert_eq!(run.outputs(), ["loaded given\nloaded given\n"]);

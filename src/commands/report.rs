@@ -35,8 +35,9 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
         live::fill_in(run, folder);
     }
     // The other formats say this themselves.
-    for run in runs.iter().filter(|_| options.destination.format() == Format::Table) {
-        if let Some(source) = source(&run.header) {
+    let is_table = options.destination.format() == Format::Table;
+    for (folder, run) in folders.iter().zip(&runs).filter(|_| is_table) {
+        if let Some(source) = source(&run.header, Some(folder)) {
             say(format_args!("run {} was made from {source}", run.header.run));
         }
         announce_lost_baselines(&run.header);

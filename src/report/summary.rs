@@ -63,14 +63,19 @@ pub fn facts(header: &RunHeader) -> Vec<(&'static str, String)> {
         ("CPU", Some(machine.cpu.clone())),
         ("Commit", commit(header)),
         ("Against", header.against.as_ref().map(|old| format!("{:.10}", old.commit))),
-        ("Source", source(header)),
+        ("Source", source(header, None)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
-/// Where the run's copies of its manifests are, and what became of its diff.
-pub fn source(header: &RunHeader) -> Option<String> {
+/// Where the run's copies of its manifests are, and what became of its diff. The path starts from
+/// the folder of reports or, given the `run`'s own folder, from the current one.
+pub fn source(header: &RunHeader, run: Option<&Path>) -> Option<String> {
     let StoredSource { folder, diff } = header.source.as_ref()?;
+    let folder = match run {
+        Some(run) => shown(&run.join(Path::new(folder).file_name()?)),
+        None => folder.clone(),
+    };
     Some(diff.map_or_else(|| folder.clone(), |diff| format!("{folder} ({diff})")))
 }
 

@@ -22,7 +22,7 @@ fn a_run_keeps_the_text_of_all_that_it_was_planned_from() {
     }
     let preset = project.read(&format!("{source}/xrun-presets/stream.toml"));
     assert_eq!(preset, project.xrun("presets stream").stdout);
-    project.xrun("report").says(&source["reports/".len()..]);
+    project.xrun("report").says(&format!("was made from {source}"));
     project.xrun("report --format markdown").reports("/source");
     // The copies are not taken for manifests of the project.
     project.xrun("sub/m.toml --reports elsewhere");

@@ -19,7 +19,7 @@ pub struct RunOptions {
     /// Cores to fill with cases [default: all]; with --on, jobs to keep in the queue
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-    /// Measured runs of each case, in place of run.repeat
+    /// Measured attempts of each case, in place of run.repeat
     #[arg(long, value_name = "N")]
     pub repeat: Option<NonZeroUsize>,
     /// Start no more cases after one has failed

@@ -10,7 +10,7 @@ use crate::store;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The run to take as the baseline: an id, the start of one, a folder, `latest` or `previous`
+    /// The run to take as the baseline: its name, its id or the start of that, its folder, `latest` or `previous`
     a: String,
     /// The run to judge
     b: String,

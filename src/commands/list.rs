@@ -25,7 +25,7 @@ pub struct Options {
     /// Also say what --resume would keep of each case, what it would run, and why
     #[arg(long)]
     resume: bool,
-    /// With --resume: measured runs of each case, in place of run.repeat
+    /// With --resume: measured attempts of each case, in place of run.repeat
     #[arg(long, value_name = "N", requires = "resume")]
     repeat: Option<NonZeroUsize>,
 }

@@ -64,7 +64,7 @@ pub enum Command {
         #[arg(last = true, required = true)]
         words: Vec<OsString>,
     },
-    /// Show a stored run, in any format
+    /// Show stored runs, in any format
     Report(report::Options),
     /// Set two runs side by side; exits with 1 if the second has regressed
     Compare(compare::Options),
@@ -72,7 +72,7 @@ pub enum Command {
     Bisect(bisect::Options),
     /// List the stored runs, or one metric over them
     History(history::Options),
-    /// Delete old runs
+    /// Delete old runs, and the checkouts of other revisions
     Prune(prune::Options),
     /// Run a command once, and write a manifest with the metrics found in its output
     Init(init::Options),

@@ -30,7 +30,7 @@ pub struct Options {
     /// Delete only runs that started longer ago than this, such as 30d
     #[arg(long, value_name = "AGE", group = "rule", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Delete no run, only the checkouts and builds of other revisions, which go in any case
+    /// Delete no run, only the checkouts and builds of other revisions
     #[arg(long, group = "rule", conflicts_with = "keep")]
     builds: bool,
     /// Say what would be deleted, and delete nothing

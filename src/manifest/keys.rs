@@ -84,8 +84,8 @@ pub fn is_pattern(name: &str) -> bool {
 pub const PROFILE: Keys = MANIFEST.split_at(2).1;
 
 pub const MANIFEST: Keys = &[
-    key("extends", List(&Text), "Files to build on, as paths from this file. Tables merge, [[…]] entries add up, and other values are replaced."),
-    key("profile", Profiles, "Named overlays, chosen by --profile or needs.otherwise."),
+    key("extends", List(&Text), "Files to build on, as paths from this file, or presets, as xrun:NAME. Tables merge, [[…]] entries add up, and other values are replaced."),
+    key("profile", Profiles, "Named sets of overrides, chosen by --profile or needs.otherwise."),
     key("description", Text, "A line that `xrun list` shows."),
     key("tags", List(&Text), "Words for --tag."),
     key("params", Params, "Values for {{ templates }}. A list sweeps: there is a case for each combination of the lists."),
@@ -130,7 +130,7 @@ pub const RUN: Keys = &[
     key("repeat", Positive, "Measured attempts. Each gives one sample of each metric.").or("1"),
     key("max_repeat", Positive, "The most pairs of attempts that --against or [[compare]] makes. `repeat` is the fewest.").or("40"),
     key("repeat_over", Text, "A param, such as a seed, whose values are the repeats of one case."),
-    key("remeasure", Count, "The most further rounds of attempts that a suspected regression gets before it is blamed.").or("3"),
+    key("remeasure", Count, "How many times a suspected regression may be measured again.").or("3"),
     key("may_fail", Count, "How many attempts may fail without failing the case. They give no samples.").or("0"),
     key("inputs", Arguments, "Globs of more files that --resume watches."),
     key("prepare", Table(SETUP), "A program that runs before every attempt, and is not timed."),
@@ -165,7 +165,7 @@ pub const CONTAINER: Keys = &[
 pub const NEEDS: Keys = &[
     key("gpus", Count, "NVIDIA GPUs, which the case finds in CUDA_VISIBLE_DEVICES.").or("0"),
     key("cores", Positive, "Its share of -j, for all ranks together. Default: launch.ranks, or 1."),
-    key("exclusive", OrTemplate(&Flag), "No other case uses its GPUs or, if it has none, runs beside it. Default: true with a performance metric, [[compare]], [power] or [search]."),
+    key("exclusive", OrTemplate(&Flag), "No other case uses its GPUs or, if it has none, runs beside it. Default: true with [power], [search], [[compare]] or a performance metric that is not portable."),
     key("programs", List(&Text), "Programs that must exist."),
     key("succeeds", Arguments, "A command, as a list of words, that must exit with 0."),
     key("files", List(&Text), "Files or folders that must exist."),
@@ -197,7 +197,7 @@ pub const METRIC: Keys = &[
     key("take", OneOf(&["last", "first", "min", "max", "mean", "median", "sum"]), "How several matches in one attempt become one sample.").or("last"),
     key("decimal", OneOf(&[".", ","]), "The decimal mark, for numbers such as 1,234."),
     key("better", OneOf(&["higher", "lower"]), "Makes this a performance metric, which is judged against a baseline."),
-    key("tolerance", Tolerance, r#"How much worse than the baseline it may be (default "5%"), or else the margin of `equals`. A plain number is in the metric's unit."#),
+    key("tolerance", Tolerance, r#"How much worse than the baseline or the other revision it may be (default "5%"), or else the margin of `equals`. A plain number is in the metric's unit."#),
     key("min", Number, "The least that a sample may be, on any machine."),
     key("max", Number, "The most that a sample may be, on any machine."),
     key("equals", Number, "What every sample must be, on any machine."),

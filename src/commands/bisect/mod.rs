@@ -16,6 +16,8 @@ use bench::Bench;
 use search::{Answer, Compare, Finding, search};
 
 #[derive(clap::Args)]
+// `--on` is taken only to be refused with advice.
+#[command(mut_arg("site", |on| on.hide(true)))]
 pub struct Options {
     /// A revision that is fast and a later one that is slow; BAD defaults to HEAD
     #[arg(value_name = "GOOD..BAD", value_parser = ends)]

@@ -1,4 +1,4 @@
-//! `init`, `doctor`, `schema` and `completions`, the tutorial, and the shipped examples.
+//! `init`, `doctor`, `schema` and `completions`, the tutorial, the docs' links and the examples.
 
 mod doctor;
 mod examples;
@@ -6,5 +6,6 @@ mod init;
 mod init_metrics;
 mod init_points;
 mod init_presets;
+mod links;
 mod schema;
 mod tutorial;

@@ -1,7 +1,7 @@
 //! Running tasks side by side, as far as the pool allows.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc;
+use std::sync::Mutex;
+use std::thread::{self, Scope};
 use std::time::Duration;
 
 use super::pool::{Busy, Lease, Pool};
@@ -10,10 +10,10 @@ use crate::plan::Demand;
 /// How often GPUs that another xrun holds are asked for again.
 const RETRY: Duration = Duration::from_millis(100);
 
-/// Decides what runs next, in the light of what has ended. Only one thread calls it.
-pub trait TaskQueue {
+/// Decides what runs next, in the light of what has ended. One thread calls it at a time.
+pub trait TaskQueue: Send {
     type Task: Send;
-    type Outcome: Send;
+    type Outcome;
 
     /// What the next task needs, if there is one now.
     fn peek(&mut self) -> Option<Demand>;
@@ -26,68 +26,84 @@ pub trait TaskQueue {
     }
 }
 
-/// A task on its way to a thread and back. The thread ends when its sender is dropped.
-struct Assignment<T> {
-    task: T,
-    lease: Lease,
-    worker: mpsc::Sender<Self>,
-}
-
 /// Starts tasks strictly in the queue's order, so that small ones never starve a large one.
 /// Returns when none is running and the queue has no more.
 pub fn schedule<Q: TaskQueue>(
     queue: &mut Q,
-    mut pool: Pool,
+    pool: Pool,
     work: impl Fn(&Q::Task, &Lease) -> Q::Outcome + Sync,
 ) {
-    std::thread::scope(|threads| {
-        // Inside the scope, so that a panic drops the workers' senders before it waits for them.
-        let (sender, ended) = mpsc::channel();
-        let start_worker = || {
-            let ((worker, tasks), sender, work) = (mpsc::channel(), sender.clone(), &work);
-            threads.spawn(move || {
-                for Assignment { task, lease, worker } in tasks {
-                    // A bug in `work` must not leave the scheduler waiting for ever.
-                    let outcome = catch_unwind(AssertUnwindSafe(|| work(&task, &lease)));
-                    sender.send((Assignment { task, lease, worker }, outcome)).ok();
-                }
-            });
-            worker
-        };
-        let (mut running, mut idle, mut last_awaited) = (0, Vec::new(), None);
-        loop {
-            let mut timeout = Duration::MAX;
-            while let Some(demand) = queue.peek() {
-                let lease = match pool.acquire(demand) {
-                    Ok(lease) => lease,
-                    Err(Busy::Here) => break,
-                    Err(Busy::Elsewhere(gpus)) => {
-                        if last_awaited.as_ref() != Some(&gpus) {
-                            queue.say(&format!("waiting for {gpus}"));
-                        }
-                        (timeout, last_awaited) = (RETRY, Some(gpus));
+    let state = Mutex::new(State { queue, pool, awaited: None, is_polled: false });
+    // Not on the main thread, whose children are taken for orphans.
+    thread::scope(|threads| drop(threads.spawn(|| serve(threads, &state, &work, None))));
+}
+
+struct State<'q, Q> {
+    queue: &'q mut Q,
+    pool: Pool,
+    /// The GPUs that the user was last told to be waiting for.
+    awaited: Option<String>,
+    /// Whether a thread is going to ask for them again.
+    is_polled: bool,
+}
+
+impl<Q: TaskQueue> State<'_, Q> {
+    /// The tasks that can start now, and whether the next waits for another xrun.
+    fn startable(&mut self) -> (Vec<(Q::Task, Lease)>, bool) {
+        let mut tasks = Vec::new();
+        while let Some(demand) = self.queue.peek() {
+            match self.pool.acquire(demand) {
+                Ok(lease) => match self.queue.pop() {
+                    Some(task) => tasks.push((task, lease)),
+                    None => {
+                        self.pool.release(lease);
                         break;
                     }
-                };
-                let Some(task) = queue.pop() else {
-                    pool.release(lease);
-                    break;
-                };
-                let worker = idle.pop().unwrap_or_else(start_worker);
-                worker.clone().send(Assignment { task, lease, worker }).ok();
-                running += 1;
+                },
+                Err(Busy::Here) => break,
+                Err(Busy::Elsewhere(gpus)) => {
+                    if self.awaited.as_ref() != Some(&gpus) {
+                        self.queue.say(&format!("waiting for {gpus}"));
+                    }
+                    self.awaited = Some(gpus);
+                    return (tasks, true);
+                }
             }
-            if running == 0 && timeout != RETRY {
-                return;
-            }
-            let Ok((Assignment { task, lease, worker }, outcome)) = ended.recv_timeout(timeout)
-            else {
-                continue;
-            };
-            running -= 1;
-            idle.push(worker);
-            pool.release(lease);
-            queue.ended(task, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }
-    });
+        (tasks, false)
+    }
+}
+
+/// The thread that ends a task starts the next, as waking another costs much of what a short
+/// program does. It gives further tasks to new threads, and ends when it finds none.
+fn serve<'s, Q: TaskQueue>(
+    threads: &'s Scope<'s, '_>,
+    shared: &'s Mutex<State<Q>>,
+    work: &'s (impl Fn(&Q::Task, &Lease) -> Q::Outcome + Sync),
+    mut own: Option<(Q::Task, Lease)>,
+) {
+    let mut polls = false;
+    loop {
+        let ended = own.take().map(|(task, lease)| (work(&task, &lease), task, lease));
+        let mut state = shared.lock().expect("no other task has panicked");
+        if let Some((outcome, task, lease)) = ended {
+            state.pool.release(lease);
+            state.queue.ended(task, outcome);
+        }
+        let (mut tasks, has_to_wait) = state.startable();
+        let another_polls = state.is_polled && !polls;
+        polls = has_to_wait && !another_polls;
+        state.is_polled = polls || another_polls;
+        drop(state);
+
+        own = if polls { None } else { tasks.pop() };
+        for task in tasks {
+            threads.spawn(move || serve(threads, shared, work, Some(task)));
+        }
+        if polls {
+            thread::sleep(RETRY);
+        } else if own.is_none() {
+            return;
+        }
+    }
 }

@@ -48,6 +48,8 @@ pub struct PatternTemplate {
     is_literal: bool,
     /// Its `{{ number }}` is read, not only matched.
     gives_value: bool,
+    /// If it is the same in every case.
+    fixed: Option<Pattern>,
 }
 
 #[derive(Clone)]
@@ -62,11 +64,14 @@ pub struct Pattern {
 impl PatternTemplate {
     pub fn read(node: &Node, names: &Names, is_literal: bool) -> Result<Self> {
         let names = [names, &["number".to_owned()]].concat();
-        let pattern =
-            Self { template: Template::from_node(node, &names)?, is_literal, gives_value: false };
+        Self::new(Template::from_node(node, &names)?, is_literal, false)
+    }
+
+    fn new(template: Template, is_literal: bool, gives_value: bool) -> Result<Self> {
+        let mut pattern = Self { template, is_literal, gives_value, fixed: None };
         // Even a pattern that no case will use must be valid.
         if pattern.template.expressions().count() == pattern.numbers() {
-            pattern.render(&Scope::default())?;
+            pattern.fixed = Some(pattern.render(&Scope::default())?);
         }
         Ok(pattern)
     }
@@ -95,11 +100,12 @@ impl PatternTemplate {
                 )));
             }
         }
-        Ok(Self { gives_value: true, ..self })
+        Self::new(self.template, self.is_literal, true)
     }
 
     pub fn render(&self, scope: &Scope) -> Result<Pattern> {
-        self.render_with(&|expression| expression.as_text(expression.evaluate(scope)?))
+        let text_of = |expression: &Expression| expression.as_text(expression.evaluate(scope)?);
+        self.fixed.clone().map_or_else(|| self.render_with(&text_of), Ok)
     }
 
     /// As in any case, but for the values placed in it. `None` if it names no group of its own.

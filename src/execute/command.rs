@@ -44,10 +44,15 @@ pub(super) fn of(
     // Slurm's choice of GPUs may differ from node to node, and is left to srun.
     added.retain(|(name, _)| name != "CUDA_VISIBLE_DEVICES" || !lease.is_from_slurm());
 
-    let mut command = Command::new(started(job, program));
+    let cwd = job.container.as_ref().map_or(&job.cwd, |container| &container.root);
+    // The system would search PATH by trying to start each candidate, which is slower.
+    let found = (job.launch.is_none() && job.container.is_none())
+        .then(|| find_on_path(search_path(job).as_ref(), cwd, program));
+    let mut command =
+        Command::new(found.flatten().map_or_else(|| started(job, program).into(), |it| it.0));
     // Called by its whole path, Open MPI would put its own folder first on the ranks' PATH.
     command.arg0(&words[0]).args(&words[1..]);
-    command.current_dir(job.container.as_ref().map_or(&job.cwd, |container| &container.root));
+    command.current_dir(cwd);
     command.stdin(Stdio::null());
     command.envs(job.inherited.iter().cloned()).envs(env).envs(added).env(mark, place);
     if let Some(cpus) = lease.pinned_cpus(job) {

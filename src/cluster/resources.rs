@@ -8,14 +8,14 @@ use std::time::Duration;
 use crate::execute::GRACE;
 use crate::execute::slurm::Resources;
 use crate::manifest::Result;
-use crate::plan::{Case, Job, SOME_DIR};
+use crate::plan::{Case, Recipe, SOME_DIR};
 
 /// Enough for as many attempts as the case could make, each to its timeout.
 pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
     // Planning has rendered these once already.
-    let job = |turn| case.job(turn, None, Path::new(SOME_DIR), None, &|_| String::new());
-    let jobs = (0..case.turns()).flat_map(job);
-    let timeout = jobs.map(|job| longest_attempt(&job)).max().unwrap_or(Duration::MAX);
+    let recipe = |turn| case.recipe(turn, None, Path::new(SOME_DIR), None, &|_| String::new());
+    let recipes = (0..case.turns()).flat_map(recipe);
+    let timeout = recipes.map(|recipe| longest_attempt(&recipe)).max().unwrap_or(Duration::MAX);
     let attempts = case.most_attempts(repeat);
     let is_under_oci = case.runtime.as_ref().is_some_and(|runtime| runtime.engine.is_oci());
     let is_tied = is_under_oci || !case.spec().services.is_empty() || case.spec().power.is_some();
@@ -31,10 +31,10 @@ pub fn of_case(case: &Case, repeat: Option<NonZeroUsize>) -> Resources {
 }
 
 /// With its pause and its preparation, and the time that its services may take to start and to stop.
-fn longest_attempt(job: &Job) -> Duration {
-    let before = job.prepare.iter().map(|prepare| prepare.limits.timeout).chain([job.pause]);
-    let services = job.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
-    before.chain(services).fold(job.limits.timeout, Duration::saturating_add)
+fn longest_attempt(recipe: &Recipe) -> Duration {
+    let before = recipe.prepare.iter().map(|prepare| prepare.limits.timeout).chain([recipe.pause]);
+    let services = recipe.services.iter().flat_map(|service| [service.ready_timeout, GRACE]);
+    before.chain(services).fold(recipe.limits.timeout, Duration::saturating_add)
 }
 
 /// A node like those of the cases, since a build may look at the hardware.
@@ -43,7 +43,9 @@ pub fn of_setups(cases: &[&Case]) -> Result<Resources> {
     for case in cases {
         for turn in 0..case.turns() {
             let setup = case.setup(turn, Path::new(SOME_DIR))?;
-            timeouts.extend(setup.map(|job| ((job.command_line(), job.cwd), job.limits.timeout)));
+            timeouts.extend(
+                setup.map(|recipe| ((recipe.command_line(), recipe.cwd), recipe.limits.timeout)),
+            );
         }
     }
     Ok(Resources {

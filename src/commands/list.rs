@@ -76,20 +76,27 @@ pub fn run(Options { selection, resume, repeat }: Options) -> Result<Exit, Error
         }
         let setups =
             (0..case.turns()).filter_map(|turn| case.setup(turn, Path::new(SOME_DIR)).transpose());
-        let setups = setups.map(|job| Ok(format!("  setup: {}\n", job?.command_line())));
+        let setups = setups.map(|recipe| Ok(format!("  setup: {}\n", recipe?.command_line())));
         text.extend(setups.collect::<Result<IndexSet<_>, Error>>()?);
         if let Some(cluster) = cluster.as_ref().filter(|_| case.skip.is_none()) {
             text += &format!("  sbatch: {}\n", command_line(&cluster.flags(case)));
         }
         for turn in 0..case.turns() {
-            let job = case.planned_job(turn, &cases)?;
-            text.extend(job.files.iter().map(|(path, _)| format!("  file: {}\n", path.display())));
-            text.extend(job.prepare.iter().map(|it| format!("  prepare: {}\n", it.command_line())));
-            for service in &job.services {
-                text +=
-                    &format!("  service {}: {}\n", service.spec.name, service.job.command_line());
+            let recipe = case.planned_recipe(turn, &cases)?;
+            text.extend(
+                recipe.files.iter().map(|(path, _)| format!("  file: {}\n", path.display())),
+            );
+            text.extend(
+                recipe.prepare.iter().map(|it| format!("  prepare: {}\n", it.command_line())),
+            );
+            for service in &recipe.services {
+                text += &format!(
+                    "  service {}: {}\n",
+                    service.spec.name,
+                    service.recipe.command_line()
+                );
             }
-            text += &format!("  {}\n", job.command_line());
+            text += &format!("  {}\n", recipe.command_line());
         }
     }
     print(&text)?;

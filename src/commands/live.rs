@@ -90,8 +90,8 @@ fn add_latest(record: &mut CaseRecord, case: &Case) {
     };
     let (turn, tried) =
         ((number - 1) % case.turns(), dir.parent().and_then(|it| number_in(it, "at-")));
-    let Ok(job) = case.job(turn, tried, &dir, None, &|_| String::new()) else { return };
-    let (samples, diverged) = latest_samples(job, &dir).unwrap_or_default();
+    let Ok(recipe) = case.recipe(turn, tried, &dir, None, &|_| String::new()) else { return };
+    let (samples, diverged) = latest_samples(recipe, &dir).unwrap_or_default();
     // Of a curve, the last point.
     let latest = IndexMap::<_, _>::from_iter(samples.iter().map(|it| (&it.metric.name, it)));
     let series = latest.values().map(|it| {

@@ -9,7 +9,7 @@ use crate::store;
 
 pub fn write(runs: &[&RunRecord], folder: &Path) -> store::Result<()> {
     let PlotFiles { files, warnings } = report::plot_files(runs);
-    warnings.iter().for_each(|warning| warn(warning));
+    warnings.iter().for_each(warn);
     for (name, svg) in files {
         let path = folder.join(name);
         store::write(&path, svg.as_bytes())?;

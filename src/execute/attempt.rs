@@ -12,7 +12,7 @@ use super::process::Timing;
 use super::services::{Fault, Services};
 use super::starter::{Role, Starter};
 use crate::paths::shown;
-use crate::plan::Job;
+use crate::plan::Recipe;
 
 const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
@@ -38,7 +38,7 @@ pub struct Attempt {
 /// An attempt that has come as far as it can without being measured.
 pub struct Prepared<'a> {
     attempt: Attempt,
-    job: &'a Job<'a>,
+    recipe: &'a Recipe<'a>,
     starter: &'a Starter<'a>,
     /// How it ends, if it cannot go on.
     obstacle: Option<Ending>,
@@ -47,24 +47,24 @@ pub struct Prepared<'a> {
 impl Prepared<'_> {
     /// Runs the program among its services.
     pub fn run(self, timing: Timing) -> Attempt {
-        let Self { mut attempt, job, starter, obstacle } = self;
+        let Self { mut attempt, recipe, starter, obstacle } = self;
         attempt.ending = obstacle.unwrap_or_else(|| {
-            attempt.run(job, starter, timing).unwrap_or_else(|error| unwritable(starter, &error))
+            attempt.run(recipe, starter, timing).unwrap_or_else(|error| unwritable(starter, &error))
         });
         attempt
     }
 }
 
 impl Attempt {
-    /// Writes the job's files, and runs its `run.prepare`.
-    pub fn prepare<'a>(job: &'a Job<'a>, starter: &'a Starter<'a>) -> Prepared<'a> {
+    /// Writes the recipe's files, and runs its `run.prepare`.
+    pub fn prepare<'a>(recipe: &'a Recipe<'a>, starter: &'a Starter<'a>) -> Prepared<'a> {
         let mut attempt = Self { dir: starter.dir.to_owned(), ..Self::default() };
-        let prepared = attempt.write_files(job).and_then(|()| match starter.obstacle(job) {
+        let prepared = attempt.write_files(recipe).and_then(|()| match starter.obstacle(recipe) {
             Some(reason) => Ok(Some(Ending::NotStarted(reason))),
-            None => job.prepare.as_ref().map_or(Ok(None), |it| attempt.run_prepare(it, starter)),
+            None => recipe.prepare.as_ref().map_or(Ok(None), |it| attempt.run_prepare(it, starter)),
         });
         let obstacle = prepared.unwrap_or_else(|error| Some(unwritable(starter, &error)));
-        Prepared { attempt, job, starter, obstacle }
+        Prepared { attempt, recipe, starter, obstacle }
     }
 
     /// The stdout and the stderr of the attempt with this folder.
@@ -84,9 +84,9 @@ impl Attempt {
         self.dir.join(PREPARE_LOG)
     }
 
-    fn write_files(&mut self, job: &Job) -> io::Result<()> {
+    fn write_files(&mut self, recipe: &Recipe) -> io::Result<()> {
         fs::create_dir_all(&self.dir)?;
-        for (path, text) in &job.files {
+        for (path, text) in &recipe.files {
             let path = self.dir.join(path);
             fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
             fs::write(&path, text)?;
@@ -96,25 +96,25 @@ impl Attempt {
     }
 
     /// Gives the attempt's ending unless it succeeds.
-    fn run_prepare(&mut self, job: &Job, starter: &Starter) -> io::Result<Option<Ending>> {
+    fn run_prepare(&mut self, recipe: &Recipe, starter: &Starter) -> io::Result<Option<Ending>> {
         let logs = vec![Log::create(self.prepare_log())?];
-        let mut running = match starter.start(job, Role::Preparation, logs)? {
+        let mut running = match starter.start(recipe, Role::Preparation, logs)? {
             Ok(running) => running,
             Err(why) => return Ok(Some(Ending::NotStarted(format!("run.prepare: {why}")))),
         };
         let (ending, _) = running.wait(Timing::Untimed, || None);
         self.leaks.extend(running.leak("run.prepare"));
         Ok(match ending {
-            Ending::Exited(code) if job.exit.allows(code) => None,
+            Ending::Exited(code) if recipe.exit.allows(code) => None,
             Ending::Interrupted => Some(ending),
             _ => Some(Ending::NotPrepared(Box::new(ending))),
         })
     }
 
-    fn run(&mut self, job: &Job, starter: &Starter, timing: Timing) -> io::Result<Ending> {
+    fn run(&mut self, recipe: &Recipe, starter: &Starter, timing: Timing) -> io::Result<Ending> {
         // To a check, what was prepared is as old as any file that the program has not written.
         let earlier =
-            Vec::from_iter(job.checks.files_now().into_iter().map(|it| (modified(&it), it)));
+            Vec::from_iter(recipe.checks.files_now().into_iter().map(|it| (modified(&it), it)));
         // Else the last attempt's file and this one's could bear the same time.
         let mut ages = earlier.iter().filter_map(|(time, _)| time.as_ref()?.elapsed().ok());
         if ages.any(|age| age < FILE_CLOCK_STEP) {
@@ -124,10 +124,10 @@ impl Attempt {
         let start = logs[0].file.metadata()?.modified()?;
 
         let mut services = Services::default();
-        let gauge = Gauge::start(job, starter.lease);
-        let ending = match services.start_all(job, starter)? {
+        let gauge = Gauge::start(recipe, starter.lease);
+        let ending = match services.start_all(recipe, starter)? {
             Some(ending) => ending,
-            None => match starter.start(job, Role::Program, logs)? {
+            None => match starter.start(recipe, Role::Program, logs)? {
                 Ok(mut running) => {
                     let (ending, usage) = running.wait(timing, || services.watch());
                     // The CPU time of a program that xrun had to stop is not known.
@@ -141,14 +141,14 @@ impl Attempt {
             },
         };
         match ending {
-            Ending::Exited(code) => services.check_at_exit(!job.exit.allows(code)),
+            Ending::Exited(code) => services.check_at_exit(!recipe.exit.allows(code)),
             Ending::Signalled(_) => services.check_at_exit(true),
             _ => {}
         }
         self.fault = services.stop();
         self.leaks.append(&mut services.leaks);
 
-        self.stale_files = job.checks.files_now();
+        self.stale_files = recipe.checks.files_now();
         self.stale_files.retain(|path| {
             let is_as_before = |now| earlier.iter().any(|it| it.0 == Some(now) && it.1 == *path);
             modified(path).is_some_and(|now| now < start || is_as_before(now))

@@ -13,7 +13,7 @@ use super::process::short_call;
 use crate::manifest::{ContainerEngine, ExpectedExit};
 use crate::output::warn;
 use crate::paths::{quoted, shown};
-use crate::plan::{Image, Job, LABEL, Owner, Request, Runtime};
+use crate::plan::{Image, LABEL, Owner, Recipe, Request, Runtime};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -102,9 +102,9 @@ pub(super) fn label(mark: &Path) -> String {
     format!("{:.16x}", Sha256::digest(mark.as_os_str().as_encoded_bytes()))
 }
 
-/// Removes those of a job that has ended. Killing the client of Podman or Docker would not.
-pub(super) fn remove_containers(job: &Job, mark: &Path) {
-    if let Some(container) = &job.container {
+/// Removes those of a program that has ended. Killing the client of Podman or Docker would not.
+pub(super) fn remove_containers(recipe: &Recipe, mark: &Path) {
+    if let Some(container) = &recipe.container {
         remove_labelled(container.runtime.engine, &label(mark));
     }
 }
@@ -129,15 +129,19 @@ pub(super) fn remove_labelled(engine: ContainerEngine, label: &str) {
 }
 
 /// Engines report a signal, and their own failure, as exit codes, which "nonzero" must not pass.
-pub(super) fn program_ending(job: &Job, ending: Ending) -> Ending {
-    let (Some(container), Ending::Exited(code)) = (&job.container, &ending) else { return ending };
+pub(super) fn program_ending(recipe: &Recipe, ending: Ending) -> Ending {
+    let (Some(container), Ending::Exited(code)) = (&recipe.container, &ending) else {
+        return ending;
+    };
     let (engine, code) = (container.runtime.engine, *code);
-    let takes_any = matches!(job.exit, ExpectedExit::Nonzero);
+    let takes_any = matches!(recipe.exit, ExpectedExit::Nonzero);
     match (engine.is_oci(), code) {
         (true, 125..=127) | (false, 255) if takes_any => Ending::NotStarted(format!(
             "got {code}, by which {engine} says that the program did not start; if it is the program's own code, list it in run.exit"
         )),
-        (true, 129..=159) if takes_any || !job.exit.allows(code) => Ending::Signalled(code - 128),
+        (true, 129..=159) if takes_any || !recipe.exit.allows(code) => {
+            Ending::Signalled(code - 128)
+        }
         _ => ending,
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::linux;
 use super::pool::Lease;
-use crate::plan::{Job, LauncherKind};
+use crate::plan::{LauncherKind, Recipe};
 use crate::record::Load;
 
 /// The kernel counts idle time in steps of 10 ms, so less than this cannot be measured.
@@ -30,14 +30,15 @@ pub(super) struct Gauge {
 }
 
 impl Gauge {
-    /// Only for a job with a performance metric, and only if xrun will learn all its CPU time.
-    pub fn start(job: &Job, lease: &Lease) -> Option<Self> {
-        let is_judged = job.checks.metrics.iter().any(|metric| metric.spec.better.is_some());
-        let has_srun = job.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Srun);
-        if !is_judged || has_srun || job.is_under_oci() || !job.services.is_empty() {
+    /// Only for a recipe with a performance metric, and only if xrun will learn all its CPU time.
+    pub fn start(recipe: &Recipe, lease: &Lease) -> Option<Self> {
+        let is_judged = recipe.checks.metrics.iter().any(|metric| metric.spec.better.is_some());
+        let has_srun =
+            recipe.launch.as_ref().is_some_and(|it| it.launcher.kind == LauncherKind::Srun);
+        if !is_judged || has_srun || recipe.is_under_oci() || !recipe.services.is_empty() {
             return None;
         }
-        let cpus = lease.pinned_cpus(job).map_or_else(linux::allowed_cpus, Vec::from);
+        let cpus = lease.pinned_cpus(recipe).map_or_else(linux::allowed_cpus, Vec::from);
         Some(Self { first: Reading::of(&cpus)?, start: Instant::now(), cpus })
     }
 

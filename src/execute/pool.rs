@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::gpus::{Gpu, Gpus};
 use super::linux;
 use super::locks::{self, Lock, Locks};
-use crate::plan::{Demand, Job};
+use crate::plan::{Demand, Recipe};
 
 pub struct Pool {
     cores: usize,
@@ -58,9 +58,9 @@ impl Lease {
         &self.gpus
     }
 
-    /// The cores to keep the job on, if it is pinned. Podman and Docker start it afresh elsewhere.
-    pub(super) fn pinned_cpus(&self, job: &Job) -> Option<&[usize]> {
-        let count = job.pinned_cores.filter(|_| !job.is_under_oci())?.min(self.cpus.len());
+    /// The cores to keep the program on, if it is pinned. Podman and Docker start it afresh elsewhere.
+    pub(super) fn pinned_cpus(&self, recipe: &Recipe) -> Option<&[usize]> {
+        let count = recipe.pinned_cores.filter(|_| !recipe.is_under_oci())?.min(self.cpus.len());
         (count > 0).then(|| &self.cpus[..count])
     }
 

@@ -13,7 +13,7 @@ use super::ranks::{self, Sorter};
 use super::tree::Marker;
 use super::{containers, killed};
 use crate::manifest::Program;
-use crate::plan::Job;
+use crate::plan::Recipe;
 
 /// What to start for a program, or why there is nothing.
 type Locate<'a> = &'a dyn Fn(&Program) -> Result<PathBuf, String>;
@@ -47,15 +47,15 @@ impl<'a> Starter<'a> {
         }
     }
 
-    /// Why nothing should be started for this job.
-    pub(super) fn obstacle(&self, job: &Job) -> Option<String> {
-        self.lease.problem().or_else(|| (self.locate)(&job.program).err())
+    /// Why nothing should be started for this recipe.
+    pub(super) fn obstacle(&self, recipe: &Recipe) -> Option<String> {
+        self.lease.problem().or_else(|| (self.locate)(&recipe.program).err())
     }
 
     /// The inner error says why the program cannot run.
     pub(super) fn start<'j>(
         &self,
-        job: &'j Job<'j>,
+        recipe: &'j Recipe<'j>,
         role: Role,
         logs: Vec<Log>,
     ) -> io::Result<Result<Running<'j>, String>> {
@@ -67,17 +67,17 @@ impl<'a> Starter<'a> {
                 (format!("services.{name}"), Some(name), Marker::Service(logs[0].path.clone()))
             }
         };
-        let checked = (self.locate)(&job.program)
-            .and_then(|it| command::preflight(job, &table, &it).map_or(Ok(it), Err));
+        let checked = (self.locate)(&recipe.program)
+            .and_then(|it| command::preflight(recipe, &table, &it).map_or(Ok(it), Err));
         let program = match checked {
             Ok(program) => program,
             Err(why) => return Ok(Err(why)),
         };
-        let forwarder = ranks::forwarder(job);
+        let forwarder = ranks::forwarder(recipe);
         let mut command =
-            command::of(job, &program, &forwarder, self.lease, self.dir, mark.variable())?;
+            command::of(recipe, &program, &forwarder, self.lease, self.dir, mark.variable())?;
         // MPICH passes the end of stdin on, and dies of SIGPIPE if the ranks have gone by then.
-        let is_hydra = job.launch.as_ref().is_some_and(|it| it.launcher.kind.is_hydra());
+        let is_hydra = recipe.launch.as_ref().is_some_and(|it| it.launcher.kind.is_hydra());
         let endless = is_hydra.then(io::pipe).transpose()?.map(|(reader, writer)| {
             command.stdin(reader);
             writer
@@ -86,18 +86,18 @@ impl<'a> Starter<'a> {
             logs.iter().try_for_each(|log| echo.follow(helper, &log.path))?;
         }
         let sorter = (!forwarder.is_empty()).then(Sorter::default);
-        let capture = Capture::start_with(&mut command, logs, job.limits.max_output, sorter)?;
+        let capture = Capture::start_with(&mut command, logs, recipe.limits.max_output, sorter)?;
         killed::note_pipes(&capture.pipes);
         let place = mark.variable().1.to_owned();
         Ok(match Process::start(&mut command, Some(mark), capture.pipes.clone()) {
-            Ok(process) => Ok(Running { job, place, process, capture, _stdin: endless }),
-            Err(error) => Err(why_not_started(job, &table, &program, &error)),
+            Ok(process) => Ok(Running { recipe, place, process, capture, _stdin: endless }),
+            Err(error) => Err(why_not_started(recipe, &table, &program, &error)),
         })
     }
 }
 
 pub(super) struct Running<'a> {
-    job: &'a Job<'a>,
+    recipe: &'a Recipe<'a>,
     /// What its processes are marked with.
     place: PathBuf,
     process: Process,
@@ -114,11 +114,11 @@ impl Running<'_> {
     ) -> (Ending, Usage) {
         let loss = |capture: &Capture| capture.loss("run.").map(Ending::OutputLost);
         let watch = || loss(&self.capture).or_else(&mut watch);
-        let (mut ending, usage) = self.process.wait(self.job.limits.timeout, timing, watch);
+        let (mut ending, usage) = self.process.wait(self.recipe.limits.timeout, timing, watch);
         self.stop();
         if matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
-            ending =
-                loss(&self.capture).unwrap_or_else(|| containers::program_ending(self.job, ending));
+            ending = loss(&self.capture)
+                .unwrap_or_else(|| containers::program_ending(self.recipe, ending));
         }
         (ending, usage)
     }
@@ -130,14 +130,14 @@ impl Running<'_> {
 
     pub fn stop(&mut self) {
         self.process.stop();
-        containers::remove_containers(self.job, &self.place);
+        containers::remove_containers(self.recipe, &self.place);
         self.capture.finish();
     }
 
     /// A note on what it left running when it exited, with `subject` for its name.
     pub fn leak(&self, subject: &str) -> Option<String> {
         // What outlives the client of Podman or Docker is the engine's own.
-        let leaked = Some(&self.process.leaked).filter(|_| !self.job.is_under_oci())?;
+        let leaked = Some(&self.process.leaked).filter(|_| !self.recipe.is_under_oci())?;
         let mut names = leaked.clone();
         names.dedup();
         let processes = match leaked.len() {

@@ -11,7 +11,7 @@ use super::metric::{Sample, sample_all};
 use super::number::NOT_FINITE;
 use super::output::Logs;
 use crate::execute::Attempt;
-use crate::plan::{Job, Origin};
+use crate::plan::{Origin, Recipe};
 use crate::record::Copies;
 
 const LONGEST_CUT_LINE: u64 = 1 << 20;
@@ -19,11 +19,11 @@ const LONGEST_CUT_LINE: u64 = 1 << 20;
 /// Of those that can be read from what it has written so far, and the messages of those that have
 /// diverged.
 pub fn latest_samples<'m>(
-    mut job: Job<'m>,
+    mut recipe: Recipe<'m>,
     dir: &Path,
 ) -> io::Result<(Vec<Sample<'m>>, Vec<String>)> {
     let mut unknown = Vec::new();
-    job.checks.metrics.retain(|rule| {
+    recipe.checks.metrics.retain(|rule| {
         let spec = rule.spec;
         let is_unknown = matches!(rule.origin, Origin::Builtin(_))
             || unknown.iter().any(|name: &&String| spec.uses(name));
@@ -31,7 +31,7 @@ pub fn latest_samples<'m>(
         !is_unknown
     });
     let start = dir.metadata().and_then(|dir| dir.created()).ok();
-    let mut stale_files = job.checks.files_now();
+    let mut stale_files = recipe.checks.files_now();
     stale_files.retain(|path| path.metadata().and_then(|file| file.modified()).ok() < start);
     let scratch = tempfile::tempdir()?;
     for (log, copy) in Attempt::logs_in(dir).iter().zip(Attempt::logs_in(scratch.path())) {
@@ -39,7 +39,7 @@ pub fn latest_samples<'m>(
     }
     let attempt = Attempt { dir: scratch.path().to_owned(), stale_files, ..Attempt::default() };
     let (samples, mut problems) =
-        sample_all(&job, &Logs::sift(&job, &attempt, &Copies::new()), None, &mut Vec::new());
+        sample_all(&recipe, &Logs::sift(&recipe, &attempt, &Copies::new()), None, &mut Vec::new());
     // The others are of output that may yet come.
     problems.retain(|problem| problem.contains(NOT_FINITE));
     Ok((samples, problems))

@@ -9,7 +9,7 @@ use super::{agree, expect, golden, metric};
 use crate::execute::{Attempt, Ending, is_full_disk, no_room, signals};
 use crate::manifest::Streams;
 use crate::paths::shown;
-use crate::plan::{Input, Job};
+use crate::plan::{Input, Recipe};
 use crate::record::{Copies, PowerRecord, Status, Tail};
 
 #[derive(Default)]
@@ -31,42 +31,42 @@ pub struct Measurement<'m> {
 
 impl<'m> Measurement<'m> {
     /// A warm-up only has to end as the manifest says.
-    pub fn of_warmup(job: &Job, attempt: &Attempt) -> Self {
-        Self::of_ending(job, attempt).with_tail(attempt)
+    pub fn of_warmup(recipe: &Recipe, attempt: &Attempt) -> Self {
+        Self::of_ending(recipe, attempt).with_tail(attempt)
     }
 
     /// Of an attempt that has just ended.
-    pub fn of(job: &Job<'m>, attempt: &Attempt, power: Option<&Power>) -> Self {
+    pub fn of(recipe: &Recipe<'m>, attempt: &Attempt, power: Option<&Power>) -> Self {
         if matches!(attempt.ending, Ending::Exited(_)) && has_no_room(&attempt.dir) {
-            let mut measurement = Self { had_no_room: true, ..Self::of_ending(job, attempt) };
+            let mut measurement = Self { had_no_room: true, ..Self::of_ending(recipe, attempt) };
             measurement.fail(no_room(&attempt.dir));
             return measurement.with_tail(attempt);
         }
-        Self::of_stored(job, attempt, power, &Copies::new())
+        Self::of_stored(recipe, attempt, power, &Copies::new())
     }
 
     /// The checks read the `copies` in place of their files.
     pub fn of_stored(
-        job: &Job<'m>,
+        recipe: &Recipe<'m>,
         attempt: &Attempt,
         power: Option<&Power>,
         copies: &Copies,
     ) -> Self {
-        let mut measurement = Self::of_ending(job, attempt);
+        let mut measurement = Self::of_ending(recipe, attempt);
         let ended_well = measurement.status == Status::Passed;
         if !matches!(attempt.ending, Ending::Exited(_)) {
             return measurement.with_tail(attempt);
         }
-        let logs = &Logs::sift(job, attempt, copies);
-        for rule in &job.checks.expect {
+        let logs = &Logs::sift(recipe, attempt, copies);
+        for rule in &recipe.checks.expect {
             measurement.note(expect::check(rule, logs));
         }
         if ended_well {
-            measurement.take_samples(job, logs, power);
-            let golden = job.checks.golden.as_ref();
+            measurement.take_samples(recipe, logs, power);
+            let golden = recipe.checks.golden.as_ref();
             measurement.golden =
                 golden.and_then(|rule| measurement.note(golden::select(rule, logs)));
-            for rule in &job.checks.agree {
+            for rule in &recipe.checks.agree {
                 let captured = measurement.note(agree::capture(rule, logs));
                 measurement.captured.extend(captured);
             }
@@ -76,15 +76,16 @@ impl<'m> Measurement<'m> {
 
     /// Whether the attempt failed, and `search.until` matches the output of its program or of a
     /// service, or the way that one of them ended.
-    pub fn is_too_large(&self, job: &Job, attempt: &Attempt) -> bool {
+    pub fn is_too_large(&self, recipe: &Recipe, attempt: &Attempt) -> bool {
         let has_failed = self.status.is_failure() && !attempt.ending.is_false_start();
-        let Some(until) = job.checks.until.as_ref().filter(|_| has_failed) else { return false };
-        let program = Self::of_program(job, &attempt.ending).reasons;
+        let Some(until) = recipe.checks.until.as_ref().filter(|_| has_failed) else { return false };
+        let program = Self::of_program(recipe, &attempt.ending).reasons;
         let mut endings = program.iter().chain(attempt.fault.iter().map(|fault| &fault.problem));
         let mut matches = endings.any(|ending| until.regex.is_match(ending));
         let copies = Copies::new();
-        let logs = Logs::sift(job, attempt, &copies);
-        let services = job.services.iter().map(|service| attempt.dir.join(service.spec.log_name()));
+        let logs = Logs::sift(recipe, attempt, &copies);
+        let services =
+            recipe.services.iter().map(|service| attempt.dir.join(service.spec.log_name()));
         let services = services.filter(|log| log.exists()).map(Input::File);
         let searched = services
             .chain([Input::Streams(Streams::Both)])
@@ -97,8 +98,8 @@ impl<'m> Measurement<'m> {
     }
 
     /// A service's fault comes first, as it is the likely cause of the program's.
-    fn of_ending(job: &Job, attempt: &Attempt) -> Self {
-        let mut measurement = Self::of_program(job, &attempt.ending);
+    fn of_ending(recipe: &Recipe, attempt: &Attempt) -> Self {
+        let mut measurement = Self::of_program(recipe, &attempt.ending);
         measurement.notes.clone_from(&attempt.leaks);
         if let (Ending::NotPrepared(_), [reason]) = (&attempt.ending, &mut measurement.reasons[..])
         {
@@ -113,18 +114,20 @@ impl<'m> Measurement<'m> {
         measurement
     }
 
-    fn of_program(job: &Job, ending: &Ending) -> Self {
+    fn of_program(recipe: &Recipe, ending: &Ending) -> Self {
         let (status, reason) = match ending {
-            Ending::Exited(code) if job.exit.allows(*code) => {
+            Ending::Exited(code) if recipe.exit.allows(*code) => {
                 return Self::without_results(Status::Passed, Vec::new());
             }
-            Ending::Exited(code) => (Status::Failed, format!("expected {}, got {code}", job.exit)),
+            Ending::Exited(code) => {
+                (Status::Failed, format!("expected {}, got {code}", recipe.exit))
+            }
             Ending::Signalled(signal) => {
                 let signal = signals::name(*signal);
-                (Status::Failed, format!("expected {}, but it was killed by {signal}", job.exit))
+                (Status::Failed, format!("expected {}, but it was killed by {signal}", recipe.exit))
             }
             Ending::TimedOut => {
-                let timeout = humantime::format_duration(job.limits.timeout);
+                let timeout = humantime::format_duration(recipe.limits.timeout);
                 (Status::TimedOut, format!("still running after {timeout} (run.timeout)"))
             }
             Ending::Interrupted => (Status::Interrupted, "interrupted while running".to_owned()),
@@ -133,7 +136,7 @@ impl<'m> Measurement<'m> {
             }
             Ending::Stopped(signal) => (Status::Failed, signals::terminal_stop(*signal)),
             Ending::NotPrepared(ending) => {
-                let prepare = job.prepare.as_deref().unwrap_or(job);
+                let prepare = recipe.prepare.as_deref().unwrap_or(recipe);
                 let why = Self::of_program(prepare, ending).reasons.concat();
                 let why = why.replace("(run.", "(run.prepare.");
                 (Status::Failed, format!("run.prepare failed: {why}\n{}", prepare.command_line()))
@@ -146,10 +149,10 @@ impl<'m> Measurement<'m> {
         Self::without_results(status, vec![reason])
     }
 
-    fn take_samples(&mut self, job: &Job<'m>, logs: &Logs, power: Option<&Power>) {
-        let (samples, problems) = metric::sample_all(job, logs, power, &mut self.notes);
+    fn take_samples(&mut self, recipe: &Recipe<'m>, logs: &Logs, power: Option<&Power>) {
+        let (samples, problems) = metric::sample_all(recipe, logs, power, &mut self.notes);
         if let Some(power) = power {
-            let sensed = job.checks.metrics.iter().filter(|rule| rule.spec.is_sensed);
+            let sensed = recipe.checks.metrics.iter().filter(|rule| rule.spec.is_sensed);
             let names = sensed.map(|rule| rule.spec.name.clone());
             let missing = names.filter(|name| samples.iter().all(|it| it.metric.name != *name));
             self.power = Some(power.record(missing.collect()));

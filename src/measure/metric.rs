@@ -10,7 +10,7 @@ use super::power::Power;
 use super::read::{self, Curve, Groups, in_unit, missing, point_name};
 use crate::execute::Usage;
 use crate::manifest::{self, Builtin, Expression, Scope, Tolerance};
-use crate::plan::{Job, Metric, Origin};
+use crate::plan::{Metric, Origin, Recipe};
 use crate::record::Point;
 
 pub struct Sample<'m> {
@@ -43,30 +43,30 @@ fn reads_as_numbers(curve: &Curve, group: usize) -> bool {
 
 /// The samples of all metrics, and the reasons for which they fail the attempt.
 pub fn sample_all<'m>(
-    job: &Job<'m>,
+    recipe: &Recipe<'m>,
     logs: &Logs,
     power: Option<&Power>,
     notes: &mut Vec<String>,
 ) -> (Vec<Sample<'m>>, Vec<String>) {
     let (mut samples, mut problems) = (Vec::new(), Vec::new());
     let mut taken = Vec::<(&manifest::Metric, Curve)>::new();
-    for rule in &job.checks.metrics {
+    for rule in &recipe.checks.metrics {
         let metric = rule.spec;
         let curve = match &rule.origin {
             Origin::Read(query, input) => match Output::of(logs, input) {
-                Ok(output) => read::curve(metric, query, &output, &job.scope, notes),
+                Ok(output) => read::curve(metric, query, &output, &recipe.scope, notes),
                 Err(why) => missing(metric, why),
             },
-            Origin::Formula(formula) => from_formula(metric, formula, &job.scope, &taken),
+            Origin::Formula(formula) => from_formula(metric, formula, &recipe.scope, &taken),
             // The figures would be those of the engine's client.
-            Origin::Builtin(Builtin::CpuTime | Builtin::PeakMemory) if job.is_under_oci() => {
+            Origin::Builtin(Builtin::CpuTime | Builtin::PeakMemory) if recipe.is_under_oci() => {
                 let is_used = |other: &Metric| other.spec.uses(&metric.name);
-                match metric.place.is_some() || job.checks.metrics.iter().any(is_used) {
+                match metric.place.is_some() || recipe.checks.metrics.iter().any(is_used) {
                     true => missing(metric, "it cannot be measured under Podman or Docker".into()),
                     false => Ok(Curve::new()),
                 }
             }
-            Origin::Builtin(builtin) => measured(*builtin, job, logs.usage, power)
+            Origin::Builtin(builtin) => measured(*builtin, recipe, logs.usage, power)
                 .into_iter()
                 .map(|value| Ok((Groups::new(), in_unit(metric, value, builtin.unit())?)))
                 .collect(),
@@ -149,12 +149,12 @@ pub fn check_bounds(metric: &Metric, sample: f64) -> Result<()> {
     }
 }
 
-fn measured(builtin: Builtin, job: &Job, usage: Usage, power: Option<&Power>) -> Option<f64> {
+fn measured(builtin: Builtin, recipe: &Recipe, usage: Usage, power: Option<&Power>) -> Option<f64> {
     match builtin {
         Builtin::WallTime => Some(usage.wall_time.as_secs_f64()),
         Builtin::CpuTime => Some(usage.cpu_time.as_secs_f64()),
         Builtin::PeakMemory => Some(usage.peak_memory.as_mib()),
         Builtin::Power(figure) => power?.figure(figure),
-        Builtin::Largest => job.tried.map(|value| value as f64),
+        Builtin::Largest => recipe.tried.map(|value| value as f64),
     }
 }

@@ -87,7 +87,7 @@ pub(super) fn link<'m>(mut cases: Vec<Case<'m>>, selection: &Selection) -> Resul
             case.skip = Some(format!("runs after {} (skipped)", kept[skipped].name));
         }
         // An entry that turned out to mean several folders may not suit the templates.
-        (0..case.links.len()).try_for_each(|turn| case.planned_job(turn, &kept).map(drop))?;
+        (0..case.links.len()).try_for_each(|turn| case.planned_recipe(turn, &kept).map(drop))?;
         kept.push(case);
     }
     Ok(kept)

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::after::{Link, Target};
 use super::container::{self, Container, Request, Runtime};
-use super::job::Job;
 use super::launch::{Launch, Launcher};
 use super::needs::Demand;
+use super::recipe::Recipe;
 use super::scope::{Surroundings, scope};
 use super::search::Grid;
 use super::sweep::{Axis, Sweep, sorted_text};
@@ -65,7 +65,7 @@ impl<'m> Case<'m> {
     /// so that none fails after something has run.
     pub(super) fn new(sweep: &Arc<Sweep<'m>>, index: usize) -> Result<Option<Self>> {
         let spec = sweep.spec;
-        let (mut turns, mut jobs) = (Vec::new(), Vec::new());
+        let (mut turns, mut recipes) = (Vec::new(), Vec::new());
         'repeats: for repeat in 0..sweep.repeats(index).map_or(1, <[Value]>::len) {
             let params = sweep.point(index).collect();
             let scope = scope(sweep, params, repeat, None, Surroundings::planned(spec))?;
@@ -75,9 +75,9 @@ impl<'m> Case<'m> {
                 }
             }
             turns.push(repeat);
-            jobs.push(Job::render(sweep.manifest, spec, scope)?);
+            recipes.push(Recipe::render(sweep.manifest, spec, scope)?);
         }
-        let Some(Job { scope, .. }) = jobs.first() else { return Ok(None) };
+        let Some(Recipe { scope, .. }) = recipes.first() else { return Ok(None) };
         let is_named = |(axis, value): &(&Axis, &ParamValue)| {
             axis.values().len() > 1 || tells_apart(axis, value)
         };
@@ -85,20 +85,20 @@ impl<'m> Case<'m> {
             params if params.is_empty() => sweep.name.clone(),
             params => format!("{}[{params}]", sweep.name),
         };
-        let metrics = jobs.iter().flat_map(|job| &job.checks.metrics);
+        let metrics = recipes.iter().flat_map(|recipe| &recipe.checks.metrics);
         let mut judged = metrics.filter(|metric| metric.spec.better.is_some()).peekable();
-        let files = jobs.iter().flat_map(|job| job.checks.files());
+        let files = recipes.iter().flat_map(|recipe| recipe.checks.files());
         let files = files.filter(|path| !path.to_string_lossy().contains(SOME_DIR));
-        let apps = jobs.iter().flat_map(Job::all_programs).filter_map(Job::app);
+        let apps = recipes.iter().flat_map(Recipe::all_programs).filter_map(Recipe::app);
         let mut apps = Vec::from_iter(apps.map(str::to_owned));
-        for job in &jobs {
-            let setup = Job::render_setup(sweep.manifest, spec, &job.scope)?;
-            apps.extend(setup.as_ref().and_then(Job::app).map(str::to_owned));
+        for recipe in &recipes {
+            let setup = Recipe::render_setup(sweep.manifest, spec, &recipe.scope)?;
+            apps.extend(setup.as_ref().and_then(Recipe::app).map(str::to_owned));
         }
         let ranks = Setting::get_optional(&spec.ranks, scope)?;
         if let Some(Setting::Computed(template)) = &spec.ranks {
-            for job in &jobs[1..] {
-                if Setting::get_optional(&spec.ranks, &job.scope)? != ranks {
+            for recipe in &recipes[1..] {
+                if Setting::get_optional(&spec.ranks, &recipe.scope)? != ranks {
                     let problem = "the repeats of one case must have the same number of ranks";
                     return Err(template.place.error(problem).help("drop run.repeat_over"));
                 }
@@ -106,9 +106,9 @@ impl<'m> Case<'m> {
         }
         let container = Request::render(sweep, scope)?;
         if let Some(declared) = &spec.container {
-            for job in &jobs {
-                container::binds_and_flags(sweep, &job.scope)?;
-                if Request::render(sweep, &job.scope)? != container {
+            for recipe in &recipes {
+                container::binds_and_flags(sweep, &recipe.scope)?;
+                if Request::render(sweep, &recipe.scope)? != container {
                     let problem = "the repeats of one case must have the same image and engine";
                     return Err(declared.image.place.error(problem).help("drop run.repeat_over"));
                 }
@@ -209,14 +209,14 @@ impl<'m> Case<'m> {
 
     /// What to run and check in an attempt whose folder is `dir`, given those of earlier cases.
     /// `tried` is a value of its search. Without `ports`, each has a placeholder.
-    pub fn job(
+    pub fn recipe(
         &self,
         turn: usize,
         tried: Option<usize>,
         dir: &Path,
         ports: Option<Arc<dyn Ports>>,
         folder: &dyn Fn(Target) -> String,
-    ) -> Result<Job<'m>> {
+    ) -> Result<Recipe<'m>> {
         let folders = |link: &Link| match link[..] {
             [only] => Value::from(folder(only)),
             _ => link.iter().map(|target| folder(*target)).collect(),
@@ -227,21 +227,22 @@ impl<'m> Case<'m> {
             None => Surroundings::planned(self.spec()).after,
         };
         let scope = self.scope_in(turn, tried, Surroundings { dir, after, ports })?;
-        let mut job = Job::render(self.manifest(), self.spec(), scope)?;
+        let mut recipe = Recipe::render(self.manifest(), self.spec(), scope)?;
         let earlier = self.links.get(turn).into_iter().flatten().flatten();
         let seen = earlier.map(|target| folder(*target).into()).chain([dir.to_owned()]);
-        job.container = self.container_in(&job.scope, seen, self.demand.gpus > 0)?;
-        job.pinned_cores = self.is_pinned.then_some(self.demand.cores);
-        let services = job.services.iter_mut().map(|service| &mut service.job);
-        for helper in services.chain(job.prepare.as_deref_mut()) {
-            (helper.container, helper.pinned_cores) = (job.container.clone(), job.pinned_cores);
+        recipe.container = self.container_in(&recipe.scope, seen, self.demand.gpus > 0)?;
+        recipe.pinned_cores = self.is_pinned.then_some(self.demand.cores);
+        let services = recipe.services.iter_mut().map(|service| &mut service.recipe);
+        for helper in services.chain(recipe.prepare.as_deref_mut()) {
+            (helper.container, helper.pinned_cores) =
+                (recipe.container.clone(), recipe.pinned_cores);
         }
         let launch = self.launcher.clone().zip(self.ranks).map(|(launcher, ranks)| Launch {
             launcher,
             ranks: ranks.get(),
             cores_per_rank: self.cores_per_rank(),
         });
-        Ok(Job { launch, tried, ..job })
+        Ok(Recipe { launch, tried, ..recipe })
     }
 
     fn container_in(
@@ -272,21 +273,21 @@ impl<'m> Case<'m> {
         self.demand.cores.div_ceil(self.ranks.map_or(1, NonZeroUsize::get))
     }
 
-    /// The job with words in place of its folders. `plan` holds the cases that it runs after.
-    pub fn planned_job(&self, turn: usize, plan: &[Case]) -> Result<Job<'m>> {
+    /// The recipe with words in place of its folders. `plan` holds the cases that it runs after.
+    pub fn planned_recipe(&self, turn: usize, plan: &[Case]) -> Result<Recipe<'m>> {
         let folder = |target: Target| format!("<{}>", plan[target.case].name);
-        self.job(turn, None, Path::new(SOME_DIR), None, &folder)
+        self.recipe(turn, None, Path::new(SOME_DIR), None, &folder)
     }
 
-    pub fn setup(&self, turn: usize, dir: &Path) -> Result<Option<Job<'m>>> {
+    pub fn setup(&self, turn: usize, dir: &Path) -> Result<Option<Recipe<'m>>> {
         if self.spec().setup.is_none() {
             return Ok(None);
         }
         let scope =
             self.scope_in(turn, None, Surroundings { dir, ..Surroundings::planned(self.spec()) })?;
         let container = self.container_in(&scope, [dir.to_owned()], false)?;
-        let job = Job::render_setup(self.manifest(), self.spec(), &scope)?;
-        Ok(job.map(|job| Job { container, ..job }))
+        let recipe = Recipe::render_setup(self.manifest(), self.spec(), &scope)?;
+        Ok(recipe.map(|recipe| Recipe { container, ..recipe }))
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::case::Case;
 use super::container::{Container, Occasion, Request, Runtime};
-use super::job::Invocation;
 use super::launch::Launcher;
+use super::recipe::Invocation;
 use crate::manifest::{Manifest, Result, Scope, Setting, Spec, Template};
 use crate::paths::{command_line, program_from, shown};
 

@@ -2,8 +2,8 @@
 
 use super::case::Case;
 use super::container::Request;
-use super::job::Job;
 use super::needs::Demand;
+use super::recipe::Recipe;
 use super::scope::Surroundings;
 use crate::manifest::{Result, Scope, Search, Setting};
 
@@ -51,17 +51,19 @@ impl Case<'_> {
         let (Some(grid), Some(search)) = (self.search, &spec.search) else { return Ok(()) };
         let settled = |value| {
             let scope = self.scope_in(0, Some(value), Surroundings::planned(spec))?;
-            let setup = Job::render_setup(manifest, spec, &scope)?.map(|job| job.command_line());
+            let setup =
+                Recipe::render_setup(manifest, spec, &scope)?.map(|recipe| recipe.command_line());
             let needs =
                 (Demand::render(spec, &scope, false)?, Setting::get_optional(&spec.ranks, &scope)?);
             let needs = (needs, Request::render(&self.sweep, &scope)?);
-            let job = Job::render(manifest, spec, scope)?;
-            let app = job.app().map(str::to_owned);
-            let services = job.services.iter().filter_map(|service| service.job.app());
+            let recipe = Recipe::render(manifest, spec, scope)?;
+            let app = recipe.app().map(str::to_owned);
+            let services = recipe.services.iter().filter_map(|service| service.recipe.app());
             let service_apps = Vec::from_iter(services.map(str::to_owned));
-            let commands = job.all_programs().map(|job| (job.command_line(), job.cwd.clone()));
-            let given = (Vec::from_iter(commands), job.files);
-            let golden = job.checks.golden.and_then(|golden| golden.path);
+            let commands =
+                recipe.all_programs().map(|recipe| (recipe.command_line(), recipe.cwd.clone()));
+            let given = (Vec::from_iter(commands), recipe.files);
+            let golden = recipe.checks.golden.and_then(|golden| golden.path);
             Ok((needs, setup, app, golden, given, service_apps))
         };
         let (first, last) = (settled(grid.from)?, settled(grid.to)?);

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::checks::marker;
-use super::job::Job;
+use super::recipe::Recipe;
 use crate::manifest::{self, Manifest, Pattern, Result, Scope, Spec};
 
 pub struct Service<'m> {
     pub spec: &'m manifest::Service,
     /// It has no checks and no launcher.
-    pub job: Job<'m>,
+    pub recipe: Recipe<'m>,
     pub ready: Option<Pattern>,
     pub ready_timeout: Duration,
 }
@@ -27,7 +27,7 @@ pub(super) fn render_all<'m>(
         }
         services.push(Service {
             spec,
-            job: Job::of(manifest, &spec.run, scope.clone())?,
+            recipe: Recipe::of(manifest, &spec.run, scope.clone())?,
             ready: spec.ready.as_ref().map(|ready| marker(ready.render(scope)?)).transpose()?,
             ready_timeout: spec.ready_timeout.get(scope)?,
         });

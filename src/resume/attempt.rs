@@ -11,51 +11,51 @@ use super::hashes::hash_of_text;
 use super::watch::{Watch, differences, is_untouched_since};
 use crate::manifest::Program;
 use crate::paths::shown;
-use crate::plan::{Case, Job};
+use crate::plan::{Case, Recipe};
 use crate::record::{AttemptInputs, Platform, Slot, Stock, StoredAttempt};
 
-/// `job` and `setup` have placeholders for their own folder and their ports.
+/// `recipe` and `setup` have placeholders for their own folder and their ports.
 pub fn attempt_inputs(
-    job: &Job,
-    setup: Option<&Job>,
+    recipe: &Recipe,
+    setup: Option<&Recipe>,
     after: &BTreeSet<PathBuf>,
     platform: Platform,
     watch: &Watch,
 ) -> AttemptInputs {
-    let command = |job: &Job| {
-        let (Program::App(program) | Program::Command(program)) = &job.program;
-        let mut env = job.env.clone();
+    let command = |recipe: &Recipe| {
+        let (Program::App(program) | Program::Command(program)) = &recipe.program;
+        let mut env = recipe.env.clone();
         env.sort();
-        json!([program, job.args, env, job.cwd.to_string_lossy()])
+        json!([program, recipe.args, env, recipe.cwd.to_string_lossy()])
     };
-    let commands = Vec::from_iter(job.all_programs().chain(setup).map(command));
-    let ready = job
+    let commands = Vec::from_iter(recipe.all_programs().chain(setup).map(command));
+    let ready = recipe
         .services
         .iter()
         .map(|it| (&it.spec.name, it.ready.as_ref().map(|it| it.regex.as_str())));
     let after = Vec::from_iter(after.iter().map(|folder| folder.to_string_lossy()));
     AttemptInputs {
         time: SystemTime::now(),
-        command: hash_of_text(&json!([commands, job.files, Vec::from_iter(ready)]).to_string()),
+        command: hash_of_text(&json!([commands, recipe.files, Vec::from_iter(ready)]).to_string()),
         after: if after.is_empty() { String::new() } else { hash_of_text(&after.join("\n")) },
         platform,
-        globs: job.inputs.iter().map(|glob| glob.as_path().to_owned()).collect(),
+        globs: recipe.inputs.iter().map(|glob| glob.as_path().to_owned()).collect(),
         files: watch.files.clone(),
         outputs: BTreeSet::new(),
     }
 }
 
 impl Environment<'_> {
-    pub fn platform(&self, case: &Case, job: &Job) -> Platform {
-        let programs = job.all_programs().filter_map(|job| self.program_of(case, job));
-        let is_wrapped = job.launch.is_some() || job.container.is_some();
+    pub fn platform(&self, case: &Case, recipe: &Recipe) -> Platform {
+        let programs = recipe.all_programs().filter_map(|recipe| self.program_of(case, recipe));
+        let is_wrapped = recipe.launch.is_some() || recipe.container.is_some();
         let machine = json!([
             self.hardware.cpu,
             self.hardware.gpus.first().filter(|_| case.demand.gpus > 0),
             self.site.map(|site| (&site.name, &site.partition, &site.setup)),
             (case.demand.cores, case.demand.gpus, case.is_pinned),
             case.runtime.as_ref().map(|runtime| &runtime.image_id),
-            is_wrapped.then(|| job.command_line()),
+            is_wrapped.then(|| recipe.command_line()),
         ]);
         Platform {
             machine: hash_of_text(&machine.to_string()),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::hashes::Hashes;
 use crate::execute::Apps;
 use crate::manifest::{Program, Site};
-use crate::plan::{Case, Job};
+use crate::plan::{Case, Recipe};
 use crate::record::{Hardware, ProgramRecord};
 
 pub struct Environment<'a> {
@@ -25,8 +25,8 @@ impl<'a> Environment<'a> {
         |program| self.apps.locate(case.manifest(), program)
     }
 
-    /// The file that one of a case's jobs would run.
-    pub fn program_of(&self, case: &Case, job: &Job) -> Option<ProgramRecord> {
-        self.hashes.program(job, &self.apps.locate(case.manifest(), &job.program).ok()?)
+    /// The file that one of a case's recipes would run.
+    pub fn program_of(&self, case: &Case, recipe: &Recipe) -> Option<ProgramRecord> {
+        self.hashes.program(recipe, &self.apps.locate(case.manifest(), &recipe.program).ok()?)
     }
 }

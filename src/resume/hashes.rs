@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use sha2::{Digest, Sha256};
 
 use crate::execute::find_on_path;
-use crate::plan::Job;
+use crate::plan::Recipe;
 use crate::record::ProgramRecord;
 
 /// Differs whenever a file has been written or replaced.
@@ -54,26 +54,27 @@ impl Hashes {
         known.entry(stamp).or_insert_with(hash).clone()
     }
 
-    /// The file that starting `program` for this job would run.
-    pub fn program(&self, job: &Job, program: &Path) -> Option<ProgramRecord> {
-        if job.app().is_none() && job.container.as_ref().is_some_and(|it| !it.shares(program)) {
+    /// The file that starting `program` for this recipe would run.
+    pub fn program(&self, recipe: &Recipe, program: &Path) -> Option<ProgramRecord> {
+        if recipe.app().is_none() && recipe.container.as_ref().is_some_and(|it| !it.shares(program))
+        {
             return None;
         }
         let path =
-            if program.is_absolute() { program.to_owned() } else { self.find(job, program)? };
+            if program.is_absolute() { program.to_owned() } else { self.find(recipe, program)? };
         let sha256 = self.of(&path, Stamp::of(&path)?)?;
         Some(ProgramRecord { path: path.to_string_lossy().into_owned(), sha256 })
     }
 
-    fn find(&self, job: &Job, name: &Path) -> Option<PathBuf> {
-        let key = (name.to_owned(), job.own_path().cloned());
+    fn find(&self, recipe: &Recipe, name: &Path) -> Option<PathBuf> {
+        let key = (name.to_owned(), recipe.own_path().cloned());
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(path) = found.get(&key) {
             return Some(path.clone());
         }
         let search = key.1.clone().map(Into::into).or_else(|| std::env::var_os("PATH"))?;
-        let (path, entry) = find_on_path(&search, &job.cwd, name)?;
-        // A relative entry leads elsewhere from another job's folder.
+        let (path, entry) = find_on_path(&search, &recipe.cwd, name)?;
+        // A relative entry leads elsewhere from another recipe's folder.
         if entry.is_absolute() {
             found.insert(key, path.clone());
         }

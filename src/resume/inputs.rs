@@ -10,7 +10,7 @@ use serde_json::json;
 use super::environment::Environment;
 use super::hashes::hash_of_text;
 use super::watch::{Watch, differences, is_untouched_since, text};
-use crate::plan::{Case, Job};
+use crate::plan::{Case, Recipe};
 use crate::record::{Inputs, Planned};
 
 /// A case's inputs just before it runs.
@@ -20,22 +20,23 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// There is a job for each turn, and `after` has the folders of the cases that it runs after.
+    /// There is a recipe for each turn, and `after` has the folders of the cases that it runs after.
     pub fn take<'a>(
         Environment { hardware, apps, site, hashes }: &Environment,
         case: &Case,
         planned: &Planned,
-        jobs: &[Job],
+        recipes: &[Recipe],
         round_size: usize,
         after: impl Iterator<Item = &'a PathBuf>,
     ) -> Self {
-        let mut watch = Watch::of(hashes, case, jobs);
+        let mut watch = Watch::of(hashes, case, recipes);
         let (mut commands, mut files) = (Vec::new(), std::mem::take(&mut watch.files));
-        for job in jobs.iter().flat_map(Job::all_programs) {
-            commands.extend(job.files.iter().map(|(path, content)| [text(path), content.clone()]));
-            commands.push([job.command_line(), text(&job.cwd)]);
-            let started = apps.locate(case.manifest(), &job.program).ok();
-            let program = started.as_ref().and_then(|program| hashes.program(job, program));
+        for recipe in recipes.iter().flat_map(Recipe::all_programs) {
+            commands
+                .extend(recipe.files.iter().map(|(path, content)| [text(path), content.clone()]));
+            commands.push([recipe.command_line(), text(&recipe.cwd)]);
+            let started = apps.locate(case.manifest(), &recipe.program).ok();
+            let program = started.as_ref().and_then(|program| hashes.program(recipe, program));
             files.extend(program.map(|program| (program.path, program.sha256)));
         }
         let mut after = Vec::from_iter(after.map(|folder| text(folder)));

@@ -7,13 +7,13 @@ use std::time::SystemTime;
 use super::hashes::{Hashes, Stamp};
 use crate::manifest::Program;
 use crate::paths::resolved;
-use crate::plan::{Case, Job};
+use crate::plan::{Case, Recipe};
 use crate::record::Marks;
 
 /// A larger file, such as a model, is known by its size and times instead.
 const LARGEST_HASHED: u64 = 16 << 20;
 
-/// The watched files, just before their jobs start.
+/// The watched files, just before their programs start.
 #[derive(Default)]
 pub struct Watch {
     pub files: Marks,
@@ -22,11 +22,11 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn of(hashes: &Hashes, case: &Case, jobs: &[Job]) -> Self {
+    pub fn of(hashes: &Hashes, case: &Case, recipes: &[Recipe]) -> Self {
         let (mut named, mut certain) = (BTreeMap::new(), BTreeSet::new());
-        for job in jobs.iter().flat_map(Job::all_programs) {
-            named.extend(paths_in(job).map(|path| (path, None)));
-            certain.extend(job.inputs.iter().flat_map(|glob| glob.files_within()));
+        for recipe in recipes.iter().flat_map(Recipe::all_programs) {
+            named.extend(paths_in(recipe).map(|path| (path, None)));
+            certain.extend(recipe.inputs.iter().flat_map(|glob| glob.files_within()));
         }
         // A wide glob must not take in xrun's own files, or the manifest.
         let manifest = case.manifest();
@@ -36,7 +36,7 @@ impl Watch {
                 || manifest.sources.contains(&path)
         };
         certain.retain(|path| !is_own(resolved(path)));
-        certain.extend(jobs.iter().flat_map(Job::all_programs).filter_map(script_of));
+        certain.extend(recipes.iter().flat_map(Recipe::all_programs).filter_map(script_of));
         named.iter_mut().for_each(|(path, stamp)| *stamp = Stamp::of(path));
         let stamps = certain.iter().map(|path| (path, Stamp::of(path)));
         let stamps = stamps.chain(named.iter().map(|(path, stamp)| (path, *stamp)));
@@ -61,20 +61,21 @@ impl Watch {
 }
 
 /// An interpreter's script that changes under it has been edited, not written.
-fn script_of(job: &Job) -> Option<PathBuf> {
+fn script_of(recipe: &Recipe) -> Option<PathBuf> {
     let is_on_path =
-        matches!(&job.program, Program::Command(name) if Path::new(name).is_relative());
-    job.args.first().filter(|_| is_on_path).map(|script| job.cwd.join(script))
+        matches!(&recipe.program, Program::Command(name) if Path::new(name).is_relative());
+    recipe.args.first().filter(|_| is_on_path).map(|script| recipe.cwd.join(script))
 }
 
 /// Each argument and variable: whole, after its `=`, and word by word.
-fn paths_in<'a>(job: &'a Job) -> impl Iterator<Item = PathBuf> + 'a {
-    let words = job.args.iter().chain(job.env.iter().map(|(_, value)| value)).flat_map(|text| {
-        let value = text.split_once('=').map(|(_, value)| value);
-        let words = text.split(|c: char| c.is_whitespace() || "=,;|&<>()'\"".contains(c));
-        std::iter::once(text.as_str()).chain(value).chain(words)
-    });
-    words.filter(|word| !word.is_empty()).map(|word| job.cwd.join(word))
+fn paths_in<'a>(recipe: &'a Recipe) -> impl Iterator<Item = PathBuf> + 'a {
+    let words =
+        recipe.args.iter().chain(recipe.env.iter().map(|(_, value)| value)).flat_map(|text| {
+            let value = text.split_once('=').map(|(_, value)| value);
+            let words = text.split(|c: char| c.is_whitespace() || "=,;|&<>()'\"".contains(c));
+            std::iter::once(text.as_str()).chain(value).chain(words)
+        });
+    words.filter(|word| !word.is_empty()).map(|word| recipe.cwd.join(word))
 }
 
 fn mark(hashes: &Hashes, path: &Path, stamp: Stamp, reports: &Path) -> String {

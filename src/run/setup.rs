@@ -12,7 +12,7 @@ use crate::manifest;
 use crate::measure::Measurement;
 use crate::output::{say, warn};
 use crate::paths::shown;
-use crate::plan::{Case, Demand, Job, SOME_DIR};
+use crate::plan::{Case, Demand, Recipe, SOME_DIR};
 use crate::record::{ProgramRecord, Status, Tail};
 use crate::resume::Stamp;
 
@@ -26,7 +26,7 @@ pub struct Failure {
 }
 
 struct Step<'m> {
-    job: Job<'m>,
+    recipe: Recipe<'m>,
     dir: PathBuf,
     /// The cases that need it, and in which of their turns.
     users: Vec<(usize, usize)>,
@@ -67,16 +67,16 @@ fn distinct<'m>(context: &Context, cases: &[Case<'m>]) -> manifest::Result<VecDe
     let mut users = IndexMap::<_, Vec<_>>::new();
     for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.skip.is_none()) {
         for turn in 0..case.turns() {
-            if let Some(job) = case.setup(turn, Path::new(SOME_DIR))? {
-                let key = (job.command_line(), crate::paths::resolved(&job.cwd));
+            if let Some(recipe) = case.setup(turn, Path::new(SOME_DIR))? {
+                let key = (recipe.command_line(), crate::paths::resolved(&recipe.cwd));
                 users.entry(key).or_default().push((index, turn));
             }
         }
     }
     let steps = users.into_values().enumerate().filter_map(|(number, users)| {
         let (dir, (index, turn)) = (context.folder.setup_dir(number), users[0]);
-        let job = cases[index].setup(turn, &dir).transpose()?;
-        Some(job.map(|job| Step { job, dir, users }))
+        let recipe = cases[index].setup(turn, &dir).transpose()?;
+        Some(recipe.map(|recipe| Step { recipe, dir, users }))
     });
     steps.collect()
 }
@@ -86,9 +86,9 @@ fn run<'m>(context: &Context, cases: &[Case], step: &Step<'m>, lease: &Lease) ->
     let locate = context.environment.locator(case);
     let echo_as = context.options.verbose.then(|| case.manifest().at_revision("setup"));
     let starter = Starter::new(&step.dir, lease, &locate, echo_as.as_deref());
-    let attempt = Attempt::prepare(&step.job, &starter).run(Timing::Untimed);
+    let attempt = Attempt::prepare(&step.recipe, &starter).run(Timing::Untimed);
     starter.finish(&attempt.ending);
-    Measurement::of_warmup(&step.job, &attempt)
+    Measurement::of_warmup(&step.recipe, &attempt)
 }
 
 /// The files that a case would run in a turn.
@@ -98,9 +98,9 @@ pub fn programs_of(
     index: usize,
     turn: usize,
 ) -> Vec<ProgramRecord> {
-    let job = cases[index].planned_job(turn, cases);
-    let jobs = job.iter().flat_map(Job::all_programs);
-    jobs.filter_map(|job| context.environment.program_of(&cases[index], job)).collect()
+    let recipe = cases[index].planned_recipe(turn, cases);
+    let recipes = recipe.iter().flat_map(Recipe::all_programs);
+    recipes.filter_map(|recipe| context.environment.program_of(&cases[index], recipe)).collect()
 }
 
 impl<'m> TaskQueue for Steps<'_, 'm> {
@@ -115,9 +115,9 @@ impl<'m> TaskQueue for Steps<'_, 'm> {
 
     fn pop(&mut self) -> Option<Step<'m>> {
         let mut step = self.waiting.pop_front()?;
-        step.job.container.iter_mut().for_each(|it| it.drop_missing_sources(&step.dir));
+        step.recipe.container.iter_mut().for_each(|it| it.drop_missing_sources(&step.dir));
         let name = self.cases[step.users[0].0].manifest().at_revision("setup");
-        say(format_args!("{name}: {}", step.job.command_line()));
+        say(format_args!("{name}: {}", step.recipe.command_line()));
         Some(step)
     }
 
@@ -125,7 +125,7 @@ impl<'m> TaskQueue for Steps<'_, 'm> {
         outcome.notes.iter().for_each(|note| warn(format_args!("[setup]: {note}")));
         let failure = |reason| Failure {
             reason,
-            command: step.job.command_line(),
+            command: step.recipe.command_line(),
             dir: step.dir.clone(),
             tail: outcome.tail.clone(),
         };
@@ -133,7 +133,7 @@ impl<'m> TaskQueue for Steps<'_, 'm> {
             if outcome.status.is_failure() {
                 let why = outcome.reasons.join("; ");
                 let why = why.replace("(run.", "(setup.").replace(" run.", " setup.");
-                let reason = format!("[setup] failed: {why}\n{}", step.job.command_line());
+                let reason = format!("[setup] failed: {why}\n{}", step.recipe.command_line());
                 self.failures.entry(index).or_insert_with(|| failure(reason));
             } else if outcome.status == Status::Passed {
                 for program in programs_of(self.context, self.cases, index, turn) {

@@ -51,7 +51,7 @@ fn the_app_of_a_service_is_built_with_the_others() {
 fn a_build_that_fails_runs_nothing() {
     let project = workspace();
     project.write("ws/b/src/main.rs", "fn main() { nope }");
-    building(&project, "ws/suite").is_refused("nope").says("could not build tool-a, tool-b in ws");
+    building(&project, "ws/suite").refuses("nope").says("could not build tool-a, tool-b in ws");
     assert!(!project.has("reports"));
 }
 

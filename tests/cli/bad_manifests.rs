@@ -5,7 +5,7 @@ use crate::project::{Project, sh};
 fn refuses(manifest: &str, line: usize, words: &[&str]) {
     let project = Project::with(&format!("{manifest}\n[run]\ncommand = 'true'\n"));
     project.write("good.toml", sh("touch ran", ""));
-    let run = project.xrun("good.toml m.toml").is_refused(&format!("--> m.toml:{line}\n"));
+    let run = project.xrun("good.toml m.toml").refuses(&format!("--> m.toml:{line}\n"));
     words.iter().fold(run, |run, text| run.says(text));
     assert!(!project.has("ran") && !project.has("reports"));
 }
@@ -14,7 +14,7 @@ fn refuses(manifest: &str, line: usize, words: &[&str]) {
 fn an_unknown_key_gets_its_line_and_the_nearest_key() {
     Project::with("[run]\ncommand = 'true'\ntimeuot = '1m'\n")
         .run()
-        .is_refused("error: unknown key `timeuot`\n  --> m.toml:3\n   | timeuot = '1m'\n   | ^\n  help: did you mean `timeout`?\n");
+        .refuses("error: unknown key `timeuot`\n  --> m.toml:3\n   | timeuot = '1m'\n   | ^\n  help: did you mean `timeout`?\n");
     refuses("[metric.a]\nregex = '(1)'", 1, &["did you mean `metrics`?"]);
     refuses("[[expect]]\ntext = 'a'\nzzz = 1", 3, &["the choices are regex, text, count"]);
 }
@@ -97,15 +97,15 @@ fn a_profile_that_is_not_chosen_may_use_variables_that_are_not_set() {
 fn an_error_in_an_extended_file_names_that_file() {
     let project = Project::with("extends = 'common/a.toml'\n[profile.cpu]\nneeds.gpus = 0");
     project.write("common/a.toml", "[run]\ncommand = 'true'\n[profile.cpu]\nneeds.cores = 'x'");
-    project.run().is_refused("--> common/a.toml:4");
+    project.run().refuses("--> common/a.toml:4");
 }
 
 #[test]
 fn extends_may_not_be_missing_or_form_a_cycle() {
     let project = Project::with("extends = 'a.toml'");
-    project.run().is_refused("there is no file a.toml\n  --> m.toml:1");
+    project.run().refuses("there is no file a.toml\n  --> m.toml:1");
     project.write("a.toml", "\nextends = 'm.toml'");
-    project.run().is_refused("cycle: m.toml → a.toml → m.toml\n  --> a.toml:2");
+    project.run().refuses("cycle: m.toml → a.toml → m.toml\n  --> a.toml:2");
 }
 
 #[test]
@@ -116,21 +116,21 @@ fn extends_may_be_sixteen_deep() {
         project.write(&format!("{depth}.toml"), format!("extends = '{}.toml'", depth - 1));
     }
     project.xrun("16.toml").exits(0);
-    project.xrun("17.toml").is_refused("limit of 16");
+    project.xrun("17.toml").refuses("limit of 16");
 }
 
 #[test]
 fn a_manifest_may_be_one_mebibyte() {
     let manifest = |size: usize| format!("run.command = 'true'#{}", "x".repeat(size - 21));
     Project::with(&manifest(1 << 20)).run().exits(0);
-    Project::with(&manifest((1 << 20) + 1)).run().is_refused("limit of 1 MiB");
+    Project::with(&manifest((1 << 20) + 1)).run().refuses("limit of 1 MiB");
 }
 
 #[test]
 fn a_run_past_a_hundred_thousand_cases_is_refused_before_they_are_made() {
     let params: String =
         (0..30).map(|name| format!("params.p{name} = [0, 1, 2, 3, 4]\n")).collect();
-    Project::running("true", &params).run().is_refused("limit of 100,000 cases");
+    Project::running("true", &params).run().refuses("limit of 100,000 cases");
 }
 
 #[test]
@@ -139,16 +139,16 @@ fn a_manifest_saved_with_a_bom_and_crlf_works_and_keeps_its_line_numbers() {
     let project = Project::with(&format!("\u{feff}{}", manifest.replace('\n', "\r\n")));
     project.run().exits(0);
     project.edit("m.toml", "command", "comand");
-    project.run().is_refused("--> m.toml:5\n   | comand = 'sh'\n");
+    project.run().refuses("--> m.toml:5\n   | comand = 'sh'\n");
 }
 
 #[test]
 fn a_manifest_that_is_missing_empty_or_not_utf8_is_named() {
     let project = Project::with("");
-    project.xrun("nope.toml").is_refused("cannot read nope.toml");
-    project.run().is_refused("nothing to run\n  --> m.toml:1");
+    project.xrun("nope.toml").refuses("cannot read nope.toml");
+    project.run().refuses("nothing to run\n  --> m.toml:1");
     project.write("m.toml", b"\xff\xfe[\0");
-    project.run().is_refused("m.toml is not UTF-8");
+    project.run().refuses("m.toml is not UTF-8");
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_damaged_or_newer_baseline_file_is_named_and_left_as_it_is() {
         ("format = 1\n[[case]]\nmetrics.speed.samples = []", "finite"),
     ] {
         project.write(FILE, text);
-        project.xrun("m.toml --machine lab --bless").is_refused(FILE).says(message);
+        project.xrun("m.toml --machine lab --bless").refuses(FILE).says(message);
         assert_eq!(project.read(FILE), text);
     }
 }
@@ -146,7 +146,7 @@ fn two_entries_for_one_case_are_refused() {
     project.edit(FILE, "n = 2", "n = 1");
     project
         .xrun("m.toml --machine lab")
-        .is_refused("[[case]] 2 has the profile and params of an earlier one");
+        .refuses("[[case]] 2 has the profile and params of an earlier one");
 }
 
 #[test]

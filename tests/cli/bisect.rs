@@ -116,16 +116,16 @@ fn a_bad_range_is_refused_with_its_fix() {
         ("c2..c0", "name the older, fast revision first"),
         ("c9..c2", "unknown revision `c9`"),
     ] {
-        project.xrun(&format!("bisect {range} m.toml")).is_refused(error);
+        project.xrun(&format!("bisect {range} m.toml")).refuses(error);
     }
-    project.xrun("bisect c0.. m.toml --on lab").is_refused("cannot use --on");
+    project.xrun("bisect c0.. m.toml --on lab").refuses("cannot use --on");
     git(
         &project,
         "git clone -q --depth 1 file://$PWD cut; git -C cut fetch -q --depth 1 origin tag c0",
     );
-    project.xrun("bisect HEAD~2.. cut/m.toml").is_refused("git -C cut fetch --unshallow");
-    project.xrun("bisect c0.. cut/m.toml").is_refused("is not all here");
-    project.xrun("bisect c0.. m.toml cut/m.toml").is_refused("different git repositories");
+    project.xrun("bisect HEAD~2.. cut/m.toml").refuses("git -C cut fetch --unshallow");
+    project.xrun("bisect c0.. cut/m.toml").refuses("is not all here");
+    project.xrun("bisect c0.. m.toml cut/m.toml").refuses("different git repositories");
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_checkout_that_git_refuses_gets_its_reason() {
         ))
     };
     foreign("m.toml").exits(0).says("dubious ownership").says("--add safe.directory");
-    foreign("bisect c0.. m.toml").is_refused("dubious ownership").says("--add safe.directory");
+    foreign("bisect c0.. m.toml").refuses("dubious ownership").says("--add safe.directory");
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn a_golden_path_cannot_be_the_manifest_or_a_file_that_it_extends() {
         let project =
             Project::running("echo 1", &format!("extends = 'common.toml'\ngolden.path = '{path}'"));
         project.write("common.toml", "# shared");
-        project.xrun("m.toml --bless").is_refused("would write over this manifest");
+        project.xrun("m.toml --bless").refuses("would write over this manifest");
     }
 }
 
@@ -174,7 +174,7 @@ fn a_param_cannot_lead_a_golden_path_out_of_its_folder() {
         ("{{ up }}/gold/{{ v }}.txt", "../victim", ""),
     ] {
         let (project, run) = blessing(path, declared, options);
-        run.is_refused("leads the golden file out of").says("sub/m.toml:2");
+        run.refuses("leads the golden file out of").says("sub/m.toml:2");
         assert!(!project.has("victim.txt") && !project.has("sub/victim.txt"));
     }
 }

@@ -63,7 +63,7 @@ fn a_broken_driver_is_an_error_and_no_reason_to_fall_back() {
         "needs = { gpus = 1, otherwise = 'cpu' }\nprofile.cpu.needs.gpus = 0",
     );
     Run::of(with_two_gpus(&project, "m.toml").env("DRIVER_IS_BROKEN", "1"))
-        .is_refused("driver is installed but does not work");
+        .refuses("driver is installed but does not work");
     Run::of(with_two_gpus(&project, "m.toml --profile cpu").env("DRIVER_IS_BROKEN", "1")).exits(0);
 }
 
@@ -86,7 +86,7 @@ fn the_driver_s_files_without_a_card_are_no_gpus_and_with_one_are_an_error() {
         "cpu"
     );
     with_device("bridge", "0x10de\n", "0x060400\n").exits(0);
-    with_device("gpu", "0x10de\n", "0x030200\n").is_refused("installed but does not work");
+    with_device("gpu", "0x10de\n", "0x030200\n").refuses("installed but does not work");
 }
 
 const TIMED: &str = "needs.gpus = 1\nmetrics.t = { regex = 't=(\\d+)', better = 'lower' }";

@@ -246,7 +246,7 @@ impl Run {
     }
 
     #[track_caller]
-    pub fn is_refused(self, error: &str) -> Self {
+    pub fn refuses(self, error: &str) -> Self {
         self.exits(2).says(error)
     }
 

@@ -210,7 +210,7 @@ fn a_search_that_cannot_work_is_refused_before_it_runs() {
 fn a_search_of_a_param_that_the_program_is_not_given_is_refused() {
     let search = "params.batch = 1\nsearch = { param = 'bacth', to = 4, until = 'full' }";
     let project = Project::running("echo {{ batch }}", search);
-    project.run().is_refused("`bacth` is searched, but the program is never given it");
+    project.run().refuses("`bacth` is searched, but the program is never given it");
     project.edit("m.toml", "batch = 1", "batch = '{{ 2 * bacth }}'");
     project.run().exits(0);
 }

@@ -51,8 +51,8 @@ fn p_and_profile_apply_to_the_manifests_that_declare_them_and_one_must() {
         project.each(". -p batch=2,3 --profile cpu", "profile"),
         [json!("cpu"), json!("cpu"), json!(null)]
     );
-    project.xrun(". -p bacth=2").is_refused("did you mean `batch`?");
-    project.xrun(". --profile cpus").is_refused("did you mean `cpu`?");
+    project.xrun(". -p bacth=2").refuses("did you mean `batch`?");
+    project.xrun(". --profile cpus").refuses("did you mean `cpu`?");
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_report_is_never_written_over_a_manifest() {
     for command in
         ["--output m.toml m.toml", "run m.toml --output m.toml", "report --output m.toml"]
     {
-        project.xrun(command).is_refused("could replace a manifest");
+        project.xrun(command).refuses("could replace a manifest");
     }
     assert!(project.read("m.toml") == manifest && !project.has("ran"));
 }
@@ -137,8 +137,8 @@ fn k_takes_the_name_of_a_case_as_it_is_printed() {
 #[test]
 fn a_misspelt_subcommand_gets_the_nearest_one_unless_it_is_a_path() {
     let project = Project::new();
-    project.xrun("reprot").is_refused("did you mean `xrun report`?");
-    project.xrun("prnue --keep 1").is_refused("did you mean `xrun prune`?");
+    project.xrun("reprot").refuses("did you mean `xrun report`?");
+    project.xrun("prnue --keep 1").refuses("did you mean `xrun prune`?");
     project.write("reprot/m.toml", "run.command = 'true'");
     project.xrun("reprot").exits(0);
 }
@@ -148,6 +148,6 @@ fn the_settings_of_another_tool_in_a_folder_are_explained() {
     let project = Project::running("true", "");
     for settings in ["line-length = 100", ""] {
         project.write("ruff.toml", settings);
-        project.xrun(".").is_refused("every *.toml in a folder is taken for a manifest");
+        project.xrun(".").refuses("every *.toml in a folder is taken for a manifest");
     }
 }

@@ -23,9 +23,7 @@ fn the_cases_are_every_combination_of_the_lists() {
 fn params_can_be_sliced() {
     let args = r#""{{ model[:3] }}", "{{ model[n:][::2] ~ '[:]' }}", "{{ {'a': model[n:-1]}.a }}""#;
     assert_eq!(arguments("model = 'wlm_big'\nn = 4", args), ["<wlm><bg[:]><bi>"]);
-    Project::running("{{ modle[:3] }}", "params.model = 'a'")
-        .run()
-        .is_refused("unknown name `modle`");
+    Project::running("{{ modle[:3] }}", "params.model = 'a'").run().refuses("unknown name `modle`");
 }
 
 #[test]
@@ -139,9 +137,7 @@ fn quote_makes_a_word_of_a_value_and_of_each_item_of_a_list() {
     for (value, error) in
         [("{'a': 1}", "a table"), ("[xs]", "a list inside"), ("env.UNSET", "has no value")]
     {
-        Project::running(&format!("echo {{{{ {value} | quote }}}}"), params)
-            .run()
-            .is_refused(error);
+        Project::running(&format!("echo {{{{ {value} | quote }}}}"), params).run().refuses(error);
     }
 }
 
@@ -205,10 +201,10 @@ fn an_expression_that_would_take_all_memory_or_time_is_refused_with_its_place() 
         "('\\\\\\\\' * 10**7) | pprint | pprint | pprint | pprint | pprint | pprint | pprint",
     ] {
         let run = listing(&computing(&expression.replace('@', long)));
-        run.is_refused("past the limit of").says("--> m.toml:3");
+        run.refuses("past the limit of").says("--> m.toml:3");
     }
     let mentions = computing(&format!("[{}] ~ ''", "text, ".repeat(9999)));
-    listing(&format!("{mentions}\ntext = \"{{{{ 'x' * 10**6 }}}}\"")).is_refused("3,000,000 steps");
+    listing(&format!("{mentions}\ntext = \"{{{{ 'x' * 10**6 }}}}\"")).refuses("3,000,000 steps");
 }
 
 #[test]
@@ -220,9 +216,9 @@ fn params_that_grow_from_each_other_are_refused_with_their_place() {
         ("{{ [@] }}", "100 deep"),
     ] {
         let first = format!("'{}'", "x".repeat(1000));
-        listing(&chain(200, &first, next)).is_refused(limit).says("--> m.toml:");
+        listing(&chain(200, &first, next)).refuses(limit).says("--> m.toml:");
     }
-    listing(&chain(10_001, "1", "{{ @ }}")).is_refused("limit of 10,000").says("m.toml:10003");
+    listing(&chain(10_001, "1", "{{ @ }}")).refuses("limit of 10,000").says("m.toml:10003");
 }
 
 #[test]
@@ -232,10 +228,10 @@ fn an_expression_too_long_for_the_stack_is_refused_with_its_place() {
     {
         let run =
             listing(&computing(&format!("{}1{}", before.repeat(50_000), after.repeat(50_000))));
-        run.is_refused("limit of 5,000 operators").says("--> m.toml:3");
+        run.refuses("limit of 5,000 operators").says("--> m.toml:3");
     }
     let nested = format!("{}1{}", "(".repeat(2000), ")".repeat(2000));
-    listing(&computing(&nested)).is_refused("recursion limits").says("--> m.toml:3");
+    listing(&computing(&nested)).refuses("recursion limits").says("--> m.toml:3");
 }
 
 #[test]

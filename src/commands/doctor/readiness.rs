@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::execute::{Machine, installed};
 use crate::manifest::{self, Program, Result, discover};
 use crate::paths::shown;
-use crate::plan::{self, Case, Host, Job, SOME_DIR, Selection};
+use crate::plan::{self, Case, Host, Recipe, SOME_DIR, Selection};
 
 /// The suites' programs, which load the CUDA libraries.
 const SUITES: [&str; 5] =
@@ -116,17 +116,17 @@ fn readiness(path: &Path, machine: &mut Machine, has_cuda: bool) -> Result<Readi
 
 /// What the case lacks without saying so in `[needs]`.
 fn obstacle(case: &Case, machine: &mut Machine, has_cuda: bool) -> Result<Option<String>> {
-    let job = case.job(0, None, Path::new(SOME_DIR), None, &|_| SOME_DIR.to_owned())?;
-    Ok(job.all_programs().find_map(|job| lack(case, job, machine, has_cuda)))
+    let recipe = case.recipe(0, None, Path::new(SOME_DIR), None, &|_| SOME_DIR.to_owned())?;
+    Ok(recipe.all_programs().find_map(|recipe| lack(case, recipe, machine, has_cuda)))
 }
 
-fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option<String> {
-    match &job.program {
+fn lack(case: &Case, recipe: &Recipe, machine: &mut Machine, has_cuda: bool) -> Option<String> {
+    match &recipe.program {
         Program::App(app)
             if SUITES.contains(&app.as_str())
                 && case.demand.gpus > 0
                 && !has_cuda
-                && job.container.is_none() =>
+                && recipe.container.is_none() =>
         {
             Some("the CUDA libraries above".to_owned())
         }
@@ -134,13 +134,13 @@ fn lack(case: &Case, job: &Job, machine: &mut Machine, has_cuda: bool) -> Option
             let is_there = machine.has_program("cargo") || installed(app).is_some();
             (!is_there).then(|| format!("cargo, to build {app}"))
         }
-        Program::Command(_) if job.container.is_some() => None,
+        Program::Command(_) if recipe.container.is_some() => None,
         Program::Command(command) => {
             // An earlier step may make the program, and the case may have a PATH of its own.
             let spec = case.spec();
             let may_appear = command.contains('/')
                 && (spec.setup.is_some() || spec.run.prepare.is_some() || !spec.after.is_empty())
-                || job.own_path().is_some();
+                || recipe.own_path().is_some();
             (!may_appear && !machine.has_program(command))
                 .then(|| format!("program {} not found", shown(Path::new(command))))
         }

@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::invocation::TrialRun;
 use super::rehearsal::Reading;
 use crate::manifest::presets::{self, Preset};
-use crate::plan::Job;
+use crate::plan::Recipe;
 
 /// A larger file is the command's product, and not its results.
 const LARGEST_RESULTS: u64 = 256 << 20;
@@ -54,15 +54,15 @@ fn fit(manifest: &str, trial: &TrialRun) -> Option<Reading> {
     if whole.failures.is_empty() {
         return Some(whole).filter(|whole| !whole.values.is_empty());
     }
-    let part = |choose: fn(&mut Job)| trial.read_with_part(manifest, choose).ok();
-    let results = part(|job| {
-        for metric in &mut job.checks.metrics {
+    let part = |choose: fn(&mut Recipe)| trial.read_with_part(manifest, choose).ok();
+    let results = part(|recipe| {
+        for metric in &mut recipe.checks.metrics {
             (metric.min, metric.max, metric.equals) = (None, None, None);
         }
     })?;
-    let forbidden = part(|job| {
-        job.checks.expect.retain(|expect| *expect.count.end() == 0);
-        job.checks.metrics.clear();
+    let forbidden = part(|recipe| {
+        recipe.checks.expect.retain(|expect| *expect.count.end() == 0);
+        recipe.checks.metrics.clear();
     })?;
     let has_results = results.failures.is_empty() && !results.values.is_empty();
     (has_results || !forbidden.failures.is_empty()).then_some(whole)

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::execute::Machine;
 use crate::manifest::{Better, Manifest};
 use crate::measure::Measurement;
-use crate::plan::{self, Job, Selection};
+use crate::plan::{self, Recipe, Selection};
 
 /// What a manifest makes of the output.
 pub struct Reading {
@@ -36,17 +36,17 @@ impl TrialRun {
     pub fn read_with_part(
         &self,
         manifest: &str,
-        choose: impl Fn(&mut Job),
+        choose: impl Fn(&mut Recipe),
     ) -> Result<Reading, Error> {
         let path = self.attempt.dir.canonicalize()?.join("draft.toml");
         fs::write(&path, manifest)?;
         let manifests = [Manifest::load(&path, None)?];
         let cases = plan::plan(&manifests, &Selection::default(), &mut Machine::for_listing())?;
-        let mut job = cases.first().ok_or(Error::NoCases)?.planned_job(0, &cases)?;
-        job.checks.metrics.retain(|metric| metric.spec.place.is_some());
-        choose(&mut job);
+        let mut recipe = cases.first().ok_or(Error::NoCases)?.planned_recipe(0, &cases)?;
+        recipe.checks.metrics.retain(|metric| metric.spec.place.is_some());
+        choose(&mut recipe);
 
-        let measurement = Measurement::of(&job, &self.attempt, None);
+        let measurement = Measurement::of(&recipe, &self.attempt, None);
         let values = measurement.samples.iter().map(|sample| Value {
             metric: sample.metric.name.clone(),
             name: sample.name(),

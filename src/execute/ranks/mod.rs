@@ -10,7 +10,7 @@ mod sorter;
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::plan::Job;
+use crate::plan::Recipe;
 
 pub use forward::forward_rank;
 pub(super) use sorter::Sorter;
@@ -19,13 +19,13 @@ pub(super) use sorter::Sorter;
 pub const FORWARD_RANK: &str = "forward-rank";
 
 /// What goes before each rank's command. It is empty if the output is left to the launcher.
-pub(super) fn forwarder(job: &Job) -> Vec<OsString> {
-    let Some(launcher) = job.launch.as_ref().map(|launch| &launch.launcher) else {
+pub(super) fn forwarder(recipe: &Recipe) -> Vec<OsString> {
+    let Some(launcher) = recipe.launch.as_ref().map(|launch| &launch.launcher) else {
         return Vec::new();
     };
     // One that has been replaced since it started is no longer found.
     let xrun = std::env::current_exe().ok().filter(|path| path.exists());
-    let own_variables = Vec::from_iter(job.env.iter().map(|(name, _)| *name));
+    let own_variables = Vec::from_iter(recipe.env.iter().map(|(name, _)| *name));
     let (Some(xrun), Some(rank_variables), false) =
         (xrun, launcher.kind.rank_variables(), launcher.shapes_output(&own_variables))
     else {

@@ -12,7 +12,7 @@ use super::clock::Clock;
 use super::ending::Ending;
 use super::signals;
 use super::starter::{Role, Running, Starter};
-use crate::plan::{Job, Service};
+use crate::plan::{Recipe, Service};
 
 const PAUSE: Duration = Duration::from_millis(10);
 /// A client hears of its server's death before the server's parent does.
@@ -42,13 +42,25 @@ struct Started<'a> {
 
 impl<'a> Services<'a> {
     /// Starts each when the one before it is ready. Gives the attempt's ending unless all become so.
-    pub fn start_all(&mut self, job: &'a Job, starter: &Starter) -> io::Result<Option<Ending>> {
-        job.services.iter().find_map(|service| self.start(service, starter).transpose()).transpose()
+    pub fn start_all(
+        &mut self,
+        recipe: &'a Recipe,
+        starter: &Starter,
+    ) -> io::Result<Option<Ending>> {
+        recipe
+            .services
+            .iter()
+            .find_map(|service| self.start(service, starter).transpose())
+            .transpose()
     }
 
     fn start(&mut self, service: &'a Service, starter: &Starter) -> io::Result<Option<Ending>> {
         let (name, log) = (&service.spec.name, starter.dir.join(service.spec.log_name()));
-        match starter.start(&service.job, Role::Service(name), vec![Log::create(log.clone())?])? {
+        match starter.start(
+            &service.recipe,
+            Role::Service(name),
+            vec![Log::create(log.clone())?],
+        )? {
             Ok(process) => {
                 let is_ready = service.ready.is_none();
                 self.started.push(Started { service, process, log, is_ready });
@@ -139,10 +151,10 @@ impl Started<'_> {
     }
 
     fn death(&mut self) -> Option<Fault> {
-        let Service { spec, job, .. } = self.service;
+        let Service { spec, recipe, .. } = self.service;
         let ending = self.process.ending().filter(|_| self.is_ready)?;
         let help = match ending {
-            Ending::Exited(code) if spec.may_exit && job.exit.allows(*code) => return None,
+            Ending::Exited(code) if spec.may_exit && recipe.exit.allows(*code) => return None,
             Ending::Exited(0) => "; keep it in the foreground, or allow this with exit = 0",
             _ => "",
         };

@@ -12,7 +12,7 @@ use crate::execute::Attempt;
 use crate::manifest::{Pattern, Streams};
 use crate::measure::read::Slot;
 use crate::paths::shown;
-use crate::plan::{Input, Job, Origin, Query};
+use crate::plan::{Input, Origin, Query, Recipe};
 use crate::record::Copies;
 
 /// The parts of a file in which a pattern may match.
@@ -27,8 +27,8 @@ pub struct Logs<'a> {
 }
 
 impl<'a> Logs<'a> {
-    pub fn sift(job: &Job, attempt: &'a Attempt, copies: &'a Copies) -> Self {
-        let checks = &job.checks;
+    pub fn sift(recipe: &Recipe, attempt: &'a Attempt, copies: &'a Copies) -> Self {
+        let checks = &recipe.checks;
         let expects = checks.expect.iter().map(|rule| (&rule.pattern, &rule.input));
         let agreements = checks.agree.iter().flatten().map(|rule| (&rule.pattern, &rule.input));
         let kept = checks.golden.iter().filter_map(|rule| Some((rule.keep.as_ref()?, &rule.input)));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::execute::Attempt;
 use crate::execute::power::{Reading, TICK, Trace, Track};
 use crate::manifest::PowerFigure::{self, *};
-use crate::plan::Job;
+use crate::plan::Recipe;
 use crate::record::{PowerCurve, PowerRecord};
 
 /// A counter that changes less often than this in the region cannot place its ends.
@@ -24,8 +24,8 @@ pub struct Power {
 }
 
 impl Power {
-    pub fn of(job: &Job, attempt: &Attempt, trace: Trace) -> Self {
-        Self { region: region::find(job.checks.between.as_ref(), attempt, &trace), trace }
+    pub fn of(recipe: &Recipe, attempt: &Attempt, trace: Trace) -> Self {
+        Self { region: region::find(recipe.checks.between.as_ref(), attempt, &trace), trace }
     }
 
     /// In the figure's own unit.

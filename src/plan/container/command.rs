@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::rank::{prefix, rank_script};
 use super::{Container, Mount, Owner};
 use crate::manifest::ContainerEngine;
-use crate::plan::job::Invocation;
+use crate::plan::recipe::Invocation;
 
 /// Podman's and Docker's containers are found again by this label.
 pub const LABEL: &str = "xrun";

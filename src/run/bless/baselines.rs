@@ -72,8 +72,10 @@ fn measured(one: &Finished, is_wanted: impl Fn(&Metric) -> bool) -> Baseline {
 fn is_absent(metric: &Metric, one: &Finished) -> bool {
     let mut printed = one.record.verdict.metrics.keys().filter_map(|it| metric_of(one.case, it));
     let applies = |turn| {
-        let job = one.case.job(turn, None, Path::new(SOME_DIR), None, &|_| String::new());
-        job.map_or(true, |job| job.checks.metrics.iter().any(|it| it.spec.name == metric.name))
+        let recipe = one.case.recipe(turn, None, Path::new(SOME_DIR), None, &|_| String::new());
+        recipe.map_or(true, |recipe| {
+            recipe.checks.metrics.iter().any(|it| it.spec.name == metric.name)
+        })
     };
     metric.optional
         && metric.better.is_some()

@@ -15,7 +15,7 @@ use crate::execute::power::Meter;
 use crate::execute::{Attempt, Ending, Lease, Starter, Timing, signals};
 use crate::judge::{GoldenText, golden};
 use crate::measure::{Measurement, Power};
-use crate::plan::Job;
+use crate::plan::Recipe;
 use crate::record::{Hardware, JobRecord, Load, ServiceRecord, Started, Status, StoredAttempt};
 use crate::resume::Snapshot;
 use crate::run::Context;
@@ -72,18 +72,18 @@ impl<'m> CaseRun<'_, 'm> {
         };
         let dir = self.own_folder(context).join(&name);
         let snapshot = if self.snapshot.is_some() { None } else { self.snapshot(context) };
-        // The job keeps its ports for as long as it lives.
+        // The recipe keeps its ports for as long as it lives.
         let ports = Arc::new(NotedPorts::default());
-        let job = match self.job(self.turn(), &dir, Some(ports.clone())) {
-            Ok(job) => job,
+        let recipe = match self.recipe(self.turn(), &dir, Some(ports.clone())) {
+            Ok(recipe) => recipe,
             Err(error) => {
                 let measurement =
                     Measurement::without_results(Status::Failed, vec![error.to_string()]);
                 return Outcome { measurement, dir, snapshot, ..Outcome::default() };
             }
         };
-        if !job.pause.is_zero() && context.has_attempted.load(Ordering::Relaxed) {
-            signals::sleep(job.pause);
+        if !recipe.pause.is_zero() && context.has_attempted.load(Ordering::Relaxed) {
+            signals::sleep(recipe.pause);
             if signals::interrupted() {
                 return Outcome { void: Some(Void::NotMade), ..Outcome::default() };
             }
@@ -92,14 +92,14 @@ impl<'m> CaseRun<'_, 'm> {
         let echo_as = context.options.verbose.then(|| case.manifest().at_revision(&case.name));
         let starter = Starter::new(&dir, lease, &locate, echo_as.as_deref());
         let watched = self.watch(context).ok();
-        let prepared = Attempt::prepare(&job, &starter);
-        let prepared_files = stored::prepared_files(&job, &dir);
+        let prepared = Attempt::prepare(&recipe, &starter);
+        let prepared_files = stored::prepared_files(&recipe, &dir);
         // Only now, as `run.prepare` may have built them.
-        let started = self.started(context, &job);
+        let started = self.started(context, &recipe);
         let inputs =
-            watched.as_ref().and_then(|(job, watch)| self.inputs(context, job, watch).ok());
+            watched.as_ref().and_then(|(recipe, watch)| self.inputs(context, recipe, watch).ok());
         let (attempt, measurement) =
-            self.measure(&job, &dir, lease, || prepared.run(Timing::Timed));
+            self.measure(&recipe, &dir, lease, || prepared.run(Timing::Timed));
         starter.finish(&attempt.ending);
         context.has_attempted.store(true, Ordering::Relaxed);
         if attempt.ending == Ending::Suspended && self.suspensions < MOST_SUSPENSIONS {
@@ -109,17 +109,17 @@ impl<'m> CaseRun<'_, 'm> {
                 return Outcome { void: Some(Void::Suspended), snapshot, ..Outcome::default() };
             }
         }
-        let mut outcome = self.outcome(context, &job, &attempt, measurement, started);
+        let mut outcome = self.outcome(context, &recipe, &attempt, measurement, started);
         let is_of_use =
             !outcome.measurement.had_no_room && (!self.is_warming_up() || outcome.is_too_large);
         if let Some(((mut inputs, (_, watch)), ending)) = inputs
             .zip(watched)
-            .zip(stored::stored_ending(&job, &attempt.ending))
+            .zip(stored::stored_ending(&recipe, &attempt.ending))
             .filter(|_| is_of_use)
         {
             inputs.outputs = watch.outputs().collect();
             let measured = &self.record.measured;
-            let copies = stored::copy_checked_files(&job, &attempt);
+            let copies = stored::copy_checked_files(&recipe, &attempt);
             let is_one_at_a_time = context.options.jobs == Some(NonZeroUsize::MIN);
             let stored = context.folder.store_attempt(&StoredAttempt {
                 run: store::run_id(context.folder.path()).into_owned(),
@@ -137,8 +137,8 @@ impl<'m> CaseRun<'_, 'm> {
                 cpu_time: attempt.usage.cpu_time,
                 peak_memory: attempt.usage.peak_memory.0,
                 load: attempt.usage.load,
-                sizes: stored::sizes(&job, &dir, &copies),
-                stale_files: stored::stale_files(&job, &attempt, prepared_files),
+                sizes: stored::sizes(&recipe, &dir, &copies),
+                stale_files: stored::stale_files(&recipe, &attempt, prepared_files),
                 copies,
                 fault: attempt.fault.map(|fault| (fault.problem, fault.log)),
                 leaks: attempt.leaks,
@@ -149,16 +149,16 @@ impl<'m> CaseRun<'_, 'm> {
         Outcome { snapshot, ..outcome }
     }
 
-    fn started(&self, context: &Context, job: &Job) -> Started {
-        let services = job.services.iter().map(|service| ServiceRecord {
+    fn started(&self, context: &Context, recipe: &Recipe) -> Started {
+        let services = recipe.services.iter().map(|service| ServiceRecord {
             name: service.spec.name.clone(),
-            command: service.job.command_line(),
-            program: context.environment.program_of(self.case, &service.job),
+            command: service.recipe.command_line(),
+            program: context.environment.program_of(self.case, &service.recipe),
         });
         Started {
-            command: Some(job.command_line()),
-            prepare: job.prepare.as_deref().map(Job::command_line),
-            program: context.environment.program_of(self.case, job),
+            command: Some(recipe.command_line()),
+            prepare: recipe.prepare.as_deref().map(Recipe::command_line),
+            program: context.environment.program_of(self.case, recipe),
             services: services.collect(),
         }
     }
@@ -167,17 +167,17 @@ impl<'m> CaseRun<'_, 'm> {
     pub(super) fn outcome(
         &self,
         context: &Context,
-        job: &Job,
+        recipe: &Recipe,
         attempt: &Attempt,
         mut measurement: Measurement<'m>,
         started: Started,
     ) -> Outcome<'m> {
-        let unmatched = job.inputs.iter().filter(|glob| glob.files_within().next().is_none());
+        let unmatched = recipe.inputs.iter().filter(|glob| glob.files_within().next().is_none());
         measurement
             .notes
             .extend(unmatched.map(|glob| format!("run.inputs: no file matches {glob}")));
-        let is_too_large = self.search.is_some() && measurement.is_too_large(job, attempt);
-        if let Some(until) = job.checks.until.as_ref().filter(|_| self.search.is_some())
+        let is_too_large = self.search.is_some() && measurement.is_too_large(recipe, attempt);
+        if let Some(until) = recipe.checks.until.as_ref().filter(|_| self.search.is_some())
             && measurement.status.is_failure()
             && !is_too_large
             && !attempt.ending.is_false_start()
@@ -186,10 +186,10 @@ impl<'m> CaseRun<'_, 'm> {
             measurement.reasons.push(reason);
         }
         if self.search.is_some() && !context.options.bless {
-            self.compare_golden(job, &mut measurement);
+            self.compare_golden(recipe, &mut measurement);
         }
         let (dir, time, params) =
-            (attempt.dir.clone(), attempt.usage.wall_time, self.own_params(job));
+            (attempt.dir.clone(), attempt.usage.wall_time, self.own_params(recipe));
         let load = attempt.usage.load;
         Outcome {
             measurement,
@@ -204,7 +204,7 @@ impl<'m> CaseRun<'_, 'm> {
     }
 
     /// Those that change within the case.
-    fn own_params(&self, job: &Job) -> IndexMap<String, Value> {
+    fn own_params(&self, recipe: &Recipe) -> IndexMap<String, Value> {
         let mut names = Vec::from_iter(self.case.spec().repeat_over.as_deref());
         names.extend(self.tried().and(self.case.spec().search.as_ref()).map(|it| &*it.param));
         while let Some((axis, _)) = self.case.params().find(|(axis, value)| {
@@ -212,13 +212,13 @@ impl<'m> CaseRun<'_, 'm> {
         }) {
             names.push(axis.name);
         }
-        let values = names.into_iter().filter_map(|name| Some((name, job.scope.get(name)?)));
+        let values = names.into_iter().filter_map(|name| Some((name, recipe.scope.get(name)?)));
         values.map(|(name, value)| (name.to_owned(), value.clone())).collect()
     }
 
     fn measure(
         &self,
-        job: &Job<'m>,
+        recipe: &Recipe<'m>,
         dir: &Path,
         lease: &Lease,
         run: impl FnOnce() -> Attempt,
@@ -226,24 +226,26 @@ impl<'m> CaseRun<'_, 'm> {
         if self.is_warming_up() || self.case.spec().power.is_none() {
             let attempt = run();
             let measurement = match self.is_warming_up() {
-                true => Measurement::of_warmup(job, &attempt),
-                false => Measurement::of(job, &attempt, None),
+                true => Measurement::of_warmup(recipe, &attempt),
+                false => Measurement::of(recipe, &attempt, None),
             };
             return (attempt, measurement);
         }
         let (attempt, trace) = Meter::open(self.case.demand.gpus, lease).record(dir, run);
-        let power = Power::of(job, &attempt, trace);
+        let power = Power::of(recipe, &attempt, trace);
         // Before the checks, which may read it.
         let stored = store::store_power(dir, &power);
-        let mut measurement = Measurement::of(job, &attempt, Some(&power));
+        let mut measurement = Measurement::of(recipe, &attempt, Some(&power));
         measurement.notes.extend(stored.err().map(|error| error.to_string()));
         (attempt, measurement)
     }
 
     /// A search compares as it goes, so that it stops at the value whose output is wrong. A file
     /// that cannot be read is reported when the case ends.
-    fn compare_golden(&self, job: &Job, measurement: &mut Measurement) {
-        let (Some(rule), Some(lines)) = (&job.checks.golden, &measurement.golden) else { return };
+    fn compare_golden(&self, recipe: &Recipe, measurement: &mut Measurement) {
+        let (Some(rule), Some(lines)) = (&recipe.checks.golden, &measurement.golden) else {
+            return;
+        };
         let turn = self.turn();
         let path = rule.path.clone().unwrap_or_else(|| self.case.default_golden_path(turn));
         if let Ok(Some(stored)) = store::read(&path)

@@ -24,7 +24,7 @@ use self::search::SearchState;
 use super::{Context, setup};
 use crate::judge::{self, AllSeries, Finished, Rounds, Series};
 use crate::manifest::{Ports, Result};
-use crate::plan::{Case, Job, SOME_DIR};
+use crate::plan::{Case, Recipe, SOME_DIR};
 use crate::record::{CaseRecord, Evidence, Inputs, MetricRecord, Platform, Status, Verdict};
 use crate::resume::{Shelf, Snapshot, WholeResult, needs_evidence};
 use crate::store;
@@ -113,28 +113,35 @@ impl<'a, 'm> CaseRun<'a, 'm> {
     }
 
     /// Without `ports`, each has a placeholder.
-    fn job(&self, turn: usize, dir: &Path, ports: Option<Arc<dyn Ports>>) -> Result<Job<'m>> {
-        self.job_at(turn, self.tried(), dir, ports)
+    fn recipe(&self, turn: usize, dir: &Path, ports: Option<Arc<dyn Ports>>) -> Result<Recipe<'m>> {
+        self.recipe_at(turn, self.tried(), dir, ports)
     }
 
-    fn job_at(
+    fn recipe_at(
         &self,
         turn: usize,
         tried: Option<usize>,
         dir: &Path,
         ports: Option<Arc<dyn Ports>>,
-    ) -> Result<Job<'m>> {
+    ) -> Result<Recipe<'m>> {
         let folder = |target| self.folder_of(target).to_string_lossy().into_owned();
-        self.case.job(turn, tried, dir, ports, &folder)
+        self.case.recipe(turn, tried, dir, ports, &folder)
     }
 
     /// Its inputs as they are now. `None` if a template cannot be filled in.
     pub fn snapshot(&self, context: &Context) -> Option<Snapshot> {
         let Self { case, record, rounds, after, .. } = self;
-        let jobs =
-            (0..case.turns()).map(|turn| self.job_at(turn, None, Path::new(SOME_DIR), None).ok());
-        let (jobs, after) = (jobs.collect::<Option<Vec<_>>>()?, after.values());
-        Some(Snapshot::take(&context.environment, case, &record.planned, &jobs, rounds.size, after))
+        let recipes = (0..case.turns())
+            .map(|turn| self.recipe_at(turn, None, Path::new(SOME_DIR), None).ok());
+        let (recipes, after) = (recipes.collect::<Option<Vec<_>>>()?, after.values());
+        Some(Snapshot::take(
+            &context.environment,
+            case,
+            &record.planned,
+            &recipes,
+            rounds.size,
+            after,
+        ))
     }
 
     pub fn wants_attempt(&self, context: &Context) -> bool {
@@ -229,7 +236,7 @@ impl<'a, 'm> CaseRun<'a, 'm> {
         let turns = if case.spec().golden.is_some() { case.turns() } else { 0 };
         let dir = Path::new(&self.record.measured.dir);
         let golden = (0..turns).filter_map(|turn| {
-            let rule = self.job(turn, dir, None).ok()?.checks.golden?;
+            let rule = self.recipe(turn, dir, None).ok()?.checks.golden?;
             Some((rule.path.clone().unwrap_or_else(|| case.default_golden_path(turn)), rule))
         });
         let mut finished = Finished {

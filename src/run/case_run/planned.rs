@@ -26,7 +26,7 @@ pub fn planned_record(case: &Case, dir: &Path) -> CaseRecord {
         profile: case.spec().profile.clone(),
         fallback: case.fallback.clone(),
         params: params.collect(),
-        setup: setup.map(|job| job.command_line()),
+        setup: setup.map(|recipe| recipe.command_line()),
         table: case.spec().table.clone(),
         plots: Some(case.spec().plots.clone()).filter(|plots| !plots.is_empty()),
     };

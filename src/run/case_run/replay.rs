@@ -10,7 +10,7 @@ use crate::execute::{Ending, signals};
 use crate::manifest::Result;
 use crate::measure::{Measurement, Power};
 use crate::output::warn;
-use crate::plan::{Job, SOME_DIR};
+use crate::plan::{Recipe, SOME_DIR};
 use crate::record::{AttemptInputs, Inputs, Platform, Slot, Stock, StoredAttempt};
 use crate::resume::{Shelf, Snapshot, Watch, attempt_inputs};
 use crate::run::Context;
@@ -79,12 +79,12 @@ impl<'m> CaseRun<'_, 'm> {
     }
 
     fn first_platform(&self, context: &Context, turn: usize) -> Result<Platform> {
-        let job = self.job_at(turn, None, Path::new(SOME_DIR), None)?;
-        Ok(context.environment.platform(self.case, &job))
+        let recipe = self.recipe_at(turn, None, Path::new(SOME_DIR), None)?;
+        Ok(context.environment.platform(self.case, &recipe))
     }
 
-    /// Of the attempt that is due, whose job is `planned`.
-    pub(super) fn platform(&self, context: &Context, planned: &Job) -> Result<Platform> {
+    /// Of the attempt that is due, whose recipe is `planned`.
+    pub(super) fn platform(&self, context: &Context, planned: &Recipe) -> Result<Platform> {
         match self.given_platforms.get(self.turn()) {
             Some(given) => Ok(given.clone()),
             None if context.environment.site.is_some() => self.first_platform(context, self.turn()),
@@ -92,9 +92,9 @@ impl<'m> CaseRun<'_, 'm> {
         }
     }
 
-    /// The job of the attempt that is due, with placeholders, and its files as they are now.
-    pub(super) fn watch(&self, context: &Context) -> Result<(Job<'m>, Watch)> {
-        let planned = self.job(self.turn(), Path::new(SOME_DIR), None)?;
+    /// The recipe of the attempt that is due, with placeholders, and its files as they are now.
+    pub(super) fn watch(&self, context: &Context) -> Result<(Recipe<'m>, Watch)> {
+        let planned = self.recipe(self.turn(), Path::new(SOME_DIR), None)?;
         let watch =
             Watch::of(&context.environment.hashes, self.case, std::slice::from_ref(&planned));
         Ok((planned, watch))
@@ -103,7 +103,7 @@ impl<'m> CaseRun<'_, 'm> {
     pub(super) fn inputs(
         &self,
         context: &Context,
-        planned: &Job,
+        planned: &Recipe,
         watch: &Watch,
     ) -> Result<AttemptInputs> {
         let setup = self.case.setup(self.turn(), Path::new(SOME_DIR))?;
@@ -140,20 +140,21 @@ impl<'m> CaseRun<'_, 'm> {
         stored: &StoredAttempt,
     ) -> std::result::Result<Outcome<'m>, String> {
         let ports = Arc::new(NotedPorts::of(stored));
-        let job = self.job(self.turn(), &stored.dir, Some(ports)).map_err(|it| it.to_string())?;
-        let attempt = revive(stored, &job)?;
+        let recipe =
+            self.recipe(self.turn(), &stored.dir, Some(ports)).map_err(|it| it.to_string())?;
+        let attempt = revive(stored, &recipe)?;
         let measurement = if stored.is_warmup {
-            Measurement::of_warmup(&job, &attempt)
+            Measurement::of_warmup(&recipe, &attempt)
         } else if self.case.spec().power.is_some() {
             let trace = store::load_trace(&stored.dir).ok_or("it has no readings for [power]")?;
-            let power = Power::of(&job, &attempt, trace);
-            Measurement::of_stored(&job, &attempt, Some(&power), &stored.copies)
+            let power = Power::of(&recipe, &attempt, trace);
+            Measurement::of_stored(&recipe, &attempt, Some(&power), &stored.copies)
         } else {
-            Measurement::of_stored(&job, &attempt, None, &stored.copies)
+            Measurement::of_stored(&recipe, &attempt, None, &stored.copies)
         };
-        let outcome = self.outcome(context, &job, &attempt, measurement, stored.started.clone());
+        let outcome = self.outcome(context, &recipe, &attempt, measurement, stored.started.clone());
         let has_ended_well = attempt.fault.is_none()
-            && matches!(attempt.ending, Ending::Exited(code) if job.exit.allows(code));
+            && matches!(attempt.ending, Ending::Exited(code) if recipe.exit.allows(code));
         if outcome.is_too_large || (!stored.is_warmup && (has_ended_well || self.can_excuse())) {
             if stored.had_company && self.case.demand.exclusive {
                 warn_of_company(&self.case.name);

@@ -112,7 +112,7 @@ impl CaseRun<'_, '_> {
             self.record.add_note(note);
         }
         // The attempts at this value have rendered it already.
-        let rules = self.job(0, Path::new(SOME_DIR), None).map(|job| job.checks.metrics);
+        let rules = self.recipe(0, Path::new(SOME_DIR), None).map(|recipe| recipe.checks.metrics);
         for rule in rules.iter().flatten().filter(|rule| rule.spec.is_largest()) {
             let series = Series { metric: rule.spec, point: None, samples: vec![value as f64] };
             self.series.shift_insert(0, rule.spec.name.clone(), series);

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::execute::{Attempt, Ending, Fault, FreePorts, Usage};
 use crate::manifest::Ports;
 use crate::paths::shown;
-use crate::plan::{Input, Job};
+use crate::plan::{Input, Recipe};
 use crate::record::{Copies, StoredAttempt, StoredEnding};
 use crate::resume::Stamp;
 
@@ -42,8 +42,8 @@ impl Ports for NotedPorts {
 }
 
 /// What `[files]` and `run.prepare` have put in the attempt's folder.
-pub fn prepared_files(job: &Job, dir: &Path) -> Vec<(PathBuf, Stamp)> {
-    if job.files.is_empty() && job.prepare.is_none() {
+pub fn prepared_files(recipe: &Recipe, dir: &Path) -> Vec<(PathBuf, Stamp)> {
+    if recipe.files.is_empty() && recipe.prepare.is_none() {
         return Vec::new();
     }
     let paths = WalkDir::new(dir).into_iter().flatten().map(|entry| entry.into_path());
@@ -52,26 +52,26 @@ pub fn prepared_files(job: &Job, dir: &Path) -> Vec<(PathBuf, Stamp)> {
 
 /// The files that no check may take for the program's work, whether one reads them yet or not.
 pub fn stale_files(
-    job: &Job,
+    recipe: &Recipe,
     attempt: &Attempt,
     mut prepared: Vec<(PathBuf, Stamp)>,
 ) -> Vec<PathBuf> {
     prepared.retain(|(path, stamp)| {
-        Stamp::of(path) == Some(*stamp) && !job.checks.files_now().contains(path)
+        Stamp::of(path) == Some(*stamp) && !recipe.checks.files_now().contains(path)
     });
     prepared.into_iter().map(|(path, _)| path).chain(attempt.stale_files.clone()).collect()
 }
 
 /// What the checks read outside `dir`, where the next attempt may write over it.
-fn outside<'a>(job: &'a Job, dir: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Input)> {
-    let inputs = job.checks.inputs().filter_map(|input| Some((input.path()?, input)));
+fn outside<'a>(recipe: &'a Recipe, dir: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Input)> {
+    let inputs = recipe.checks.inputs().filter_map(|input| Some((input.path()?, input)));
     inputs.filter(move |(path, _)| !path.starts_with(dir))
 }
 
 /// A file that cannot be copied is left out, so that `--resume` makes the attempt again.
-pub fn copy_checked_files(job: &Job, attempt: &Attempt) -> Copies {
+pub fn copy_checked_files(recipe: &Recipe, attempt: &Attempt) -> Copies {
     let (mut copies, mut count) = (Copies::new(), 0);
-    for (path, input) in outside(job, &attempt.dir) {
+    for (path, input) in outside(recipe, &attempt.dir) {
         let files = match input {
             Input::Files(glob) => glob.matches().unwrap_or_default(),
             _ => Vec::from_iter(path.is_file().then(|| path.to_owned())),
@@ -96,19 +96,19 @@ pub fn copy_checked_files(job: &Job, attempt: &Attempt) -> Copies {
 }
 
 /// `None` if the program was not let finish, or its output is not whole.
-pub fn stored_ending(job: &Job, ending: &Ending) -> Option<StoredEnding> {
+pub fn stored_ending(recipe: &Recipe, ending: &Ending) -> Option<StoredEnding> {
     match *ending {
         Ending::Exited(code) => Some(StoredEnding::Exited(code)),
         Ending::Signalled(signal) => Some(StoredEnding::Signalled(signal)),
-        Ending::TimedOut => Some(StoredEnding::TimedOut(job.limits.timeout)),
+        Ending::TimedOut => Some(StoredEnding::TimedOut(recipe.limits.timeout)),
         Ending::ServiceFailed => Some(StoredEnding::ServiceFailed),
         _ => None,
     }
 }
 
 /// Of all in `dir` that the checks would read again.
-pub fn sizes(job: &Job, dir: &Path, copies: &Copies) -> BTreeMap<PathBuf, u64> {
-    let files = Attempt::logs_in(dir).into_iter().chain(job.checks.files_now());
+pub fn sizes(recipe: &Recipe, dir: &Path, copies: &Copies) -> BTreeMap<PathBuf, u64> {
+    let files = Attempt::logs_in(dir).into_iter().chain(recipe.checks.files_now());
     let size = |file: PathBuf| Some((file.strip_prefix(dir).ok()?.to_owned(), size_of(&file)?));
     files.chain(copies.values().flatten().cloned()).filter_map(size).collect()
 }
@@ -117,27 +117,28 @@ fn size_of(file: &Path) -> Option<u64> {
     Some(Stamp::of(file)?.size)
 }
 
-/// The attempt as it would have been under today's `job`. The error says why that is not known.
-pub fn revive(stored: &StoredAttempt, job: &Job) -> Result<Attempt, String> {
+/// The attempt as it would have been under today's `recipe`. The error says why that is not known.
+pub fn revive(stored: &StoredAttempt, recipe: &Recipe) -> Result<Attempt, String> {
     let logs = Attempt::logs_in(&stored.dir);
     let mut files = stored.sizes.iter().map(|(file, size)| (stored.dir.join(file), size));
     if let Some((file, _)) = files.find(|(it, size)| size_of(it) != Some(**size)) {
         return Err(format!("{} is gone or was changed", shown(&file)));
     }
-    if logs.iter().filter_map(|log| size_of(log)).sum::<u64>() > job.limits.max_output.0 {
+    if logs.iter().filter_map(|log| size_of(log)).sum::<u64>() > recipe.limits.max_output.0 {
         return Err("it printed more than run.max_output now allows".to_owned());
     }
     let ending = match stored.ending {
-        StoredEnding::TimedOut(limit) if limit == job.limits.timeout => Ending::TimedOut,
+        StoredEnding::TimedOut(limit) if limit == recipe.limits.timeout => Ending::TimedOut,
         StoredEnding::TimedOut(_) => return Err("it timed out".to_owned()),
-        _ if stored.wall_time > job.limits.timeout => {
+        _ if stored.wall_time > recipe.limits.timeout => {
             return Err("it took longer than run.timeout now allows".to_owned());
         }
         StoredEnding::Exited(code) => Ending::Exited(code),
         StoredEnding::Signalled(signal) => Ending::Signalled(signal),
         StoredEnding::ServiceFailed => Ending::ServiceFailed,
     };
-    if let Some((path, _)) = outside(job, &stored.dir).find(|it| !stored.copies.contains_key(it.0))
+    if let Some((path, _)) =
+        outside(recipe, &stored.dir).find(|it| !stored.copies.contains_key(it.0))
     {
         return Err(format!("a check reads {}, which was not kept with it", shown(path)));
     }
@@ -152,7 +153,7 @@ pub fn revive(stored: &StoredAttempt, job: &Job) -> Result<Attempt, String> {
             ..Usage::default()
         },
         stale_files: stored.stale_files.clone(),
-        given_files: job.files.iter().map(|(path, _)| stored.dir.join(path)).collect(),
+        given_files: recipe.files.iter().map(|(path, _)| stored.dir.join(path)).collect(),
         fault: stored.fault.clone().map(|(problem, log)| Fault { problem, log }),
         leaks: stored.leaks.clone(),
     })

@@ -8,23 +8,23 @@ use indexmap::IndexSet;
 
 use super::Side;
 use crate::paths::resolved;
-use crate::plan::Job;
+use crate::plan::Recipe;
 use crate::resume::Stamp;
 
 pub(super) const HELP: &str = "only a relative path follows the revision";
 
 /// Among its programs and their first arguments, which are the scripts of interpreters.
 pub(super) fn programs(side: &Side, index: usize) -> IndexSet<PathBuf> {
-    among(side, index, |job| {
-        let program = side.context.environment.program_of(&side.cases[index], job);
-        program.map(|it| it.path).into_iter().chain(job.args.first().cloned()).collect()
+    among(side, index, |recipe| {
+        let program = side.context.environment.program_of(&side.cases[index], recipe);
+        program.map(|it| it.path).into_iter().chain(recipe.args.first().cloned()).collect()
     })
 }
 
 /// Among its other arguments and its variables. The user may well mean these to be the same.
 pub(super) fn inputs(side: &Side, index: usize) -> IndexSet<PathBuf> {
-    let all = among(side, index, |job| {
-        let texts = job.args.iter().chain(job.env.iter().map(|(_, value)| value));
+    let all = among(side, index, |recipe| {
+        let texts = recipe.args.iter().chain(recipe.env.iter().map(|(_, value)| value));
         let ends_word = |c: char| c.is_whitespace() || "=:;,|&<>()'\"".contains(c);
         let words = texts.flat_map(|text| text.split(ends_word).chain([text.as_str()]));
         words.map(str::to_owned).collect()
@@ -32,10 +32,11 @@ pub(super) fn inputs(side: &Side, index: usize) -> IndexSet<PathBuf> {
     &all - &programs(side, index)
 }
 
-fn among(side: &Side, index: usize, paths: impl Fn(&Job) -> Vec<String>) -> IndexSet<PathBuf> {
-    let job = side.cases[index].planned_job(0, &side.cases);
-    let jobs = job.iter().flat_map(Job::all_programs);
-    let paths = jobs.flat_map(|job| paths(job).into_iter().map(|path| job.cwd.join(path)));
+fn among(side: &Side, index: usize, paths: impl Fn(&Recipe) -> Vec<String>) -> IndexSet<PathBuf> {
+    let recipe = side.cases[index].planned_recipe(0, &side.cases);
+    let recipes = recipe.iter().flat_map(Recipe::all_programs);
+    let paths =
+        recipes.flat_map(|recipe| paths(recipe).into_iter().map(|path| recipe.cwd.join(path)));
     paths.filter(|path| path.is_file() && has_changed(side, path)).map(|it| resolved(&it)).collect()
 }
 

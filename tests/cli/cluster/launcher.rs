@@ -44,7 +44,7 @@ fn the_variable_replaces_the_launcher_of_the_settings() {
     project.run().exits(3).reports("the launcher no-such-launcher was not found");
     Run::of(project.command("list m.toml").env("XRUN_LAUNCHER", "echo 'a b'"))
         .reports("  echo 'a b' -n 2 true\n");
-    Run::of(project.command("m.toml").env("XRUN_LAUNCHER", "echo 'a")).is_refused("XRUN_LAUNCHER");
+    Run::of(project.command("m.toml").env("XRUN_LAUNCHER", "echo 'a")).refuses("XRUN_LAUNCHER");
 }
 
 #[test]
@@ -77,12 +77,12 @@ fn a_bad_number_of_ranks_is_refused_with_its_line() {
     for ranks in ["0", "'{{ n - 1 }}'", "1.5"] {
         Project::with(&format!("params.n = 1\nrun.command = 'true'\nlaunch.ranks = {ranks}"))
             .run()
-            .is_refused("expected a whole number, 1 or more")
+            .refuses("expected a whole number, 1 or more")
             .says("m.toml:3");
     }
     Project::with("params.n = [1, 2]\nrun = { command = 'true', repeat_over = 'n' }\nlaunch.ranks = '{{ n }}'")
         .run()
-        .is_refused("the same number of ranks");
+        .refuses("the same number of ranks");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn bad_settings_are_refused_with_their_line() {
         ("launcher = mpiexec", "not valid TOML"),
     ] {
         project.write("xrun.toml", format!("# settings\n{line}"));
-        project.run().is_refused(complaint).says("xrun.toml:2");
+        project.run().refuses(complaint).says("xrun.toml:2");
     }
     project.write("xrun.toml", "");
     project.run().exits(0);

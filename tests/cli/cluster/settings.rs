@@ -17,19 +17,19 @@ fn a_bad_site_is_refused_with_its_line() {
         ("poll = 5", "a duration"),
     ] {
         project.write("xrun.toml", format!("[site.lab]\n{line}"));
-        project.xrun("m.toml --on lab").is_refused(complaint).says("xrun.toml:2");
+        project.xrun("m.toml --on lab").refuses(complaint).says("xrun.toml:2");
     }
     project.write("xrun.toml", "[site.lab]\ngpu_type = 'a100'\ngpus_per_node = 4");
-    project.xrun("m.toml --on lab").is_refused("`gpus_per_node` cannot be used with `gpu_type`");
+    project.xrun("m.toml --on lab").refuses("`gpus_per_node` cannot be used with `gpu_type`");
 }
 
 #[test]
 fn an_unknown_site_and_a_machine_without_slurm_are_named_before_anything_is_stored() {
     let project = Project::with("run.command = 'true'");
-    project.xrun("m.toml --on lab").is_refused("add [site.lab]");
+    project.xrun("m.toml --on lab").refuses("add [site.lab]");
     project.write("xrun.toml", "[site.lab]");
-    project.xrun("m.toml --on labs").is_refused("did you mean `lab`?");
-    project.xrun_on_path("m.toml --on lab", "").is_refused("run xrun on the cluster's login node");
+    project.xrun("m.toml --on labs").refuses("did you mean `lab`?");
+    project.xrun_on_path("m.toml --on lab", "").refuses("run xrun on the cluster's login node");
     assert!(!project.has("reports"));
 }
 

@@ -193,9 +193,9 @@ fn a_bad_container_is_refused_with_its_place() {
     ] {
         let rest = "params.seed = [1, 2]\nrun = { command = 'true', repeat_over = 'seed' }";
         let project = Project::with(&format!("launch.container = {container}\n{rest}"));
-        xrun(&project, "m.toml").is_refused(problem).says("m.toml:1");
+        xrun(&project, "m.toml").refuses(problem).says("m.toml:1");
     }
-    Project::running("true", "").xrun("m.toml --engine podman").is_refused("add --container");
+    Project::running("true", "").xrun("m.toml --engine podman").refuses("add --container");
 }
 
 #[test]

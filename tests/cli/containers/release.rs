@@ -46,6 +46,6 @@ fn no_archive_is_made_while_a_binary_is_missing() {
     let project = Project::new();
     let mut script = Command::new(SCRIPT);
     Run::of(script.args(["--from", ".", "out"]).current_dir(project.path("")))
-        .is_refused("has no xrun");
+        .refuses("has no xrun");
     assert_eq!(project.path("out").read_dir().unwrap().count(), 0);
 }

@@ -45,7 +45,7 @@ fn a_case_is_skipped_if_what_it_runs_after_fails_or_is_skipped() {
 #[test]
 fn several_matches_are_a_list_of_folders() {
     let project = pipeline("params.n = [1, 2]", "");
-    project.run().is_refused("`after.train` gives a list");
+    project.run().refuses("`after.train` gives a list");
     project.edit(
         "m.toml",
         "cat {{ after.train }}/model\n'''",
@@ -67,24 +67,19 @@ fn after_match_lets_the_other_shared_params_differ() {
     let project = pipeline("params = { n = [1, 2], batch = 8 }", later);
     assert_eq!(project.outputs("m.toml")[2..], ["model2\n", "model1\n"]);
     project.edit("m.toml", "['n']", "['bacth']");
-    project.run().is_refused("bacth").says("m.toml:2");
-    Project::running("true", "after_match = []").run().is_refused("without `after`");
+    project.run().refuses("bacth").says("m.toml:2");
+    Project::running("true", "after_match = []").run().refuses("without `after`");
 }
 
 #[test]
 fn a_cycle_a_missing_file_and_a_case_without_a_match_are_refused() {
     let cycle = pipeline("params.n = 1\nafter = ['m.toml']", "");
-    cycle
-        .run()
-        .is_refused("`after` forms a cycle: m.toml → train.toml → m.toml")
-        .says("train.toml:2");
-    Project::running("true", "after = ['gone.toml']")
-        .run()
-        .is_refused("there is no file gone.toml");
+    cycle.run().refuses("`after` forms a cycle: m.toml → train.toml → m.toml").says("train.toml:2");
+    Project::running("true", "after = ['gone.toml']").run().refuses("there is no file gone.toml");
     let unmatched = pipeline("params.n = 1", "params.n = [1, 2]");
-    unmatched.run().is_refused("no case of train matches n=2").says("m.toml:1");
+    unmatched.run().refuses("no case of train matches n=2").says("m.toml:1");
     unmatched.edit("m.toml", "after.train", "after.trian");
-    unmatched.run().is_refused("`after.trian` has no value");
+    unmatched.run().refuses("`after.trian` has no value");
     assert!(!unmatched.has("log"));
 }
 
@@ -120,6 +115,6 @@ fn a_chain_may_have_a_thousand_steps_in_whatever_order_it_is_named() {
     }
     project.xrun("1000.toml").fails_with("1 failed, 1000 skipped");
     let refusal = "past the limit of 1,000 steps";
-    project.xrun("list 1001.toml").is_refused(refusal).says("--> 1.toml:1");
-    project.xrun("list 500.toml 1001.toml").is_refused(refusal).says("--> 1001.toml:1");
+    project.xrun("list 1001.toml").refuses(refusal).says("--> 1.toml:1");
+    project.xrun("list 500.toml 1001.toml").refuses(refusal).says("--> 1001.toml:1");
 }

@@ -71,7 +71,7 @@ fn a_mistake_in_prepare_or_pause_is_refused_with_its_place() {
         ("pause = 2", "a duration"),
     ] {
         let project = Project::running("true", "").and_run(keys);
-        project.xrun("list m.toml").is_refused(problem).says("m.toml:6");
+        project.xrun("list m.toml").refuses(problem).says("m.toml:6");
     }
 }
 

@@ -53,7 +53,7 @@ fn a_mistake_in_by_is_refused_with_its_place() {
         (format!("{TIME}[metrics.x]\nformula = 'time'\nby = 'n'"), "must be the same"),
         (format!("{TIME}summary = 'average'"), r#""median", "mean", "min" or "max""#),
     ] {
-        Project::printing("", &rest).xrun("list m.toml").is_refused(message).says("m.toml:");
+        Project::printing("", &rest).xrun("list m.toml").refuses(message).says("m.toml:");
     }
 }
 

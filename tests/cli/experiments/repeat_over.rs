@@ -58,8 +58,8 @@ fn each_value_has_its_own_golden_file_and_agrees_with_its_like() {
 fn the_param_must_exist_and_cannot_tell_cases_apart() {
     let project = seeded("true", "");
     project.edit("m.toml", "'seed'", "'sead'");
-    project.run().is_refused("did you mean `seed`?");
+    project.run().refuses("did you mean `seed`?");
     for rest in ["table.columns = 'seed'", "agree = [{ across = 'seed', regex = '(.)' }]"] {
-        seeded("true", rest).run().is_refused("the values of `seed` are repeats of one case");
+        seeded("true", rest).run().refuses("the values of `seed` are repeats of one case");
     }
 }

@@ -15,7 +15,7 @@ fn after_a_kill_it_ends_what_was_left_running_and_runs_only_the_unfinished() {
     let script = "echo {{ n }} >> log; if test {{ n }} = 2 && mkdir once; then echo $$ > new; mv new pid{{ n }}; exec sleep 600; fi";
     let project = Project::running(script, "params.n = [1, 2, 3]");
     let xrun = project.start_until("m.toml -j 1", "pid2");
-    project.xrun("m.toml --resume").is_refused("is still going");
+    project.xrun("m.toml --resume").refuses("is still going");
     kill(xrun);
     let statuses = project.each("report", "status");
     assert_eq!(resumed(&project, "", 0), "2 3");

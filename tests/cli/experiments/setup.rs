@@ -48,7 +48,7 @@ fn list_shows_a_setup_and_neither_it_nor_a_skipped_case_runs_one() {
 
 #[test]
 fn a_setup_needs_a_program_and_has_no_repeats() {
-    Project::running("true", "setup.args = ['all']").run().is_refused("[setup] names no program");
+    Project::running("true", "setup.args = ['all']").run().refuses("[setup] names no program");
     let project = Project::running("true", "setup = { command = 'make', repeat = 2 }");
-    project.run().is_refused("unknown key `repeat`");
+    project.run().refuses("unknown key `repeat`");
 }

@@ -74,7 +74,7 @@ fn two_manifests_with_one_file_name_stay_apart() {
     project.xrun("b --strict").exits(0);
     project.write("a/xrun.toml", "");
     project.write("b/xrun.toml", "");
-    project.xrun("a b --reports shared").is_refused("would share their baselines");
+    project.xrun("a b --reports shared").refuses("would share their baselines");
 }
 
 #[test]
@@ -139,5 +139,5 @@ fn a_run_sorts_last_even_if_earlier_ones_of_its_second_were_pruned() {
 
 #[test]
 fn finding_no_run_says_where_those_of_a_manifest_without_a_root_are() {
-    Project::new().xrun("report").is_refused("its runs are in reports/ beside it");
+    Project::new().xrun("report").refuses("its runs are in reports/ beside it");
 }

@@ -55,7 +55,7 @@ fn doctor_goes_on_past_a_bad_manifest_and_names_a_missing_program() {
     project.xrun("doctor").fails_with("bad.toml:2").reports(
         "1 of 2 cases would run, 1 of 2 cases would fail\n    unmet: program no-tool not found",
     );
-    project.xrun("doctor absent.toml").is_refused("cannot read absent.toml");
+    project.xrun("doctor absent.toml").refuses("cannot read absent.toml");
 }
 
 #[cfg(target_os = "linux")]

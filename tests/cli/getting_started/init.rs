@@ -23,9 +23,9 @@ fn init_runs_the_command_once_and_writes_a_commented_manifest_that_passes() {
 fn init_never_overwrites_a_file() {
     let project = Project::new();
     project.write("touch.toml", "mine");
-    project.xrun("init -- touch ran").is_refused("touch.toml exists already").says("--output");
+    project.xrun("init -- touch ran").refuses("touch.toml exists already").says("--output");
     assert!(!project.has("ran"));
-    project.xrun("init -o new.toml -- cp touch.toml new.toml").is_refused("cannot write new.toml");
+    project.xrun("init -o new.toml -- cp touch.toml new.toml").refuses("cannot write new.toml");
     assert_eq!([project.read("touch.toml"), project.read("new.toml")], ["mine", "mine"]);
 }
 
@@ -87,11 +87,11 @@ fn a_command_that_fails_gets_no_manifest_but_advice_that_works() {
 fn a_command_that_cannot_start_is_explained() {
     let project = Project::new();
     project.write("train.py", "");
-    project.xrun("init -- no-such-program").is_refused("not on PATH (");
-    project.xrun("init -- train.py").is_refused("write ./train.py");
-    project.xrun("init -- ./train.py").is_refused("put its interpreter before it");
-    project.xrun("init -- 'ls | wc'").is_refused("xrun init -- sh -c 'ls | wc'");
-    project.xrun("init -- A=1").is_refused("names no program");
+    project.xrun("init -- no-such-program").refuses("not on PATH (");
+    project.xrun("init -- train.py").refuses("write ./train.py");
+    project.xrun("init -- ./train.py").refuses("put its interpreter before it");
+    project.xrun("init -- 'ls | wc'").refuses("xrun init -- sh -c 'ls | wc'");
+    project.xrun("init -- A=1").refuses("names no program");
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn completions_are_written_for_each_shell() {
     {
         project.xrun(&format!("completions {shell}")).exits(0).reports(hook).reports("bless");
     }
-    project.xrun("completions cmd").is_refused("bash");
+    project.xrun("completions cmd").refuses("bash");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn every_match_must_be_this_attempts_and_have_the_column() {
     project.run().fails_with("old.csv is older than this attempt");
     let project = Project::running("printf 'a\n1' > 1.csv; printf 'b\n1' > 2.csv", rest);
     project.run().fails_with("2.csv has no column 'a'");
-    Project::running("true", &rest.replace('*', "[")).run().is_refused("not a valid glob");
+    Project::running("true", &rest.replace('*', "[")).run().refuses("not a valid glob");
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn where_chooses_among_the_matches() {
     );
     assert_eq!(points(&measuring(OUTPUT, &metric)), "[test=Pack] 50; [test=Sort] 7");
     let misspelt = measuring(OUTPUT, &metric.replace("package ==", "pakage =="));
-    misspelt.run().is_refused("did you mean `package`?");
+    misspelt.run().refuses("did you mean `package`?");
 }
 
 #[test]

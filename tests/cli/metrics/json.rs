@@ -109,7 +109,7 @@ fn a_mistake_in_the_manifest_is_refused_with_its_place() {
         ("json = '$.a'\nheading = 'h'", "`heading` cannot be used with `json`"),
         ("json = '$.a'\nby = 'batch'", r#"by = { NAME = "batch" }"#),
     ] {
-        measuring("", metric).xrun("list m.toml").is_refused(message).says("m.toml:");
+        measuring("", metric).xrun("list m.toml").refuses(message).says("m.toml:");
     }
 }
 

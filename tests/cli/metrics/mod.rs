@@ -165,7 +165,7 @@ fn a_greedy_pattern_may_not_eat_into_the_number() {
     for greedy in [".*", ".+", r"\S*", r"\w+", r".*\s*", ".* ?"] {
         measuring(output, &format!("regex = 'speed{greedy}{{{{ number }}}} images'"))
             .run()
-            .is_refused("would take all of the number but its last digit");
+            .refuses("would take all of the number but its last digit");
     }
     assert_eq!(value(output, "regex = 'speed.*?{{ number }} images'"), json!(123.4));
     assert_eq!(value(output, r"regex = 'speed.*\s{{ number }}'"), json!(123.4));

@@ -55,9 +55,7 @@ fn the_manifest_can_say_what_the_program_means() {
     assert_eq!(value("x 2m", &format!("{}\nunit_means.m = 'min'", converting_to("s"))), 120.0);
     assert_eq!(value("{\"t\": 0.0011}", "json = '/t'\ngiven_in = 's'\nunit = 'ms'"), 1.1);
     assert_eq!(value("x 3 s", &format!("{NUMBER}\ngiven_in = 's'\nunit = 'ms'")), 3000.0);
-    measuring("", "json = '/t'\ngiven_in = 's'\nunit = 'B'")
-        .run()
-        .is_refused("cannot be converted");
+    measuring("", "json = '/t'\ngiven_in = 's'\nunit = 'B'").run().refuses("cannot be converted");
 }
 
 #[test]

@@ -17,23 +17,23 @@ fn a_printed_preset_works_as_a_file() {
 
 #[test]
 fn a_mistaken_name_gets_the_nearest() {
-    Project::new().xrun("presets hyperfin").is_refused("did you mean `hyperfine`?");
+    Project::new().xrun("presets hyperfin").refuses("did you mean `hyperfine`?");
     for (name, help) in [
         ("xrun:googlebenchmark", "did you mean `google-benchmark`?"),
         ("xrun:", "the choices are cargo-bench, criterion,"),
         ("criterion", r#"for the preset, write "xrun:criterion""#),
     ] {
         let run = Project::running("true", &format!("extends = '{name}'")).run();
-        run.is_refused(help).says("--> m.toml:1");
+        run.refuses(help).says("--> m.toml:1");
     }
 }
 
 #[test]
 fn an_error_names_the_preset_unless_the_manifest_can_mend_it() {
     let run = printing(STREAM, "params.kernel = 1").run();
-    run.is_refused("--> xrun:stream:").says("`xrun presets stream` prints this preset");
+    run.refuses("--> xrun:stream:").says("`xrun presets stream` prints this preset");
     let project = Project::with("extends = 'xrun:google-benchmark'\n[run]\nrepeat = 2");
-    project.run().is_refused("--> m.toml:2");
+    project.run().refuses("--> m.toml:2");
     printing(STREAM, "metrics.bandwidth.min = 15000").run().fails_with("15000 (m.toml:2)");
 }
 

@@ -98,6 +98,6 @@ fn a_mistake_in_a_service_is_refused_with_its_place() {
         ("services.db = { command = 'x', ready = 'a', ready_timeout = 5 }", "a duration"),
         ("services.db = { command = 'x', when = 'nope' }", "unknown name `nope`"),
     ] {
-        Project::running("true", line).xrun("list m.toml").is_refused(problem).says("m.toml:1");
+        Project::running("true", line).xrun("list m.toml").refuses(problem).says("m.toml:1");
     }
 }

@@ -43,7 +43,7 @@ fn a_name_that_leaves_the_folder_or_is_taken_is_refused_before_anything_runs() {
     ] {
         let rest = format!("services.db.command = 'true'\n[files]\nconf = ''\n{entry}");
         let project = Project::running("true", &rest);
-        project.run().is_refused(problem).says("m.toml:4");
+        project.run().refuses(problem).says("m.toml:4");
         assert!(!project.has("reports"));
     }
 }

@@ -55,7 +55,7 @@ fn a_search_may_reach_its_program_through_a_file_but_may_not_choose_a_services_a
     assert_eq!(project.each("m.toml", "search")[0]["largest"], 11);
     Project::running("true", &format!("{search}services.db.app = 'db-{{{{ n }}}}'"))
         .run()
-        .is_refused("the apps of [services] cannot depend on `n`");
+        .refuses("the apps of [services] cannot depend on `n`");
 }
 
 #[test]

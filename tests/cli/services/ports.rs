@@ -96,13 +96,13 @@ fn a_param_or_a_group_named_port_keeps_its_meaning() {
     Project::running("echo 80 5", curve).run().exits(0);
     Project::running("echo {{ port.web }}", "params.port = 80")
         .run()
-        .is_refused("the param `port` hides the free ports");
+        .refuses("the param `port` hides the free ports");
 }
 
 #[test]
 fn a_port_needs_a_name_and_an_attempt() {
-    Project::running("echo {{ port }}", "").run().is_refused("name a free port: port.server");
+    Project::running("echo {{ port }}", "").run().refuses("name a free port: port.server");
     Project::running("true", "setup = { command = 'echo', args = ['{{ port.a }}'] }")
         .run()
-        .is_refused("[setup] runs before any attempt has its ports");
+        .refuses("[setup] runs before any attempt has its ports");
 }

@@ -81,7 +81,7 @@ fn a_key_that_cannot_be_served_is_refused() {
         ("relative_to.optimizer = 'sgd'", "there is no param `optimizer`"),
         ("relative_to = 'sgd'", "or name a row"),
     ] {
-        study(keys).xrun("list m.toml").is_refused(error).says("m.toml:");
+        study(keys).xrun("list m.toml").refuses(error).says("m.toml:");
     }
 }
 

@@ -255,7 +255,7 @@ fn a_wrong_plot_is_refused_before_anything_runs() {
         ("[{ x = 'n', y = 'loss' }, { name = 'LOSS', x = 'n', y = 'loss' }]", "already a plot"),
     ] {
         draw(&Project::running("true", &format!("params.n = 1\n{LOSS}\nplot = {plot}")))
-            .is_refused(error);
+            .refuses(error);
     }
-    Project::running("true", "").xrun("m.toml --format svg").is_refused("--output");
+    Project::running("true", "").xrun("m.toml --format svg").refuses("--output");
 }

@@ -70,9 +70,9 @@ fn a_name_means_its_latest_run_which_prune_keeps_unless_it_is_named() {
     project.xrun("compare 'fix/a b' other").exits(0);
     project.xrun("prune --keep 0").reports("deleted 1 of 3").says("is named `other`, and is kept");
     project.xrun("prune other").exits(0).reports("deleted 1 of 2");
-    project.xrun("prune other").is_refused("there is no run `other`");
+    project.xrun("prune other").refuses("there is no run `other`");
     assert_eq!(run("report"), ids[1]);
     for name in ["latest", "previous", "' '", "'a\nb'"] {
-        project.xrun(&format!("m.toml --name {name}")).is_refused("--name");
+        project.xrun(&format!("m.toml --name {name}")).refuses("--name");
     }
 }

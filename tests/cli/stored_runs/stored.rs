@@ -9,21 +9,21 @@ fn a_run_is_named_by_its_id_a_unique_prefix_or_its_folder() {
     let first = project.run_at("111", "");
     project.run_at("222", "");
     project.xrun("report").exits(0).reports("222");
-    project.xrun("report 2").is_refused("`2` fits 2 runs, from ");
+    project.xrun("report 2").refuses("`2` fits 2 runs, from ");
     for name in [&first, "previous", &format!("reports/runs/{first}/")] {
         project.xrun(&format!("report {name}")).exits(0).reports("111");
     }
     let runs = project.path("reports/runs");
     std::fs::rename(runs.join(first), runs.join("1999-01-01T00-00-00")).unwrap();
     project.xrun("report 1999").exits(0).reports("111");
-    project.xrun("report 1998").is_refused("there is no run `1998` in reports");
-    project.xrun("report reports/").is_refused("holds no run.json");
+    project.xrun("report 1998").refuses("there is no run `1998` in reports");
+    project.xrun("report reports/").refuses("holds no run.json");
 }
 
 #[test]
 fn runs_are_found_from_a_folder_below_or_through_reports() {
     let project = benchmark("");
-    project.xrun("report").is_refused("no run is stored in reports\n  help: ");
+    project.xrun("report").refuses("no run is stored in reports\n  help: ");
     project.run_at("111", "");
     project.run_at("222", "--reports elsewhere");
     project.write("a/b/file", "");
@@ -55,7 +55,7 @@ fn history_follows_a_case_by_its_params_on_one_machine() {
          | {first} | 100 | - |\n| {second} | 150 | +50.0% |\n\n## m\\[n=2\\] on other"
     ));
     assert!(!project.xrun("history speed --last 1").exits(0).stdout.contains("lab"));
-    project.xrun("history sped").is_refused("the stored metrics are cpu_time, peak_memory, speed");
+    project.xrun("history sped").refuses("the stored metrics are cpu_time, peak_memory, speed");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn prune_deletes_the_oldest_runs_and_nothing_else() {
     let runs = project.path("reports/runs");
     std::fs::rename(runs.join(&ids[0]), runs.join("1999-01-01T00-00-00")).unwrap();
     std::fs::rename(runs.join(&ids[1]), runs.join("0-for-the-paper")).unwrap();
-    project.xrun("prune").is_refused("--keep");
+    project.xrun("prune").refuses("--keep");
     project.xrun("prune --keep 0 --dry-run").exits(0).reports("would delete 3 of 4 runs");
     project.xrun("prune --older-than 30d").reports("deleted 1999-01-01T00-00-00\ndeleted 1 of 4");
     project.xrun("prune --keep 1").exits(0).reports("deleted 1 of 3 runs");
@@ -94,7 +94,7 @@ fn a_closed_stdout_ends_each_command_quietly_and_a_full_one_does_not() {
         assert_eq!(Run::of(project.command(command).stdout(writer)).exits(0).stderr, "");
     }
     let full = File::create("/dev/full").unwrap();
-    Run::of(project.command("report").stdout(full)).is_refused("cannot write stdout");
+    Run::of(project.command("report").stdout(full)).refuses("cannot write stdout");
 }
 
 #[test]

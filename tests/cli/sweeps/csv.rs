@@ -44,7 +44,7 @@ fn a_bad_file_is_refused() {
         (b"a\ncaf\xe9\n", "save it as CSV UTF-8"),
         (&[b'a'; 5 << 20], "4 MiB"),
     ] {
-        reading(text).run().is_refused(error).says("m.toml:1");
+        reading(text).run().refuses(error).says("m.toml:1");
     }
-    echoing("", "sweep.row = \"read_csv('no.csv')\"").run().is_refused("there is no file no.csv");
+    echoing("", "sweep.row = \"read_csv('no.csv')\"").run().refuses("there is no file no.csv");
 }

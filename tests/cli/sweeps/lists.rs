@@ -49,7 +49,7 @@ fn a_later_layer_may_declare_a_param_in_another_way() {
     let project = echoing("{{ x }}", rest).and("base.toml", "params.x = 5");
     assert_eq!(names(&project, ""), "x=0;x=1;");
     assert_eq!(names(&project, "--profile few"), "x=7;x=8;");
-    project.xrun("list m.toml --profile far").is_refused("env.UNSET");
+    project.xrun("list m.toml --profile far").refuses("env.UNSET");
 }
 
 #[test]
@@ -94,10 +94,10 @@ fn a_bad_sweep_is_refused_where_it_is_written() {
         ("sample = { count = 1, params.x = 'choice([])' }", "one or more"),
         ("sample = { count = 1, params.x = 'loguniform(0, 1)' }", "above 0"),
     ] {
-        echoing("", rest).xrun("list m.toml").is_refused(error).says("m.toml:1");
+        echoing("", rest).xrun("list m.toml").refuses(error).says("m.toml:1");
     }
     let project = echoing("", "sweep = { x = 'range(1000)', y = 'range(1000)' }");
-    project.xrun("list m.toml").is_refused("100,000 cases");
+    project.xrun("list m.toml").refuses("100,000 cases");
     assert_eq!(names(&project, "-p x=1 -p y=2"), "x=1,y=2;");
 }
 
@@ -118,5 +118,5 @@ fn a_list_that_looks_meant_as_a_sweep_gets_a_warning() {
         let said = project.xrun("list m.toml").exits(0).stderr;
         assert_eq!(said.contains("[sweep]"), is_warned, "{template}: {said}");
     }
-    echoing("-w={{ x }}", "params.x = '{{ range(3) }}'").run().is_refused("[sweep]");
+    echoing("-w={{ x }}", "params.x = '{{ range(3) }}'").run().refuses("[sweep]");
 }

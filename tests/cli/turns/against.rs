@@ -182,7 +182,7 @@ fn what_cannot_take_turns_is_refused_at_once() {
     ];
     for (rest, options, error) in table {
         let project = Project::changed("t=1", "t=1", rest);
-        project.xrun(&format!("{AGAINST} {options}")).is_refused(error);
+        project.xrun(&format!("{AGAINST} {options}")).refuses(error);
         assert!(!project.has("reports"));
     }
 }

@@ -116,6 +116,6 @@ fn a_bad_rule_is_refused() {
     for (old, new, error) in table {
         let project = project("params.v = [10, 20]", "min = 1.1");
         project.edit("m.toml", old, new);
-        project.run().is_refused(error).says("m.toml:3");
+        project.run().refuses(error).says("m.toml:3");
     }
 }

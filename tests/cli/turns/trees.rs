@@ -47,7 +47,7 @@ fn each_side_builds_its_own_app_despite_a_shared_target_folder() {
     project.edit("src/main.rs", "t=1", "t=2");
     let mut xrun = project.command("m.toml --against main");
     Run::of(xrun.env("CARGO_TARGET_DIR", project.path("shared"))).fails_with("a ratio of 0.500");
-    project.xrun("m.toml --against main --no-build").is_refused("the same bench");
+    project.xrun("m.toml --against main --no-build").refuses("the same bench");
 
     let by_hand = "setup = { command = 'cargo', args = ['build'] }\n\
                    run.command = '{{ env.CARGO_TARGET_DIR }}/debug/bench'";
@@ -147,6 +147,6 @@ fn any_name_of_one_commit_will_do_in_a_linked_worktree() {
         against(name).fails_with("a ratio of 0.500");
     }
     for name in ["^main", "main..HEAD", "main:output", "--all", ""] {
-        against(name).is_refused(&format!("`{name}`"));
+        against(name).refuses(&format!("`{name}`"));
     }
 }

@@ -11,7 +11,7 @@ fn a_refused_submission_shows_sbatchs_own_message() {
     let project = at_site("partition = 'nowhere'", "run.command = 'true'");
     submit(&project, "m.toml").fails_with("invalid partition specified: nowhere");
     project.write("m.toml", "run.command = 'true'\nneeds.programs = 'sh'");
-    submit(&project, "m.toml").is_refused("invalid partition specified: nowhere");
+    submit(&project, "m.toml").refuses("invalid partition specified: nowhere");
 }
 
 #[test]

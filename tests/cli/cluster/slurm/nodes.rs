@@ -62,7 +62,7 @@ fn a_site_names_its_type_of_gpu() {
     project.edit("xrun.toml", "t4", "a100");
     assert_eq!(taken(&project, 7, 7), gpus(&[("mixed1", 4), ("mixed2", 3)]));
     project.edit("xrun.toml", "a100", "h100");
-    submit(&project, "m.toml").is_refused("no GPU of type `h100`").says("a100, t4");
+    submit(&project, "m.toml").refuses("no GPU of type `h100`").says("a100, t4");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::manifest::{
 };
 use crate::paths::{program_from, quoted};
 
-pub struct Job<'m> {
+pub struct Recipe<'m> {
     pub program: Program,
     pub args: Vec<String>,
     pub launch: Option<Launch>,
@@ -34,7 +34,7 @@ pub struct Job<'m> {
     /// With `run.pin`, how many cores it is kept on.
     pub pinned_cores: Option<usize>,
     /// It has no checks and no launcher.
-    pub prepare: Option<Box<Job<'m>>>,
+    pub prepare: Option<Box<Recipe<'m>>>,
     pub services: Vec<Service<'m>>,
     pub checks: Checks<'m>,
     pub scope: Scope<'m>,
@@ -49,15 +49,21 @@ pub struct Invocation {
     pub words: Vec<OsString>,
 }
 
-impl<'m> Job<'m> {
+impl<'m> Recipe<'m> {
     pub(super) fn render(manifest: &'m Manifest, spec: &'m Spec, scope: Scope<'m>) -> Result<Self> {
-        let job = Self::of(manifest, &spec.run, scope)?;
+        let recipe = Self::of(manifest, &spec.run, scope)?;
         let mut files = Vec::new();
         for file in &spec.files {
-            files.extend(file.content.optional_text(&job.scope)?.map(|text| (&*file.path, text)));
+            files
+                .extend(file.content.optional_text(&recipe.scope)?.map(|text| (&*file.path, text)));
         }
-        let services = service::render_all(manifest, spec, &job.scope)?;
-        Ok(Self { checks: Checks::render(manifest, spec, &job.scope)?, files, services, ..job })
+        let services = service::render_all(manifest, spec, &recipe.scope)?;
+        Ok(Self {
+            checks: Checks::render(manifest, spec, &recipe.scope)?,
+            files,
+            services,
+            ..recipe
+        })
     }
 
     pub(super) fn render_setup(
@@ -66,13 +72,13 @@ impl<'m> Job<'m> {
         scope: &Scope<'m>,
     ) -> Result<Option<Self>> {
         let Some(setup) = &spec.setup else { return Ok(None) };
-        let job = Self::of(manifest, setup, scope.clone())?;
-        if job.command_line().contains(SOME_PORT) {
+        let recipe = Self::of(manifest, setup, scope.clone())?;
+        if recipe.command_line().contains(SOME_PORT) {
             let (Program::App(program) | Program::Command(program)) = &setup.program;
             let error = program.place.error("[setup] runs before any attempt has its ports");
             return Err(error.help("use the port in [files], [services] or [run]"));
         }
-        Ok(Some(job))
+        Ok(Some(recipe))
     }
 
     pub(super) fn of(manifest: &Manifest, run: &'m RunSpec, scope: Scope<'m>) -> Result<Self> {
@@ -114,7 +120,7 @@ impl<'m> Job<'m> {
 
     /// Everything that the attempt starts, in order.
     pub fn all_programs(&self) -> impl Iterator<Item = &Self> {
-        let services = self.services.iter().map(|service| &service.job);
+        let services = self.services.iter().map(|service| &service.recipe);
         self.prepare.as_deref().into_iter().chain(services).chain([self])
     }
 

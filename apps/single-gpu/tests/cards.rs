@@ -40,8 +40,11 @@ fn the_first_libraries_that_suit_the_driver_and_the_card_do_the_work() {
         (90, &CUDA_13.replace("wheels", "stubs"), "", ""),
     ] {
         let output = train(&Nvidia::with(&format!("{before} {winners} {after}")), card);
-        let at_work = output.lines().filter_map(|line| line.strip_prefix("at work: "));
-        assert_eq!(sorted(at_work), sorted(winners.split(' ')), "{before} | {after}\n{output}");
+        // cuDNN asks for cuBLAS and NVRTC by their sonames, and would get a loser that stayed loaded.
+        for label in ["at work: ", "loaded: "] {
+            let files = output.lines().filter_map(|line| line.strip_prefix(label));
+            assert_eq!(sorted(files), sorted(winners.split(' ')), "{before} | {after}\n{output}");
+        }
     }
 }
 
@@ -55,7 +58,7 @@ fn a_library_that_will_not_do_is_named_with_packages_that_will() {
         (70, CUDA_13, "(wheels/libcudnn.so.9) does not support", "'nvidia-cudnn-cu12<9.11'"),
         (103, CUDA_12, "(wheels/libnvrtc.so.12) does not support", "nvidia-cudnn-cu13"),
         (100, &old_cudnn, "9.5 (wheels/libcudnn.so.9) does not support", "nvidia-cudnn-cu13"),
-        (90, &old_driver, "12.2 (driver/libcuda.so.1) is too old", "release 570 or later"),
+        (90, &old_driver, "12.2 (driver/libcuda.so) is too old", "release 570 or later"),
         (0, CUDA_13, "GPU 0 cannot be opened", "pass --device cpu"),
     ] {
         let output = train(&Nvidia::with(files), card);

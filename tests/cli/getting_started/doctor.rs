@@ -95,6 +95,9 @@ mod nvidia {
             "libnvrtc     13.0 (wheels/libnvrtc.so.13)\n               \
              passed over: 12.0 (toolkit/libnvrtc.so.12) is too old; 12.8 or later is needed\n",
         );
+        let files = CUDA_13.replace("wheels/libnvrtc.so.13.0", "toolkit/libnvrtc.so.12.0");
+        let report = doctor(&files, 90, &[]).stdout;
+        assert_eq!(report.matches("toolkit/libnvrtc").count(), 1, "{report}");
     }
 
     #[test]

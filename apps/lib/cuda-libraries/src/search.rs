@@ -29,7 +29,8 @@ impl Search {
                 search.chosen = Some(file);
                 break;
             };
-            if search.rejected.iter().all(|(known, _)| known.path != file.path) {
+            let real_path = |file: &File| file.path.canonicalize().ok();
+            if search.rejected.iter().all(|(known, _)| real_path(known) != real_path(&file)) {
                 search.rejected.push((file, fault));
             }
         }

@@ -1,6 +1,7 @@
 //! As much of libcuda, cuBLASLt, NVRTC and cuDNN as opening a GPU takes.
 //!
-//! A copy takes its version from its file's name, and says on stderr when it is put to work.
+//! A copy takes its version from its file's name, and says on stderr when it is put to work, and
+//! which copies are loaded then.
 //! `CAPABILITY` is the card's compute capability, such as 75. With 0 there is no card.
 //! `CARD` is the number that fills its UUID.
 
@@ -45,6 +46,12 @@ fn card() -> u8 {
 
 fn announce(status: i32) -> i32 {
     eprintln!("at work: {}", own_path().display());
+    let folders = own_path().ancestors().nth(2).unwrap().display().to_string();
+    for mapping in std::fs::read_to_string("/proc/self/maps").unwrap().lines() {
+        if let Some(start) = mapping.find(&folders) {
+            eprintln!("loaded: {}", &mapping[start..]);
+        }
+    }
     status
 }
 

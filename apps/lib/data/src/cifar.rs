@@ -1,9 +1,9 @@
 //! The binary version of CIFAR-10: records of a label and a red, a green and a blue plane.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 
 use crate::file::require_folder;
 use crate::images::CLASSES;
@@ -23,6 +23,8 @@ pub(crate) const SUBFOLDER: &str = "cifar-10-batches-bin";
 pub(crate) const SIDE: usize = 32;
 const PLANE: usize = SIDE * SIDE;
 const RECORD: usize = 1 + 3 * PLANE;
+/// The images in each of the archive's batches.
+const BATCH: usize = 10_000;
 const USE_BINARY: &str = "unpack the binary version, cifar-10-binary.tar.gz";
 
 /// Reads the six batches from `folder`, or from `cifar-10-batches-bin` in it.
@@ -31,30 +33,47 @@ pub fn read(folder: &Path) -> Result<ImageSet, Error> {
     let inner = folder.join(SUBFOLDER);
     let folder =
         if inner.is_dir() && !folder.join(TRAIN_FILES[0]).exists() { &inner } else { folder };
+    check_archive(folder)?;
     let (mut train, mut test) = (Images::default(), Images::default());
     let mut counts = Vec::new();
     for path in TRAIN_FILES.map(|name| folder.join(name)) {
         counts.push((append(folder, &path, &mut train).map_err(Error::of(&path))?, path));
     }
-    let most = counts.iter().map(|&(count, _)| count).max().unwrap_or(0);
-    for (count, path) in &counts {
-        check_count(*count, most).map_err(Error::of(path))?;
-    }
+    warn_if_uneven(&counts);
     let path = folder.join(TEST_FILE);
     append(folder, &path, &mut test).map_err(Error::of(&path))?;
     let (description, classes) = (Kind::Cifar.describe(folder), CLASSES.into());
     Ok(ImageSet { description, height: SIDE, width: SIDE, channels: 3, classes, train, test })
 }
 
-/// A batch has no header, so one that is cut between two records shows only beside the others. They
-/// may differ by what is left over when a set is split in five.
-fn check_count(count: usize, most: usize) -> anyhow::Result<()> {
-    ensure!(
-        most - count < TRAIN_FILES.len(),
-        "cut short: it ends after image {count}, and another training batch has {most}; \
-         unpack it again, or split your own set evenly"
-    );
-    Ok(())
+/// A batch has no header, so only in the archive, which has a `readme.html`, is its length known.
+fn check_archive(folder: &Path) -> Result<(), Error> {
+    let length = |path: &Path| path.metadata().map_or(0, |file| file.len() as usize);
+    let mut odd = Vec::from_iter(TRAIN_FILES.iter().chain([&TEST_FILE]).map(|it| folder.join(it)));
+    odd.retain(|path| length(path) != BATCH * RECORD);
+    match &odd[..] {
+        [path] if folder.join("readme.html").exists() => match length(path) / RECORD {
+            count @ 1..BATCH => Err(Error::of(path)(anyhow!(
+                "cut short: it has {count} of CIFAR-10's {BATCH} images; unpack it again, or \
+                 remove readme.html if the set is your own"
+            ))),
+            _ => Ok(()),
+        },
+        _ => Ok(()),
+    }
+}
+
+/// The batches may differ by what is left over when a set is split in five.
+fn warn_if_uneven(counts: &[(usize, PathBuf)]) {
+    if let (Some((least, path)), Some((most, _))) = (counts.iter().min(), counts.iter().max())
+        && most - least >= TRAIN_FILES.len()
+    {
+        let path = path.display();
+        eprintln!(
+            "warning: {path} may be cut short: it ends after image {least}, and another \
+             training batch has {most}"
+        );
+    }
 }
 
 /// Gives the number of images in the file.

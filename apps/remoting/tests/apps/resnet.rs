@@ -105,3 +105,16 @@ fn weights_that_the_last_step_spoils_are_not_saved() {
     refuses(training.args(["--rate", "1e8"]), &["no weights are saved"]);
     assert!(!folder.path("model.safetensors").exists());
 }
+
+#[test]
+fn uneven_training_batches_are_read_with_a_warning() {
+    for (count, warns) in [(5, false), (6, true)] {
+        let folder = five_images();
+        folder.write("data_batch_3.bin", folder.read("data_batch_3.bin").repeat(count));
+        let mut train = app("resnet-train", 1, folder.root());
+        train.args(["--device", "cpu", "--data"]).arg(folder.root());
+        let (status, _, stderr) = xrun_testing::finish(&mut train);
+        let has_warned = stderr.contains("data_batch_1.bin may be cut short");
+        assert_eq!((status, has_warned), (Some(0), warns), "{stderr}");
+    }
+}

@@ -50,18 +50,25 @@ fn a_bad_batch_is_named_with_its_fault() {
 }
 
 #[test]
-fn a_training_batch_cut_between_records_is_refused_and_an_uneven_split_is_not() {
-    let with = |counts: [usize; 5]| {
+fn a_batch_of_the_archive_that_is_cut_between_records_is_refused() {
+    let names = (1..=5).map(|number| format!("data_batch_{number}.bin"));
+    let names = Vec::from_iter(names.chain(["test_batch.bin".into()]));
+    for cut in ["data_batch_1.bin", "test_batch.bin"] {
         let folder = set("");
-        for (number, count) in (1..).zip(counts) {
-            folder.write(&format!("data_batch_{number}.bin"), record(0).repeat(count));
+        for name in &names {
+            let file = std::fs::File::create(folder.path(name)).unwrap();
+            file.set_len(3073 * if name == cut { 9_999 } else { 10_000 }).unwrap();
         }
-        folder
-    };
-    let fault = "cut short: it ends after image 1, and another training batch has 6";
-    refuses(&with([1, 6, 6, 6, 6]), read, &format!("data_batch_1.bin: {fault}"));
-    refuses(&with([6, 6, 6, 6, 1]), read, &format!("data_batch_5.bin: {fault}"));
-    assert_eq!(read(with([6, 6, 6, 6, 2]).root()).unwrap().train.len(), 26);
+        let fault = format!("{cut}: cut short: it has 9999 of CIFAR-10's 10000 images");
+        refuses(folder.write("readme.html", ""), read, &fault);
+    }
+}
+
+#[test]
+fn a_users_own_set_may_have_uneven_batches() {
+    let folder = set("");
+    folder.write("readme.html", "").write("data_batch_2.bin", record(0).repeat(20));
+    assert_eq!(read(folder.root()).unwrap().train.len(), 24);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Requests to the hub about one model, and what its answers mean.
 
+use std::cell::Cell;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub struct Client {
     pub settings: Settings,
     model: String,
     agent: Agent,
+    has_answered: Cell<bool>,
 }
 
 /// What the hub says of a file before it sends it.
@@ -61,7 +63,12 @@ impl Client {
             .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0);
-        Client { settings, model: model.into(), agent: config.build().into() }
+        let (agent, has_answered) = (config.build().into(), Cell::new(false));
+        Client { settings, model: model.into(), agent, has_answered }
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.get()
     }
 
     /// Asks about a file of a commit, or else of the main branch.
@@ -144,8 +151,9 @@ impl Client {
             let request = self.agent.configure_request(request).timeout_resolve(Some(timeout));
             let request = request.timeout_connect(Some(timeout)).timeout_per_read(Some(timeout));
             let host = address.host().unwrap_or_default().to_owned();
-            let inner =
-                self.agent.run(request.build()).map_err(|error| unanswered(&host, error))?;
+            let inner = self.agent.run(request.build());
+            let inner = inner.map_err(|error| unanswered(&host, error, self.has_answered()))?;
+            self.has_answered.set(true);
             let response = Response { host, inner };
 
             let location = response.header("location").filter(|_| response.status() / 100 == 3);
@@ -219,20 +227,26 @@ impl Response {
     }
 }
 
-fn unanswered(host: &str, error: ureq::Error) -> anyhow::Error {
+/// A hub that has never been reached is not waited for: the machine most likely has no way to it.
+fn unanswered(host: &str, error: ureq::Error, was_reached: bool) -> anyhow::Error {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, InvalidData, UnexpectedEof};
     use ureq::Error::{ConnectProxyFailed, ConnectionFailed, HostNotFound, Io, Protocol, Timeout};
-    let cause = format!("{host} does not answer ({error})");
-    match error {
-        // A certificate that is not trusted comes as invalid data.
-        Io(error) if error.kind() == ErrorKind::InvalidData => anyhow!(cause),
-        Io(_)
-        | Timeout(_)
+    let may_pass = match &error {
+        Io(error) => match error.kind() {
+            // A certificate that is not trusted.
+            InvalidData => false,
+            BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => true,
+            _ => was_reached,
+        },
+        Timeout(ureq::Timeout::Resolve | ureq::Timeout::Connect)
         | HostNotFound
         | ConnectionFailed
-        | ConnectProxyFailed(_)
-        | Protocol(_) => Transient::error(cause),
-        _ => anyhow!(cause),
-    }
+        | ConnectProxyFailed(_) => was_reached,
+        Timeout(_) | Protocol(_) => true,
+        _ => false,
+    };
+    let cause = format!("{host} does not answer ({error})");
+    if may_pass { Transient::error(cause) } else { anyhow!(cause) }
 }
 
 fn origin(address: &Uri) -> (Option<&str>, Option<String>, u16) {

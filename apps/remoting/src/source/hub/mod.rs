@@ -29,14 +29,8 @@ pub struct Repository {
     offline: Option<&'static str>,
     /// All files come from this one, even if the model is updated meanwhile.
     commit: OnceCell<String>,
-    contact: Cell<Contact>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Contact {
-    Untried,
-    Made,
-    Failed,
+    /// Whether the hub has failed to say if there is an optional file.
+    is_given_up: Cell<bool>,
 }
 
 /// Whether this could be a model's name, such as `owner/model`. With `--` in it, it would share
@@ -56,9 +50,9 @@ impl Repository {
         let settings = Settings::read()?;
         let cache = Cache::new(&settings.cache, name);
         let commit = cache.main_commit().map_or_else(OnceCell::new, OnceCell::from);
-        let (offline, contact) = (settings.offline, Cell::new(Contact::Untried));
+        let (offline, is_given_up) = (settings.offline, Cell::new(false));
         let client = Client::new(settings, name);
-        Ok(Repository { name: name.into(), cache, client, offline, commit, contact })
+        Ok(Repository { name: name.into(), cache, client, offline, commit, is_given_up })
     }
 
     /// Whether a file can be had without asking the hub.
@@ -90,13 +84,14 @@ impl Repository {
         let (Some(commit), Entry::Unknown) = (self.commit.get(), self.entry(file)) else {
             return self.fetch(file);
         };
-        if self.contact.get() == Contact::Untried
+        if !self.is_given_up.get()
+            && !self.client.has_answered()
             && let Err(error) = self.client.probe(commit, file)
         {
             eprintln!("warning: using only the cached files of {}, as {error:#}", self.name);
-            self.contact.set(Contact::Failed);
+            self.is_given_up.set(true);
         }
-        if self.contact.get() == Contact::Failed { Ok(None) } else { self.fetch(file) }
+        if self.is_given_up.get() { Ok(None) } else { self.fetch(file) }
     }
 
     fn entry(&self, file: &str) -> Entry {
@@ -112,7 +107,6 @@ impl Repository {
         }
         let known = self.commit.get().map(String::as_str);
         let answer = retry(|| self.client.look_up(known, file))?;
-        self.contact.set(Contact::Made);
         let (commit, blob) = match answer {
             Answer::Present { commit, blob } => (self.commit.get_or_init(|| commit), blob),
             Answer::Absent { commit } => {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::Barrier;
 use std::time::Duration;
@@ -62,6 +63,28 @@ fn a_hub_that_stays_busy_or_asks_for_too_long_a_pause_is_given_up() {
         refuses(&mut gpt2(&hub, &Folder::empty()), &["config.json", "answers 429", words]);
         assert_eq!(hub.requests().len(), requests);
     }
+}
+
+#[test]
+fn a_refused_connection_is_tried_again_only_once_the_hub_has_answered() {
+    // The near end of a connection is a port of our own on which nothing listens.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let near_end = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let closed = format!("http://{}", near_end.local_addr().unwrap());
+    let storage = closed.clone();
+    let hub = gpt2_hub(move |request, reply| {
+        if request.file == "config.json" && !request.is_head && request.repeat == 0 {
+            *reply = Reply::new(302, &[("location", &storage)]);
+        }
+    });
+    let home = Folder::empty();
+    let (status, _, stderr) = finish(gpt2(&hub, &home).env("HF_ENDPOINT", closed));
+    assert!(status == Some(1) && stderr.contains("does not answer"), "{stderr}");
+    assert!(stderr.contains("MODEL_PATH") && !stderr.contains("trying again"), "{stderr}");
+
+    let (_, _, stderr) = finish(&mut gpt2(&hub, &home));
+    assert!(stderr.contains("trying again in 1 s"), "{stderr}");
+    assert_whole(&home);
 }
 
 #[test]

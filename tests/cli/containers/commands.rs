@@ -117,7 +117,7 @@ fn each_engine_is_given_the_cases_own_gpus_and_no_others() {
 }
 
 #[test]
-#[ignore = "needs root, and util-linux's setpriv"]
+#[ignore = "needs root or sudo, and util-linux's setpriv"]
 fn each_engine_is_asked_to_keep_the_users_other_groups() {
     let project = with_stand_ins(&["podman", "docker"], "run.command = 'train'");
     project.copy(env!("CARGO_BIN_EXE_xrun").into(), "xrun");
@@ -125,7 +125,8 @@ fn each_engine_is_asked_to_keep_the_users_other_groups() {
     let given = |user: u32, engine: &str| {
         let ids = format!("--reuid={user} --regid=50 --groups=50,70,60");
         let list = format!("./xrun list m.toml --container known --engine {engine}");
-        let listed = project.shell(&format!("setpriv {ids} env PATH=bin {list}")).exits(0).stdout;
+        let list = format!("{} setpriv {ids} env PATH=bin {list}", super::as_root());
+        let listed = project.shell(&list).exits(0).stdout;
         let words = shlex::split(listed.lines().nth(1).unwrap()).unwrap();
         let is_about_ids = |word: &String| word.starts_with("--user") || word.contains("group");
         Vec::from_iter(words.into_iter().filter(is_about_ids)).join(" ")

@@ -41,20 +41,25 @@ fn a_program_gets_its_words_variables_and_folders_even_if_they_hold_commas_colon
 }
 
 #[test]
-#[ignore = "needs root, Apptainer and Podman: run .ci/containers"]
+#[ignore = "needs root or sudo, Apptainer and Podman: run .ci/containers"]
 fn a_file_that_is_open_only_to_one_of_the_users_other_groups_can_be_read() {
     // Podman's root could read any file. Apptainer's is root only in its own namespace.
     for (image, flags) in [(FILE, ""), (NAME, "'--cap-drop=all'")] {
         let container = format!("launch.container = {{ image = 'replaced', flags = [{flags}] }}");
         let project = Project::running("cat data", &container).and("data", "");
-        project.shell("chown 40:60 data && chmod 040 data").exits(0);
+        let root = super::as_root();
+        project.shell(&format!("chmod 040 data && {root} chown 40:60 data")).exits(0);
         let xrun = command_in(image, &project, "m.toml");
+        // As words, since sudo drops the environment.
+        let variables = xrun.get_envs().filter_map(|(name, value)| Some([name, value?]));
+        let variables = Vec::from_iter(variables.map(|pair| pair.join("=".as_ref())));
         for (groups, outcome) in [("50,60", "1 passed"), ("50", "Permission denied")] {
-            let mut command = std::process::Command::new("setpriv");
-            command.args(["--groups", groups]).arg(xrun.get_program()).args(xrun.get_args());
-            command.envs(xrun.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            let mut command = std::process::Command::new("env");
+            command.args(root.split(' ')).args(&variables).args(["setpriv", "--groups", groups]);
+            command.arg(xrun.get_program()).args(xrun.get_args());
             Run::of(command.current_dir(project.path("."))).reports(outcome);
         }
+        project.shell(&format!("{root} rm -rf reports")).exits(0);
     }
 }
 

@@ -26,6 +26,11 @@ fn with_engines(mut command: Command) -> Command {
     command
 }
 
+/// The words that run a command as root.
+fn as_root() -> &'static str {
+    if rustix::process::geteuid().is_root() { "env" } else { "sudo env" }
+}
+
 /// Never Docker, should the machine have it.
 fn command_in(image: &str, project: &Project, arguments: &str) -> Command {
     let mut command = with_engines(project.command(arguments));

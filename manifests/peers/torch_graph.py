@@ -18,8 +18,15 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def has_tf32(on_gpu: bool) -> bool:
+    return on_gpu and torch.cuda.get_device_capability() >= (8, 0)
+
+
 def configure(tf32: bool, on_gpu: bool) -> None:
     """Call this before making any tensor."""
+    # PyTorch takes TF32 as a permission, and would compute in f32 under its name.
+    if tf32 and not has_tf32(on_gpu):
+        raise SystemExit("error: only a GPU from Ampere on has TF32; use f32")
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
     # The default stream cannot be captured, and a backward pass follows its forward pass's stream.

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch_graph import add_engine, captured, configure
+from torch_graph import add_engine, captured, configure, has_tf32
 
 TIME_STEPS = 50
 VOCABULARY = 40_000
@@ -75,7 +75,7 @@ def main() -> None:
     options = parse()
     on_gpu = options.gpu == 1
     torch.set_num_threads(options.threads)
-    configure(tf32=True, on_gpu=on_gpu)
+    configure(tf32=has_tf32(on_gpu), on_gpu=on_gpu)
     with torch.device("cuda" if on_gpu else "cpu"):
         net = NETWORKS[options.name]().eval()
         inputs = [torch.rand(TIME_STEPS, options.batch, width) * 2 - 1 for width in net.inputs]

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch_graph import captured, configure
+from torch_graph import captured, configure, has_tf32
 from torch_networks import densenet, mobilenet_v3
 
 CLASSES = 1000
@@ -81,7 +81,7 @@ def laid_out_as(gradient: Tensor, weight: Tensor) -> Tensor:
 def main() -> None:
     options = parse()
     on_gpu = options.device == "cuda"
-    configure(tf32=True, on_gpu=on_gpu)
+    configure(tf32=has_tf32(on_gpu), on_gpu=on_gpu)
     # Gradients can vanish, and the engine flushes them too.
     torch.set_flush_denormal(True)
     device = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use xrun_cuda_libraries::Version;
+
 use super::containers::{assumed_runtime, find_runtime, remove_labelled};
 use super::ending::Ending;
 use super::gpus::{Gpu, Gpus};
@@ -87,6 +89,11 @@ impl Host for Machine {
             return Ok(usize::MAX);
         }
         looked.map(|()| self.cards().count())
+    }
+
+    fn compute_capability(&self) -> Option<f64> {
+        let Version(major, minor) = self.cards().next()?.capability?;
+        Some((10 * major + minor) as f64 / 10.0)
     }
 
     fn gpu_uuids(&self) -> Vec<String> {

@@ -164,6 +164,7 @@ pub const CONTAINER: Keys = &[
 
 pub const NEEDS: Keys = &[
     key("gpus", Count, "NVIDIA GPUs, which the case finds in CUDA_VISIBLE_DEVICES.").or("0"),
+    key("compute_capability", Number, "The least that the first GPU must have, such as 8.0. An older one skips the case."),
     key("cores", Positive, "Its share of -j, for all ranks together. Default: launch.ranks, or 1."),
     key("exclusive", OrTemplate(&Flag), "No other case uses its GPUs or, if it has none, runs beside it. Default: true with [power], [search], [[compare]] or a performance metric that is not portable."),
     key("programs", List(&Text), "Programs that must exist."),

@@ -172,6 +172,10 @@ impl<'m> Planner<'_, 'm> {
             if case.skip.is_some() && fallback.is_some() {
                 unmet.push(case);
             } else if is_kept {
+                // With no fallback, which would take the case off a GPU that its sweep still uses.
+                if case.skip.is_none() {
+                    case.skip = self.platform.outdated_gpu(&case)?;
+                }
                 case.fallback.take_if(|_| case.skip.is_some());
                 self.cases.push(case);
             }

@@ -14,6 +14,8 @@ use crate::paths::{command_line, program_from, shown};
 /// The questions that planning asks of the machine.
 pub trait Host {
     fn gpu_count(&mut self) -> Result<usize>;
+    /// That of the first GPU that `gpu_count` has found, such as 7.5, if the driver says.
+    fn compute_capability(&self) -> Option<f64>;
     fn has_program(&mut self, program: &str) -> bool;
     fn succeeds(&mut self, command: &Invocation, cwd: &Path) -> bool;
     /// The UUIDs of the GPUs that `gpu_count` has found.
@@ -28,6 +30,10 @@ pub trait Host {
 pub trait Platform {
     /// The first need of the case that is not met, in words.
     fn unmet(&mut self, case: &Case) -> Result<Option<String>>;
+    /// Why the GPU is too old for a case whose other needs are met. A site does not list its cards.
+    fn outdated_gpu(&self, _: &Case) -> Result<Option<String>> {
+        Ok(None)
+    }
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>>;
     fn runtime_for(&mut self, request: &Request) -> Arc<Runtime>;
 }
@@ -35,6 +41,17 @@ pub trait Platform {
 impl<H: Host> Platform for H {
     fn unmet(&mut self, case: &Case) -> Result<Option<String>> {
         Ok(all_unmet(case, self, Probing::IfAllElseIsMet)?.into_iter().next())
+    }
+
+    fn outdated_gpu(&self, case: &Case) -> Result<Option<String>> {
+        let (needs, found) = (&case.spec().needs, self.compute_capability());
+        let (Some(wanted), Some(found), 1..) = (&needs.compute_capability, found, case.demand.gpus)
+        else {
+            return Ok(None);
+        };
+        let wanted = wanted.get(&case.scope()?)?;
+        Ok((found < wanted)
+            .then(|| format!("compute capability {wanted:.1} needed, {found:.1} found")))
     }
 
     fn launcher_for(&mut self, manifest: &Manifest) -> Option<Arc<Launcher>> {
@@ -60,6 +77,7 @@ impl Demand {
         for templates in [&needs.programs, &needs.files, &needs.succeeds] {
             Template::words(templates, scope)?;
         }
+        Setting::get_optional(&needs.compute_capability, scope)?;
         let is_timed = is_timed || !spec.compare.is_empty();
         let ranks = Setting::get_optional(&spec.ranks, scope)?;
         let cores = Setting::get_optional(&needs.cores, scope)?.or(ranks);

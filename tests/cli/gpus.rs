@@ -145,3 +145,45 @@ fn timed_cases_get_the_model_that_the_machine_is_named_after() {
     assert_eq!(seeing("0,1", " -p gpus=2").outputs(), ["GPU-0,GPU-1\n"; 2]);
     assert_eq!(on_slices(&project, None, "m.toml -j2 --format json").outputs(), ["MIG-0\n"; 2]);
 }
+
+#[test]
+fn a_gpu_that_is_too_old_skips_a_case_and_no_gpu_still_falls_back() {
+    let rest = "params.least = [7, 8.6, 8.9]\nprofile.cpu.needs.gpus = 0\n\
+        needs = { gpus = 1, compute_capability = '{{ least }}', otherwise = 'cpu' }";
+    let project = Project::running("true", rest);
+    let run = |arguments, gpus| {
+        let mut command = with_two_gpus(&project, arguments);
+        Run::of(command.env("CAPABILITY", "86").env("CUDA_VISIBLE_DEVICES", gpus)).exits(0)
+    };
+    assert_eq!(run("m.toml --format json", "0").each("status"), ["passed", "passed", "skipped"]);
+    run("m.toml", "0").reports("compute capability 8.9 needed, 8.6 found");
+    assert_eq!(run("m.toml --format json", "").each("status"), ["passed"; 3]);
+    project.edit("m.toml", "{{ least }}", "sm_{{ least }}");
+    project.run().is_refused("but this gives");
+}
+
+#[test]
+fn the_shipped_cases_in_tf32_or_bf16_and_no_others_are_skipped_before_ampere() {
+    let project = Project::new();
+    project.shell(&format!("cp -r '{}/manifests' .", env!("CARGO_MANIFEST_DIR"))).exits(0);
+    let skipped = |arguments: &str, card| {
+        let mut list = with_two_gpus(&project, &format!("list manifests/{arguments}"));
+        let listed = Run::of(list.env("CAPABILITY", card)).exits(0).stdout;
+        listed.matches("compute capability 8.0 needed").count()
+    };
+    for (arguments, count) in [
+        ("single_gpu/densenet_correctness.toml", 2),
+        ("single_gpu/densenet_correctness.toml -p precision=f32", 0),
+        ("single_gpu/densenet_k12_b32_ooo.toml", 0),
+        ("accelerators/microkernels/relu.toml", 1),
+        ("accelerators/microkernels/gemm.toml -p precisions=f32,f16", 0),
+        ("accelerators/sciml/uno_train.toml", 0),
+        ("accelerators/sciml/uno_train.toml -p precision=bf16", 1),
+        ("remoting/gpt2.toml -p precision=tf32 -p link=local", 2),
+        ("peers/kernels_xrun.toml", 4),
+        ("peers/models_xrun.toml", 6),
+        ("peers/remoting_xrun.toml", 3),
+    ] {
+        assert_eq!([skipped(arguments, "75"), skipped(arguments, "80")], [count, 0], "{arguments}");
+    }
+}

@@ -236,6 +236,7 @@ fn read_setup(node: &Node, params: &Params) -> Result<RunSpec> {
 
 pub struct Needs {
     pub gpus: Setting<usize>,
+    pub compute_capability: Option<Setting<f64>>,
     pub cores: Option<Setting<NonZeroUsize>>,
     pub exclusive: Option<Setting<bool>>,
     pub programs: Vec<Template>,
@@ -249,6 +250,7 @@ impl Needs {
         let profile = |node| reference(node, "profile", profiles);
         Ok(Self {
             gpus: fields.get("gpus")?,
+            compute_capability: fields.optional("compute_capability")?,
             cores: fields.optional("cores")?,
             exclusive: fields.optional("exclusive")?,
             programs: fields.list("programs")?,

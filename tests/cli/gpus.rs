@@ -159,7 +159,7 @@ fn a_gpu_that_is_too_old_skips_a_case_and_no_gpu_still_falls_back() {
     run("m.toml", "0").reports("compute capability 8.9 needed, 8.6 found");
     assert_eq!(run("m.toml --format json", "").each("status"), ["passed"; 3]);
     project.edit("m.toml", "{{ least }}", "sm_{{ least }}");
-    project.run().is_refused("but this gives");
+    project.run().refuses("but this gives");
 }
 
 #[test]

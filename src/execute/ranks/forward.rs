@@ -4,19 +4,17 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::mem::MaybeUninit;
-use std::net::Shutdown;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, exit};
 use std::ptr::null_mut;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::OnceLock;
 
 use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{self as sys, Pid, Resource, Rlimit, WaitOptions};
+use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal, WaitOptions};
 
 use super::{frame, shortcut};
 
@@ -24,6 +22,8 @@ use super::{frame, shortcut};
 const RANKS_SIGNALS: [i32; 7] = [SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 /// So many reads empty the fullest pipe or terminal.
 const LAST_READS: usize = 64;
+
+static RANK: OnceLock<Pid> = OnceLock::new();
 
 /// Runs `words` as the rank that one of `rank_variables` names. Call it before starting any thread.
 pub fn forward_rank(rank_variables: &str, words: &[OsString]) -> ! {
@@ -48,7 +48,8 @@ fn launchers_pipe() -> Option<File> {
 
 fn run(rank: u32, way_out: File, command: &mut Command) -> io::Result<ExitStatus> {
     for signal in RANKS_SIGNALS {
-        signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
+        // SAFETY: the handler takes no lock, and makes only a system call.
+        unsafe { signal_hook::low_level::register(signal, move || signal_own_group(signal)) }?;
     }
     // Open MPI gives a rank a terminal, on which C and Python print each line at once.
     let (stdout, ranks_stdout) = if io::stdout().is_terminal() { terminal()? } else { pipe()? };
@@ -69,13 +70,23 @@ fn run(rank: u32, way_out: File, command: &mut Command) -> io::Result<ExitStatus
     let child = command.stdout(ranks_stdout).stderr(ranks_stderr).spawn();
     // The command holds the streams open.
     *command = Command::new("");
-    let status = child?.wait()?;
+    let mut child = child?;
+    let _ = RANK.set(Pid::from_child(&child));
+    let _ = copier.write_all(&child.id().to_ne_bytes());
+    let status = child.wait()?;
     // Slurm kills what is left once this process ends, so the copier has to catch up first.
-    let _ = copier.shutdown(Shutdown::Write);
+    let _ = copier.write_all(&[0]);
     if copier.read_exact(&mut [0]).is_err() {
         sys::wait(WaitOptions::empty())?;
     }
     Ok(status)
+}
+
+/// A rank such as `timeout` makes a process group of its own, which the launcher does not know of.
+fn signal_own_group(signal: i32) {
+    if let Some((rank, signal)) = RANK.get().zip(Signal::from_named_raw(signal)) {
+        let _ = sys::kill_process_group(*rank, signal);
+    }
 }
 
 struct Streams {
@@ -85,11 +96,21 @@ struct Streams {
 }
 
 impl Streams {
-    /// Until they are closed. If something holds them open after the rank has ended, which `parent`
-    /// tells, a byte in reply says that all of the rank's own output has been sent.
+    /// Until they are closed. `parent` sends the rank's pid, and a byte once it has ended. If something
+    /// then holds them open, a byte in reply says that all of the rank's own output has been sent.
     fn copy(&mut self, mut parent: UnixStream) -> io::Result<()> {
+        let mut pid = [0; 4];
+        let rank = parent.read_exact(&mut pid).ok().and(Pid::from_raw(i32::from_ne_bytes(pid)));
         while !self.open.is_empty() && !self.wait(Some(&parent)) {
             self.send_what_is_there()?;
+        }
+        if let Some(rank) = rank
+            && !self.open.is_empty()
+            && parent.read_exact(&mut [0]).is_err()
+        {
+            // The launcher has killed the parent, which it takes for the rank.
+            let _ = sys::kill_process_group(rank, Signal::KILL);
+            let _ = sys::kill_process(rank, Signal::KILL);
         }
         for _ in 0..LAST_READS {
             self.send_what_is_there()?;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::mem::{replace, take};
+use std::path::PathBuf;
 
-use memchr::{memchr_iter, memmem, memrchr};
+use memchr::{memchr_iter, memmem, memrchr2};
 
 use super::frame;
 use crate::execute::capture::Log;
@@ -38,6 +39,32 @@ struct Held {
     bytes: Vec<u8>,
     /// So many of them are in the log.
     logged: usize,
+    /// So many bytes at the end of the own file are not in the log, as their line has yet to end.
+    spilled: u64,
+}
+
+impl Held {
+    /// Brings the log up to this place in `bytes`.
+    fn log_to(&mut self, end: usize, source: Source, log: &mut Log) -> io::Result<()> {
+        if self.spilled > 0 {
+            let (mut own, count) = (File::open(own_file(source, log))?, take(&mut self.spilled));
+            own.seek(SeekFrom::End(-(count as i64)))?;
+            io::copy(&mut own.take(count), &mut log.file)?;
+        }
+        log.file.write_all(&self.bytes[replace(&mut self.logged, end)..end])
+    }
+
+    /// Moves `bytes` to the source's own file.
+    fn save(&mut self, source: Source, log: &Log) -> io::Result<()> {
+        if self.bytes.is_empty() {
+            return Ok(());
+        }
+        let path = own_file(source, log);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        File::options().create(true).append(true).open(path)?.write_all(&self.bytes)?;
+        self.spilled += (take(&mut self.bytes).len() - take(&mut self.logged)) as u64;
+        Ok(())
+    }
 }
 
 impl Sorter {
@@ -73,34 +100,30 @@ impl Sorter {
     /// Logs the lines that the piece completes.
     pub fn store(&mut self, piece: Piece, logs: &mut [Log]) -> io::Result<()> {
         let (held, log) = (self.held.entry(piece.source).or_default(), &mut logs[piece.source.1]);
-        let whole = memrchr(b'\n', &piece.bytes).map(|last| held.bytes.len() + last + 1);
+        // A progress bar ends its lines with a return. The very last may be half of a CRLF.
+        let start = held.bytes.len().saturating_sub(1).max(held.logged);
         held.bytes.extend(piece.bytes);
-        if let Some(whole) = whole {
-            let start = std::mem::replace(&mut held.logged, whole);
-            log.file.write_all(&held.bytes[start..whole])?;
+        let fresh = &held.bytes[start..];
+        if let Some(last) = memrchr2(b'\n', b'\r', fresh.strip_suffix(b"\r").unwrap_or(fresh)) {
+            held.log_to(start + last + 1, piece.source, log)?;
         }
-        if held.logged >= BATCH {
-            append(&own_file(piece.source, log), &held.bytes[..held.logged])?;
-            held.bytes.drain(..std::mem::take(&mut held.logged));
-        }
-        Ok(())
+        if held.bytes.len() >= BATCH { held.save(piece.source, log) } else { Ok(()) }
     }
 
     /// Logs the lines that never ended, one below the other, and completes the ranks' files.
     pub fn finish(mut self, logs: &mut [Log]) -> io::Result<()> {
-        for (stream, bytes) in std::mem::take(&mut self.unread).into_iter().enumerate() {
+        for (stream, bytes) in take(&mut self.unread).into_iter().enumerate() {
             self.store(Piece { source: launcher(stream), bytes }, logs)?;
         }
         let mut is_open = [false; 2];
-        for (source @ (_, stream), held) in self.held {
-            let (log, rest) = (&mut logs[stream], &held.bytes[held.logged..]);
-            if !rest.is_empty() && std::mem::replace(&mut is_open[stream], true) {
+        for (source @ (_, stream), mut held) in self.held {
+            let (log, end) = (&mut logs[stream], held.bytes.len());
+            let has_rest = held.spilled > 0 || held.logged < end;
+            if has_rest && replace(&mut is_open[stream], true) {
                 log.file.write_all(b"\n")?;
             }
-            log.file.write_all(rest)?;
-            if !held.bytes.is_empty() {
-                append(&own_file(source, log), &held.bytes)?;
-            }
+            held.log_to(end, source, log)?;
+            held.save(source, log)?;
         }
         Ok(())
     }
@@ -116,9 +139,4 @@ fn own_file((rank, _): Source, log: &Log) -> PathBuf {
     let name = rank.map_or("launcher".to_owned(), |rank| rank.to_string());
     let file = log.path.with_file_name(FOLDER).join(name);
     file.with_extension(log.path.file_name().unwrap_or_default())
-}
-
-fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::options().create(true).append(true).open(path)?.write_all(bytes)
 }

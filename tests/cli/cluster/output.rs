@@ -82,7 +82,7 @@ fn floods_of_long_lines_and_of_any_bytes_arrive_as_they_were_printed() {
         let mut bytes = Vec::new();
         while bytes.len() < 1 << 20 {
             let length = 1 << random.usize(..17);
-            bytes.extend((0..length).map(|_| random.u8(..)).filter(|byte| *byte != b'\n'));
+            bytes.extend((0..length).map(|_| random.u8(..)).filter(|byte| !b"\r\n".contains(byte)));
             bytes.push(b'\n');
         }
         bytes
@@ -197,4 +197,38 @@ fn a_launcher_that_damages_the_output_fails_the_case_unless_it_was_asked_to_labe
     project.run().fails_with("lost output, as the launcher cut up what the ranks sent");
     project.write("xrun.toml", "launcher = ['./start', '-l']");
     project.run().exits(0);
+}
+
+/// A launcher of one rank, which is `$rank` to the lines of `then`, and leads a process group.
+fn launching(script: &str, then: &str) -> Project {
+    let project = Project::running(&format!("{PRELUDE}{script}"), "launch.ranks = 1");
+    let start = format!(
+        r#"test "$1" = --version && echo HYDRA && exit; shift 2
+           {PRELUDE} PMI_RANK=0 setsid "$@" & rank=$!
+           {then}"#
+    );
+    project.write_program("start", &start);
+    project.and("xrun.toml", "launcher = './start'").and_run("timeout = '20s'")
+}
+
+#[test]
+fn a_progress_bar_and_an_endless_line_reach_the_disk_while_the_rank_runs() {
+    let script = r#"printf '\r10%%\r20%%'; until grep -q 10% {{ dir }}/stdout; do sleep 0.02; done
+        head -c 300000 /dev/zero; after {{ dir }}/run.ranks/0.stdout; echo
+        head -c 200000 /dev/zero"#;
+    let project = launching(script, "wait $rank");
+    let case = project.xrun("m.toml --format json").exits(0).cases().remove(0);
+    let printed = [&b"\r10%\r20%"[..], &vec![0; 300_000], b"\n", &vec![0; 200_000]].concat();
+    assert!(file_of(&case, "stdout") == printed);
+    assert!(file_of(&case, "run.ranks/0.stdout") == printed);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_launchers_signals_reach_a_rank_that_makes_its_own_process_group() {
+    let script = r#"exec setsid sh -c 'trap "echo heard; touch heard" USR1
+        echo $$ > pid; touch up; while :; do sleep 0.02; done'"#;
+    let then = r#"after up; until test -e heard; do kill -USR1 -$rank; sleep 0.1; done
+        kill -KILL -$rank; while grep -qs '^State:.[^Z]' /proc/$(cat pid)/status; do sleep 0.02; done"#;
+    assert!(launching(script, then).outputs("m.toml")[0].starts_with("heard\n"));
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::pool::Lease;
-use super::program::{StartFailure, find_on_path, has_crlf};
+use super::program::{StartFailure, find_on_path, has_bad_shebang};
 use super::{containers, linux, locks};
 use crate::paths::shown;
 use crate::plan::{Invocation, Occasion, Recipe};
@@ -92,7 +92,7 @@ fn search_path(recipe: &Recipe) -> String {
 /// Fails as starting the program directly would.
 fn could_start(recipe: &Recipe, program: &Path) -> io::Result<()> {
     match find_on_path(search_path(recipe).as_ref(), &recipe.cwd, program) {
-        Some((path, _)) if recipe.cwd.is_dir() && !has_crlf(&path) => Ok(()),
+        Some((path, _)) if recipe.cwd.is_dir() && !has_bad_shebang(&path, &recipe.cwd) => Ok(()),
         None if program.is_absolute() && program.exists() => {
             Err(io::ErrorKind::PermissionDenied.into())
         }

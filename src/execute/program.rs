@@ -40,7 +40,20 @@ impl StartFailure {
     }
 }
 
-pub(super) fn has_crlf(script: &Path) -> bool {
-    let first_line = File::open(script).map(|file| BufReader::new(file).split(b'\n').next());
-    matches!(first_line, Ok(Some(Ok(line))) if line.starts_with(b"#!") && line.ends_with(b"\r"))
+fn has_crlf(script: &Path) -> bool {
+    shebang(script).is_some_and(|line| line.ends_with('\r'))
+}
+
+/// Whether the system would refuse the script for its `#!` line.
+pub(super) fn has_bad_shebang(script: &Path, cwd: &Path) -> bool {
+    let is_missing = |line: String| {
+        line.split_whitespace().next().is_some_and(|interpreter| !cwd.join(interpreter).exists())
+    };
+    has_crlf(script) || shebang(script).is_some_and(is_missing)
+}
+
+/// What follows `#!` on the first line.
+fn shebang(script: &Path) -> Option<String> {
+    let line = BufReader::new(File::open(script).ok()?).split(b'\n').next()?.ok()?;
+    String::from_utf8(line.strip_prefix(b"#!")?.to_vec()).ok()
 }

@@ -41,6 +41,8 @@ pub const HOST_FILES: [&str; 4] = ["f", "hostfile", "machinefile", "default-host
 const OUTPUT_OPTIONS: &str = "l label tag-output timestamp-output prepend-rank prepend-pattern \
     prepend-timestamp xml xml-file o output output-filename output-directory outfile-pattern e error \
     errfile-pattern merge-stderr-to-stdout xterm pty gdb multi-prog";
+/// The options by which it copies the first word of the ranks' command to the nodes.
+const COPYING_OPTIONS: [&str; 2] = ["bcast", "preload-binary"];
 /// The variables that do the same.
 const OUTPUT_VARIABLES: [&str; 6] = [
     "OMPI_MCA_orte_tag_output",
@@ -71,6 +73,19 @@ pub struct Launch {
     pub cores_per_rank: usize,
 }
 
+/// What a command line is made for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// With what goes between the launcher and each rank.
+    Run {
+        forwarder: &'a [OsString],
+    },
+    Show,
+    /// Telling whether a stored result still holds. Its hash was taken without the flags that only
+    /// carry xrun's environment to the ranks, as the first release had none.
+    Identify,
+}
+
 impl Launcher {
     /// Stands for one that has not been found, so that a command can still be shown.
     pub fn assumed(words: Words) -> Self {
@@ -84,10 +99,11 @@ impl Launcher {
         self.is_given(&HOST_LISTS) || self.is_given(&HOST_FILES)
     }
 
-    /// Whether the user has said what is to become of the ranks' output. `variables` are the case's.
-    pub fn shapes_output(&self, variables: &[&str]) -> bool {
+    /// Whether the user's settings leave no place for a forwarder. `variables` are the case's.
+    pub fn needs_bare_ranks(&self, variables: &[&str]) -> bool {
         let is_set = |name| variables.contains(name) || std::env::var_os(name).is_some();
         self.is_given(&Vec::from_iter(OUTPUT_OPTIONS.split(' ')))
+            || self.is_given(&COPYING_OPTIONS)
             || OUTPUT_VARIABLES.iter().any(is_set)
     }
 
@@ -101,24 +117,30 @@ impl Launcher {
 
     /// Whether the user's own flags have one of these options, with one dash or two.
     fn is_given(&self, options: &[&str]) -> bool {
-        let flags = self.words.flags.iter().filter(|flag| flag.starts_with('-'));
-        let mut names = flags.filter_map(|flag| flag.trim_start_matches('-').split('=').next());
+        let mut names =
+            self.words.flags.iter().filter_map(|flag| match flag.strip_prefix('-')? {
+                // srun joins a letter to its value, as in `-c4`.
+                short if self.kind == LauncherKind::Srun && !short.starts_with('-') => {
+                    short.get(..1)
+                }
+                long => long.trim_start_matches('-').split('=').next(),
+            });
         names.any(|name| options.contains(&name))
     }
 }
 
 impl Launch {
     /// The command line that runs `command` in every rank, with `variables` set on every node.
-    /// Podman and Docker hand a rank none of the launcher's open files. `forwarder` goes between the
-    /// launcher and each rank.
+    /// Podman and Docker hand a rank none of the launcher's open files.
     pub fn wrap<'a>(
         &self,
         command: Vec<OsString>,
         variables: impl Iterator<Item = &'a str>,
         loses_open_files: bool,
-        forwarder: &[OsString],
+        purpose: Purpose,
     ) -> Vec<OsString> {
         let (launcher, mut variables) = (&self.launcher, Vec::from_iter(variables));
+        let carries_environment = !matches!(purpose, Purpose::Identify);
         let mut words = vec![launcher.words.program.clone()];
         words.extend(launcher.words.flags.iter().cloned());
         let mut unless_given = |options: &[&str], flags: &[&str]| {
@@ -138,16 +160,18 @@ impl Launch {
                 // The others pass the whole environment on. Over ssh, CUDA's libraries need this one.
                 let libraries = "LD_LIBRARY_PATH";
                 let is_wanted = launcher.names_hosts() && std::env::var_os(libraries).is_some();
-                if is_wanted && !variables.contains(&libraries) {
+                if carries_environment && is_wanted && !variables.contains(&libraries) {
                     variables.push(libraries);
                 }
                 words.extend(variables.iter().flat_map(|name| ["-x", name].map(str::to_owned)));
             }
             LauncherKind::Srun => {
                 // Otherwise the other ranks wait for one that has failed until the timeout.
-                unless_given(&["kill-on-bad-exit", "K", "K0", "K1"], &["--kill-on-bad-exit=1"]);
+                unless_given(&["kill-on-bad-exit", "K"], &["--kill-on-bad-exit=1"]);
                 // It would otherwise take over sbatch's `--export=NONE`, and drop `run.env`.
-                unless_given(&["export"], &["--export=ALL"]);
+                if carries_environment {
+                    unless_given(&["export"], &["--export=ALL"]);
+                }
                 // Since Slurm 22.05 a step does not take this over from its job.
                 let cores = format!("--cpus-per-task={}", self.cores_per_rank);
                 unless_given(&["cpus-per-task", "c"], &[&cores]);
@@ -161,7 +185,9 @@ impl Launch {
         }
         words.extend(["-n".to_owned(), self.ranks.to_string()]);
         let mut words = Vec::from_iter(words.into_iter().map(OsString::from));
-        words.extend_from_slice(forwarder);
+        if let Purpose::Run { forwarder } = purpose {
+            words.extend_from_slice(forwarder);
+        }
         if launcher.kind.is_hydra() {
             // It gives every rank but the first a stdin that never ends.
             words.extend(["/bin/sh", "-c", r#"exec "$0" "$@" </dev/null"#].map(OsString::from));
@@ -173,5 +199,22 @@ impl Launch {
     pub fn objection(&self, args: &[String]) -> Option<&'static str> {
         (self.launcher.kind != LauncherKind::Other && args.iter().any(|argument| argument == ":"))
             .then_some("the launcher would take the argument `:` for the start of another program; pass it from a script")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Else `--resume` would cancel that release's jobs, and make its results again.
+    #[test]
+    fn srun_is_identified_by_the_words_of_the_first_release() {
+        let launcher = Launcher::assumed(Words { program: "srun".to_owned(), flags: Vec::new() });
+        let launch = Launch { launcher: Arc::new(launcher), ranks: 2, cores_per_rank: 3 };
+        let words = launch.wrap(vec!["train".into()], [].into_iter(), false, Purpose::Identify);
+        assert_eq!(
+            words,
+            ["srun", "--kill-on-bad-exit=1", "--cpus-per-task=3", "-n", "2", "train"]
+        );
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::checks::Checks;
 use super::container::{Container, Occasion};
 use super::glob::Glob;
-use super::launch::Launch;
+use super::launch::{Launch, Purpose};
 use super::service::{self, Service};
 use crate::manifest::{
     ExpectedExit, Limits, Manifest, Program, Result, RunSpec, SOME_PORT, Scope, Spec, Template,
@@ -150,6 +150,16 @@ impl<'m> Recipe<'m> {
         occasion: &Occasion,
         forwarder: &[OsString],
     ) -> Invocation {
+        self.invocation_for(Purpose::Run { forwarder }, program, added, occasion)
+    }
+
+    fn invocation_for(
+        &self,
+        purpose: Purpose,
+        program: &Path,
+        added: &[(String, String)],
+        occasion: &Occasion,
+    ) -> Invocation {
         let words = std::iter::once(program.into()).chain(self.args.iter().map(OsString::from));
         let env = self.env.iter().map(|(name, value)| ((*name).to_owned(), value.clone()));
         let mut invocation = Invocation { env: env.collect(), words: words.collect() };
@@ -161,19 +171,28 @@ impl<'m> Recipe<'m> {
         }
         if let Some(launch) = &self.launch {
             let names = invocation.env.iter().map(|(name, _)| name.as_str());
-            invocation.words = launch.wrap(invocation.words, names, self.is_under_oci(), forwarder);
+            invocation.words = launch.wrap(invocation.words, names, self.is_under_oci(), purpose);
         }
         invocation
     }
 
     /// The command as one would type it into a shell.
     pub fn command_line(&self) -> String {
+        self.line_for(Purpose::Show)
+    }
+
+    /// The command as `--resume` compares it.
+    pub fn identity(&self) -> String {
+        self.line_for(Purpose::Identify)
+    }
+
+    fn line_for(&self, purpose: Purpose) -> String {
         let program = match &self.program {
             Program::App(app) if self.container.is_some() => &format!("<{app}>"),
             Program::App(program) | Program::Command(program) => program,
         };
         let Invocation { env, words } =
-            self.invocation(program.as_ref(), &[], &Occasion::planned(), &[]);
+            self.invocation_for(purpose, program.as_ref(), &[], &Occasion::planned());
         let env = env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
         let words = words.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
         Vec::from_iter(env.chain(words)).join(" ")

@@ -55,7 +55,7 @@ impl Environment<'_> {
             self.site.map(|site| (&site.name, &site.partition, &site.setup)),
             (case.demand.cores, case.demand.gpus, case.is_pinned),
             case.runtime.as_ref().map(|runtime| &runtime.image_id),
-            is_wrapped.then(|| recipe.command_line()),
+            is_wrapped.then(|| recipe.identity()),
         ]);
         Platform {
             machine: hash_of_text(&machine.to_string()),

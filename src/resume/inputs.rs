@@ -34,7 +34,7 @@ impl Snapshot {
         for recipe in recipes.iter().flat_map(Recipe::all_programs) {
             commands
                 .extend(recipe.files.iter().map(|(path, content)| [text(path), content.clone()]));
-            commands.push([recipe.command_line(), text(&recipe.cwd)]);
+            commands.push([recipe.identity(), text(&recipe.cwd)]);
             let started = apps.locate(case.manifest(), &recipe.program).ok();
             let program = started.as_ref().and_then(|program| hashes.program(recipe, program));
             files.extend(program.map(|program| (program.path, program.sha256)));

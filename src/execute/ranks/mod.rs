@@ -27,7 +27,7 @@ pub(super) fn forwarder(recipe: &Recipe) -> Vec<OsString> {
     let xrun = std::env::current_exe().ok().filter(|path| path.exists());
     let own_variables = Vec::from_iter(recipe.env.iter().map(|(name, _)| *name));
     let (Some(xrun), Some(rank_variables), false) =
-        (xrun, launcher.kind.rank_variables(), launcher.shapes_output(&own_variables))
+        (xrun, launcher.kind.rank_variables(), launcher.needs_bare_ranks(&own_variables))
     else {
         return Vec::new();
     };

@@ -61,15 +61,28 @@ fn a_case_takes_a_core_for_each_rank() {
 #[test]
 fn a_program_that_cannot_start_is_not_taken_for_one_that_failed_as_expected() {
     let project = Project::with(
-        "params.program = ['no-such-program', './absent', './m.toml']\nlaunch.ranks = 2
+        "params.program = ['no-such-program', './absent', './m.toml', './script']\nlaunch.ranks = 2
          run = { command = '{{ program }}', exit = 'nonzero' }",
     );
     project.write("xrun.toml", "launcher = 'false'");
+    project.write_program("script", "");
+    project.write("script", "#!/no/such/shell\n");
     project
         .run()
         .fails_with("cannot run no-such-program: it is not on PATH")
         .reports("cannot run absent: there is no such file")
+        .reports("cannot run script: the interpreter on its #! line is missing")
         .reports("cannot run m.toml: it is not executable");
+}
+
+#[test]
+fn sruns_short_options_count_with_their_values_joined_on() {
+    let project = Project::with("launch.ranks = 2\nrun.command = 'true'");
+    project.write_program("start", r#"test "$1" = --version && echo slurm 24 || echo "$@""#);
+    project.write("xrun.toml", "launcher = ['./start', '-c4', '-K0', '-olog']");
+    assert_eq!(project.outputs("m.toml"), ["-c4 -K0 -olog --export=ALL -n 2 true\n"]);
+    project.write("xrun.toml", "launcher = ['./start', '--bcast']");
+    assert!(project.outputs("m.toml")[0].ends_with(" -n 2 true\n"));
 }
 
 #[test]

@@ -20,6 +20,8 @@ const SECOND: Duration = Duration::from_secs(1);
 pub struct SubmittedJob<T> {
     pub address: JobAddress,
     pub id: String,
+    /// See [`slurm::Resources::has_second_chance`].
+    has_second_chance: Option<bool>,
     /// A listing from before this says nothing about the job.
     since: Instant,
     ended: Option<Instant>,
@@ -59,8 +61,16 @@ pub struct Poller<'a> {
 }
 
 impl<T> SubmittedJob<T> {
-    pub fn new(address: JobAddress, id: String) -> Self {
-        Self { address, id, since: Instant::now(), ended: None, stuck: None, reply: None }
+    pub fn new(address: JobAddress, id: String, has_second_chance: Option<bool>) -> Self {
+        Self {
+            address,
+            id,
+            has_second_chance,
+            since: Instant::now(),
+            ended: None,
+            stuck: None,
+            reply: None,
+        }
     }
 
     pub fn state<'l>(&self, listing: &'l Listing) -> Option<&'l State> {
@@ -165,7 +175,7 @@ impl<'a> Poller<'a> {
         let unseen = || format!("the nodes must be able to write to {}; {advice}", shown(folder));
         let reason = match state {
             Some(State::Pending { reason, outlook }) => {
-                if self.will_start(&job.id, &reason, outlook) {
+                if self.will_start(job, &reason, outlook) {
                     return None;
                 }
                 // An administrator may be at work, or Slurm may not have tried all partitions yet.
@@ -200,13 +210,15 @@ impl<'a> Poller<'a> {
     }
 
     /// Whether a pending job may start as it is. Tells the user what it waits for.
-    fn will_start(&mut self, id: &str, reason: &str, outlook: Outlook) -> bool {
-        let has_list = self.site.partition.as_ref().is_some_and(|names| names.contains(','));
+    fn will_start<T>(&mut self, job: &SubmittedJob<T>, reason: &str, outlook: Outlook) -> bool {
+        let id = &job.id;
         let news = match outlook {
             Outlook::Queued if reason == "None" => return true,
             Outlook::Queued => format!("is pending ({reason})"),
             Outlook::Held => format!("is held ({reason}), and waits for `scontrol release`"),
-            Outlook::Unfit { has_other_partitions } if has_other_partitions || has_list => {
+            Outlook::Unfit { has_other_partitions }
+                if job.has_second_chance.unwrap_or(has_other_partitions) =>
+            {
                 format!("cannot start in one of its partitions ({reason}), and waits for another")
             }
             Outlook::Unfit { .. } | Outlook::Stuck => {

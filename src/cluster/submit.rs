@@ -180,6 +180,19 @@ impl<'m> Cluster<'m> {
         submitter.submit(&submission, say)
     }
 
+    pub(super) fn follow<T>(
+        &self,
+        address: JobAddress,
+        id: String,
+        resources: Resources,
+    ) -> SubmittedJob<T> {
+        SubmittedJob::new(
+            address,
+            id,
+            resources.has_second_chance(self.site, &self.site_info.partition),
+        )
+    }
+
     /// Submits one job and waits for its reply. No later run would pick it up, so any signal cancels it.
     fn run_job<T: DeserializeOwned>(
         &self,
@@ -201,7 +214,7 @@ impl<'m> Cluster<'m> {
             }
         };
         say(format_args!("{purpose}: job {id}"));
-        let (mut job, mut poller) = (SubmittedJob::new(address, id), Poller::new(self.site));
+        let (mut job, mut poller) = (self.follow(address, id, resources), Poller::new(self.site));
         while !signals::interrupted() {
             poller.next_round();
             let result = poller.check(&mut job, |_| true);

@@ -4,6 +4,7 @@ use std::io;
 use std::process::Output;
 use std::time::{Duration, Instant};
 
+use regex::regex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::environment;
@@ -82,7 +83,10 @@ impl SlurmError {
     pub fn obstacle(&self) -> Option<Obstacle> {
         let Self::Refused(_, said) = self else { return None };
         let found = OBSTACLES.iter().find(|(_, words)| words.iter().any(|it| said.contains(it)));
-        found.map(|(obstacle, _)| *obstacle)
+        // Most often a line before this one names the limit. If none does, it may be any.
+        let is_unnamed = said.contains("(job submit limit,")
+            && !regex!(r"(?-u)error: (QOS|Assoc|Max)[A-Z]").is_match(said);
+        found.map(|(obstacle, _)| *obstacle).or(is_unnamed.then_some(Obstacle::OwnLimit))
     }
 }
 

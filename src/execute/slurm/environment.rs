@@ -9,9 +9,21 @@ const OTHER_COMMANDS: [&str; 3] = ["SQUEUE_", "SCANCEL_", "SINFO_"];
 /// The options that a site's `flags` may not give either, unless xrun's own override them.
 const RESERVED: [&str; 3] = ["SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR"];
 
-/// srun dies of another job's CPU mask, or of two kinds of memory request. These go even without
-/// `SLURM_JOB_ID`, which people unset to submit from a job.
-const RESOURCES: [&str; 2] = ["SLURM_CPU_BIND", "SLURM_MEM_"];
+/// srun would take another job's request for its own, and dies of its CPU mask or its memory.
+const RESOURCES: [&str; 8] = [
+    "SLURM_CPU_BIND",
+    "SLURM_MEM_",
+    "SLURM_NTASKS",
+    "SLURM_NPROCS",
+    "SLURM_NNODES",
+    "SLURM_CPUS_",
+    "SLURM_GPUS",
+    "SLURM_TRES_",
+];
+
+/// Any of these shows an allocation. People unset the first alone to submit from one.
+const SIGNS: [&str; 5] =
+    ["SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURM_STEP_ID"];
 
 /// What Slurm tells a job or a step about itself. A new job overwrites only some of it.
 const ALLOCATION: [&str; 11] = [
@@ -37,7 +49,7 @@ pub(super) fn for_commands() -> HashMap<OsString, OsString> {
     if let Some(clusters) = variables.remove(OsStr::new("SBATCH_CLUSTERS")) {
         variables.entry("SLURM_CLUSTERS".into()).or_insert(clusters);
     }
-    let is_in_job = variables.contains_key(OsStr::new("SLURM_JOB_ID"));
+    let is_in_job = SIGNS.iter().any(|name| variables.contains_key(OsStr::new(name)));
     variables.retain(|name, _| {
         let name = name.to_string_lossy();
         let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));

@@ -40,13 +40,17 @@ impl Resources {
             Some(kind) => format!("{kind}:{count}"),
             None => count.to_string(),
         };
-        let is_even = |nodes: &usize| {
-            tasks.is_multiple_of(*nodes)
-                && gpus.is_multiple_of(*nodes)
-                && partition.has_nodes(*nodes, gpus / nodes, 0)
+        let most = if is_placed { 1 } else { tasks.min(gpus) };
+        let even = |cores_per_task: usize| {
+            let mut divisors =
+                (1..=most).filter(|it| tasks.is_multiple_of(*it) && gpus.is_multiple_of(*it));
+            divisors.find(|nodes| {
+                let cores = (tasks / nodes).saturating_mul(cores_per_task);
+                partition.has_nodes(*nodes, gpus / nodes, cores)
+            })
         };
-        let even = (2..=tasks.min(gpus)).find(is_even).filter(|_| !is_placed);
-        match (gpus <= partition.gpus_per_node).then_some(1).or(even) {
+        let one = (gpus <= partition.gpus_per_node).then_some(1);
+        match even(self.cores_per_task).or(one).or_else(|| even(0)) {
             Some(nodes) => {
                 on(nodes).chain([format!("--gres=gpu:{}", typed(gpus / nodes))]).collect()
             }

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Partition, SlurmError, call};
+use super::partition::{self, Partition};
+use super::{SlurmError, call};
 use crate::manifest::Site;
 use crate::paths::command_line;
 
@@ -32,17 +33,47 @@ impl Resources {
             format!("--ntasks={}", self.tasks),
             format!("--cpus-per-task={}", self.cores_per_task),
         ];
-        flags.extend(self.placement(site, partition));
-        let (time, fitting) = partition.fit(self.time.saturating_add(SPARE_TIME), self.gpus > 0);
+        let (time, narrowed) = (self.time_limit(partition), self.narrowed(site, partition));
+        flags.extend(self.placement(site, narrowed.as_ref().unwrap_or(partition)));
         flags.push(format!("--time={}", time.as_secs().div_ceil(60)));
-        let is_overridden = |flag: &String| flag.starts_with("--time=") || flag.starts_with("-t");
-        let fitting = fitting.filter(|_| !site.flags.iter().any(is_overridden));
-        let names = fitting.or_else(|| site.partition.clone());
+        let names = narrowed.map(|it| it.names()).or_else(|| site.partition.clone());
         flags.extend(names.map(|names| format!("--partition={names}")));
         flags.extend(site.account.iter().map(|name| format!("--account={name}")));
         flags.extend(site.flags.iter().cloned());
         flags
     }
+
+    /// Few cases need all their time, so one that might outlast every partition still gets a try.
+    fn time_limit(&self, partition: &Partition) -> Duration {
+        self.time.saturating_add(SPARE_TIME).min(partition.longest_for(self))
+    }
+
+    /// Naming a partition with a lower limit would get the job refused under `EnforcePartLimits=ALL`.
+    fn narrowed(&self, site: &Site, partition: &Partition) -> Option<Partition> {
+        partition.allowing(self.time_limit(partition)).filter(|_| own_time(site).is_none())
+    }
+
+    /// Whether, as far as sinfo tells, a job that one partition turns away may start in another.
+    /// `None` if the site names no list, though Slurm may make one.
+    pub fn has_second_chance(&self, site: &Site, partition: &Partition) -> Option<bool> {
+        let names = partition::chosen(site).filter(|names| names.contains(','))?;
+        let time = match own_time(site) {
+            Some(time) => partition::duration(time).unwrap_or_default(),
+            None => self.time_limit(partition),
+        };
+        let names = self.narrowed(site, partition).map_or(names, |it| it.names());
+        let may_fit = |name| !partition.rules_out(name, self, time);
+        Some(names.contains(',') && names.split(',').any(may_fit))
+    }
+}
+
+/// The least time that the site's own flags ask for, if they set it.
+fn own_time(site: &Site) -> Option<&str> {
+    let value = |options: &[&str]| {
+        let mut flags = site.flags.iter().rev();
+        flags.find_map(|flag| options.iter().find_map(|option| flag.strip_prefix(option)))
+    };
+    value(&["--time=", "-t"]).map(|time| value(&["--time-min="]).unwrap_or(time))
 }
 
 /// One job, or an array of them.
@@ -74,9 +105,12 @@ impl Submission<'_> {
         let script =
             format!("#!/bin/bash\nset -e\n{DEVICE_ORDER}\n{setup}\nexec {command} {place}\n");
 
-        // A site's wrapper may print more, before the id.
+        // A site's wrapper may print more, or drop `--parsable`.
         let said = call("sbatch", &arguments, &script)?;
-        let id = said.lines().last().and_then(|line| line.split(';').next()?.parse::<u64>().ok());
+        let id = said.lines().rev().find_map(|line| {
+            let line = line.trim().trim_start_matches("Submitted batch job ");
+            line.split(" on cluster ").next()?.split(';').next()?.parse::<u64>().ok()
+        });
         let id =
             id.ok_or_else(|| SlurmError::Refused("sbatch", format!("it gave no job id: {said}")))?;
         let id_of = |task| if is_array { format!("{id}_{task}") } else { id.to_string() };

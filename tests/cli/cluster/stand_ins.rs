@@ -64,6 +64,7 @@ fn a_sweep_is_split_until_it_fits_a_limit_on_submissions() {
         &format!(r#"QOSGrpSubmitJobsLimit "{POLICY}""#),
         &format!(r#"AssocGrpSubmitJobsLimit "{POLICY}""#),
         &format!(r#"MaxSubmitJobsPerAccount "{POLICY}""#),
+        &format!(r#""{POLICY}""#),
         "'Batch job submission failed: Resource temporarily unavailable'",
         "'Batch job submission failed: MaxJobCount limit reached'",
     ] {
@@ -195,6 +196,57 @@ fn a_job_that_may_yet_start_says_what_it_waits_for_and_is_not_cancelled() {
     }
 }
 
+/// `a` has larger nodes, and `b` more time.
+const PARTITIONS: &str = "echo 'a*|1:00:00|gpu:8|1|64
+b|9:00:00|gpu:4|2|16
+c|infinite|gpu:1|1|2
+other|infinite|gpu:8|9|64'";
+
+#[test]
+fn a_job_that_no_partition_of_a_list_can_take_is_cancelled() {
+    for (line, keys, timeout) in [
+        ("PENDING|PartitionTimeLimit|a,b", "flags = ['--time=1-0']", "1m"),
+        // Only `b` has the time, so it is offered no other.
+        ("PENDING|QOSMinGRES|b", "", "2h"),
+    ] {
+        let project = queued_as(line);
+        project.write("m.toml", format!("run = {{ command = 'true', timeout = '{timeout}' }}"));
+        project.write_program("bin/sinfo", PARTITIONS);
+        project.edit("xrun.toml", "poll", &format!("partition = 'a,b'\n{keys}\npoll"));
+        submit(&project).fails_with("could never start");
+        assert_eq!(project.take_log(), "--quiet 7");
+    }
+}
+
+#[test]
+fn a_job_is_laid_out_for_the_partitions_that_have_its_time_and_its_resources() {
+    let flags = |names: &str, sinfo: &str, needs: &str, timeout: &str| {
+        let manifest = format!("run = {{ command = 'true', timeout = '{timeout}' }}\n{needs}");
+        let project = site(&manifest, "");
+        project.write_program("bin/sinfo", sinfo);
+        project.write("xrun.toml", format!("site.lab.partition = '{names}'"));
+        project.xrun_on_path("list m.toml --on lab", "bin").exits(0)
+    };
+    let eight = "launch.ranks = 8\nneeds.gpus = 8";
+    flags("a,b,c", PARTITIONS, eight, "1m")
+        .reports("--nodes=1 '--gres=gpu:8' --time=3 --partition=a,b,c");
+    flags("a,b,c", PARTITIONS, eight, "9d")
+        .reports("--nodes=2 --ntasks-per-node=4 '--gres=gpu:4' --time=540 --partition=b,c\n");
+    flags("a,c", PARTITIONS, "needs.cores = 4", "9d").reports("--time=60 --partition=a,c");
+    flags("b", PARTITIONS, "launch.ranks = 4\nneeds = { gpus = 4, cores = 32 }", "1m")
+        .reports("--nodes=2 --ntasks-per-node=2 '--gres=gpu:2'");
+    flags("a", "echo 'a|1:00:00|gpu:8|1'", eight, "9d").reports("'--gres=gpu:8' --time=60 ");
+}
+
+#[test]
+fn the_id_is_found_among_what_a_sites_wrapper_prints() {
+    for said in
+        ["echo '8;north'; echo 20 hours left", "echo Submitted batch job 8 on cluster north"]
+    {
+        submit(&site("run.command = 'true'", &format!("run; {said}; exit"))).exits(0).says("job 8");
+    }
+}
+
 #[test]
 fn a_cancellation_that_gets_no_answer_is_made_again() {
     let project = queued_as("PENDING|InvalidQOS|a");
@@ -224,11 +276,13 @@ fn a_job_gets_the_users_variables_and_none_of_an_outer_jobs() {
         Vec::from_iter(variables.iter().copied().filter(is_set))
     };
     let kept = ["SLURM_MPI_TYPE", "SBATCH_QOS", "SBATCH_WAIT_ALL_NODES"];
-    let dropped = ["SLURM_CPU_BIND", "SLURM_MEM_PER_NODE", "SBATCH_WAIT", "SBATCH_ARRAY_INX"];
+    let dropped =
+        ["SLURM_CPU_BIND", "SLURM_MEM_PER_NODE", "SLURM_NTASKS", "SBATCH_WAIT", "SBATCH_ARRAY_INX"];
     assert_eq!(passed_on(&[&kept[..], &dropped].concat()), kept);
     let kept = ["SLURM_CONF", "SLURM_CLUSTERS", "PMIX_MCA_gds", "NCCL_DEBUG"];
     let dropped = ["SLURM_JOB_ID", "SLURM_GPUS_PER_TASK", "PMIX_RANK", "CUDA_VISIBLE_DEVICES"];
     assert_eq!(passed_on(&[&kept[..], &dropped].concat()), kept);
+    assert!(passed_on(&["SLURM_JOBID", "SLURM_DISTRIBUTION"]).is_empty());
 }
 
 #[test]

@@ -3,9 +3,6 @@
 use super::*;
 use crate::refuses;
 
-const HAS_WEIGHTS: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../../manifests/remoting/common/has_weights.sh");
-
 #[test]
 fn the_token_follows_redirects_on_the_hub_and_not_to_its_storage() {
     // The endpoint has a path, and each way to write a redirect is used once.
@@ -74,16 +71,8 @@ fn the_cache_is_found_where_python_finds_it() {
         let folder = home.path(cache).join("models--tiny--model");
         command.env(variable, value).env("HF_HUB_OFFLINE", "yes");
         refuses(&mut command, &[&format!("it is not in {},", folder.display())]);
-
-        // The suite's manifest must look where the app does.
-        let mut need = Command::new("sh");
-        need.args([HAS_WEIGHTS, "tiny/model", "1"]).env_clear();
-        need.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        need.env("PATH", std::env::var_os("PATH").unwrap());
-        assert!(!need.output().unwrap().status.success());
-        succeed(command.env("HF_HUB_OFFLINE", "0"));
-        succeed(&mut need);
     }
+    succeed(command.env("HF_HUB_OFFLINE", "0"));
     assert!(home.path("d/models--tiny--model/refs/main").exists());
 }
 

@@ -1,12 +1,13 @@
 //! Pairing lines that differ only in their numbers, each with one within the tolerance.
 //!
 //! Taking the first line that fits may leave none for another, so this is a bipartite matching.
-//! Quick guesses find most pairs. Hopcroft and Karp's method finds the rest, with trees in the place
-//! of the edges, of which there may be billions.
+//! Quick guesses find most pairs. Augmenting paths find the rest, with trees in the place of the
+//! edges, of which there may be billions.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
 
-use super::tree::{Tree, fits, widest_axis};
+use super::tree::{Tree, apart, fits, widest_axis};
 use crate::manifest::Tolerance;
 
 /// Once some line is sure to stay single, rounds go on only until they have covered this many
@@ -30,13 +31,21 @@ pub fn singles(expected: &[&[f64]], seen: &[&[f64]], tolerance: Tolerance) -> [V
     let (mut all, mut patience) = (None, PATIENCE);
     while !singles.is_empty() && matching.free().next().is_some() && patience > 0 {
         let all = all.get_or_insert_with(|| matching.tree(0..seen.len()));
-        let (mut layers, free) = matching.layers(&singles, all.clone());
-        if free == 0 {
+        let (mut unreached, mut free) = (all.clone(), matching.tree(matching.free()));
+        let (first, count) = (singles[0], singles.len());
+        singles.retain(|line| !matching.augment(*line, &mut unreached, &mut free));
+        if singles.is_empty() || singles.len() == count {
             break;
-        } else if free < singles.len() || expected.len() != seen.len() {
-            patience = patience.saturating_sub(seen.len());
         }
-        singles.retain(|line| !matching.augment(*line, &mut layers));
+        let is_stray = |twin: usize| !expected.iter().any(|line| fits(tolerance, line, seen[twin]));
+        // No earlier search stood in the way of the first.
+        if singles[0] == first
+            || expected.len() != seen.len()
+            || matching.free().take(100).any(is_stray)
+        {
+            patience = patience.saturating_sub(seen.len());
+            singles.rotate_left(1);
+        }
     }
     [singles, matching.free().collect()]
 }
@@ -128,39 +137,32 @@ impl<'a> Matching<'a> {
         axes
     }
 
-    /// The seen lines by how many changes of partner they are away from the `singles`, and how
-    /// many of them are free.
-    fn layers(&self, singles: &[usize], mut unreached: Tree<'a>) -> (Vec<Tree<'a>>, usize) {
-        let (mut layers, mut free, all_free) = (Vec::new(), 0, self.free().count());
-        let mut frontier = singles.to_vec();
-        while !frontier.is_empty() && free < all_free {
-            let mut reached = Vec::new();
-            frontier.iter().for_each(|line| unreached.take_all(self.expected[*line], &mut reached));
-            frontier = reached.iter().filter_map(|line| self.partners[*line]).collect();
-            free += reached.len() - frontier.len();
-            layers.push(self.tree(reached.into_iter()));
+    /// Searches for a free line, heading for a near one, and passes the partners along the way there.
+    fn augment(&mut self, single: usize, unreached: &mut Tree, free: &mut Tree) -> bool {
+        let Some(goal) = free.near(self.expected[single]) else { return false };
+        // Each expected line that was reached, with its partner and the step that wants that.
+        let (mut steps, mut twins) = (vec![(single, None)], Vec::new());
+        let mut queue = BinaryHeap::from([(Reverse(0), 0)]);
+        let mut found = None;
+        while let Some((_, step)) = queue.pop() {
+            let line = self.expected[steps[step].0];
+            found = free.take_one(line).map(|twin| (twin, step));
+            if found.is_some() {
+                break;
+            }
+            unreached.take_all(line, &mut twins);
+            for (twin, partner) in twins.drain(..).filter_map(|it| Some((it, self.partners[it]?))) {
+                let distance = apart(self.tolerance, self.expected[partner], goal);
+                queue.push((Reverse(distance.to_bits()), steps.len()));
+                steps.push((partner, Some((twin, step))));
+            }
         }
-        (layers, free)
-    }
-
-    /// Looks down the layers for a free line, and passes the partners along the way there.
-    fn augment(&mut self, single: usize, layers: &mut [Tree]) -> bool {
-        let (mut lines, mut twins) = (vec![single], Vec::new());
-        while let Some(&line) = lines.last() {
-            let layer = layers.get_mut(twins.len());
-            let Some(twin) = layer.and_then(|layer| layer.take_one(self.expected[line])) else {
-                lines.pop();
-                twins.pop();
-                continue;
-            };
-            twins.push(twin);
-            let Some(partner) = self.partners[twin] else {
-                twins.iter().zip(lines).for_each(|(twin, line)| self.partners[*twin] = Some(line));
-                return true;
-            };
-            lines.push(partner);
+        let mut change = found;
+        while let Some((twin, step)) = change {
+            self.partners[twin] = Some(steps[step].0);
+            change = steps[step].1;
         }
-        false
+        found.is_some()
     }
 }
 

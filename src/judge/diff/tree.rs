@@ -60,6 +60,25 @@ impl<'a> Tree<'a> {
         self.take(1, 0..self.points.len(), expected, usize::MAX, &mut |number| taken.push(number));
     }
 
+    /// A point that is left, from the part of the tree that is closest to `point`.
+    pub fn near(&self, point: &[f64]) -> Option<&'a [f64]> {
+        let (mut node, mut range) = (1, 0..self.points.len());
+        while range.len() > LEAF {
+            let (middle, axis) = (range.start + range.len() / 2, self.nodes[node].axis);
+            let is_above = point[axis] > self.bounds[2 * node * self.width + axis][1];
+            (node, range) = match [2 * node, 2 * node + 1].map(|child| self.nodes[child].left) {
+                [low, high] if low == 0 || (is_above && high > 0) => {
+                    (2 * node + 1, middle..range.end)
+                }
+                _ => (2 * node, range.start..middle),
+            };
+        }
+        let left = self.points[range].iter().take(self.nodes[node].left).map(|(_, it)| *it);
+        left.min_by(|a, b| {
+            apart(self.tolerance, a, point).total_cmp(&apart(self.tolerance, b, point))
+        })
+    }
+
     /// Gives how many it took.
     fn take(
         &mut self,
@@ -127,10 +146,7 @@ pub fn fits(tolerance: Tolerance, expected: &[f64], seen: &[f64]) -> bool {
 /// The index of the nearest point that fits.
 fn nearest(points: &[(usize, &[f64])], expected: &[f64], tolerance: Tolerance) -> Option<usize> {
     let fitting = points.iter().enumerate().filter(|(_, (_, it))| fits(tolerance, expected, it));
-    let distances = fitting.map(|(index, (_, point))| {
-        let distances = expected.iter().zip(*point).map(|(a, b)| distance(tolerance, *a, *b));
-        (index, distances.sum::<f64>())
-    });
+    let distances = fitting.map(|(index, (_, point))| (index, apart(tolerance, expected, point)));
     distances.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
 }
 
@@ -140,4 +156,9 @@ fn distance(tolerance: Tolerance, a: f64, b: f64) -> f64 {
         Tolerance::Percent(_) => (a - b).abs() / (a.abs() + b.abs() + f64::MIN_POSITIVE),
         Tolerance::Absolute(_) => (a - b).abs(),
     }
+}
+
+/// The square of the distance over all axes.
+pub fn apart(tolerance: Tolerance, a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| distance(tolerance, *a, *b).powi(2)).sum()
 }

@@ -178,6 +178,7 @@ fn an_expression_that_would_take_all_memory_or_time_is_refused_with_its_place() 
     let long = "('x' * 100000)";
     for expression in [
         "[range(100000)] * 100000",
+        "[([0] * 100000)[99999:]] * 10**7",
         "([[0] * 10**8] * 10**8) ~ ''",
         "[[1] * 9999] * 99999 == [[1] * 9999] * 99999",
         "(99999 * (@,)) | string | length",
@@ -205,6 +206,14 @@ fn an_expression_that_would_take_all_memory_or_time_is_refused_with_its_place() 
     }
     let mentions = computing(&format!("[{}] ~ ''", "text, ".repeat(9999)));
     listing(&format!("{mentions}\ntext = \"{{{{ 'x' * 10**6 }}}}\"")).refuses("3,000,000 steps");
+}
+
+#[test]
+fn a_slice_is_taken_once_however_often_it_is_read() {
+    let sum = "run.args = ['{{ (([7] * 100000)[99999:] * 100000) | sum }}']";
+    Project::with(&format!("run.command = 'true'\n{sum}"))
+        .xrun("list m.toml")
+        .reports("true 700000");
 }
 
 #[test]

@@ -19,6 +19,8 @@ const DEEPEST: usize = 100;
 
 /// The filter that pays for a product.
 pub const PAID: &str = "paid_for";
+/// The filter that pays for a slice, and copies its items.
+pub const COPIED: &str = "copied";
 
 pub enum Excess {
     Size,
@@ -55,6 +57,7 @@ type Cost = fn(&[Value]) -> usize;
 pub fn impose(language: &mut Environment) {
     language.set_fuel(Some(FUEL));
     language.add_filter(PAID, paid_for);
+    language.add_filter(COPIED, copied);
     language.add_function("range", |state: &State, lower, upper, step| {
         paid_for(state, functions::range(lower, upper, step)?)
     });
@@ -86,6 +89,14 @@ pub fn impose(language: &mut Environment) {
 
 fn paid_for(state: &State, value: Value) -> Result<Value, Error> {
     pay(state, total_size(std::slice::from_ref(&value))).map(|()| value)
+}
+
+/// MiniJinja's slice of a list walks past the items before it whenever it is read.
+fn copied(state: &State, slice: Value) -> Result<Value, Error> {
+    match paid_for(state, slice)? {
+        slice if slice.kind() == ValueKind::Iterable => Ok(slice.try_iter()?.collect()),
+        slice => Ok(slice),
+    }
 }
 
 fn pay(state: &State, bytes: usize) -> Result<(), Error> {

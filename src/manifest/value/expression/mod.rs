@@ -75,7 +75,7 @@ impl Expression {
     }
 
     fn of(text: String, tokens: &Tokens, place: &Place, known: &Names) -> Result<Self> {
-        let source = tokens.with_products_through(limits::PAID);
+        let source = tokens.with_filters(limits::PAID, limits::COPIED);
         // MiniJinja does not look for names in what is sliced, as `model` is in `model[:3]`.
         let unsliced = text.contains(':').then(|| Tokens::of(&source).with_slices_as_lookups());
         let compiled = LANGUAGE.compile_expression_owned(source).map_err(|error| {

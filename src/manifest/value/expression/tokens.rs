@@ -1,5 +1,7 @@
 //! As much of an expression's syntax as must be known before MiniJinja parses it.
 
+use std::ops::Range;
+
 use regex::regex;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,16 +71,19 @@ impl<'t> Tokens<'t> {
         })
     }
 
-    /// The expression with each product put through a filter: `1 + (a * b)|filter`.
-    pub fn with_products_through(&self, filter: &str) -> String {
+    /// The expression with each product and each slice put through a filter:
+    /// `1 + (a * b)|products + (c[1:]|slices)`.
+    pub fn with_filters(&self, products: &str, slices: &str) -> String {
         /// Operands that are joined by tight operators.
         #[derive(Default)]
         struct Term {
             start: Option<usize>,
             is_product: bool,
         }
-        let closing = format!(")|{filter} ");
-        let mut insertions = Vec::new();
+        let closing = format!(")|{products} ");
+        let after_slice = format!("|{slices})");
+        let mut insertions =
+            Vec::from_iter(self.slices().flat_map(|it| [(it.start, "("), (it.end, &*after_slice)]));
         let mut end = |term: Term, at: usize| {
             if let Some(start) = term.start.filter(|_| term.is_product) {
                 insertions.extend([(start, "("), (at, closing.as_str())]);
@@ -99,13 +104,41 @@ impl<'t> Tokens<'t> {
             }
         }
         end(term, self.text.len());
-        insertions.sort_unstable();
+        insertions.sort_by_key(|(at, _)| *at);
         let (mut text, mut copied) = (String::new(), 0);
         for (at, insertion) in insertions {
             text.extend([&self.text[copied..at], insertion]);
             copied = at;
         }
         text + &self.text[copied..]
+    }
+
+    /// Where each slice is, with the operand that it is taken from. Of `a[1:][2:]`, only the last.
+    fn slices(&self) -> impl Iterator<Item = Range<usize>> {
+        // For each open bracket: its text, where its operand starts, and whether it holds a colon.
+        let (mut start, mut open) = (0, Vec::new());
+        self.all.iter().enumerate().filter_map(move |(at, token)| {
+            let goes_on = self.all[..at].last().is_some_and(|last| match last.role {
+                Role::Operand | Role::Close => token.role == Role::Open,
+                _ => [".", "|"].contains(&last.text),
+            });
+            if matches!(token.role, Role::Operand | Role::Open) && !goes_on {
+                start = token.start;
+            }
+            match token.role {
+                Role::Open => open.push((token.text, start, false)),
+                Role::Loose if token.text == ":" => open.last_mut()?.2 = true,
+                Role::Close => {
+                    let (bracket, operand, has_colon) = open.pop()?;
+                    start = operand;
+                    let is_last = self.all.get(at + 1).is_none_or(|next| next.text != "[");
+                    return (bracket == "[" && has_colon && is_last)
+                        .then_some(start..token.start + 1);
+                }
+                _ => {}
+            }
+            None
+        })
     }
 
     /// An expression with the same names, in which `a[:n]` has become `a[0][n]`.
@@ -161,8 +194,7 @@ mod tests {
     use super::*;
 
     fn expressions() -> impl Strategy<Value = String> {
-        let operands =
-            r"2|3|1e-1|2\.|in|t\.if|t\.not|xs|'\*'|xs\[1\*1\]|xs\[1\*1:\]|range\(\*\[2\]\)";
+        let operands = r"2|3|1e-1|2\.|in|t\.if|t\.not|xs|'\*'|xs\[1\*1\]|xs\[1\*1:\]|xs\[:\]\[1:\]\[0\]|t\.xs\[::-1\]|'ab'\[1:\]|range\(\*\[2\]\)";
         operands.prop_recursive(4, 16, 2, |inner| {
             let infix = r" (\*|\*|\*|\*\*|//|/|%|\+|-|~|==|!=|<=|in|not in|and|or|if 0 else) ";
             let around = r"-@|not @|\(@\)|\[@\]|@\|abs|@ is not odd|\{'k': @\}\.k|dict\(k=@\)\.k";
@@ -177,18 +209,18 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
 
         #[test]
-        fn a_filter_on_each_product_leaves_the_value_as_it_is(text in expressions()) {
+        fn a_filter_on_each_product_and_slice_leaves_the_value_as_it_is(text in expressions()) {
             // A test takes a minus sign after it for the start of its argument.
             prop_assume!(!text.contains("odd -"));
             let mut language = minijinja::Environment::new();
             language.set_fuel(Some(1000));
-            let names = serde_json::json!({ "in": 2, "t": { "if": 3, "not": 2 }, "xs": [1, 2] });
+            let names = serde_json::json!({ "in": 2, "t": { "if": 3, "not": 2, "xs": [3, 4] }, "xs": [1, 2] });
             let value = |text: &str| {
                 let value = language.compile_expression(text).ok()?.eval(minijinja::value::Serde(&names));
                 value.ok().filter(|it| it.len().is_none_or(|length| length < 100)).map(|it| it.to_string())
             };
             if let Some(plain) = value(&text) {
-                prop_assert_eq!(value(&Tokens::of(&text).with_products_through("default")), Some(plain));
+                prop_assert_eq!(value(&Tokens::of(&text).with_filters("default", "default")), Some(plain));
             }
         }
     }

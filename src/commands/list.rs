@@ -57,10 +57,9 @@ pub fn run(Options { selection, resume, repeat }: Options) -> Result<Exit, Error
     announce(&cases, selection);
     let forecasts = resume.then(|| forecast(&cases, &options, &machine, cluster.as_ref()));
     let mut forecasts = forecasts.transpose()?.into_iter().flatten();
-    let mut text = String::new();
     for case in &cases {
         let spec = case.spec();
-        text += &case.name;
+        let mut text = case.name.clone();
         text.extend(spec.profile.iter().map(|profile| format!(" (profile {profile})")));
         text.extend(case.skip.iter().map(|reason| format!(" (skipped: {reason})")));
         text.extend(spec.description.iter().map(|it| format!("  # {}", it.replace('\n', " "))));
@@ -98,7 +97,8 @@ pub fn run(Options { selection, resume, repeat }: Options) -> Result<Exit, Error
             }
             text += &format!("  {}\n", recipe.command_line());
         }
+        // With an all-to-all `after`, the whole listing grows with the square of the cases.
+        print(&text)?;
     }
-    print(&text)?;
     Ok(Exit::Passed)
 }

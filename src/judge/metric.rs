@@ -28,8 +28,8 @@ pub type AllSeries<'m> = IndexMap<String, Series<'m>>;
 /// The metric whose samples are filed under `name`, which may be that of a point.
 pub fn metric_of<'m>(case: &Case<'m>, name: &str) -> Option<&'m Metric> {
     case.spec().metrics.iter().find(|metric| match name.strip_prefix(&metric.name) {
-        Some(rest) if metric.by.is_empty() => rest.is_empty(),
-        Some(rest) => rest.starts_with('['),
+        Some("") => metric.by.iter().all(|group| group.is_optional),
+        Some(rest) => rest.starts_with('[') && !metric.by.is_empty(),
         None => false,
     })
 }

@@ -23,9 +23,8 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Cow<'a, str>>;
 
 /// What a point is filed under, such as `bandwidth[size=64]`.
 pub fn point_name(metric: &Metric, groups: &Groups) -> String {
-    let has_text = groups.iter().any(|text| !text.is_empty());
     let groups = metric.by.iter().zip(groups);
-    let groups = groups.filter(|(group, text)| !(group.is_optional && text.is_empty() && has_text));
+    let groups = groups.filter(|(group, text)| !(group.is_optional && text.is_empty()));
     match Vec::from_iter(groups.map(|(group, text)| format!("{}={text}", group.name))).join(",") {
         groups if groups.is_empty() => metric.name.clone(),
         groups => format!("{}[{groups}]", metric.name),

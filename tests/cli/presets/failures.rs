@@ -34,6 +34,7 @@ const EDITS: &[(&str, &str, &str, &str)] = &[
     ("nccl-tests/all_reduce.txt", "8.41", "N/A", "time: 'N/A' is not a number"),
     ("osu/several.txt", "3.40        1000              Pass", "3.40        1000              Fail", "1000              Fail"),
     ("osu/latency.txt", "0                       0.21\n1024                    1.35\n", "", "expected at least 1 match"),
+    ("osu/latency.txt", "Latency (us)", "Bandwidth (MB/sec)", "expected at least 1 match"),
     ("pytest-benchmark/plain.json", "{\n", "=== 1 failed, 3 passed in 0.34s ===\n{\n", "1 failed, 3 passed"),
     ("pytest-benchmark/plain.json", "{\n", "3 passed, 2 errors in 0.34s\n{\n", "3 passed, 2 errors"),
     ("stream/stream.txt", "Solution Validates:", "Failed Validation on array a[],", "on array a[]"),

@@ -42,6 +42,32 @@ fn a_results_file_reads_the_same_also_with_crlf() {
 }
 
 #[test]
+fn a_launchers_tags_change_nothing() {
+    let is_for_mpi = |path: &str| {
+        ["hpl/", "osu/", "stream/", "nccl-tests/all"].iter().any(|it| path.starts_with(it))
+    };
+    for (path, expected) in expectations().iter().filter(|(path, _)| is_for_mpi(path)) {
+        for tag in [" 0: ", "[0] ", "[1,0]<stdout>:"] {
+            let tagged = String::from_iter(fixture(path).lines().map(|it| format!("{tag}{it}\n")));
+            let run =
+                Project::printing(tagged, &extends(path)).xrun("m.toml --bless --format json");
+            assert_gives(run, path, expected);
+        }
+    }
+}
+
+#[test]
+fn a_point_without_any_of_its_optional_groups_has_the_name_of_its_metric() {
+    let output = "{'eval_loss': 0.4375, 'eval_f1': {'f1': 0.75}, 'eval_runtime': 2.5}";
+    let project = Project::printing(output, &extends("hf-trainer"));
+    let cases = project.xrun("m.toml --bless --format json").exits(0).cases();
+    assert_eq!(cases[0]["metrics"]["eval_loss"]["value"], 0.4375);
+    assert_eq!(cases[0]["metrics"]["eval_score[measure=f1]"]["value"], 0.75);
+    project.edit("output", "0.4375", "0.875");
+    project.run().fails_with("eval_loss: ");
+}
+
+#[test]
 fn every_listed_preset_has_a_fixture_and_a_section_in_the_docs() {
     let listing = Project::new().xrun("presets").exits(0).stdout;
     let listed = BTreeSet::from_iter(listing.lines().map(|line| line.split(' ').next().unwrap()));

@@ -104,13 +104,23 @@ pub fn contradicts(word: &str, unit: &str) -> bool {
     let is_known = |unit: &str| unit == "%" || known(unit).is_some();
     let differ = |a, b| match ratio(a, b) {
         Some(ratio) => ratio.scale(1.0) != 1.0,
-        None => is_known(a) && is_known(b),
+        None => (is_known(a) && is_known(b)) || differ_in_prefix(a, b),
     };
     let ((above, below), (wanted_above, wanted_below)) = (parts(word), parts(unit));
     differ(above, wanted_above)
         || below.zip(wanted_below).is_some_and(|(a, b)| differ(a, b))
         || (below.is_some_and(is_time) && is_time(unit))
         || (below.is_some() && is_time(word) && wanted_below.is_some_and(is_time))
+}
+
+/// Small letters leave open what `gb` or `mflops` is, but it is no `MB` and no `GFLOP`.
+fn differ_in_prefix(a: &str, b: &str) -> bool {
+    let split = |unit: &str| {
+        let unit = unit.to_lowercase();
+        let found = regex::regex!(r"^([kmgtp])i?(b|flop)s?$").captures(&unit)?;
+        Some(found.extract().1.map(str::to_owned))
+    };
+    split(a).zip(split(b)).is_some_and(|([a, base], [b, other])| base == other && a != b)
 }
 
 /// What stands above and below the stroke of a rate.

@@ -3,6 +3,7 @@
 use regex::{Match, regex};
 
 use super::neighbours::Neighbours;
+use crate::manifest::units;
 
 pub enum NearMiss {
     /// The line stands for a value that cannot be read.
@@ -16,6 +17,13 @@ pub fn is_placeholder(word: &str) -> bool {
     let word = word.rsplit(['=', ':']).next().unwrap_or(word).trim();
     regex!(r#"(?i)^[\[(<"']?(?:(?:#?n/a|na|none|null|nil|undefined|[-+]?[qs]?nan|[-+]?inf(?:inity)?)(?:[^\w/-]|$)|tensor\(|np\.\w+\()"#)
         .is_match(word)
+}
+
+fn is_failure(text: &str) -> bool {
+    regex!(
+        r"(?i)^(?:err(?:or)?|fail(?:ed|ure)?|timeout|oom|overflow|diverged|invalid|unknown|unavailable|missing|skipped)\b"
+    )
+    .is_match(text)
 }
 
 /// Whether the pattern's text around `word` is of whole words that belong to it. That of `loss=`
@@ -43,11 +51,37 @@ impl Shape {
         self.is_known = true;
     }
 
+    /// What the line has from the value's place on, if it starts as the last good one did.
+    fn rest(&self, line: &str) -> Option<String> {
+        let line = outline(line) + " ";
+        let rest = line.strip_prefix(&outline(self.before.trim_start()));
+        Some(rest.filter(|_| self.is_known)?.trim().to_owned())
+    }
+
+    /// Whether `took 5 ms` has become `took N/A` or `took OOM`, so that the unit is gone too.
+    pub fn lacks_value(&self, line: &str) -> bool {
+        self.rest(line)
+            .is_some_and(|it| !it.contains(' ') && (is_placeholder(&it) || is_failure(&it)))
+    }
+
+    /// Whether `took 5 ms` has become `took 1.2 s`.
+    pub fn has_other_unit(&self, line: &str) -> bool {
+        let split = |text: &str| {
+            Some(regex!(r"^0 ?([\pL/]+)(.*)$").captures(text)?.extract().1.map(str::to_owned))
+        };
+        let new = self.rest(line).and_then(|rest| split(&rest));
+        let old = || split(&outline(&format!("0{}", self.after.trim_end())));
+        new.and_then(|new| Some((new, old()?))).is_some_and(|([new, end], [old, old_end])| {
+            let is_alike =
+                units::convert(1.0, &new, &old).or_else(|| units::invert(1.0, &new, &old));
+            new != old && end == old_end && is_alike.is_some()
+        })
+    }
+
     /// Whether the line is the last good one again, but for its numbers and one word.
     pub fn compare(&self, line: &str) -> Option<NearMiss> {
         let (before, after) = (outline(self.before.trim_start()), outline(self.after.trim_end()));
-        let line = outline(line) + " ";
-        let rest = line.strip_prefix(&before).filter(|_| self.is_known)?.trim();
+        let rest = &*self.rest(line)?;
         if !before.is_empty() && rest.split(' ').next().is_some_and(is_placeholder) {
             return Some(NearMiss::Sure);
         }
@@ -56,12 +90,9 @@ impl Shape {
             None if before.is_empty() => return None,
             None => rest,
         };
-        let is_failure = regex!(
-            r"(?i)^(?:err(?:or)?|fail(?:ed|ure)?|timeout|oom|overflow|diverged|invalid|unknown|unavailable|missing|skipped)\b"
-        );
         let bare = word.trim_start_matches(['(', '[']);
         let is_prose = bare.starts_with(char::is_alphabetic)
-            && !is_failure.is_match(bare)
+            && !is_failure(bare)
             && !before.trim_end().ends_with([':', '='])
             && word == rest;
         (!word.contains(' ')).then_some(if is_prose { NearMiss::Possible } else { NearMiss::Sure })

@@ -54,22 +54,49 @@ impl<'t> Neighbours<'t> {
                     None => regex!(r"^,\S").is_match(after),
                 }
         };
-        let is_in_list = metric.decimal.is_none()
-            && [('[', ']'), ('(', ')')]
-                .iter()
-                .any(|(a, b)| before.ends_with(*a) && after.starts_with(*b));
-        if value.contains(',') && (is_in_row() || is_in_list) {
-            let help = r"to read one field, use `csv`, or write ([^,]+) for {{ number }}";
+        let help = r"to read one field, use `csv`, or write ([^,]+) for {{ number }}";
+        if value.contains(',') && is_in_row() {
             return Some(format!("'{value}' may be several fields\n{help}"));
+        } else if value.contains(',') && metric.decimal.is_none() && self.is_list() {
+            let help = format!(r#"{help}; if it is one number, set decimal = ".""#);
+            return Some(format!("'{value}' may be a list\n{help}"));
         }
         let [has_left, has_right] = self.columns();
         let is_in_table = has_left && self.spelt[0] > 1;
         let is_piece = (!(has_left && columns[0]) && self.goes_on_before())
             || (!(has_right && (columns[1] || is_in_table)) && self.goes_on_after());
-        is_piece.then(|| {
+        (is_piece && !self.is_setting_or_its_result()).then(|| {
             let help = "if it is the whole value, write what stands beside it into the pattern";
             format!("'{value}' may be a piece of something longer\n{help}")
         })
+    }
+
+    /// Whether its brackets, its label or its fields make a list of a value with commas.
+    fn is_list(&self) -> bool {
+        let Self { before, value, after, .. } = *self;
+        let label = regex!(
+            r"(?i-u)(?:\b|_)(?:dim|dims|dimensions|shape|sizes|strides?|tile|grid|ids|indices|lengths|list|mnk)[ :=]+$"
+        );
+        let is_in_brackets =
+            before.ends_with(['[', '(', '{', '<']) && after.starts_with([']', ')', '}', '>']);
+        let is_power_of_two = |field: &str| field.parse().is_ok_and(u32::is_power_of_two);
+        let is_likely = || label.is_match(before) || value.split(',').all(is_power_of_two);
+        // No item of a list has a leading zero, as the middle of `1,048,576` has.
+        !regex!(r",0[0-9]").is_match(value)
+            && (is_in_brackets || (value.matches(',').count() > 1 && is_likely()))
+    }
+
+    /// Whether it is either number of `size 64 123.5 MB/s`. A size is no time and no rate, so the
+    /// space there sets apart no thousands.
+    fn is_setting_or_its_result(&self) -> bool {
+        let pair = regex!(
+            r"(?x) (?i-u: size | (?:\b|_)(?:[nmk]|bs|dim|len|length|seq|step|iter|epoch|batch|threads))
+            [\ :=]+ ([0-9]{1,3}) \  ([0-9]{3}(?:\.[0-9]+)?)
+            \ ?(?:[nuµμm]?s | sec | \pL+/\pL+ | (?i-u:[gt]flops))\b"
+        );
+        let (line, start) = ([self.before, self.value, self.after].concat(), self.before.len());
+        let is_value = |it: regex::Match| it.range() == (start..start + self.value.len());
+        pair.captures_iter(&line).any(|found| found.iter().skip(1).flatten().any(is_value))
     }
 
     fn goes_on_before(&self) -> bool {
@@ -139,8 +166,9 @@ impl<'t> Neighbours<'t> {
 
     /// The word after the value, if it may be a unit. That of `min 3` or `h=3` labels what follows.
     pub fn unit(&self) -> Option<&'t str> {
-        let rest = self.after.trim_start().trim_start_matches(['(', '[']);
-        let gap = self.after[..self.after.len() - rest.len()].chars().count();
+        let after = self.after_spread();
+        let rest = after.trim_start().trim_start_matches(['(', '[']);
+        let gap = after[..after.len() - rest.len()].chars().count();
         let length = rest.find(|c: char| !c.is_alphabetic() && !"%/".contains(c));
         let (word, next) = rest.split_at(length.unwrap_or(rest.len()));
         let is_short = (word.len() == 1 && word != "s") || word == "min";
@@ -151,6 +179,26 @@ impl<'t> Neighbours<'t> {
             || (is_short && (gap > 1 || regex!(r"^ *(?:[:=]|-?[0-9])").is_match(next)));
         let is_name = next.starts_with(|c: char| c.is_ascii_digit());
         (!(word.is_empty() || is_name || (gap > 0 && is_label))).then_some(word)
+    }
+
+    /// What follows `1.5 ± 0.2`. A spread in `%` says nothing of the value's unit.
+    fn after_spread(&self) -> &'t str {
+        let spread =
+            || regex!(r"^ *(?:±|\+/?-) *[0-9.]+(?:e[-+]?[0-9]+)?( *\pL.*)").captures(self.after);
+        let spread = self.after.trim_start().starts_with(['±', '+']).then(spread).flatten();
+        spread.and_then(|found| found.get(1)).map_or(self.after, |rest| rest.as_str())
+    }
+
+    /// The unit that ends its label, as in `Time (ms): 1.5` or `time_ms=1.5`.
+    pub fn unit_in_label(&self) -> Option<&'t str> {
+        let label = self.before.trim_end_matches([' ', '\t', ':', '=', '"', '\'']);
+        let Some(inside) = label.strip_suffix([')', ']']) else {
+            return Some(label.rsplit_once('_')?.1).filter(|it| ["ns", "us", "ms"].contains(it));
+        };
+        let (name, word) = inside.rsplit_once(['(', '['])?;
+        // Neither `file(s)` nor `time (min)` has one.
+        let is_unit = (word.len() > 1 && word != "min") || (word == "s" && name.ends_with(' '));
+        is_unit.then_some(word)
     }
 
     /// Whether a number follows `word`, which may then be its label.

@@ -15,6 +15,8 @@ const CACHED_SLOTS: usize = 512;
 pub struct Slot {
     /// The pattern with any word, or none, allowed in place of the value.
     pub lenient: Pattern,
+    /// The pattern up to the value, if there are words on both sides, as in `took 5 ms`.
+    pub start: Option<Pattern>,
     /// It holds a word of its own, such as `loss` or `ms`.
     pub has_label: bool,
     /// A wildcard stands beside the value, so what that matched was not asked for.
@@ -40,6 +42,7 @@ impl Slot {
         let regex = pattern.regex.as_str();
         let index = pattern.regex.capture_names().position(|name| name == Some("value"));
         let syntax = ast::parse::Parser::new().parse(regex).ok();
+        let is_sequence = matches!(syntax, Some(Ast::Concat(_)));
         let spans = syntax.and_then(|syntax| find_group(&syntax, index.unwrap_or(1) as u32));
         let (group, inside) = spans.unwrap_or_default();
         let (start, end) = (&regex[..inside.start], &regex[inside.end..]);
@@ -50,6 +53,9 @@ impl Slot {
         let has_word = |text| syntax.split(text).any(|it| it.contains(char::is_alphabetic));
         Self {
             lenient: pattern.with_regex(lenient).unwrap_or_else(|| pattern.clone()),
+            start: (is_sequence && has_word(before) && has_word(after))
+                .then(|| pattern.with_regex(before.to_owned()))
+                .flatten(),
             has_label: has_word(before) || has_word(after),
             is_open_before: regex!(r"(?:^|[^\\])\.[*+]\??(?:(?:\\s| )[*+?]?)?$").is_match(before),
             is_open_after: regex!(r"^(?:(?:\\s| )[*+?]?)?\.[*+]|^\\[Sw]\*").is_match(after),

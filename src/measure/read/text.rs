@@ -43,7 +43,8 @@ pub fn read(
         if pattern.spans_lines || headings.iter().any(|heading| heading.spans_lines) {
             reader.read_whole(&output.text()?);
         } else if headings.is_empty() {
-            output.each_candidate(pattern, &slot.lenient, |found| match found {
+            let sieve = slot.start.as_ref().unwrap_or(&slot.lenient);
+            output.each_candidate(pattern, sieve, |found| match found {
                 Found::Line(line) => reader.read(line),
                 Found::InLongLine(found) => reader.add(None, found),
             })?;
@@ -122,6 +123,7 @@ impl Reader<'_, '_, '_> {
         headings.for_each(|(index, found)| self.hold(index, &found));
         match end {
             Some(end) if end == text.len() || !self.slot.has_label => {}
+            None if self.add_other_ending(text) => {}
             _ => self.add_near_miss(text, end),
         }
     }
@@ -162,6 +164,27 @@ impl Reader<'_, '_, '_> {
             Err(value.at(format_args!("in a match of {pattern}: {}", clipped(&around.line()))))
         });
         points.note = points.note.take().or_else(|| units.note.take());
+    }
+
+    /// Whether the line is the last good one again, but without the unit that the pattern asks for.
+    fn add_other_ending(&mut self, line: &str) -> bool {
+        let Self { pattern, slot, points, held, shape, .. } = self;
+        let start = slot.start.as_ref().filter(|it| it.regex.is_match(line));
+        let Some(found) = start.and_then(|it| it.regex.captures(line)) else { return false };
+        let (line, shown) = (line.trim(), || clipped(line.trim()));
+        let fault = if shape.has_other_unit(line) {
+            let help = r"to convert it, write (?P<unit>\S+) for the unit, and set `unit`";
+            Fault::Unclear(format!(
+                "{pattern} misses this value in another unit: {}\n{help}",
+                shown()
+            ))
+        } else if shape.lacks_value(line) {
+            Fault::Absent(format!("{pattern} finds no number in this line: {}", shown()))
+        } else {
+            return false;
+        };
+        points.add(&|name: &str| group(&found, held, name), || Err(fault));
+        true
     }
 
     /// Looks for one after the last match in the text, which ended at `end`.

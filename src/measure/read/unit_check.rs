@@ -10,6 +10,7 @@ use crate::manifest::{Metric, units};
 pub struct UnitCheck {
     /// The last word that passed. Most logs have the same one in every line.
     passed: String,
+    passed_label: String,
     pub note: Option<String>,
 }
 
@@ -21,10 +22,21 @@ impl UnitCheck {
         around: &Neighbours,
         heading: Option<&str>,
     ) -> Option<String> {
-        let word = around.unit().filter(|word| *word != self.passed || heading.is_some())?;
-        let is_spelt = around.is_spelt(word);
         let given = heading.filter(|unit| !unit.is_empty()).or(metric.given_in.as_deref());
         let unit = given.or(metric.unit.as_deref());
+        if let Some(unit) = unit
+            && let Some(word) = around.unit_in_label().filter(|word| *word != self.passed_label)
+        {
+            let meant = meant(metric, word);
+            if units::convert(1.0, meant, unit).is_some_and(|it| it != 1.0)
+                && !is_binary(meant, unit)
+            {
+                return unit_problem(metric, word, Some(unit), true);
+            }
+            word.clone_into(&mut self.passed_label);
+        }
+        let word = around.unit().filter(|word| *word != self.passed || heading.is_some())?;
+        let is_spelt = around.is_spelt(word);
         // Bytes come whole, so `1.2B` is billions.
         let is_billions = word == "B" && unit.is_none() && around.value.contains('.');
         let word = if is_billions { "billion" } else { word };
@@ -46,6 +58,14 @@ impl UnitCheck {
         if let Some(problem) = unit_problem(metric, word, unit, is_spelt) {
             return Some(problem);
         }
+        // Linux always writes kB for KiB.
+        if let Some(unit) = unit.filter(|unit| is_binary(meant(metric, word), unit))
+            && !is_spelt
+            && word != "kB"
+        {
+            let help = format!(r#"if that is right, set unit_means = {{ "{word}" = "{unit}" }}"#);
+            self.note = Some(format!("{word} in the output is taken to mean {unit}; {help}"));
+        }
         if unit.is_none() && !is_spelt {
             let help = r"set `unit`, and put \s*(?P<unit>\S+) after the number";
             let ratio = units::convert(1.0, word, &self.passed).filter(|_| !self.passed.is_empty());
@@ -65,6 +85,11 @@ impl UnitCheck {
     }
 }
 
+/// Many programs write MB for MiB, which a manifest's author may know.
+fn is_binary(word: &str, unit: &str) -> bool {
+    unit.contains("iB") && word.replace('k', "K") == unit.replacen("iB", "B", 1)
+}
+
 /// Why a value that is followed by `word` cannot be taken to be in `unit`.
 fn unit_problem(metric: &Metric, word: &str, unit: Option<&str>, is_spelt: bool) -> Option<String> {
     let meant = meant(metric, word);
@@ -76,13 +101,11 @@ fn unit_problem(metric: &Metric, word: &str, unit: Option<&str>, is_spelt: bool)
         (Some(_), true) => &format!(r#"to convert it, set given_in = "{word}""#),
     };
     if let Some(unit) = unit.filter(|unit| !unit.is_empty() && units::contradicts(meant, unit)) {
-        // Linux writes kB for KiB. Many programs write MB for MiB, which a pattern's author may know.
-        let is_binary = (is_spelt || meant == "kB")
-            && meant.to_lowercase() == unit.replacen("iB", "B", 1).to_lowercase();
-        return (!is_binary).then(|| format!("the value is in {word}, not in {unit}\n{help}"));
+        return (!is_binary(meant, unit))
+            .then(|| format!("the value is in {word}, not in {unit}\n{help}"));
     }
-    let prefix =
-        regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|[mb]illion|bn)$").captures(meant)?;
+    let prefix = regex!(r"^(?:([kKMGTP]i?|[munµμ])(?:/.*)?|thousand|(?:m|b|tr)illion|bn)$")
+        .captures(meant)?;
     let is_in_unit = unit.is_some_and(|unit| match prefix.get(1).map(|it| it.as_str()) {
         Some("m") => unit == meant || unit.starts_with("min"),
         Some("k" | "K") => unit.starts_with(['k', 'K']),

@@ -34,6 +34,10 @@ fn a_last_line_without_a_number_fails_and_is_quoted() {
         ("val_x=1\nval_x=None", "x={{ number }}"),
         ("x: 1\nfinal x: -- (skipped)", "x: {{ number }}"),
         ("x 1\nx (failed)", "x {{ number }}"),
+        ("took: 1 ms\ntook: N/A", "took: {{ number }} ms"),
+        ("took: 1 ms\ntook: OOM", "took: {{ number }} ms"),
+        ("step 9 took 900 ms\nstep 10 took 1.2 s", "took {{ number }} ms"),
+        ("rate 4.5it/s\nrate 1.2s/it", "rate {{ number }}it/s"),
     ] {
         failure(output, &format!("regex = '{pattern}'")).reports(output.lines().last().unwrap());
     }
@@ -57,6 +61,9 @@ fn headers_and_prose_that_share_the_label_do_no_harm() {
     }
     assert_eq!(value("2\n---\nseed: None\n\ndone", "regex = '{{ number }}'"), 2.0);
     assert_eq!(value("2 ms\nlimit=None, ms=3\nNone msgs", "regex = '{{ number }} ms'"), 2.0);
+    for line in ["x: PASS", "x: 12%", "x: 3 GB", "x: 5 s in all"] {
+        assert_eq!(value(&format!("x: 2 ms\n{line}"), "regex = 'x: {{ number }} ms'"), 2.0);
+    }
     for line in ["x done", "x plot.png", "x (ms)"] {
         let run = measuring(format!("x 2\n{line}"), NUMBER).run();
         run.exits(0).reports(&format!("was passed over: {line}"));

@@ -72,6 +72,12 @@ fn a_unit_in_the_text_may_not_contradict_the_metrics() {
         ("5 img/min", "images/s"),
         ("4k", "req/s"),
         ("1m", "ms"),
+        ("1.1 ± 0.2 ms", "us"),
+        ("1.1+/-0.2ms", "us"),
+        ("5 gb/s", "MB/s"),
+        ("5 tflops", "GFLOP/s"),
+        ("5 MiB", "MB"),
+        ("5 Mb", "MiB"),
     ] {
         failure(&format!("x {text}"), &format!("{NUMBER}\nunit = '{unit}'"))
             .reports(&format!("x {text}\n"));
@@ -85,10 +91,31 @@ fn a_unit_in_the_text_may_not_contradict_the_metrics() {
         ("5 in all", "s"),
         ("5 bytes 4096", "ms"),
         ("5 kB", "KiB"),
+        ("5 ± 2%", "ms"),
+        ("5 gb/s", "GB/s"),
     ] {
         assert_eq!(value(&format!("x {text}"), &format!("{NUMBER}\nunit = '{unit}'")), 5.0);
     }
     assert_eq!(value("x 5 MB", "regex = 'x {{ number }} MB'\nunit = 'MiB'"), 5.0);
+}
+
+#[test]
+fn nor_may_a_unit_in_the_label() {
+    let metric = "regex = '[:=] ?{{ number }}'\nunit = 'us'";
+    for line in ["Time (ms): 1.5", "time[ms]=1.5", "time_ms=1.5"] {
+        failure(line, metric).reports("the value is in ms, not in us");
+        assert_eq!(value(line, &format!("{metric}\ngiven_in = 'ms'")), 1500.0);
+    }
+    for line in ["Time (µs): 1.5", "time (min): 1.5", "step(s): 1.5", "time (MB): 1.5"] {
+        assert_eq!(value(line, metric), 1.5, "{line}");
+    }
+}
+
+#[test]
+fn mb_is_taken_for_mib_with_a_note_if_the_metric_says_so() {
+    let metric = format!("{NUMBER}\nunit = 'MiB'");
+    assert_eq!(value("x 12 MB", &metric), 12.0);
+    measuring("x 12 MB", &metric).run().reports("MB in the output is taken to mean MiB");
 }
 
 #[test]

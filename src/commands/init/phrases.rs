@@ -142,8 +142,9 @@ impl<'a> Phrase<'a> {
         let options =
             regex!(r"(?i)\b(?:namespace|defaults|options|settings|args|arguments)[:(].*=");
         let variable = regex!(r"\b[A-Z\d]+(?:_[A-Z\d]+)+=$");
-        // `for 10 s`, and whatever time follows that.
-        let is_set = regex!(r"\b(?:for|every|within) (?:\d+ ?s\b.*)?$").is_match(head);
+        // `for 10 s` and whatever time follows that, or `5 iterations, 10 s each`.
+        let is_set = regex!(r"\b(?:for|every|within) (?:\d+ ?s\b.*)?$").is_match(head)
+            || (&line[self.end..] == " each" && !self.number.contains('.'));
         self.kind = match Kind::guess(&self.name, self.unit.as_deref()) {
             _ if is_group_of_settings(&identifier(title)) || options.is_match(head) => {
                 Kind::Setting

@@ -134,6 +134,7 @@ fn settings_dates_and_versions_are_not_metrics() {
                   host: 10.0.0.1\nloaded resnet50 from 3 files\nshape: 3x224x224\n\
                   NCCL_DEBUG=5\ntimeout: 30 s\nWarmup took 3 s\nstart time: 1767004578.2\n\
                   Request rate configured (RPS): 0.2\nRunning for 10s\nOptions:\n  sleep: 5 ms\n\
+                  # Warmup: 5 iterations, 10 s each\n\
                   Finished `release` profile [optimized] target(s) in 0.05s";
     assert_eq!(metrics_of(output), [""; 0]);
 }

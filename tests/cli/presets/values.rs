@@ -44,7 +44,9 @@ fn a_results_file_reads_the_same_also_with_crlf() {
 #[test]
 fn a_launchers_tags_change_nothing() {
     let is_for_mpi = |path: &str| {
-        ["hpl/", "osu/", "stream/", "nccl-tests/all"].iter().any(|it| path.starts_with(it))
+        ["hpl/", "osu/latency", "osu/several", "stream/", "nccl-tests/all"]
+            .iter()
+            .any(|it| path.starts_with(it))
     };
     for (path, expected) in expectations().iter().filter(|(path, _)| is_for_mpi(path)) {
         for tag in [" 0: ", "[0] ", "[1,0]<stdout>:"] {

@@ -145,7 +145,9 @@ impl<'t> Neighbours<'t> {
         if could_lead && !before.ends_with(',') && thousands() {
             // In `8 128 12.5`, the last number shows that the spaces are between columns.
             let columns = regex!(r"^(?: [0-9]{3})+ (?:[0-9]{1,2}|[0-9]{4,})(?:[^0-9]|$)");
-            return is_unspelt && !columns.is_match(after);
+            // In `epoch 3 100/100`, the count would be past its total.
+            let progress = regex!(r"^ [0-9]{3}/[0-9]{1,3}(?:$|[^0-9 ]| [^0-9])");
+            return is_unspelt && !columns.is_match(after) && !progress.is_match(after);
         }
         let more_digits = regex!(
             r"(?x)^(?: \.?[0-9]

@@ -45,10 +45,12 @@ impl Slot {
         let is_sequence = matches!(syntax, Some(Ast::Concat(_)));
         let spans = syntax.and_then(|syntax| find_group(&syntax, index.unwrap_or(1) as u32));
         let (group, inside) = spans.unwrap_or_default();
-        let (start, end) = (&regex[..inside.start], &regex[inside.end..]);
-        let value = &regex[inside];
-        let lenient = format!(r"{start}(?:{value})|[\x20\t]*\S*{end}");
         let (before, after) = (&regex[..group.start], &regex[group.end..]);
+        // With an empty `$x`, `echo loss: $x` prints no space either.
+        let label = regex!(r"([:=])((?: |\\s)\+?)$").replace(before, "$1(?:$2|$$)");
+        let (opening, end) = (&regex[group.start..inside.start], &regex[inside.end..]);
+        let value = &regex[inside];
+        let lenient = format!(r"{label}{opening}(?:{value})|[\x20\t]*\S*{end}");
         let syntax = regex!(r"\(\?P?<[^>]+>|\(\?[a-zA-Z-]*[:)]|\\[pP]\{[^}]+\}|\\.|\[[^\]]*\]");
         let has_word = |text| syntax.split(text).any(|it| it.contains(char::is_alphabetic));
         Self {

@@ -69,6 +69,7 @@ fn a_number_with_ordinary_neighbours_or_ones_that_the_pattern_spells_out_is_read
         ("12:00:01 123 ms", "{{ number }} ms", 123.0),
         ("x 4.83k", "x {{ number }}k", 4.83),
         ("x 3/10", "x {{ number }}", 3.0),
+        ("epoch 3 100/100", "epoch {{ number }}", 3.0),
         ("x 5 M=3", "x {{ number }}", 5.0),
         ("x 5 K 3", "x {{ number }}", 5.0),
         ("x 5 keys.", "x {{ number }}", 5.0),

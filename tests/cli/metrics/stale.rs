@@ -26,6 +26,8 @@ fn a_last_line_without_a_number_fails_and_is_quoted() {
         ("x 1\nfinal x N/A, stopping", "x {{ number }}"),
         ("x 1\nlast x ****** at the end", "x {{ number }}"),
         ("x: 1\nx: broken", "x: {{ number }}"),
+        ("x: 1\nx:", "x: {{ number }}"),
+        ("x = 1\nx =", r"x =\s+{{ number }}"),
         ("took 1 ms\ntook ? ms", "{{ number }} ms"),
         ("took 1s\ntook nans", "took {{ number }}s"),
         ("x = 1\nx = N/A", "x.*?{{ number }}"),

@@ -14,6 +14,7 @@ mod manifest;
 mod measure;
 mod options;
 mod output;
+mod parallel;
 mod paths;
 mod plain_text;
 mod plan;

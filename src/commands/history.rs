@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use regex::Regex;
 
 use super::deliver::{print_tables, stdout_screen, to_stdout};
-use super::past_runs::{self, in_parallel, read_each};
+use super::past_runs::{self, read_each};
 use super::stored_runs::StoredRuns;
 use crate::error::{Error, Exit};
 use crate::report::{RunList, Source, TextFormat, Trend, render_tables};
-use crate::store;
+use crate::{parallel, store};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,8 +36,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let folders = &folders[older..];
     if let Some(metric) = &options.metric {
         let screen = stdout_screen();
-        let render = |trend: &Trend| render_tables(&[trend.table()], options.format, screen);
-        to_stdout(&in_parallel(&trends(metric, options, folders)?, render).join("\n"))?;
+        let render = |trend: Trend| render_tables(&[trend.table()], options.format, screen);
+        to_stdout(&parallel::map(trends(metric, options, folders)?, render).join("\n"))?;
     } else {
         let mut list = RunList::default();
         for (folder, header, outcome) in read_each(folders, past_runs::outcome) {

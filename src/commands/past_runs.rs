@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::output::warn;
+use crate::parallel;
 use crate::record::{RunHeader, RunRecord};
 use crate::report::{History, Outcome, Reading, Source, sections};
 use crate::store::{self, run_id};
-
-/// Each may hold a whole run in memory.
-const MOST_THREADS: usize = 4;
 
 pub fn outcome(folder: &Path) -> store::Result<Outcome> {
     store::summarised(folder, &[Outcome::SECTION], sections, Outcome::parse)
@@ -44,19 +42,9 @@ pub fn read_each<T: Send>(
     folders: &[PathBuf],
     read: impl Fn(&Path) -> store::Result<T> + Sync,
 ) -> impl Iterator<Item = (&PathBuf, RunHeader, T)> {
-    let found = in_parallel(folders, |folder| Ok((store::load_header(folder)?, read(folder)?)));
+    let found = parallel::map(folders, |folder| Ok((store::load_header(folder)?, read(folder)?)));
     folders.iter().zip(found).filter_map(|(folder, found): (_, store::Result<_>)| {
         let left_out = |error| warn(format_args!("run {} is left out: {error}", run_id(folder)));
         found.map(|(header, found)| (folder, header, found)).map_err(left_out).ok()
-    })
-}
-
-pub fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(threads).max(1));
-        let threads =
-            Vec::from_iter(shares.map(|it| scope.spawn(|| Vec::from_iter(it.iter().map(&work)))));
-        threads.into_iter().flat_map(|thread| thread.join().expect("it did not panic")).collect()
     })
 }

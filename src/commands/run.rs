@@ -98,11 +98,13 @@ pub fn run(options: &RunOptions) -> Result<Exit, Error> {
         is_kept &= context.folder.store_header(&header).map_err(say_error).is_ok();
     }
     let run = RunRecord { header, cases: records };
-    if is_kept {
-        super::past_runs::summarise(context.folder.path(), &run);
-    }
     say("");
-    is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
+    std::thread::scope(|threads| {
+        if is_kept {
+            threads.spawn(|| super::past_runs::summarise(context.folder.path(), &run));
+        }
+        is_kept &= deliver(&run, &first.reports, &options.destination).map_err(say_error).is_ok();
+    });
     announce_lost_baselines(&run.header);
     Ok(exit(&run, is_kept))
 }

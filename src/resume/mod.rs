@@ -2,6 +2,7 @@
 
 mod announce;
 mod attempt;
+mod ended;
 mod environment;
 mod hashes;
 mod inputs;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use announce::{announce, watched};
 pub use attempt::{Shelf, attempt_inputs};
+use ended::Ended;
 pub use environment::Environment;
 pub use hashes::{Stamp, hash_of_text};
 pub use inputs::Snapshot;
@@ -27,9 +29,9 @@ use crate::execute::end_leftovers;
 use crate::grouping::grouped;
 use crate::output::warn;
 use crate::plan::Case;
-use crate::record::{CaseRecord, CaseResult, Evidence, Inputs, Status, Stock};
-use crate::store;
+use crate::record::{CaseRecord, Evidence, Inputs, Stock};
 use crate::store::jobs::{self, JOB_HANDLE, JobHandle};
+use crate::{parallel, store};
 
 /// What earlier runs have left of a case.
 #[derive(Default)]
@@ -112,19 +114,21 @@ fn search(
         visit(folder);
         let mut attempts =
             grouped(store::load_attempts(folder).into_iter().map(|it| (it.case, it)));
-        for pair in pairs {
+        let name_of = |place: usize| &plan.cases[place].record.planned.name;
+        let endings = parallel::map(&pairs, |pair| {
+            let may_matter = !is_settled[pair.index] || attempts.contains_key(&pair.place);
+            may_matter.then(|| Ended::load(folder, pair.place, name_of(pair.place)))
+        });
+        for (pair, ended) in pairs.into_iter().zip(endings) {
             let mut made = pair.claim(attempts.entry(pair.place).or_default());
             let Pair { index, place, kinship, repeated, only } = pair;
-            let name = &plan.cases[place].record.planned.name;
+            let name = name_of(place);
             let earlier = found.results.entry(index).or_default();
             let dir = store::case_dir(folder, place, name);
             let is_last = !is_settled[index] && kinship == Kinship::Same;
-            let result =
-                (is_last || !made.is_empty()).then(|| store::load_result(folder, place, name));
-            let result = result.and_then(|result| result.map_err(warn).ok()?);
-            let result =
-                result.filter(|result| result.record.verdict.status != Status::Interrupted);
-            if !made.is_empty() && result.is_none() {
+            let ended = ended.filter(|_| is_last || !made.is_empty());
+            let ended = ended.and_then(|ended| ended.map_err(warn).ok()?);
+            if !made.is_empty() && ended.is_none() {
                 earlier.stock.cut_short.push(id.to_string());
             }
             made.retain(|it| !renewed[index].has(it.slot.value.as_ref()));
@@ -151,24 +155,13 @@ fn search(
                 }
                 other_sites.insert(handle.site);
             }
-            // A resumed run may have been stopped, or a setup failed, before it took a result over.
-            let Some(CaseResult { mut record, inputs: Some(inputs) }) = result else { continue };
-            is_settled[index] = true;
-            let attempts = record.measured.attempts.as_ref();
-            let has_logs =
-                attempts.is_some_and(|all| all.each.iter().all(|it| Path::new(&it.dir).exists()));
-            if has_logs || !record.verdict.status.is_sound() {
-                continue;
-            }
-            let time = attempts
-                .is_none()
-                .then(|| dir.join("result.json").metadata().ok()?.modified().ok());
-            record.measured.kept_from.get_or_insert_with(|| id.to_string());
+            is_settled[index] = ended.as_ref().is_some_and(|it| !matches!(it, Ended::Unmeasured));
+            let Some(Ended::Whole(mut result)) = ended else { continue };
             let evidence =
                 needs_evidence(&cases[index]).then(|| store::load_evidence(folder, place, name));
             if let Ok(evidence) = evidence.unwrap_or(Ok(Vec::new())) {
-                earlier.result =
-                    Some(Box::new(WholeResult { record, inputs, evidence, time: time.flatten() }));
+                result.evidence = evidence;
+                earlier.result = Some(result);
             }
         }
     }

@@ -51,7 +51,7 @@ impl<'a, 'm> Queue<'a, 'm> {
             has_failure: false,
             progress: Progress::new(runs.len(), context.options.verbose),
         };
-        runs.into_iter().for_each(|run| queue.waiting.add(run));
+        runs.into_iter().for_each(|run| queue.waiting.add(Box::new(run)));
         queue.release();
         queue
     }
@@ -59,7 +59,7 @@ impl<'a, 'm> Queue<'a, 'm> {
     /// The results, in the order of the plan.
     pub fn into_finished(mut self) -> Vec<Finished<'a, 'm>> {
         self.progress.clear();
-        self.finished.sort_by_key(|finished| finished.index);
+        self.finished.sort_unstable_by_key(|finished| finished.index);
         self.finished
     }
 
@@ -68,19 +68,19 @@ impl<'a, 'm> Queue<'a, 'm> {
         while let Some(released) = self.waiting.next_released() {
             match released {
                 Released::Ready(run) => self.admit(run),
-                Released::Stopped(run) => self.conclude(run),
+                Released::Stopped(run) => self.conclude(*run),
             }
         }
     }
 
     /// Takes in a case that has no other left to wait for.
-    fn admit(&mut self, mut run: CaseRun<'a, 'm>) {
+    fn admit(&mut self, mut run: Box<CaseRun<'a, 'm>>) {
         if let Some(failure) = self.setup_failures.remove(&run.index) {
             run.stop_for(failure);
-            return self.conclude(run);
+            return self.conclude(*run);
         }
         let Some(Earlier { stock, result }) = self.earlier.remove(&run.index) else {
-            return self.enqueue(Box::new(run));
+            return self.enqueue(run);
         };
         self.waiting.lend_folders(&mut run);
         let is_awaited = self.waiting.is_awaited(run.index);
@@ -88,7 +88,7 @@ impl<'a, 'm> Queue<'a, 'm> {
             return self.record(run.keep(*result, self.context), Duration::ZERO);
         }
         run.offer(stock);
-        self.advance(Box::new(run));
+        self.advance(run);
     }
 
     /// Takes in the stored attempts that are due, and then queues the case or ends it.

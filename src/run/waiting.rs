@@ -12,7 +12,7 @@ use crate::record::{CaseRecord, Status};
 #[derive(Default)]
 pub struct Waiting<'a, 'm> {
     /// Each with the number of its gates that are still shut.
-    held: HashMap<usize, (usize, CaseRun<'a, 'm>)>,
+    held: HashMap<usize, (usize, Box<CaseRun<'a, 'm>>)>,
     /// By the number of their link.
     gates: HashMap<usize, Gate>,
     /// For each case that others run after, the gates that it keeps shut.
@@ -29,14 +29,14 @@ struct Gate {
 }
 
 pub enum Released<'a, 'm> {
-    Ready(CaseRun<'a, 'm>),
+    Ready(Box<CaseRun<'a, 'm>>),
     /// A case that it runs after did not pass.
-    Stopped(CaseRun<'a, 'm>),
+    Stopped(Box<CaseRun<'a, 'm>>),
 }
 
 impl<'a, 'm> Waiting<'a, 'm> {
     /// All cases must be added before any ends.
-    pub fn add(&mut self, run: CaseRun<'a, 'm>) {
+    pub fn add(&mut self, run: Box<CaseRun<'a, 'm>>) {
         let mut shut = 0;
         for link in run.case.links() {
             let gate = self.gates.entry(link.number).or_insert_with(|| {

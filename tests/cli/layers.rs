@@ -1,6 +1,6 @@
 //! The order of the runner's modules, which keeps import cycles out.
 
-const ORDER: &str = "grouping output paths plain_text manifest plan record execute measure judge \
+const ORDER: &str = "grouping output parallel paths plain_text manifest plan record execute measure judge \
     store revision report error options resume run cluster commands lib main";
 
 #[test]

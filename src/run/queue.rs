@@ -9,6 +9,7 @@ use super::waiting::{Released, Waiting};
 use super::{Context, setup};
 use crate::execute::{TaskQueue, signals};
 use crate::judge::Finished;
+use crate::parallel;
 use crate::plan::Demand;
 use crate::record::Status;
 use crate::resume::Earlier;
@@ -25,6 +26,8 @@ pub struct Queue<'a, 'm> {
     setup_failures: HashMap<usize, setup::Failure>,
     earlier: HashMap<usize, Earlier>,
     finished: Vec<Finished<'a, 'm>>,
+    /// No attempt has been started yet.
+    is_opening: bool,
     has_failure: bool,
     progress: Progress,
 }
@@ -48,12 +51,17 @@ impl<'a, 'm> Queue<'a, 'm> {
             setup_failures,
             earlier,
             finished: Vec::with_capacity(runs.len()),
+            is_opening: true,
             has_failure: false,
             progress: Progress::new(runs.len(), context.options.verbose),
         };
         runs.into_iter().for_each(|run| queue.waiting.add(Box::new(run)));
         queue.release();
-        queue
+        // For the cases that `--resume` keeps, storing is most of the work.
+        if !queue.finished.is_empty() {
+            parallel::map(&mut queue.finished, |finished| drop(context.store_early(finished)));
+        }
+        Self { is_opening: false, ..queue }
     }
 
     /// The results, in the order of the plan.
@@ -180,7 +188,9 @@ impl<'a, 'm> Queue<'a, 'm> {
 
     fn record(&mut self, mut finished: Finished<'a, 'm>, time: Duration) {
         // If this fails it is tried again, and reported, when the run ends.
-        let _ = self.context.store_early(&mut finished);
+        if !self.is_opening {
+            let _ = self.context.store_early(&mut finished);
+        }
         self.has_failure |= finished.record.verdict.status.is_failure();
         self.progress.ended(&finished.record, time);
         self.waiting.ended(finished.index, &finished.record);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
@@ -13,6 +13,9 @@ use crate::manifest::Program;
 use crate::paths::shown;
 use crate::plan::{Case, Recipe};
 use crate::record::{AttemptInputs, Platform, Slot, Stock, StoredAttempt};
+
+/// A file's time stamp may lag the clock by this much.
+const KERNEL_TICK: Duration = Duration::from_millis(10);
 
 /// `recipe` and `setup` have placeholders for their own folder and their ports.
 pub fn attempt_inputs(
@@ -126,7 +129,10 @@ impl Shelf {
         let is_redeclared = |path: &String| {
             then.globs != now.globs
                 && match now.files.contains_key(path) {
-                    true => !then.files.contains_key(path) && is_untouched_since(path, then.time),
+                    true => {
+                        !then.files.contains_key(path)
+                            && is_untouched_since(path, then.time - KERNEL_TICK)
+                    }
                     false => Path::new(path).is_file(),
                 }
         };

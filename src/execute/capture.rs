@@ -79,12 +79,9 @@ struct Store<'a> {
 impl Capture {
     /// Gives the command a pipe for stdout and one for stderr, or with a single log one for both.
     /// Drop the command once it has been started, as it holds them open.
-    pub fn start(command: &mut Command, logs: Vec<Log>, limit: ByteSize) -> io::Result<Self> {
-        Self::start_with(command, logs, limit, None)
-    }
-
+    ///
     /// With a sorter, the command is a launcher whose ranks send their output in frames.
-    pub fn start_with(
+    pub fn start(
         command: &mut Command,
         logs: Vec<Log>,
         limit: ByteSize,

@@ -56,7 +56,7 @@ pub fn supervise_into(
     watch: impl FnMut() -> Option<Ending>,
 ) -> io::Result<(Ending, Usage)> {
     let logs = logs.iter().cloned().map(Log::create).collect::<io::Result<_>>()?;
-    let mut capture = Capture::start(&mut command, logs, ByteSize(u64::MAX))?;
+    let mut capture = Capture::start(&mut command, logs, ByteSize(u64::MAX), None)?;
     let (ending, usage) = supervise(&mut command, Duration::MAX, watch)?;
     drop(command);
     capture.finish();

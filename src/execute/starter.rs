@@ -86,7 +86,7 @@ impl<'a> Starter<'a> {
             logs.iter().try_for_each(|log| echo.follow(helper, &log.path))?;
         }
         let sorter = (!forwarder.is_empty()).then(Sorter::default);
-        let capture = Capture::start_with(&mut command, logs, recipe.limits.max_output, sorter)?;
+        let capture = Capture::start(&mut command, logs, recipe.limits.max_output, sorter)?;
         killed::note_pipes(&capture.pipes);
         let place = mark.variable().1.to_owned();
         Ok(match Process::start(&mut command, Some(mark), capture.pipes.clone()) {

@@ -38,7 +38,7 @@ impl<'a> Logs<'a> {
             Origin::Read(Query::Regex { pattern, headings }, input)
                 if headings.is_empty() && has_large(input) =>
             {
-                Some((Slot::of(pattern).lenient.clone(), input))
+                Some((Slot::of(pattern).sieve().clone(), input))
             }
             _ => None,
         }));

@@ -38,6 +38,11 @@ impl Slot {
         slot.or_insert_with(|| Arc::new(Self::new(pattern))).clone()
     }
 
+    /// It matches every line that the reader has to see.
+    pub fn sieve(&self) -> &Pattern {
+        self.start.as_ref().unwrap_or(&self.lenient)
+    }
+
     fn new(pattern: &Pattern) -> Self {
         let regex = pattern.regex.as_str();
         let index = pattern.regex.capture_names().position(|name| name == Some("value"));

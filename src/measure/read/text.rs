@@ -43,8 +43,7 @@ pub fn read(
         if pattern.spans_lines || headings.iter().any(|heading| heading.spans_lines) {
             reader.read_whole(&output.text()?);
         } else if headings.is_empty() {
-            let sieve = slot.start.as_ref().unwrap_or(&slot.lenient);
-            output.each_candidate(pattern, sieve, |found| match found {
+            output.each_candidate(pattern, slot.sieve(), |found| match found {
                 Found::Line(line) => reader.read(line),
                 Found::InLongLine(found) => reader.add(None, found),
             })?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::checks::Checks;
-use super::container::{Container, Occasion};
+use super::container::{Container, Occasion, launcher_variable};
 use super::glob::Glob;
 use super::launch::{Launch, Purpose};
 use super::service::{self, Service};
@@ -172,6 +172,9 @@ impl<'m> Recipe<'m> {
         if let Some(launch) = &self.launch {
             let names = invocation.env.iter().map(|(name, _)| name.as_str());
             invocation.words = launch.wrap(invocation.words, names, self.is_under_oci(), purpose);
+            if self.container.is_some() && !matches!(purpose, Purpose::Identify) {
+                invocation.env.extend(launcher_variable(launch.launcher.kind));
+            }
         }
         invocation
     }

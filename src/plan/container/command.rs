@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::rank::{prefix, rank_script};
+use super::rank::{prefix, rank_script, shared_folder};
 use super::{Container, Mount, Owner};
 use crate::manifest::ContainerEngine;
 use crate::plan::recipe::Invocation;
@@ -50,8 +50,7 @@ impl Container {
             true => self.oci_options(inner.env, cwd, occasion),
             false => self.apptainer_options(inner.env, cwd),
         };
-        // Launchers keep the files that ranks share there.
-        let temporary = is_rank.then(|| Mount::in_place(std::env::temp_dir()));
+        let temporary = is_rank.then(|| Mount::in_place(shared_folder()));
         let app = app.map(|app| Mount { is_read_only: true, ..Mount::in_place(app) });
         // Engines refuse two mounts in one place, so the last wins. A folder goes before its content.
         let mounts = temporary.iter().chain(&app).chain(&self.mounts);

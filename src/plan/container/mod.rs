@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::command::{LABEL, Occasion};
+pub(super) use self::rank::launcher_variable;
 use super::sweep::Sweep;
 use crate::manifest::{ContainerEngine, Result, Scope, Setting, Template};
 

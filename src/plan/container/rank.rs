@@ -1,6 +1,9 @@
 //! The script by which a launcher starts a rank's container.
 
+use std::path::PathBuf;
+
 use crate::manifest::ContainerEngine;
+use crate::plan::launch::LauncherKind;
 
 /// The starts of the variables by which a rank finds its launcher and its place.
 const LAUNCHER: &str =
@@ -18,6 +21,17 @@ const INSTALLATION: &str = "_(PREFIX|ROOT|HOME|component_path)$\
 /// UCX would read the memory and the open files of other ranks, which it may not in another user
 /// namespace. A site's own list of transports stays, and the module that reads memory is left out.
 const DEFAULTS: &str = r#"export ${UCX_TLS:+"UCX_MODULES=${UCX_MODULES-^cma}"} UCX_TLS="${UCX_TLS:-^cma}" UCX_POSIX_USE_PROC_LINK=n"#;
+
+/// Where launchers keep the files that ranks share. Each rank's container sees it.
+pub fn shared_folder() -> PathBuf {
+    std::env::temp_dir()
+}
+
+/// Slurm would put PMIx's files under the site's `TmpFS`, of which it tells a rank nothing.
+pub fn launcher_variable(launcher: LauncherKind) -> Option<(String, String)> {
+    (launcher == LauncherKind::Srun)
+        .then(|| ("SLURM_PMIX_TMPDIR".to_owned(), shared_folder().display().to_string()))
+}
 
 /// Apptainer hands the container the variables whose names start with this.
 pub fn prefix(engine: ContainerEngine) -> String {

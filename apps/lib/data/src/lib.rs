@@ -8,6 +8,7 @@ pub mod htk;
 pub mod idx;
 mod images;
 mod note;
+pub mod npy;
 pub mod prepare;
 mod speech;
 

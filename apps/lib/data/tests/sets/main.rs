@@ -5,4 +5,5 @@ mod checks;
 mod cifar;
 mod htk;
 mod idx;
+mod npy;
 mod prepared;

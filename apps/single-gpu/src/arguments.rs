@@ -2,15 +2,24 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
-use xrun_cli::{Hardware, MathFlags, between};
+use xrun_cli::{Hardware, MathFlags, Precision, between};
+
+/// The values of `--data` that name no folder.
+pub const RANDOM: &str = "random";
+pub const DIGITS: &str = "digits";
+/// The steps of a timing run, and how many of the slowest it leaves out.
+pub const STEPS: usize = 53;
+pub const DISCARD: usize = 3;
 
 /// Trains a network on one device, with ordinary or out-of-order backprop, and times it.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, mut_arg("precision", |it| it.value_parser(Precision::among(Precision::value_variants()))))]
 pub struct Arguments {
     #[command(subcommand)]
-    pub network: Network,
+    pub work: Work,
 
     /// Where to train: the first visible GPU, or all cores (RAYON_NUM_THREADS of them, if it is set)
     #[arg(long, global = true, value_enum, default_value_t = Hardware::Gpu)]
@@ -32,9 +41,9 @@ pub struct Arguments {
     #[arg(long, global = true, default_value_t = 224, value_parser = value_parser!(u32).range(32..=4096))]
     pub image: u32,
 
-    /// What to train on
-    #[arg(long, global = true, value_enum, default_value_t = Data::Random)]
-    pub data: Data,
+    /// One synthetic batch for every step, or the embedded handwritten digits
+    #[arg(long, global = true, default_value = RANDOM, value_parser = PossibleValuesParser::new([RANDOM, DIGITS]).map(PathBuf::from))]
+    pub data: PathBuf,
 
     /// Where norm layers get their mean and variance
     #[arg(long, global = true, value_enum, default_value_t = Norm::Frozen)]
@@ -45,19 +54,19 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "S", value_parser = between(0.0, 100.0))]
     pub init_scale: Option<f64>,
 
-    /// SGD's learning rate
+    /// The learning rate
     #[arg(long, global = true, default_value_t = 1e-3, value_parser = between(0.0, 1e6))]
     pub rate: f64,
 
-    /// Steps to train for
-    #[arg(long, global = true, default_value_t = 53, value_parser = value_parser!(u32).range(1..))]
-    pub steps: u32,
+    /// Steps to run [default: 53]
+    #[arg(long, global = true, value_parser = value_parser!(u32).range(1..))]
+    pub steps: Option<u32>,
 
-    /// How many of the slowest steps the throughput leaves out
-    #[arg(long, global = true, default_value_t = 3)]
-    pub discard: u32,
+    /// How many of the slowest steps the throughput leaves out [default: 3]
+    #[arg(long, global = true)]
+    discard: Option<u32>,
 
-    /// Decides the first weights and the data
+    /// Decides all that is random: first weights, generated data, the order of samples, dropout
     #[arg(long, global = true, default_value_t = 1)]
     pub seed: u64,
 
@@ -72,6 +81,28 @@ pub struct Arguments {
     /// Time each kernel of one more step: write a Chrome trace for Perfetto, and print a table
     #[arg(long, global = true, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn from_command_line() -> Arguments {
+        Arguments::parse()
+    }
+
+    /// How many of so many steps the throughput leaves out.
+    pub fn discard(&self, steps: usize, default: usize) -> Result<usize> {
+        let discard = self.discard.map_or(default, |given| given as usize);
+        ensure!(
+            discard < steps,
+            "--discard {discard} leaves none of --steps {steps} to time; lower it"
+        );
+        Ok(discard)
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Work {
+    #[command(flatten)]
+    Network(Network),
 }
 
 #[derive(Clone, Copy, Subcommand)]
@@ -101,14 +132,6 @@ pub enum Schedule {
     Ooo,
     /// The paper's order: one more stream, and DenseNet's fourth block deferred to the next step
     OooFixed,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Data {
-    /// One synthetic batch, used for every step
-    Random,
-    /// The embedded handwritten digits, enlarged
-    Digits,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,68 +1,54 @@
-//! One step of training: its graph, and how each schedule compiles it.
+//! The end of a training step's graph: the loss is stored, and the weights are updated.
 
-use xrun_engine::{DType, Engine, Error, Graph, Init, Math, Options, Order, StepId};
-use xrun_models::{densenet, mobilenet_v3};
-use xrun_nn::{Initialiser, Optimiser, Scope, cross_entropy};
+use anyhow::{Result, ensure};
+use xrun_cli::{Precision, say};
+use xrun_engine::{Engine, Init, Tensor};
+use xrun_nn::{Optimiser, OptimiserState, Parameter, Update};
 
-use crate::arguments::{Arguments, Network, Norm, Schedule};
+const LOSS: &str = "step/loss";
 
-pub const IMAGES: &str = "images";
-pub const LABELS: &str = "labels";
-pub const LOSS: &str = "loss";
-pub const CHANNELS: usize = 3;
-pub const CLASSES: usize = 1000;
-
-pub struct Step {
-    pub id: StepId,
+pub struct Training {
     /// The names of the trained tensors.
     pub weights: Vec<String>,
-    pub parameters: usize,
+    /// The optimiser's state, if it scales the loss.
+    scaling: Option<OptimiserState>,
 }
 
-pub fn compile(engine: &mut Engine, arguments: &Arguments, math: Math) -> Result<Step, Error> {
-    let (batch, side) = (arguments.batch as usize, arguments.image as usize);
-    let graph = Graph::new();
-    let images = graph.input(IMAGES, DType::F32, &[batch, side, side, CHANNELS]);
-    let labels = graph.input(LABELS, DType::I32, &[batch]);
-    let norm = match arguments.norm {
-        Norm::Frozen => xrun_nn::Norm::Frozen,
-        Norm::Batch => xrun_nn::Norm::Batch,
-    };
-    let mut net = Scope::new(&graph, norm);
-    if let Some(scale) = arguments.init_scale {
-        net.initialiser = Initialiser::VarianceScaling(scale as f32);
+impl Training {
+    pub fn new<'g>(
+        loss: Tensor<'g>,
+        parameters: &[Parameter<'g>],
+        optimiser: Optimiser,
+        rate: f64,
+        precision: Precision,
+    ) -> Training {
+        let (graph, scales_loss) = (loss.graph(), precision == Precision::F16);
+        graph.output(LOSS, loss);
+        let rate = graph.variable("step/rate", &[], Init::Fill(rate as f32));
+        let update = Update::new(graph, "optimiser", scales_loss);
+        let scaled = update.scaled(loss);
+        let gradients: Vec<_> = parameters.iter().map(|it| scaled.gradient(it.tensor)).collect();
+        let state = update.apply(optimiser, rate, parameters, &gradients, 1);
+        let weights = parameters.iter().map(|parameter| parameter.name.clone()).collect();
+        Training { weights, scaling: scales_loss.then_some(state) }
     }
-    let logits = match arguments.network {
-        Network::Densenet { growth } => densenet(&mut net, images, growth as usize, CLASSES),
-        Network::MobilenetV3 { alpha } => mobilenet_v3(&mut net, images, alpha, CLASSES),
-    };
-    let loss = cross_entropy(logits, labels);
-    graph.output(LOSS, loss);
-    let rate = graph.variable("rate", &[], Init::Fill(arguments.rate as f32));
-    Optimiser::SGD.minimise(loss, net.parameters(), rate);
 
-    let weights: Vec<String> =
-        net.parameters().iter().map(|parameter| parameter.name.clone()).collect();
-    let options = Options {
-        math,
-        order: order(arguments, &weights),
-        replay: arguments.schedule != Schedule::Base,
-        ..Options::default()
-    };
-    Ok(Step { id: engine.compile(&graph, &options)?, weights, parameters: net.parameter_count() })
-}
+    /// Prints the loss of the step that has just run, which must be finite.
+    pub fn say_loss(&self, engine: &mut Engine, number: usize) -> Result<()> {
+        let loss = engine.read::<f32>(LOSS)?[0];
+        say(format!("step {number}: loss {loss:.6}"))?;
+        let range = if self.scaling.is_some() { ", or use --precision bf16" } else { "" };
+        ensure!(
+            loss.is_finite() || number > 1,
+            "the loss is not finite before any update; check the scale of the inputs and weights{range}"
+        );
+        ensure!(loss.is_finite(), "training diverged at step {number}; lower --rate{range}");
+        Ok(())
+    }
 
-/// In the paper's order DenseNet's fourth block waits: it is the first in the backward pass and the
-/// last in the forward pass, so its weight gradients have most time.
-fn order(arguments: &Arguments, weights: &[String]) -> Order {
-    let waits = |name: &&String| {
-        matches!(arguments.network, Network::Densenet { .. }) && name.starts_with("block4.")
-    };
-    match arguments.schedule {
-        Schedule::Base | Schedule::Graph => Order::Usual,
-        Schedule::Ooo => Order::Profiled { memory_cap: arguments.memory_cap },
-        Schedule::OooFixed => {
-            Order::TwoStreams { put_off: weights.iter().filter(waits).cloned().collect() }
-        }
+    pub fn say_loss_scale(&self, engine: &mut Engine) -> Result<()> {
+        let Some(state) = &self.scaling else { return Ok(()) };
+        let state = state.loss_scale(engine)?;
+        say(format!("loss scale: {}, after {} skipped steps", state.scale, state.skipped))
     }
 }

@@ -32,6 +32,30 @@ fn every_schedule_reaches_the_same_losses_and_weights() {
 }
 
 #[test]
+fn in_16_bits_the_schedules_agree_in_less_memory_with_a_loss_near_that_of_f32() {
+    let train = |precision, schedule| {
+        let flags = format!("--norm batch --precision {precision} --schedule {schedule}");
+        let wanted = ["step 1", "weights", "peak", "device", "loss scale"];
+        lines(
+            &format!("densenet --growth 4 --device cpu --image 64 --batch 8 --steps 4 {flags}"),
+            &wanted,
+        )
+    };
+    let full = train("f32", "base");
+    for precision in ["bf16", "f16"] {
+        let base = train(precision, "base");
+        assert!(base[0].ends_with(&format!(", {precision}")), "{base:?}");
+        assert_eq!(base[3].starts_with("loss scale: "), precision == "f16");
+        assert_eq!(train(precision, "ooo")[..3], base[..3]);
+        assert_eq!(train(precision, "ooo-fixed")[..3], base[..3]);
+        let [loss, full_loss] = [&base, &full].map(|it| number_after(&it[1], "loss "));
+        assert!(loss != full_loss && (loss / full_loss - 1.0).abs() < 0.05, "{base:?} {full:?}");
+        let memory = |printed: &[String]| number_after(&printed.join("\n"), "memory: ");
+        assert!(memory(&base) < memory(&full), "{base:?} {full:?}");
+    }
+}
+
+#[test]
 fn the_fixed_order_puts_off_the_weight_gradients_of_densenet_s_fourth_block() {
     let plan = |schedule| {
         lines(&format!("densenet --growth 4 {SMALL} --schedule {schedule}"), &["schedule"])
@@ -55,7 +79,8 @@ fn divergence_a_missing_gpu_and_senseless_flags_fail_with_their_cause() {
         ("densenet --steps 3", "--discard 3 leaves none of --steps 3"),
         ("densenet --batch 0", "--batch"),
         ("mobilenet-v3 --alpha nan", "--alpha"),
-        ("densenet --precision bf16", "[possible values: f32, tf32]"),
+        ("densenet --precision f64", "[possible values: f32, tf32, f16, bf16]"),
+        ("densenet --data mnist", "digits"),
         ("densenet --precision tf32 --device cpu", "a CPU has no TF32"),
         ("--exact densenet --precision tf32", "pass --deterministic instead"),
     ] {

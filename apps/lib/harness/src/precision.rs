@@ -57,7 +57,8 @@ impl fmt::Display for Precision {
     }
 }
 
-/// The flags of a program that keeps its tensors in f32, and uses TF32 where there is any.
+/// The flags of a program that uses TF32 where there is any. They offer only f32 besides, unless the
+/// program gives the argument `precision` another parser.
 #[derive(clap::Args, Clone, Copy, Debug)]
 pub struct MathFlags {
     /// The arithmetic [default: tf32 on a GPU that has it, else f32]
@@ -76,15 +77,25 @@ pub struct MathFlags {
 impl MathFlags {
     /// What the flags mean on a device.
     pub fn on(self, device: DeviceSpec) -> Result<Math> {
-        let takes_tf32 = !self.exact && device.has(Precision::Tf32);
-        let default = if takes_tf32 { Precision::Tf32 } else { Precision::F32 };
+        let precision = self.precision(device.has(Precision::Tf32))?;
+        device.check(precision)?;
+        Ok(self.math(precision))
+    }
+
+    /// The precision that they ask of a device, which has yet to be [checked](DeviceSpec::check).
+    pub fn precision(self, has_tf32: bool) -> Result<Precision> {
+        let default = if has_tf32 && !self.exact { Precision::Tf32 } else { Precision::F32 };
         let precision = self.precision.unwrap_or(default);
         ensure!(
             !self.exact || precision == Precision::F32,
             "--exact means f32; with --precision {precision}, pass --deterministic instead"
         );
-        device.check(precision)?;
-        Ok(Math { tf32: precision == Precision::Tf32, tuned: !(self.deterministic || self.exact) })
+        Ok(precision)
+    }
+
+    /// The arithmetic in that precision.
+    pub fn math(self, precision: Precision) -> Math {
+        Math { tf32: precision == Precision::Tf32, tuned: !(self.deterministic || self.exact) }
     }
 }
 

@@ -50,8 +50,8 @@ mod weights;
 pub use initialiser::Initialiser;
 pub use layers::{Activation, Bias, Norm, Variance, split};
 pub use loss::{
-    Mixup, SampleMetrics, cross_entropy, dice_loss, mean_squared_error, one_hot, pretraining_loss,
-    sample_metrics, smoothed_cross_entropy,
+    Mixup, SampleMetrics, cross_entropy, cross_entropy_ignoring, dice_loss, mean_squared_error,
+    one_hot, pretraining_loss, sample_metrics, smoothed_cross_entropy,
 };
 pub use optimiser::{Exempt, LossScale, MomentForm, Optimiser, OptimiserState, Update, Variable};
 pub use schedule::{Plateau, RateDecay, RateSchedule};

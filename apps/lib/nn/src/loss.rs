@@ -26,6 +26,23 @@ pub fn cross_entropy<'g>(logits: Tensor<'g>, labels: Tensor<'g>) -> Tensor<'g> {
     sample_metrics(logits, labels).loss.mean(&[Axis::BATCH])
 }
 
+/// PyTorch's mean cross-entropy with an `ignore_index`. The logits have any number of axes, with the
+/// classes last, and there is a class number for each row. If all are `ignored`, the loss is zero.
+pub fn cross_entropy_ignoring<'g>(
+    logits: Tensor<'g>,
+    labels: Tensor<'g>,
+    ignored: f32,
+) -> Tensor<'g> {
+    let (graph, mut shape) = (logits.graph(), logits.shape());
+    let classes = shape.last_mut().map_or(1, |last| std::mem::replace(last, 1));
+    let (labels, shifted) = (labels.reshape(&shape), shifted(logits));
+    // Not a product, as the logit of a class that is ruled out may be minus infinity.
+    let chosen = shifted.when(labels.equals(graph.count_to(classes))).sum(&[Axis::CHANNEL]);
+    let counts = -labels.equals(graph.constant(ignored)) + 1.0;
+    let losses = shifted.exp().sum(&[Axis::CHANNEL]).log() - chosen;
+    total(losses.when(counts)) / total(counts).clamp(1.0, f32::INFINITY)
+}
+
 /// `[batch]` class numbers as `[batch, classes]` probabilities.
 pub fn one_hot(labels: Tensor<'_>, classes: usize) -> Tensor<'_> {
     labels.reshape(&[labels.elements(), 1]).equals(labels.graph().count_to(classes))

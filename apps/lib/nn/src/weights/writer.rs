@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use safetensors::tensor::TensorView;
 use tempfile::NamedTempFile;
 use xrun_engine::Engine;
 
@@ -40,10 +41,19 @@ impl WeightsWriter {
 
     /// Saves a network's variables. An older file stays until the new one is whole.
     pub fn write(&self, net: &Scope, engine: &mut Engine) -> Result<(), WeightsError> {
-        let bytes = Weights::encode(net, engine, self.metadata.clone())?;
+        self.replace(&Weights::encode(net, engine, self.metadata.clone())?)
+    }
+
+    /// The same for tensors that already have PyTorch's names and layouts.
+    pub fn write_tensors(&self, tensors: Vec<(&str, TensorView)>) -> Result<(), WeightsError> {
+        let bytes = safetensors::serialize(tensors, Some(self.metadata.clone()));
+        self.replace(&bytes.map_err(WeightsError::Encode)?)
+    }
+
+    fn replace(&self, bytes: &[u8]) -> Result<(), WeightsError> {
         let write = || {
             let mut file = draft(&self.path)?;
-            file.write_all(&bytes)?;
+            file.write_all(bytes)?;
             file.as_file().sync_all()?;
             io::Result::Ok(file.persist(&self.path).map(drop)?)
         };

@@ -1,10 +1,18 @@
 //! The images and labels of each step.
 
+use anyhow::Result;
 use xrun_data::digits::{self, Digit};
-use xrun_engine::{Engine, Error, Random};
+use xrun_engine::{Engine, Random};
 
-use crate::arguments::{Arguments, Data};
-use crate::step::{CHANNELS, CLASSES, IMAGES, LABELS};
+use super::{CHANNELS, CLASSES, IMAGES, LABELS};
+use crate::arguments::{Arguments, DIGITS};
+use crate::feed::{Feed, noise};
+
+#[derive(Clone, Copy)]
+enum Data {
+    Random,
+    Digits,
+}
 
 pub struct Batches {
     random: Random,
@@ -17,7 +25,8 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn new(&Arguments { seed, batch, image, data, .. }: &Arguments) -> Batches {
+    pub fn new(&Arguments { seed, batch, image, ref data, .. }: &Arguments) -> Batches {
+        let data = if data.as_os_str() == DIGITS { Data::Digits } else { Data::Random };
         let (random, batch, side) = (Random::new(seed, "data"), batch as usize, image as usize);
         Batches { random, batch, side, data, is_written: false, left: Vec::new() }
     }
@@ -29,17 +38,16 @@ impl Batches {
         };
         format!("{source}, {0} images of {1}x{1}", self.batch, self.side)
     }
+}
 
-    /// Puts the next step's batch on the device, unless it is there already.
-    pub fn advance(&mut self, engine: &mut Engine) -> Result<(), Error> {
+impl Feed for Batches {
+    fn advance(&mut self, engine: &mut Engine) -> Result<()> {
         let Batches { random, batch, side, data, is_written, left } = self;
         let (images, labels): (Vec<f32>, Vec<i32>) = match data {
             Data::Random if std::mem::replace(is_written, true) => return Ok(()),
             Data::Random => {
-                // Uniform, with variance one.
-                let pixels = (0..*batch * *side * *side * CHANNELS)
-                    .map(|_| (random.uniform() - 0.5) * 12f32.sqrt());
-                (pixels.collect(), (0..*batch).map(|_| random.below(CLASSES) as i32).collect())
+                let pixels = noise(random, *batch * *side * *side * CHANNELS);
+                (pixels, (0..*batch).map(|_| random.below(CLASSES) as i32).collect())
             }
             Data::Digits => {
                 let draw = |_| {
@@ -54,6 +62,6 @@ impl Batches {
             }
         };
         engine.write(IMAGES, &images)?;
-        engine.write(LABELS, &labels)
+        Ok(engine.write(LABELS, &labels)?)
     }
 }

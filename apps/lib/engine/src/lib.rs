@@ -33,9 +33,9 @@ mod random;
 mod rewrite;
 mod runtime;
 
-pub use device::{DType, Math, Window};
+pub use device::{DType, Math, Sliding, Window};
 pub use graph::{Axis, Graph, GraphError, Init, Tensor};
-pub use ops::{LstmState, LstmWeights};
+pub use ops::{AttentionSettings, LstmState, LstmWeights, Resampling};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;
 pub use rewrite::Rewrites;

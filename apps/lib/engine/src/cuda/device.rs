@@ -146,6 +146,7 @@ fn needs_ampere(kernel: &Kernel) -> bool {
         Operation::Product(matmul) => matmul.math.tf32,
         Operation::BatchProduct(math) => math.tf32,
         Operation::Convolution(convolution) => convolution.math.tf32,
+        Operation::GroupedConvolution(convolution) => convolution.math.tf32,
         Operation::Attention(attention) => attention.math.tf32,
         Operation::Pair(fused) => needs_ampere(&fused.first),
         Operation::Recurrence(_) => true,
@@ -154,6 +155,7 @@ fn needs_ampere(kernel: &Kernel) -> bool {
         | Operation::MaxPoolGradient(_)
         | Operation::Gather
         | Operation::GatherGradient
+        | Operation::SparseMatmul
         | Operation::Scatter => false,
     };
     is_tf32 || kernel.operands().any(|view| view.dtype == DType::Bf16)

@@ -79,11 +79,16 @@ impl Graph {
     }
 
     /// The variable of this name, if it has been declared.
-    fn find(&self, name: &str) -> Option<Tensor<'_>> {
-        let ir = self.ir.borrow();
-        let is_it =
-            |node: &Node| matches!(node.op, Op::Variable(v) if ir.variables[v].name == name);
-        ir.nodes.iter().position(is_it).map(|id| Tensor { graph: self, id })
+    pub(crate) fn find(&self, name: &str) -> Option<Tensor<'_>> {
+        let variable = *self.ir.borrow().names.get(name)?;
+        Some(self.read(variable))
+    }
+
+    /// The one node that reads a variable.
+    fn read(&self, variable: usize) -> Tensor<'_> {
+        let declared = self.ir.borrow().variables[variable].clone();
+        let (op, shape) = (Op::Variable(variable), declared.shape.clone());
+        self.insert(Node { op, inputs: Vec::new(), shape, dtype: declared.dtype })
     }
 
     fn declare(&self, variable: Variable) -> Tensor<'_> {
@@ -95,13 +100,13 @@ impl Graph {
         if matches!(&variable.init, Init::Values(values) if Some(4 * values.len()) != size) {
             return self.fail(format!("the initial values of `{name}` do not fill {shape:?}"));
         }
-        if self.ir.borrow().variables.iter().any(|other| other.name == *name) {
+        if self.ir.borrow().names.contains_key(name) {
             return self.fail(format!("`{name}` is declared twice"));
         }
-        let op = Op::Variable(self.ir.borrow().variables.len());
-        let node = Node { op, inputs: Vec::new(), shape: shape.clone(), dtype: variable.dtype };
-        self.ir.borrow_mut().variables.push(variable);
-        self.insert(node)
+        let index = self.ir.borrow().variables.len();
+        self.ir.borrow_mut().names.insert(name.clone(), index);
+        self.ir.borrow_mut().variables.push(variable.into());
+        self.read(index)
     }
 
     fn assign(&self, target: Tensor, value: Tensor) {
@@ -113,7 +118,7 @@ impl Graph {
         let name = self.ir.borrow().variables[variable].name.clone();
         if own != shape || !dtype.is_float() {
             self.fail(format!("assign: `{name}` is {dtype:?} {own:?}, not F32 {shape:?}"));
-        } else if self.ir.borrow().assignments.iter().any(|other| other.variable == variable) {
+        } else if !self.ir.borrow_mut().assigned.insert(variable) {
             self.fail(format!("assign: `{name}` is assigned twice"));
         } else {
             self.ir.borrow_mut().assignments.push(Assignment { variable, value: value.id });
@@ -139,8 +144,14 @@ impl Graph {
         if node.op.is_view() {
             node.dtype = ir.nodes[node.inputs[0]].dtype;
         }
-        ir.nodes.push(node);
-        Tensor { graph: self, id: ir.nodes.len() - 1 }
+        let next = ir.nodes.len();
+        let id = if let Op::Variable(variable) = node.op {
+            *ir.readers.entry(variable).or_insert(next)
+        } else {
+            next
+        };
+        ir.nodes.extend((id == next).then_some(node));
+        Tensor { graph: self, id }
     }
 
     /// Keeps the first mistake, and gives the model something to carry on with.

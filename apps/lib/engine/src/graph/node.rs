@@ -1,5 +1,8 @@
 //! The graph as the compiler sees it.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
 use super::{GraphError, Variable};
 use crate::device::DType;
 use crate::ops::rules::Layout;
@@ -12,8 +15,15 @@ pub type NodeId = usize;
 pub struct Ir {
     /// Each node comes after its inputs.
     pub nodes: Vec<Node>,
-    pub variables: Vec<Variable>,
+    /// Shared between passes, as their first values can be large.
+    pub variables: Vec<Arc<Variable>>,
+    /// The index of each variable.
+    pub names: HashMap<String, usize>,
+    /// The one node of each variable that is read.
+    pub readers: HashMap<usize, NodeId>,
     pub assignments: Vec<Assignment>,
+    /// The variables that the model has assigned to.
+    pub assigned: HashSet<usize>,
     pub error: Option<GraphError>,
     /// See [`Graph::mixed`](super::Graph::mixed).
     pub half: Option<DType>,
@@ -55,10 +65,9 @@ impl Ir {
     /// A scatter changes its variable in mid-step, which no other reader may see.
     pub fn check_scatters(&self) -> Result<(), GraphError> {
         let uses = self.uses();
-        let used = || self.nodes.iter().zip(&uses).filter(|&(_, &uses)| uses > 0);
         for node in &self.nodes {
             if let Op::Kernel(KernelOp::Scatter(variable)) = node.op
-                && used().any(|(node, _)| node.op == Op::Variable(variable))
+                && self.readers.get(&variable).is_some_and(|&reader| uses[reader] > 0)
             {
                 let name = &self.variables[variable].name;
                 let fault =

@@ -13,7 +13,7 @@ use crate::ops::{Elementwise, Op};
 pub fn task(ir: &Ir, group: &Group, placement: &Placement, math: Math) -> Task {
     let locate_output = |output: &Output| match output.variable {
         Some(variable) => {
-            let Variable { dtype, shape, .. } = &ir.variables[variable];
+            let Variable { dtype, shape, .. } = &*ir.variables[variable];
             (Storage::Variable(variable), View::dense(*dtype, shape))
         }
         None => placement.locate(output.value),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::device::Kernel;
 use crate::graph::Variable;
@@ -9,7 +10,7 @@ use crate::graph::Variable;
 #[derive(Clone)]
 pub struct Program {
     pub tasks: Vec<Task>,
-    pub variables: Vec<Variable>,
+    pub variables: Vec<Arc<Variable>>,
     /// The size in bytes of each temporary.
     pub temporaries: Vec<usize>,
 }

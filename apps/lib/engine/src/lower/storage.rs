@@ -27,11 +27,10 @@ pub fn direct_outputs(ir: &Ir, in_place: bool) -> Vec<Assignment> {
         while uses[value] == 1 && ir.nodes[value].op == Op::View(ViewOp::Reshape) {
             value = ir.nodes[value].inputs[0];
         }
-        let is_read = || ir.nodes.iter().any(|node| node.op == Op::Variable(variable));
         let Node { op, dtype, .. } = &ir.nodes[value];
         let fits = *dtype == ir.variables[variable].dtype && op.writes(InPlace::Variable);
         let is_direct = *op == KernelOp::Scatter(variable).into()
-            || (in_place && uses[value] == 1 && fits && !is_read());
+            || (in_place && uses[value] == 1 && fits && !ir.readers.contains_key(&variable));
         is_direct.then_some(Assignment { variable, value })
     };
     ir.assignments.iter().filter_map(direct).collect()

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::rules::*;
-use super::{KernelOp, Window};
+use super::{KernelOp, Op, Window};
 
 impl<'g> Tensor<'g> {
     /// A convolution with a weight of `[outputs, size, size, inputs]`.
@@ -74,30 +74,64 @@ impl ConvPass {
         self.roles([&kernel.inputs[0], &kernel.inputs[1], &kernel.outputs[0]])
     }
 
-    /// The pass that gives the gradient of an input of the forward pass, and what that pass reads.
-    pub(super) fn backward(Backward { index, y, dy, .. }: Backward) -> (ConvPass, [Tensor; 2]) {
-        match index {
-            0 => (ConvPass::InputGradient, [dy, y.input(1)]),
-            _ => (ConvPass::WeightGradient, [y.input(0), dy]),
+    /// The gradient of one of its inputs, by the op that `op_of` makes of another pass. That of an
+    /// input gradient is needed where it stands in a model as a transposed convolution.
+    pub(super) fn gradient<'g>(
+        self,
+        back @ Backward { index, y, dy, .. }: Backward<'g>,
+        op_of: impl FnOnce(ConvPass) -> Op,
+    ) -> Option<Tensor<'g>> {
+        let (pass, inputs) = match (self, index) {
+            (ConvPass::Forward, 0) => (ConvPass::InputGradient, [dy, y.input(1)]),
+            (ConvPass::Forward, _) => (ConvPass::WeightGradient, [y.input(0), dy]),
+            (ConvPass::InputGradient, 0) => (ConvPass::Forward, [dy, y.input(1)]),
+            (ConvPass::InputGradient, _) => (ConvPass::WeightGradient, [dy, y.input(0)]),
+            (ConvPass::WeightGradient, _) => return back.second_order(),
+        };
+        back.push(op_of(pass), &inputs)
+    }
+
+    pub(super) fn signature(self, result: ResultType) -> Signature {
+        let is_weight_gradient = self == ConvPass::WeightGradient;
+        Signature { is_weight_gradient, ..Signature::new(&[DENSE; 2], result) }
+            .writing(&[InPlace::Variable])
+    }
+
+    /// A convolution's `[x, w, y]`, if they are dense and of one type.
+    pub(super) fn checked_operands<'a>(
+        self,
+        inputs: &'a [View],
+        outputs: &'a [View],
+    ) -> Check<[&'a View; 3]> {
+        let ([first, second], [output]) = (inputs, outputs) else { return Err(MISCOUNTED) };
+        let views = self.roles([first, second, output]);
+        require_one_float_type(views)?;
+        let dense = views.iter().all(|view| view.is_dense());
+        require(dense, "a convolution's operands must be dense").map(|()| views)
+    }
+
+    pub(super) fn kind(self) -> &'static str {
+        match self {
+            ConvPass::Forward => "convolution",
+            ConvPass::InputGradient => "convolution, input gradient",
+            ConvPass::WeightGradient => "convolution, weight gradient",
         }
+    }
+
+    pub(super) fn operations(self, kernel: &Kernel) -> usize {
+        let [_, w, y] = self.views(kernel);
+        2 * y.elements() * (w.elements() / w.shape[0])
     }
 }
 
 impl OpRules for Convolution {
     fn signature(&self) -> Signature {
         // cuDNN gives even a weight gradient in the type of its operands.
-        let result = if self.depthwise { ResultType::F32 } else { ResultType::Mixed };
-        let is_weight_gradient = self.pass == ConvPass::WeightGradient;
-        Signature { is_weight_gradient, ..Signature::new(&[DENSE; 2], result) }
-            .writing(&[InPlace::Variable])
+        self.pass.signature(if self.depthwise { ResultType::F32 } else { ResultType::Mixed })
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
-        if self.pass != ConvPass::Forward {
-            return back.second_order();
-        }
-        let (pass, inputs) = ConvPass::backward(back);
-        back.push(KernelOp::Conv(Convolution { pass, ..*self }), &inputs)
+        self.pass.gradient(back, |pass| KernelOp::Conv(Convolution { pass, ..*self }).into())
     }
 
     fn lower(&self, _: &mut [Operand], math: Math) -> Operation {
@@ -107,12 +141,8 @@ impl OpRules for Convolution {
 
 impl KernelRules for Convolution {
     fn check(&self, inputs: &[View], outputs: &[View]) -> Check {
-        let ([first, second], [output]) = (inputs, outputs) else { return Err(MISCOUNTED) };
-        let [x, w, y] = self.pass.roles([first, second, output]);
-        require_one_float_type([x, w, y])?;
+        let [x, w, y] = self.pass.checked_operands(inputs, outputs)?;
         require_floats(self.depthwise.then_some(x))?;
-        let dense = [x, w, y].iter().all(|view| view.is_dense());
-        require(dense, "a convolution's operands must be dense")?;
         let ([.., inputs], [.., outputs]) = (shape::<4>(x)?, shape::<4>(y)?);
         let size = self.window.size;
         let fits = if self.depthwise {
@@ -125,17 +155,10 @@ impl KernelRules for Convolution {
     }
 
     fn kind(&self, _: &Kernel) -> String {
-        let depthwise = if self.depthwise { "depthwise " } else { "" };
-        let pass = match self.pass {
-            ConvPass::Forward => "",
-            ConvPass::InputGradient => ", input gradient",
-            ConvPass::WeightGradient => ", weight gradient",
-        };
-        format!("{depthwise}convolution{pass}")
+        format!("{}{}", if self.depthwise { "depthwise " } else { "" }, self.pass.kind())
     }
 
     fn operations(&self, kernel: &Kernel) -> usize {
-        let [_, w, y] = self.pass.views(kernel);
-        2 * y.elements() * (w.elements() / w.shape[0])
+        self.pass.operations(kernel)
     }
 }

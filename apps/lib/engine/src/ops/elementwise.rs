@@ -39,6 +39,14 @@ pub enum Unary {
     Between(Scalar, Scalar),
     /// The error function.
     Erf,
+    /// `|x|`
+    Abs,
+    /// `sin x`
+    Sin,
+    /// `cos x`
+    Cos,
+    /// The largest whole number that is not above `x`.
+    Floor,
 }
 
 /// A function of two numbers.
@@ -58,6 +66,14 @@ pub enum Binary {
     Noise,
     /// `a` if `b` is not 0, else 0, even if `a` is not finite.
     When,
+    /// 1 if `a < b`, else 0.
+    Less,
+    /// The larger of the two, or NaN if either is.
+    Maximum,
+    /// The smaller of the two, or NaN if either is.
+    Minimum,
+    /// `a` to the power of `b`, as C's `pow`.
+    Power,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +83,10 @@ pub enum Elementwise {
     Binary(Binary),
     /// Each element becomes the combination of its row. Like the others, it need not be stored.
     Row(Reduction),
+    /// The first input's value. Its gradient goes to the second input instead, if there is one.
+    Detach,
+    /// The first input in a step that takes gradients, and otherwise the second, which is equal.
+    IfTrained,
 }
 
 impl From<Elementwise> for Op {
@@ -83,6 +103,7 @@ impl Elementwise {
             Elementwise::Unary(op) => Step::Unary(op, inputs[0]),
             Elementwise::Binary(op) => Step::Binary(op, inputs[0], inputs[1]),
             Elementwise::Row(reduction) => Step::Row(reduction, inputs[0]),
+            Elementwise::Detach | Elementwise::IfTrained => unreachable!("{self:?} is rewritten"),
         }
     }
 
@@ -97,10 +118,28 @@ impl Elementwise {
                 (Binary::Divide, 0) => (dy / y.input(1)).sum_to(&shape),
                 (Binary::Divide, _) => -(dy * y).sum_to(&shape) / x,
                 (Binary::When, 0) => dy.when(y.input(1)).sum_to(&shape),
-                (Binary::Equal | Binary::Noise | Binary::When, _) => return None,
+                (Binary::Maximum | Binary::Minimum, _) => {
+                    let other = y.input(1 - index);
+                    let loses = if op == Binary::Maximum { x.less(other) } else { other.less(x) };
+                    let share = x.equals(other) * -0.5 - loses + 1.0;
+                    (dy * share).when(share).sum_to(&shape)
+                }
+                (Binary::Power, 0) => {
+                    let exponent = y.input(1);
+                    (dy * exponent * x.pow(exponent - 1.0)).when(exponent).sum_to(&shape)
+                }
+                (Binary::Power, _) => {
+                    let (base, zero) = (y.input(0), x.graph.constant(0.0));
+                    let has_slope = -base.equals(zero) + 1.0 + x.less(zero);
+                    (dy * y * base.log()).when(has_slope).sum_to(&shape)
+                }
+                (Binary::Equal | Binary::Less | Binary::Noise | Binary::When, _) => return None,
             },
             Elementwise::Row(Reduction::Sum) => dy.row_sum(),
             Elementwise::Row(Reduction::Max) | Elementwise::Constant(_) => return None,
+            Elementwise::Detach if index == 0 => return None,
+            Elementwise::Detach => dy,
+            Elementwise::IfTrained => unreachable!("the choice is made before gradients are taken"),
         })
     }
 }
@@ -121,7 +160,13 @@ fn unary_gradient(op: Unary, Backward { x, y, dy, .. }: Backward) -> Option<Tens
         // The gradient of a scale reads what `x` is computed from anyway.
         Unary::Clamp(low, high) if is_scaled(x) => dy * x.unary(Unary::Between(low, high)),
         Unary::Clamp(low, high) => dy * y.unary(Unary::Between(low, high)),
-        Unary::Between(..) => return None,
+        Unary::Abs => {
+            let zero = x.graph.constant(0.0);
+            dy * (zero.less(x) - x.less(zero))
+        }
+        Unary::Sin => dy * x.cos(),
+        Unary::Cos => -(dy * x.sin()),
+        Unary::Between(..) | Unary::Floor => return None,
     })
 }
 
@@ -172,6 +217,63 @@ impl<'g> Tensor<'g> {
         self.unary(Unary::Softplus)
     }
 
+    /// `|x|`
+    pub fn abs(self) -> Self {
+        self.unary(Unary::Abs)
+    }
+
+    /// The sine.
+    pub fn sin(self) -> Self {
+        self.unary(Unary::Sin)
+    }
+
+    /// The cosine.
+    pub fn cos(self) -> Self {
+        self.unary(Unary::Cos)
+    }
+
+    /// Each element rounded down to a whole number.
+    pub fn floor(self) -> Self {
+        self.unary(Unary::Floor)
+    }
+
+    /// The larger of each two elements, or NaN if either is. Equal ones share the gradient.
+    pub fn maximum(self, other: Tensor<'g>) -> Self {
+        self.binary(Binary::Maximum, other)
+    }
+
+    /// As [`Tensor::maximum`], for the smaller.
+    pub fn minimum(self, other: Tensor<'g>) -> Self {
+        self.binary(Binary::Minimum, other)
+    }
+
+    /// Each element to a power. Common [constant](crate::Graph::constant) powers take cheaper ops.
+    pub fn pow(self, exponent: Tensor<'g>) -> Self {
+        let Op::Elementwise(Elementwise::Constant(power)) = exponent.node().op else {
+            return self.binary(Binary::Power, exponent);
+        };
+        match power.0 {
+            1.0 => self.float(),
+            2.0 => self * self,
+            3.0 => self * self * self,
+            0.5 => self.sqrt(),
+            -0.5 => self.rsqrt(),
+            -1.0 => self.graph.constant(1.0) / self,
+            _ => self.binary(Binary::Power, exponent),
+        }
+    }
+
+    /// The same values, which gradients treat as constants.
+    #[doc(alias = "stop_gradient")]
+    pub fn detach(self) -> Self {
+        self.graph.push(Elementwise::Detach, &[self], self.shape())
+    }
+
+    /// The same values, with the gradient of a tensor of the same shape whose own are not needed.
+    pub(super) fn with_gradient_of(self, other: Tensor<'g>) -> Self {
+        self.graph.push(Elementwise::Detach, &[self, other], self.shape())
+    }
+
     /// `x` limited to the range from `low` to `high`.
     pub fn clamp(self, low: f32, high: f32) -> Self {
         self.unary(Unary::Clamp(low.into(), high.into()))
@@ -180,6 +282,18 @@ impl<'g> Tensor<'g> {
     /// 1 where the elements are equal, else 0.
     pub fn equals(self, other: Tensor<'g>) -> Self {
         self.binary(Binary::Equal, other)
+    }
+
+    /// 1 where these elements are below the others, else 0.
+    pub fn less(self, other: Tensor<'g>) -> Self {
+        self.binary(Binary::Less, other)
+    }
+
+    /// The elements of `then` where this condition is not 0, and those of `otherwise` elsewhere.
+    /// The element that is passed over has no effect, even if it is not finite.
+    #[doc(alias = "where", alias = "masked_fill")]
+    pub fn select(self, then: Tensor<'g>, otherwise: Tensor<'g>) -> Self {
+        then.when(self) + otherwise.when(self.equals(self.graph.constant(0.0)))
     }
 
     /// These elements where `condition` is not 0, and 0 elsewhere. Unlike a product, that holds for
@@ -191,13 +305,15 @@ impl<'g> Tensor<'g> {
     /// This tensor repeated to fill `shape`.
     pub fn broadcast(self, shape: &[usize]) -> Self {
         let own = self.shape();
-        let mut lengths = own.iter().rev().zip(shape.iter().rev());
-        let fits = lengths.all(|(&from, &to)| from == to || (from == 1 && to > 0));
-        match own.len() <= shape.len() && fits && !shape.contains(&0) {
+        match self.broadcasts_to(shape) {
             true if own == shape => self,
             true => self.expand(shape),
             false => self.graph.fail(format!("broadcast: {own:?} does not fill {shape:?}")),
         }
+    }
+
+    pub(super) fn broadcasts_to(self, shape: &[usize]) -> bool {
+        !shape.contains(&0) && broadcast_shape(&self.shape(), shape).is_some_and(|all| all == shape)
     }
 
     pub(crate) fn unary(self, op: Unary) -> Self {
@@ -222,17 +338,21 @@ impl<'g> Tensor<'g> {
 
     pub(crate) fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
         let (left, right) = (self.shape(), other.shape());
-        let length =
-            |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
-        let shape = (0..left.len().max(right.len())).rev().map(|back| {
-            let (a, b) = (length(&left, back), length(&right, back));
-            (a == b || a == 1 || b == 1).then_some(a.max(b))
-        });
-        match shape.collect() {
+        match broadcast_shape(&left, &right) {
             Some(shape) => self.graph.push(Elementwise::Binary(op), &[self, other], shape),
             None => self.graph.fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
         }
     }
+}
+
+/// The shape that two broadcast to, if any.
+pub(super) fn broadcast_shape(left: &[usize], right: &[usize]) -> Option<Vec<usize>> {
+    let length = |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
+    let shape = (0..left.len().max(right.len())).rev().map(|back| {
+        let (a, b) = (length(left, back), length(right, back));
+        (a == b || a == 1 || b == 1).then_some(a.max(b))
+    });
+    shape.collect()
 }
 
 macro_rules! arithmetic {

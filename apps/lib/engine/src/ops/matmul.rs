@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::elementwise::broadcast_shape;
 use super::rules::*;
 use super::{ConvPass, KernelOp, Op};
 
@@ -20,14 +21,41 @@ impl<'g> Tensor<'g> {
         self.graph.push(Linear::plain(ConvPass::Forward), &[self.float(), weight.float()], shape)
     }
 
-    /// The product of `[batch, m, k]` and `[batch, k, n]`, matrix by matrix.
+    /// The product of `[…, m, k]` and `[…, k, n]`, matrix by matrix. The leading axes broadcast.
     pub fn matmul(self, other: Tensor<'g>) -> Self {
-        self.batch_matmul(other, [false, false])
+        self.broadcast_matmul(other, false)
     }
 
-    /// The product of `[batch, m, k]` and the transposes of `[batch, n, k]`.
+    /// The product of `[…, m, k]` and the transposes of `[…, n, k]`.
     pub fn matmul_transposed(self, other: Tensor<'g>) -> Self {
-        self.batch_matmul(other, [false, true])
+        self.broadcast_matmul(other, true)
+    }
+
+    fn broadcast_matmul(self, other: Tensor<'g>, transposed: bool) -> Self {
+        let (a, mut b) = (self.shape(), other.shape());
+        if let [.., rows, columns] = &mut b[..]
+            && transposed
+        {
+            std::mem::swap(rows, columns);
+        }
+        let refuse = || self.graph.fail(format!("matmul: {a:?} and {b:?} cannot be multiplied"));
+        let (&[ref left @ .., m, k], &[ref right @ .., terms, n]) = (&a[..], &b[..]) else {
+            return refuse();
+        };
+        let Some(batch) = broadcast_shape(left, right).filter(|_| k == terms) else {
+            return refuse();
+        };
+        let (shape, count) = ([&batch[..], &[m, n]].concat(), batch.iter().product());
+        if right.is_empty() {
+            let pass = if transposed { ConvPass::Forward } else { ConvPass::InputGradient };
+            return self.graph.push(Linear::plain(pass), &[self.float(), other.float()], shape);
+        }
+        let [a, b] = [self, other].map(|factor| {
+            let matrix = [-2, -1].map(|axis| factor.length(Axis(axis)));
+            let all = factor.broadcast(&[&batch[..], &matrix].concat());
+            all.reshaped(&[count, matrix[0], matrix[1]])
+        });
+        a.batch_matmul(b, [false, transposed]).reshaped(&shape)
     }
 
     fn batch_matmul(self, other: Tensor<'g>, transposed: [bool; 2]) -> Self {
@@ -82,11 +110,7 @@ impl OpRules for Linear {
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
-        if self.pass != ConvPass::Forward {
-            return back.second_order();
-        }
-        let (pass, inputs) = ConvPass::backward(back);
-        back.push(Linear::plain(pass), &inputs)
+        self.pass.gradient(back, Linear::plain)
     }
 
     fn lower(&self, operands: &mut [Operand], math: Math) -> Operation {

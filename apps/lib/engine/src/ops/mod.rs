@@ -5,16 +5,21 @@
 //! for its [`OpRules`], its [`KernelRules`] and each back end's code; no pass needs to know of it.
 
 mod attention;
+mod attention_settings;
 mod conv;
 mod elementwise;
 mod embedding;
 mod epilogue;
+mod grouped_conv;
 mod lstm;
 mod map;
 mod matmul;
 mod pool;
 mod reduce;
+mod resample;
 pub mod rules;
+mod sliding;
+mod sparse;
 mod view;
 mod window;
 
@@ -25,10 +30,12 @@ pub mod descriptions {
     pub use super::conv::{ConvPass, Convolution};
     pub use super::elementwise::{Binary, Scalar, Unary};
     pub use super::epilogue::FusedEpilogue;
+    pub use super::grouped_conv::GroupedConvolution;
     pub use super::lstm::Recurrence;
     pub use super::map::{Map, MapResult, Step};
     pub use super::matmul::Matmul;
     pub use super::reduce::Reduction;
+    pub use super::sliding::Sliding;
     pub use super::window::Window;
 }
 
@@ -36,6 +43,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::device::Math;
 use crate::graph::Tensor;
+pub use attention_settings::AttentionSettings;
 use descriptions::*;
 pub use elementwise::Elementwise;
 pub use embedding::Embedding;
@@ -43,7 +51,9 @@ pub use lstm::{LstmState, LstmWeights};
 pub use matmul::Linear;
 use matmul::{BatchMatmul, BatchMatmulKernel};
 use pool::MaxPool;
+pub use resample::Resampling;
 use rules::{Backward, InPlace, KernelRules, Layout, OpRules, Signature};
+use sparse::{SparseMatmul, SparseMatmulKernel};
 pub use view::ViewOp;
 
 /// What a node of a graph computes.
@@ -78,6 +88,8 @@ pub enum KernelOp {
     /// Its value is this variable with the rows put in.
     Scatter(usize),
     Attention(Attention),
+    GroupedConv(GroupedConvolution),
+    Sparse(SparseMatmul),
 }
 
 /// The primitives that a back end implements. Images are `[batch, height, width, channels]`.
@@ -120,6 +132,15 @@ pub enum Operation {
     /// Each matrix of a factor has rows, or its transpose has.
     #[doc(alias = "bmm", alias = "batch_matmul")]
     BatchProduct(Math),
+    /// A convolution with groups, dilation or a rectangular window, or one of its gradients.
+    GroupedConvolution(GroupedConvolution),
+    /// Multiplies the middle axis of `[outer, n, inner]` by a sparse matrix of `m` rows, and writes
+    /// `[outer, m, inner]`. Those two may have 16 bits, and all operands are dense.
+    ///
+    /// The second input has `m + 1` bounds: row `i` is made of the entries from bound `i` up to the
+    /// next. The third is those entries, each a column and a weight. A number past either end means
+    /// that end.
+    SparseMatmul,
     // A new variant goes last, so that the others keep their numbers on the wire.
 }
 
@@ -188,6 +209,8 @@ impl KernelOp {
             KernelOp::Embedding(op) => op,
             KernelOp::Scatter(_) => &Embedding::Scatter,
             KernelOp::Attention(op) => op,
+            KernelOp::GroupedConv(op) => op,
+            KernelOp::Sparse(op) => op,
         }
     }
 
@@ -208,6 +231,7 @@ impl KernelOp {
             KernelOp::Attention(op) => is_trained.then(|| vec![op.decompose(inputs, 0.0)]),
             KernelOp::Linear(_) | KernelOp::BatchMatmul(_) | KernelOp::Conv(_) => None,
             KernelOp::MaxPool(_) | KernelOp::Embedding(_) | KernelOp::Scatter(_) => None,
+            KernelOp::GroupedConv(_) | KernelOp::Sparse(_) => None,
         }
     }
 }
@@ -227,6 +251,8 @@ impl Operation {
             Operation::GatherGradient => ask(&Embedding::GatherGradient),
             Operation::Scatter => ask(&Embedding::Scatter),
             Operation::Attention(attention) => ask(&attention),
+            Operation::GroupedConvolution(convolution) => ask(&convolution),
+            Operation::SparseMatmul => ask(&SparseMatmulKernel),
         }
     }
 }

@@ -1,7 +1,9 @@
-//! Max pooling. Its second result, the winner of each window, is what its gradient reads.
+//! Pooling. A max pool's second result, the winner of each window, is what its gradient reads.
+//! Pools that have no kernel take the width and then the height.
 
 use super::rules::*;
-use super::{KernelOp, Op, Window};
+use super::sparse::MOST_ENTRIES;
+use super::{KernelOp, Op, Sliding, Window};
 use crate::graph::node::Node;
 
 /// A winner's place in its window is stored in one byte.
@@ -18,6 +20,82 @@ impl Tensor<'_> {
             _ => self.graph.fail(format!("max_pool: {window:?} does not fit {:?}", self.shape())),
         }
     }
+
+    /// The largest value in each window, which must hold a pixel of the image: padding never wins.
+    /// The first of equal values, row by row, takes the gradient.
+    #[doc(alias = "max_pool2d")]
+    pub fn sliding_max(self, sliding: Sliding) -> Self {
+        let (shape, size) = (self.shape(), self.image_size());
+        let all_hold_pixels = |positions: &[usize; 2]| {
+            (0..2).all(|side| {
+                (0..positions[side]).all(|at| !pixels(sliding, side, at, size).is_empty())
+            })
+        };
+        let Some(positions) = slide_within_bounds(sliding, self).filter(all_hold_pixels) else {
+            return self.graph.fail(format!("sliding_max: {sliding:?} does not fit {shape:?}"));
+        };
+        // Minus infinity after the image loses even a tie, as it comes later.
+        if let (symmetric, padding @ [[0, _], [0, _]]) = sliding.symmetric(size)
+            && let Some(window) = symmetric.as_window().filter(|it| it.size <= LARGEST_POOL)
+        {
+            return self.pad_image(padding, f32::NEG_INFINITY).max_pool(window);
+        }
+        [1, 0].into_iter().fold(self, |x, side| {
+            let taps = sliding.size[side];
+            // A window with padding repeats its last pixel instead.
+            let window = |at| {
+                let places = pixels(sliding, side, at, size);
+                (0..taps).map(move |tap| places[tap.min(places.len() - 1)])
+            };
+            let places = Vec::from_iter((0..positions[side]).flat_map(window));
+            let (axis, mut shape) = (1 + side, x.shape());
+            shape[axis] = positions[side];
+            let windows = [&shape[..=axis], &[taps], &shape[axis + 1..]].concat();
+            let windows = x.take(Axis(axis.cast_signed()), &places).reshape(&windows);
+            windows.first_max(axis + 1).reshape(&shape)
+        })
+    }
+
+    /// The sum of each window, to which padding adds nothing.
+    #[doc(alias = "avg_pool2d")]
+    pub fn sliding_sum(self, sliding: Sliding) -> Self {
+        let (shape, size) = (self.shape(), self.image_size());
+        let Some(positions @ [rows, columns]) = slide_within_bounds(sliding, self) else {
+            return self.graph.fail(format!("sliding_sum: {sliding:?} does not fit {shape:?}"));
+        };
+        let ([tall, wide], batch, channels) = (sliding.size, shape[0], shape[3]);
+        let tiling = Sliding::new(sliding.size, sliding.size, [1; 2], [[0; 2]; 2]);
+        if sliding == tiling && size == [rows * tall, columns * wide] {
+            let tiles = self.reshape(&[batch, rows, tall, columns, wide, channels]);
+            return tiles.sum(&[Axis(2), Axis(4)]).reshape(&[batch, rows, columns, channels]);
+        }
+        [1, 0].into_iter().fold(self, |x, side| {
+            let row = |at| pixels(sliding, side, at, size).iter().map(|&at| (at, 1.0)).collect();
+            x.sparse_matmul("sliding_sum", 1 + side, (0..positions[side]).map(row))
+        })
+    }
+
+    /// The maximum along an axis, whose gradient goes to the first element that has it.
+    fn first_max(self, axis: usize) -> Self {
+        let (shape, axes) = (self.shape(), &[Axis(axis.cast_signed())]);
+        let (x, largest) = self.with_largest(axes);
+        let from_end = -self.graph.count_to(shape[axis]) + shape[axis] as f32;
+        let along_axis = [&shape[axis..=axis], &vec![1; shape.len() - axis - 1]].concat();
+        let ranks = from_end.reshape(&along_axis).when(x.equals(largest));
+        largest.with_gradient_of(x.when(ranks.equals(ranks.detached_max(axes))).sum(axes))
+    }
+}
+
+/// A window's positions on `x`, unless their taps are too many to list.
+fn slide_within_bounds(sliding: Sliding, x: Tensor) -> Option<[usize; 2]> {
+    let positions = sliding.slide(x)?;
+    let entries = |side: usize| (positions[side] * sliding.size[side]).max(x.image_size()[side]);
+    (entries(0).max(entries(1)) <= MOST_ENTRIES).then_some(positions)
+}
+
+/// The pixels that a window covers along one side of an image, at one position.
+fn pixels(sliding: Sliding, side: usize, at: usize, image: [usize; 2]) -> Vec<usize> {
+    (0..sliding.size[side]).filter_map(|tap| sliding.pixel(side, [at, tap], image[side])).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

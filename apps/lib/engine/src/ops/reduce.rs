@@ -35,6 +35,23 @@ impl Tensor<'_> {
         sum * (sum.elements() as f32 / self.elements() as f32)
     }
 
+    /// The maximum along some axes, which are kept with length one, or NaN if any element is.
+    /// Equal elements share its gradient.
+    #[doc(alias = "amax")]
+    pub fn max(self, axes: &[Axis]) -> Self {
+        let (x, largest) = self.with_largest(axes);
+        let is_largest = x.equals(largest);
+        largest.with_gradient_of(x.when(is_largest).sum(axes) / is_largest.sum(axes))
+    }
+
+    /// This tensor as it is stored, and the largest of those very values, or NaN if any is. Values that
+    /// are computed again, or are not yet rounded to 16 bits, might all differ from their maximum.
+    pub(super) fn with_largest(self, axes: &[Axis]) -> (Self, Self) {
+        let x = self.stored();
+        let nans = x.when(-x.equals(x) + 1.0).sum(axes);
+        (x, (x.detached_max(axes) + nans).detach())
+    }
+
     /// The maximum along some axes, treated as a constant by gradients, as a softmax wants it.
     pub fn detached_max(self, axes: &[Axis]) -> Self {
         self.reduce(Reduction::Max, axes)
@@ -55,6 +72,14 @@ impl Tensor<'_> {
     pub fn softmax(self) -> Self {
         let powers = (self - self.along_row(Reduction::Max)).exp();
         powers * (self.graph.constant(1.0) / powers.row_sum())
+    }
+
+    /// As [`Tensor::softmax`], but a row that is all minus infinity gives zeros rather than NaN.
+    pub fn masked_softmax(self) -> Self {
+        let largest = self.along_row(Reduction::Max).clamp(f32::MIN, f32::INFINITY).detach();
+        let powers = (self - largest).exp();
+        let total = powers.row_sum();
+        powers * (self.graph.constant(1.0) / (total + total.equals(self.graph.constant(0.0))))
     }
 
     /// Where along the last axis, which is kept with length one, the first of the largest values is.

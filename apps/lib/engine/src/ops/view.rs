@@ -17,13 +17,21 @@ pub enum ViewOp {
         axis: usize,
         start: usize,
     },
+    /// The input as it is. Like any view it keeps its users from computing that input themselves.
+    Stored,
+    /// Every so many elements, from the first.
+    Step {
+        axis: usize,
+        step: usize,
+    },
 }
 
 impl ViewOp {
     pub fn layout(&self) -> Layout {
         match self {
             ViewOp::Reshape => Layout::Dense,
-            ViewOp::Split | ViewOp::Permute(_) | ViewOp::Slice { .. } => Layout::Any,
+            ViewOp::Split | ViewOp::Permute(_) | ViewOp::Stored => Layout::Any,
+            ViewOp::Slice { .. } | ViewOp::Step { .. } => Layout::Any,
         }
     }
 
@@ -31,7 +39,8 @@ impl ViewOp {
     pub fn keeps(&self, layout: Layout, shape: &[usize]) -> bool {
         match *self {
             ViewOp::Reshape => true,
-            ViewOp::Split | ViewOp::Permute(_) => layout == Layout::Any,
+            ViewOp::Stored => layout == Layout::Any,
+            ViewOp::Split | ViewOp::Permute(_) | ViewOp::Step { .. } => layout == Layout::Any,
             ViewOp::Slice { axis, .. } => layout.survives_cut(axis, shape),
         }
     }
@@ -40,9 +49,15 @@ impl ViewOp {
     pub fn lower(&self, input: &View, shape: &[usize]) -> View {
         match *self {
             ViewOp::Reshape => View { offset: input.offset, ..View::dense(input.dtype, shape) },
+            ViewOp::Stored => input.clone(),
             ViewOp::Split => input.split_last(shape[shape.len() - 1]),
             ViewOp::Permute(ref order) => input.permute(order),
             ViewOp::Slice { axis, start } => input.slice(axis, start..start + shape[axis]),
+            ViewOp::Step { axis, step } => {
+                let mut view = input.slice(axis, 0..shape[axis]);
+                view.strides[axis] *= step;
+                view
+            }
         }
     }
 
@@ -55,7 +70,11 @@ impl ViewOp {
                 order.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
                 dy.permute(&inverse)
             }
-            ViewOp::Slice { .. } => dy,
+            ViewOp::Slice { .. } | ViewOp::Stored => dy,
+            &ViewOp::Step { axis, step } => {
+                let row = |at| Vec::from_iter((at % step == 0).then_some((at / step, 1.0)));
+                dy.sparse_matmul("step_by", axis, (0..x.shape()[axis]).map(row))
+            }
         }
     }
 }
@@ -95,6 +114,36 @@ impl<'g> Tensor<'g> {
         }
     }
 
+    /// Every `step`th element along `axis`, from the first.
+    pub fn step_by(self, axis: Axis, step: usize) -> Self {
+        let mut shape = self.shape();
+        let Some(index) = axis.index(shape.len()).filter(|_| step > 0) else {
+            let fault = format!("step_by: axis {} of {shape:?} has no steps of {step}", axis.0);
+            return self.graph.fail(fault);
+        };
+        let step = step.min(shape[index]);
+        shape[index] = shape[index].div_ceil(step);
+        if step == 1 { self } else { self.view(ViewOp::Step { axis: index, step }, shape) }
+    }
+
+    /// This tensor with so many more elements of `value` before it along `axis`, and after it.
+    pub fn pad(self, axis: Axis, amounts: [usize; 2], value: f32) -> Self {
+        let shape = self.shape();
+        let Some(index) = axis.index(shape.len()) else {
+            return self.graph.fail(format!("pad: {shape:?} has no axis {}", axis.0));
+        };
+        if amounts.iter().any(|&amount| amount > View::MOST_ELEMENTS / self.elements()) {
+            return self.graph.fail(format!("pad: {shape:?} with {amounts:?} more is too large"));
+        } else if amounts == [0, 0] {
+            return self;
+        }
+        let [before, after] = amounts.map(|amount| {
+            let shape = [&shape[..index], &[amount], &shape[index + 1..]].concat();
+            (amount > 0).then(|| self.graph.constant(value).expand(&shape))
+        });
+        self.graph.join(&Vec::from_iter(before.into_iter().chain([self]).chain(after)), axis)
+    }
+
     /// Joins tensors that differ only in their length along `axis`.
     pub fn concat<const N: usize>(parts: &[Tensor<'g>; N], axis: Axis) -> Self {
         const { assert!(N > 0, "there is nothing to join") };
@@ -105,6 +154,16 @@ impl<'g> Tensor<'g> {
     pub fn flatten(self) -> Self {
         let batch = self.length(Axis::BATCH);
         self.permute(&[0, 3, 1, 2]).reshape(&[batch, self.elements() / batch])
+    }
+
+    /// The same elements, which every user reads from memory.
+    pub(super) fn stored(self) -> Self {
+        self.view(ViewOp::Stored, self.shape())
+    }
+
+    /// A reshape, unless it has this shape already.
+    pub(crate) fn reshaped(self, shape: &[usize]) -> Self {
+        if self.shape() == shape { self } else { self.reshape(shape) }
     }
 
     /// The last axis as so many equal parts.

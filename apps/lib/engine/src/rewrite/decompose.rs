@@ -6,7 +6,7 @@ use super::rebuild;
 use crate::device::Recurrence;
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, NodeId};
-use crate::ops::Op;
+use crate::ops::{Elementwise, Op};
 
 pub fn decompose(ir: &Ir, runs_whole: &dyn Fn(Recurrence) -> bool) -> Ir {
     let is_trained =
@@ -16,6 +16,9 @@ pub fn decompose(ir: &Ir, runs_whole: &dyn Fn(Recurrence) -> bool) -> Ir {
         if node.op == Op::SecondResult {
             let id = *second_results.get(&pass.new[node.inputs[0]])?;
             return Some(Tensor { graph: pass.graph, id });
+        }
+        if node.op == Elementwise::IfTrained.into() {
+            return Some(pass.tensor(node.inputs[usize::from(!is_trained)]));
         }
         let Op::Kernel(op) = node.op else { return None };
         let results = op.decompose(&pass.inputs(node), is_trained, runs_whole)?;

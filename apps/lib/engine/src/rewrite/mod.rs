@@ -3,6 +3,7 @@
 mod accumulate;
 mod copies;
 mod decompose;
+mod detach;
 mod epilogue;
 mod fold;
 mod gradient;
@@ -64,6 +65,7 @@ pub(crate) fn prepare(
         ir = fold::fold_affine_maps(&ir);
     }
     ir = gradient::expand_gradients(&ir, rewrites.batch_gradients);
+    ir = detach::drop_detaches(&ir);
     if rewrites.epilogues {
         ir = epilogue::merge_epilogues(&ir);
     }
@@ -103,8 +105,8 @@ fn rebuild(
     old: &Ir,
     mut rule: impl for<'a> FnMut(&Rebuild<'a>, &Node) -> Option<Tensor<'a>>,
 ) -> Ir {
-    let (variables, error) = (old.variables.clone(), old.error.clone());
-    let start = Ir { variables, error, half: old.half, ..Ir::default() };
+    let (variables, names, error) = (old.variables.clone(), old.names.clone(), old.error.clone());
+    let start = Ir { variables, names, error, half: old.half, ..Ir::default() };
     let graph = Graph { ir: start.into() };
     let mut pass =
         Rebuild { old, uses: old.uses(), graph: &graph, new: vec![NodeId::MAX; old.nodes.len()] };

@@ -7,6 +7,7 @@ mod search;
 mod store;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 
@@ -204,7 +205,7 @@ impl Engine {
         let kernels: Vec<_> = program.tasks.iter().map(|task| rebased(&task.kernel)).collect();
         // Tuning borrows memory, so it goes first, while there is most to spare.
         let kernels = self.device.prepare(&kernels)?;
-        let provide = |variable| self.store.provide(self.device.as_mut(), variable);
+        let provide = |variable: &Arc<_>| self.store.provide(self.device.as_mut(), variable);
         let variables = program.variables.iter().map(provide).collect::<Result<_>>()?;
         Ok(Bindings { kernels, variables })
     }

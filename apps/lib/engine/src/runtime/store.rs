@@ -1,6 +1,7 @@
 //! The variables on a device, which all of an engine's steps share.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Error, Result};
 use crate::device::{Address, Buffer, DType, Device};
@@ -26,9 +27,9 @@ impl Store {
     }
 
     /// The bytes that creating these variables would add.
-    pub fn missing_bytes(&self, variables: &[Variable]) -> usize {
+    pub fn missing_bytes(&self, variables: &[Arc<Variable>]) -> usize {
         let missing = variables.iter().filter(|new| !self.entries.contains_key(&new.name));
-        missing.map(Variable::bytes).fold(0, usize::saturating_add)
+        missing.map(|new| new.bytes()).fold(0, usize::saturating_add)
     }
 
     /// A variable's buffer, which is made and given its first value if no earlier graph had it.

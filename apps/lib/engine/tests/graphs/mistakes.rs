@@ -1,6 +1,7 @@
 //! Mistakes are errors that name the op and the shapes, never panics.
 
 use xrun_engine::cpu::Cpu;
+use xrun_engine::{AttentionSettings, Resampling, Sliding};
 use xrun_engine::{Axis, DType, Engine, Graph, LstmState, LstmWeights, Options, Tensor, Window};
 
 use crate::steps::{refusal, run_on};
@@ -37,6 +38,56 @@ fn the_first_shape_error_names_the_op_and_both_shapes() {
     assert_eq!(gradient, "gradient: [2, 4, 4, 3] is not one number");
     let pool = error(|image, _| image.max_pool(Window::square(5).unpadded()));
     assert!(pool.ends_with("does not fit [2, 4, 4, 3]"), "{pool}");
+}
+
+#[test]
+fn windows_places_and_heads_that_do_not_fit_are_named() {
+    let window = |size, stride, padding| Sliding::new([size; 2], [stride; 2], [1; 2], [padding; 2]);
+    let refusals = [
+        (
+            error(|x, w| x.grouped_conv(w, window(2, 1, [0, 0]), 0)),
+            "grouped_conv: weights of [5, 7]",
+        ),
+        (
+            error(|x, w| x.transposed_conv(w, window(2, 1, [0, 0]), 3, [5, 5])),
+            "transposed_conv: weights",
+        ),
+        (
+            error(|x, _| x.grouped_conv(filters(x), window(2, 0, [0, 0]), 3)),
+            "does not fit [2, 4, 4, 3]",
+        ),
+        (
+            error(|x, _| x.transposed_conv(filters(x), window(2, 2, [0, 0]), 3, [8, 10])),
+            "a size of [8, 10]",
+        ),
+        (error(|x, _| x.sliding_max(window(2, 2, [0, 2]))), "sliding_max: Sliding"),
+        (error(|x, _| x.sliding_sum(window(0, 1, [0, 0]))), "sliding_sum: Sliding"),
+        (error(|x, _| x.sliding_sum(window(1, 1, [usize::MAX, 1]))), "sliding_sum: Sliding"),
+        (error(|x, _| x.pad(Axis(1), [usize::MAX, 1], 0.0)), "is too large"),
+        (error(|x, _| x.pad(Axis(4), [1, 1], 0.0)), "pad: [2, 4, 4, 3] has no axis 4"),
+        (error(|x, _| x.step_by(Axis(1), 0)), "has no steps of 0"),
+        (error(|x, _| x.take(Axis(1), &[0, 4])), "take: axis 1 of [2, 4, 4, 3] has no place 4"),
+        (error(|x, _| x.take(Axis(1), &[])), "cannot become 0 long"),
+        (error(|x, _| x.resample(Axis(1), 1 << 40, Resampling::Nearest, None)), "from 1 to 2^24"),
+        (error(|x, _| x.resample(Axis(1), 2, Resampling::Nearest, Some(0.0))), "a scale of 0"),
+        (error(|x, _| x.max(&[Axis(4)])), "has no axis 4"),
+        (error(|x, w| x.matmul(w)), "matmul: [2, 4, 4, 3] and [5, 7] cannot be multiplied"),
+        (error(|_, w| attend(w, 2, None)), "do not make 2 heads and 2 key heads"),
+        (error(|_, w| attend(w, 7, Some(w))), "a bias of [5, 7] cannot fill [1, 7, 5, 5]"),
+    ];
+    for (refusal, expected) in refusals {
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
+
+fn filters(image: Tensor) -> Tensor {
+    image.graph().input("filters", DType::F32, &[3, 2, 2, 1])
+}
+
+fn attend<'g>(matrix: Tensor<'g>, heads: usize, bias: Option<Tensor<'g>>) -> Tensor<'g> {
+    let (x, mut settings) = (matrix.reshape(&[1, 5, 7]), AttentionSettings::new(heads));
+    settings.bias = bias;
+    x.attend_with([x, x], settings)
 }
 
 #[test]

@@ -194,9 +194,11 @@ impl Program {
         let mut values: Vec<_> = (0..exact).collect();
         let (roots, gates) = ([Unary::Sqrt, Unary::Rsqrt], [Binary::Multiply, Binary::When]);
         let curves = [Unary::Sigmoid, Unary::Tanh, Unary::Softplus, Unary::Erf];
+        let (waves, extremes) =
+            ([Unary::Sin, Unary::Cos, Unary::Abs], [Binary::Maximum, Binary::Minimum]);
         for _ in 0..rng.usize(1..=14) {
             let (a, b) = (pick(rng, &values), pick(rng, &values));
-            let step = match rng.u8(..16) {
+            let step = match rng.u8(..21) {
                 0 => Step::Unary(pick(rng, &[Unary::Copy, Unary::Negate]), a),
                 1 => Step::Unary(Unary::Exp, program.clamp(a, -3.0, 1.5)),
                 2 => Step::Unary(Unary::Log, program.clamp(a, 0.25, 4.0)),
@@ -208,6 +210,15 @@ impl Program {
                 8 | 9 => Step::Binary(Binary::Multiply, a, program.clamp(b, -2.0, 2.0)),
                 10 => Step::Binary(pick(rng, &gates), a, rng.usize(..exact)),
                 11 | 12 => Step::Unary(pick(rng, &curves), a),
+                13 => Step::Unary(pick(rng, &waves), a),
+                14 => Step::Unary(Unary::Floor, rng.usize(..exact)),
+                15 => Step::Binary(Binary::Less, rng.usize(..exact), rng.usize(..exact)),
+                16 => Step::Binary(pick(rng, &extremes), a, b),
+                17 => {
+                    let (base, exponent) =
+                        (program.clamp(a, 0.5, 2.0), program.clamp(b, -2.0, 2.0));
+                    Step::Binary(Binary::Power, base, exponent)
+                }
                 _ => Step::Binary(pick(rng, &[Binary::Add, Binary::Subtract]), a, b),
             };
             values.push(program.push(step));

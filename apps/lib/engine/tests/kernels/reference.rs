@@ -63,6 +63,10 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Softplus => {
             Expected::rounded(x.max(0.0) + (-x.abs()).exp().ln_1p(), error + ROUNDING)
         }
+        Unary::Abs => Expected { value: x.abs(), error },
+        Unary::Sin => Expected::rounded(x.sin(), error + ROUNDING),
+        Unary::Cos => Expected::rounded(x.cos(), error + ROUNDING),
+        Unary::Floor => Expected::exactly(x.floor()),
         Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
         Unary::Clamp(low, high) => Expected { value: x.clamp(low.0.into(), high.0.into()), error },
         Unary::Between(low, high) => {
@@ -85,6 +89,13 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
         Binary::Equal => Expected::exactly(f64::from(a == b)),
         Binary::When if b == 0.0 => Expected::exactly(0.0),
         Binary::When => left,
+        Binary::Less => Expected::exactly(f64::from(a < b)),
+        Binary::Maximum => Expected { value: a.max(b), error: left.error.max(right.error) },
+        Binary::Minimum => Expected { value: a.min(b), error: left.error.max(right.error) },
+        Binary::Power => {
+            let relative = left.error * (b / a).abs() + right.error * a.abs().ln().abs();
+            Expected::rounded(a.powf(b), a.powf(b).abs() * (relative + ROUNDING))
+        }
         Binary::Noise => unreachable!("noise is checked in whole graphs"),
     }
 }

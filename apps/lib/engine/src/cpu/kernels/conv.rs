@@ -15,7 +15,7 @@ use crate::cpu::workers::{Cut, Scratch, Workers, tiles};
 use crate::device::{ConvPass, Convolution, View, Window};
 
 /// Floats of patches that a thread holds at once, to stay in its second-level cache.
-const PATCH_FLOATS: usize = 1 << 16;
+pub const PATCH_FLOATS: usize = 1 << 16;
 
 /// If `mirrored`, every field describes the mirror image.
 pub struct ConvRoutine {

@@ -6,9 +6,11 @@ mod conv;
 mod depthwise;
 mod embedding;
 mod epilogue;
+mod grouped_conv;
 mod map;
 mod matmul;
 mod pool;
+mod sparse;
 mod thin_matmul;
 mod widen;
 
@@ -21,9 +23,11 @@ use batch_matmul::BatchMatmulRoutine;
 use conv::ConvRoutine;
 use depthwise::DepthwiseRoutine;
 use embedding::EmbeddingRoutine;
+use grouped_conv::GroupedConvRoutine;
 use map::MapRoutine;
 use matmul::MatmulRoutine;
 use pool::PoolRoutine;
+use sparse::SparseRoutine;
 
 /// An operation set up for the shapes of one valid kernel.
 pub trait Routine: Send + Sync {
@@ -58,6 +62,8 @@ pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
         Operation::GatherGradient => embedding(Embedding::GatherGradient),
         Operation::Scatter => embedding(Embedding::Scatter),
         Operation::Attention(op) => Box::new(AttentionRoutine::new(op, views)),
+        Operation::GroupedConvolution(op) => Box::new(GroupedConvRoutine::new(op, views)),
+        Operation::SparseMatmul => Box::new(SparseRoutine::new(views)),
         Operation::Recurrence(_) => {
             return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
         }

@@ -9,13 +9,16 @@ mod map;
 mod matmul;
 mod pool;
 pub mod recurrence;
+mod sparse;
 pub mod spec;
 pub mod stages;
 #[cfg(test)]
 mod tests;
 
 use super::vendor::LibraryCall;
-use crate::device::{DeviceError, FusedEpilogue, Kernel, Matmul, Operation, Result, View};
+use crate::device::{
+    DeviceError, FusedEpilogue, GroupedConvolution, Kernel, Matmul, Operation, Result, View,
+};
 use spec::{Chip, LaunchSpec};
 use stages::Stages;
 
@@ -66,12 +69,19 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
         Operation::Convolution(convolution) if convolution.depthwise => {
             only(convolution::depthwise::spec(convolution, first, kernel, chip))
         }
-        Operation::Convolution(convolution) => Implementations {
-            own: matmul::specs(first, kernel, chip),
-            by_gemm: convolution::by_gemm(convolution, first),
-            library: Some(LibraryCall::Cudnn(convolution, first)),
-            epilogue: None,
-        },
+        Operation::Convolution(dense) => {
+            let general = GroupedConvolution::new(dense.pass, dense.window.into(), 1, dense.math);
+            Implementations {
+                own: matmul::specs(first, kernel, chip),
+                by_gemm: convolution::by_gemm(dense, first),
+                library: Some(LibraryCall::Cudnn(general, first)),
+                epilogue: None,
+            }
+        }
+        Operation::GroupedConvolution(convolution) => {
+            Implementations { library: Some(LibraryCall::Cudnn(convolution, first)), ..none() }
+        }
+        Operation::SparseMatmul => only(sparse::spec(kernel)),
         Operation::Pair(ref fused) => {
             let unfused = dispatch(&fused.second, &fused.second, chip)?.own.pop();
             let epilogue = unfused.map(|spec| (fused.as_ref(), spec));

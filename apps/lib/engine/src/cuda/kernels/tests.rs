@@ -10,7 +10,7 @@ use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
 use crate::device::Recurrence;
 use crate::runtime::program;
-use crate::{Axis, DType, Graph, Init, Math, Options, Window};
+use crate::{Axis, DType, Graph, Init, Math, Options, Resampling, Sliding, Window};
 
 fn transformer(dtype: DType, trains: bool) -> Graph {
     let graph = Graph::mixed(dtype);
@@ -25,6 +25,18 @@ fn transformer(dtype: DType, trains: bool) -> Graph {
     if trains {
         [table, scale].into_iter().for_each(|weight| weight.assign(loss.gradient(weight)));
     }
+    graph
+}
+
+/// The ops that only imported models use.
+fn imported(dtype: DType) -> Graph {
+    let graph = Graph::mixed(dtype);
+    let weight = graph.variable("weight", &[8, 1, 3, 4], Init::Fill(1.0));
+    let x = graph.input("x", DType::F32, &[2, 9, 9, 8]);
+    let x = x.grouped_conv(weight, Sliding::new([1, 3], [1; 2], [2; 2], [[0; 2], [1; 2]]), 2);
+    let x = x.resample(Axis::WIDTH, 11, Resampling::Nearest, None);
+    let y = x.sin().maximum(x.cos()).minimum(x.floor()).abs().pow(x);
+    weight.assign(y.sum(&[0, 1, 2, 3].map(Axis)).gradient(weight));
     graph
 }
 
@@ -69,7 +81,8 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let lower = |graph: &Graph, options| program(graph, options, &|_| false).unwrap().tasks;
     let exact = lower(&graph, &plain);
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
-    let tasks = graphs.map(|graph| lower(&graph, &options)).concat();
+    let graphs = graphs.into_iter().chain([DType::F32, DType::Bf16].map(imported));
+    let tasks = Vec::from_iter(graphs.flat_map(|graph| lower(&graph, &options)));
 
     let chips = [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)];
     for (generation, shared_bytes, least) in chips {

@@ -31,6 +31,10 @@ pub fn unary(function: Unary, out: &mut [f32], x: &[f32]) {
         Unary::Sigmoid => each(out, x, sigmoid),
         Unary::Tanh => each(out, x, tanh),
         Unary::Erf => each(out, x, erf),
+        Unary::Abs => each(out, x, f32::abs),
+        Unary::Sin => each(out, x, f32::sin),
+        Unary::Cos => each(out, x, f32::cos),
+        Unary::Floor => each(out, x, f32::floor),
         Unary::Softplus => each(out, x, |x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
         Unary::Clamp(low, high) => each(out, x, |x| {
             let x = if x < low.0 { low.0 } else { x };
@@ -49,6 +53,10 @@ pub fn binary(function: Binary, out: &mut [f32], a: &[f32], b: &[f32]) {
         Binary::Divide => each_pair(out, a, b, |a, b| a / b),
         Binary::Equal => each_pair(out, a, b, |a, b| f32::from(a == b)),
         Binary::When => each_pair(out, a, b, |a, b| if b != 0.0 { a } else { 0.0 }),
+        Binary::Less => each_pair(out, a, b, |a, b| f32::from(a < b)),
+        Binary::Maximum => each_pair(out, a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }),
+        Binary::Minimum => each_pair(out, a, b, |a, b| if (a < b) | a.is_nan() { a } else { b }),
+        Binary::Power => each_pair(out, a, b, f32::powf),
         Binary::Noise => each_pair(out, a, b, noise),
     }
 }

@@ -41,6 +41,10 @@ fn unary(op: Unary, x: &str) -> String {
         Unary::Sigmoid => format!("1.0f / (1.0f + expf(-{x}))"),
         Unary::Tanh => format!("tanhf({x})"),
         Unary::Erf => format!("erff({x})"),
+        Unary::Abs => format!("fabsf({x})"),
+        Unary::Sin => format!("sinf({x})"),
+        Unary::Cos => format!("cosf({x})"),
+        Unary::Floor => format!("floorf({x})"),
         Unary::Softplus => format!("fmaxf({x}, 0.0f) + log1pf(expf(-fabsf({x})))"),
         Unary::Clamp(low, high) => format!("clamp({x}, {}, {})", literal(low), literal(high)),
         Unary::Between(low, high) => format!("{x} > {} && {x} < {}", literal(low), literal(high)),
@@ -55,6 +59,10 @@ fn binary(op: Binary, a: &str, b: &str) -> String {
         Binary::Divide => format!("{a} / {b}"),
         Binary::Equal => format!("{a} == {b}"),
         Binary::When => format!("{b} != 0.0f ? {a} : 0.0f"),
+        Binary::Less => format!("{a} < {b}"),
+        Binary::Maximum => format!("{a} > {b} || {a} != {a} ? {a} : {b}"),
+        Binary::Minimum => format!("{a} < {b} || {a} != {a} ? {a} : {b}"),
+        Binary::Power => format!("powf({a}, {b})"),
         Binary::Noise => format!("noise({a}, {b})"),
     }
 }

@@ -1,23 +1,21 @@
 """Times PyTorch on a step of the single-GPU suite, with the options and output of xrun-single-gpu.
 
-As there: f32 with TF32 matmuls, channels-last, frozen norms, plain SGD, one random batch.
+As there: channels-last, plain SGD, one random batch, and by default frozen norms and TF32.
 `eager` launches kernel by kernel. `compile` is torch.compile of the network and its loss, with the
-whole step then replayed as one CUDA graph.
+whole step then replayed as one CUDA graph. In bf16 it trains under autocast.
 """
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch_graph import captured, configure, has_tf32
+from torch_graph import configure, has_tf32
 from torch_networks import densenet, mobilenet_v3
+from torch_training import descend, time_training
 
 CLASSES = 1000
-RATE = 1e-3
-WARM_UP_STEPS = 3
 
 
 def parse() -> argparse.Namespace:
@@ -28,6 +26,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--init-scale", type=float)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--schedule", choices=["eager", "compile"], default="compile")
+    parser.add_argument("--mode", help="torch.compile's, such as max-autotune-no-cudagraphs")
+    parser.add_argument("--norm", choices=["frozen", "batch"], default="frozen")
+    parser.add_argument("--precision", choices=["f32", "tf32", "bf16"])
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--image", type=int, default=224)
     parser.add_argument("--steps", type=int, default=53)
@@ -35,7 +36,7 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def build_step(options: argparse.Namespace) -> Callable[[], object]:
+def build_step(options: argparse.Namespace) -> Callable[[], Tensor]:
     torch.manual_seed(1)
     if options.network == "densenet":
         net = densenet(options.growth, options.image, CLASSES)
@@ -44,7 +45,7 @@ def build_step(options: argparse.Namespace) -> Callable[[], object]:
     for module in net.modules():
         if isinstance(module, nn.Conv2d | nn.Linear):
             initialise(module.weight, options.init_scale)
-    net = net.to(options.device, memory_format=torch.channels_last).eval()
+    net = net.to(options.device, memory_format=torch.channels_last).train(options.norm == "batch")
     weights = list(net.parameters())
     print(f"parameters: {sum(weight.numel() for weight in weights)}")
 
@@ -52,14 +53,17 @@ def build_step(options: argparse.Namespace) -> Callable[[], object]:
     images = images.to(memory_format=torch.channels_last)
     labels = torch.randint(CLASSES, (options.batch,), device=options.device)
 
-    @torch.compile(disable=options.schedule == "eager")
+    @torch.compile(disable=options.schedule == "eager", mode=options.mode)
     def loss() -> Tensor:
         return nn.functional.cross_entropy(net(images), labels)
 
-    def step() -> None:
-        gradients = torch.autograd.grad(loss(), weights)
-        with torch.no_grad():
-            torch._foreach_add_(weights, list(map(laid_out_as, gradients, weights)), alpha=-RATE)
+    is_mixed = options.precision == "bf16"
+
+    def step() -> Tensor:
+        with torch.autocast(options.device, torch.bfloat16, is_mixed, cache_enabled=False):
+            value = loss()
+        descend(value, weights)
+        return value.detach()
 
     return step
 
@@ -72,43 +76,13 @@ def initialise(weight: Tensor, scale: float | None) -> None:
         nn.init.uniform_(weight, -bound, bound)
 
 
-def laid_out_as(gradient: Tensor, weight: Tensor) -> Tensor:
-    """A 1×1 filter has two equivalent sets of strides, and the fused update needs them to match."""
-    is_pointwise = gradient.shape[2:] == (1, 1)
-    return gradient.as_strided(weight.shape, weight.stride()) if is_pointwise else gradient
-
-
 def main() -> None:
     options = parse()
     on_gpu = options.device == "cuda"
-    configure(tf32=has_tf32(on_gpu), on_gpu=on_gpu)
-    # Gradients can vanish, and the engine flushes them too.
-    torch.set_flush_denormal(True)
-    device = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
-    print(f"device: {device}, PyTorch {torch.__version__}")
-
+    tf32 = options.precision == "tf32" if options.precision else has_tf32(on_gpu)
+    configure(tf32=tf32, on_gpu=on_gpu)
     started = time.perf_counter()
-    step = build_step(options)
-    if on_gpu and options.schedule == "compile":
-        step = captured(step, WARM_UP_STEPS)
-    elif on_gpu:
-        for _ in range(WARM_UP_STEPS):
-            step()
-        torch.cuda.synchronize()
-        torch.cuda.reset_peak_memory_stats()
-    print(f"ready in {time.perf_counter() - started:.2f} s")
-
-    times = []
-    for _ in range(options.steps):
-        start = time.perf_counter()
-        step()
-        if on_gpu:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    kept = sorted(times)[: options.steps - options.discard]
-    print(f"time: {statistics.mean(kept) * 1e3:.3f} ms per step")
-    if on_gpu:
-        print(f"peak GPU memory: {torch.cuda.max_memory_allocated() / 2**20:.1f} MiB")
+    time_training(build_step(options), options, started)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ mod scope;
 mod weights;
 
 pub use initialiser::Initialiser;
-pub use layers::{Activation, Bias, Norm, Variance, split};
+pub use layers::{Activation, Bias, Norm, Normaliser, Variance, split};
 pub use loss::{
     Mixup, SampleMetrics, cross_entropy, cross_entropy_ignoring, dice_loss, mean_squared_error,
     one_hot, pretraining_loss, sample_metrics, smoothed_cross_entropy,

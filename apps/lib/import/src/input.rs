@@ -1,0 +1,104 @@
+//! The tensors that a model is given, and what it takes them for.
+
+use xrun_engine::{DType, Engine, Graph};
+use xrun_pt2::{Named, ScalarType, TensorId};
+
+use crate::WHOLE_NUMBERS;
+use crate::error::Error;
+use crate::program::{Instruction, Op, Program};
+use crate::value::Value;
+
+/// The label that PyTorch's losses pass over, unless they are told another.
+const IGNORED: i64 = -100;
+
+/// A tensor that `forward` takes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Input {
+    /// The argument's name.
+    pub name: String,
+    /// The type that it was exported with.
+    pub dtype: ScalarType,
+    /// In PyTorch's order of axes.
+    pub shape: Vec<usize>,
+    /// What its integers must stay below: the rows of the smallest table that they index, or the
+    /// classes of a loss.
+    pub rows: Option<usize>,
+    /// Whether it is a mask, by its type or its name.
+    pub is_mask: bool,
+    /// Whether it holds the class numbers of a loss within the model.
+    pub is_labels: bool,
+    /// The number that such a loss passes over.
+    ignored: Option<i64>,
+}
+
+impl Input {
+    pub(crate) fn new(program: &Program, users: &[Vec<&Instruction>], input: &Named) -> Input {
+        let (name, meta) = (input.name.clone(), &program.tensors[input.tensor]);
+        let is_mask = meta.dtype == ScalarType::Bool || name.to_lowercase().contains("mask");
+        let (dtype, shape) = (meta.dtype, meta.shape.clone());
+        let mut found =
+            Input { name, dtype, shape, rows: None, is_mask, is_labels: false, ignored: None };
+        if !dtype.is_float() {
+            found.follow(program, users, input.tensor);
+        }
+        found
+    }
+
+    /// Learns from the ops that read these integers, or the same ones in other places.
+    fn follow(&mut self, program: &Program, users: &[Vec<&Instruction>], start: TensorId) {
+        let (mut left, mut is_seen) = (vec![start], vec![false; users.len()]);
+        while let Some(tensor) = left.pop() {
+            if std::mem::replace(&mut is_seen[tensor], true) {
+                continue;
+            }
+            for user in &users[tensor] {
+                let arguments = program.arguments(&user.node);
+                let first = arguments.operand().map_or(&[][..], |meta| &meta.shape);
+                let mut rows = None;
+                if user.calls("embedding") && user.tensor("indices") == Some(tensor) {
+                    rows = first.first();
+                } else if user
+                    .calls("cross_entropy_loss nll_loss nll_loss_nd nll_loss2d nll_loss_forward")
+                {
+                    rows = first.get(1).or(first.first());
+                    (self.is_labels, self.ignored) =
+                        (true, arguments.int("ignore_index", IGNORED).ok());
+                } else if matches!(user.op, Op::View(_) | Op::Overwrite(_))
+                    || user.calls("cat stack pad constant_pad_nd copy flip roll repeat")
+                {
+                    left.extend(&user.node.results);
+                }
+                self.rows = self.rows.into_iter().chain(rows.copied()).min();
+            }
+        }
+    }
+
+    pub(crate) fn declare<'g>(&self, graph: &'g Graph) -> Value<'g> {
+        Value::row_major(graph.input(&self.variable(), DType::F32, &self.shape), &self.shape)
+    }
+
+    /// Sets it for the steps to come, from numbers in PyTorch's order.
+    pub fn write_floats(&self, engine: &mut Engine, numbers: &[f32]) -> Result<(), Error> {
+        Ok(engine.write(&self.variable(), numbers)?)
+    }
+
+    /// As [`Input::write_floats`]. A number that the model has no row or class for is refused.
+    pub fn write_integers(&self, engine: &mut Engine, numbers: &[i64]) -> Result<(), Error> {
+        let (least, most) = match self.rows {
+            Some(rows) => (0, rows as i64 - 1),
+            None if self.dtype == ScalarType::Bool => (0, 1),
+            None => (-(WHOLE_NUMBERS as i64), WHOLE_NUMBERS as i64),
+        };
+        let is_wrong =
+            |&&number: &&i64| !(least..=most).contains(&number) && Some(number) != self.ignored;
+        if let Some(&number) = numbers.iter().find(is_wrong) {
+            return Err(Error::Range { name: self.name.clone(), number, least, most });
+        }
+        self.write_floats(engine, &numbers.iter().map(|&number| number as f32).collect::<Vec<_>>())
+    }
+
+    fn variable(&self) -> String {
+        format!("input/{}", self.name)
+    }
+}

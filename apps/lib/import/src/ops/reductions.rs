@@ -1,0 +1,154 @@
+//! Ops that combine the elements along some axes.
+
+use xrun_engine::Tensor;
+use xrun_pt2::ScalarType;
+
+use super::arguments::wrong;
+use super::arithmetic::power;
+use super::indexing::picked;
+use super::logic::{differ, is_finite, is_nan, not, truth};
+use super::{Call, Rule, Table};
+use crate::error::Translated;
+use crate::value::{Value, identity};
+
+pub const OPS: Table = &[
+    ("sum", Rule::One(|call| reduce(call, |x, axes| x.sum(axes)))),
+    ("mean", Rule::One(|call| reduce(call, |x, axes| x.mean(axes)))),
+    ("amax", Rule::One(|call| reduce(call, |x, axes| x.along(axes, Tensor::max)))),
+    ("amin", Rule::One(|call| reduce(call, |x, axes| x.along(axes, |x, axes| -(-x).max(axes))))),
+    ("any", Rule::One(|call| reduce(call, |x, axes| x.map(truth).sum(axes).map(truth)))),
+    ("all", Rule::One(|call| reduce(call, |x, axes| x.map(not).sum(axes).map(not)))),
+    ("count_nonzero", Rule::One(|call| reduce(call, |x, axes| x.map(truth).sum(axes)))),
+    ("logsumexp special_logsumexp", Rule::One(|call| reduce(call, log_sum_exp))),
+    ("max", Rule::Many(|call| extreme(call, |x| x))),
+    ("min", Rule::Many(|call| extreme(call, |x| -x))),
+    ("argmax", Rule::One(|call| place_of_extreme(call, |x| x))),
+    ("argmin", Rule::One(|call| place_of_extreme(call, |x| -x))),
+    ("var var_mean", Rule::Many(|call| moments(call, |variance| variance))),
+    ("std std_mean", Rule::Many(|call| moments(call, |variance| root(variance, 2.0)))),
+    ("linalg_vector_norm linalg_norm norm", Rule::One(norm)),
+    ("cosine_similarity", Rule::One(cosine_similarity)),
+    ("cumsum", Rule::One(cumulative_sum)),
+    ("diff", Rule::One(difference)),
+];
+
+/// The operand and the axes to combine, which are all unless some are named.
+fn operand<'g>(call: &Call<'_, 'g>) -> Translated<(Value<'g>, Vec<usize>)> {
+    let x = call.x()?.with_rank(1);
+    let axes = call.axes("dim", x.rank())?;
+    let axes = if axes.is_empty() { identity(x.rank()) } else { axes };
+    Ok((x, axes))
+}
+
+fn reduce<'g>(
+    call: &Call<'_, 'g>,
+    op: fn(&Value<'g>, &[usize]) -> Value<'g>,
+) -> Translated<Value<'g>> {
+    let (x, axes) = operand(call)?;
+    Ok(op(&x, &axes).reshape(call.shape()))
+}
+
+fn log_sum_exp<'g>(x: &Value<'g>, axes: &[usize]) -> Value<'g> {
+    x.along(axes, |x, axes| {
+        let largest = x.detached_max(axes);
+        let shift = largest.when(is_finite(largest));
+        (x - shift).exp().sum(axes).log() + shift
+    })
+}
+
+type Sign = for<'g> fn(Tensor<'g>) -> Tensor<'g>;
+
+/// The largest of two tensors, of all of one, or along an axis, where it also gives the place.
+fn extreme<'g>(call: &Call<'_, 'g>, sign: Sign) -> Translated<Vec<Value<'g>>> {
+    if let Some(other) = call.optional("other")? {
+        return Ok(vec![call.x()?.zip(&other, |a, b| sign(sign(a).maximum(sign(b))))]);
+    }
+    let (x, axes) = operand(call)?;
+    let largest = x.along(&axes, |x, axes| sign(sign(x).max(axes)));
+    if call.get("dim").is_none() {
+        return Ok(vec![largest.reshape(call.shape())]);
+    }
+    // Along an axis, the whole gradient goes to the first of the largest.
+    let place = x.along_rows(axes[0], |rows| sign(rows).argmax());
+    let first = picked(call, &x, axes[0], &place)?;
+    let value = first.zip(&largest, |first, any| is_nan(any).select(any.detach(), first));
+    Ok([value, place].map(|it| it.reshape(call.shape())).into())
+}
+
+fn place_of_extreme<'g>(call: &Call<'_, 'g>, sign: Sign) -> Translated<Value<'g>> {
+    let x = call.x()?;
+    let x = if call.get("dim").is_some() { x } else { x.reshape(&[x.elements()]) };
+    let axis = call.axis("dim", 0, x.rank())?;
+    call.counting(x.shape()[axis], 0, 1)?;
+    Ok(x.along_rows(axis, |rows| sign(rows).argmax()).reshape(call.shape()))
+}
+
+/// The spread that `finish` makes of the variance, and then the mean.
+fn moments<'g>(call: &Call<'_, 'g>, finish: Sign) -> Translated<Vec<Value<'g>>> {
+    let ((x, axes), correction) = (operand(call)?, call.float("correction unbiased", 1.0)?);
+    let mean = x.mean(&axes);
+    let count = (x.elements() / mean.elements()) as f32;
+    let squares = x.zip(&mean, |x, mean| power(x - mean, 2.0)).sum(&axes);
+    let spread = squares.map(|sum| finish(sum * (count - correction).max(0.0).recip()));
+    Ok([spread, mean].map(|it| it.reshape(call.shape())).into())
+}
+
+/// At zero its gradient is zero, as PyTorch has it, and not infinite.
+fn root(x: Tensor, degree: f32) -> Tensor {
+    power(x + not(x), degree.recip()).when(x)
+}
+
+pub fn vector_norm<'g>(x: &Value<'g>, axes: &[usize], order: f32) -> Value<'g> {
+    match order {
+        0.0 => x.map(truth).sum(axes),
+        2.0 => x.map(|x| x * x).sum(axes).map(|sum| root(sum, 2.0)),
+        f32::INFINITY => x.along(axes, |x, axes| x.abs().max(axes)),
+        f32::NEG_INFINITY => x.along(axes, |x, axes| -(-x.abs()).max(axes)),
+        _ => x.map(|x| power(x.abs(), order)).sum(axes).map(|sum| root(sum, order)),
+    }
+}
+
+fn norm<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let (x, axes) = operand(call)?;
+    if call.node.target.contains("linalg_norm") && axes.len() > 1 && call.get("ord").is_some() {
+        return Err(wrong("ord", "None for a matrix"));
+    }
+    Ok(vector_norm(&x, &axes, call.float("ord p", 2.0)?).reshape(call.shape()))
+}
+
+fn cosine_similarity<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let (pair, least) = ([call.x()?, call.second()?], call.float("eps", 1e-8)?);
+    let shape = Value::broadcast_shape(&pair.each_ref().map(Value::shape));
+    let axis = call.axis("dim", 1, shape.len())?;
+    let [a, b] = pair.map(|x| {
+        let x = x.expand(&shape);
+        x.zip(&vector_norm(&x, &[axis], 2.0), |x, length| x / length.clamp(least, f32::INFINITY))
+    });
+    Ok(a.zip(&b, |a, b| a * b).sum(&[axis]).reshape(call.shape()))
+}
+
+/// Each sum is taken by itself, so the work grows with the square of the length.
+fn cumulative_sum<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let x = call.x()?.with_rank(1);
+    let axis = call.axis("dim", 0, x.rank())?;
+    let [to, from] = [axis, axis + 1].map(|at| call.counting(x.shape()[axis], at, x.rank() + 1));
+    let terms = Value::pointwise([&x.unsqueeze(axis), &to?, &from?], |[x, to, from]| {
+        x.when(from.less(to + 1.0))
+    });
+    Ok(terms.along(&[axis + 1], Tensor::sum).reshape(call.shape()))
+}
+
+fn difference<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let rank = call.shape().len();
+    let axis = call.axis("dim", -1, rank)?;
+    let parts = [call.optional("prepend")?, Some(call.x()?), call.optional("append")?];
+    let parts = parts.into_iter().flatten().map(|part| part.of_rank(rank..=rank));
+    let mut x = Value::concat(&parts.collect::<Translated<Vec<_>>>()?, axis);
+    let is_boolean = call.result().dtype == ScalarType::Bool;
+    for _ in 0..call.count("n", 1)?.min(x.shape()[axis] - 1) {
+        let length = x.shape()[axis];
+        let (later, earlier) = (x.narrow(axis, 1..length), x.narrow(axis, 0..length - 1));
+        x = later.zip(&earlier, |a, b| if is_boolean { differ(a, b) } else { a - b });
+    }
+    Ok(x)
+}

@@ -49,7 +49,7 @@ impl Emulation {
     }
 
     /// Slows a channel, if there is a link to imitate. Both ends must do the same.
-    pub fn apply(link: Option<Emulation>, inner: Framed) -> Box<dyn Channel> {
+    pub fn apply(link: Option<Emulation>, inner: Framed) -> Box<dyn Channel + Send> {
         let Some(link) = link else { return Box::new(inner) };
         let (free_at, now, head) = Default::default();
         Box::new(Emulator { inner, link, free_at, held_until: None, now, head })

@@ -2,8 +2,10 @@
 //!
 //! TCP does not tell a busy server from one whose machine is gone, and its own timeouts also end a
 //! connection whose reader is merely slow. So a server sends heartbeats while it has work, and a
-//! client gives up when they stop.
+//! client gives up when they stop. Over shared memory, where they tell of a server that is
+//! suspended, a protocol may ask for them.
 
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -85,6 +87,25 @@ impl Framed {
             self._heart = Some(heart);
         }
         Ok(self)
+    }
+
+    /// Makes a client's end expect heartbeats, on any transport.
+    pub fn expecting_heartbeats(self) -> Framed {
+        Framed { heartbeats: Heartbeats::Expected, ..self }
+    }
+
+    /// Makes a server's end send them, once it is trusted.
+    pub fn sending_heartbeats(self) -> Framed {
+        Framed { heartbeats: Heartbeats::Sent, ..self }
+    }
+
+    /// The socket that hangs up when the other end is gone, and stays open as long as `self`.
+    pub fn socket(&self) -> BorrowedFd<'_> {
+        self.pipe().socket()
+    }
+
+    pub(crate) fn pipe(&self) -> &dyn Pipe {
+        &*self.shared.pipe
     }
 
     /// A way to end the connection while another thread waits on it.

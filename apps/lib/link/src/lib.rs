@@ -2,7 +2,8 @@
 //!
 //! A [`Config`] names an [`Endpoint`], where a server has a [`Listener`] and a client connects. A
 //! pipe then moves bytes, through shared memory or TCP. [`Framed`] makes a [`Channel`] of one, and
-//! an [`Emulation`] makes a slower channel of another. None of them knows what a frame means.
+//! an [`Emulation`] makes a slower channel of another. After the [`greeting`], none of them knows
+//! what a frame means.
 
 mod backoff;
 mod channel;
@@ -11,6 +12,8 @@ mod config_file;
 mod emulator;
 mod endpoint;
 mod framed;
+pub mod greeting;
+mod handover;
 mod inbox;
 mod listener;
 mod pipe;

@@ -28,6 +28,11 @@ pub trait Pipe: Send + Sync {
 
     /// The socket that hangs up when the other end is gone.
     fn socket(&self) -> BorrowedFd<'_>;
+
+    /// The file of the memory that the ends share, if they do.
+    fn memory(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 }
 
 /// The bytes that a non-blocking socket moved.

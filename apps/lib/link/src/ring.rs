@@ -5,7 +5,7 @@
 //! checks the other's, and only ever copies bytes in or out.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::ptr::copy_nonoverlapping;
@@ -45,6 +45,7 @@ enum End {
 }
 
 pub struct Rings {
+    file: File,
     memory: MmapRaw,
     capacity: usize,
     own: End,
@@ -60,7 +61,7 @@ impl Rings {
         check_owner(&socket)?;
         let capacity = ring_bytes.min(MOST_RING_BYTES as u64) as usize;
         let file = system::send_sealed_memory(&socket, HEADER_BYTES + 2 * capacity)?;
-        Rings::map(&file, socket, [End::Server, End::Client])
+        Rings::map(file, socket, [End::Server, End::Client])
     }
 
     /// Takes the memory that the server offers.
@@ -70,23 +71,33 @@ impl Rings {
             return Err(LinkError::Silent);
         }
         let file = system::receive_sealed_memory(&socket)?.ok_or(LinkError::Closed)?;
-        Rings::map(&file, socket, [End::Client, End::Server])
+        Rings::map(file, socket, [End::Client, End::Server])
     }
 
-    fn map(file: &File, socket: UnixStream, [own, other]: [End; 2]) -> Result<Rings> {
+    /// Carries on from where the server's end had got to in another process.
+    pub fn resume(file: File, socket: UnixStream) -> Result<Rings> {
+        let rings = Rings::map(file, socket, [End::Server, End::Client])?;
+        let Header { written, taken, .. } = rings.header(End::Server);
+        // The client could have changed these. Any position stays within the ring.
+        rings.written.store(written.0.load(SeqCst), Relaxed);
+        rings.taken.store(taken.0.load(SeqCst), Relaxed);
+        Ok(rings)
+    }
+
+    fn map(file: File, socket: UnixStream, [own, other]: [End; 2]) -> Result<Rings> {
         let capacity = (file.metadata()?.len() as usize).saturating_sub(HEADER_BYTES) / 2;
         if !(1..=MOST_RING_BYTES).contains(&capacity) {
             return Err(LinkError::Garbled(format!("rings of {capacity} bytes")));
         }
         socket.set_nonblocking(true)?;
-        let memory = MmapRaw::map_raw(file)?;
+        let memory = MmapRaw::map_raw(&file)?;
         // Page faults would otherwise slow the first lap, which may be many iterations long.
         for offset in (HEADER_BYTES..memory.len()).step_by(4096) {
             // SAFETY: the byte is within the mapping.
             unsafe { memory.as_ptr().add(offset).read_volatile() };
         }
         let (written, taken) = Default::default();
-        Ok(Rings { memory, capacity, own, other, written, taken, socket })
+        Ok(Rings { file, memory, capacity, own, other, written, taken, socket })
     }
 
     fn header(&self, end: End) -> &Header {
@@ -126,7 +137,7 @@ impl Rings {
     fn wake(&self, reason: Awaited) -> Result<()> {
         let sleeps_for = &self.header(self.other).sleeps_for.0;
         if sleeps_for.load(SeqCst) == reason as u64 && sleeps_for.swap(AWAKE, SeqCst) != AWAKE {
-            moved((&self.socket).write(&[0]))?;
+            moved(system::send_byte(&self.socket))?;
         }
         Ok(())
     }
@@ -143,8 +154,8 @@ impl Pipe for Rings {
                 copy_nonoverlapping(first, into.as_mut_ptr(), before);
                 copy_nonoverlapping(second, into.as_mut_ptr().add(before), after);
             }
-            self.taken.store(position + count as u64, Relaxed);
-            self.header(self.own).taken.0.store(position + count as u64, SeqCst);
+            self.taken.store(position.wrapping_add(count as u64), Relaxed);
+            self.header(self.own).taken.0.store(position.wrapping_add(count as u64), SeqCst);
             self.wake(Awaited::Room)?;
         }
         Ok(count)
@@ -160,8 +171,8 @@ impl Pipe for Rings {
                 copy_nonoverlapping(bytes.as_ptr(), first, before);
                 copy_nonoverlapping(bytes.as_ptr().add(before), second, after);
             }
-            self.written.store(position + count as u64, Relaxed);
-            self.header(self.own).written.0.store(position + count as u64, SeqCst);
+            self.written.store(position.wrapping_add(count as u64), Relaxed);
+            self.header(self.own).written.0.store(position.wrapping_add(count as u64), SeqCst);
             self.wake(Awaited::Input)?;
         }
         Ok(count)
@@ -182,6 +193,10 @@ impl Pipe for Rings {
 
     fn socket(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
+    }
+
+    fn memory(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.file.as_fd())
     }
 }
 

@@ -71,6 +71,11 @@ mod platform {
         }
     }
 
+    /// Raises no SIGPIPE, which a program that is not ours may not ignore.
+    pub fn send_byte(socket: &UnixStream) -> Result<usize> {
+        Ok(net::send(socket, &[0], net::SendFlags::NOSIGNAL)?)
+    }
+
     /// Has the kernel end the connection once the other machine has taken nothing for 30 seconds.
     pub fn set_keepalive(stream: &TcpStream) -> Result<()> {
         sockopt::set_socket_keepalive(stream, true)?;
@@ -104,6 +109,10 @@ mod platform {
     }
 
     pub fn receive_sealed_memory(_: &UnixStream) -> Result<Option<File>> {
+        unsupported()
+    }
+
+    pub fn send_byte(_: &UnixStream) -> Result<usize> {
         unsupported()
     }
 

@@ -1,6 +1,8 @@
 //! A server's socket.
 
+mod admission;
 mod error;
+mod pending;
 
 use std::io;
 use std::net::TcpListener;
@@ -9,12 +11,13 @@ use std::os::unix::net::UnixListener;
 use crate::framed::Heartbeats;
 use crate::ring::Rings;
 use crate::tcp::Tcp;
-use crate::{Config, Endpoint, Framed, Result, Transport, system};
+use crate::{Config, Endpoint, Framed, Result, Token, Transport, system};
 pub use error::ListenError;
 
 /// A socket that clients can connect to.
 pub struct Listener {
     socket: Socket,
+    token: Option<Token>,
     /// Where it listens, with the port that it got if that was left to the system.
     pub endpoint: Endpoint,
 }
@@ -35,7 +38,7 @@ impl Listener {
         if endpoint.transport == Transport::SharedMemory {
             let socket = endpoint.unix_address().and_then(|at| UnixListener::bind_addr(&at));
             let socket = Socket::SharedMemory(socket.map_err(refusal)?);
-            return Ok(Listener { socket, endpoint });
+            return Ok(Listener { socket, token: config.token.clone(), endpoint });
         }
         let addresses = endpoint.address.resolve().map_err(refusal)?;
         if config.token.is_none() && !addresses.iter().all(|at| at.ip().is_loopback()) {
@@ -43,7 +46,7 @@ impl Listener {
         }
         let socket = TcpListener::bind(&addresses[..]).map_err(refusal)?;
         endpoint.address.port = socket.local_addr().map_err(refusal)?.port();
-        Ok(Listener { socket: Socket::Tcp(socket), endpoint })
+        Ok(Listener { socket: Socket::Tcp(socket), token: config.token.clone(), endpoint })
     }
 
     /// Waits for a connection, and says where it is from. It never waits for the other end to speak.

@@ -1,13 +1,12 @@
 //! The client's end of a connection: requests out, replies in.
 
-use std::io::ErrorKind;
-
 use bytesize::ByteSize;
 use xrun_engine::device::{DeviceError, Result};
+use xrun_link::greeting::GreetingError;
 use xrun_link::{Channel, Config, Emulation, LinkError, MOST_FRAME_BYTES, Timestamp, Wait};
 
 use super::Meter;
-use crate::message::greeting::{self, Facts, GreetingError, Hello, Opened, Verdict};
+use crate::message::greeting::{Facts, Opened, PROTOCOL};
 use crate::message::{Answer, Call, Reply, Request, decode, encode};
 
 /// Leaves room in a frame for the emulator's stamp.
@@ -26,17 +25,7 @@ impl Connection {
     pub fn open(config: &Config) -> Result<(Connection, Facts)> {
         let server = config.endpoint.to_string();
         let (channel, opened) = greet(config).map_err(|error| {
-            DeviceError::Unavailable(match error {
-                GreetingError::Link(LinkError::System(error))
-                    if error.kind() == ErrorKind::ConnectionRefused =>
-                {
-                    format!(
-                        "no server listens on {server}; \
-                         start `xrun-remoting server` with the same NETWORK_CONFIG"
-                    )
-                }
-                error => format!("cannot use the server on {server}: {error}"),
-            })
+            DeviceError::Unavailable(PROTOCOL.explain(&error, &config.endpoint))
         })?;
         let (encoded, meter) = Default::default();
         Ok((Connection { channel, server, loss: None, encoded, meter }, opened?))
@@ -106,17 +95,7 @@ impl Connection {
 }
 
 pub fn greet(config: &Config) -> std::result::Result<(Box<dyn Channel>, Opened), GreetingError> {
-    let (mut channel, emulation) = (config.endpoint.connect()?, config.emulation);
-    let asked = Timestamp::now();
-    let token = config.token.clone().map(|token| token.0);
-    greeting::send(&mut channel, &Hello { token, emulation })?;
-    let admitted = greeting::receive::<Verdict>(&mut channel)?.map_err(GreetingError::Refused)?;
-    if emulation.is_some() && !(asked..=Timestamp::now()).contains(&admitted) {
-        let problem = "its clock is not this machine's, and the emulator needs both ends on one \
-                       machine; set `emulator = false`";
-        return Err(GreetingError::Refused(problem.into()));
-    }
-    let mut channel = Emulation::apply(emulation, channel.trust()?);
+    let mut channel = Emulation::apply(config.emulation, PROTOCOL.connect(config)?.trust()?);
     let (opened, _) = decode(channel.receive(Wait::WhilePeerLives)?)?;
     Ok((channel, opened))
 }

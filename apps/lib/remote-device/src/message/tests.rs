@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use xrun_engine::device::{FusedEpilogue, Kernel, Operation, Recurrence};
+use xrun_link::greeting::{Hello, Service, Verdict};
 use xrun_link::{Emulation, Timestamp};
 
-use super::greeting::{Facts, Hello, MAGIC, Opened, VERSION, Verdict};
+use super::greeting::{Facts, Opened, VERSION};
 use super::{Answer, Call, Fault, PIECE_BYTES, Reply, Request, decode, encode};
 use crate::tests::samples::{frame, kernels, mutate, session};
 
@@ -36,9 +37,9 @@ fn replies() -> Vec<Reply> {
 #[test]
 fn the_encoding_changes_only_with_the_version() {
     let link = Emulation { round_trip: Duration::from_micros(20), bits_per_second: 1e11 };
-    let hello = Hello { token: Some("token".into()), emulation: Some(link) };
+    let hello = Hello(Some("token".into()), Some(link));
     let opened = Opened::Ok(Facts { name: "name".into(), overlaps_streams: true });
-    let greetings = (MAGIC, hello, Verdict::Ok(Timestamp(5)), opened);
+    let greetings = (Service::Device.magic(), hello, Verdict::Ok(Timestamp(5)), opened);
     let bytes = encode(&(greetings, PIECE_BYTES, requests(), replies()), Vec::new());
     let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
     let fix = "raise VERSION, then put both numbers here";

@@ -3,14 +3,16 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use xrun_engine::device::Device;
+use xrun_link::greeting::{Service, Verdict};
 use xrun_link::{Channel, Config, LinkError, Timestamp, Token, Wait};
 
 use super::spy::Spy;
 use super::{SHM, Served, TCP, own_config, parse};
-use crate::message::greeting::{self, MAGIC, VERSION, Verdict};
+use crate::message::greeting::{PROTOCOL, VERSION};
 use crate::message::{encode, post};
 use crate::{Remote, Server};
 
+const MAGIC: [u8; 4] = Service::Device.magic();
 const DISPLACED: &str = "was dropped: it had yet to greet, and others were waiting";
 
 fn refusal(config: &Config) -> String {
@@ -56,7 +58,7 @@ fn each_end_refuses_another_version() {
     let served = Served::new(SHM);
     let mut channel = served.config.endpoint.connect().unwrap();
     post(&mut channel, &(MAGIC, 99_u32), b"whatever a later greeting holds").unwrap();
-    assert!(greeting::receive::<Verdict>(&mut channel).unwrap().is_err());
+    assert!(PROTOCOL.receive::<Verdict>(&mut channel).unwrap().is_err());
     let expected =
         format!("it speaks version 99 of the protocol, and this program version {VERSION}");
     assert_eq!(served.departure(), format!("client 1 was dropped: {expected}"));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use xrun_link::Closer;
+use crate::Closer;
 
 const MOST: usize = 64;
 /// However many follow it, a connection has this long to greet.

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand, ValueEnum, value_parser};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
 use xrun_cli::{Hardware, MathFlags, Precision, between};
+
+use crate::model;
 
 /// The values of `--data` that name no folder.
 pub const RANDOM: &str = "random";
@@ -13,6 +16,14 @@ pub const DIGITS: &str = "digits";
 /// The steps of a timing run, and how many of the slowest it leaves out.
 pub const STEPS: usize = 53;
 pub const DISCARD: usize = 3;
+
+/// The flags that an export leaves no room for, and what to do instead.
+const BUILT_IN_ONLY: [(&str, &str); 4] = [
+    ("batch", "export the model with a batch of that size"),
+    ("image", "export the model with images of that size"),
+    ("norm", "call .eval() on the norms to freeze before exporting the model"),
+    ("init_scale", "the model starts with the weights that it was exported with"),
+];
 
 /// Trains a network on one device, with ordinary or out-of-order backprop, and times it.
 #[derive(Parser)]
@@ -41,8 +52,9 @@ pub struct Arguments {
     #[arg(long, global = true, default_value_t = 224, value_parser = value_parser!(u32).range(32..=4096))]
     pub image: u32,
 
-    /// One synthetic batch for every step, or the embedded handwritten digits
-    #[arg(long, global = true, default_value = RANDOM, value_parser = PossibleValuesParser::new([RANDOM, DIGITS]).map(PathBuf::from))]
+    /// `random`: one synthetic batch for every step. `digits`, for the built-in networks: the embedded
+    /// handwritten digits. For `model`, a folder with NAME.npy for each argument of forward, and target.npy
+    #[arg(long, global = true, default_value = RANDOM)]
     pub data: PathBuf,
 
     /// Where norm layers get their mean and variance
@@ -58,7 +70,7 @@ pub struct Arguments {
     #[arg(long, global = true, default_value_t = 1e-3, value_parser = between(0.0, 1e6))]
     pub rate: f64,
 
-    /// Steps to run [default: 53]
+    /// Steps to run [default: 53, or one pass over a folder of data]
     #[arg(long, global = true, value_parser = value_parser!(u32).range(1..))]
     pub steps: Option<u32>,
 
@@ -85,7 +97,25 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn from_command_line() -> Arguments {
-        Arguments::parse()
+        let command = Arguments::command();
+        let is_built_in = |id: &str| BUILT_IN_ONLY.iter().any(|(flag, _)| *flag == id);
+        let hidden = command.get_arguments().filter(|flag| is_built_in(flag.get_id().as_str()));
+        let hidden: Vec<_> = hidden.map(|flag| flag.clone().hide(true)).collect();
+        let mut command = command.mut_subcommand("model", |model| model.args(hidden));
+        let matches = command.get_matches_mut();
+        let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+
+        let is_given = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+        let is_named = [RANDOM, DIGITS].iter().any(|name| arguments.data.as_os_str() == *name);
+        let mistake = match &arguments.work {
+            Work::Model(_) => BUILT_IN_ONLY.iter().find(|(id, _)| is_given(id)).map(|(id, fix)| {
+                format!("--{} is for the built-in networks; {fix}", id.replace('_', "-"))
+            }),
+            Work::Network(_) => (!is_named).then(|| {
+                format!("--data must be {RANDOM} or {DIGITS}; only `model` takes a folder")
+            }),
+        };
+        mistake.map_or(arguments, |text| command.error(ErrorKind::ArgumentConflict, text).exit())
     }
 
     /// How many of so many steps the throughput leaves out.
@@ -103,6 +133,8 @@ impl Arguments {
 pub enum Work {
     #[command(flatten)]
     Network(Network),
+    /// Your own model, from torch.export. With NETWORK_CONFIG set, it runs on that server's device
+    Model(model::Options),
 }
 
 #[derive(Clone, Copy, Subcommand)]

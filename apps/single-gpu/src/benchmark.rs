@@ -197,6 +197,5 @@ pub struct Timed {
     /// From the start of the program to the end of the first.
     first: Duration,
     /// For all, with what was done between them.
-    #[expect(dead_code)]
     pub elapsed: Duration,
 }

@@ -4,6 +4,7 @@
 mod arguments;
 mod benchmark;
 mod feed;
+mod model;
 mod network;
 mod step;
 mod trace;
@@ -17,5 +18,6 @@ fn main() -> ExitCode {
     let arguments = Arguments::from_command_line();
     xrun_cli::exit(match &arguments.work {
         Work::Network(network) => network::run(&arguments, *network),
+        Work::Model(options) => model::run(&arguments, options),
     })
 }

@@ -2,7 +2,7 @@
 
 mod writer;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -119,6 +119,17 @@ impl Weights {
     /// The text that the file keeps under a key, beside its tensors.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.metadata.get(key).map(String::as_str)
+    }
+
+    /// Every tensor as it is stored, by its name.
+    pub fn tensors(&self) -> Result<BTreeMap<&str, TensorView<'_>>, WeightsError> {
+        let views = self.tensors.iter().map(|(name, (file, tensor))| {
+            let ((path, bytes, start), (from, to)) = (&self.files[*file], tensor.data_offsets);
+            TensorView::new(tensor.dtype, tensor.shape.clone(), &bytes[start + from..start + to])
+                .map(|view| (name.as_str(), view))
+                .map_err(|error| WeightsError::Unreadable(path.clone(), error))
+        });
+        views.collect()
     }
 
     /// Refuses a file that gives another format under this key. One from PyTorch gives none.

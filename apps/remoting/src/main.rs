@@ -1,9 +1,11 @@
-//! `xrun-remoting`: GPT-2, BERT, Stable Diffusion and ResNet-18 on a local or a remote device, and the
-//! server that lends one.
+//! `xrun-remoting`: GPT-2, BERT, Stable Diffusion and ResNet-18 on a local or a remote device, the
+//! server that lends one, and `run`, which gives that server's GPU to any program.
 
 mod benchmark;
 mod bert;
 mod diffusion;
+#[cfg(target_os = "linux")]
+mod forwarding;
 mod gpt2;
 mod resnet;
 mod server;
@@ -19,6 +21,12 @@ use clap::Parser;
 enum Command {
     /// Lend this machine's GPU, or its CPU, to clients
     Server(server::Arguments),
+    /// Run an unmodified program, such as a PyTorch script, on the GPU of a server with --cuda-api
+    #[cfg(target_os = "linux")]
+    Run(forwarding::Arguments),
+    #[cfg(target_os = "linux")]
+    #[command(name = forwarding::WORKER, hide = true)]
+    Worker,
     /// Continue a text with GPT-2, greedily
     Gpt2(gpt2::Arguments),
     /// Fill in each [MASK] of a text with BERT
@@ -34,6 +42,10 @@ enum Command {
 fn main() -> ExitCode {
     xrun_cli::exit(match Command::parse() {
         Command::Server(arguments) => server::run(&arguments),
+        #[cfg(target_os = "linux")]
+        Command::Run(arguments) => return forwarding::run(&arguments),
+        #[cfg(target_os = "linux")]
+        Command::Worker => forwarding::work(),
         Command::Gpt2(arguments) => gpt2::run(&arguments),
         Command::Bert(arguments) => bert::run(&arguments),
         Command::StableDiffusion(arguments) => diffusion::run(&arguments),

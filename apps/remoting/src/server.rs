@@ -1,6 +1,7 @@
 //! `xrun-remoting server`: lends this machine's device to clients until it is killed.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use xrun_cli::{Hardware, say};
@@ -17,14 +18,30 @@ pub struct Arguments {
     /// The device to lend
     #[arg(long, default_value = "auto")]
     device: Hardware,
+    /// Serve the CUDA calls of programs under `run`, which run their own code on the GPU, and not the apps
+    #[arg(long, conflicts_with = "device")]
+    cuda_api: bool,
+    /// A folder with NVIDIA's libraries, in place of those of the python3 on PATH. May be repeated
+    #[arg(long, value_name = "DIR", requires = "cuda_api")]
+    cuda_libraries: Vec<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let server = Server::bind(&Config::for_server(arguments.listen.as_deref())?)?;
+    let config = Config::for_server(arguments.listen.as_deref())?;
+    if arguments.cuda_api {
+        #[cfg(target_os = "linux")]
+        return crate::forwarding::serve(&config, &arguments.cuda_libraries);
+        #[cfg(not(target_os = "linux"))]
+        anyhow::bail!("--cuda-api needs Linux");
+    }
+    let server = Server::bind(&config)?;
     // This shows at once whether the device works, and keeps a GPU's context between clients.
     let device = open_local(arguments.device)?;
     say(format_args!("{}: listening on {}", device.name(), server.place()))?;
-    // Clients are served even if nobody reads the log.
-    let log = |line: &str| _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
     server.run(|| open_local(arguments.device), log)
+}
+
+/// Clients are served even if nobody reads this.
+pub fn log(line: &str) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

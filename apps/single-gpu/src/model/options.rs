@@ -8,6 +8,7 @@ use xrun_cli::between;
 use xrun_nn::{Exempt, Optimiser};
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
 pub struct Options {
     /// What torch.export.save wrote
     #[arg(value_name = "FILE.pt2")]

@@ -19,9 +19,13 @@ fn fixture(name: &str) -> Folder {
 }
 
 fn app(folder: &Folder, flags: &str) -> Command {
+    app_on("cpu", folder, flags)
+}
+
+fn app_on(device: &str, folder: &Folder, flags: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_xrun-single-gpu"));
     command.current_dir(folder.root()).env_remove("NETWORK_CONFIG");
-    command.args(["model", "model.pt2", "--device", "cpu"]).args(flags.split_whitespace());
+    command.args(["model", "model.pt2", "--device", device]).args(flags.split_whitespace());
     command
 }
 

@@ -1,12 +1,22 @@
 use xrun_data::npy::Kind;
-use xrun_testing::{finish, largest_difference, tensors};
+use xrun_testing::{finish, largest_difference, succeed, tensors};
 
-use crate::{app, fixture, losses, read_array, refuses, run, write_array};
+use crate::{app, app_on, fixture, losses, read_array, refuses, run, write_array};
 
 const TRAIN: &str = "--data . --steps 4 --rate 0.1 --save out";
 
 #[test]
 fn each_loss_and_optimiser_gives_pytorch_s_losses_and_state_under_every_schedule() {
+    trains_as_pytorch_does("cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cuda_gives_them_too() {
+    trains_as_pytorch_does("gpu");
+}
+
+fn trains_as_pytorch_does(device: &str) {
     for (model, expected, flags) in [
         ("images", "adamw", "--optimiser adamw"),
         ("images", "momentum", "--momentum 0.9 --weight-decay 0.1"),
@@ -22,7 +32,8 @@ fn each_loss_and_optimiser_gives_pytorch_s_losses_and_state_under_every_schedule
         let mut expected = tensors(&folder.read(&format!("{expected}.safetensors")));
         let expected_losses = expected.remove("losses").unwrap();
         for schedule in ["base", "graph", "ooo", "ooo-fixed"] {
-            let output = run(folder, &format!("{TRAIN} --schedule {schedule} {flags}"));
+            let flags = format!("{TRAIN} --exact --schedule {schedule} {flags}");
+            let output = succeed(&mut app_on(device, folder, &flags));
             assert!(largest_difference(&losses(&output), &expected_losses) < 1e-5, "{output}");
             let saved = tensors(&folder.read("out"));
             assert!(saved.keys().eq(expected.keys()));

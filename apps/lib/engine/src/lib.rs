@@ -33,7 +33,7 @@ mod random;
 mod rewrite;
 mod runtime;
 
-pub use device::{DType, Math, Sliding, Window};
+pub use device::{DType, Integer, Math, Sliding, Window};
 pub use graph::{Axis, Graph, GraphError, Init, Tensor};
 pub use ops::{AttentionSettings, LstmState, LstmWeights, Resampling};
 pub use plan::{Order, PlanError, Summary};

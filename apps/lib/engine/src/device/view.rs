@@ -123,6 +123,25 @@ impl View {
         view
     }
 
+    /// The same elements, in the same order, in another shape, if strides can give that.
+    pub(crate) fn reshape(&self, shape: &[usize]) -> Option<View> {
+        // The lengths and strides of the runs of axes that are walked as one, slowest first.
+        let mut runs: Vec<(usize, usize)> = Vec::new();
+        for (length, stride) in self.axes().filter(|&(length, _)| length > 1) {
+            let outer = runs.pop_if(|outer| outer.1 == length * stride).map_or(1, |outer| outer.0);
+            runs.push((outer * length, stride));
+        }
+        let (mut strides, mut left, mut stride) = (vec![0; shape.len()], 1, 1);
+        for (axis, &length) in shape.iter().enumerate().rev() {
+            if left == 1 && length > 1 {
+                (left, stride) = runs.pop()?;
+            }
+            strides[axis] = stride;
+            (left, stride) = ((left % length == 0).then_some(left / length)?, stride * length);
+        }
+        Some(View { shape: shape.into(), strides, ..*self })
+    }
+
     /// The first matrix of a `[batch, rows, columns]` view.
     pub fn first_matrix(&self) -> View {
         View { shape: self.shape[1..].into(), strides: self.strides[1..].into(), ..*self }

@@ -44,12 +44,24 @@ impl Graph {
         Graph { ir: Ir { half, ..Ir::default() }.into() }
     }
 
+    /// This graph, to be built by a program that spells out every view and repeats itself, as an
+    /// importer does. Views are then composed, so that they cancel or need no copy, and equal expressions
+    /// are computed once. Rows of up to 16,384 elements are combined in one kernel, rather than 1,024.
+    pub fn simplified(mut self) -> Graph {
+        self.ir.get_mut().is_simplified = true;
+        self
+    }
+
+    pub(crate) fn is_simplified(&self) -> bool {
+        self.ir.borrow().is_simplified
+    }
+
     /// The first mistake so far, for a caller that knows what to blame it on.
     pub fn check(&self) -> Result<(), GraphError> {
         self.ir.borrow().error.clone().map_or(Ok(()), Err)
     }
 
-    /// A variable that the caller writes before a step. One of a float type can be assigned to instead.
+    /// A variable that the caller writes before a step. It can be assigned to instead.
     pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
         let (name, shape) = (name.into(), shape.into());
         self.declare(Variable { name, dtype, shape, init: Init::Fill(0.0), is_input: true })
@@ -57,8 +69,20 @@ impl Graph {
 
     /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
     pub fn variable(&self, name: &str, shape: &[usize], init: Init) -> Tensor<'_> {
+        self.typed_variable(name, DType::F32, shape, init)
+    }
+
+    /// A variable of any type, whose first values are rounded to it. Weights and caches in the type of
+    /// a [mixed](Graph::mixed) graph take half the memory, and are not cast in each step.
+    pub fn typed_variable(
+        &self,
+        name: &str,
+        dtype: DType,
+        shape: &[usize],
+        init: Init,
+    ) -> Tensor<'_> {
         let (name, shape) = (name.into(), shape.into());
-        self.declare(Variable { name, dtype: DType::F32, shape, init, is_input: false })
+        self.declare(Variable { name, dtype, shape, init, is_input: false })
     }
 
     /// Stores `value` in a new variable, for the caller to read after a step.
@@ -116,8 +140,9 @@ impl Graph {
             return;
         };
         let name = self.ir.borrow().variables[variable].name.clone();
-        if own != shape || !dtype.is_float() {
-            self.fail(format!("assign: `{name}` is {dtype:?} {own:?}, not F32 {shape:?}"));
+        let given = value.dtype();
+        if own != shape || !(dtype.is_float() || dtype == given) {
+            self.fail(format!("assign: `{name}` is {dtype:?} {own:?}, not {given:?} {shape:?}"));
         } else if !self.ir.borrow_mut().assigned.insert(variable) {
             self.fail(format!("assign: `{name}` is assigned twice"));
         } else {
@@ -132,11 +157,21 @@ impl Graph {
         inputs: &[Tensor],
         shape: Vec<usize>,
     ) -> Tensor<'_> {
+        self.push_as(DType::F32, op, inputs, shape)
+    }
+
+    pub(crate) fn push_as(
+        &self,
+        dtype: DType,
+        op: impl Into<Op>,
+        inputs: &[Tensor],
+        shape: Vec<usize>,
+    ) -> Tensor<'_> {
         if inputs.iter().any(|input| !std::ptr::eq(input.graph, self)) {
             return self.fail("tensors of two graphs cannot be combined".into());
         }
         let inputs = inputs.iter().map(|input| input.id).collect();
-        self.insert(Node { op: op.into(), inputs, shape, dtype: DType::F32 })
+        self.insert(Node { op: op.into(), inputs, shape, dtype })
     }
 
     pub(crate) fn insert(&self, mut node: Node) -> Tensor<'_> {

@@ -27,6 +27,8 @@ pub struct Ir {
     pub error: Option<GraphError>,
     /// See [`Graph::mixed`](super::Graph::mixed).
     pub half: Option<DType>,
+    /// See [`Graph::simplified`](super::Graph::simplified).
+    pub is_simplified: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +37,7 @@ pub struct Assignment {
     pub value: NodeId,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub op: Op,
     pub inputs: Vec<NodeId>,

@@ -2,6 +2,7 @@
 
 use super::Graph;
 use super::node::{Node, NodeId};
+use crate::device::DType;
 use crate::ops::Op;
 
 /// An axis of a tensor; negative numbers count from the end.
@@ -42,6 +43,12 @@ impl<'g> Tensor<'g> {
         self.graph.ir.borrow().nodes[self.id].shape.clone()
     }
 
+    /// Its type: that of its variable or table, i32 for [integers](Tensor::integer), and otherwise f32.
+    /// A [mixed](Graph::mixed) graph may yet store an f32 tensor in 16 bits.
+    pub fn dtype(self) -> DType {
+        self.graph.ir.borrow().nodes[self.id].dtype
+    }
+
     /// The length of one axis; as in broadcasting, a missing axis has length one.
     pub fn length(self, axis: Axis) -> usize {
         let shape = self.shape();
@@ -53,9 +60,11 @@ impl<'g> Tensor<'g> {
         self.shape().iter().product()
     }
 
-    /// Makes `value` the value of this variable from the next step on.
+    /// Makes `value` the value of this variable from the next step on. An i32 variable takes
+    /// only [integers](Tensor::to_integers).
     pub fn assign(self, value: Tensor<'g>) {
-        self.graph.assign(self, value.expand(&value.shape()));
+        let are_integers = [self, value].map(Tensor::dtype) == [DType::I32; 2];
+        self.graph.assign(self, value.cast(if are_integers { DType::I32 } else { DType::F32 }));
     }
 
     /// The gradient of this single number with respect to a variable.

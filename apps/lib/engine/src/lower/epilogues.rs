@@ -52,7 +52,10 @@ fn join(first: &Task, second: &Task, read_elsewhere: bool) -> Option<Task> {
 
 /// A map with its last axis split again, where that was merged with the rows.
 fn with_columns(kernel: &Kernel, columns: usize) -> Option<Kernel> {
-    let Operation::Map(_) = kernel.operation else { return None };
+    // The autotuner compares an epilogue's results as floats.
+    if !matches!(&kernel.operation, Operation::Map(map) if !map.has_integers()) {
+        return None;
+    }
     let last = *kernel.outputs[0].shape.last()?;
     let split = |view: &View| if last == columns { view.clone() } else { view.split_last(columns) };
     let split_all = |views: &[View]| views.iter().map(split).collect();

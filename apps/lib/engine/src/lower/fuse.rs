@@ -1,7 +1,7 @@
 //! Decides which stored nodes share a kernel. Element-wise results and reductions over the same data
 //! join one, so that the data is read once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::stored::{MOST_OPERANDS, operands, reduces_rows, stored_nodes};
 use crate::graph::node::{Assignment, Ir, NodeId};
@@ -93,8 +93,8 @@ impl Fuser<'_> {
     /// Overwrites each variable after its last reader, which may be another assignment.
     fn add_assignments(&mut self, direct: &[Assignment]) {
         let with_reads = |assignment: &Assignment| (*assignment, self.reads(&[assignment.value]));
-        let needs_kernel =
-            |own: &&Assignment| direct.iter().all(|done| done.variable != own.variable);
+        let done: HashSet<usize> = direct.iter().map(|done| done.variable).collect();
+        let needs_kernel = |own: &&Assignment| !done.contains(&own.variable);
         let mut pending: Vec<_> =
             self.ir.assignments.iter().filter(needs_kernel).map(with_reads).collect();
         while !pending.is_empty() {

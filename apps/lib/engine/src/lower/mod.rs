@@ -1,6 +1,7 @@
 //! From a graph to a program: a list of kernels that gives the right answer when run in order.
 
 mod epilogues;
+mod expression;
 mod fuse;
 mod kernels;
 mod program;

@@ -48,7 +48,10 @@ impl<'g> Tensor<'g> {
             ));
         }
         let mut operands = [self, keys, values].map(Tensor::float).to_vec();
-        operands.extend(limits.map(|limits| limits.broadcast(&[batch, queries]).float()));
+        operands.extend(limits.map(|limits| match limits.broadcasts_to(&[batch, queries]) {
+            true if limits.shape() != [batch, queries] => limits.expand(&[batch, queries]),
+            _ => limits.broadcast(&[batch, queries]).float(),
+        }));
         let op = Attention { heads, limited: limits.is_some(), math: Math::default() };
         if rate != 0.0 {
             return op.decompose(&operands, rate);

@@ -6,8 +6,7 @@ use std::ops;
 use serde::{Deserialize, Serialize};
 
 use super::rules::*;
-use super::{Op, Reduction, Step};
-use crate::graph::node::Node;
+use super::{Integer, Op, Reduction, Step};
 
 /// A constant in a kernel's description.
 pub type Scalar = ordered_float::OrderedFloat<f32>;
@@ -47,6 +46,10 @@ pub enum Unary {
     Cos,
     /// The largest whole number that is not above `x`.
     Floor,
+    /// The bits of `x` as an i32, rounded towards zero and limited to the range. NaN gives zero.
+    ToInteger,
+    /// The nearest f32 to the i32 that has the bits of `x`.
+    FromInteger,
 }
 
 /// A function of two numbers.
@@ -74,11 +77,14 @@ pub enum Binary {
     Minimum,
     /// `a` to the power of `b`, as C's `pow`.
     Power,
+    /// A function of the i32s that have the bits of `a` and `b`, which gives the bits of another.
+    Integer(Integer),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Elementwise {
     Constant(Scalar),
+    Integer(i32),
     Unary(Unary),
     Binary(Binary),
     /// Each element becomes the combination of its row. Like the others, it need not be stored.
@@ -100,6 +106,7 @@ impl Elementwise {
     pub fn lower(self, inputs: &[usize]) -> Step {
         match self {
             Elementwise::Constant(value) => Step::Constant(value),
+            Elementwise::Integer(value) => Step::Integer(value),
             Elementwise::Unary(op) => Step::Unary(op, inputs[0]),
             Elementwise::Binary(op) => Step::Binary(op, inputs[0], inputs[1]),
             Elementwise::Row(reduction) => Step::Row(reduction, inputs[0]),
@@ -134,9 +141,11 @@ impl Elementwise {
                     (dy * y * base.log()).when(has_slope).sum_to(&shape)
                 }
                 (Binary::Equal | Binary::Less | Binary::Noise | Binary::When, _) => return None,
+                (Binary::Integer(_), _) => return None,
             },
             Elementwise::Row(Reduction::Sum) => dy.row_sum(),
-            Elementwise::Row(Reduction::Max) | Elementwise::Constant(_) => return None,
+            Elementwise::Row(Reduction::Max) => return None,
+            Elementwise::Constant(_) | Elementwise::Integer(_) => return None,
             Elementwise::Detach if index == 0 => return None,
             Elementwise::Detach => dy,
             Elementwise::IfTrained => unreachable!("the choice is made before gradients are taken"),
@@ -166,7 +175,7 @@ fn unary_gradient(op: Unary, Backward { x, y, dy, .. }: Backward) -> Option<Tens
         }
         Unary::Sin => dy * x.cos(),
         Unary::Cos => -(dy * x.sin()),
-        Unary::Between(..) | Unary::Floor => return None,
+        Unary::Between(..) | Unary::Floor | Unary::ToInteger | Unary::FromInteger => return None,
     })
 }
 
@@ -266,6 +275,9 @@ impl<'g> Tensor<'g> {
     /// The same values, which gradients treat as constants.
     #[doc(alias = "stop_gradient")]
     pub fn detach(self) -> Self {
+        if !self.dtype().is_float() {
+            return self;
+        }
         self.graph.push(Elementwise::Detach, &[self], self.shape())
     }
 
@@ -293,6 +305,9 @@ impl<'g> Tensor<'g> {
     /// The element that is passed over has no effect, even if it is not finite.
     #[doc(alias = "where", alias = "masked_fill")]
     pub fn select(self, then: Tensor<'g>, otherwise: Tensor<'g>) -> Self {
+        if [then, otherwise].map(Tensor::dtype) == [DType::I32; 2] {
+            return self.select_integers(then, otherwise);
+        }
         then.when(self) + otherwise.when(self.equals(self.graph.constant(0.0)))
     }
 
@@ -307,6 +322,7 @@ impl<'g> Tensor<'g> {
         let own = self.shape();
         match self.broadcasts_to(shape) {
             true if own == shape => self,
+            true if self.dtype() == DType::I32 => self.copy_as(DType::I32, shape),
             true => self.expand(shape),
             false => self.graph.fail(format!("broadcast: {own:?} does not fill {shape:?}")),
         }
@@ -320,26 +336,35 @@ impl<'g> Tensor<'g> {
         self.graph.push(Elementwise::Unary(op), &[self], self.shape())
     }
 
-    /// A copy, broadcast to `shape`.
+    /// An f32 copy, broadcast to `shape`.
     pub(crate) fn expand(self, shape: &[usize]) -> Self {
-        self.graph.push(Elementwise::Unary(Unary::Copy), &[self], shape.to_vec())
+        self.copy_as(DType::F32, shape)
     }
 
     /// Only element-wise kernels read whole numbers.
     pub(super) fn float(self) -> Self {
-        if self.node().dtype.is_float() { self } else { self.expand(&self.shape()) }
+        if self.dtype().is_float() { self } else { self.expand(&self.shape()) }
     }
 
     /// A copy in another type.
     pub(crate) fn cast(self, dtype: DType) -> Self {
-        let (op, shape) = (Elementwise::Unary(Unary::Copy).into(), self.shape());
-        self.graph.insert(Node { op, inputs: vec![self.id], shape, dtype })
+        self.copy_as(dtype, &self.shape())
+    }
+
+    fn copy_as(self, dtype: DType, shape: &[usize]) -> Self {
+        self.graph.push_as(dtype, Elementwise::Unary(Unary::Copy), &[self], shape.to_vec())
     }
 
     pub(crate) fn binary(self, op: Binary, other: Tensor<'g>) -> Self {
+        self.binary_as(DType::F32, op, other)
+    }
+
+    pub(super) fn binary_as(self, dtype: DType, op: Binary, other: Tensor<'g>) -> Self {
         let (left, right) = (self.shape(), other.shape());
         match broadcast_shape(&left, &right) {
-            Some(shape) => self.graph.push(Elementwise::Binary(op), &[self, other], shape),
+            Some(shape) => {
+                self.graph.push_as(dtype, Elementwise::Binary(op), &[self, other], shape)
+            }
             None => self.graph.fail(format!("{op:?}: {left:?} and {right:?} do not broadcast")),
         }
     }

@@ -1,24 +1,25 @@
-//! Rows that are chosen while a step runs: an embedding's gather, and a cache's scatter. Their numbers
-//! pass through f32, which counts exactly to 2²⁴.
+//! Rows that are chosen while a step runs: an embedding's gather, and a cache's scatter. Rows keep
+//! the type of their table.
 
 use super::rules::*;
 use super::{KernelOp, Op};
 
+/// The most that f32 can count.
 const MOST_ROWS: usize = 1 << 24;
 
 impl<'g> Tensor<'g> {
     /// The row of this matrix for each of `numbers`, as a new last axis. A number past either end
-    /// means that end.
+    /// means that end. Only i32 numbers can choose among more than 2²⁴ rows.
     #[doc(alias = "embedding")]
     pub fn gather(self, numbers: Tensor<'g>) -> Self {
-        let [..=MOST_ROWS, width] = self.shape()[..] else {
-            let shape = self.shape();
+        let (shape, count) = (self.shape(), numbers.elements());
+        let table = if self.dtype() == DType::U8 { self.float() } else { self };
+        let (&[_, width], Some(list)) = (&shape[..], numbers.row_numbers(self.length(Axis(0))))
+        else {
             return self.graph.fail(format!("gather: {shape:?} is no matrix of at most 2^24 rows"));
         };
-        let count = numbers.elements();
-        let operands = [self.float(), numbers.float().reshape(&[count])];
-        let rows =
-            self.graph.push(KernelOp::Embedding(Embedding::Gather), &operands, vec![count, width]);
+        let op = KernelOp::Embedding(Embedding::Gather);
+        let rows = self.graph.push_as(table.dtype(), op, &[table, list], vec![count, width]);
         rows.reshape(&[&numbers.shape()[..], &[width]].concat())
     }
 
@@ -27,8 +28,7 @@ impl<'g> Tensor<'g> {
     /// never copied.
     pub fn scatter(self, positions: Tensor<'g>, rows: Tensor<'g>) -> Self {
         let (shape, count) = (self.shape(), positions.elements());
-        let (Op::Variable(variable), &[batch, ..=MOST_ROWS, width]) = (self.node().op, &shape[..])
-        else {
+        let (Op::Variable(variable), &[batch, length, width]) = (self.node().op, &shape[..]) else {
             return self.graph.fail("scatter: the target is not a variable with three axes".into());
         };
         if rows.shape() != [batch, count, width] {
@@ -36,15 +36,27 @@ impl<'g> Tensor<'g> {
             let fault = format!("scatter: {rows:?} at {count} positions does not fit {shape:?}");
             return self.graph.fail(fault);
         }
-        let operands = [rows.float(), positions.float().reshape(&[count])];
-        let stored = self.graph.push(KernelOp::Scatter(variable), &operands, shape);
+        let rows = if self.dtype() == DType::I32 { rows.to_integers() } else { rows.float() };
+        let Some(list) = positions.row_numbers(length) else {
+            return self.graph.fail(format!("scatter: {shape:?} has more than 2^24 positions"));
+        };
+        let op = KernelOp::Scatter(variable);
+        let stored = self.graph.push_as(self.dtype(), op, &[rows, list], shape);
         self.assign(stored);
         stored
+    }
+
+    /// These numbers as a list in a type that can count so many rows, if they have one.
+    fn row_numbers(self, rows: usize) -> Option<Self> {
+        let is_exact =
+            self.dtype() == DType::I32 && (rows > MOST_ROWS || self.graph.is_simplified());
+        let numbers = if is_exact { self } else { self.float() };
+        (is_exact || rows <= MOST_ROWS).then(|| numbers.reshape(&[self.elements()]))
     }
 }
 
 /// Each reads a matrix and then row numbers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Embedding {
     Gather,
     GatherGradient,
@@ -53,7 +65,7 @@ pub enum Embedding {
 
 impl OpRules for Embedding {
     fn signature(&self) -> Signature {
-        Signature::new(&[ROWS, DENSE], ResultType::F32)
+        Signature::new(&[ROWS, (Layout::Dense, InputType::Index)], ResultType::Declared)
     }
 
     fn gradient<'g>(&self, back @ Backward { y, dy, .. }: Backward<'g>) -> Option<Tensor<'g>> {
@@ -81,7 +93,9 @@ impl KernelRules for Embedding {
         let ([from, numbers], [to]) = (inputs, outputs) else { return Err(MISCOUNTED) };
         match self {
             Embedding::Gather => check_rows::<2>([from, numbers, to]),
-            Embedding::GatherGradient => check_rows::<2>([to, numbers, from]),
+            Embedding::GatherGradient => {
+                require_floats([to]).and(check_rows::<2>([to, numbers, from]))
+            }
             Embedding::Scatter => check_rows::<3>([to, numbers, from]),
         }
     }
@@ -109,7 +123,9 @@ impl KernelRules for Embedding {
 }
 
 fn check_rows<const RANK: usize>([table, numbers, rows]: [&View; 3]) -> Check {
-    require_floats([table, numbers, rows])?;
+    let alike = table.dtype == rows.dtype && table.dtype != DType::U8;
+    require(alike, "a table and its rows must have one type, other than u8")?;
+    require(matches!(numbers.dtype, DType::F32 | DType::I32), "row numbers must be f32 or i32")?;
     let (mut wanted, [count]) = (shape::<RANK>(table)?, shape(numbers)?);
     wanted[RANK - 2] = count;
     require(rows.shape == wanted, "there must be one of the table's rows for each number")?;

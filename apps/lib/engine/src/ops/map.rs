@@ -10,6 +10,9 @@ use super::{Binary, Reduction, Scalar, Unary};
 /// All operands have one shape, of at least one axis. Inputs may have any type and strides, and
 /// outputs any float type, though a reduction's is f32. An output may be the very same view as an
 /// input: an element is read before it is written.
+///
+/// Some steps take or give the bits of an i32. An i32 tensor that they read or write is described as
+/// f32, since an operand that is described as i32 is converted as it is loaded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Map {
     /// Each step's operands are the numbers of earlier steps.
@@ -32,13 +35,15 @@ pub enum Step {
     /// One step's values combined along the last axis, which is then at most [`Map::LONGEST_ROW`] long
     /// and is kept by the map's reductions.
     Row(Reduction, usize),
+    /// The bits of an i32.
+    Integer(i32),
 }
 
 impl Step {
     /// The steps whose values it reads.
     pub(crate) fn sources(self) -> impl Iterator<Item = usize> {
         let sources = match self {
-            Step::Load(_) | Step::Constant(_) => [None, None],
+            Step::Load(_) | Step::Constant(_) | Step::Integer(_) => [None, None],
             Step::Unary(_, x) | Step::Row(_, x) => [Some(x), None],
             Step::Binary(_, a, b) => [Some(a), Some(b)],
         };
@@ -48,11 +53,21 @@ impl Step {
 
 impl Map {
     /// The most elements that a [`Step::Row`] combines.
-    pub const LONGEST_ROW: usize = 1024;
+    pub const LONGEST_ROW: usize = 16_384;
+    /// The most that the threads of a GPU's block can hold at once.
+    pub(crate) const SHORT_ROW: usize = 1024;
 
     /// The map that copies its one input.
     pub(crate) fn copy() -> Map {
         Map { steps: vec![Step::Load(0)], results: vec![MapResult { step: 0, reduction: None }] }
+    }
+
+    /// Whether some step's bits are an i32's.
+    pub(crate) fn has_integers(&self) -> bool {
+        self.steps.iter().any(|step| {
+            matches!(step, Step::Integer(_) | Step::Binary(Binary::Integer(_), ..))
+                || matches!(step, Step::Unary(Unary::ToInteger | Unary::FromInteger, _))
+        })
     }
 
     /// Whether an element's results depend on the rest of its row.

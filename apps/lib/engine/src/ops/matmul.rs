@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::elementwise::broadcast_shape;
 use super::rules::*;
-use super::{ConvPass, KernelOp, Op};
+use super::{ConvPass, KernelOp, Op, ViewOp};
 
 impl<'g> Tensor<'g> {
     /// `x · weightᵀ` along the last axis, for a weight of `[outputs, inputs]`.
@@ -32,6 +32,20 @@ impl<'g> Tensor<'g> {
     }
 
     fn broadcast_matmul(self, other: Tensor<'g>, transposed: bool) -> Self {
+        // A transpose that the kernel can read in place is left to it.
+        if let Op::View(ViewOp::Permute(order)) = other.node().op
+            && let [.., rows, _] = order[..]
+            && rows + 1 == order.len()
+            && self.graph.is_simplified()
+        {
+            let mut order = Vec::from_iter(0..order.len());
+            order.swap(rows - 1, rows);
+            return self.matmul_in_batches(other.permute(&order), !transposed);
+        }
+        self.matmul_in_batches(other, transposed)
+    }
+
+    fn matmul_in_batches(self, other: Tensor<'g>, transposed: bool) -> Self {
         let (a, mut b) = (self.shape(), other.shape());
         if let [.., rows, columns] = &mut b[..]
             && transposed
@@ -82,7 +96,7 @@ impl<'g> Tensor<'g> {
 
 /// `y = x · wᵀ` over the last axes of `x` and `w`, or a gradient of it. The inputs are those of a
 /// convolution's pass, then the bias and the addend that a rewrite may have merged in.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Linear {
     pub pass: ConvPass,
     pub bias: bool,
@@ -210,7 +224,7 @@ impl KernelRules for Matmul {
 }
 
 /// A matmul for each index of the first axis.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BatchMatmul {
     /// For each factor.
     transposed: [bool; 2],

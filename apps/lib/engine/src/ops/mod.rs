@@ -11,6 +11,7 @@ mod elementwise;
 mod embedding;
 mod epilogue;
 mod grouped_conv;
+mod integer;
 mod lstm;
 mod map;
 mod matmul;
@@ -31,6 +32,7 @@ pub mod descriptions {
     pub use super::elementwise::{Binary, Scalar, Unary};
     pub use super::epilogue::FusedEpilogue;
     pub use super::grouped_conv::GroupedConvolution;
+    pub use super::integer::Integer;
     pub use super::lstm::Recurrence;
     pub use super::map::{Map, MapResult, Step};
     pub use super::matmul::Matmul;
@@ -57,7 +59,7 @@ use sparse::{SparseMatmul, SparseMatmulKernel};
 pub use view::ViewOp;
 
 /// What a node of a graph computes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// An index into the graph's variables.
     Variable(usize),
@@ -77,7 +79,7 @@ pub enum Op {
 }
 
 /// An op with a kernel of its own. Any [`Math`] in it is the default until it is lowered.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KernelOp {
     Linear(Linear),
     BatchMatmul(BatchMatmul),
@@ -117,7 +119,8 @@ pub enum Operation {
     /// Every time step of an LSTM layer.
     Recurrence(Recurrence),
     /// Reads a `[n, width]` table and `[m]` row numbers, and writes those rows as `[m, width]`.
-    /// The numbers are dense and the others have rows. A number past either end means that end.
+    /// The numbers are dense f32 or i32. The others have rows and one type, which is not u8. A number
+    /// past either end means that end.
     #[doc(alias = "embedding")]
     Gather,
     /// Reads `[batch, m, width]` rows and `[m]` distinct positions, and writes each row at its
@@ -126,7 +129,7 @@ pub enum Operation {
     /// Multi-head attention.
     Attention(Attention),
     /// Reads `[m, width]` rows and their `[m]` numbers, and writes the `[n, width]` table that has at
-    /// each number the sum of its rows. The operands are as for `Gather`.
+    /// each number the sum of its rows. The operands are as for `Gather`, with rows of f32.
     GatherGradient,
     /// A batched matmul: reads `[batch, m, k]` and `[batch, k, n]`, and writes a dense `[batch, m, n]`.
     /// Each matrix of a factor has rows, or its transpose has.

@@ -98,7 +98,7 @@ fn pixels(sliding: Sliding, side: usize, at: usize, image: [usize; 2]) -> Vec<us
     (0..sliding.size[side]).filter_map(|tap| sliding.pixel(side, [at, tap], image[side])).collect()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MaxPool {
     pub window: Window,
     pub is_gradient: bool,

@@ -101,11 +101,11 @@ impl Tensor<'_> {
     }
 
     fn along_row(self, reduction: Reduction) -> Self {
-        match self.length(Axis::CHANNEL) {
-            2..=Map::LONGEST_ROW => {
-                self.graph.push(Elementwise::Row(reduction), &[self], self.shape())
-            }
-            _ => self.reduce(reduction, &[Axis::CHANNEL]),
+        let longest = if self.graph.is_simplified() { Map::LONGEST_ROW } else { Map::SHORT_ROW };
+        if (2..=longest).contains(&self.length(Axis::CHANNEL)) {
+            self.graph.push(Elementwise::Row(reduction), &[self], self.shape())
+        } else {
+            self.reduce(reduction, &[Axis::CHANNEL])
         }
     }
 

@@ -76,6 +76,14 @@ pub enum Layout {
 }
 
 impl Layout {
+    pub fn is_of(self, view: &View) -> bool {
+        match self {
+            Layout::Any => true,
+            Layout::Rows => view.as_rows().is_some(),
+            Layout::Dense => view.is_dense(),
+        }
+    }
+
     /// Whether the parts of a tensor still have it, if the tensor is cut along this axis.
     pub fn survives_cut(self, axis: usize, shape: &[usize]) -> bool {
         self == Layout::Any || axis == 0 || (self == Layout::Rows && axis + 1 == shape.len())
@@ -89,15 +97,19 @@ pub enum InputType {
     /// 16 bits in a [mixed](crate::Graph::mixed) graph, and otherwise f32.
     Mixed,
     LikeResult,
+    /// i32 if it is that already, and otherwise f32.
+    Index,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum ResultType {
     F32,
     /// As [`InputType::Mixed`].
     Mixed,
     /// `Mixed` if the first input is an activation, and otherwise f32.
     LikeInput,
+    /// The type that the node was given as it was built.
+    Declared,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,7 +7,7 @@ use super::rules::*;
 use crate::graph::Graph;
 
 /// An op whose result is its input's memory, seen another way.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ViewOp {
     Reshape,
     /// The last axis as two. Unlike a reshape, this is a view of any strides.
@@ -24,12 +24,14 @@ pub enum ViewOp {
         axis: usize,
         step: usize,
     },
+    /// A chain of other views as one, of an input that is dense. Its type is the input's.
+    Strided(View),
 }
 
 impl ViewOp {
     pub fn layout(&self) -> Layout {
         match self {
-            ViewOp::Reshape => Layout::Dense,
+            ViewOp::Reshape | ViewOp::Strided(_) => Layout::Dense,
             ViewOp::Split | ViewOp::Permute(_) | ViewOp::Stored => Layout::Any,
             ViewOp::Slice { .. } | ViewOp::Step { .. } => Layout::Any,
         }
@@ -39,6 +41,7 @@ impl ViewOp {
     pub fn keeps(&self, layout: Layout, shape: &[usize]) -> bool {
         match *self {
             ViewOp::Reshape => true,
+            ViewOp::Strided(ref view) => layout.is_of(view),
             ViewOp::Stored => layout == Layout::Any,
             ViewOp::Split | ViewOp::Permute(_) | ViewOp::Step { .. } => layout == Layout::Any,
             ViewOp::Slice { axis, .. } => layout.survives_cut(axis, shape),
@@ -50,6 +53,9 @@ impl ViewOp {
         match *self {
             ViewOp::Reshape => View { offset: input.offset, ..View::dense(input.dtype, shape) },
             ViewOp::Stored => input.clone(),
+            ViewOp::Strided(ref view) => {
+                View { dtype: input.dtype, offset: input.offset + view.offset, ..view.clone() }
+            }
             ViewOp::Split => input.split_last(shape[shape.len() - 1]),
             ViewOp::Permute(ref order) => input.permute(order),
             ViewOp::Slice { axis, start } => input.slice(axis, start..start + shape[axis]),
@@ -71,6 +77,7 @@ impl ViewOp {
                 dy.permute(&inverse)
             }
             ViewOp::Slice { .. } | ViewOp::Stored => dy,
+            ViewOp::Strided(_) => unreachable!("strides are composed after gradients are taken"),
             &ViewOp::Step { axis, step } => {
                 let row = |at| Vec::from_iter((at % step == 0).then_some((at / step, 1.0)));
                 dy.sparse_matmul("step_by", axis, (0..x.shape()[axis]).map(row))
@@ -137,9 +144,12 @@ impl<'g> Tensor<'g> {
         } else if amounts == [0, 0] {
             return self;
         }
+        let is_whole = self.dtype() == DType::I32 && f64::from(value as i32) == f64::from(value);
+        let filler =
+            if is_whole { self.graph.integer(value as i32) } else { self.graph.constant(value) };
         let [before, after] = amounts.map(|amount| {
             let shape = [&shape[..index], &[amount], &shape[index + 1..]].concat();
-            (amount > 0).then(|| self.graph.constant(value).expand(&shape))
+            (amount > 0).then(|| filler.broadcast(&shape))
         });
         self.graph.join(&Vec::from_iter(before.into_iter().chain([self]).chain(after)), axis)
     }
@@ -200,6 +210,8 @@ impl Graph {
         };
         let mut shape = shapes[0].clone();
         shape[index] = shapes.iter().map(|shape| shape[index]).sum();
-        self.push(Op::Concat { axis: index }, parts, shape)
+        let are_integers = parts.iter().all(|part| part.dtype() == DType::I32);
+        let dtype = if are_integers { DType::I32 } else { DType::F32 };
+        self.push_as(dtype, Op::Concat { axis: index }, parts, shape)
     }
 }

@@ -1,7 +1,8 @@
 //! Proves that a plan computes what its program does, however the streams interleave. It looks at
 //! the finished commands and byte ranges alone, so it holds whatever the scheduler did.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use super::{Commands, Plan};
 use crate::device::{Action, Stream};
@@ -109,38 +110,41 @@ fn check_order(plan: &Plan, lists: &[&Commands], steps: usize) -> Result<(), Pla
 
 /// Which temporaries still hold what was written to them.
 struct Contents {
-    /// Each temporary as a write to all of its bytes in the arena.
-    extents: Vec<Access>,
+    /// Each temporary's bytes in the arena.
+    extents: Vec<Range<usize>>,
     /// The step in which each was last written.
     written_in: Vec<Option<usize>>,
-    intact: Vec<bool>,
+    /// Those that are intact, by their first byte. No two of them overlap.
+    intact: BTreeMap<usize, usize>,
 }
 
 impl Contents {
     fn new(plan: &Plan) -> Contents {
         let sizes = &plan.program.temporaries;
-        let extent = |(index, &size)| {
-            let storage = Storage::Temporary(index);
-            plan.arena.physical(&Access { storage, bytes: 0..size, writes: true })
-        };
+        let extent = |(&offset, &size): (&usize, &usize)| offset..offset + size;
         Contents {
-            extents: sizes.iter().enumerate().map(extent).collect(),
+            extents: plan.arena.offsets.iter().zip(sizes).map(extent).collect(),
             written_in: vec![None; sizes.len()],
-            intact: vec![false; sizes.len()],
+            intact: BTreeMap::new(),
         }
     }
 
     /// Follows one access, and says whether it found what it should.
     fn apply(&mut self, access: &Access, step: usize) -> bool {
         let Storage::Temporary(index) = access.storage else { return true };
+        let Range { start, end } = self.extents[index];
+        let is_intact = self.intact.get(&start) == Some(&index);
         if !access.writes {
-            return self.intact[index] && self.written_in[index] == Some(step);
+            return is_intact && self.written_in[index] == Some(step);
         }
-        let intact = self.written_in[index].replace(step) != Some(step) || self.intact[index];
-        for (other, extent) in self.extents.iter().enumerate() {
-            self.intact[other] &= !extent.conflicts_with(&self.extents[index]);
+        while let Some((&first, &other)) = self.intact.range(..end).next_back()
+            && self.extents[other].end > start
+        {
+            self.intact.remove(&first);
         }
-        self.intact[index] = intact;
+        if self.written_in[index].replace(step) != Some(step) || is_intact {
+            self.intact.insert(start, index);
+        }
         true
     }
 }

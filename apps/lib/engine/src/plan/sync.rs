@@ -56,7 +56,7 @@ fn waits(program: &Program, arena: &Arena, slots: &[Slot]) -> Vec<Vec<usize>> {
             };
             let on_other = |&earlier: &usize| slots[earlier].stream.0 == other;
             let is_paced = slot.is_held_back && other == Stream::MAIN.0;
-            let pace = (0..position).rfind(on_other).filter(|_| is_paced);
+            let pace = is_paced.then(|| (0..position).rfind(on_other)).flatten();
             let needed = accesses.iter().filter_map(last_conflict).chain(pace).max();
             if let Some(earlier) = needed.filter(|&earlier| Some(earlier) > done[other]) {
                 // Each wait slows the critical path, so it takes in the tasks issued together.

@@ -2,7 +2,7 @@
 //!
 //! Afterwards every part of a concatenation can be written straight into it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::rebuild;
 use crate::device::DType;
@@ -13,6 +13,8 @@ use crate::ops::rules::{InPlace, Layout};
 pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
     let wanted_dense = ir.wanted_dense();
     let mut placed = HashSet::new();
+    // In a simplified graph, the users of a view share its copy.
+    let mut copies = HashMap::new();
     rebuild(ir, |pass, node| {
         let mut inputs = pass.inputs(node);
         for (index, (input, &id)) in inputs.iter_mut().zip(&node.inputs).enumerate() {
@@ -27,8 +29,11 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
                     *input = input.cast(node.dtype);
                 }
             } else if !has_layout(ir, id, node.op.layout(index)) {
-                let dtype = input.node().dtype;
-                *input = input.cast(if dtype.is_half() { dtype } else { DType::F32 });
+                let dtype = if input.dtype() == DType::U8 { DType::F32 } else { input.dtype() };
+                if !ir.is_simplified {
+                    copies.clear();
+                }
+                input.id = *copies.entry(id).or_insert_with(|| input.cast(dtype).id);
             }
         }
         Some(pass.copy(node, &inputs, node.dtype))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::accumulate::Accumulator;
 use super::rebuild;
-use crate::device::ConvPass;
+use crate::device::{ConvPass, DType};
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, Node, NodeId};
 use crate::ops::rules::Backward;
@@ -42,8 +42,9 @@ fn backward(loss: Tensor, seed: Tensor, variables: &[NodeId], batch: bool) -> Gr
     let graph = loss.graph;
     let nodes = graph.ir.borrow().nodes[..=loss.id].to_vec();
     let (mut varies, mut uses) = (vec![false; nodes.len()], vec![0; nodes.len()]);
+    variables.iter().filter(|&&id| id <= loss.id).for_each(|&id| varies[id] = true);
     for (id, node) in nodes.iter().enumerate() {
-        varies[id] = variables.contains(&id) || node.inputs.iter().any(|&input| varies[input]);
+        varies[id] |= node.dtype != DType::I32 && node.inputs.iter().any(|&input| varies[input]);
         node.inputs.iter().for_each(|&input| uses[input] += 1);
     }
     // Joining the operands of a shared weight's layers pays if they are smaller than that weight.

@@ -9,10 +9,12 @@ mod fold;
 mod gradient;
 mod precision;
 mod second_results;
+mod simplify;
 
 use crate::device::{DType, Recurrence};
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
+use simplify::Views;
 
 /// The optimisations, each of which can be switched off to test it against the plain graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,11 +63,17 @@ pub(crate) fn prepare(
     }
     ir.check_scatters()?;
     ir = decompose::decompose(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
+    if ir.is_simplified {
+        ir = simplify::simplify(&ir, Views::Differentiable);
+    }
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);
     }
     ir = gradient::expand_gradients(&ir, rewrites.batch_gradients);
     ir = detach::drop_detaches(&ir);
+    if ir.is_simplified {
+        ir = simplify::simplify(&ir, Views::Strided);
+    }
     if rewrites.epilogues {
         ir = epilogue::merge_epilogues(&ir);
     }
@@ -82,6 +90,8 @@ struct Rebuild<'a> {
     graph: &'a Graph,
     /// What each old node so far has become.
     new: Vec<NodeId>,
+    /// The old node whose turn it is.
+    id: NodeId,
 }
 
 impl<'a> Rebuild<'a> {
@@ -106,12 +116,14 @@ fn rebuild(
     mut rule: impl for<'a> FnMut(&Rebuild<'a>, &Node) -> Option<Tensor<'a>>,
 ) -> Ir {
     let (variables, names, error) = (old.variables.clone(), old.names.clone(), old.error.clone());
-    let start = Ir { variables, names, error, half: old.half, ..Ir::default() };
+    let Ir { half, is_simplified, .. } = *old;
+    let start = Ir { variables, names, error, half, is_simplified, ..Ir::default() };
     let graph = Graph { ir: start.into() };
-    let mut pass =
-        Rebuild { old, uses: old.uses(), graph: &graph, new: vec![NodeId::MAX; old.nodes.len()] };
+    let new = vec![NodeId::MAX; old.nodes.len()];
+    let mut pass = Rebuild { old, uses: old.uses(), graph: &graph, new, id: 0 };
     for (id, node) in old.nodes.iter().enumerate() {
         if pass.uses[id] > 0 {
+            pass.id = id;
             let inputs = node.inputs.iter().map(|&input| pass.new[input]).collect();
             let copy = || graph.insert(Node { inputs, ..node.clone() });
             pass.new[id] = rule(&pass, node).unwrap_or_else(copy).id;

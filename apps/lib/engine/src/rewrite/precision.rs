@@ -20,6 +20,7 @@ pub fn settle_types(ir: &Ir) -> Ir {
         let mut inputs = pass.inputs(node);
         let is_activation = |input: &Tensor| activations.contains(&input.id);
         let is_mixed = match node.op {
+            _ if node.dtype == DType::I32 => false,
             Op::Variable(_) => node.dtype.is_half(),
             Op::Concat { .. } => {
                 inputs.iter().any(is_activation)
@@ -33,23 +34,27 @@ pub fn settle_types(ir: &Ir) -> Ir {
             Op::Kernel(op) => match op.signature().result {
                 ResultType::F32 => false,
                 ResultType::Mixed => true,
+                ResultType::Declared => node.dtype.is_half(),
                 ResultType::LikeInput => is_activation(&inputs[0]),
             },
             Op::SecondResult | Op::Gradient => false,
         };
         let computed = if is_mixed { half } else { DType::F32 };
-        let is_declared = matches!(node.op, Op::Variable(_) | Op::SecondResult);
+        let is_declared = node.dtype == DType::I32
+            || matches!(node.op, Op::Variable(_) | Op::SecondResult)
+            || matches!(node.op, Op::Kernel(op) if op.signature().result == ResultType::Declared);
         let dtype = if is_declared { node.dtype } else { computed };
         // Only kernels of their own are particular; a map reads any type.
         if let Op::Kernel(op) = node.op {
             for (input, (_, wanted)) in inputs.iter_mut().zip(op.signature().inputs) {
                 let wanted = match wanted {
                     InputType::Any => continue,
-                    InputType::F32 => DType::F32,
+                    InputType::Index if input.dtype() == DType::I32 => continue,
+                    InputType::F32 | InputType::Index => DType::F32,
                     InputType::Mixed => half,
                     InputType::LikeResult => dtype,
                 };
-                if input.node().dtype != wanted {
+                if input.dtype() != wanted {
                     input.id =
                         *casts.entry((input.id, wanted)).or_insert_with(|| input.cast(wanted).id);
                 }

@@ -10,8 +10,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytesize::ByteSize;
+use half::{bf16, f16};
 
-use crate::device::{Address, Buffer, Command, Device, DeviceError, Math, Recording, Recurrence};
+use crate::device::{
+    Address, Buffer, Command, DType, Device, DeviceError, Math, Recording, Recurrence,
+};
 use crate::graph::{Graph, GraphError};
 use crate::lower::{self, Program};
 use crate::plan::{Order, Plan, PlanError, Summary};
@@ -150,7 +153,7 @@ impl Engine {
 
     /// A variable's elements after the steps started so far.
     pub fn read<T: Element>(&mut self, name: &str) -> Result<Vec<T>> {
-        let (address, count) = self.settle::<T>(name)?;
+        let (address, count) = self.settle(name, T::DTYPE)?;
         let mut values = vec![T::zeroed(); count];
         self.device.read(address, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
@@ -158,12 +161,32 @@ impl Engine {
 
     /// Sets a variable's elements for the steps to come.
     pub fn write<T: Element>(&mut self, name: &str, values: &[T]) -> Result<()> {
-        let (address, count) = self.settle::<T>(name)?;
-        if values.len() != count {
-            let problem = format!("has {count} elements, not {}", values.len());
-            return Err(Error::Variable(name.into(), problem));
+        self.write_bytes(name, T::DTYPE, bytemuck::cast_slice(values))
+    }
+
+    /// [`Engine::read`] for a variable of any type, whose elements are converted.
+    pub fn read_floats(&mut self, name: &str) -> Result<Vec<f32>> {
+        Ok(match self.store.dtype(name)? {
+            DType::F32 => self.read(name)?,
+            DType::I32 => self.read::<i32>(name)?.into_iter().map(|value| value as f32).collect(),
+            DType::U8 => self.read::<u8>(name)?.into_iter().map(f32::from).collect(),
+            DType::F16 => self.read::<f16>(name)?.into_iter().map(f32::from).collect(),
+            DType::Bf16 => self.read::<bf16>(name)?.into_iter().map(f32::from).collect(),
+        })
+    }
+
+    /// [`Engine::write`] for a variable of any type, to which the values are rounded.
+    pub fn write_floats(&mut self, name: &str, values: &[f32]) -> Result<()> {
+        let dtype = self.store.dtype(name)?;
+        self.write_bytes(name, dtype, &element::encode(dtype, values))
+    }
+
+    fn write_bytes(&mut self, name: &str, dtype: DType, bytes: &[u8]) -> Result<()> {
+        let ((address, count), given) = (self.settle(name, dtype)?, bytes.len() / dtype.size());
+        if given != count {
+            return Err(Error::Variable(name.into(), format!("has {count} elements, not {given}")));
         }
-        Ok(self.device.write(address, bytemuck::cast_slice(values))?)
+        Ok(self.device.write(address, bytes)?)
     }
 
     /// How many elements a variable has.
@@ -175,7 +198,7 @@ impl Engine {
     /// be one variable.
     pub fn all_reduce(&mut self, from: &str, to: &str) -> Result<()> {
         let ((source, count), (target, room)) =
-            (self.settle::<f32>(from)?, self.settle::<f32>(to)?);
+            (self.settle(from, DType::F32)?, self.settle(to, DType::F32)?);
         if count != room {
             return Err(Error::Variable(to.into(), format!("has {room} elements, not {count}")));
         }
@@ -183,8 +206,8 @@ impl Engine {
     }
 
     /// Finishes any deferred work on a variable, and gives its address and length.
-    fn settle<T: Element>(&mut self, name: &str) -> Result<(Address, usize)> {
-        let (buffer, count) = self.store.find(name, T::DTYPE)?;
+    fn settle(&mut self, name: &str, dtype: DType) -> Result<(Address, usize)> {
+        let (buffer, count) = self.store.find(name, dtype)?;
         if self.unfinished.is_some_and(|id| self.steps[id.0].flush_uses.contains(&buffer)) {
             self.flush()?;
         }

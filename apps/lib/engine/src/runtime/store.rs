@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::element::encode;
 use super::{Error, Result};
 use crate::device::{Address, Buffer, DType, Device};
 use crate::graph::{Init, Variable};
@@ -42,19 +43,22 @@ impl Store {
             }
             return Ok(known.buffer);
         }
-        let count = variable.bytes().div_ceil(size_of::<f32>());
-        let buffer = device.allocate(count * size_of::<f32>())?;
-        let at = |element: usize| Address { buffer, offset: element * size_of::<f32>() };
+        let (count, words) = (shape.iter().product(), variable.bytes().div_ceil(size_of::<f32>()));
+        let buffer = device.allocate(words * size_of::<f32>())?;
+        let at = |element: usize| Address { buffer, offset: element * dtype.size() };
         match init {
-            Init::Fill(value) => device.fill(at(0), count, *value)?,
-            Init::Values(values) => device.write(at(0), bytemuck::cast_slice(values))?,
+            Init::Fill(value) => {
+                let word = bytemuck::pod_read_unaligned(&encode(*dtype, &[*value; 4])[..4]);
+                device.fill(at(0), words, word)?;
+            }
+            Init::Values(values) => device.write(at(0), &encode(*dtype, values))?,
             Init::Uniform(bound) => {
                 let mut random = crate::Random::new(self.seed, name);
                 let mut chunk = vec![0.0; CHUNK.min(count)];
                 for start in (0..count).step_by(CHUNK) {
                     let values = &mut chunk[..CHUNK.min(count - start)];
                     values.fill_with(|| (2.0 * random.uniform() - 1.0) * bound);
-                    device.write(at(start), bytemuck::cast_slice(values))?;
+                    device.write(at(start), &encode(*dtype, values))?;
                 }
             }
         }
@@ -64,12 +68,20 @@ impl Store {
 
     /// The buffer and the number of elements of a variable that must be of this type.
     pub fn find(&self, name: &str, dtype: DType) -> Result<(Buffer, usize)> {
-        let problem = |text: String| Error::Variable(name.into(), text);
-        let entry =
-            self.entries.get(name).ok_or_else(|| problem("is in no compiled graph".into()))?;
+        let entry = self.entry(name)?;
         if entry.dtype != dtype {
-            return Err(problem(format!("holds {:?}, not {dtype:?}", entry.dtype)));
+            let problem = format!("holds {:?}, not {dtype:?}", entry.dtype);
+            return Err(Error::Variable(name.into(), problem));
         }
         Ok((entry.buffer, entry.shape.iter().product()))
+    }
+
+    pub fn dtype(&self, name: &str) -> Result<DType> {
+        Ok(self.entry(name)?.dtype)
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry> {
+        let unknown = || Error::Variable(name.into(), "is in no compiled graph".into());
+        self.entries.get(name).ok_or_else(unknown)
     }
 }

@@ -1,10 +1,10 @@
 //! Attention with grouped key heads, limits, a scale and a bias.
 
 use fastrand::Rng;
-use xrun_engine::{AttentionSettings, DType, Graph, Options, cpu::Cpu};
+use xrun_engine::{AttentionSettings, DType, Graph};
 
 use crate::oracle::{Array, Open, check};
-use crate::steps::run_on;
+use crate::steps::kinds;
 
 on_each_device!(attention_matches_the_reference_and_a_hidden_row_gives_zeros);
 
@@ -75,9 +75,7 @@ fn inference_with_grouped_key_heads_stores_no_scores() {
     let mut settings = AttentionSettings::new(6);
     (settings.key_heads, settings.limits) = (2, Some(graph.count_to(9) + 1.0));
     graph.output("y", q.attend_with([k, k], settings));
-    let (mut engine, step) = run_on(Cpu::new(), &graph, &Options::default(), 0);
-    let mut kinds =
-        Vec::from_iter(engine.trace(step).unwrap().iter().map(|span| span.kernel.kind()));
+    let mut kinds = kinds(&graph);
     kinds.retain(|kind| kind != "element-wise");
     assert_eq!(kinds, ["attention"]);
 }

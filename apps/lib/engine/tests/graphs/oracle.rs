@@ -78,8 +78,16 @@ pub fn evaluate(
     results.iter().enumerate().map(read).collect()
 }
 
-/// Checks inference and training, with and without rewrites. In bf16 it checks only the result,
-/// since rounding moves maxima and their gradients.
+/// The type and rewrites, and whether the graph is simplified and is trained.
+const WAYS: [(DType, Rewrites, bool, bool); 5] = [
+    (DType::F32, Rewrites::ALL, true, false),
+    (DType::F32, Rewrites::ALL, true, true),
+    (DType::F32, Rewrites::ALL, false, true),
+    (DType::F32, Rewrites::NONE, false, true),
+    (DType::Bf16, Rewrites::ALL, true, true),
+];
+
+/// Checks each of the [`WAYS`]. In bf16 gradients need only be finite, since rounding moves maxima.
 pub fn check(
     open: Open,
     case: &str,
@@ -102,15 +110,10 @@ pub fn check(
     });
     let probes = Vec::from_iter(probes);
     let largest = expected.values.iter().fold(1.0, |largest, value| value.abs().max(largest));
-    for (dtype, rewrites, is_trained) in [
-        (DType::F32, Rewrites::ALL, false),
-        (DType::F32, Rewrites::ALL, true),
-        (DType::F32, Rewrites::NONE, true),
-        (DType::Bf16, Rewrites::ALL, true),
-    ] {
-        let case = format!("{case}, {dtype:?}, fused: {}, trained: {is_trained}", rewrites.fuse);
-        let (build, data) = ((Graph::mixed(dtype), rewrites), (inputs, is_trained.then_some(&dy)));
-        let found = evaluate(open, build, data, &op);
+    for (way, (dtype, rewrites, is_simplified, is_trained)) in WAYS.into_iter().enumerate() {
+        let (case, graph) = (format!("{case}, way {way}"), Graph::mixed(dtype));
+        let graph = if is_simplified { graph.simplified() } else { graph };
+        let found = evaluate(open, (graph, rewrites), (inputs, is_trained.then_some(&dy)), &op);
         assert_eq!(found[0].shape, expected.shape, "{case}");
         let allowed = largest * if dtype == DType::F32 { 1e-5 } else { 3e-2 };
         for (at, (found, expected)) in found[0].values.iter().zip(&expected.values).enumerate() {

@@ -11,7 +11,10 @@ const SEEDS: u64 = 96;
 
 /// How far three steps of SGD with momentum and weight decay move each weight.
 fn train(device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32> {
-    let graph = Graph::new();
+    train_in(Graph::new(), device, seed, options)
+}
+
+fn train_in(graph: Graph, device: impl Device + 'static, seed: u64, options: &Options) -> Vec<f32> {
     let Network { loss, weights } = networks::build(&graph, seed, false);
     for (name, weight) in &weights {
         let velocity =
@@ -53,6 +56,10 @@ fn no_combination_of_rewrites_changes_what_is_learnt() {
         for rewrites in [Rewrites::ALL, some] {
             let error = relative_error(&with(rewrites), &plain);
             assert!(error < 1e-4, "seed {seed}, {rewrites:?}: {error}");
+            let options = Options { rewrites, ..Options::default() };
+            let simplified = train_in(Graph::new().simplified(), Cpu::new(), seed, &options);
+            let error = relative_error(&simplified, &plain);
+            assert!(error < 1e-4, "seed {seed}, simplified, {rewrites:?}: {error}");
         }
     }
 }

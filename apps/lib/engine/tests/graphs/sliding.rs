@@ -1,10 +1,10 @@
 //! Convolutions and pools with windows of any shape.
 
 use fastrand::Rng;
-use xrun_engine::{DType, Graph, Options, Sliding, Tensor, Window, cpu::Cpu};
+use xrun_engine::{DType, Graph, Sliding, Tensor, Window, cpu::Cpu};
 
 use crate::oracle::{Array, Open, check, exactly, indices};
-use crate::steps::run_on;
+use crate::steps::kinds;
 
 on_each_device!(
     grouped_and_transposed_convolutions_match_the_reference,
@@ -148,8 +148,7 @@ fn a_plain_window_takes_the_kernels_of_a_plain_convolution() {
         let input = |name, shape: [usize; 4]| -> Tensor { graph.input(name, DType::F32, &shape) };
         let (x, w) = (input("x", [1, 7, 7, 4]), input("w", [4, size, size, 4 / groups]));
         graph.output("y", x.grouped_conv(w, Window::square(size).into(), groups));
-        let (mut engine, step) = run_on(Cpu::new(), &graph, &Options::default(), 0);
-        Vec::from_iter(engine.trace(step).unwrap().iter().map(|span| span.kernel.kind()))
+        kinds(&graph)
     };
     assert_eq!(kinds(1, 1), ["matmul, second operand transposed"]);
     assert_eq!(kinds(3, 1), ["convolution"]);

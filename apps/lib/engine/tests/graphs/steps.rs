@@ -32,3 +32,9 @@ pub fn refusal(graph: &Graph) -> String {
 pub fn tf32() -> Options {
     Options { math: Math { tf32: true, tuned: false }, ..Options::default() }
 }
+
+/// What sort each of a graph's kernels is.
+pub fn kinds(graph: &Graph) -> Vec<String> {
+    let (mut engine, step) = run_on(Cpu::new(), graph, &Options::default(), 0);
+    engine.trace(step).unwrap().iter().map(|span| span.kernel.kind()).collect()
+}

@@ -71,10 +71,12 @@ fn matmuls_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dy
 }
 
 fn maps_that_combine_rows_match_the_reference(device: &mut dyn Device) {
-    let rows = [2, 7, 64, 81, 128, 320, 1001, 1024];
+    let rows = [2, 7, 64, 81, 128, 320, 1001, 1024, 1025, 4096, 5001, 16_384];
     let cases = generate(33, 3 * rows.len(), |rng, number| {
         let row = rows[number / 3];
-        let (dtype, shape) = (FLOATS[number % 3], [2, rng.usize(1..40_000 / row), row]);
+        // On a GPU, a block takes several long rows only if there are hundreds.
+        let count = if row == 1025 { 600 } else { rng.usize(1..=40_000 / row) };
+        let (dtype, shape) = (FLOATS[number % 3], [2, count, row]);
         let steps = vec![
             Step::Load(0),
             Step::Load(1),

@@ -67,6 +67,7 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Sin => Expected::rounded(x.sin(), error + ROUNDING),
         Unary::Cos => Expected::rounded(x.cos(), error + ROUNDING),
         Unary::Floor => Expected::exactly(x.floor()),
+        Unary::ToInteger | Unary::FromInteger => unreachable!("integers are checked in graphs"),
         Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
         Unary::Clamp(low, high) => Expected { value: x.clamp(low.0.into(), high.0.into()), error },
         Unary::Between(low, high) => {
@@ -96,6 +97,7 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
             let relative = left.error * (b / a).abs() + right.error * a.abs().ln().abs();
             Expected::rounded(a.powf(b), a.powf(b).abs() * (relative + ROUNDING))
         }
+        Binary::Integer(_) => unreachable!("integers are checked in graphs"),
         Binary::Noise => unreachable!("noise is checked in whole graphs"),
     }
 }
@@ -108,6 +110,7 @@ pub fn map(Kernel { operation, outputs, .. }: &Kernel, inputs: &[Vec<f64>]) -> V
         values.push(match step {
             Step::Load(input) => inputs[input].iter().copied().map(Expected::exactly).collect(),
             Step::Constant(number) => vec![Expected::exactly(number.0.into()); count],
+            Step::Integer(_) => unreachable!("integers are checked in graphs"),
             Step::Unary(function, x) => values[x].iter().map(|&x| unary(function, x)).collect(),
             Step::Binary(function, a, b) => {
                 values[a].iter().zip(&values[b]).map(|(&a, &b)| binary(function, a, b)).collect()

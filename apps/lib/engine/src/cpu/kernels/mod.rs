@@ -44,7 +44,10 @@ pub trait Routine: Send + Sync {
 
 pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
     let views: &[_] = &Vec::from_iter(kernel.operands());
-    let takes_halves = matches!(kernel.operation, Operation::Map(_) | Operation::Pair(_));
+    let takes_halves = matches!(
+        kernel.operation,
+        Operation::Map(_) | Operation::Pair(_) | Operation::Gather | Operation::Scatter
+    );
     if !takes_halves && views.iter().any(|view| view.dtype.is_half()) {
         return widen::widened(kernel);
     }

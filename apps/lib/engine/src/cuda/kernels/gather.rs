@@ -1,7 +1,7 @@
 //! Specialises `gather.cu`: an embedding's gather and its gradient, and a scatter.
 
 use super::spec::{Defines, LaunchSpec, Pass, THREADS, pack_width};
-use crate::device::{Kernel, Operation};
+use crate::device::{DType, Kernel, Operation};
 
 pub fn spec(kernel: &Kernel) -> LaunchSpec {
     let gathers = kernel.operation == Operation::Gather;
@@ -18,7 +18,9 @@ pub fn spec(kernel: &Kernel) -> LaunchSpec {
     } else {
         Pass::linear("copy_rows", threads)
     };
-    let source = Defines::new(width).with("GATHERS", gathers).source(&[include_str!("gather.cu")]);
+    let number = if kernel.inputs[1].dtype == DType::I32 { "int" } else { "float" };
+    let defines = Defines::new(width).element(table.dtype).with("NUMBER", number);
+    let source = defines.with("GATHERS", gathers).source(&[include_str!("gather.cu")]);
     let numbers = [threads, packs, count, length, table.strides[0], rows.strides[0]];
     LaunchSpec::new(source, pass, &operands, &numbers)
 }

@@ -10,7 +10,7 @@ use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
 use crate::device::Recurrence;
 use crate::runtime::program;
-use crate::{Axis, DType, Graph, Init, Math, Options, Resampling, Sliding, Window};
+use crate::{Axis, DType, Graph, Init, Integer, Math, Options, Resampling, Sliding, Window};
 
 fn transformer(dtype: DType, trains: bool) -> Graph {
     let graph = Graph::mixed(dtype);
@@ -30,7 +30,13 @@ fn transformer(dtype: DType, trains: bool) -> Graph {
 
 /// The ops that only imported models use.
 fn imported(dtype: DType) -> Graph {
-    let graph = Graph::mixed(dtype);
+    let graph = Graph::mixed(dtype).simplified();
+    let ids = graph.input("ids", DType::I32, &[5]);
+    let ops = [Integer::Multiply, Integer::FloorDivide, Integer::Remainder, Integer::Less];
+    let ids = ops.into_iter().fold(ids, |all, op| all.integer(op, ids.sin()));
+    let rows = graph.typed_variable("table", dtype, &[9, 2048], Init::Fill(1.0)).gather(ids);
+    let scale = graph.variable("scale", &[2048], Init::Fill(1.0));
+    scale.assign((rows.softmax() * scale).exp().sum(&[0, 1].map(Axis)).gradient(scale));
     let weight = graph.variable("weight", &[8, 1, 3, 4], Init::Fill(1.0));
     let x = graph.input("x", DType::F32, &[2, 9, 9, 8]);
     let x = x.grouped_conv(weight, Sliding::new([1, 3], [1; 2], [2; 2], [[0; 2], [1; 2]]), 2);

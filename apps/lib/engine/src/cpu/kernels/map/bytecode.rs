@@ -41,7 +41,7 @@ impl Bytecode {
                 Step::Load(input) if nest.0[ROWS].moves(input) => Rate::Tile,
                 Step::Load(input) if outer.iter().any(|each| each.moves(input)) => Rate::Plane,
                 Step::Load(input) if nest.0[COLUMNS].moves(input) => Rate::Columns,
-                Step::Load(_) | Step::Constant(_) => Rate::Task,
+                Step::Load(_) | Step::Constant(_) | Step::Integer(_) => Rate::Task,
                 Step::Unary(_, x) | Step::Row(_, x) => rates[x],
                 Step::Binary(_, a, b) => rates[a].max(rates[b]),
             });

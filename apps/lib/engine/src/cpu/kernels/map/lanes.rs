@@ -2,6 +2,7 @@
 //! for each instruction set, where the compiler turns them into vector code.
 
 use super::curves::{erf, sigmoid, tanh};
+use super::integers;
 use crate::cpu::rows::{for_blocks, update};
 use crate::device::{Binary, Reduction, Unary};
 
@@ -35,6 +36,8 @@ pub fn unary(function: Unary, out: &mut [f32], x: &[f32]) {
         Unary::Sin => each(out, x, f32::sin),
         Unary::Cos => each(out, x, f32::cos),
         Unary::Floor => each(out, x, f32::floor),
+        Unary::ToInteger => each(out, x, |x| f32::from_bits((x as i32).cast_unsigned())),
+        Unary::FromInteger => each(out, x, |x| x.to_bits().cast_signed() as f32),
         Unary::Softplus => each(out, x, |x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
         Unary::Clamp(low, high) => each(out, x, |x| {
             let x = if x < low.0 { low.0 } else { x };
@@ -57,8 +60,25 @@ pub fn binary(function: Binary, out: &mut [f32], a: &[f32], b: &[f32]) {
         Binary::Maximum => each_pair(out, a, b, |a, b| if (a > b) | a.is_nan() { a } else { b }),
         Binary::Minimum => each_pair(out, a, b, |a, b| if (a < b) | a.is_nan() { a } else { b }),
         Binary::Power => each_pair(out, a, b, f32::powf),
+        Binary::Integer(function) => each_pair(out, a, b, |a, b| {
+            let [a, b] = [a, b].map(|bits| bits.to_bits().cast_signed());
+            f32::from_bits(integers::apply(function, a, b).cast_unsigned())
+        }),
         Binary::Noise => each_pair(out, a, b, noise),
     }
+}
+
+#[inline(always)]
+pub fn from_bf16(bits: u16) -> f32 {
+    f32::from_bits(u32::from(bits) << 16)
+}
+
+/// Rounds to the nearest, and to even. `half` does the same with branches.
+#[inline(always)]
+pub fn to_bf16(x: f32) -> u16 {
+    let bits = x.to_bits();
+    let rounded = bits.wrapping_add(0x7fff).wrapping_add(bits >> 16 & 1);
+    (if x.is_nan() { bits | 1 << 22 } else { rounded } >> 16) as u16
 }
 
 /// As in `expression.cu`.

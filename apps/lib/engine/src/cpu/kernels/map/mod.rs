@@ -2,12 +2,13 @@
 
 mod bytecode;
 pub mod curves;
+mod integers;
 mod lanes;
 mod nest;
 mod tile;
 
+use half::f16;
 use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
 
 use super::Routine;
 use crate::cpu::memory::MemorySpan;
@@ -15,11 +16,9 @@ use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Scratch, Workers, tiles};
 use crate::device::{DType, Map, MapResult, Reduction, Step, View};
 use bytecode::{Bytecode, Rate};
-use nest::{COLUMNS, KEPT, Nest, ROWS, TILE};
+use nest::{COLUMNS, KEPT, Nest, ROWS};
 use tile::Tile;
 
-/// Floats between registers. The extra cache line keeps them out of each other's cache sets.
-const REGISTER: usize = TILE + 16;
 const RATES: [Rate; 4] = [Rate::Task, Rate::Columns, Rate::Plane, Rate::Tile];
 
 pub struct MapRoutine {
@@ -68,7 +67,7 @@ impl Routine for MapRoutine {
     fn scratch(&self) -> Scratch {
         let partials = self.reductions.len() * self.nest.parts();
         let shared = partials.saturating_mul(self.nest.kept_elements());
-        Scratch { shared, local: self.bytecode.registers * REGISTER, staging: 0 }
+        Scratch { shared, local: self.bytecode.registers * self.nest.register(), staging: 0 }
     }
 
     unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
@@ -147,9 +146,9 @@ impl Task<'_> {
     #[inline(always)]
     fn compute(&mut self, rate: Rate, corner: [usize; 4], [rows, columns]: [usize; 2]) {
         let shape = [if rate == Rate::Tile { rows } else { 1 }, columns];
-        let length = shape[0] * columns;
+        let (length, pitch) = (shape[0] * columns, self.routine.nest.register());
         for instruction in self.routine.bytecode.stage(rate) {
-            let register = self.registers.part(instruction.register * REGISTER, rows * columns);
+            let register = self.registers.part(instruction.register * pitch, rows * columns);
             // SAFETY: registers are this thread's, and a step's own is none of its sources'.
             let whole = unsafe { register.all_mut() };
             // SAFETY: as above; and an input's tile is overwritten only by this task, in `write`.
@@ -175,12 +174,13 @@ impl Task<'_> {
                                 .slice(tile.offset, length)
                                 .convert_to_f32_slice(out),
                             DType::F16 => tile.load(operand.cast(), out, f16::to_f32),
-                            DType::Bf16 => tile.load(operand.cast(), out, bf16::to_f32),
+                            DType::Bf16 => tile.load(operand.cast(), out, lanes::from_bf16),
                             DType::U8 => tile.load(operand, out, f32::from),
                         }
                     }
                 }
                 Step::Constant(number) => out.fill(number.0),
+                Step::Integer(number) => out.fill(f32::from_bits(number.cast_unsigned())),
                 Step::Unary(function, x) => lanes::unary(function, out, value(x)),
                 Step::Binary(function, a, b) => lanes::binary(function, out, value(a), value(b)),
                 Step::Row(reduction, x) => lanes::rows(reduction, out, value(x), columns),
@@ -210,7 +210,7 @@ impl Task<'_> {
                         .slice_mut(tile.offset, values.len())
                         .convert_from_f32_slice(values),
                     DType::F16 => tile.store(output.cast(), values, f16::from_f32),
-                    DType::Bf16 => tile.store(output.cast(), values, bf16::from_f32),
+                    DType::Bf16 => tile.store(output.cast(), values, lanes::to_bf16),
                     DType::F32 | DType::I32 | DType::U8 => tile.store(output.cast(), values, |x| x),
                 }
             }

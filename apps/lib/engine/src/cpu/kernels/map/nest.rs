@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use crate::cpu::workers::{Cut, task_count};
-use crate::device::{Map, View};
+use crate::device::View;
 
-/// The most elements in a tile; a few tiles fit in the first-level cache.
-pub const TILE: usize = Map::LONGEST_ROW;
+/// The most elements in a tile, unless a row that is combined has more. A few tiles fit in the
+/// first-level cache.
+const TILE: usize = 1024;
 
 /// The loops from the outermost inwards. The last axis gives the columns and the one before it the
 /// rows; the others are flattened into those that reductions keep and those that they combine.
@@ -85,8 +86,9 @@ impl Nest {
             axes,
         });
         let (rows, columns) = (loops[ROWS].cut.length, loops[COLUMNS].cut.length);
-        loops[COLUMNS].tile = Cut::new(columns, columns.div_ceil(TILE), 16).piece;
-        loops[ROWS].tile = rows.min(TILE / loops[COLUMNS].tile);
+        let pieces = if keeps_last { 1 } else { columns.div_ceil(TILE) };
+        loops[COLUMNS].tile = Cut::new(columns, pieces, 16).piece;
+        loops[ROWS].tile = (TILE / loops[COLUMNS].tile).clamp(1, rows);
 
         let mut wanted = task_count(views[0].elements().saturating_mul(cost), 1 << 18);
         for number in [KEPT, COMBINED, ROWS, COLUMNS] {
@@ -95,6 +97,11 @@ impl Nest {
             wanted /= cut.count();
         }
         Nest(loops)
+    }
+
+    /// Floats between registers. The extra cache line keeps them out of each other's cache sets.
+    pub fn register(&self) -> usize {
+        self.0[COLUMNS].tile.next_multiple_of(TILE) + 16
     }
 
     pub fn tasks(&self) -> usize {

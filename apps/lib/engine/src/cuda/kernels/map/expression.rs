@@ -86,7 +86,7 @@ impl Expression {
             steps.extend(map.steps.iter().map(|&step| match step {
                 Step::Load(input) if input == fused.fed => Step::Unary(Unary::Copy, base - 1),
                 Step::Load(input) => Step::Load(loaded + input - usize::from(input > fused.fed)),
-                Step::Constant(_) => step,
+                Step::Constant(_) | Step::Integer(_) => step,
                 Step::Unary(op, x) => Step::Unary(op, base + x),
                 Step::Binary(op, a, b) => Step::Binary(op, base + a, base + b),
                 Step::Row(reduction, x) => Step::Row(reduction, base + x),

@@ -1,10 +1,10 @@
-//! Specialises `map.cu` and `row_map.cu`.
+//! Specialises `map.cu`, `row_map.cu` and `long_row_map.cu`.
 
 mod code;
 pub mod expression;
 
 use super::spec::{Chip, LaunchSpec, Pass, THREADS};
-use crate::device::{Kernel, Map, Step};
+use crate::device::{Kernel, Map, Reduction, Step};
 use expression::Expression;
 
 /// The rows that a thread loads before it computes any.
@@ -45,20 +45,29 @@ pub fn spec(map: &Map, kernel: &Kernel, chip: Chip) -> LaunchSpec {
 fn row_spec(map: &Map, expression: Expression, chip: Chip) -> LaunchSpec {
     let ([outer, rows, columns], reductions, width) =
         (expression.extent(), expression.reductions(), expression.width());
-    let across = (columns / width).next_power_of_two();
+    let is_long = columns > Map::SHORT_ROW;
+    let across = if is_long { THREADS } else { (columns / width).next_power_of_two() };
     let threads = across.max(THREADS);
     let most_blocks = chip.processors * if reductions > 0 { 4 } else { 64 };
     let splits = rows.div_ceil(threads / across).min(most_blocks / outer).max(1);
     let pass = Pass::new("row_map", [outer, splits, 1], [across, threads / across]);
     let totals =
         Pass::new("row_map_totals", [outer, (columns / width).div_ceil(2), 1], [2, THREADS / 2]);
-    let defines = expression
-        .defines(width)
-        .with("ROW_THREADS", across)
-        .with("BLOCK_THREADS", threads)
-        .with("ROW_STEPS", map.steps.iter().filter(|step| matches!(step, Step::Row(..))).count());
+    let sweep = |(number, step): (usize, &Step)| {
+        let Step::Row(reduction, _) = *step else { return None };
+        Some(format!("sweep<{}, {number}>(a, row, totals); ", reduction == Reduction::Sum))
+    };
+    let sweeps = Vec::from_iter(map.steps.iter().enumerate().filter_map(sweep));
+    let defines = expression.defines(width);
+    let (defines, file) = if is_long {
+        let defines = defines.with("STEPS", map.steps.len()).with("SWEEPS", sweeps.concat());
+        (defines.with("along_row", "a.template combined"), include_str!("long_row_map.cu"))
+    } else {
+        let defines = defines.with("ROW_THREADS", across).with("BLOCK_THREADS", threads);
+        (defines.with("ROW_STEPS", sweeps.len()), include_str!("row_map.cu"))
+    };
     LaunchSpec {
-        source: defines.source(&[expression::SOURCE, include_str!("row_map.cu")]),
+        source: defines.source(&[expression::SOURCE, file, include_str!("row_totals.cu")]),
         passes: [pass].into_iter().chain((reductions > 0).then_some(totals)).collect(),
         numbers: [expression.numbers(), vec![splits]].concat(),
         operands: expression.operands,

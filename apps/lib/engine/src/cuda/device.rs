@@ -148,6 +148,7 @@ fn needs_ampere(kernel: &Kernel) -> bool {
         Operation::Convolution(convolution) => convolution.math.tf32,
         Operation::GroupedConvolution(convolution) => convolution.math.tf32,
         Operation::Attention(attention) => attention.math.tf32,
+        Operation::FlashAttention(attention) => attention.math.tf32,
         Operation::Pair(fused) => needs_ampere(&fused.first),
         Operation::Recurrence(_) => true,
         Operation::Map(_)

@@ -189,6 +189,16 @@ impl Graph {
         Tensor { graph: self, id }
     }
 
+    /// Adds a node, unless an equal one has been added this way.
+    pub(crate) fn shared(&self, node: Node) -> Tensor<'_> {
+        if let Some(&id) = self.ir.borrow().shared.get(&node) {
+            return Tensor { graph: self, id };
+        }
+        let added = self.insert(node.clone());
+        self.ir.borrow_mut().shared.insert(node, added.id);
+        added
+    }
+
     /// Keeps the first mistake, and gives the model something to carry on with.
     pub(crate) fn fail(&self, message: String) -> Tensor<'_> {
         self.ir.borrow_mut().error.get_or_insert(GraphError(message));

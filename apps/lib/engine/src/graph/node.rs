@@ -21,6 +21,8 @@ pub struct Ir {
     pub names: HashMap<String, usize>,
     /// The one node of each variable that is read.
     pub readers: HashMap<usize, NodeId>,
+    /// The nodes that were added by [`Graph::shared`](super::Graph::shared).
+    pub shared: HashMap<Node, NodeId>,
     pub assignments: Vec<Assignment>,
     /// The variables that the model has assigned to.
     pub assigned: HashSet<usize>,

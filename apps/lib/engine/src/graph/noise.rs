@@ -16,6 +16,11 @@ impl Graph {
         if rows.max(columns) > 1 << 24 {
             return self.fail(format!("uniform: {shape:?} has more than 2^24 rows or columns"));
         }
+        self.row_seeds(outer).noise(columns)
+    }
+
+    /// A new seed in each step for each of at most 2²⁴ rows, as `[outer…, 1]`.
+    pub(crate) fn row_seeds(&self, outer: &[usize]) -> Tensor<'_> {
         let state = self.find(Graph::NOISE).unwrap_or_else(|| {
             let state = self.variable(Graph::NOISE, &[2], Init::Fill(0.0));
             state.assign(state + self.count_to(2).equals(self.constant(0.0)));
@@ -25,8 +30,8 @@ impl Graph {
         let call = self.ir.borrow().nodes.len() as f32;
         let [step, seed] = [0, 1].map(|at| state.narrow(Axis(0), at..at + 1));
         let key = self.constant(call).mix(seed).mix(step);
-        let rows = self.count_to(rows).reshape(&[outer, &[1]].concat());
-        rows.mix(key).mix(self.count_to(columns))
+        let rows = self.count_to(outer.iter().product()).reshape(&[outer, &[1]].concat());
+        rows.mix(key)
     }
 
     /// As [`Graph::uniform`], with mean 0 and variance 1. Each is a sum of twelve uniform numbers,
@@ -45,8 +50,18 @@ impl<'g> Tensor<'g> {
         } else if rate == 0.0 {
             return self;
         }
+        self.dropout_by(self.graph.uniform(&self.shape()), rate)
+    }
+
+    /// Dropout that keeps the elements whose uniform `noise` is low.
+    pub(crate) fn dropout_by(self, noise: Tensor<'g>, rate: f32) -> Self {
         let kept = Unary::Between((-1.0).into(), (1.0 - rate).into());
-        self * (self.graph.uniform(&self.shape()).unary(kept) * (1.0 - rate).recip())
+        self * (noise.unary(kept) * (1.0 - rate).recip())
+    }
+
+    /// Uniform numbers from these seeds, so many in each row.
+    pub(crate) fn noise(self, columns: usize) -> Self {
+        self.mix(self.graph.count_to(columns))
     }
 
     fn mix(self, other: Tensor<'g>) -> Self {

@@ -1,7 +1,10 @@
 //! Attention with grouped key heads, a scale of its own and a bias.
 
 use super::rules::*;
-use super::{Attention, Elementwise};
+use super::{Attention, AttentionPass, Elementwise, FlashAttention, KernelOp};
+
+/// Noise counts rows and keys in f32.
+const MOST_DROPPED: usize = 1 << 24;
 
 /// How [`Tensor::attend_with`] attends.
 #[derive(Clone, Copy)]
@@ -20,13 +23,17 @@ pub struct AttentionSettings<'g> {
     pub bias: Option<Tensor<'g>>,
     /// The rate of [dropout](Tensor::dropout) of the weights that queries give to keys.
     pub dropout: f32,
+    /// With more scores than this, 2²⁸ by default, a training step stores none and computes them again
+    /// for its gradients. That takes heads of one width, at most 160, and no bias.
+    pub most_stored_scores: usize,
 }
 
 impl AttentionSettings<'_> {
     /// Plain attention with so many heads. Its fields can then be set.
     pub fn new(heads: usize) -> Self {
         let (scale, limits, bias) = (None, None, None);
-        AttentionSettings { heads, key_heads: heads, scale, limits, bias, dropout: 0.0 }
+        let (key_heads, dropout, most_stored_scores) = (heads, 0.0, 1 << 28);
+        AttentionSettings { heads, key_heads, scale, limits, bias, dropout, most_stored_scores }
     }
 }
 
@@ -56,13 +63,26 @@ impl<'g> Tensor<'g> {
                 return self.graph.fail(fault);
             }
         }
-        let decomposed = sizes.decompose(operands, with);
-        let has_kernel = width == value_width && width <= Attention::MOST_WIDTH;
-        if !has_kernel || with.bias.is_some() || with.dropout != 0.0 {
-            return decomposed;
+        let (rows, rate) = (batch * with.heads * queries, with.dropout);
+        if rate != 0.0 && !((0.0..1.0).contains(&rate) && rows.max(length) <= MOST_DROPPED) {
+            return self.graph.fail(format!(
+                "attend_with: scores of {scores:?} cannot drop out at a rate of {rate}; that must be \
+                 from 0 up to 1, with at most 2^24 rows and keys"
+            ));
         }
-        let choices = [decomposed, sizes.fuse(operands, with)];
-        self.graph.push(Elementwise::IfTrained, &choices, decomposed.shape())
+        let seeds = (rate != 0.0).then(|| self.graph.row_seeds(&scores[..3]));
+        let fits = |most_width| with.bias.is_none() && width == value_width && width <= most_width;
+        let are_many = rows.saturating_mul(length) > with.most_stored_scores;
+        let trained = if are_many && fits(FlashAttention::MOST_WIDTH) {
+            sizes.flash(operands, seeds, with)
+        } else {
+            sizes.decompose(operands, seeds, with)
+        };
+        if seeds.is_some() || !fits(Attention::MOST_WIDTH) {
+            return trained;
+        }
+        let choices = [trained, sizes.fuse(operands, with)];
+        self.graph.push(Elementwise::IfTrained, &choices, trained.shape())
     }
 }
 
@@ -127,8 +147,38 @@ impl Sizes {
         limits.map_or(y, |limits| y.when(-limits.less(y.graph.constant(1.0)) + 1.0))
     }
 
-    /// As matmuls and a softmax, which have gradients.
-    fn decompose<'g>(self, [q, k, v]: [Tensor<'g>; 3], with: AttentionSettings<'g>) -> Tensor<'g> {
+    /// As one kernel that has gradients. `seeds` are for dropout, as `[batch, heads, queries, 1]`.
+    fn flash<'g>(
+        self,
+        [q, k, v]: [Tensor<'g>; 3],
+        seeds: Option<Tensor<'g>>,
+        with: AttentionSettings<'g>,
+    ) -> Tensor<'g> {
+        let (Sizes { batch, queries, key_heads, .. }, graph, heads) = (self, q.graph, with.heads);
+        let limits = with.limits.unwrap_or(graph.constant(f32::INFINITY));
+        let seeds = seeds.map_or(graph.constant(0.0), |seeds| {
+            seeds.reshape(&[batch, heads, queries]).permute(&[0, 2, 1])
+        });
+        let lists = [limits.expand(&[batch, queries]), seeds.expand(&[batch, queries, heads])];
+        let op = FlashAttention {
+            pass: AttentionPass::Forward,
+            heads,
+            key_heads,
+            scale: with.scale.unwrap_or(self.usual_scale()).into(),
+            dropout: with.dropout.into(),
+            math: Math::default(),
+        };
+        let operands = [&[q, k, v].map(Tensor::float)[..], &lists].concat();
+        graph.push(KernelOp::FlashAttention(op), &operands, q.shape())
+    }
+
+    /// As matmuls and a softmax, whose scores are stored.
+    fn decompose<'g>(
+        self,
+        [q, k, v]: [Tensor<'g>; 3],
+        seeds: Option<Tensor<'g>>,
+        with: AttentionSettings<'g>,
+    ) -> Tensor<'g> {
         let Sizes { batch, queries, length, key_heads, group, value_width, .. } = self;
         let (graph, heads, matrices) = (q.graph, with.heads, batch * key_heads);
         let by_head = |x: Tensor<'g>, heads: usize, rows: usize| {
@@ -145,7 +195,10 @@ impl Sizes {
             let is_hidden = limits.less(graph.count_to(length) + 1.0);
             scores = is_hidden.select(graph.constant(f32::NEG_INFINITY), scores);
         }
-        let weights = scores.masked_softmax().dropout(with.dropout);
+        let mut weights = scores.masked_softmax();
+        if let Some(seeds) = seeds {
+            weights = weights.dropout_by(seeds.noise(length), with.dropout);
+        }
         let y = weights.reshape(&[matrices, group * queries, length]).matmul(v);
         let y = y.reshape(&[batch, heads, queries, value_width]).permute(&[0, 2, 1, 3]);
         y.reshape(&[batch, queries, heads * value_width])

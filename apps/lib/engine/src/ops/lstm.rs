@@ -133,7 +133,7 @@ pub struct Recurrence {
 
 impl OpRules for Recurrence {
     fn signature(&self) -> Signature {
-        let second_result = Some((DType::F32, 1..));
+        let second_result = Some((DType::F32, SecondShape::From(1)));
         Signature { second_result, ..Signature::new(&[DENSE; 4], ResultType::F32) }
     }
 

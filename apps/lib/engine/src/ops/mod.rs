@@ -10,6 +10,7 @@ mod conv;
 mod elementwise;
 mod embedding;
 mod epilogue;
+mod flash_attention;
 mod grouped_conv;
 mod integer;
 mod lstm;
@@ -31,6 +32,7 @@ pub mod descriptions {
     pub use super::conv::{ConvPass, Convolution};
     pub use super::elementwise::{Binary, Scalar, Unary};
     pub use super::epilogue::FusedEpilogue;
+    pub use super::flash_attention::{AttentionPass, FlashAttention};
     pub use super::grouped_conv::GroupedConvolution;
     pub use super::integer::Integer;
     pub use super::lstm::Recurrence;
@@ -92,6 +94,7 @@ pub enum KernelOp {
     Attention(Attention),
     GroupedConv(GroupedConvolution),
     Sparse(SparseMatmul),
+    FlashAttention(FlashAttention),
 }
 
 /// The primitives that a back end implements. Images are `[batch, height, width, channels]`.
@@ -144,6 +147,8 @@ pub enum Operation {
     /// next. The third is those entries, each a column and a weight. A number past either end means
     /// that end.
     SparseMatmul,
+    /// Attention that trains without storing its scores, or one of its gradients.
+    FlashAttention(FlashAttention),
     // A new variant goes last, so that the others keep their numbers on the wire.
 }
 
@@ -214,6 +219,7 @@ impl KernelOp {
             KernelOp::Attention(op) => op,
             KernelOp::GroupedConv(op) => op,
             KernelOp::Sparse(op) => op,
+            KernelOp::FlashAttention(op) => op,
         }
     }
 
@@ -234,7 +240,7 @@ impl KernelOp {
             KernelOp::Attention(op) => is_trained.then(|| vec![op.decompose(inputs, 0.0)]),
             KernelOp::Linear(_) | KernelOp::BatchMatmul(_) | KernelOp::Conv(_) => None,
             KernelOp::MaxPool(_) | KernelOp::Embedding(_) | KernelOp::Scatter(_) => None,
-            KernelOp::GroupedConv(_) | KernelOp::Sparse(_) => None,
+            KernelOp::GroupedConv(_) | KernelOp::Sparse(_) | KernelOp::FlashAttention(_) => None,
         }
     }
 }
@@ -256,6 +262,7 @@ impl Operation {
             Operation::Attention(attention) => ask(&attention),
             Operation::GroupedConvolution(convolution) => ask(&convolution),
             Operation::SparseMatmul => ask(&SparseMatmulKernel),
+            Operation::FlashAttention(attention) => ask(&attention),
         }
     }
 }

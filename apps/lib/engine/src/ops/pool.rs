@@ -110,7 +110,7 @@ impl OpRules for MaxPool {
             // The gradient's second input is the winners.
             inputs: &[ROWS, (Layout::Rows, InputType::Any)],
             result: ResultType::LikeInput,
-            second_result: (!self.is_gradient).then_some((DType::U8, 0..)),
+            second_result: (!self.is_gradient).then_some((DType::U8, SecondShape::From(0))),
             in_place: if self.is_gradient { &[] } else { &[InPlace::Concat] },
             is_weight_gradient: false,
         }

@@ -1,7 +1,5 @@
 //! What an op with a kernel must say of itself.
 
-use std::ops::RangeFrom;
-
 use super::Op;
 pub use crate::device::{DType, Kernel, Math, Operation, View};
 pub use crate::graph::{Axis, Tensor};
@@ -47,8 +45,7 @@ pub struct Signature {
     /// A copy is made of any input that is not as it says here.
     pub inputs: &'static [(Layout, InputType)],
     pub result: ResultType,
-    /// Its type, and which axes of the first result it has.
-    pub second_result: Option<(DType, RangeFrom<usize>)>,
+    pub second_result: Option<(DType, SecondShape)>,
     /// Where the result may be written, other than to memory of its own.
     pub in_place: &'static [InPlace],
     /// Whether it is off the critical path, so that a schedule may move it.
@@ -63,6 +60,24 @@ impl Signature {
 
     pub fn writing(self, in_place: &'static [InPlace]) -> Signature {
         Signature { in_place, ..self }
+    }
+}
+
+/// How the shape of a second result follows from the first one's.
+#[derive(Clone, Copy)]
+pub enum SecondShape {
+    /// Its axes from this one on.
+    From(usize),
+    /// The same, with a last axis of this length.
+    LastAxis(usize),
+}
+
+impl SecondShape {
+    pub fn given(self, first: &[usize]) -> Vec<usize> {
+        match self {
+            SecondShape::From(axis) => first[axis..].into(),
+            SecondShape::LastAxis(length) => [&first[..first.len() - 1], &[length]].concat(),
+        }
     }
 }
 

@@ -13,9 +13,9 @@ pub fn settle_second_results(ir: &Ir) -> Ir {
             return Some(Tensor { graph: pass.graph, id: pass.new[node.inputs[0]] + 1 });
         }
         let Op::Kernel(op) = node.op else { return None };
-        let (dtype, axes) = op.signature().second_result?;
+        let (dtype, shape) = op.signature().second_result?;
         let first = pass.copy(node, &pass.inputs(node), node.dtype);
-        let shape = node.shape[axes].to_vec();
+        let shape = shape.given(&node.shape);
         pass.graph.insert(Node { op: Op::SecondResult, inputs: vec![first.id], shape, dtype });
         Some(first)
     })

@@ -1,7 +1,7 @@
 //! Tidies a [simplified](crate::Graph::simplified) graph: drops views and copies that change nothing,
 //! composes the rest, and computes equal expressions once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::rebuild;
 use crate::device::{Unary, View};
@@ -24,42 +24,40 @@ pub enum Views {
 pub fn simplify(ir: &Ir, views: Views) -> Ir {
     // An assignment keeps a copy of its own.
     let assigned: HashSet<NodeId> = ir.assignments.iter().map(|it| it.value).collect();
-    let mut known = HashMap::new();
     rebuild(ir, |pass, node| {
         if assigned.contains(&pass.id) {
             return None;
         }
         let inputs = node.inputs.iter().map(|&input| pass.new[input]).collect();
-        let mut simplifier = Simplifier { graph: pass.graph, known: &mut known, views };
+        let simplifier = Simplifier { graph: pass.graph, views };
         Some(simplifier.simplest(Node { inputs, ..node.clone() }))
     })
 }
 
-struct Simplifier<'a, 'g> {
+struct Simplifier<'g> {
     graph: &'g Graph,
-    known: &'a mut HashMap<Node, NodeId>,
     views: Views,
 }
 
-impl<'g> Simplifier<'_, 'g> {
-    fn simplest(&mut self, node: Node) -> Tensor<'g> {
-        let &[id] = &node.inputs[..] else { return self.shared(node) };
+impl<'g> Simplifier<'g> {
+    fn simplest(&self, node: Node) -> Tensor<'g> {
+        let &[id] = &node.inputs[..] else { return self.graph.shared(node) };
         let x = Tensor { graph: self.graph, id };
         match &node.op {
-            Op::View(ViewOp::Stored) => self.shared(node),
+            Op::View(ViewOp::Stored) => self.graph.shared(node),
             Op::View(view) => self.compose(view.clone(), x, &node.shape),
             op if *op == COPY || matches!(op, Op::Concat { .. }) => {
                 let is_same = node.shape == x.shape() && node.dtype == x.dtype();
-                if is_same { x } else { self.shared(node) }
+                if is_same { x } else { self.graph.shared(node) }
             }
             Op::Variable(_) | Op::Elementwise(_) | Op::Reduce(_) | Op::Concat { .. } => {
-                self.shared(node)
+                self.graph.shared(node)
             }
-            Op::Kernel(_) | Op::SecondResult | Op::Gradient => self.shared(node),
+            Op::Kernel(_) | Op::SecondResult | Op::Gradient => self.graph.shared(node),
         }
     }
 
-    fn compose(&mut self, view: ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
+    fn compose(&self, view: ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
         match self.views == Views::Strided && needs_strides(&view, x) {
             true => self.strided(&view, x, shape),
             false => self.view(view, x, shape),
@@ -67,7 +65,7 @@ impl<'g> Simplifier<'_, 'g> {
     }
 
     /// A view of `x`, or of what `x` is a view of.
-    fn view(&mut self, view: ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
+    fn view(&self, view: ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
         let before = x.node();
         let is_reshaped = matches!(before.op, Op::View(ViewOp::Reshape | ViewOp::Split));
         match (&view, &before.op) {
@@ -92,7 +90,7 @@ impl<'g> Simplifier<'_, 'g> {
 
     /// A view of `x` as one of the memory under it. A copy is made only for a reshape that no strides
     /// can give.
-    fn strided(&mut self, op: &ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
+    fn strided(&self, op: &ViewOp, x: Tensor<'g>, shape: &[usize]) -> Tensor<'g> {
         let (source, seen) = locate(x);
         let view = match op {
             ViewOp::Reshape => seen.reshape(shape),
@@ -116,14 +114,8 @@ impl<'g> Simplifier<'_, 'g> {
         }
     }
 
-    fn add(&mut self, op: Op, x: Tensor, shape: &[usize]) -> Tensor<'g> {
-        self.shared(Node { op, inputs: vec![x.id], shape: shape.into(), dtype: x.dtype() })
-    }
-
-    fn shared(&mut self, node: Node) -> Tensor<'g> {
-        let graph = self.graph;
-        let id = *self.known.entry(node).or_insert_with_key(|node| graph.insert(node.clone()).id);
-        Tensor { graph, id }
+    fn add(&self, op: Op, x: Tensor, shape: &[usize]) -> Tensor<'g> {
+        self.graph.shared(Node { op, inputs: vec![x.id], shape: shape.into(), dtype: x.dtype() })
     }
 }
 

@@ -1,12 +1,16 @@
 //! Attention with grouped key heads, limits, a scale and a bias.
 
 use fastrand::Rng;
-use xrun_engine::{AttentionSettings, DType, Graph};
+use xrun_engine::{AttentionSettings, Axis, DType, Graph, Init, Options, Rewrites, cpu::Cpu};
 
-use crate::oracle::{Array, Open, check};
-use crate::steps::kinds;
+use crate::oracle::{Array, Open, check, evaluate};
+use crate::random_networks::relative_error;
+use crate::steps::{kinds, run_on};
 
-on_each_device!(attention_matches_the_reference_and_a_hidden_row_gives_zeros);
+on_each_device!(
+    attention_matches_the_reference_and_a_hidden_row_gives_zeros,
+    computing_the_scores_again_gives_what_storing_them_does,
+);
 
 fn attention_matches_the_reference_and_a_hidden_row_gives_zeros(open: Open) {
     let mut rng = Rng::with_seed(8);
@@ -60,11 +64,63 @@ fn attention_matches_the_reference_and_a_hidden_row_gives_zeros(open: Open) {
                 (settings.key_heads, settings.scale) = (key_heads, scale);
                 settings.limits = limits.as_ref().map(|limits| limits.variable(graph, "limits"));
                 settings.bias = x.get(3).map(|&bias| bias + mask.variable(graph, "mask"));
+                settings.most_stored_scores = if number % 5 < 2 { 0 } else { usize::MAX };
                 x[0].attend_with([x[1], x[2]], settings)
             },
             reference,
         );
     }
+}
+
+/// With several tiles, heads of every alignment, every kind of limit, and the same dropout.
+fn computing_the_scores_again_gives_what_storing_them_does(open: Open) {
+    // The key heads, the heads for each, the queries, the keys, and the width of a head.
+    let sizes = [[2, 2, 70, 70, 16], [1, 3, 33, 131, 7], [1, 1, 130, 37, 64], [1, 2, 17, 65, 160]];
+    let mut rng = Rng::with_seed(11);
+    for number in 0..3 * sizes.len() {
+        let [key_heads, group, queries, keys, width] = sizes[number / 3];
+        let (heads, dropout) = (key_heads * group, [0.0, 0.3][number % 2]);
+        let shapes = [[queries, heads], [keys, 2 * key_heads], [queries, heads]];
+        let [q, joined, dy] =
+            shapes.map(|[rows, heads]| Array::random(&mut rng, &[2, rows, heads * width]));
+        let causal = Array::new(&[queries], |at| (at[0] + 1) as f64);
+        let padded = Array::new(&[2, 1], |at| [0.0, keys as f64 - 3.0][at[0]]);
+        let (inputs, limits) = ([q, joined], [None, Some(causal), Some(padded)]);
+        let results = |dtype, most_stored_scores| {
+            evaluate(open, (Graph::mixed(dtype), Rewrites::ALL), (&inputs, Some(&dy)), |x| {
+                let mut settings = AttentionSettings::new(heads);
+                (settings.key_heads, settings.dropout) = (key_heads, dropout);
+                (settings.scale, settings.most_stored_scores) = (Some(0.6), most_stored_scores);
+                settings.limits =
+                    limits[number % 3].as_ref().map(|it| it.variable(x[0].graph(), "limits"));
+                let columns = key_heads * width;
+                let halves = [0, columns].map(|at| x[1].narrow(Axis::CHANNEL, at..at + columns));
+                x[0].attend_with(halves, settings)
+            })
+        };
+        let stored = results(DType::F32, usize::MAX);
+        for (dtype, allowed) in
+            [(DType::F32, 1e-5), [(DType::F16, 2e-3), (DType::Bf16, 2e-2)][number / 2 % 2]]
+        {
+            for (at, (found, expected)) in results(dtype, 0).iter().zip(&stored).enumerate() {
+                let [found, expected] =
+                    [found, expected].map(|it| Vec::from_iter(it.values.iter().map(|&x| x as f32)));
+                let error = relative_error(&found, &expected);
+                assert!(error < allowed, "case {number}, {dtype:?}, result {at}: {error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn training_on_long_sequences_needs_no_room_for_their_scores() {
+    let graph = Graph::new();
+    let x = graph.variable("x", &[1, 1 << 15, 16], Init::Fill(0.0));
+    x.assign(x.attend_with([x, x], AttentionSettings::new(2)).pull_back(x, x));
+    let (engine, step) = run_on(Cpu::new(), &graph, &Options::default(), 0);
+    // The three passes, and the two matmuls, three and four that they do.
+    assert_eq!(engine.summary(step).operations, 2 * (2 + 3 + 4) * (16 << 30));
+    assert!(engine.summary(step).bytes < 100 << 20);
 }
 
 #[test]

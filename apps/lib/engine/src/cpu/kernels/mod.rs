@@ -6,6 +6,7 @@ mod conv;
 mod depthwise;
 mod embedding;
 mod epilogue;
+mod flash_attention;
 mod grouped_conv;
 mod map;
 mod matmul;
@@ -23,6 +24,7 @@ use batch_matmul::BatchMatmulRoutine;
 use conv::ConvRoutine;
 use depthwise::DepthwiseRoutine;
 use embedding::EmbeddingRoutine;
+use flash_attention::FlashAttentionRoutine;
 use grouped_conv::GroupedConvRoutine;
 use map::MapRoutine;
 use matmul::MatmulRoutine;
@@ -67,6 +69,7 @@ pub fn routine(kernel: &Kernel) -> Result<Box<dyn Routine>> {
         Operation::Attention(op) => Box::new(AttentionRoutine::new(op, views)),
         Operation::GroupedConvolution(op) => Box::new(GroupedConvRoutine::new(op, views)),
         Operation::SparseMatmul => Box::new(SparseRoutine::new(views)),
+        Operation::FlashAttention(op) => Box::new(FlashAttentionRoutine::new(op, views)),
         Operation::Recurrence(_) => {
             return Err(DeviceError::Invalid("the CPU runs a recurrence step by step".into()));
         }

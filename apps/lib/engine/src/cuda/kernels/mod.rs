@@ -93,6 +93,9 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
             only(gather::spec(kernel))
         }
         Operation::Attention(attention) => only(attention::spec(attention, kernel, chip)),
+        Operation::FlashAttention(attention) => {
+            only(attention::flash::spec(attention, kernel, chip))
+        }
         Operation::Recurrence(sizes) => {
             let refusal = || DeviceError::Invalid(format!("this GPU has no kernel for {sizes:?}"));
             only(recurrence::spec(sizes, chip).ok_or_else(refusal)?)

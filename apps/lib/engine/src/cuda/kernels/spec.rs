@@ -8,6 +8,7 @@ use crate::device::{DType, View, Window};
 pub const THREADS: usize = 256;
 
 pub const TF32_SOURCE: &str = include_str!("tf32.cu");
+pub const NOISE_SOURCE: &str = include_str!("noise.cu");
 
 /// The first generation that has TF32 and bf16.
 pub const AMPERE: usize = 80;

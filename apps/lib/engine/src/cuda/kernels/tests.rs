@@ -10,7 +10,10 @@ use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
 use crate::device::Recurrence;
 use crate::runtime::program;
-use crate::{Axis, DType, Graph, Init, Integer, Math, Options, Resampling, Sliding, Window};
+use crate::{
+    AttentionSettings, Axis, DType, Graph, Init, Integer, Math, Options, Resampling, Sliding,
+    Window,
+};
 
 fn transformer(dtype: DType, trains: bool) -> Graph {
     let graph = Graph::mixed(dtype);
@@ -37,6 +40,10 @@ fn imported(dtype: DType) -> Graph {
     let rows = graph.typed_variable("table", dtype, &[9, 2048], Init::Fill(1.0)).gather(ids);
     let scale = graph.variable("scale", &[2048], Init::Fill(1.0));
     scale.assign((rows.softmax() * scale).exp().sum(&[0, 1].map(Axis)).gradient(scale));
+    let queries = graph.variable("queries", &[2, 70, 240], Init::Fill(1.0));
+    let (keys, mut settings) = (queries.narrow(Axis::CHANNEL, 0..120), AttentionSettings::new(4));
+    (settings.key_heads, settings.dropout, settings.most_stored_scores) = (2, 0.1, 0);
+    queries.assign(queries.attend_with([keys, keys], settings).pull_back(queries, queries));
     let weight = graph.variable("weight", &[8, 1, 3, 4], Init::Fill(1.0));
     let x = graph.input("x", DType::F32, &[2, 9, 9, 8]);
     let x = x.grouped_conv(weight, Sliding::new([1, 3], [1; 2], [2; 2], [[0; 2], [1; 2]]), 2);

@@ -81,9 +81,9 @@ pub fn to_bf16(x: f32) -> u16 {
     (if x.is_nan() { bits | 1 << 22 } else { rounded } >> 16) as u16
 }
 
-/// As in `expression.cu`.
+/// As in `noise.cu`.
 #[inline(always)]
-fn noise(a: f32, b: f32) -> f32 {
+pub fn noise(a: f32, b: f32) -> f32 {
     // Whole numbers differ in their high bits, which a product alone would not carry downwards.
     let spread = |bits: u32, factor: u32| (bits ^ bits >> 15).wrapping_mul(factor);
     let mixed = spread(a.to_bits(), 0x9e37_79b1).wrapping_add(b.to_bits()).wrapping_add(1);

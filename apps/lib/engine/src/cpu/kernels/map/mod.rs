@@ -16,6 +16,7 @@ use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Scratch, Workers, tiles};
 use crate::device::{DType, Map, MapResult, Reduction, Step, View};
 use bytecode::{Bytecode, Rate};
+pub use lanes::noise;
 use nest::{COLUMNS, KEPT, Nest, ROWS};
 use tile::Tile;
 

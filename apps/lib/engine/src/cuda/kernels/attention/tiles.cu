@@ -1,35 +1,11 @@
 // Attention on the tensor cores, after Dao (2023). Each of WARPS warps has 16 queries of one head,
 // and the block brings in KEYS keys and values at a time.
-//
-// If EXACT, each factor is split into two TF32 numbers, and three products give f32's accuracy
-// (Ootomo and Yokota, 2022).
 
 constexpr int STEPS = HEAD / 8, GROUPS = KEYS / 8;
 // The padding spreads a fragment over all banks.
 constexpr int COPIED = 16 / sizeof(ELEMENT), PITCH = HEAD + COPIED, PIECE = KEYS * PITCH;
 
 extern __shared__ __align__(16) ELEMENT pieces[];
-
-template <int N> struct Fragment {
-    unsigned high[N], low[N];
-
-    __device__ void set(int i, float value) {
-        high[i] = to_tf32(__float_as_uint(value));
-        low[i] = __float_as_uint(value - __uint_as_float(high[i]));
-    }
-};
-
-__device__ void multiply(float (&sum)[4], const Fragment<4> &a, ELEMENT b0, ELEMENT b1) {
-    Fragment<2> b;
-    b.set(0, widen(b0)), b.set(1, widen(b1));
-    // TF32 holds either 16-bit float as it is.
-    if (sizeof(ELEMENT) == 2) b.high[0] = __float_as_uint(widen(b0)), b.high[1] = __float_as_uint(widen(b1));
-    if (EXACT) {
-        multiply_tf32(sum, a.low[0], a.low[1], a.low[2], a.low[3], b.high[0], b.high[1]);
-        multiply_tf32(sum, a.high[0], a.high[1], a.high[2], a.high[3], b.low[0], b.low[1]);
-    }
-    multiply_tf32(sum, a.high[0], a.high[1], a.high[2], a.high[3], b.high[0], b.high[1]);
-}
 
 // Starts copying KEYS rows from `first` on. Those past `count` become zeros.
 __device__ void fetch(ELEMENT *piece, const ELEMENT *rows, unsigned pitch, unsigned first, unsigned count) {
@@ -39,11 +15,6 @@ __device__ void fetch(ELEMENT *piece, const ELEMENT *rows, unsigned pitch, unsig
         const ELEMENT *from = rows + min(first + row, count - 1) * pitch + column;
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(first + row < count ? 16 : 0));
     }
-}
-
-__device__ float power_of_two(float x) {
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
 }
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_constant__ Arguments a) {

@@ -25,13 +25,6 @@ struct Layout {
 
 __device__ float clamp(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
 
-// As in `cpu/map/lanes.rs`.
-__device__ float noise(float a, float b) {
-    const auto spread = [](unsigned bits, unsigned factor) { return (bits ^ bits >> 15) * factor; };
-    const unsigned mixed = spread(__float_as_uint(a), 0x9e3779b1) + __float_as_uint(b) + 1;
-    return float(spread(spread(spread(mixed, 0x85ebca6b), 0xc2b2ae35), 0x27d4eb2f) >> 8) / (1 << 24);
-}
-
 #ifdef ROW_THREADS
 // The sum or maximum of a row that ROW_THREADS threads hold, which is a power of two. Each call in an
 // expression has a number, and so shared memory of its own, which the next call's barrier frees.

@@ -4,7 +4,7 @@ use super::code::code;
 use crate::cuda::kernels::spec::{Defines, pack_width, type_letter};
 use crate::device::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary, View};
 
-pub const SOURCE: &str = include_str!("expression.cu");
+pub const SOURCE: &str = concat!(include_str!("../noise.cu"), include_str!("expression.cu"));
 
 pub struct Expression {
     map: Map,

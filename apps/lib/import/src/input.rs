@@ -29,7 +29,7 @@ pub struct Input {
     /// Whether it holds the class numbers of a loss within the model.
     pub is_labels: bool,
     /// The number that such a loss passes over.
-    ignored: Option<i64>,
+    pub ignored: Option<i64>,
 }
 
 impl Input {

@@ -38,7 +38,10 @@ impl Model<'_> {
             saved.filter(|(stored, _)| stored.role != Role::Constant).map(|(stored, first)| {
                 let (meta, values) = (&export.tensors()[stored.tensor], export.values(stored));
                 let dtype = if meta.dtype.is_float() { ScalarType::F32 } else { meta.dtype };
-                let (dtype, bytes) = match (changed.get(first), self.counters.get(&stored.tensor)) {
+                let (dtype, bytes) = match (
+                    changed.get(first),
+                    self.counters.get(&export.stored()[*first].tensor),
+                ) {
                     (Some(numbers), _) => (dtype, dtype.encode(numbers)),
                     (_, Some(&increment)) => {
                         let counts = values

@@ -79,6 +79,12 @@ fn translate<'g>(instruction: &Instruction, call: &Call<'_, 'g>) -> Translated<V
         }
         Op::View(view) => Ok(vec![view.of(&call.x()?, call.shape())]),
         Op::Overwrite(view) => Ok(vec![view.overwrite(call, &call.x()?, &call.second()?)?]),
+        Op::Moot => Ok(call
+            .node
+            .results
+            .iter()
+            .map(|&it| Value::filled(call.graph, 0.0, &call.tensors[it].shape))
+            .collect()),
         Op::Unsupported(why) => Err(why.clone()),
     }
 }

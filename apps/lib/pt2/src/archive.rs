@@ -8,6 +8,7 @@ use std::path::Path;
 
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;
+use zip::read::{ArchiveOffset, Config};
 use zip::{CompressionMethod, ZipArchive};
 
 use crate::error::{Fault, Result};
@@ -85,7 +86,9 @@ impl Archive {
 }
 
 fn list(bytes: &[u8]) -> zip::result::ZipResult<HashMap<String, Entry>> {
-    let mut archive = ZipArchive::new(Cursor::new(bytes))?;
+    // A guess at the offset is misled by PyTorch's zip64 records, for some lengths of the file's name.
+    let config = Config { archive_offset: ArchiveOffset::Known(0) };
+    let mut archive = ZipArchive::with_config(config, Cursor::new(bytes))?;
     let entries = (0..archive.len()).map(|index| {
         let file = archive.by_index_raw(index)?;
         let path = String::from_utf8_lossy(file.name_raw());

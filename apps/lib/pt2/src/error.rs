@@ -44,6 +44,10 @@ pub enum Fault {
         "`{0}` has a dynamic shape ({1}), and shapes must be fixed; export without dynamic_shapes"
     )]
     Dynamic(String, String),
+    #[error("`{0}` is quantised or an 8-bit float; export the model in float32")]
+    Quantised(String),
+    #[error("`{0}` is complex; keep its parts as torch.view_as_real gives them")]
+    Complex(String),
     #[error("`{0}` {1}")]
     Unsupported(String, &'static str),
     #[error("{0}, so the weights are of another model")]

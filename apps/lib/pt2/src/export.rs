@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::archive::Archive;
 use crate::error::{Error, Fault, Result};
-use crate::graph::{Argument, Graph, Node, TensorId, TensorMeta};
+use crate::graph::{Argument, Graph, Kind, Node, TensorId, TensorMeta};
 use crate::payload::{Payloads, Place};
 use crate::schema::{self, InputSpec, OutputSpec, Version};
 use crate::{Array, ScalarType, pytree};
@@ -101,7 +101,7 @@ impl Export {
 
     /// The values of one of this export's stored tensors.
     pub fn values(&self, Stored { place, .. }: &Stored) -> Array<'_> {
-        let TensorMeta { dtype, shape, strides } = &place.meta;
+        let TensorMeta { dtype, shape, strides, .. } = &place.meta;
         if let Some((dtype, bytes)) = self.replaced.get(&place.bytes) {
             return Array::dense(*dtype, shape, bytes);
         }
@@ -152,13 +152,23 @@ impl Export {
                 continue;
             };
             let name = users_name.unwrap_or_else(|| own_name.clone());
-            let Some(tensor) = graph.declare(&module.graph, own_name)? else {
-                return Err(Fault::Dynamic(name, sketch(&module.graph.tensor_values[own_name])));
-            };
+            let tensor = graph.declare(&module.graph, own_name)?;
             arguments.push(Argument::Tensor(tensor));
-            match Stored::read(spec, tensor, &graph.tensors[tensor], &mut payloads)? {
-                Some(it) => stored.push(it),
-                None => inputs.push(Named { name, tensor }),
+            let meta = &graph.tensors[tensor];
+            match (Stored::read(spec, tensor, meta, &mut payloads)?, meta.kind) {
+                (Some(it), Kind::Complex) if it.role != Role::Constant => {
+                    return Err(Fault::Complex(it.name));
+                }
+                (Some(it), _) => stored.push(it),
+                (None, Kind::Plain) => inputs.push(Named { name, tensor }),
+                (None, Kind::Complex) => return Err(Fault::Complex(name)),
+                (None, Kind::Quantised) => return Err(Fault::Quantised(name)),
+                (None, Kind::Dynamic) => {
+                    return Err(Fault::Dynamic(
+                        name,
+                        sketch(&module.graph.tensor_values[own_name]),
+                    ));
+                }
             }
         }
 

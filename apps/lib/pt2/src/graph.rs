@@ -18,6 +18,22 @@ pub struct TensorMeta {
     pub shape: Vec<usize>,
     /// For each axis, in elements.
     pub strides: Vec<usize>,
+    /// How far the fields above describe it.
+    pub kind: Kind,
+}
+
+/// What sort of tensor it is. Inputs, parameters and buffers are always plain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// It is as described.
+    Plain,
+    /// It is described as `torch.view_as_real` shows it, with a last axis of two.
+    Complex,
+    /// Its type is none of [`ScalarType`].
+    Quantised,
+    /// Some of its lengths are not fixed, and are given as one.
+    Dynamic,
 }
 
 /// One call of an op.
@@ -83,21 +99,23 @@ impl TensorMeta {
         self.shape.iter().product()
     }
 
-    /// None if a length is a symbol.
-    pub(crate) fn read(name: &str, meta: &schema::TensorMeta) -> Result<Option<TensorMeta>> {
-        let fixed = |all: &[schema::SymInt]| all.iter().map(fixed).collect::<Option<Vec<_>>>();
-        let (Some(shape), Some(strides)) = (fixed(&meta.sizes), fixed(&meta.strides)) else {
-            return Ok(None);
-        };
-        let unsupported = "is complex, quantised or an 8-bit float; export the model in float32";
-        let dtype = ScalarType::numbered(meta.dtype)
-            .ok_or_else(|| Fault::Unsupported(name.into(), unsupported))?;
+    pub(crate) fn read(name: &str, meta: &schema::TensorMeta) -> Result<TensorMeta> {
+        let [mut shape, mut strides] = [&meta.sizes, &meta.strides]
+            .map(|all| all.iter().map(|it| fixed(it).unwrap_or(1)).collect::<Vec<_>>());
+        let (dtype, mut kind) = ScalarType::numbered(meta.dtype);
+        if kind == Kind::Complex {
+            shape.push(2);
+            strides = strides.iter().map(|stride| stride.saturating_mul(2)).chain([1]).collect();
+        }
+        if meta.sizes.iter().any(|length| fixed(length).is_none()) {
+            kind = Kind::Dynamic;
+        }
         let mut lengths = shape.iter().map(|&length| length.max(1));
         let bytes = lengths.try_fold(size_of::<f64>(), usize::checked_mul);
         if bytes.is_none() || strides.len() != shape.len() {
             return Err(Fault::Malformed(format!("`{name}` cannot have the shape {shape:?}")));
         }
-        Ok(Some(TensorMeta { dtype, shape, strides }))
+        Ok(TensorMeta { dtype, shape, strides, kind })
     }
 }
 
@@ -119,14 +137,11 @@ pub(crate) struct Graph {
 type Names<'s> = HashMap<&'s str, TensorId>;
 
 impl Graph {
-    /// Adds a tensor. None means that its shape is not fixed.
-    pub fn declare(&mut self, graph: &schema::Graph, name: &str) -> Result<Option<TensorId>> {
+    pub fn declare(&mut self, graph: &schema::Graph, name: &str) -> Result<TensorId> {
         let missing = || Fault::Malformed(format!("the tensor `{name}` has no shape"));
-        let meta = TensorMeta::read(name, graph.tensor_values.get(name).ok_or_else(missing)?)?;
-        Ok(meta.map(|meta| {
-            self.tensors.push(meta);
-            self.tensors.len() - 1
-        }))
+        self.tensors
+            .push(TensorMeta::read(name, graph.tensor_values.get(name).ok_or_else(missing)?)?);
+        Ok(self.tensors.len() - 1)
     }
 
     /// Adds the nodes of a graph that is called with `inputs`, and gives its outputs.
@@ -154,11 +169,7 @@ impl Graph {
             let module = innermost_module(&node.metadata.nn_module_stack);
             let mut results = Vec::new();
             for name in node.outputs.iter().flat_map(tensor_names) {
-                let result = self.declare(graph, name)?.ok_or_else(|| {
-                    let why = "gives a shape that depends on the data, and shapes must be fixed; \
-                               keep the whole tensor and use a mask with torch.where";
-                    Fault::Unsupported(format!("{target}` in `{module}"), why)
-                })?;
+                let result = self.declare(graph, name)?;
                 names.insert(name, result);
                 results.push(result);
             }

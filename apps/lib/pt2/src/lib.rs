@@ -21,5 +21,5 @@ mod schema;
 pub use array::Array;
 pub use error::Error;
 pub use export::{Export, Named, Role, Stored};
-pub use graph::{Argument, Node, TensorId, TensorMeta};
+pub use graph::{Argument, Kind, Node, TensorId, TensorMeta};
 pub use scalar_type::ScalarType;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::archive::Archive;
 use crate::error::{Fault, Result};
-use crate::graph::{TensorMeta, fixed};
+use crate::graph::{Kind, TensorMeta, fixed};
 use crate::schema::{Payload, PayloadConfig};
 
 /// The stored tensors, by name.
@@ -48,10 +48,12 @@ impl<'a> Payloads<'a> {
                        export the model with plain tensors";
             return Err(Fault::Unsupported(name.into(), why));
         };
-        let (Some(meta), Some(offset)) =
-            (TensorMeta::read(name, stored)?, fixed(&stored.storage_offset))
-        else {
-            return Err(malformed("has no fixed shape"));
+        let meta = TensorMeta::read(name, stored)?;
+        let offset = match (meta.kind, fixed(&stored.storage_offset)) {
+            (Kind::Plain, Some(offset)) => offset,
+            (Kind::Complex, Some(offset)) => offset.saturating_mul(2),
+            (Kind::Quantised, _) => return Err(Fault::Quantised(name.into())),
+            _ => return Err(malformed("has no fixed shape")),
         };
         if !self.found.contains_key(entry) {
             self.found.insert(entry.clone(), self.archive.find(entry)?);

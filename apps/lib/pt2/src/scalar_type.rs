@@ -5,6 +5,8 @@ use std::fmt;
 use bytemuck::pod_read_unaligned as read;
 use half::{bf16, f16};
 
+use crate::Kind;
+
 /// PyTorch's type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -25,13 +27,14 @@ pub enum ScalarType {
 use ScalarType::*;
 
 impl ScalarType {
-    /// The type with this number in the schema. Complex and 8-bit floats have none here.
-    pub(crate) fn numbered(number: u32) -> Option<ScalarType> {
+    /// The type with this number in the schema, or that of a complex one's parts.
+    pub(crate) fn numbered(number: u32) -> (ScalarType, Kind) {
         match number {
-            1..=8 => Some([U8, I8, I16, I32, I64, F16, F32, F64][number as usize - 1]),
-            12 => Some(Bool),
-            13 => Some(Bf16),
-            _ => None,
+            1..=8 => ([U8, I8, I16, I32, I64, F16, F32, F64][number as usize - 1], Kind::Plain),
+            9..=11 => ([F16, F32, F64][number as usize - 9], Kind::Complex),
+            12 => (Bool, Kind::Plain),
+            13 => (Bf16, Kind::Plain),
+            _ => (U8, Kind::Quantised),
         }
     }
 

@@ -1,75 +1,73 @@
-//! Convolutions, on channels-last images. A sequence is an image of one row.
+//! Convolutions. That of a volume is one of images, whose channels are those of neighbouring planes.
 
-use xrun_engine::{Sliding, Tensor};
+use xrun_engine::Tensor;
 
-use super::arguments::{Arguments, wrong};
+use super::rearranging::{reversed, windows};
+use super::sliding::{Side, sliding};
 use super::{Call, Rule, Table};
 use crate::error::{Translated, unsupported};
 use crate::value::Value;
 
 pub const OPS: Table = &[
-    ("conv1d conv2d", Rule::One(|call| convolution(call, false))),
-    ("conv_transpose1d conv_transpose2d", Rule::One(|call| convolution(call, true))),
+    ("conv1d conv2d conv3d", Rule::One(|call| convolution(call, false))),
+    (
+        "conv_transpose1d conv_transpose2d conv_transpose3d",
+        Rule::One(|call| convolution(call, true)),
+    ),
     ("convolution", Rule::One(|call| convolution(call, call.flag("transposed", false)?))),
 ];
 
-const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
-
-/// `[batch, channels, height, width]` for a shape with one or two `sides`, and perhaps no batch.
-pub fn image_shape(shape: &[usize], sides: usize) -> Translated<[usize; 4]> {
-    match (sides, shape) {
-        (1, &[channels, length]) => Ok([1, channels, 1, length]),
-        (1, &[batch, channels, length]) => Ok([batch, channels, 1, length]),
-        (2, &[channels, height, width]) => Ok([1, channels, height, width]),
-        (2, &[batch, channels, height, width]) => Ok([batch, channels, height, width]),
-        _ => unsupported(format!("it takes sequences and images, not {shape:?}")),
-    }
-}
-
-impl<'g> Value<'g> {
-    /// As `[batch, height, width, channels]`.
-    pub fn images(&self, sides: usize) -> Translated<Tensor<'g>> {
-        Ok(self.reshape(&image_shape(self.shape(), sides)?).in_order(&CHANNELS_LAST))
-    }
-
-    pub fn from_images(images: Tensor<'g>, shape: &[usize]) -> Self {
-        Value::arranged(images, &CHANNELS_LAST).reshape(shape)
-    }
-}
-
-impl Arguments<'_> {
-    /// A setting for the height and the width. A sequence's height gets the default.
-    pub fn pair(&self, name: &str, sides: usize, default: usize) -> Translated<[usize; 2]> {
-        match self.counts(name)?[..] {
-            [] => Ok([default; 2]),
-            [length] if sides == 1 => Ok([default, length]),
-            [both] => Ok([both; 2]),
-            [height, width] => Ok([height, width]),
-            _ => Err(wrong(name, "one or two numbers")),
-        }
-    }
-}
-
 fn convolution<'g>(call: &Call<'_, 'g>, is_transposed: bool) -> Translated<Value<'g>> {
-    let weight = call.value("weight")?;
-    let sides = weight.rank().saturating_sub(2);
-    let (x, [.., height, width]) = (call.x()?.images(sides)?, image_shape(weight.shape(), sides)?);
-    let (size, dilation) = ([height, width], call.pair("dilation", sides, 1)?);
-    let padding = match call.text("padding") {
-        None => call.pair("padding", sides, 0)?.map(|padding| [padding; 2]),
-        Some("same") => [0, 1]
-            .map(|side| dilation[side] * (size[side] - 1))
-            .map(|all| [all / 2, all.div_ceil(2)]),
-        Some(_) => [[0; 2]; 2],
+    let weight = call.value("weight")?.of_rank(3..=5)?;
+    let sizes = &weight.shape()[2..];
+    let (x, sides) = (call.x()?.batched(sizes.len())?, call.sides(sizes, &vec![1; sizes.len()])?);
+    let (groups, bias) = (call.count("groups", 1)?, call.optional("bias")?);
+    // The lengths of the result's sides, the last first.
+    let length = |back| call.shape().iter().rev().take(sides.len()).nth(back).map_or(1, |&it| it);
+    let of_images = |x: Tensor<'g>, weight: &Value<'g>| {
+        let y = match is_transposed {
+            true => {
+                x.transposed_conv(weight.images(), sliding(&sides), groups, [length(1), length(0)])
+            }
+            false => x.grouped_conv(weight.images(), sliding(&sides), groups),
+        };
+        bias.as_ref().map_or(y, |bias| y + bias.vector())
     };
-    let sliding = Sliding::new(size, call.pair("stride", sides, 1)?, dilation, padding);
-    let (weight, groups) = (weight.images(sides)?, call.count("groups", 1)?);
-    let y = if is_transposed {
-        let [.., height, width] = image_shape(call.shape(), sides)?;
-        x.transposed_conv(weight, sliding, groups, [height, width])
-    } else {
-        x.grouped_conv(weight, sliding, groups)
+    let [depth, _, _] = sides[..] else {
+        return Ok(Value::from_images(of_images(x.images(), &weight)).reshape(call.shape()));
     };
-    let y = call.optional("bias")?.map_or(y, |bias| y + bias.vector());
-    Ok(Value::from_images(y, call.shape()))
+    let (x, weight) = match is_transposed {
+        true => {
+            let x = neighbours(
+                call,
+                &spread_out(&x, depth, length(2))?,
+                Side { stride: 1, padding: [0; 2], ..depth },
+            )?;
+            (x, merged(&reversed(call, &weight, 2)?.move_axis(2, 1), 0))
+        }
+        false => (neighbours(call, &x, depth)?, merged(&weight, 1)),
+    };
+    Ok(x.on_planes(|planes| of_images(planes, &weight)).reshape(call.shape()))
+}
+
+/// With `axis` and the next as one.
+fn merged<'g>(x: &Value<'g>, axis: usize) -> Value<'g> {
+    let shape = x.shape();
+    x.reshape(&[&shape[..axis], &[shape[axis] * shape[axis + 1]], &shape[axis + 2..]].concat())
+}
+
+/// A plane for each position of the window in depth, with a channel for each channel and plane in it.
+fn neighbours<'g>(call: &Call<'_, 'g>, x: &Value<'g>, depth: Side) -> Translated<Value<'g>> {
+    Ok(merged(&windows(call, x, 2, depth)?.move_axis(3, 2), 1))
+}
+
+/// The planes with zeros between and around them, so that a plain window gives `length` positions.
+fn spread_out<'g>(x: &Value<'g>, depth: Side, length: usize) -> Translated<Value<'g>> {
+    let (Some(gap), Some(before)) =
+        (depth.stride.checked_sub(1), (depth.span() - 1).checked_sub(depth.padding[0]))
+    else {
+        return unsupported("its padding in depth must be less than its window");
+    };
+    let apart = merged(&x.unsqueeze(3).padded(3, [0, gap], 0.0), 2);
+    Ok(apart.padded(2, [before, depth.span()], 0.0).narrow(2, 0..length + depth.span() - 1))
 }

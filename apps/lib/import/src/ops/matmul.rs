@@ -9,7 +9,7 @@ use crate::value::Value;
 
 pub const OPS: Table = &[
     ("linear", Rule::One(linear)),
-    ("matmul linalg_matmul mm bmm mv dot", Rule::One(matmul)),
+    ("matmul linalg_matmul mm bmm mv dot vdot", Rule::One(matmul)),
     ("addmm baddbmm addmv", Rule::One(add_product)),
     ("outer ger", Rule::One(outer)),
     ("einsum", Rule::One(einsum)),

@@ -5,6 +5,7 @@ mod arguments;
 mod arithmetic;
 mod attention;
 mod call;
+pub mod complex;
 mod conv;
 mod creation;
 mod einsum;
@@ -18,6 +19,7 @@ mod pools;
 mod rearranging;
 mod recurrent;
 mod reductions;
+mod sliding;
 mod views;
 
 use std::collections::HashMap;
@@ -65,7 +67,7 @@ pub enum Rule {
 /// Each row has the names of some ops, between spaces, and the rule for all their overloads.
 type Table = &'static [(&'static str, Rule)];
 
-pub const FAMILIES: [(&str, Table); 15] = [
+const FAMILIES: [(&str, Table); 16] = [
     ("Views", views::OPS),
     ("Rearranging", rearranging::OPS),
     ("Indexing", indexing::OPS),
@@ -80,6 +82,7 @@ pub const FAMILIES: [(&str, Table); 15] = [
     ("Norms", norms::OPS),
     ("Recurrent layers", recurrent::OPS),
     ("Losses", losses::OPS),
+    ("Complex numbers", complex::OPS),
     ("Noise", noise::OPS),
 ];
 
@@ -164,4 +167,20 @@ fn cast<'g>(x: &Value<'g>, from: ScalarType, to: ScalarType) -> Value<'g> {
         ScalarType::Bool => x.map(logic::truth),
         _ => x.map(arithmetic::trunc),
     }
+}
+
+#[cfg(test)]
+#[test]
+fn the_manual_lists_each_op_of_the_table_once() {
+    let page = include_str!("../../../../../docs/your-model-ops.md");
+    let mut count = 0;
+    for (family, table) in FAMILIES {
+        let names = table.iter().flat_map(|(names, _)| names.split_whitespace());
+        let mut names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+        names.sort_by_key(|name| (name.replace(['`', '_'], ""), name.clone()));
+        let row = format!("| {family} | {} |", names.join(" "));
+        assert!(page.contains(&row), "the page needs the row\n{row}");
+        count += names.len();
+    }
+    assert_eq!(count, RULES.len(), "an op has two rules");
 }

@@ -122,12 +122,8 @@ fn instance_norm<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
 
 fn over_groups<'g>(call: &Call<'_, 'g>, groups: usize) -> Translated<Value<'g>> {
     let x = call.x()?.of_rank(2..)?;
-    let (batch, channels, width) =
-        (x.shape()[0], x.shape()[1], x.shape()[2..].last().map_or(1, |&it| it));
-    let images = x
-        .reshape(&[batch, channels, x.elements() / (batch * channels * width), width])
-        .images(2)?;
-    Ok(Value::from_images(normaliser(call, channels)?.over_groups(images, groups), x.shape()))
+    let y = normaliser(call, x.shape()[1])?.over_groups(x.images(), groups);
+    Ok(Value::from_images(y).reshape(x.shape()))
 }
 
 fn weight_norm<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {

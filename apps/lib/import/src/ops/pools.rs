@@ -4,7 +4,9 @@ use xrun_engine::{Resampling, Sliding, Tensor};
 use xrun_pt2::Argument;
 
 use super::arguments::wrong;
-use super::conv::image_shape;
+use super::arithmetic::scaled;
+use super::indexing::along_axis;
+use super::sliding::{Side, sliding};
 use super::{Call, Rule, Table};
 use crate::error::{Translated, unsupported};
 use crate::value::Value;
@@ -12,10 +14,13 @@ use crate::value::Value;
 pub const OPS: Table = &[
     ("max_pool1d max_pool1d_with_indices", Rule::One(|call| max_pool(call, 1))),
     ("max_pool2d max_pool2d_with_indices", Rule::One(|call| max_pool(call, 2))),
+    ("max_pool3d max_pool3d_with_indices", Rule::One(|call| max_pool(call, 3))),
     ("avg_pool1d", Rule::One(|call| average_pool(call, 1))),
     ("avg_pool2d", Rule::One(|call| average_pool(call, 2))),
+    ("avg_pool3d", Rule::One(|call| average_pool(call, 3))),
     ("adaptive_max_pool1d", Rule::One(|call| adaptive_max_pool(call, 1))),
     ("adaptive_max_pool2d", Rule::One(|call| adaptive_max_pool(call, 2))),
+    ("adaptive_max_pool3d", Rule::One(|call| adaptive_max_pool(call, 3))),
     (
         "adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_avg_pool3d",
         Rule::One(adaptive_average_pool),
@@ -38,73 +43,78 @@ pub const OPS: Table = &[
     ),
 ];
 
-/// A pool's window, with the lengths of the sides that it is given and that it leaves.
-struct Pool {
-    sliding: Sliding,
-    from: [usize; 2],
-    to: [usize; 2],
+/// The lengths of the last axes, before and after.
+fn lengths<'a>(call: &Call<'a, '_>, count: usize) -> Translated<[&'a [usize]; 2]> {
+    let last = |shape: &'a [usize]| shape.get(shape.len().checked_sub(count)?..);
+    let pair = last(&call.operand()?.shape).zip(last(call.shape()));
+    pair.map(Into::into).ok_or_else(|| wrong("self", "a tensor of more axes"))
 }
 
-fn lengths(call: &Call, sides: usize) -> Translated<[[usize; 2]; 2]> {
-    let (from, to) =
-        (image_shape(&call.operand()?.shape, sides)?, image_shape(call.shape(), sides)?);
-    Ok([[from[2], from[3]], [to[2], to[3]]])
-}
-
-fn pool(call: &Call, sides: usize) -> Translated<Pool> {
-    let ([from, to], size) = (lengths(call, sides)?, call.pair("kernel_size", sides, 1)?);
-    let stride =
-        if call.ints("stride")?.is_empty() { size } else { call.pair("stride", sides, 1)? };
-    let (dilation, before) = (call.pair("dilation", sides, 1)?, call.pair("padding", sides, 0)?);
+fn sides(call: &Call, count: usize) -> Translated<Vec<Side>> {
+    let ([from, to], sizes) =
+        (lengths(call, count)?, call.per_side("kernel_size", &vec![1; count])?);
+    let mut sides = call.sides(&sizes, &sizes)?;
     // With `ceil_mode` the last window may reach past the padding.
-    let padding = [0, 1].map(|side| {
-        let reach = ((to[side] - 1) * stride[side])
-            .saturating_add(size[side].saturating_sub(1) * dilation[side] + 1);
-        [before[side], reach.saturating_sub(before[side] + from[side]).max(before[side])]
-    });
-    Ok(Pool { sliding: Sliding::new(size, stride, dilation, padding), from, to })
+    for (at, side) in sides.iter_mut().enumerate() {
+        let reach = ((to[at] - 1) * side.stride).saturating_add(side.span());
+        side.padding[1] = reach.saturating_sub(side.padding[0] + from[at]).max(side.padding[0]);
+    }
+    Ok(sides)
 }
 
-fn max_pool<'g>(call: &Call<'_, 'g>, sides: usize) -> Translated<Value<'g>> {
-    let y = call.x()?.images(sides)?.sliding_max(pool(call, sides)?.sliding);
-    Ok(Value::from_images(y, call.shape()))
+/// A volume is pooled in its planes, and then in depth.
+fn pooled<'g>(
+    call: &Call<'_, 'g>,
+    sides: &[Side],
+    pool: fn(Tensor<'g>, Sliding) -> Tensor<'g>,
+) -> Translated<Value<'g>> {
+    let (mut x, mut window) = (call.x()?.batched(sides.len())?, sliding(sides));
+    if let [depth, _, _] = *sides {
+        let planes = x.on_planes(|planes| pool(planes, window));
+        let (outer, plane) = planes.shape().split_at(3);
+        x = planes.reshape(&[outer, &[plane.iter().product()]].concat());
+        window = sliding(&[depth, Side::tiles(1)]);
+    }
+    Ok(Value::from_images(pool(x.images(), window)).reshape(call.shape()))
 }
 
-fn average_pool<'g>(call: &Call<'_, 'g>, sides: usize) -> Translated<Value<'g>> {
-    let (Pool { sliding, from, to }, counts_padding) =
-        (pool(call, sides)?, call.flag("count_include_pad", true)?);
-    let covered = |side: usize, position: usize| {
-        let (start, padding) = (position * sliding.stride[side], sliding.padding[side][0]);
-        let counted = if counts_padding {
-            0..from[side] + 2 * padding
-        } else {
-            padding..padding + from[side]
+fn max_pool<'g>(call: &Call<'_, 'g>, count: usize) -> Translated<Value<'g>> {
+    pooled(call, &sides(call, count)?, Tensor::sliding_max)
+}
+
+fn average_pool<'g>(call: &Call<'_, 'g>, count: usize) -> Translated<Value<'g>> {
+    let (sides, [from, to]) = (sides(call, count)?, lengths(call, count)?);
+    let (mut y, counts_padding) =
+        (pooled(call, &sides, Tensor::sliding_sum)?, call.flag("count_include_pad", true)?);
+    if let Some(divisor) = call.number("divisor_override")? {
+        return Ok(y.map(|sum| sum / divisor as f32));
+    }
+    let mut common = 1;
+    for (at, Side { size, stride, padding: [padding, _], .. }) in sides.into_iter().enumerate() {
+        let counted =
+            if counts_padding { 0..from[at] + 2 * padding } else { padding..padding + from[at] };
+        let covered = |position: usize| {
+            (position * stride + size)
+                .min(counted.end)
+                .saturating_sub((position * stride).max(counted.start))
         };
-        (start + sliding.size[side]).min(counted.end).saturating_sub(start.max(counted.start))
-            as f32
-    };
-    let (divisor, area) =
-        (call.number("divisor_override")?, |at| covered(0, at / to[1]) * covered(1, at % to[1]));
-    let share = match divisor {
-        Some(divisor) => call.graph.constant(divisor.recip() as f32),
-        None if (1..to[0] * to[1]).all(|at| area(at) == area(0)) => {
-            call.graph.constant(area(0).recip())
+        if covered(0) == size && covered(to[at] - 1) == size {
+            common *= size;
+        } else {
+            let shares = call.table(to[at], |position| (covered(position) as f32).recip())?;
+            y = y.zip(&along_axis(&shares, at, count), |sum, share| sum * share);
         }
-        None => {
-            call.table(to[0] * to[1], |at| area(at).recip())?.reshape(&[to[0], to[1], 1]).plain()
-        }
-    };
-    Ok(Value::from_images(call.x()?.images(sides)?.sliding_sum(sliding) * share, call.shape()))
+    }
+    Ok(y.map(|sum| scaled(sum, (common as f32).recip())))
 }
 
-fn adaptive_max_pool<'g>(call: &Call<'_, 'g>, sides: usize) -> Translated<Value<'g>> {
-    let [from, to] = lengths(call, sides)?;
-    if (0..2).any(|side| !from[side].is_multiple_of(to[side])) {
+fn adaptive_max_pool<'g>(call: &Call<'_, 'g>, count: usize) -> Translated<Value<'g>> {
+    let [from, to] = lengths(call, count)?;
+    if (0..count).any(|at| !from[at].is_multiple_of(to[at])) {
         return unsupported(format!("{to:?} must divide {from:?}"));
     }
-    let size = [0, 1].map(|side| from[side] / to[side]);
-    let y = call.x()?.images(sides)?.sliding_max(Sliding::new(size, size, [1; 2], [[0; 2]; 2]));
-    Ok(Value::from_images(y, call.shape()))
+    let sides: Vec<_> = (0..count).map(|at| Side::tiles(from[at] / to[at])).collect();
+    pooled(call, &sides, Tensor::sliding_max)
 }
 
 fn adaptive_average_pool<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {

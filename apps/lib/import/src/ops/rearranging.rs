@@ -3,6 +3,7 @@
 use xrun_engine::Tensor;
 
 use super::arguments::wrong;
+use super::sliding::Side;
 use super::{Call, Rule, Table, cast};
 use crate::error::{Translated, unsupported};
 use crate::value::{Value, identity};
@@ -127,7 +128,7 @@ fn pad<'g>(call: &Call<'_, 'g>, mode: &str) -> Translated<Value<'g>> {
             "constant" => {
                 let kept = (-before).max(0) as usize..(length + after.min(0)).max(0) as usize;
                 let added = [before, after].map(|amount| amount.max(0) as usize);
-                x = x.narrow(axis, kept).along(&[axis], |x, axes| x.pad(axes[0], added, fill));
+                x = x.narrow(axis, kept).padded(axis, added, fill);
                 continue;
             }
             "reflect" => |at, length| length - 1 - (length - 1 - at.abs()).abs(),
@@ -175,21 +176,21 @@ fn channel_shuffle<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
 }
 
 /// `x` with `[positions, size]` in the place of `axis`.
-fn windows<'g>(
+pub fn windows<'g>(
     call: &Call<'_, 'g>,
     x: &Value<'g>,
     axis: usize,
-    [size, stride, dilation]: [usize; 3],
+    side: Side,
 ) -> Translated<Value<'g>> {
-    let reach =
-        size.checked_sub(1).and_then(|last| x.shape()[axis].checked_sub(last * dilation + 1));
-    let Some(positions) = reach.and_then(|reach| Some(reach.checked_div(stride)? + 1)) else {
+    let (Side { size, stride, dilation, .. }, x) = (side, x.padded(axis, side.padding, 0.0));
+    let travel = x.shape()[axis].checked_sub(side.span()).filter(|_| size > 0);
+    let Some(positions) = travel.and_then(|travel| Some(travel.checked_div(stride)? + 1)) else {
         return unsupported("its window does not fit");
     };
     let source = |at| at / size * stride + at % size * dilation;
     let side_by_side = match (stride, dilation) == (size, 1) {
         true => x.narrow(axis, 0..positions * size),
-        false => call.rearranged(x, axis, positions * size, source)?,
+        false => call.rearranged(&x, axis, positions * size, source)?,
     };
     Ok(side_by_side.reshape(&x.shape_with(axis, &[positions, size])))
 }
@@ -197,20 +198,14 @@ fn windows<'g>(
 fn unfold<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
     let x = call.x()?;
     let axis = call.axis("dimension", 0, x.rank())?;
-    let window = [call.count("size", 1)?, call.count("step", 1)?, 1];
+    let window = Side { stride: call.count("step", 1)?, ..Side::tiles(call.count("size", 1)?) };
     Ok(windows(call, &x, axis, window)?.move_axis(axis + 1, x.rank()))
 }
 
 fn im2col<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
-    let (mut x, _) = images(call)?;
-    let [size, stride, dilation] =
-        ["kernel_size", "stride", "dilation"].map(|it| call.pair(it, 2, 1));
-    let (size, stride, dilation, padding) =
-        (size?, stride?, dilation?, call.pair("padding", 2, 0)?);
-    for side in [1, 0] {
-        let padded = x.along(&[2 + side], |x, axes| x.pad(axes[0], [padding[side]; 2], 0.0));
-        x = windows(call, &padded, 2 + side, [size[side], stride[side], dilation[side]])?;
-    }
+    let ((x, _), sides) =
+        (images(call)?, call.sides(&call.per_side("kernel_size", &[1; 2])?, &[1; 2])?);
+    let x = windows(call, &windows(call, &x, 3, sides[1])?, 2, sides[0])?;
     Ok(x.permute(&[0, 1, 3, 5, 2, 4]).reshape(call.shape()))
 }
 

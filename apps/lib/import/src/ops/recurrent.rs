@@ -78,7 +78,9 @@ fn layers<'g>(call: &Call<'_, 'g>, run: fn(Layer<'g>) -> Run<'g>) -> Translated<
             last_states.iter().map(|state| Value::arranged(state[part], &[0, 1]).unsqueeze(0));
         Value::concat(&each.collect::<Vec<_>>(), 0)
     });
-    Ok([x.move_axis(0, time_axis)].into_iter().chain(stacked).collect())
+    // PyTorch 2.11 records an axis too many for an LSTM's last state.
+    let results = [x.move_axis(0, time_axis)].into_iter().chain(stacked).zip(&call.node.results);
+    Ok(results.map(|(result, &it)| result.reshape(&call.tensors[it].shape)).collect())
 }
 
 fn lstm(Layer { terms, recurrent, recurrent_bias, projection, state }: Layer) -> Run {

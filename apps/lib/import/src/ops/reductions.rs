@@ -24,6 +24,9 @@ pub const OPS: Table = &[
     ("min", Rule::Many(|call| extreme(call, |x| -x))),
     ("argmax", Rule::One(|call| place_of_extreme(call, |x| x))),
     ("argmin", Rule::One(|call| place_of_extreme(call, |x| -x))),
+    ("topk", Rule::Many(|call| sorted(call, call.flag("largest", true)?).map(Vec::from))),
+    ("sort", Rule::Many(|call| sorted(call, call.flag("descending", false)?).map(Vec::from))),
+    ("argsort", Rule::One(|call| sorted(call, call.flag("descending", false)?).map(|[_, at]| at))),
     ("var var_mean", Rule::Many(|call| moments(call, |variance| variance))),
     ("std std_mean", Rule::Many(|call| moments(call, |variance| root(variance, 2.0)))),
     ("linalg_vector_norm linalg_norm norm", Rule::One(norm)),
@@ -81,6 +84,36 @@ fn place_of_extreme<'g>(call: &Call<'_, 'g>, sign: Sign) -> Translated<Value<'g>
     let axis = call.axis("dim", 0, x.rank())?;
     call.counting(x.shape()[axis], 0, 1)?;
     Ok(x.along_rows(axis, |rows| sign(rows).argmax()).reshape(call.shape()))
+}
+
+/// As many of the sorted values as the result holds, and their places. An element's rank is a count of
+/// those that go before it, so the work grows with the square of the length. NaN is the largest.
+fn sorted<'g>(call: &Call<'_, 'g>, is_descending: bool) -> Translated<[Value<'g>; 2]> {
+    ["k", "sorted", "stable"].into_iter().for_each(|name| _ = call.get(name));
+    let x = call.x()?.of_rank(call.shape().len()..=call.shape().len())?;
+    let (axis, rank) = (call.axis("dim", -1, x.rank())?, x.rank() + 1);
+    let (own, other) = (x.unsqueeze(axis), x.unsqueeze(axis + 1));
+    let (own_place, other_place) = (
+        call.counting(x.shape()[axis], axis + 1, rank)?,
+        call.counting(x.shape()[axis], axis, rank)?,
+    );
+    let is_before = Value::pointwise(
+        [&own, &other, &own_place, &other_place],
+        |[own, other, own_place, other_place]| {
+            let is_less = |a: Tensor<'g>, b: Tensor<'g>| a.less(b) + not(is_nan(a)) * is_nan(b);
+            let (before, after) = if is_descending {
+                (is_less(own, other), is_less(other, own))
+            } else {
+                (is_less(other, own), is_less(own, other))
+            };
+            before + not(before + after) * other_place.less(own_place)
+        },
+    );
+    let ranks = is_before.along(&[axis], Tensor::sum);
+    let is_at = ranks.zip(&call.counting(call.shape()[axis], axis, rank)?, Tensor::equals);
+    Ok([own, own_place].map(|it| {
+        it.zip(&is_at, Tensor::when).along(&[axis + 1], Tensor::sum).reshape(call.shape())
+    }))
 }
 
 /// The spread that `finish` makes of the variance, and then the mean.

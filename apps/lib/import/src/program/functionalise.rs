@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use xrun_pt2::{Argument, Export, Node, Role, TensorId};
+use xrun_pt2::{Argument, Export, Kind, Node, Role, TensorId};
 
 use super::{Instruction, Leaf, Op, Program, Source};
 use crate::Mode;
@@ -52,7 +52,7 @@ impl<'e> Builder<'e> {
         let export = self.program.export;
         let given = export.inputs().iter().map(|input| (&input.name, input.tensor));
         for (name, tensor) in given.chain(export.stored().iter().map(|it| (&it.name, it.tensor))) {
-            self.check_size(tensor).map_err(|why| self.refuse(format!("`{name}`: {}", why.0)))?;
+            self.check(tensor).map_err(|why| self.refuse(format!("`{name}`: {}", why.0)))?;
         }
         let values: Vec<_> = export.stored().iter().map(|stored| export.values(stored)).collect();
         for (index, stored) in export.stored().iter().enumerate() {
@@ -82,24 +82,39 @@ impl<'e> Builder<'e> {
     }
 
     fn add(&mut self, original: &Node) {
-        let (rule, variant) = ops::find(&original.target);
-        let target = original.arguments.first().and_then(|(_, first)| first.tensors().next());
-        let mut node = original.clone();
+        let ((mut rule, mut variant), mut node) = (ops::find(&original.target), original.clone());
+        let mut target = node.arguments.first().and_then(|(_, first)| first.tensors().next());
+        if let Some((_, out)) = node.arguments.pop_if(|(name, _)| name == "out") {
+            (target, variant) = (out.tensors().next(), Variant::InPlace);
+        }
         for (_, argument) in &mut node.arguments {
             *argument = argument.map_tensors(|tensor| self.read(tensor));
             if let Argument::Tensors(parts) = argument {
                 parts.retain(|part| part.is_none_or(|part| !self.is_empty(part)));
             }
         }
-        let Some(rule) = rule else { return self.add_unknown(node, target, variant) };
+        let tensors = &self.program.tensors;
+        let operands: Vec<_> = node.arguments.iter().flat_map(|(_, it)| it.tensors()).collect();
+        if operands.iter().chain(&node.results).any(|&it| tensors[it].kind == Kind::Complex) {
+            rule = ops::complex::adapt(&mut node, rule, tensors);
+        }
+        let Some(rule) = rule else {
+            return self.add_refused(
+                Op::Unsupported(Unsupported::default()),
+                node,
+                target,
+                variant,
+            );
+        };
         if matches!(rule, Rule::Ignored) || node.results.iter().all(|&it| self.is_empty(it)) {
             return;
-        }
-        let result = node.results[0];
-        if let Err(why) = node.results.iter().try_for_each(|&result| self.check_size(result)) {
-            return self.emit(Op::Unsupported(why), node);
+        } else if operands.iter().any(|&operand| self.check(operand).is_err()) {
+            return self.add_refused(Op::Moot, node, target, variant);
+        } else if let Err(why) = node.results.iter().try_for_each(|&result| self.check(result)) {
+            return self.add_refused(Op::Unsupported(why), node, target, variant);
         }
 
+        let result = node.results[0];
         let views = rule.views(&self.program.arguments(&node), self.program.mode);
         let is_in_place = variant == Variant::InPlace && !matches!(rule, Rule::View(_));
         let base = target.filter(|_| variant != Variant::Copy && !is_in_place);
@@ -108,7 +123,8 @@ impl<'e> Builder<'e> {
             Ok(Some(views)) => self.add_views(&node, views, base),
             Ok(None) => self.add_call(rule, node, original, base),
         }
-        if let (true, Some(target)) = (is_in_place, target) {
+        // An `out` that was empty has been resized, and the graph goes on with the result.
+        if let Some(target) = target.filter(|&it| is_in_place && !self.is_empty(it)) {
             self.same[result] = self.same[target];
             self.write_in_place(target, result, original);
         }
@@ -179,13 +195,13 @@ impl<'e> Builder<'e> {
     }
 
     /// A custom op that gives nothing is called for what it does to its operand.
-    fn add_unknown(&mut self, mut node: Node, target: Option<TensorId>, variant: Variant) {
+    fn add_refused(&mut self, op: Op, mut node: Node, target: Option<TensorId>, variant: Variant) {
         let is_custom = !node.target.starts_with("aten.");
         let writes = variant == Variant::InPlace || (is_custom && node.results.is_empty());
         let written = target.filter(|_| writes);
         let version = written.map(|target| self.new_version(target));
         node.results.extend(version);
-        self.emit(Op::Unsupported(Unsupported::default()), node.clone());
+        self.emit(op, node.clone());
         if let (Some(target), Some(version)) = (written, version) {
             self.write(target, version, &node);
         }
@@ -270,9 +286,15 @@ impl<'e> Builder<'e> {
         self.program.tensors[tensor].elements() == 0
     }
 
-    fn check_size(&self, tensor: TensorId) -> Translated<()> {
+    fn check(&self, tensor: TensorId) -> Translated<()> {
         let meta = &self.program.tensors[tensor];
-        if meta.elements() > MOST_ELEMENTS {
+        if meta.kind == Kind::Dynamic {
+            return unsupported(
+                "its shape depends on the data; keep the whole tensor, and use torch.where",
+            );
+        } else if meta.kind == Kind::Quantised {
+            return unsupported("it is quantised or an 8-bit float; export the model in float32");
+        } else if meta.elements() > MOST_ELEMENTS {
             return unsupported(format!(
                 "{:?} has 2^31 elements or more; export a smaller batch",
                 meta.shape

@@ -38,6 +38,8 @@ pub enum Op {
     /// The first operand, with the second in the place that the view shows.
     Overwrite(View),
     Unsupported(Unsupported),
+    /// It reads a tensor that has been refused, so nothing can be said of it.
+    Moot,
 }
 
 impl Instruction {

@@ -38,6 +38,13 @@ impl<'g> Value<'g> {
         })
     }
 
+    pub fn padded(&self, axis: usize, amounts: [usize; 2], fill: f32) -> Self {
+        match amounts {
+            [0, 0] => self.clone(),
+            _ => self.along(&[axis], |x, axes| x.pad(axes[0], amounts, fill)),
+        }
+    }
+
     /// The slices along `axis` at each of `numbers`, whose axes take its place.
     pub fn take(&self, axis: usize, numbers: &Self) -> Self {
         let mut order = self.order();

@@ -121,11 +121,11 @@ impl Feed for Batches<'_, '_> {
 }
 
 fn column(input: &Input) -> Column {
-    let role = match input.rows {
-        rows if input.is_labels => Role::Label(rows),
-        Some(rows) => Role::Index(rows),
-        None if input.is_mask => Role::Mask,
-        None => Role::Plain,
+    let role = match (input.rows, input.ignored) {
+        (Some(classes), Some(ignored)) => Role::Label { classes, ignored },
+        (Some(rows), None) => Role::Index(rows),
+        (None, _) if input.is_mask => Role::Mask,
+        (None, _) => Role::Plain,
     };
     Column { name: input.name.clone(), shape: input.shape.clone(), kind: kind(input.dtype), role }
 }

@@ -5,8 +5,6 @@ use xrun_engine::Random;
 
 use crate::feed::noise;
 
-/// The class number that a loss passes over, as in PyTorch.
-pub const IGNORED: i64 = -100;
 /// The engine's arithmetic is in f32, which counts exactly up to here.
 const LARGEST: i64 = 1 << 24;
 
@@ -26,8 +24,11 @@ pub enum Role {
     Mask,
     /// Numbers of the rows of a table that has so many.
     Index(usize),
-    /// Numbers of classes, if it is known how many there are, or [`IGNORED`].
-    Label(Option<usize>),
+    /// Numbers of classes, or the one that the loss passes over.
+    Label {
+        classes: usize,
+        ignored: i64,
+    },
 }
 
 /// Elements in PyTorch's order.
@@ -46,8 +47,8 @@ impl Column {
             (Kind::Float, Role::Mask) => return Values::Floats(vec![shows_all.into(); count]),
             (Kind::Float, _) => return Values::Floats(noise(random, count)),
             (_, Role::Mask) => return Values::Integers(vec![shows_all.into(); count]),
-            (_, Role::Index(bound) | Role::Label(Some(bound))) => bound,
-            (_, Role::Plain | Role::Label(None)) => 2,
+            (_, Role::Index(bound) | Role::Label { classes: bound, .. }) => bound,
+            (_, Role::Plain) => 2,
         };
         Values::Integers((0..count).map(|_| random.below(bound) as i64).collect())
     }
@@ -59,7 +60,7 @@ impl Column {
                 "holds integers, where floats are needed; scale it as the model expects, and save \
                  array.astype(\"float32\")",
             ),
-            (Kind::Integer, Kind::Float, Role::Label(_)) => Some(
+            (Kind::Integer, Kind::Float, Role::Label { .. }) => Some(
                 "holds floats, where class numbers are needed; save array.astype(\"int64\"), or \
                  for a regression pass --loss mse",
             ),
@@ -91,15 +92,16 @@ impl Column {
                     Role::Index(rows) => {
                         (0..=rows as i64 - 1, "the model's embedding has the rows")
                     }
-                    Role::Label(Some(classes)) => (0..=classes as i64 - 1, "the classes are"),
-                    Role::Label(None) => (0..=LARGEST, "class numbers must be"),
+                    Role::Label { classes, .. } => (0..=classes as i64 - 1, "the classes are"),
                     Role::Plain | Role::Mask => (-LARGEST..=LARGEST, "integers must be"),
                 };
-                let is_label = matches!(self.role, Role::Label(_));
-                let fits = |value: &i64| range.contains(value) || (is_label && *value == IGNORED);
-                let at = values.iter().position(|value| !fits(value))?;
+                let is_ignored =
+                    |value| matches!(self.role, Role::Label { ignored, .. } if ignored == value);
+                let at = values.iter().position(|&it| !range.contains(&it) && !is_ignored(it))?;
                 let fix = match self.role {
-                    Role::Label(_) => "count them from 0, and write -100 for one to ignore",
+                    Role::Label { ignored, .. } => {
+                        &format!("count them from 0, and write {ignored} for one to ignore")
+                    }
                     Role::Index(_) => "if these are tokens, use the model's own tokenizer",
                     Role::Plain | Role::Mask => "correct or drop that sample",
                 };

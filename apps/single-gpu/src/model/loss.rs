@@ -7,10 +7,12 @@ use xrun_import::Output;
 use xrun_nn::{cross_entropy_ignoring, mean_squared_error};
 
 use super::batches::kind;
-use super::column::{Column, IGNORED, Role};
+use super::column::{Column, Role};
 use super::options::Loss;
 
 pub const TARGET: &str = "step/target";
+/// The class number that a cross-entropy passes over, as in PyTorch.
+const IGNORED: i64 = -100;
 
 pub fn build<'g>(loss: Loss, output: &Output<'g>) -> Result<(Tensor<'g>, Option<Column>)> {
     let (name, mut shape) = (&output.name, output.shape.clone());
@@ -45,7 +47,7 @@ pub fn build<'g>(loss: Loss, output: &Output<'g>) -> Result<(Tensor<'g>, Option<
             let classes = shape.remove(axis);
             let labels = graph.input(TARGET, DType::I32, &shape);
             let loss = cross_entropy_ignoring(output.with_axis_last(axis), labels, IGNORED as f32);
-            (loss, target(shape, Kind::Integer, Role::Label(Some(classes))))
+            (loss, target(shape, Kind::Integer, Role::Label { classes, ignored: IGNORED }))
         }
     })
 }

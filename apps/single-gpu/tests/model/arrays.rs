@@ -44,6 +44,7 @@ fn a_value_out_of_range_is_found_before_the_first_step_with_its_row() {
         ("input_ids.npy", -100.0, "row 9 holds -100"),
         ("target.npy", 7.0, "row 9 holds 7, but the classes are 0 to 6"),
         ("target.npy", -1.0, "write -100 for one to ignore"),
+        ("labels.npy", -100.0, "write 255 for one to ignore"),
         ("labels.npy", 7.0, "row 9 holds 7, but the classes are 0 to 6"),
     ] {
         let folder = &fixture("tokens");

@@ -4,10 +4,9 @@ from functools import partial
 
 import torch
 import transformers as hf
+from case import CLASSES, Case, case, classifier, tokens
 from torchvision import models
 from torchvision.models import convnext, efficientnet, mobilenetv3, resnet
-
-from case import CLASSES, Case, case, classifier, tokens
 
 WORDS = 97
 

@@ -17,10 +17,9 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from case import BATCH, CASES, STEPS, Case
 from safetensors.torch import load_file
 from torch.utils._pytree import tree_leaves
-
-from case import BATCH, CASES, STEPS, Case
 
 TOLERANCE = 1e-4
 # Two steps move a weight so little that a wrong gradient could pass the bound above.

@@ -1,10 +1,9 @@
-"""Makes one case of many expressions. Each has parameters of its own, so that a failure names it."""
+"""One case of many expressions. Each has parameters of its own, so that a failure names it."""
 
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-
 from case import BATCH, SAMPLES, Case
 
 SHAPE = (BATCH, 6, 5, 8)

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-
 from case import SAMPLES, Case, case
 from expressions import expressions
+from torch import Tensor, nn
 
 
 def places(x: Tensor, count: int) -> Tensor:
@@ -397,6 +396,7 @@ def convolutions() -> Case:
         volume=on_volumes(nn.Conv3d(2, 4, (2, 3, 3), (2, 1, 2), 1, groups=2)),
         same_volume=on_volumes(nn.Conv3d(2, 3, 2, padding="same", dilation=(3, 1, 1))),
         transposed_volume=on_volumes(nn.ConvTranspose3d(2, 4, 3, 2, 1, (1, 0, 1), groups=2)),
+        fold=lambda a: F.fold(a.view(4, 12, 20), (5, 9), (2, 3), (1, 2), (0, 2), (1, 2)),
         unbatched=lambda a, b: tame(F.conv2d(a[0], b[..., :2, :3])),
     )
 
@@ -521,7 +521,7 @@ def complex_numbers() -> Case:
 
 @case
 def state() -> Case:
-    """Tied, frozen and unused weights, a buffer that the model keeps itself, and another precision."""
+    """Tied, frozen and unused weights, and buffers that the model updates or keeps in 16 bits."""
 
     class Model(nn.Module):
         def __init__(self) -> None:

@@ -3,11 +3,10 @@
 import timm
 import torch
 import transformers as hf
+from case import CLASSES, SAMPLES, Case, case, classifier, tokens
 from torchvision import models
 from torchvision.models import mobilenetv3
 from torchvision.models.segmentation.lraspp import _lraspp_mobilenetv3
-
-from case import CLASSES, SAMPLES, Case, case, classifier, tokens
 
 WORDS = 97
 TEXT = {"vocab_size": WORDS, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -15,6 +15,7 @@ pub const OPS: Table = &[
         Rule::One(|call| convolution(call, true)),
     ),
     ("convolution", Rule::One(|call| convolution(call, call.flag("transposed", false)?))),
+    ("col2im", Rule::One(col2im)),
 ];
 
 fn convolution<'g>(call: &Call<'_, 'g>, is_transposed: bool) -> Translated<Value<'g>> {
@@ -48,6 +49,32 @@ fn convolution<'g>(call: &Call<'_, 'g>, is_transposed: bool) -> Translated<Value
         false => (neighbours(call, &x, depth)?, merged(&weight, 1)),
     };
     Ok(x.on_planes(|planes| of_images(planes, &weight)).reshape(call.shape()))
+}
+
+/// Adding up overlapping patches is a transposed convolution, with a weight of one for each place.
+fn col2im<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let [.., channels, height, width] = *call.shape() else {
+        return unsupported("it gives no images");
+    };
+    let window = sliding(&call.sides(&call.per_side("kernel_size", &[1; 2])?, &[1; 2])?);
+    let Some(positions) = window.positions([height, width]) else {
+        return unsupported("its window does not fit");
+    };
+    let (x, area) = (call.x()?.batched(1)?, window.size[0] * window.size[1]);
+    let ones = call.table(area.saturating_mul(area), |at| (at / area == at % area).into())?;
+    let weight = ones.expand(&[channels, area * area]).reshape(&[
+        channels * area,
+        window.size[0],
+        window.size[1],
+        1,
+    ]);
+    let y = x.reshape(&x.shape_with(2, &positions)).images().transposed_conv(
+        weight.plain(),
+        window,
+        channels,
+        [height, width],
+    );
+    Ok(Value::from_images(y).reshape(call.shape()))
 }
 
 /// With `axis` and the next as one.

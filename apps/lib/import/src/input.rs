@@ -3,7 +3,6 @@
 use xrun_engine::{DType, Engine, Graph};
 use xrun_pt2::{Named, ScalarType, TensorId};
 
-use crate::WHOLE_NUMBERS;
 use crate::error::Error;
 use crate::program::{Instruction, Op, Program};
 use crate::value::Value;
@@ -30,6 +29,8 @@ pub struct Input {
     pub is_labels: bool,
     /// The number that such a loss passes over.
     pub ignored: Option<i64>,
+    /// Without `rows`, the largest integer of either sign with which no later one can overflow.
+    pub limit: i64,
 }
 
 impl Input {
@@ -37,8 +38,16 @@ impl Input {
         let (name, meta) = (input.name.clone(), &program.tensors[input.tensor]);
         let is_mask = meta.dtype == ScalarType::Bool || name.to_lowercase().contains("mask");
         let (dtype, shape) = (meta.dtype, meta.shape.clone());
-        let mut found =
-            Input { name, dtype, shape, rows: None, is_mask, is_labels: false, ignored: None };
+        let mut found = Input {
+            name,
+            dtype,
+            shape,
+            rows: None,
+            is_mask,
+            is_labels: false,
+            ignored: None,
+            limit: 0,
+        };
         if !dtype.is_float() {
             found.follow(program, users, input.tensor);
         }
@@ -74,13 +83,21 @@ impl Input {
         }
     }
 
+    /// The largest magnitude of its numbers, if that is known.
+    pub(crate) fn bound(&self) -> Option<usize> {
+        let ignored = self.ignored.map_or(0, |it| it.unsigned_abs() as usize);
+        let is_integer = !self.dtype.is_float() && self.dtype != ScalarType::Bool;
+        if is_integer { self.rows.map(|rows| rows.max(ignored)) } else { Some(1) }
+    }
+
     pub(crate) fn declare<'g>(&self, graph: &'g Graph) -> Value<'g> {
-        Value::row_major(graph.input(&self.variable(), DType::F32, &self.shape), &self.shape)
+        let dtype = if self.dtype.is_float() { DType::F32 } else { DType::I32 };
+        Value::row_major(graph.input(&self.variable(), dtype, &self.shape), &self.shape)
     }
 
     /// Sets it for the steps to come, from numbers in PyTorch's order.
     pub fn write_floats(&self, engine: &mut Engine, numbers: &[f32]) -> Result<(), Error> {
-        Ok(engine.write(&self.variable(), numbers)?)
+        Ok(engine.write_floats(&self.variable(), numbers)?)
     }
 
     /// As [`Input::write_floats`]. A number that the model has no row or class for is refused.
@@ -88,14 +105,18 @@ impl Input {
         let (least, most) = match self.rows {
             Some(rows) => (0, rows as i64 - 1),
             None if self.dtype == ScalarType::Bool => (0, 1),
-            None => (-(WHOLE_NUMBERS as i64), WHOLE_NUMBERS as i64),
+            None => (-self.limit, self.limit),
         };
         let is_wrong =
             |&&number: &&i64| !(least..=most).contains(&number) && Some(number) != self.ignored;
         if let Some(&number) = numbers.iter().find(is_wrong) {
             return Err(Error::Range { name: self.name.clone(), number, least, most });
         }
-        self.write_floats(engine, &numbers.iter().map(|&number| number as f32).collect::<Vec<_>>())
+        match self.dtype.is_float() {
+            true => self.write_floats(engine, &Vec::from_iter(numbers.iter().map(|&it| it as f32))),
+            false => Ok(engine
+                .write(&self.variable(), &Vec::from_iter(numbers.iter().map(|&it| it as i32)))?),
+        }
     }
 
     fn variable(&self) -> String {

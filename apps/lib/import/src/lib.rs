@@ -4,7 +4,7 @@
 //! use xrun_engine::{Engine, Graph, Options, cpu::Cpu};
 //! use xrun_import::{Mode, Model};
 //!
-//! let (graph, export) = (Graph::new(), xrun_pt2::Export::open("model.pt2")?);
+//! let (graph, export) = (Graph::new().simplified(), xrun_pt2::Export::open("model.pt2")?);
 //! let model = Model::new(&graph, &export, Mode::Infer)?;
 //! graph.output("logits", model.outputs()[0].tensor());
 //!
@@ -23,6 +23,7 @@
 
 mod error;
 mod input;
+mod magnitudes;
 mod model;
 mod ops;
 mod passes;
@@ -37,7 +38,7 @@ pub use input::Input;
 pub use model::{Model, Output};
 pub use state::StateTensor;
 
-/// Integers are held as f32, which counts exactly this far.
+/// Most ops read integers as f32, which counts exactly this far.
 const WHOLE_NUMBERS: usize = 1 << 24;
 
 /// What a model is built for.

@@ -5,6 +5,7 @@ use xrun_nn::Parameter;
 use xrun_pt2::{Export, ScalarType, TensorId};
 
 use crate::error::{Error, Refusals};
+use crate::magnitudes::input_limit;
 use crate::ops::View;
 use crate::passes::{self, Counters};
 use crate::program::{Op, Program};
@@ -53,20 +54,21 @@ impl<'g> Output<'g> {
 }
 
 impl<'g> Model<'g> {
-    /// Adds the forward pass to a graph, with the updates of buffers such as running statistics.
+    /// Adds the forward pass to a graph, with the updates of buffers such as running statistics. The
+    /// graph should be [simplified](Graph::simplified), or the step may copy more than it need.
     pub fn new(graph: &'g Graph, export: &'g Export, mode: Mode) -> Result<Model<'g>, Error> {
         let (mut program, mut refusals) = (Program::new(export, mode)?, Refusals::default());
         let counters = passes::simplify(&mut program, &mut refusals)?;
         let users = program.users();
         let given =
             export.inputs().iter().filter(|input| program.tensors[input.tensor].elements() > 0);
-        let (inputs, values) = given
-            .map(|named| {
-                let input = Input::new(&program, &users, named);
-                let value = input.declare(graph);
-                (input, (named.tensor, value))
-            })
-            .unzip();
+        let (tensors, mut inputs): (Vec<_>, Vec<_>) =
+            given.map(|named| (named.tensor, Input::new(&program, &users, named))).unzip();
+        let bounds: Vec<_> = tensors.iter().copied().zip(inputs.iter().map(Input::bound)).collect();
+        let limit = input_limit(&program, &bounds, &mut refusals);
+        inputs.iter_mut().for_each(|input| input.limit = limit);
+        let values =
+            tensors.into_iter().zip(inputs.iter().map(|input| input.declare(graph))).collect();
         let translation = Translation::new(graph, &program, values, &mut refusals);
         if !refusals.is_empty() {
             return Err(Error::Ops(export.path().into(), refusals));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use xrun_engine::{Graph, Tensor};
-use xrun_pt2::{Argument, TensorId};
+use xrun_pt2::{Argument, Node, ScalarType, TensorId, TensorMeta};
 
 use crate::error::{Refusals, Translated, Unsupported, unsupported};
 use crate::ops::Call;
@@ -57,8 +57,7 @@ impl<'g> Translation<'g> {
                 results.map_err(|why| refusals.add(node, why)).unwrap_or_default().into_iter();
             for &tensor in &node.results {
                 let result = results.next().filter(|_| is_read[tensor]);
-                let result = result
-                    .map(|it| if node.tracks_gradients { it } else { it.map(Tensor::detach) });
+                let result = result.map(|it| finished(it, &program.tensors[tensor], node));
                 let zeros = || Value::filled(graph, 0.0, &program.tensors[tensor].shape);
                 values[tensor] = is_read[tensor].then(|| result.unwrap_or_else(zeros));
             }
@@ -86,6 +85,16 @@ fn translate<'g>(instruction: &Instruction, call: &Call<'_, 'g>) -> Translated<V
             .map(|&it| Value::filled(call.graph, 0.0, &call.tensors[it].shape))
             .collect()),
         Op::Unsupported(why) => Err(why.clone()),
+    }
+}
+
+fn finished<'g>(result: Value<'g>, meta: &TensorMeta, node: &Node) -> Value<'g> {
+    match meta.dtype {
+        ScalarType::Bool => result,
+        // In mixed precision an integer could otherwise be stored in 16 bits.
+        dtype if !dtype.is_float() => result.map(Tensor::to_integers),
+        _ if node.tracks_gradients => result,
+        _ => result.map(Tensor::detach),
     }
 }
 

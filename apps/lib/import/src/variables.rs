@@ -1,12 +1,16 @@
 //! The engine's variables for a program's leaves, each laid out as the op that reads it wants.
 
-use xrun_engine::{Engine, Graph, Init, Tensor};
-use xrun_pt2::Array;
+use xrun_engine::{DType, Engine, Graph, Init, Tensor};
+use xrun_pt2::{Argument, Array};
 
 use crate::WHOLE_NUMBERS;
 use crate::error::Error;
 use crate::program::{Instruction, Leaf, Program, Source};
 use crate::value::{Value, identity, inverse, moved, permuted};
+
+const FILTERS: &str =
+    "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution";
+const PRODUCTS: &str = "linear addmm";
 
 #[derive(Default)]
 pub struct Variables<'g>(pub Vec<Variable<'g>>);
@@ -35,7 +39,15 @@ impl<'g> Variables<'g> {
         }
         let wanted = users.iter().find_map(|user| wanted_order(leaf, shape.len(), user));
         let order = wanted.unwrap_or_else(|| identity(shape.len()));
-        let tensor = graph.variable(&leaf.name, &permuted(shape, &order), Init::Fill(0.0));
+        // What only matmuls read, and no step changes, need not be cast in each.
+        let is_operand = leaf.is_constant()
+            && !users.is_empty()
+            && users
+                .iter()
+                .all(|user| user.calls(PRODUCTS) || user.calls(FILTERS) && is_dense(user));
+        let dtype = if is_operand { graph.operand_type() } else { DType::F32 };
+        let tensor =
+            graph.typed_variable(&leaf.name, dtype, &permuted(shape, &order), Init::Fill(0.0));
         let value = Value::laid_out(tensor, shape, &order);
         self.0.push(Variable { leaf: leaf.clone(), tensor, order });
         value
@@ -53,7 +65,7 @@ impl<'g> Variables<'g> {
                 );
                 return Err(Error::Model(program.export.path().into(), why));
             }
-            engine.write(&leaf.name, &numbers)?;
+            engine.write_floats(&leaf.name, &numbers)?;
         }
         Ok(())
     }
@@ -67,11 +79,15 @@ impl Variable<'_> {
     }
 }
 
+/// Depthwise convolutions work in f32.
+fn is_dense(convolution: &Instruction) -> bool {
+    convolution.argument("groups").is_none_or(|groups| *groups == Argument::Int(1))
+}
+
 /// A convolution wants its inputs' channels last, and so does a matmul by a weight on the right.
 fn wanted_order(leaf: &Leaf, rank: usize, user: &Instruction) -> Option<Vec<usize>> {
     let is = |name| user.tensor(name) == Some(leaf.tensor);
-    let is_filter =
-        user.calls("conv1d conv2d conv_transpose1d conv_transpose2d convolution") && is("weight");
+    let is_filter = user.calls(FILTERS) && is("weight");
     let is_factor = user.calls("matmul mm addmm") && (is("other") || is("mat2"));
     match rank {
         2 if is_factor => Some(vec![1, 0]),

@@ -26,7 +26,7 @@ pub use options::Options;
 pub fn run(arguments: &Arguments, options: &Options) -> Result<()> {
     check_flags(arguments, options)?;
     let bench = Benchmark::start(arguments, Config::from_env()?)?;
-    let (mut export, graph) = (Export::open(&options.file)?, bench.precision.graph());
+    let (mut export, graph) = (Export::open(&options.file)?, bench.precision.graph().simplified());
     let parameters = count_parameters(&export);
     if let Some(path) = &options.weights {
         state::load(&mut export, path)?;

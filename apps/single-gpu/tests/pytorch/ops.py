@@ -520,6 +520,23 @@ def complex_numbers() -> Case:
 
 
 @case
+def hashing() -> Case:
+    """Integers that f32 cannot hold."""
+
+    class Model(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.buckets = nn.Embedding(101, 5)
+
+        def forward(self, ids: Tensor) -> Tensor:
+            mixed = ((ids * 7 + 3) ^ (ids // 5)) - (ids & 0xFF) * (ids >= 1 << 25)
+            return self.buckets(mixed % 101).sum(1)
+
+    ids = torch.randint(-(1 << 27) + 1, 1 << 27, (SAMPLES, 6))
+    return Case(Model(), {"ids": ids}, torch.randn(SAMPLES, 5), "mse")
+
+
+@case
 def state() -> Case:
     """Tied, frozen and unused weights, and buffers that the model updates or keeps in 16 bits."""
 

@@ -52,6 +52,11 @@ impl Graph {
         self
     }
 
+    /// The type that its matmuls and convolutions take.
+    pub fn operand_type(&self) -> DType {
+        self.ir.borrow().half.unwrap_or(DType::F32)
+    }
+
     pub(crate) fn is_simplified(&self) -> bool {
         self.ir.borrow().is_simplified
     }

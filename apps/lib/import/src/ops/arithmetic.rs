@@ -1,4 +1,4 @@
-//! Element-wise arithmetic. Integers are whole f32s, which add and multiply exactly up to 2²⁴.
+//! Element-wise arithmetic.
 
 use std::f32::consts::{LN_2, LOG10_E};
 
@@ -109,7 +109,7 @@ fn log1p(x: Tensor) -> Tensor {
     is_small.select(small * (small * (small / 3.0 - 0.5) + 1.0), (x + 1.0).log())
 }
 
-pub fn trunc(x: Tensor) -> Tensor {
+fn trunc(x: Tensor) -> Tensor {
     x.abs().floor() * sign(x)
 }
 

@@ -76,6 +76,6 @@ fn bitwise<'g>(
 ) -> Translated<Value<'g>> {
     match call.result().dtype {
         ScalarType::Bool => Ok(call.x()?.zip(&call.second()?, op)),
-        _ => unsupported("it takes only booleans; call .bool() on its operands"),
+        _ => unsupported("its operands must be booleans, or integers of 32 bits"),
     }
 }

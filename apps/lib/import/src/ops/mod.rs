@@ -10,6 +10,7 @@ mod conv;
 mod creation;
 mod einsum;
 mod indexing;
+pub mod integers;
 mod logic;
 mod losses;
 mod matmul;
@@ -54,7 +55,7 @@ pub enum Rule {
     Dropout(One),
     /// Gives its result, and then any running statistics that it has changed.
     BatchNorm(Many),
-    /// A change of type. All numbers are held as f32, so most change nothing.
+    /// A change of type. Most change no number.
     Cast,
     /// Gives a view for each result.
     View(fn(&Arguments) -> Translated<Vec<View>>),
@@ -141,6 +142,9 @@ impl Rule {
     }
 
     pub fn apply<'g>(self, call: &Call<'_, 'g>) -> Translated<Vec<Value<'g>>> {
+        if let Some(op) = integers::exact(call) {
+            return Ok(vec![integers::apply(call, op)?]);
+        }
         let value = match self {
             Rule::Unary(op) => call.x()?.map(op),
             Rule::Binary(op) => call.x()?.zip(&call.second()?, op),
@@ -165,7 +169,7 @@ fn cast<'g>(x: &Value<'g>, from: ScalarType, to: ScalarType) -> Value<'g> {
     match to {
         _ if keeps_values(from, to) => x.clone(),
         ScalarType::Bool => x.map(logic::truth),
-        _ => x.map(arithmetic::trunc),
+        _ => x.map(Tensor::to_integers),
     }
 }
 

@@ -5,6 +5,7 @@ use xrun_engine::{Engine, Graph, Options, cpu::Cpu};
 use xrun_pt2::TensorId;
 
 use crate::error::{Error, Refusals};
+use crate::magnitudes::input_limit;
 use crate::ops::View;
 use crate::program::{Instruction, Op, Program};
 use crate::translation::Translation;
@@ -46,7 +47,8 @@ fn constants(program: &Program) -> Vec<bool> {
 
 /// The outputs of a program with no inputs. They are empty if it is refused.
 fn evaluate(program: &Program, refusals: &mut Refusals) -> Result<Vec<Vec<f32>>, Error> {
-    let graph = Graph::new();
+    let graph = Graph::new().simplified();
+    input_limit(program, &[], refusals);
     let translation = Translation::new(&graph, program, Vec::new(), refusals);
     if !refusals.is_empty() || program.outputs.is_empty() {
         return Ok(vec![Vec::new(); program.outputs.len()]);

@@ -29,7 +29,7 @@ struct Ran {
 
 /// Runs the forward pass once, on inputs of ones.
 fn run(bytes: &[u8], mode: Mode) -> Result<Ran, String> {
-    let (graph, export) = (Graph::new(), open(bytes)?);
+    let (graph, export) = (Graph::new().simplified(), open(bytes)?);
     let model = Model::new(&graph, &export, mode).map_err(|error| error.to_string())?;
     graph.output("y", model.outputs()[0].tensor());
     let mut engine = Engine::new(Box::new(Cpu::with_threads(1)), 0);

@@ -1,9 +1,11 @@
 //! Models that the engine cannot run.
 
+use xrun_engine::{Engine, Graph, Options, cpu::Cpu};
 use xrun_import::Mode::Train;
+use xrun_import::Model;
 
 use super::writer::{I64, Writer, float, int};
-use super::{assert_refused, layer, run};
+use super::{assert_refused, layer, open, run};
 
 #[test]
 fn all_unsupported_ops_are_listed_at_once_with_their_modules() {
@@ -57,6 +59,28 @@ fn sizes_are_checked_before_anything_is_allocated() {
     let mut model = layer();
     model.call("arange.default", [("end", int(1 << 30))], &[1 << 30]);
     assert_refused(&model.bytes(), Train, &["aten.arange.default", "2^24"]);
+}
+
+#[test]
+fn an_input_is_limited_to_what_cannot_overflow() {
+    let mut model = Writer::default();
+    let ids = model.input("ids", &[1]);
+    model.tensors.get_mut("ids").unwrap()["dtype"] = I64.into();
+    let product = model.call("mul.Tensor", [("self", ids), ("other", int(1000))], &[1]);
+    model.typed(I64);
+    model.call("remainder.Scalar", [("self", product), ("other", int(999))], &[1]);
+    model.typed(I64);
+
+    let (graph, export) = (Graph::new(), open(&model.bytes()).unwrap());
+    let model = Model::new(&graph, &export, Train).unwrap();
+    graph.output("y", model.outputs()[0].tensor());
+    let mut engine = Engine::new(Box::new(Cpu::with_threads(1)), 0);
+    let step = engine.compile(&graph, &Options::default()).unwrap();
+    let error = model.inputs()[0].write_integers(&mut engine, &[1 << 21]).unwrap_err();
+    assert!(error.to_string().contains("from -2097151 to 2097151"), "{error}");
+    model.inputs()[0].write_integers(&mut engine, &[2_097_151]).unwrap();
+    engine.run(step).unwrap();
+    assert_eq!(engine.read::<f32>("y").unwrap(), [(2_097_151_000 % 999) as f32]);
 }
 
 #[test]

@@ -127,7 +127,13 @@ fn column(input: &Input) -> Column {
         (None, _) if input.is_mask => Role::Mask,
         (None, _) => Role::Plain,
     };
-    Column { name: input.name.clone(), shape: input.shape.clone(), kind: kind(input.dtype), role }
+    Column {
+        name: input.name.clone(),
+        shape: input.shape.clone(),
+        kind: kind(input.dtype),
+        role,
+        limit: input.limit,
+    }
 }
 
 pub fn kind(dtype: ScalarType) -> Kind {

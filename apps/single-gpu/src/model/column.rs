@@ -5,9 +5,6 @@ use xrun_engine::Random;
 
 use crate::feed::noise;
 
-/// The engine's arithmetic is in f32, which counts exactly up to here.
-const LARGEST: i64 = 1 << 24;
-
 /// An argument of `forward`, or the target.
 #[derive(Clone)]
 pub struct Column {
@@ -16,6 +13,8 @@ pub struct Column {
     pub shape: Vec<usize>,
     pub kind: Kind,
     pub role: Role,
+    /// The largest plain integer, of either sign, with which the model's arithmetic cannot overflow.
+    pub limit: i64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +92,10 @@ impl Column {
                         (0..=rows as i64 - 1, "the model's embedding has the rows")
                     }
                     Role::Label { classes, .. } => (0..=classes as i64 - 1, "the classes are"),
-                    Role::Plain | Role::Mask => (-LARGEST..=LARGEST, "integers must be"),
+                    Role::Plain | Role::Mask => (
+                        -self.limit..=self.limit,
+                        "for the model to stay within 32 bits it must be",
+                    ),
                 };
                 let is_ignored =
                     |value| matches!(self.role, Role::Label { ignored, .. } if ignored == value);

@@ -21,7 +21,9 @@ pub fn build<'g>(loss: Loss, output: &Output<'g>) -> Result<(Tensor<'g>, Option<
         "the output `{name}` holds no floats, so it has no gradient; choose another with --output-name"
     );
     let (graph, is_one_number) = (output.tensor().graph(), shape.iter().all(|&length| length == 1));
-    let target = |shape, kind, role| Some(Column { name: "target".into(), shape, kind, role });
+    let target = |shape, kind, role| {
+        Some(Column { name: "target".into(), shape, kind, role, limit: i32::MAX.into() })
+    };
     Ok(match loss {
         Loss::Output => {
             ensure!(

@@ -45,6 +45,7 @@ fn a_value_out_of_range_is_found_before_the_first_step_with_its_row() {
         ("target.npy", 7.0, "row 9 holds 7, but the classes are 0 to 6"),
         ("target.npy", -1.0, "write -100 for one to ignore"),
         ("labels.npy", -100.0, "write 255 for one to ignore"),
+        ("attention_mask.npy", 4294967296.0, "row 9 holds 4294967296, but for the model to stay"),
         ("labels.npy", 7.0, "row 9 holds 7, but the classes are 0 to 6"),
     ] {
         let folder = &fixture("tokens");

@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Print the calls, round trips and bytes to stderr as the program exits
     #[arg(long)]
     traffic: bool,
+    /// Forward nothing, which gives the run to compare with
+    #[arg(long, conflicts_with = "traffic")]
+    local: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -36,13 +39,15 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 }
 
 fn prepare(arguments: &Arguments) -> Result<Command> {
-    // The program reads this only at its first call, which may be minutes away.
-    Config::for_server(None)?;
     let mut command = Command::new(&arguments.command[0]);
-    command
-        .args(&arguments.command[1..])
-        .envs(arguments.traffic.then_some((TRAFFIC_VARIABLE, "1")));
-    xrun_cuda_forward::prepare(&mut command)?;
+    command.args(&arguments.command[1..]);
+    if !arguments.local {
+        // The program reads this only at its first call, which may be minutes away.
+        Config::for_server(None)?;
+        xrun_cuda_forward::prepare(
+            command.envs(arguments.traffic.then_some((TRAFFIC_VARIABLE, "1"))),
+        )?;
+    }
     Ok(command)
 }
 

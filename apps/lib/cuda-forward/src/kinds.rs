@@ -98,6 +98,9 @@ macro_rules! objects {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Object { $($name,)* Module, Function }
 
+        #[cfg(test)]
+        pub const OBJECTS: &[Object] = &[$(Object::$name,)* Object::Module, Object::Function];
+
         $(pub struct $name;
 
         impl Named for $name {

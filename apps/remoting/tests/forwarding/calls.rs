@@ -54,9 +54,12 @@ fn the_clients_visible_devices_choose_among_the_servers() {
         ("1,0", "status 0: Double 1 Double 0"),
         ("GPU-a1a1,7,0", "status 0: Double 1"),
         ("0,0", "status 100:"),
+        ("2", "status 100:"),
         ("", "status 100:"),
     ] {
-        let output = succeed(server.play("", "names").env("CUDA_VISIBLE_DEVICES", list));
+        let (_, output, errors) =
+            finish(server.play("", "names").env("CUDA_VISIBLE_DEVICES", list));
+        assert_eq!(errors.contains("leaves this program no GPU"), ["2", "0,0"].contains(&list));
         assert_eq!(output.lines().next(), Some(seen), "{list}");
     }
 }
@@ -72,6 +75,13 @@ fn the_exit_status_and_the_arguments_are_the_programs() {
         "--traffic",
     ]);
     assert_eq!(finish(&mut command), (Some(7), "--traffic\n".into(), "".into()));
+}
+
+#[test]
+fn a_local_run_preloads_nothing() {
+    let mut command = program();
+    command.env_remove("LD_PRELOAD").args(["run", "--local", "printenv", "LD_PRELOAD"]);
+    assert_eq!(finish(&mut command), (Some(1), "".into(), "".into()));
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub struct Devices {
     visible: Option<Vec<i32>>,
     /// The server's one thread stands in for all of the program's, and uses this device.
     selected: Option<i32>,
-    opened: Vec<i32>,
+    pub opened: Vec<i32>,
 }
 
 impl Devices {
@@ -59,6 +59,13 @@ impl Devices {
         let chosen = list.split(',').map_while(|entry| Some(find(entry.trim())? as i32));
         let chosen = Vec::from_iter(chosen);
         let repeats = (0..chosen.len()).any(|index| chosen[..index].contains(&chosen[index]));
+        if (repeats || chosen.is_empty()) && !["", "-1"].contains(&list) {
+            refusal::say(format_args!(
+                "warning: CUDA_VISIBLE_DEVICES={list} leaves this program no GPU; it chooses among \
+                 the server's {}, which are numbered from 0",
+                self.uuids.len()
+            ));
+        }
         if repeats { Vec::new() } else { chosen }
     }
 }

@@ -21,8 +21,8 @@ type Queue = (i32, Option<u64>);
 /// Times are by the clock of requests.
 #[derive(Default)]
 pub struct Streams {
-    /// When each was last seen to be idle.
-    idle_at: FxHashMap<Queue, u64>,
+    /// Each is known to have done what it was given until then.
+    done_until: FxHashMap<Queue, u64>,
     /// Where and when each event was last recorded. One that a graph may record has `None`.
     records: FxHashMap<u64, Option<(Queue, u64)>>,
     /// The streams on which a capture has begun. Others may have joined them.
@@ -31,19 +31,27 @@ pub struct Streams {
 
 impl Client {
     pub fn note_idle(&mut self, stream: Option<u64>) {
-        self.streams.idle_at.insert((devices::current(), stream), self.requests.clock);
+        self.streams.done_until.insert((devices::current(), stream), self.requests.clock);
     }
 
     fn is_done(&self, queue: Queue, time: u64) -> bool {
-        let idle_at = self.streams.idle_at.get(&queue);
+        let done_until = self.streams.done_until.get(&queue);
         self.switches.local
             && self.connection.end.is_none()
-            && idle_at.is_some_and(|&it| it >= time)
+            && done_until.is_some_and(|&it| it >= time)
     }
 
-    fn has_happened(&self, event: u64) -> bool {
-        let Some(&Some((queue, time))) = self.streams.records.get(&event) else { return false };
-        self.is_done(queue, time) || self.is_done((queue.0, None), time)
+    /// Asks whether an event has happened, unless that is known. If it has, so has all before it.
+    fn check_event(&mut self, event: u64, ask: impl FnOnce(&mut Client) -> Outcome) -> Outcome {
+        let Some(&Some((queue, time))) = self.streams.records.get(&event) else { return ask(self) };
+        // With several devices, a stream need not be that of the device which was current.
+        let is_device_done = self.devices.opened.len() == 1 && self.is_done((queue.0, None), time);
+        if !self.is_done(queue, time) && !is_device_done {
+            ask(self)?;
+            let done = self.streams.done_until.entry(queue).or_default();
+            *done = time.max(*done);
+        }
+        Ok(())
     }
 
     /// PyTorch follows each download with this, when the download has waited already.
@@ -117,19 +125,16 @@ extern "C" fn cudaEventRecordWithFlags(event: u64, stream: u64, flags: u32) -> S
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaEventQuery(event: u64) -> Status {
-    Runtime.enter(|client| match client.has_happened(event) {
-        true => Ok(()),
-        // SAFETY: it takes no pointer.
-        false => unsafe { stubs::cudaEventQuery(client, event) },
-    })
+    // SAFETY: it takes no pointer.
+    Runtime
+        .enter(|client| client.check_event(event, |it| unsafe { stubs::cudaEventQuery(it, event) }))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaEventSynchronize(event: u64) -> Status {
-    Runtime.enter(|client| match client.has_happened(event) {
-        true => Ok(()),
-        // SAFETY: it takes no pointer.
-        false => unsafe { stubs::cudaEventSynchronize(client, event) },
+    // SAFETY: it takes no pointer.
+    Runtime.enter(|client| {
+        client.check_event(event, |it| unsafe { stubs::cudaEventSynchronize(it, event) })
     })
 }
 

@@ -42,7 +42,7 @@ pub struct Convolution {
     /// How the filter moves.
     pub window: Window,
     /// Each channel has a filter of its own, so `w` is `[channels, size, size, 1]` rather than
-    /// `[outputs, size, size, inputs]`.
+    /// `[outputs, size, size, inputs]`. It may then have a float type of its own, and its gradient is f32.
     pub depthwise: bool,
     /// What a back end may trade for speed.
     pub math: Math,
@@ -91,13 +91,14 @@ impl ConvPass {
         back.push(op_of(pass), &inputs)
     }
 
-    pub(super) fn signature(self, result: ResultType) -> Signature {
+    /// cuDNN gives even a weight gradient in the type of its operands.
+    pub(super) fn signature(self) -> Signature {
         let is_weight_gradient = self == ConvPass::WeightGradient;
-        Signature { is_weight_gradient, ..Signature::new(&[DENSE; 2], result) }
+        Signature { is_weight_gradient, ..Signature::new(&[DENSE; 2], ResultType::Mixed) }
             .writing(&[InPlace::Variable])
     }
 
-    /// A convolution's `[x, w, y]`, if they are dense and of one type.
+    /// A convolution's `[x, w, y]`, if they are dense.
     pub(super) fn checked_operands<'a>(
         self,
         inputs: &'a [View],
@@ -105,7 +106,6 @@ impl ConvPass {
     ) -> Check<[&'a View; 3]> {
         let ([first, second], [output]) = (inputs, outputs) else { return Err(MISCOUNTED) };
         let views = self.roles([first, second, output]);
-        require_one_float_type(views)?;
         let dense = views.iter().all(|view| view.is_dense());
         require(dense, "a convolution's operands must be dense").map(|()| views)
     }
@@ -126,8 +126,17 @@ impl ConvPass {
 
 impl OpRules for Convolution {
     fn signature(&self) -> Signature {
-        // cuDNN gives even a weight gradient in the type of its operands.
-        self.pass.signature(if self.depthwise { ResultType::F32 } else { ResultType::Mixed })
+        const IMAGE: (Layout, InputType) = (Layout::Dense, InputType::Mixed);
+        let dense = self.pass.signature();
+        match self.pass {
+            _ if !self.depthwise => dense,
+            ConvPass::Forward | ConvPass::InputGradient => {
+                Signature { inputs: &[IMAGE, (Layout::Dense, InputType::Any)], ..dense }
+            }
+            ConvPass::WeightGradient => {
+                Signature { inputs: &[IMAGE; 2], result: ResultType::F32, ..dense }
+            }
+        }
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
@@ -142,7 +151,9 @@ impl OpRules for Convolution {
 impl KernelRules for Convolution {
     fn check(&self, inputs: &[View], outputs: &[View]) -> Check {
         let [x, w, y] = self.pass.checked_operands(inputs, outputs)?;
-        require_floats(self.depthwise.then_some(x))?;
+        require_one_float_type([x, y].into_iter().chain((!self.depthwise).then_some(w)))?;
+        require_one_float_type([w])?;
+        require_floats((self.depthwise && self.pass == ConvPass::WeightGradient).then_some(w))?;
         let ([.., inputs], [.., outputs]) = (shape::<4>(x)?, shape::<4>(y)?);
         let size = self.window.size;
         let fits = if self.depthwise {

@@ -120,7 +120,7 @@ impl GroupedConvolution {
 
 impl OpRules for GroupedConvolution {
     fn signature(&self) -> Signature {
-        self.pass.signature(ResultType::Mixed)
+        self.pass.signature()
     }
 
     fn gradient<'g>(&self, back: Backward<'g>) -> Option<Tensor<'g>> {
@@ -137,6 +137,7 @@ impl OpRules for GroupedConvolution {
 impl KernelRules for GroupedConvolution {
     fn check(&self, inputs: &[View], outputs: &[View]) -> Check {
         let [x, w, y] = self.pass.checked_operands(inputs, outputs)?;
+        require_one_float_type([x, w, y])?;
         let ([batch, height, width, inputs], [images, rows, columns, outputs]) =
             (shape(x)?, shape(y)?);
         let fit = fits(&w.shape, self.sliding, self.groups, [inputs, outputs]);

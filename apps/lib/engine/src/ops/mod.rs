@@ -99,7 +99,7 @@ pub enum KernelOp {
 
 /// The primitives that a back end implements. Images are `[batch, height, width, channels]`.
 ///
-/// Arithmetic is in f32. The operands of a matmul, a dense convolution, a pool or an attention may
+/// Arithmetic is in f32. The operands of a matmul, a convolution, a pool or an attention may
 /// all be of one 16-bit type, and a matmul's result may still be f32. Others are f32 unless said otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {

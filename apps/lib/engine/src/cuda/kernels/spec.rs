@@ -97,12 +97,16 @@ impl Defines {
 
     /// `ELEMENT`, for a kernel whose operands have one float type.
     pub fn element(self, dtype: DType) -> Defines {
+        self.float_type("ELEMENT", dtype)
+    }
+
+    pub fn float_type(self, alias: &str, dtype: DType) -> Defines {
         let name = match dtype {
             DType::F16 => "F16",
             DType::Bf16 => "Bf16",
             DType::F32 | DType::I32 | DType::U8 => "float",
         };
-        self.with("ELEMENT", name)
+        self.with(alias, name)
     }
 
     pub fn window(self, window: Window) -> Defines {

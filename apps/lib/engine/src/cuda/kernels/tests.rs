@@ -47,6 +47,10 @@ fn imported(dtype: DType) -> Graph {
     let weight = graph.variable("weight", &[8, 1, 3, 4], Init::Fill(1.0));
     let x = graph.input("x", DType::F32, &[2, 9, 9, 8]);
     let x = x.grouped_conv(weight, Sliding::new([1, 3], [1; 2], [2; 2], [[0; 2], [1; 2]]), 2);
+    let x = x.depthwise_conv(
+        weight.reshape(&[96]).narrow(Axis(0), 0..72).reshape(&[8, 3, 3, 1]),
+        Window::square(3),
+    );
     let x = x.resample(Axis::WIDTH, 11, Resampling::Nearest, None);
     let y = x.sin().maximum(x.cos()).minimum(x.floor()).abs().pow(x);
     weight.assign(y.sum(&[0, 1, 2, 3].map(Axis)).gradient(weight));

@@ -9,7 +9,8 @@ constexpr int THREADS = 256, TAPS = SIZE * SIZE, CHANNELS = LANES * WIDTH;
 constexpr int SPAN = (STRIP - 1) * STRIDE + SIZE;
 
 struct Arguments {
-    const float *first, *second;
+    const ELEMENT *first;
+    const SECOND *second;
     void *operand[OPERANDS];
     Scratch scratch;
     Layout layout;
@@ -35,20 +36,20 @@ __device__ unsigned channel() { return (blockIdx.x * LANES + threadIdx.x) * WIDT
 
 // One image row of this thread's channels, which reads as zero outside the image.
 struct Row {
-    const float *start;
+    const ELEMENT *start;
     unsigned width, channels;
 
-    __device__ Row(const float *tensor, const Arguments &a, int image, unsigned row, unsigned height, unsigned width)
+    __device__ Row(const ELEMENT *tensor, const Arguments &a, int image, unsigned row, unsigned height, unsigned width)
         : start(tensor + (image * height + row) * width * a.channels + channel()), width(row < height ? width : 0), channels(a.channels) {}
 
-    __device__ Pack operator[](unsigned column) const { return column < width ? load(start + column * channels) : splat(0.0f); }
+    __device__ Pack operator[](unsigned column) const { return column < width ? load_floats(start + column * channels) : splat(0.0f); }
 };
 
 // Turns the block's [channel][tap] weights into [tap][channel].
 __device__ void stage_weights(const Arguments &a, Pack (&weights)[TAPS][LANES]) {
     for (unsigned i = threadIdx.y * LANES + threadIdx.x; i < CHANNELS * TAPS; i += THREADS) {
         const unsigned c = i / TAPS, source = blockIdx.x * CHANNELS * TAPS + i;
-        weights[i % TAPS][c / WIDTH].lane[c % WIDTH] = source < a.channels * TAPS ? a.second[source] : 0.0f;
+        weights[i % TAPS][c / WIDTH].lane[c % WIDTH] = source < a.channels * TAPS ? widen(a.second[source]) : 0.0f;
     }
     __syncthreads();
 }

@@ -36,7 +36,8 @@ pub fn spec(convolution: Convolution, first: &Kernel, kernel: &Kernel, chip: Chi
         passes.push(Pass::new("depthwise_weight_sum", grid, [32, THREADS / 32]));
         partial_sums = w.elements();
     }
-    let defines = expression.defines(width).window(window);
+    let defines = expression.defines(width).window(window).element(x.dtype);
+    let defines = defines.float_type("SECOND", first.inputs[1].dtype);
     let defines = defines.with("LANES", lanes).with("STRIP", strip).with(section, 1);
     let sizes =
         [channels, x.shape[1], x.shape[2], y.shape[1], y.shape[2], strips, strips_per_row, splits];

@@ -160,14 +160,9 @@ impl Sizes {
             seeds.reshape(&[batch, heads, queries]).permute(&[0, 2, 1])
         });
         let lists = [limits.expand(&[batch, queries]), seeds.expand(&[batch, queries, heads])];
-        let op = FlashAttention {
-            pass: AttentionPass::Forward,
-            heads,
-            key_heads,
-            scale: with.scale.unwrap_or(self.usual_scale()).into(),
-            dropout: with.dropout.into(),
-            math: Math::default(),
-        };
+        let (pass, scale) = (AttentionPass::Forward, with.scale.unwrap_or(self.usual_scale()));
+        let op =
+            FlashAttention::new(pass, [heads, key_heads], scale, with.dropout, Math::default());
         let operands = [&[q, k, v].map(Tensor::float)[..], &lists].concat();
         graph.push(KernelOp::FlashAttention(op), &operands, q.shape())
     }

@@ -50,6 +50,24 @@ impl FlashAttention {
     /// The widest head.
     pub const MOST_WIDTH: usize = 160;
 
+    /// An attention with these fields.
+    pub fn new(
+        pass: AttentionPass,
+        [heads, key_heads]: [usize; 2],
+        scale: f32,
+        dropout: f32,
+        math: Math,
+    ) -> FlashAttention {
+        FlashAttention {
+            pass,
+            heads,
+            key_heads,
+            scale: scale.into(),
+            dropout: dropout.into(),
+            math,
+        }
+    }
+
     /// The chance that a weight is kept, and what it is then multiplied by.
     pub(crate) fn keeping(self) -> [f32; 2] {
         [1.0 - self.dropout.0, (1.0 - self.dropout.0).recip()]

@@ -5,9 +5,6 @@
 // passes through shared memory, COLUMNS at a time. So no two blocks add to one place, and every run
 // gives the same bits.
 
-constexpr int COLUMNS = 32, GROUPS = COLUMNS / 8, ROWS = 16 * WARPS, STEPS = (HEAD + 7) / 8;
-// The padding spreads a fragment over all banks.
-constexpr int PITCH = 8 * STEPS + 16 / sizeof(ELEMENT);
 constexpr float LOG2_E = 1.44269504f;
 
 // Two tiles of COLUMNS rows, then one or two of ROWS.
@@ -30,14 +27,6 @@ struct Query {
     float seed, log, delta;
 };
 
-// A thread has element `i` of each group of eight columns. The four threads of a quad share two rows.
-__device__ unsigned quad() { return threadIdx.x % 32 / 4; }
-__device__ unsigned seat() { return threadIdx.x % 4; }
-__device__ unsigned row_of(int half) { return threadIdx.x / 32 * 16 + quad() + 8 * half; }
-__device__ unsigned column_of(int group, int i) { return 8 * group + 2 * seat() + i % 2; }
-
-#define FOR_SCORES(g, i) UNROLLED for (int g = 0; g < GROUPS; g++) UNROLLED for (int i = 0; i < 4; i++)
-
 __device__ float sum_of_quad(float x) {
     UNROLLED for (int distance = 1; distance < 4; distance *= 2) x += __shfl_xor_sync(~0u, x, distance);
     return x;
@@ -47,42 +36,20 @@ __device__ float dropout(const Arguments &a, const Query &query, unsigned key) {
     return !DROPS ? 1.0f : noise(query.seed, float(key)) < a.kept ? a.boost : 0.0f;
 }
 
+#if defined(HALF) && WIDTH > 1
+using Piece = Words;
+#else
+using Piece = PackOf<ELEMENT>;
+#endif
+
 // Copies one head of COUNT rows, of which the first `valid` exist. The rest of the tile becomes zeros.
 template <int COUNT> __device__ void fetch(ELEMENT *tile, const ELEMENT *matrix, unsigned pitch, unsigned first, unsigned valid, unsigned head) {
-    constexpr int PACKS = 8 * STEPS / WIDTH;
+    constexpr int PACKS = DEPTH / WIDTH;
     for (unsigned pack = threadIdx.x; pack < COUNT * PACKS; pack += 32 * WARPS) {
         const unsigned row = pack / PACKS, column = pack % PACKS * WIDTH;
-        PackOf<ELEMENT> values = {};
-        if (row < valid && column < HEAD) values = load(matrix + (first + row) * pitch + head * HEAD + column);
-        store(tile + row * PITCH + column, values);
-    }
-}
-
-// The product of each of the warp's rows with each row of a tile.
-__device__ void products(float (&scores)[GROUPS][4], const ELEMENT *own, const ELEMENT *tile) {
-    FOR_SCORES(g, i) scores[g][i] = 0.0f;
-    UNROLLED for (int s = 0; s < STEPS; s++) {
-        Fragment<4> rows;
-        UNROLLED for (int i = 0; i < 4; i++) rows.set(i, widen(own[row_of(i % 2) * PITCH + 8 * s + seat() + i / 2 * 4]));
-        UNROLLED for (int g = 0; g < GROUPS; g++) {
-            const ELEMENT *other = tile + (8 * g + quad()) * PITCH + 8 * s + seat();
-            multiply(scores[g], rows, other[0], other[4]);
-        }
-    }
-}
-
-// Adds a tile's rows, so weighted. A thread's two neighbouring weights serve as terms `seat` and `seat + 4`.
-__device__ void add_rows(float (&sums)[STEPS][4], const float (&weights)[GROUPS][4], const ELEMENT *tile) {
-    Fragment<4> fragments[GROUPS];
-    FOR_SCORES(g, i) fragments[g].set(i % 2 * 2 + i / 2, weights[g][i]);
-    UNROLLED for (int s = 0; s < STEPS; s++) {
-        // The tensor cores round their sums towards zero, so long sums are left to the other cores.
-        float part[4] = {};
-        UNROLLED for (int g = 0; g < GROUPS; g++) {
-            const ELEMENT *rows = tile + column_of(g, 0) * PITCH + 8 * s + quad();
-            multiply(part, fragments[g], rows[0], rows[PITCH]);
-        }
-        UNROLLED for (int i = 0; i < 4; i++) sums[s][i] += part[i];
+        Piece values = {};
+        if (row < valid && column < HEAD) values = *reinterpret_cast<const Piece *>(matrix + (first + row) * pitch + head * HEAD + column);
+        *reinterpret_cast<Piece *>(tile + row * PITCH + column) = values;
     }
 }
 
@@ -115,6 +82,7 @@ __device__ Query query_at(const Arguments &a, unsigned row, unsigned head, bool 
 #if KEY_GRADIENT
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS) flash_attention(const __grid_constant__ Arguments a) {
+    static_assert(COLUMNS <= 32 * WARPS);
     __shared__ Query queries[COLUMNS];
     ELEMENT *q = tiles, *dy = q + COLUMNS * PITCH, *k = dy + COLUMNS * PITCH, *v = k + ROWS * PITCH;
     const unsigned blocks = (a.keys + ROWS - 1) / ROWS, group = a.heads / a.key_heads;

@@ -4,12 +4,10 @@ use super::{FRAGMENT_SOURCE, WARP_QUERIES};
 use crate::cuda::kernels::spec::{
     Chip, Defines, LaunchSpec, NOISE_SOURCE, Pass, TF32_SOURCE, pack_width,
 };
-use crate::device::{AttentionPass, FlashAttention, Kernel};
+use crate::device::{AttentionPass, DType, FlashAttention, Kernel};
 
-/// As in `flash.cu`.
-const COLUMNS: usize = 32;
-/// What the kernel declares beside its tiles.
-const STATIC_SHARED_BYTES: usize = 16 * COLUMNS;
+/// What the kernel declares for each column, beside its tiles.
+const QUERY_BYTES: usize = 16;
 
 pub fn spec(attention: FlashAttention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
     let FlashAttention { pass, heads, key_heads, scale, dropout, math } = attention;
@@ -25,12 +23,16 @@ pub fn spec(attention: FlashAttention, kernel: &Kernel, chip: Chip) -> LaunchSpe
     let (batch, queries, keys) = (views[0].shape[0], views[0].shape[1], views[1].shape[1]);
     let (dtype, head) = (views[0].dtype, views[0].shape[2] / heads);
 
+    let is_native = dtype.is_half() && chip.has_tf32();
+    let depth = head.next_multiple_of(if is_native { 16 } else { 8 });
+    // A thread's scores and sums must fit in its registers.
+    let columns = if is_native && depth <= 64 { 64 } else { 32 };
     let own_tiles = if pass == AttentionPass::Forward { 1 } else { 2 };
     let bytes = |warps: usize| {
-        let rows = 2 * COLUMNS + own_tiles * warps * WARP_QUERIES;
-        rows * (head.next_multiple_of(8) * dtype.size() + 16)
+        let rows = 2 * columns + own_tiles * warps * WARP_QUERIES;
+        rows * (depth * dtype.size() + 16)
     };
-    let fits = |&warps: &usize| bytes(warps) + STATIC_SHARED_BYTES <= chip.shared_bytes;
+    let fits = |&warps: &usize| bytes(warps) + columns * QUERY_BYTES <= chip.shared_bytes;
     let warps = [4, 2].into_iter().find(fits).unwrap_or(1);
     let (owners, rows) =
         if pass == AttentionPass::KeyGradient { (key_heads, keys) } else { (heads, queries) };
@@ -40,15 +42,27 @@ pub fn spec(attention: FlashAttention, kernel: &Kernel, chip: Chip) -> LaunchSpe
     let defines = Defines::new(width)
         .element(dtype)
         .with("HEAD", head)
+        .with("DEPTH", depth)
+        .with("COLUMNS", columns)
         .with("WARPS", warps)
         .with("DROPS", dropout != 0.0)
         .with("EXACT", chip.has_tf32() && !math.tf32 && !dtype.is_half())
         .with("FORWARD", pass == AttentionPass::Forward)
         .with("QUERY_GRADIENT", pass == AttentionPass::QueryGradient)
         .with("KEY_GRADIENT", pass == AttentionPass::KeyGradient);
-    let arithmetic = if chip.has_tf32() { TF32_SOURCE } else { include_str!("shuffles.cu") };
-    let source =
-        defines.source(&[arithmetic, NOISE_SOURCE, FRAGMENT_SOURCE, include_str!("flash.cu")]);
+    let half = if dtype == DType::F16 { r#""f16""# } else { r#""bf16""# };
+    let (defines, products) = match is_native {
+        true => (defines.with("HALF", half), include_str!("flash_half.cu")),
+        false => (defines, include_str!("flash_tf32.cu")),
+    };
+    let source = defines.source(&[
+        if chip.has_tf32() { TF32_SOURCE } else { include_str!("shuffles.cu") },
+        NOISE_SOURCE,
+        FRAGMENT_SOURCE,
+        include_str!("flash_layout.cu"),
+        products,
+        include_str!("flash.cu"),
+    ]);
     let launch = Pass::new("flash_attention", [blocks, 1, 1], [32 * warps, 1]);
     let [kept, boost] = attention.keeping();
     let numbers = [

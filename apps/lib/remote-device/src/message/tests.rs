@@ -6,7 +6,7 @@ use xrun_link::{Emulation, Timestamp};
 
 use super::greeting::{Facts, Opened, VERSION};
 use super::{Answer, Call, Fault, PIECE_BYTES, Reply, Request, decode, encode};
-use crate::tests::samples::{frame, kernels, mutate, session};
+use crate::tests::samples::{frame, kernels, later_kernels, mutate, session};
 
 fn all_kernels() -> Vec<Kernel> {
     let operation = Operation::Recurrence(Recurrence { time: 1, batch: 2, cells: 3 });
@@ -41,9 +41,11 @@ fn the_encoding_changes_only_with_the_version() {
     let opened = Opened::Ok(Facts { name: "name".into(), overlaps_streams: true });
     let greetings = (Service::Device.magic(), hello, Verdict::Ok(Timestamp(5)), opened);
     let bytes = encode(&(greetings, PIECE_BYTES, requests(), replies()), Vec::new());
-    let digest = bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte));
-    let fix = "raise VERSION, then put both numbers here";
-    assert_eq!((VERSION, digest), (5, 7255337553890698840), "{fix}");
+    let digests = [bytes, encode(&later_kernels(), Vec::new())].map(|bytes| {
+        bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte))
+    });
+    let fix = "raise VERSION, then put the numbers here";
+    assert_eq!((VERSION, digests), (5, [7255337553890698840, 12434742348529709188]), "{fix}");
 }
 
 #[test]

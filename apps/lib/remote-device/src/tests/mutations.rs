@@ -1,7 +1,7 @@
 use xrun_engine::device::{Device, Kernel, Operation};
 use xrun_link::{Channel, LinkError, Wait};
 
-use super::samples::{frame, kernels, mutate, session};
+use super::samples::{frame, kernels, later_kernels, mutate, session};
 use super::{SHM, Served};
 use crate::client::connection::greet;
 use crate::message::{Answer, Call, Query, Reply, Request, decode, encode};
@@ -23,7 +23,8 @@ fn exchange(channel: &mut dyn Channel, messages: &[Vec<u8>]) -> Result<Vec<Reply
 
 #[test]
 fn a_session_of_damaged_calls_ends_in_errors_and_never_in_a_panic() {
-    let (served, kernels) = (Served::new(&format!("{SHM}\nbuf_size = 8192")), kernels());
+    let served = Served::new(&format!("{SHM}\nbuf_size = 8192"));
+    let kernels = [kernels(), later_kernels()].concat();
     let rounds = std::env::var("MUTATION_ROUNDS").map_or(400, |text| text.parse().unwrap());
     let (mut refused, mut dropped) = (0, 0);
     for seed in 0..rounds {
@@ -76,7 +77,8 @@ fn stretch(kernel: &mut Kernel, from: usize, to: usize) {
 #[test]
 fn preparing_a_valid_kernel_of_vast_sizes_succeeds_or_runs_out_of_memory() {
     let (mut remote, mut valid) = (Served::new("opt_shadow_desc = false").client(), 0);
-    for (sample, from) in kernels().iter().flat_map(|it| (1..=5).map(move |from| (it, from))) {
+    let samples = [kernels(), later_kernels()].concat();
+    for (sample, from) in samples.iter().flat_map(|it| (1..=5).map(move |from| (it, from))) {
         for to in [1 << 40, 1 << 46, (1 << 50) + 2] {
             let mut kernel = sample.clone();
             stretch(&mut kernel, from, to);

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use xrun_engine::device::{
-    Action, Address, Attention, Binary, Buffer, Command, ConvPass, Convolution, DType, Event,
-    FusedEpilogue, Kernel, KernelId, KernelLaunch, Map, MapResult, Math, Matmul, Operation,
-    Recording, Recurrence, Reduction, Step, Stream, Unary, View, Window,
+    self, Action, Address, Attention, AttentionPass, Binary, Buffer, Command, ConvPass,
+    Convolution, DType, Event, FlashAttention, FusedEpilogue, GroupedConvolution, Kernel, KernelId,
+    KernelLaunch, Map, MapResult, Math, Matmul, Operation, Recording, Recurrence, Reduction,
+    Sliding, Step, Stream, Unary, View, Window,
 };
 
 use crate::message::{Call, Query, Request, arguments, encode};
@@ -71,6 +72,36 @@ pub fn kernels() -> Vec<Kernel> {
     ]
 }
 
+/// As [`kernels`], for the operations that the first servers of this version do not know.
+pub fn later_kernels() -> Vec<Kernel> {
+    use {AttentionPass::*, Binary::*, Unary::*};
+    let unary = [Abs, Sin, Cos, Floor, ToInteger, FromInteger].map(|op| Step::Unary(op, 0));
+    let [quotient, rest] =
+        [device::Integer::FloorDivide, device::Integer::Remainder].map(Binary::Integer);
+    let binary = [Less, Maximum, Minimum, Power, quotient, rest].map(|op| Step::Binary(op, 0, 1));
+    let steps = [&[Step::Load(0), Step::Integer(-1)][..], &unary, &binary].concat();
+
+    let math = Math { tf32: false, tuned: true };
+    let sliding = Sliding::new([1, 2], [1, 1], [1, 2], [[0, 0], [1, 1]]);
+    let grouped =
+        |pass| Operation::GroupedConvolution(GroupedConvolution::new(pass, sliding, 2, math));
+    let (x, w): (&[_], &[_]) = (&[1, 3, 5, 4], &[4, 1, 2, 2]);
+    let flash =
+        |pass| Operation::FlashAttention(FlashAttention::new(pass, [2, 1], 0.5, 0.25, math));
+    let (q, k, list): (&[_], &[_], &[_]) = (&[1, 3, 4], &[1, 5, 2], &[1, 3, 2]);
+    let inputs = |more: &[&'static [usize]]| [&[q, k, k, &[1, 3], list], more].concat();
+    vec![
+        map(steps, None, &[3]),
+        kernel(grouped(ConvPass::Forward), &[x, w], &[x]),
+        kernel(grouped(ConvPass::InputGradient), &[x, w], &[x]),
+        kernel(grouped(ConvPass::WeightGradient), &[x, x], &[w]),
+        kernel(Operation::SparseMatmul, &[&[1, 3, 4], &[6], &[3, 2]], &[&[1, 5, 4]]),
+        kernel(flash(Forward), &inputs(&[]), &[q, list]),
+        kernel(flash(QueryGradient), &inputs(&[q, list, q]), &[q, list]),
+        kernel(flash(KeyGradient), &inputs(&[q, list, list]), &[&[1, 5, 4]]),
+    ]
+}
+
 pub fn on(stream: usize, action: Action) -> Command {
     Command { stream: Stream(stream), action }
 }
@@ -93,7 +124,7 @@ pub fn session(kernel: &Kernel) -> Vec<(Request<'static>, Vec<u8>)> {
     let launch = KernelLaunch { kernel: KernelId(0), arguments };
     let commands = || Cow::from(aside(launch.clone()));
     let calls = [
-        Call::Allocate(8 * OPERAND_BYTES),
+        Call::Allocate(launch.arguments.len().max(8) * OPERAND_BYTES),
         Call::Fill { to: at(0), count: OPERAND_BYTES, value: 0.5 },
         Call::Write(at(1)),
         Call::Prepare(vec![kernel.clone()]),

@@ -22,7 +22,8 @@ fn main() {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=../link/src");
     let out = PathBuf::from(var_os("OUT_DIR").unwrap());
-    if var("CARGO_CFG_TARGET_OS").unwrap() != "linux" || var_os("CLIPPY_ARGS").is_some() {
+    let system = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ENV"].map(|name| var(name).unwrap());
+    if system != ["linux", "gnu"] || var_os("CLIPPY_ARGS").is_some() {
         return std::fs::write(out.join("client.so"), "").unwrap();
     }
     let (target, profile) = (var("TARGET").unwrap(), var("PROFILE").unwrap());

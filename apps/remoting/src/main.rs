@@ -4,7 +4,7 @@
 mod benchmark;
 mod bert;
 mod diffusion;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod forwarding;
 mod gpt2;
 mod resnet;
@@ -22,9 +22,9 @@ enum Command {
     /// Lend this machine's GPU, or its CPU, to clients
     Server(server::Arguments),
     /// Run an unmodified program, such as a PyTorch script, on the GPU of a server with --cuda-api
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     Run(forwarding::Arguments),
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[command(name = forwarding::WORKER, hide = true)]
     Worker,
     /// Continue a text with GPT-2, greedily
@@ -42,9 +42,9 @@ enum Command {
 fn main() -> ExitCode {
     xrun_cli::exit(match Command::parse() {
         Command::Server(arguments) => server::run(&arguments),
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
         Command::Run(arguments) => return forwarding::run(&arguments),
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
         Command::Worker => forwarding::work(),
         Command::Gpt2(arguments) => gpt2::run(&arguments),
         Command::Bert(arguments) => bert::run(&arguments),

@@ -29,10 +29,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let config = Config::for_server(arguments.listen.as_deref())?;
     if arguments.cuda_api {
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
         return crate::forwarding::serve(&config, &arguments.cuda_libraries);
-        #[cfg(not(target_os = "linux"))]
-        anyhow::bail!("--cuda-api needs Linux");
+        #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+        anyhow::bail!("--cuda-api needs Linux with glibc");
     }
     let server = Server::bind(&config)?;
     // This shows at once whether the device works, and keeps a GPU's context between clients.

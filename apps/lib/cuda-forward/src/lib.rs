@@ -8,7 +8,7 @@
 //! into a shared library, which [`prepare`] has a program preload. The rest of this crate is the
 //! [`Server`].
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
 #![allow(non_snake_case, reason = "functions have NVIDIA's names")]
 #![allow(clippy::too_many_arguments, reason = "and NVIDIA's arguments")]
 #![cfg_attr(not(clippy), allow(dead_code, reason = "a build holds one end, and Clippy sees both"))]

@@ -1,5 +1,7 @@
 //! Programs under `run`, against a server that has a double of NVIDIA's libraries.
 
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
 mod calls;
 #[path = "../server/processes.rs"]
 mod processes;

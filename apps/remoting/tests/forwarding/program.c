@@ -159,7 +159,8 @@ static void graphs(void) {
   OK(cudaStreamEndCapture(stream, &graph) || cudaStreamIsCapturing(stream, &status) || status);
   OK(cudaGraphInstantiateWithFlags(&executable, graph, 0L) || cudaGraphDestroy(graph) || value_at(x) != 1);
   OK(cudaGraphLaunch(executable, stream) || cudaGraphLaunch(executable, stream) || value_at(x) != 7);
-  assert(cudaStreamSynchronize(executable) == 1);
+  assert(cudaStreamSynchronize(executable) == 1 && cudaGraphDestroy(NONE) == 1);
+  OK(cudnnDestroyTensorDescriptor(NONE) || cudaDeviceSynchronize());
 }
 
 // As PyTorch does it. x becomes 2x² + bias, and the result is the algorithm's note on the bias.

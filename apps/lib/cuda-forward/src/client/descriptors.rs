@@ -84,9 +84,7 @@ fn add_step(recipe: &mut Vec<u8>, request: &Request, class: Class) {
 impl Descriptors {
     pub fn note(&mut self, request: &Request, class: Class) -> Outcome {
         if class == Class::Forget {
-            // Both libraries let null be destroyed.
-            let is_valid = self.shadows.remove(&request.subject).is_some() || request.subject == 0;
-            return if is_valid { Ok(()) } else { Err(Error::Invalid) };
+            return self.shadows.remove(&request.subject).map(drop).ok_or(Error::Invalid);
         }
         let shadow = self.shadows.get_mut(&request.subject).ok_or(Error::Invalid)?;
         add_step(&mut shadow.recipe, request, class);

@@ -160,6 +160,10 @@ encode! {
     } => |place, _, results, _| { *place = if results.succeeded { results.subject } else { 0 } }
     [O: Named] This<O>: |handle, _, request, _| { request.subject = handle }
     [O: Named] Old<O>: |handle, _, request, client| {
+        // Callers ignore this error, so it must not come late and end the connection.
+        if handle == 0 && super::descriptors::destroyer(O::OBJECT).is_none() {
+            return Err(Error::Invalid);
+        }
         request.subject = handle;
         client.settings.forget(handle)
     }

@@ -79,6 +79,10 @@ impl Client {
 
     fn route(&mut self, request: &mut Request, class: Class, body: &[u8]) -> Outcome<Reply> {
         let switches = self.switches;
+        // Both libraries let a null descriptor be destroyed.
+        if class == Class::Forget && request.subject == 0 {
+            return Ok(Reply::ASSUMED);
+        }
         if matches!(class, Class::Describe | Class::Amend | Class::Forget) && switches.shadow_desc {
             self.descriptors.note(request, class)?;
             return Ok(Reply::ASSUMED);

@@ -133,9 +133,8 @@ extern "C" fn cudaEventQuery(event: u64) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cudaEventSynchronize(event: u64) -> Status {
     // SAFETY: it takes no pointer.
-    Runtime.enter(|client| {
-        client.check_event(event, |it| unsafe { stubs::cudaEventSynchronize(it, event) })
-    })
+    let wait = |client: &mut Client| unsafe { stubs::cudaEventSynchronize(client, event) };
+    Runtime.enter(|client| client.check_event(event, wait))
 }
 
 #[unsafe(no_mangle)]

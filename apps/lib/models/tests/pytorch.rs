@@ -9,7 +9,7 @@ use xrun_engine::{
 use xrun_models::{
     ConvnetSize, convnet, densenet, discriminator, generator, mobilenet_v3, speech_lstm,
 };
-use xrun_nn::{Norm, Scope};
+use xrun_nn::{Norm, Scope, Variance};
 use xrun_testing::{Tensors, relative_errors};
 
 const TOLERANCE: f32 = 1e-4;
@@ -92,10 +92,20 @@ impl Fixture {
     }
 
     fn compute(&self, device: impl Device + 'static, options: &Options) -> Tensors {
+        self.compute_with(Variance::TwoPass, device, options)
+    }
+
+    fn compute_with(
+        &self,
+        variance: Variance,
+        device: impl Device + 'static,
+        options: &Options,
+    ) -> Tensors {
         let file = SafeTensors::deserialize(self.file).unwrap();
         let (pixels, labels) = (file.tensor("pixels").unwrap(), file.tensor("labels").unwrap());
         let graph = Graph::new();
         let mut net = Scope::new(&graph, self.norm);
+        net.variance = variance;
         let logits =
             (self.network)(&mut net, graph.input("pixels", DType::U8, pixels.shape()) / 64.0 - 2.0);
         let loss =
@@ -134,6 +144,14 @@ fn losses_and_gradients_match_pytorch_with_and_without_rewrites() {
             let options = Options { rewrites, ..Options::default() };
             assert_close(&fixture.compute(Cpu::new(), &options), &fixture.expected());
         }
+    }
+}
+
+#[test]
+fn batch_norms_from_moments_match_pytorch_too() {
+    for fixture in FIXTURES.iter().filter(|fixture| fixture.norm == Norm::Batch) {
+        let seen = fixture.compute_with(Variance::Moments, Cpu::new(), &Options::default());
+        assert_close(&seen, &fixture.expected());
     }
 }
 

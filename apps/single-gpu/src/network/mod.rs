@@ -3,10 +3,10 @@
 mod batches;
 
 use anyhow::Result;
-use xrun_cli::{say, spelling};
+use xrun_cli::{Precision, say, spelling};
 use xrun_engine::{Axis, DType, Graph, Tensor};
 use xrun_models::{densenet, mobilenet_v3};
-use xrun_nn::{Initialiser, Optimiser, Scope, sample_metrics};
+use xrun_nn::{Initialiser, Optimiser, Scope, Variance, sample_metrics};
 
 use crate::arguments::{Arguments, DIGITS, DISCARD, Network, Norm, STEPS};
 use crate::benchmark::Benchmark;
@@ -24,7 +24,7 @@ pub fn run(arguments: &Arguments, network: Network) -> Result<()> {
     let discard = arguments.discard(steps, DISCARD)?;
     let mut bench = Benchmark::start(arguments, None)?;
     let graph = bench.precision.graph();
-    let (net, loss) = build(&graph, arguments, network);
+    let (net, loss) = build(&graph, arguments, network, bench.precision);
     let training =
         Training::new(loss, net.parameters(), Optimiser::SGD, arguments.rate, bench.precision);
     let step = bench.compile(&graph, put_off(network, &training.weights))?;
@@ -54,7 +54,12 @@ pub fn run(arguments: &Arguments, network: Network) -> Result<()> {
 }
 
 /// The network and its loss.
-fn build<'g>(graph: &'g Graph, arguments: &Arguments, network: Network) -> (Scope<'g>, Tensor<'g>) {
+fn build<'g>(
+    graph: &'g Graph,
+    arguments: &Arguments,
+    network: Network,
+    precision: Precision,
+) -> (Scope<'g>, Tensor<'g>) {
     let (batch, side) = (arguments.batch as usize, arguments.image as usize);
     let images = graph.input(IMAGES, DType::F32, &[batch, side, side, CHANNELS]);
     let labels = graph.input(LABELS, DType::I32, &[batch]);
@@ -63,6 +68,8 @@ fn build<'g>(graph: &'g Graph, arguments: &Arguments, network: Network) -> (Scop
         Norm::Batch => xrun_nn::Norm::Batch,
     };
     let mut net = Scope::new(graph, norm);
+    // Full f32 is asked for where every digit matters, and one pass loses some.
+    net.variance = if precision == Precision::F32 { Variance::TwoPass } else { Variance::Moments };
     if let Some(scale) = arguments.init_scale {
         net.initialiser = Initialiser::VarianceScaling(scale as f32);
     }

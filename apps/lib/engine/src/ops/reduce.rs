@@ -29,6 +29,11 @@ impl Tensor<'_> {
         self.reduce(Reduction::Sum, axes)
     }
 
+    /// The sum of each channel over all other axes, as `[channels]`.
+    pub fn channel_sums(self) -> Self {
+        self.graph.push(Op::Reduce(Reduction::Sum), &[self], vec![self.length(Axis::CHANNEL)])
+    }
+
     /// The mean along some axes, which are kept with length one.
     pub fn mean(self, axes: &[Axis]) -> Self {
         let sum = self.sum(axes);

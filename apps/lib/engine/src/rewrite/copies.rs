@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::rebuild;
 use crate::device::DType;
-use crate::graph::node::{Ir, NodeId};
+use crate::graph::node::{Ir, Node, NodeId};
 use crate::ops::Op;
 use crate::ops::rules::{InPlace, Layout};
 
@@ -21,7 +21,7 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
             if let Op::Concat { axis } = node.op {
                 let fits = in_place
                     && Layout::Rows.survives_cut(axis, &node.shape)
-                    && ir.nodes[id].op.writes(InPlace::Concat)
+                    && (ir.nodes[id].op.writes(InPlace::Concat) || is_channel_sums(&ir.nodes[id]))
                     && ir.nodes[id].dtype == node.dtype
                     && !wanted_dense[id]
                     && placed.insert(id);
@@ -47,4 +47,9 @@ fn has_layout(ir: &Ir, id: NodeId, layout: Layout) -> bool {
     // An input that the view needs dense has been made so.
     view.keeps(layout, &node.shape)
         && (view.layout() == Layout::Dense || has_layout(ir, node.inputs[0], layout))
+}
+
+/// Other reductions need a result with no gaps.
+fn is_channel_sums(node: &Node) -> bool {
+    matches!(node.op, Op::Reduce(_)) && node.shape.len() == 1
 }

@@ -7,8 +7,10 @@ mod detach;
 mod epilogue;
 mod fold;
 mod gradient;
+mod nested_concats;
 mod precision;
 mod second_results;
+mod shared_sums;
 mod simplify;
 
 use crate::device::{DType, Recurrence};
@@ -37,6 +39,8 @@ pub struct Rewrites {
     pub batch_gradients: bool,
     /// All time steps of an LSTM layer run as one kernel, on a device that has one.
     pub recurrences: bool,
+    /// Channels that several concatenations hold are summed over the batch once.
+    pub shared_sums: bool,
 }
 
 impl Rewrites {
@@ -46,8 +50,18 @@ impl Rewrites {
     pub const NONE: Rewrites = Rewrites::each(false);
 
     const fn each(on: bool) -> Rewrites {
-        let [fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences] = [on; 7];
-        Rewrites { fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences }
+        let [fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences, shared_sums] =
+            [on; 8];
+        Rewrites {
+            fold,
+            epilogues,
+            fuse,
+            in_place,
+            pairs,
+            batch_gradients,
+            recurrences,
+            shared_sums,
+        }
     }
 }
 
@@ -65,6 +79,10 @@ pub(crate) fn prepare(
     ir = decompose::decompose(&ir, &|sizes| rewrites.recurrences && runs_whole(sizes));
     if ir.is_simplified {
         ir = simplify::simplify(&ir, Views::Differentiable);
+        ir = nested_concats::nest_concats(&ir);
+    }
+    if rewrites.shared_sums {
+        ir = shared_sums::share_sums(&ir);
     }
     if rewrites.fold {
         ir = fold::fold_affine_maps(&ir);

@@ -24,6 +24,7 @@ macro_rules! on_each_device {
 
 mod attention;
 mod axes;
+mod batch_sums;
 mod embeddings;
 mod functions;
 mod integers;

@@ -25,6 +25,10 @@ pub enum Variance {
     /// Both at once, which saves a pass over the images in each direction. The squares are taken
     /// about the running mean, so that little is lost when the mean's own square is taken off.
     OnePass,
+    /// Both at once, about zero. Norms that read the same channels then share their sums, and a norm
+    /// before a linear layer moves into its weights. A variance loses the digits by which the square of
+    /// its mean exceeds it, which matters less than the rounding of TF32 or 16 bits.
+    Moments,
 }
 
 impl<'g> Scope<'g> {

@@ -37,8 +37,10 @@ impl<'g> Normaliser<'g> {
         let update = |mean: Tensor<'g>, variance: Tensor<'g>| {
             let count = (x.elements() / channels) as f32;
             let unbiased = variance * (count / (count - 1.0).max(1.0));
-            [(running[0], mean), (running[1], unbiased)]
-                .map(|(old, seen)| old + (seen.reshape(&[channels]) - old) * momentum)
+            [(running[0], mean), (running[1], unbiased)].map(|(old, seen)| {
+                let seen = if seen.shape().len() == 1 { seen } else { seen.reshape(&[channels]) };
+                old + (seen - old) * momentum
+            })
         };
         let samples: Vec<_> = (0..).map(Axis).take(x.shape().len().saturating_sub(1)).collect();
         match passes {
@@ -48,6 +50,12 @@ impl<'g> Normaliser<'g> {
                 let variance = (centred * centred).mean(&samples);
                 let updated = update(mean, variance);
                 (self.of_centred(centred, variance), updated)
+            }
+            Variance::Moments => {
+                let share = channels as f32 / x.elements() as f32;
+                let [mean, square] = [x, x * x].map(|terms| terms.channel_sums() * share);
+                let variance = (square - mean * mean).relu();
+                (self.with_statistics(x, [mean, variance]), update(mean, variance))
             }
             Variance::OnePass => {
                 let near = x - running[0];

@@ -2,9 +2,10 @@
 //! how far each of the rest can move.
 //!
 //! Of the backward pass, only input gradients are on that path. A weight gradient, and the update that
-//! follows it, can run at any time before its weight is next read.
+//! follows it, can run at any time before its weight is next read. The exception is a weight into which a
+//! batch norm was folded: input gradients wait for its gradient, which can only run beside them.
 
-use crate::lower::{Dependency, Program, Storage};
+use crate::lower::{Dependency, Program, Storage, Task};
 
 /// A gap between the critical kernels. With `n` of those, gap `i` of `0..=n` is before kernel `i`,
 /// and gap `n + 1 + i` is the same place in the next step.
@@ -19,7 +20,7 @@ pub enum Role {
     Critical,
     /// Computed from weights alone, for the critical path to use.
     Early,
-    /// A weight gradient, an assignment, or something computed from one of those.
+    /// A weight gradient, an assignment, or what is computed from those and leads to no input gradient.
     Deferrable,
 }
 
@@ -97,13 +98,14 @@ fn roles(program: &Program, dependencies: &[Vec<Dependency>], starts_early: bool
     let is_variable = |&storage: &Storage| program.variable(storage).is_some();
     let is_input = |&storage: &Storage| program.variable(storage).is_some_and(|it| it.is_input);
     let mut roles: Vec<Role> = Vec::new();
-    for (task, dependencies) in program.tasks.iter().zip(dependencies) {
+    let awaited = leads_to_input_gradient(program, dependencies);
+    for ((task, dependencies), is_awaited) in program.tasks.iter().zip(dependencies).zip(awaited) {
         let mut sources = dependencies.iter().filter(|earlier| earlier.carries_data);
         let follows = sources.any(|earlier| roles[earlier.task] == Role::Deferrable);
         let assigns = task.outputs().iter().all(is_variable);
         let on_weights = dependencies.iter().all(|earlier| roles[earlier.task] == Role::Early)
             && !task.inputs().iter().any(is_input);
-        roles.push(if task.is_weight_gradient || follows || assigns {
+        roles.push(if task.is_weight_gradient || (follows && !is_awaited) || assigns {
             Role::Deferrable
         } else if starts_early && on_weights && task.kernel.operations() == 0 {
             Role::Early
@@ -112,4 +114,16 @@ fn roles(program: &Program, dependencies: &[Vec<Dependency>], starts_early: bool
         });
     }
     roles
+}
+
+/// For each task, whether it is or feeds a matmul or convolution that is no weight gradient.
+fn leads_to_input_gradient(program: &Program, dependencies: &[Vec<Dependency>]) -> Vec<bool> {
+    let is_one = |task: &Task| !task.is_weight_gradient && task.kernel.operations() > 0;
+    let mut leads: Vec<bool> = program.tasks.iter().map(is_one).collect();
+    for (task, dependencies) in dependencies.iter().enumerate().rev() {
+        for earlier in dependencies.iter().filter(|earlier| earlier.carries_data) {
+            leads[earlier.task] |= leads[task];
+        }
+    }
+    leads
 }

@@ -169,3 +169,26 @@ fn weight_gradients_move_to_where_the_next_forward_pass_leaves_room() {
 fn nothing_is_deferred_when_the_forward_pass_fills_the_device() {
     assert!(profiled(0..0, true).0.flush.is_empty());
 }
+
+#[test]
+fn input_gradients_that_wait_for_a_weight_gradient_stay_on_the_main_stream() {
+    let graph = Graph::new();
+    let mut x = graph.variable("rows", &[50, 4], Init::Uniform(1.0));
+    let weights = WEIGHTS.map(|name| graph.variable(name, &[4, 4], Init::Uniform(0.4)));
+    for weight in weights {
+        let [mean, square] = [x, x * x].map(|terms| terms.channel_sums() / 50.0);
+        let gain = (square - mean * mean + 0.1).rsqrt();
+        x = (x * gain + -(mean * gain)).linear(weight).hard_swish();
+    }
+    let loss = ((x - 1.0) * (x - 1.0)).mean(&[0, 1].map(Axis));
+    weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight) * 0.1));
+    let program = runtime::program(&graph, &Options::default(), &|_| false).unwrap();
+
+    let reordered = Plan::two_streams(program.clone(), &["third".into()]).unwrap();
+    for command in &reordered.body {
+        let Some(task) = command.launch().map(|&task| &program.tasks[task]) else { continue };
+        let is_beside = command.stream != Stream::MAIN;
+        assert!(task.kernel.operations() == 0 || is_beside == task.is_weight_gradient);
+    }
+    assert_eq!(train(&reordered), train(&Plan::usual(program).unwrap()));
+}

@@ -47,7 +47,7 @@ fn shared_sums_and_nested_concatenations_change_only_rounding(open: Open) {
 }
 
 #[test]
-fn a_further_layer_takes_one_kernel_for_its_weights_and_one_for_its_images() {
+fn a_further_layer_adds_no_pass_for_its_norm_and_no_copy() {
     let kernels = |layers: usize| {
         let graph = Graph::new().simplified();
         let shapes = (0..=layers).map(|at| if at == 0 { [99, 4] } else { [4, 4 * at] });
@@ -57,5 +57,6 @@ fn a_further_layer_takes_one_kernel_for_its_weights_and_one_for_its_images() {
         graph.output("sums", block(&Vec::from_iter(operands)).sum(&[Axis(1)]));
         kinds(&graph)
     };
-    assert_eq!(kernels(5).len(), kernels(4).len() + 2, "{:?}", kernels(5));
+    // One scales the weights, one multiplies, and one applies tanh and takes the sums.
+    assert_eq!(kernels(5).len(), kernels(4).len() + 3, "{:?}", kernels(5));
 }

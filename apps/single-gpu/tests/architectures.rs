@@ -1,14 +1,22 @@
-//! Imported models against PyTorch, which exports them afresh. The work is in pytorch/compare.py.
+//! Imported models against PyTorch, which exports them afresh. The work is in pytorch/.
 
 use std::path::Path;
 use std::process::Command;
 
-fn compare(module: &str, device: &str) {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pytorch/compare.py");
+fn python(script: &str, arguments: &[&str]) {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pytorch").join(script);
     let program = env!("CARGO_BIN_EXE_xrun-single-gpu");
-    xrun_testing::succeed(
-        Command::new("python3").arg(script).args([program, module, "--device", device]),
-    );
+    xrun_testing::succeed(Command::new("python3").arg(script).arg(program).args(arguments));
+}
+
+fn compare(module: &str, device: &str) {
+    python("compare.py", &[module, "--device", device]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn pytorch_s_models_as_people_write_them_run_or_are_refused_with_the_fix() {
+    python("usage.py", &[]);
 }
 
 #[test]

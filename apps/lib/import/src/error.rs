@@ -1,12 +1,19 @@
 //! Why a model cannot run.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::path::PathBuf;
 
 use xrun_pt2::Node;
 
-/// More modules than this, for one op, are counted and not named.
-const MODULES_NAMED: usize = 4;
+/// The first few names, and a count of the others.
+pub fn some_of(names: &[impl Borrow<str>]) -> String {
+    let (named, others) = names.split_at(names.len().min(4));
+    match others.len() {
+        0 => named.join(", "),
+        count => format!("{} and {count} more", named.join(", ")),
+    }
+}
 
 /// Why a model could not be built, fed or read.
 #[derive(Debug, thiserror::Error)]
@@ -61,12 +68,8 @@ impl Refusals {
 impl fmt::Display for Refusals {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for (op, Unsupported(why), modules) in &self.0 {
-            let (named, others) = modules.split_at(modules.len().min(MODULES_NAMED));
-            write!(out, "  {op}, in {}", named.join(", "))?;
-            if !others.is_empty() {
-                write!(out, " and {} more", others.len())?;
-            }
-            writeln!(out, "{}{why}", if why.is_empty() { "" } else { ": " })?;
+            let colon = if why.is_empty() { "" } else { ": " };
+            writeln!(out, "  {op}, in {}{colon}{why}", some_of(modules))?;
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! The tensors that a model is given, and what it takes them for.
 
+use std::ops::RangeInclusive;
+
 use xrun_engine::{DType, Engine, Graph};
-use xrun_pt2::{Named, ScalarType, TensorId};
+use xrun_pt2::{Named, ScalarType};
 
+use crate::choice::{Choice, Uses};
 use crate::error::Error;
-use crate::program::{Instruction, Op, Program};
+use crate::program::{Instruction, Program};
 use crate::value::Value;
-
-/// The label that PyTorch's losses pass over, unless they are told another.
-const IGNORED: i64 = -100;
 
 /// A tensor that `forward` takes.
 #[derive(Clone, Debug)]
@@ -20,74 +20,44 @@ pub struct Input {
     pub dtype: ScalarType,
     /// In PyTorch's order of axes.
     pub shape: Vec<usize>,
-    /// What its integers must stay below: the rows of the smallest table that they index, or the
-    /// classes of a loss.
-    pub rows: Option<usize>,
-    /// Whether it is a mask, by its type or its name.
-    pub is_mask: bool,
-    /// Whether it holds the class numbers of a loss within the model.
-    pub is_labels: bool,
-    /// The number that such a loss passes over.
-    pub ignored: Option<i64>,
-    /// Without `rows`, the largest integer of either sign with which no later one can overflow.
+    /// The ops that take its integers for the numbers of rows or classes.
+    pub choices: Vec<Choice>,
+    /// If it is a mask, by its type or its name, the value that hides nothing.
+    pub unmasked: Option<bool>,
+    /// Where no choice reads it, the largest integer of either sign with which no later one can overflow.
     pub limit: i64,
+    /// The argument that is read in its place, as both were exported with one tensor.
+    pub stand_in: Option<String>,
 }
 
 impl Input {
     pub(crate) fn new(program: &Program, users: &[Vec<&Instruction>], input: &Named) -> Input {
         let (name, meta) = (input.name.clone(), &program.tensors[input.tensor]);
-        let is_mask = meta.dtype == ScalarType::Bool || name.to_lowercase().contains("mask");
-        let (dtype, shape) = (meta.dtype, meta.shape.clone());
-        let mut found = Input {
-            name,
-            dtype,
-            shape,
-            rows: None,
-            is_mask,
-            is_labels: false,
-            ignored: None,
-            limit: 0,
+        let Uses { mut choices, fills } = match meta.dtype.is_float() {
+            true => Uses::default(),
+            false => Uses::of(program, users, input.tensor),
         };
-        if !dtype.is_float() {
-            found.follow(program, users, input.tensor);
-        }
-        found
+        choices.retain(|_| meta.dtype != ScalarType::Bool);
+        let is_mask = meta.dtype == ScalarType::Bool || name.to_lowercase().contains("mask");
+        // In the masks of torch.nn, true hides its token.
+        let unmasked = is_mask.then_some(!fills && !name.ends_with("key_padding_mask"));
+        let stand_in = program.export.stand_in(input).map(|other| other.name.clone());
+        let (dtype, shape) = (meta.dtype, meta.shape.clone());
+        Input { name, dtype, shape, choices, unmasked, limit: 0, stand_in }
     }
 
-    /// Learns from the ops that read these integers, or the same ones in other places.
-    fn follow(&mut self, program: &Program, users: &[Vec<&Instruction>], start: TensorId) {
-        let (mut left, mut is_seen) = (vec![start], vec![false; users.len()]);
-        while let Some(tensor) = left.pop() {
-            if std::mem::replace(&mut is_seen[tensor], true) {
-                continue;
-            }
-            for user in &users[tensor] {
-                let arguments = program.arguments(&user.node);
-                let first = arguments.operand().map_or(&[][..], |meta| &meta.shape);
-                let mut rows = None;
-                if user.calls("embedding") && user.tensor("indices") == Some(tensor) {
-                    rows = first.first();
-                } else if user
-                    .calls("cross_entropy_loss nll_loss nll_loss_nd nll_loss2d nll_loss_forward")
-                {
-                    rows = first.get(1).or(first.first());
-                    (self.is_labels, self.ignored) =
-                        (true, arguments.int("ignore_index", IGNORED).ok());
-                } else if matches!(user.op, Op::View(_) | Op::Overwrite(_))
-                    || user.calls("cat stack pad constant_pad_nd copy flip roll repeat")
-                {
-                    left.extend(&user.node.results);
-                }
-                self.rows = self.rows.into_iter().chain(rows.copied()).min();
-            }
+    /// The largest magnitude of its numbers under some limit.
+    pub(crate) fn bound(&self, limit: u64) -> u64 {
+        if self.dtype.is_float() || self.dtype == ScalarType::Bool {
+            return 1;
         }
+        let others = if self.choices.iter().any(Choice::reads_all) { 0 } else { limit };
+        self.choices.iter().map(Choice::magnitude).fold(others, u64::max)
     }
 
-    /// The largest magnitude of its numbers, if that is known.
-    pub(crate) fn bound(&self) -> Option<usize> {
-        let ignored = self.ignored.map_or(0, |it| it.unsigned_abs() as usize);
-        let is_integer = !self.dtype.is_float() && self.dtype != ScalarType::Bool;
-        if is_integer { self.rows.map(|rows| rows.max(ignored)) } else { Some(1) }
+    /// What an integer may be that no choice reads.
+    pub fn plain_range(&self) -> RangeInclusive<i64> {
+        if self.dtype == ScalarType::Bool { 0..=1 } else { -self.limit..=self.limit }
     }
 
     pub(crate) fn declare<'g>(&self, graph: &'g Graph) -> Value<'g> {
@@ -102,15 +72,11 @@ impl Input {
 
     /// As [`Input::write_floats`]. A number that the model has no row or class for is refused.
     pub fn write_integers(&self, engine: &mut Engine, numbers: &[i64]) -> Result<(), Error> {
-        let (least, most) = match self.rows {
-            Some(rows) => (0, rows as i64 - 1),
-            None if self.dtype == ScalarType::Bool => (0, 1),
-            None => (-self.limit, self.limit),
-        };
-        let is_wrong =
-            |&&number: &&i64| !(least..=most).contains(&number) && Some(number) != self.ignored;
-        if let Some(&number) = numbers.iter().find(is_wrong) {
-            return Err(Error::Range { name: self.name.clone(), number, least, most });
+        if let Some((at, choice)) = Choice::first_fault(&self.choices, self.plain_range(), numbers)
+        {
+            let (least, most) =
+                choice.map_or(self.plain_range(), |it| it.range.clone()).into_inner();
+            return Err(Error::Range { name: self.name.clone(), number: numbers[at], least, most });
         }
         match self.dtype.is_float() {
             true => self.write_floats(engine, &Vec::from_iter(numbers.iter().map(|&it| it as f32))),

@@ -21,6 +21,7 @@
 //! form and fold its constants. Its `translation` then calls the table of `ops` on `value`s, which
 //! keep track of how each tensor lies in memory.
 
+mod choice;
 mod error;
 mod input;
 mod magnitudes;
@@ -33,7 +34,8 @@ mod translation;
 mod value;
 mod variables;
 
-pub use error::{Error, Refusals};
+pub use choice::Choice;
+pub use error::{Error, Refusals, some_of};
 pub use input::Input;
 pub use model::{Model, Output};
 pub use state::StateTensor;

@@ -1,14 +1,15 @@
 //! A model in a graph: what it takes, gives and trains.
 
+use std::collections::HashSet;
+
 use xrun_engine::{Engine, Graph, Tensor};
 use xrun_nn::Parameter;
-use xrun_pt2::{Export, ScalarType, TensorId};
+use xrun_pt2::{Export, Role, ScalarType, TensorId};
 
 use crate::error::{Error, Refusals};
 use crate::magnitudes::input_limit;
-use crate::ops::View;
 use crate::passes::{self, Counters};
-use crate::program::{Op, Program};
+use crate::program::Program;
 use crate::translation::Translation;
 use crate::value::Value;
 use crate::variables::{Variable, Variables};
@@ -64,8 +65,11 @@ impl<'g> Model<'g> {
             export.inputs().iter().filter(|input| program.tensors[input.tensor].elements() > 0);
         let (tensors, mut inputs): (Vec<_>, Vec<_>) =
             given.map(|named| (named.tensor, Input::new(&program, &users, named))).unzip();
-        let bounds: Vec<_> = tensors.iter().copied().zip(inputs.iter().map(Input::bound)).collect();
-        let limit = input_limit(&program, &bounds, &mut refusals);
+        let limit = input_limit(
+            &program,
+            &Vec::from_iter(tensors.iter().copied().zip(&inputs)),
+            &mut refusals,
+        );
         inputs.iter_mut().for_each(|input| input.limit = limit);
         let values =
             tensors.into_iter().zip(inputs.iter().map(|input| input.declare(graph))).collect();
@@ -118,10 +122,19 @@ impl<'g> Model<'g> {
 
     /// Those that get a gradient from one output. PyTorch's optimisers leave the others alone.
     pub fn parameters_of(&self, output: &Output) -> Vec<Parameter<'g>> {
-        let reaches = self.program.reaching([output.tensor], |it| {
-            it.node.tracks_gradients && !matches!(it.op, Op::View(View::Detach))
-        });
+        let reaches = self.program.gradients_of(output.tensor);
         parameters(&self.variables, |tensor| reaches[tensor])
+    }
+
+    /// The names of the export's parameters that require a gradient, and get none from one output.
+    pub fn untrained_by(&self, output: &Output) -> Vec<&str> {
+        let (program, reaches) = (&self.program, self.program.gradients_of(output.tensor));
+        let reached = program.leaves.iter().filter(|leaf| reaches[leaf.tensor]);
+        let reached: HashSet<_> = reached.flat_map(|leaf| leaf.stored()).collect();
+        let all = program.export.stored().iter().zip(&program.ties);
+        all.filter(|(stored, first)| stored.role == Role::Parameter && !reached.contains(first))
+            .map(|(stored, _)| &*stored.name)
+            .collect()
     }
 
     /// Writes the weights and constants, once the graph has been compiled.

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 
 use xrun_engine::{Graph, Tensor};
-use xrun_pt2::{Argument, Node, ScalarType, TensorId, TensorMeta};
+use xrun_pt2::{Argument, ScalarType, TensorId, TensorMeta};
 
 use crate::error::{Refusals, Translated, Unsupported, unsupported};
-use crate::ops::Call;
+use crate::ops::{Call, integers};
 use crate::program::{Instruction, Op, Program};
 use crate::value::Value;
 use crate::variables::Variables;
@@ -57,7 +57,7 @@ impl<'g> Translation<'g> {
                 results.map_err(|why| refusals.add(node, why)).unwrap_or_default().into_iter();
             for &tensor in &node.results {
                 let result = results.next().filter(|_| is_read[tensor]);
-                let result = result.map(|it| finished(it, &program.tensors[tensor], node));
+                let result = result.map(|it| finished(it, &program.tensors[tensor], instruction));
                 let zeros = || Value::filled(graph, 0.0, &program.tensors[tensor].shape);
                 values[tensor] = is_read[tensor].then(|| result.unwrap_or_else(zeros));
             }
@@ -88,12 +88,14 @@ fn translate<'g>(instruction: &Instruction, call: &Call<'_, 'g>) -> Translated<V
     }
 }
 
-fn finished<'g>(result: Value<'g>, meta: &TensorMeta, node: &Node) -> Value<'g> {
+fn finished<'g>(result: Value<'g>, meta: &TensorMeta, by: &Instruction) -> Value<'g> {
+    let is_view = matches!(by.op, Op::View(_));
     match meta.dtype {
         ScalarType::Bool => result,
         // In mixed precision an integer could otherwise be stored in 16 bits.
-        dtype if !dtype.is_float() => result.map(Tensor::to_integers),
-        _ if node.tracks_gradients => result,
+        dtype if !dtype.is_float() && is_view => result.map(Tensor::to_integers),
+        dtype if !dtype.is_float() => result.map(|it| integers::wrapped(it, dtype)),
+        _ if by.node.tracks_gradients => result,
         _ => result.map(Tensor::detach),
     }
 }
@@ -117,9 +119,13 @@ fn check_results(call: &Call, results: &[Value], is_read: &[bool]) -> Translated
     Ok(())
 }
 
-/// An export does not record the mode, but dropout and batch norms give it away.
-fn was_training(program: &Program) -> bool {
+/// An export does not record the mode, but dropout and batch norms give it away if it has any.
+fn was_training(program: &Program) -> Option<bool> {
     let arguments = program.export.nodes().iter().flat_map(|node| &node.arguments);
-    let mut flags = arguments.filter(|(name, _)| name == "train" || name == "training").peekable();
-    flags.peek().is_none() || flags.any(|(_, flag)| *flag == Argument::Bool(true))
+    let signs = arguments.filter_map(|(name, argument)| match (&**name, argument) {
+        ("train" | "training", &Argument::Bool(flag)) => Some(flag),
+        ("dropout_p", &Argument::Float(rate)) if rate > 0.0 => Some(true),
+        _ => None,
+    });
+    signs.max()
 }

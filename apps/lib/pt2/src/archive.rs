@@ -79,6 +79,12 @@ impl Archive {
         Ok(entry.range.clone())
     }
 
+    /// How many storages an entry holds that is itself a file of `torch.save`.
+    pub fn storages(&self, name: &str) -> Option<usize> {
+        let entries = list(&self.bytes[self.find(name).ok()?]).ok()?;
+        Some(entries.keys().filter(|name| name.starts_with("data/")).count())
+    }
+
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         serde_json::from_slice(&self.bytes[self.find(name)?])
             .map_err(|error| Fault::Malformed(format!("{name}: {error}")))

@@ -1,7 +1,6 @@
 //! An exported program: its graph, what it takes and gives, and its stored tensors.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::archive::Archive;
@@ -12,6 +11,7 @@ use crate::schema::{self, InputSpec, OutputSpec, Version};
 use crate::{Array, ScalarType, pytree};
 
 const PROGRAM: &str = "models/model.json";
+const SAMPLE_INPUTS: &str = "data/sample_inputs/model.pt";
 
 /// A `.pt2` file. Its weights stay on disk until they are asked for.
 pub struct Export {
@@ -21,8 +21,8 @@ pub struct Export {
     inputs: Vec<Named>,
     outputs: Vec<Named>,
     stored: Vec<Stored>,
-    /// By the bytes that they stand in for, so that tied weights stay tied.
-    replaced: HashMap<Range<usize>, (ScalarType, Vec<u8>)>,
+    /// By the place that they stand in for, so that tied weights stay tied.
+    replaced: HashMap<Place, (ScalarType, Vec<u8>)>,
 }
 
 /// A tensor that `forward` takes or gives.
@@ -89,6 +89,21 @@ impl Export {
         &self.inputs
     }
 
+    /// The argument that the graph reads in the place of this one. That happens if the model was
+    /// exported with one tensor for both.
+    pub fn stand_in(&self, input: &Named) -> Option<&Named> {
+        let is_read = |input: &Named| {
+            let arguments = self.nodes().iter().flat_map(|node| &node.arguments);
+            arguments.flat_map(|(_, it)| it.tensors()).any(|tensor| tensor == input.tensor)
+        };
+        let is_alike =
+            |other: &&Named| self.tensors()[other.tensor] == self.tensors()[input.tensor];
+        let other = self.inputs.iter().filter(is_alike).rfind(|other| is_read(other));
+        let other = other.filter(|_| !is_read(input))?;
+        // Otherwise `forward` just ignores it.
+        (self.archive.storages(SAMPLE_INPUTS)? < self.inputs.len()).then_some(other)
+    }
+
     /// The tensors that it gives.
     pub fn outputs(&self) -> &[Named] {
         &self.outputs
@@ -102,7 +117,7 @@ impl Export {
     /// The values of one of this export's stored tensors.
     pub fn values(&self, Stored { place, .. }: &Stored) -> Array<'_> {
         let TensorMeta { dtype, shape, strides, .. } = &place.meta;
-        if let Some((dtype, bytes)) = self.replaced.get(&place.bytes) {
+        if let Some((dtype, bytes)) = self.replaced.get(place) {
             return Array::dense(*dtype, shape, bytes);
         }
         let axes = shape.iter().copied().zip(strides.iter().copied()).collect();
@@ -126,7 +141,7 @@ impl Export {
                 format!("its `{name}` is {:?}, not {shape:?}", meta.shape)
             }
             Some(stored) => {
-                self.replaced.insert(stored.place.bytes.clone(), (dtype, bytes));
+                self.replaced.insert(stored.place.clone(), (dtype, bytes));
                 return Ok(());
             }
         };
@@ -216,12 +231,11 @@ impl Stored {
             | InputSpec::TensorConstant { tensor_constant_name: name } => (name, Role::Constant),
             _ => return Ok(None),
         };
-        let place = payloads.place(name)?;
+        let (place, requires_grad) = payloads.place(name)?;
         if (place.meta.dtype, &place.meta.shape) != (traced.dtype, &traced.shape) {
             return Err(Fault::Malformed(format!("`{name}` is not stored as the graph has it")));
         }
-        let role =
-            if role == Role::Parameter && !place.requires_grad { Role::Buffer } else { role };
+        let role = if role == Role::Parameter && !requires_grad { Role::Buffer } else { role };
         Ok(Some(Stored { name: name.clone(), role, tensor, updated: None, place }))
     }
 }

@@ -9,7 +9,7 @@ use crate::{ScalarType, schema};
 pub type TensorId = usize;
 
 /// What PyTorch knew of a tensor when it traced the model.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct TensorMeta {
     /// The type of its elements.
@@ -23,7 +23,7 @@ pub struct TensorMeta {
 }
 
 /// What sort of tensor it is. Inputs, parameters and buffers are always plain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kind {
     /// It is as described.

@@ -18,10 +18,10 @@ pub struct Payloads<'a> {
 }
 
 /// A stored tensor, checked to lie within its entry.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
     pub meta: TensorMeta,
     pub bytes: Range<usize>,
-    pub requires_grad: bool,
 }
 
 impl<'a> Payloads<'a> {
@@ -40,7 +40,8 @@ impl<'a> Payloads<'a> {
         Ok(Payloads { archive, payloads, found: HashMap::new() })
     }
 
-    pub fn place(&mut self, name: &str) -> Result<Place> {
+    /// Where a tensor lies, and whether it requires a gradient.
+    pub fn place(&mut self, name: &str) -> Result<(Place, bool)> {
         let malformed = |how| Fault::Malformed(format!("`{name}` {how}"));
         let (entry, payload) = self.payloads.get(name).ok_or_else(|| malformed("is not stored"))?;
         let (false, Some(stored)) = (payload.use_pickle, &payload.tensor_meta) else {
@@ -66,7 +67,7 @@ impl<'a> Payloads<'a> {
         let within = span(&meta, offset).filter(|within| within.end <= storage.len());
         let within = within.ok_or_else(|| malformed("is larger than its data"))?;
         let bytes = storage.start + within.start..storage.start + within.end;
-        Ok(Place { meta, bytes, requires_grad: stored.requires_grad })
+        Ok((Place { meta, bytes }, stored.requires_grad))
     }
 }
 

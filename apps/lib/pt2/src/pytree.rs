@@ -13,7 +13,7 @@ struct Tree {
     /// A leaf has none.
     #[serde(rename = "type")]
     container: Option<IgnoredAny>,
-    /// A dictionary's keys as JSON, or a named tuple's class.
+    /// A dictionary's keys or a dataclass's fields as JSON, or a named tuple's class.
     context: Value,
     children_spec: Vec<Tree>,
 }
@@ -43,6 +43,13 @@ fn parse(spec: &str) -> Option<Tree> {
     serde_json::from_str::<(IgnoredAny, Tree)>(spec).ok().map(|(_protocol, tree)| tree)
 }
 
+fn keys(context: &str) -> Vec<String> {
+    let keys: Vec<Value> = serde_json::from_str(context).unwrap_or_default();
+    // A dataclass lists the fields that it has, and then those that are None.
+    let keys = keys.first().and_then(Value::as_array).unwrap_or(&keys);
+    keys.iter().map(|key| key.as_str().map_or_else(|| key.to_string(), str::to_owned)).collect()
+}
+
 impl Tree {
     fn leaves(&self, path: &str, classes: &Classes, names: &mut Vec<String>) {
         if self.container.is_none() {
@@ -51,7 +58,7 @@ impl Tree {
         let context = self.context.as_str().unwrap_or_default();
         let keys = match classes.get(context) {
             Some(class) => class.field_names.clone(),
-            None => serde_json::from_str(context).unwrap_or_default(),
+            None => keys(context),
         };
         for (index, child) in self.children_spec.iter().enumerate() {
             let key = keys.get(index).cloned().unwrap_or_else(|| index.to_string());

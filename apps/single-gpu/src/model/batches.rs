@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use xrun_cli::say;
-use xrun_data::npy::Kind;
 use xrun_engine::{Engine, Random};
-use xrun_import::{Input, Model};
-use xrun_pt2::ScalarType;
+use xrun_import::Model;
 
 use super::Options;
-use super::column::{Column, Role, Values};
+use super::column::{Column, Values};
 use super::loader::Loader;
-use super::loss::TARGET;
+use super::loss::{TARGET, own_loss};
 use super::set::Set;
 use crate::arguments::{Arguments, DIGITS, RANDOM, STEPS};
 use crate::benchmark::Timed;
@@ -53,11 +51,11 @@ impl<'a, 'g> Batches<'a, 'g> {
         model: &'a Model<'g>,
         target: Option<Column>,
     ) -> Result<Self> {
-        let hint = match target.is_some() && model.outputs().iter().any(|it| it.name == "loss") {
+        let hint = match target.is_some() && own_loss(model.outputs()).is_some() {
             true => ". To minimise the model's own loss, pass --loss output",
             false => "",
         };
-        let columns: Vec<_> = model.inputs().iter().map(column).chain(target).collect();
+        let columns: Vec<_> = model.inputs().iter().map(Column::of).chain(target).collect();
         let size = columns.iter().find_map(|column| column.shape.first().copied()).unwrap_or(1);
         let steps = arguments.steps.map(|steps| steps as usize);
         let Some(folder) = folder(arguments)? else {
@@ -68,6 +66,14 @@ impl<'a, 'g> Batches<'a, 'g> {
             let steps = steps.unwrap_or(STEPS);
             return Ok(Batches { size, steps, samples: None, description, model, source });
         };
+        let mut inputs = model.inputs().iter();
+        if let Some((name, other)) = inputs.find_map(|it| Some((&it.name, it.stand_in.as_ref()?))) {
+            bail!(
+                "{}: `{name}` and `{other}` were exported as one tensor, so the model reads `{other}` \
+                 for both; export it again with a .clone() for one of them",
+                options.file.display()
+            );
+        }
         let set = Set::open(folder, &columns, size, hint)?;
         let (samples, epochs) = (set.samples, options.epochs.unwrap_or(1) as usize);
         let steps = steps.unwrap_or(samples.saturating_mul(epochs).div_ceil(size));
@@ -117,29 +123,5 @@ impl Feed for Batches<'_, '_> {
 
     fn is_timed(&self) -> bool {
         matches!(self.source, Source::Folder(..))
-    }
-}
-
-fn column(input: &Input) -> Column {
-    let role = match (input.rows, input.ignored) {
-        (Some(classes), Some(ignored)) => Role::Label { classes, ignored },
-        (Some(rows), None) => Role::Index(rows),
-        (None, _) if input.is_mask => Role::Mask,
-        (None, _) => Role::Plain,
-    };
-    Column {
-        name: input.name.clone(),
-        shape: input.shape.clone(),
-        kind: kind(input.dtype),
-        role,
-        limit: input.limit,
-    }
-}
-
-pub fn kind(dtype: ScalarType) -> Kind {
-    match dtype {
-        ScalarType::Bool => Kind::Bool,
-        _ if dtype.is_float() => Kind::Float,
-        _ => Kind::Integer,
     }
 }

@@ -1,7 +1,11 @@
 //! The arrays that a step reads, and what each may hold.
 
+use std::ops::RangeInclusive;
+
 use xrun_data::npy::Kind;
 use xrun_engine::Random;
+use xrun_import::{Choice, Input};
+use xrun_pt2::ScalarType;
 
 use crate::feed::noise;
 
@@ -12,22 +16,11 @@ pub struct Column {
     /// Of one batch.
     pub shape: Vec<usize>,
     pub kind: Kind,
-    pub role: Role,
-    /// The largest plain integer, of either sign, with which the model's arithmetic cannot overflow.
-    pub limit: i64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Plain,
-    Mask,
-    /// Numbers of the rows of a table that has so many.
-    Index(usize),
-    /// Numbers of classes, or the one that the loss passes over.
-    Label {
-        classes: usize,
-        ignored: i64,
-    },
+    choices: Vec<Choice>,
+    /// If it is a mask, the value that hides nothing.
+    unmasked: Option<bool>,
+    /// What an integer may be that no choice reads.
+    plain: RangeInclusive<i64>,
 }
 
 /// Elements in PyTorch's order.
@@ -37,36 +30,51 @@ pub enum Values {
 }
 
 impl Column {
+    pub fn of(input: &Input) -> Column {
+        let Input { name, dtype, shape, choices, unmasked, .. } = input.clone();
+        Column { name, shape, kind: kind(dtype), choices, unmasked, plain: input.plain_range() }
+    }
+
+    /// Labels, if there are classes, and otherwise floats.
+    pub fn target(shape: Vec<usize>, classes: Option<usize>) -> Column {
+        let kind = if classes.is_some() { Kind::Integer } else { Kind::Float };
+        let choices = Vec::from_iter(classes.map(Choice::labels));
+        Column { name: "target".into(), shape, kind, choices, unmasked: None, plain: 0..=0 }
+    }
+
     /// Values that the model takes, for timing it.
     pub fn generate(&self, random: &mut Random) -> Values {
         let count = self.shape.iter().product();
-        // In the masks of torch.nn, a one hides its token.
-        let shows_all = u8::from(!self.name.ends_with("key_padding_mask"));
-        let bound = match (self.kind, self.role) {
-            (Kind::Float, Role::Mask) => return Values::Floats(vec![shows_all.into(); count]),
-            (Kind::Float, _) => return Values::Floats(noise(random, count)),
-            (_, Role::Mask) => return Values::Integers(vec![shows_all.into(); count]),
-            (_, Role::Index(bound) | Role::Label { classes: bound, .. }) => bound,
-            (_, Role::Plain) => 2,
+        let integer = |at| {
+            let choices = self.choices.iter().filter(|choice| choice.reads(at));
+            match (choices.map(|choice| *choice.range.end()).min(), self.unmasked) {
+                (None, Some(unmasked)) => unmasked.into(),
+                (last, _) => random.below(last.unwrap_or(1) as usize + 1) as i64,
+            }
         };
-        Values::Integers((0..count).map(|_| random.below(bound) as i64).collect())
+        match (self.kind, self.unmasked) {
+            (Kind::Float, Some(unmasked)) => Values::Floats(vec![unmasked.into(); count]),
+            (Kind::Float, None) => Values::Floats(noise(random, count)),
+            _ => Values::Integers((0..count).map(integer).collect()),
+        }
     }
 
     /// What is wrong with an array of this kind, and the fix.
     pub fn refuses(&self, found: Kind) -> Option<&'static str> {
-        match (self.kind, found, self.role) {
-            (Kind::Float, Kind::Integer, role) if role != Role::Mask => Some(
+        let is_labels = self.choices.iter().any(|choice| choice.ignored.is_some());
+        match (self.kind, found) {
+            (Kind::Float, Kind::Integer) if self.unmasked.is_none() => Some(
                 "holds integers, where floats are needed; scale it as the model expects, and save \
                  array.astype(\"float32\")",
             ),
-            (Kind::Integer, Kind::Float, Role::Label { .. }) => Some(
+            (Kind::Integer, Kind::Float) if is_labels => Some(
                 "holds floats, where class numbers are needed; save array.astype(\"int64\"), or \
                  for a regression pass --loss mse",
             ),
-            (Kind::Integer, Kind::Float, _) => {
+            (Kind::Integer, Kind::Float) => {
                 Some("holds floats, where integers are needed; save array.astype(\"int64\")")
             }
-            (Kind::Bool, Kind::Float, _) => {
+            (Kind::Bool, Kind::Float) => {
                 Some("holds floats, where booleans are needed; save array.astype(\"bool\")")
             }
             _ => None,
@@ -78,7 +86,7 @@ impl Column {
         match values {
             Values::Floats(values) => {
                 let is_bad = |&value: &f32| {
-                    !(value.is_finite() || (self.role == Role::Mask && value == f32::NEG_INFINITY))
+                    !(value.is_finite() || (self.unmasked.is_some() && value == f32::NEG_INFINITY))
                 };
                 // Without a branch for each element, the usual case is many times faster.
                 values.iter().fold(false, |any, value| any | is_bad(value)).then_some(())?;
@@ -86,30 +94,32 @@ impl Column {
                 Some((at, format!("holds {} as a float32; drop or fill that sample", values[at])))
             }
             Values::Integers(values) => {
-                let (range, what) = match self.role {
-                    _ if self.kind == Kind::Bool => (0..=1, "a boolean must be"),
-                    Role::Index(rows) => {
-                        (0..=rows as i64 - 1, "the model's embedding has the rows")
-                    }
-                    Role::Label { classes, .. } => (0..=classes as i64 - 1, "the classes are"),
-                    Role::Plain | Role::Mask => (
-                        -self.limit..=self.limit,
-                        "for the model to stay within 32 bits it must be",
+                let (at, choice) = Choice::first_fault(&self.choices, self.plain.clone(), values)?;
+                let other = "correct or drop that sample";
+                let (what, fix) = match choice.map(|choice| choice.ignored) {
+                    Some(Some(ignored)) => (
+                        "the classes are",
+                        &*format!("count them from 0, and write {ignored} for one to ignore"),
                     ),
+                    Some(None) => (
+                        "what it indexes in the model has the rows",
+                        "if these are tokens, use the model's own tokenizer",
+                    ),
+                    None if self.kind == Kind::Bool => ("a boolean must be", other),
+                    None => ("for the model to stay within 32 bits it must be", other),
                 };
-                let is_ignored =
-                    |value| matches!(self.role, Role::Label { ignored, .. } if ignored == value);
-                let at = values.iter().position(|&it| !range.contains(&it) && !is_ignored(it))?;
-                let fix = match self.role {
-                    Role::Label { ignored, .. } => {
-                        &format!("count them from 0, and write {ignored} for one to ignore")
-                    }
-                    Role::Index(_) => "if these are tokens, use the model's own tokenizer",
-                    Role::Plain | Role::Mask => "correct or drop that sample",
-                };
-                let (value, (low, high)) = (values[at], range.into_inner());
+                let range = choice.map_or(&self.plain, |choice| &choice.range);
+                let (value, low, high) = (values[at], range.start(), range.end());
                 Some((at, format!("holds {value}, but {what} {low} to {high}; {fix}")))
             }
         }
+    }
+}
+
+pub fn kind(dtype: ScalarType) -> Kind {
+    match dtype {
+        ScalarType::Bool => Kind::Bool,
+        _ if dtype.is_float() => Kind::Float,
+        _ => Kind::Integer,
     }
 }

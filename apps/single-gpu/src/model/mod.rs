@@ -94,6 +94,11 @@ impl<'a, 'g> Run<'a, 'g> {
             loss => format!("minimising the {} of `{}`", spelling(loss), output.name),
         };
         let (step, steps) = (self.prepare(&batches, &task)?, batches.steps);
+        let untrained = model.untrained_by(output);
+        if !untrained.is_empty() {
+            let (names, name) = (xrun_import::some_of(&untrained), &output.name);
+            say(format!("note: `{name}` gives no gradient to {names}"))?;
+        }
         let timed = self.bench.train(step, &training, &mut batches, steps, |_, _| Ok(()))?;
         if let Some(writer) = writer {
             state::save(&writer, model, &mut self.bench.engine, steps)?;
@@ -123,10 +128,15 @@ impl<'a, 'g> Run<'a, 'g> {
             ensure!(!batches.is_data(path), "{} is part of the data; name another", path.display());
             let shape = [&[samples], &shape[1..]].concat();
             let said = format!("output: `{name}` {shape:?} in {}", path.display());
-            writer = Some((Writer::create(path, batches::kind(chosen.dtype), &shape)?, said));
+            writer = Some((Writer::create(path, column::kind(chosen.dtype), &shape)?, said));
         }
 
         let (step, steps) = (self.prepare(&batches, "inference")?, batches.steps);
+        if self.draws_noise() {
+            say(
+                "note: the model draws random numbers; if only training should, export model.eval()",
+            )?;
+        }
         let timed = self.bench.time(step, &mut batches, steps, |engine, _| {
             let Some((writer, _)) = &mut writer else { return Ok(()) };
             Ok(writer.append(&engine.read(&variable(chosen))?)?)
@@ -141,12 +151,10 @@ impl<'a, 'g> Run<'a, 'g> {
     /// The output that the loss reads, or that is written.
     fn output(&self) -> Result<&'a Output<'g>> {
         let (outputs, file) = (self.model.outputs(), self.options.file.display());
-        let named = |name: &str| outputs.iter().find(|output| output.name == name);
         let Some(name) = &self.options.output_name else {
-            let usual = if self.options.loss == Loss::Output { "loss" } else { "logits" };
-            return Ok(named(usual).unwrap_or(&outputs[0]));
+            return Ok(loss::usual_output(self.options.loss, outputs));
         };
-        named(name).with_context(|| {
+        outputs.iter().find(|output| output.name == *name).with_context(|| {
             let names = Vec::from_iter(outputs.iter().map(|output| &*output.name)).join(", ");
             format!("{file}: no output is called `{name}`; choose from {names}")
         })
@@ -156,14 +164,19 @@ impl<'a, 'g> Run<'a, 'g> {
     fn prepare(&mut self, batches: &Batches, task: &str) -> Result<StepId> {
         self.discard(batches)?;
         let step = self.bench.compile(self.graph, Vec::new())?;
-        let engine = &mut self.bench.engine;
-        self.model.load(engine)?;
-        if engine.length::<f32>(Graph::NOISE).is_ok() {
-            engine.write(Graph::NOISE, &[0.0, (self.arguments.seed % (1 << 24)) as f32])?;
+        self.model.load(&mut self.bench.engine)?;
+        if self.draws_noise() {
+            self.bench
+                .engine
+                .write(Graph::NOISE, &[0.0, (self.arguments.seed % (1 << 24)) as f32])?;
         }
         let model = format!("{}, {task}", self.options.file.display());
         self.bench.say_ready(step, &model, self.parameters, &batches.description)?;
         Ok(step)
+    }
+
+    fn draws_noise(&self) -> bool {
+        self.bench.engine.length::<f32>(Graph::NOISE).is_ok()
     }
 
     fn discard(&self, batches: &Batches) -> Result<usize> {

@@ -26,7 +26,8 @@ pub struct Options {
     #[arg(long, value_name = "FILE.npy", requires = "infer")]
     pub output: Option<PathBuf>,
 
-    /// Which of the model's outputs to use [default: `logits`, or `loss` for --loss output, else the first]
+    /// Which of the model's outputs to use [default: `logits`, or else the first with axes. For
+    /// --loss output, `loss`, or else the first with none]
     #[arg(long, value_name = "NAME")]
     pub output_name: Option<String>,
 
@@ -61,7 +62,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Loss {
-    /// Against class numbers, of which -100 is ignored. Classes are on the last axis, or on axis 1 of four
+    /// Against class numbers, of which -100 is ignored. Classes are on the last axis, or on axis 1 of four or more
     CrossEntropy,
     /// The mean squared error
     Mse,

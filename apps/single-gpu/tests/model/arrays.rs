@@ -40,7 +40,11 @@ fn an_array_of_the_wrong_shape_or_type_is_named_with_a_fix() {
 #[test]
 fn a_value_out_of_range_is_found_before_the_first_step_with_its_row() {
     for (name, value, problem) in [
-        ("input_ids.npy", 11.0, "row 9 holds 11, but the model's embedding has the rows 0 to 10"),
+        (
+            "input_ids.npy",
+            11.0,
+            "row 9 holds 11, but what it indexes in the model has the rows 0 to 10",
+        ),
         ("input_ids.npy", -100.0, "row 9 holds -100"),
         ("target.npy", 7.0, "row 9 holds 7, but the classes are 0 to 6"),
         ("target.npy", -1.0, "write -100 for one to ignore"),

@@ -72,7 +72,7 @@ def train(case: Case, model: torch.nn.Module) -> Iterator[float]:
             loss = F.mse_loss(loss, batch(case.target, step))
         elif case.target is not None:
             loss = F.cross_entropy(
-                loss if loss.dim() == 4 else loss.movedim(-1, 1), batch(case.target, step)
+                loss if loss.dim() >= 4 else loss.movedim(-1, 1), batch(case.target, step)
             )
         torch.autograd.backward(loss)
         optimiser.step()

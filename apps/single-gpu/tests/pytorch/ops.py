@@ -244,6 +244,9 @@ def logic() -> Case:
         + a.relu().bool()
         + (~places(a, 4)).type_as(a)
         + a.relu().logical_not(),
+        wrapping=lambda a: a
+        + ((places(a, 9).byte() - 3) + (places(a, 9) * 50).char().float()) / 99
+        + (places(a, 9).short() * 9000) / 30000,
         where=lambda a, b: torch.where(a > 0, b, 0.5)
         + torch.where(b[0] > 0, -1, a)
         + a.masked_fill(b > 1, 2),
@@ -318,6 +321,12 @@ def reductions() -> Case:
         zero_norm=lambda a: (a * 0).norm(dim=1) + 1,
         normalize=lambda a, b: F.normalize(a, dim=1)[:, 0] + F.cosine_similarity(a, b[:1]),
         topk=lambda a: math.prod(a.topk(2, 1)) / 3 + a.topk(2, 1, largest=False).values,
+        topk_ties=lambda a: a.detach().floor().clamp_min(0).log().topk(4).values.exp()
+        + (a > 9).to(a.dtype).log().topk(4).indices.sort().values.diff().clamp_max(1).sum(-1, True),
+        topk_nan=lambda a: a.detach().sqrt().topk(3).values.nan_to_num(5)
+        + a.detach().sqrt().topk(3, largest=False).values.nan_to_num(5),
+        topk_most=lambda a: math.prod(a.topk(5, 1)) / 3,
+        sum_as=lambda a: a + (3 * a.detach()).sum(1, True, dtype=torch.long) / 9,
         sort=lambda a: a.sort().values
         + a.detach().floor().argsort(dim=2, descending=True, stable=True) / 5,
         cumsum=lambda a: tame(a.cumsum(1) + (a > 0).cumsum(-1)),
@@ -371,6 +380,8 @@ def products() -> Case:
         other_width=lambda a, b, c: attend(a[:, :, :3], b, c[..., :3]),
         spelt_out=lambda a, b, c: (a @ repeated(b).mT / 3 + c[0, 0, :, :5]).softmax(-1)
         @ repeated(c),
+        filled=lambda a, b, c: (a @ b.mT / 3).masked_fill(~causal, -math.inf).softmax(-1) @ c
+        + (a[0] @ b[0].mT).masked_fill((c[1, ..., :5] > 0) & ~causal, -math.inf).softmax(-1) @ c[0],
     )
 
 
@@ -461,10 +472,19 @@ def recurrent() -> Case:
 
         def forward(self, a: Tensor) -> Tensor:
             return torch.cat(
-                [it.flatten() for it in torch.utils._pytree.tree_leaves(self.layer(a[0]))]
+                [it.reshape(-1) for it in torch.utils._pytree.tree_leaves(self.layer(a[0]))]
             )
 
+    class Stepped(Whole):
+        def forward(self, a: Tensor) -> Tensor:
+            state = self.layer(a[0, 1], self.layer(a[0, 0]))
+            return torch.cat(torch.utils._pytree.tree_leaves(state))
+
     return expressions(
+        lstm_cell=Stepped(nn.LSTMCell(8, 7)),
+        gru_cell=Stepped(nn.GRUCell(8, 7, bias=False)),
+        elman_cell=Stepped(nn.RNNCell(8, 4)),
+        rectified_cell=Stepped(nn.RNNCell(8, 4, nonlinearity="relu")),
         lstm=Whole(nn.LSTM(8, 7, 2, batch_first=True, bidirectional=True)),
         projected=Whole(nn.LSTM(8, 7, proj_size=3, bias=False)),
         gru=Whole(nn.GRU(8, 3, 2, bidirectional=True)),
@@ -534,6 +554,12 @@ def hashing() -> Case:
 
     ids = torch.randint(-(1 << 27) + 1, 1 << 27, (SAMPLES, 6))
     return Case(Model(), {"ids": ids}, torch.randn(SAMPLES, 5), "mse")
+
+
+@case
+def volume_classes() -> Case:
+    inputs = {"input": torch.randn(SAMPLES, 2, 4, 5, 3)}
+    return Case(nn.Conv3d(2, 3, 1), inputs, torch.randint(3, (SAMPLES, 4, 5, 3)))
 
 
 @case

@@ -16,8 +16,8 @@ pub struct Call<'a, 'g> {
     pub arguments: Arguments<'a>,
     pub graph: &'g Graph,
     pub mode: Mode,
-    /// Whether the export shows that its model was in training mode.
-    pub was_training: bool,
+    /// Whether its model was in training mode, if the export shows that.
+    pub was_training: Option<bool>,
     pub values: &'a [Option<Value<'g>>],
     /// How many tables the graph has so far.
     pub tables: &'a Cell<usize>,
@@ -94,7 +94,7 @@ impl<'g> Call<'_, 'g> {
             Some(&Argument::Tensor(tensor)) => self.tensor(tensor),
             _ => match given.and_then(number) {
                 Some(number) => Ok(self.constant(number as f32)),
-                None => Err(wrong(name, "a tensor or a fixed number")),
+                None => Err(wrong(name, "a tensor or a fixed number, which .item() is not")),
             },
         }
     }

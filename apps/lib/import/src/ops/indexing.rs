@@ -4,6 +4,7 @@ use xrun_engine::Tensor;
 use xrun_pt2::ScalarType;
 
 use super::arguments::wrong;
+use super::integers::place;
 use super::logic::not;
 use super::{Call, Rule, Table};
 use crate::error::{Translated, unsupported};
@@ -60,10 +61,9 @@ fn selection<'g>(call: &Call<'_, 'g>) -> Translated<Selection<'g>> {
         if call.tensors[index].dtype == ScalarType::Bool {
             return unsupported("it picks by a mask; use torch.where");
         }
-        numbers = numbers.zip(&call.tensor(index)?, |outer, index| {
-            let is_negative = index.less(call.graph.constant(0.0));
-            (outer + is_negative) * length as f32 + index
-        });
+        let index = call.tensor(index)?;
+        let is_negative = index.map(|index| index.less(call.graph.constant(0.0)));
+        numbers = place(&numbers, length, &place(&is_negative, length, &index));
         indexed.push(axis);
     }
     let mut order = identity(x.rank());
@@ -122,7 +122,7 @@ fn gather<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
         } else {
             call.counting(shape[other].min(length), other, x.rank())?
         };
-        numbers = numbers.zip(&own, |outer, own| outer * length as f32 + own);
+        numbers = place(&numbers, length, &own);
     }
     Ok(x.reshape(&[x.elements()]).take(0, &numbers.expand(shape)))
 }

@@ -51,6 +51,28 @@ pub fn exact(call: &Arguments) -> Option<Exact> {
     })
 }
 
+/// How many numbers a type of less than 32 bits holds.
+pub fn period(dtype: ScalarType) -> Option<i32> {
+    matches!(dtype, ScalarType::U8 | ScalarType::I8 | ScalarType::I16)
+        .then(|| 1 << (8 * dtype.size()))
+}
+
+/// As i32, after wrapping around as such a type does.
+pub fn wrapped(x: Tensor, dtype: ScalarType) -> Tensor {
+    let Some(period) = period(dtype) else { return x.to_integers() };
+    let below_zero = if dtype == ScalarType::U8 { 0 } else { period / 2 };
+    let [shift, mask] = [below_zero, period - 1].map(|it| x.graph().integer(it));
+    x.integer(Integer::Add, shift).integer(Integer::And, mask).integer(Integer::Subtract, shift)
+}
+
+/// `outer * length + inner`: an element's place when two axes become one.
+pub fn place<'g>(outer: &Value<'g>, length: usize, inner: &Value<'g>) -> Value<'g> {
+    let length = outer.graph().integer(length as i32);
+    outer.zip(inner, |outer, inner| {
+        outer.integer(Integer::Multiply, length).integer(Integer::Add, inner)
+    })
+}
+
 pub fn apply<'g>(call: &Call<'_, 'g>, op: Exact) -> Translated<Value<'g>> {
     let operand = |place, otherwise: Translated<Value<'g>>| match call.at(place) {
         Some(&Argument::Int(int)) => Ok(Value::new(call.graph.integer(int as i32))),

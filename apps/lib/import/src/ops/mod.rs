@@ -162,7 +162,8 @@ impl Rule {
 }
 
 fn keeps_values(from: ScalarType, to: ScalarType) -> bool {
-    from == ScalarType::Bool || to.is_float() || (to != ScalarType::Bool && !from.is_float())
+    let holds_them = to != ScalarType::Bool && !from.is_float() && integers::period(to).is_none();
+    from == to || from == ScalarType::Bool || to.is_float() || holds_them
 }
 
 fn cast<'g>(x: &Value<'g>, from: ScalarType, to: ScalarType) -> Value<'g> {

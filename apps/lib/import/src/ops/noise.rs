@@ -41,24 +41,24 @@ fn feature_dropout<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
     Ok(x.zip(&dropped(&Value::filled(call.graph, 1.0, &channels), rate(call)?), |x, kept| x * kept))
 }
 
-/// In inference it gives the mean, which turns stochastic depth off.
+/// With a fixed chance, inference gives the mean, which turns stochastic depth off.
 fn bernoulli<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let is_sample = call.node.target.ends_with(".default");
     let chance = match call.optional("p")? {
         Some(chance) => chance,
-        None if call.node.target.ends_with(".default") => call.x()?,
+        None if is_sample => call.x()?,
         None => call.constant(0.5),
     };
+    let is_fixed = !is_sample && call.meta("p").is_none();
     Ok(match call.mode {
-        Mode::Infer if call.was_training => chance.expand(call.shape()),
-        _ => Value::new(call.graph.uniform(call.shape()))
-            .reshape(call.shape())
-            .zip(&chance, Tensor::less),
+        Mode::Infer if is_fixed && call.was_training != Some(false) => chance.expand(call.shape()),
+        _ => drawn(call, call.graph.uniform(call.shape()))?.zip(&chance, Tensor::less),
     })
 }
 
 /// Noise whose purpose is unknown cannot be turned off as `eval()` would.
 fn drawn<'g>(call: &Call<'_, 'g>, numbers: Tensor<'g>) -> Translated<Value<'g>> {
-    match call.mode == Mode::Infer && call.was_training {
+    match call.mode == Mode::Infer && call.was_training == Some(true) {
         true => unsupported("it draws noise in training mode; for inference, export model.eval()"),
         false => Ok(Value::new(numbers).reshape(call.shape())),
     }

@@ -16,6 +16,16 @@ pub const OPS: Table = &[
     ("gru", Rule::Many(|call| layers(call, |layer| unroll(layer, gru)))),
     ("rnn_tanh", Rule::Many(|call| layers(call, |layer| unroll(layer, |x, h, _| (x + h).tanh())))),
     ("rnn_relu", Rule::Many(|call| layers(call, |layer| unroll(layer, |x, h, _| (x + h).relu())))),
+    ("lstm_cell", Rule::Many(|call| cell(call, lstm))),
+    ("gru_cell", Rule::Many(|call| cell(call, |layer| unroll(layer, gru)))),
+    (
+        "rnn_tanh_cell",
+        Rule::Many(|call| cell(call, |layer| unroll(layer, |x, h, _| (x + h).tanh()))),
+    ),
+    (
+        "rnn_relu_cell",
+        Rule::Many(|call| cell(call, |layer| unroll(layer, |x, h, _| (x + h).relu()))),
+    ),
 ];
 
 /// One direction of one layer.
@@ -32,10 +42,26 @@ struct Layer<'g> {
 /// A layer's outputs over time, and its last state.
 type Run<'g> = (Tensor<'g>, Vec<Tensor<'g>>);
 
+fn first_states<'g>(call: &Call<'_, 'g>, rank: usize) -> Translated<Vec<Value<'g>>> {
+    let states = call.values("hx").or_else(|_| call.value("hx").map(|it| vec![it]))?;
+    states.into_iter().map(|it| it.of_rank(rank..=rank)).collect()
+}
+
+/// One step of one layer.
+fn cell<'g>(call: &Call<'_, 'g>, run: fn(Layer<'g>) -> Run<'g>) -> Translated<Vec<Value<'g>>> {
+    let x = call.x()?.of_rank(2..=2)?.unsqueeze(0);
+    let (_, state) = run(Layer {
+        terms: affine(&x, &call.value("w_ih")?, call.optional("b_ih")?.as_ref()).plain(),
+        recurrent: call.value("w_hh")?.plain(),
+        recurrent_bias: call.optional("b_hh")?.map(|bias| bias.vector()),
+        projection: None,
+        state: first_states(call, 2)?.iter().map(Value::plain).collect(),
+    });
+    Ok(state.into_iter().map(Value::new).collect())
+}
+
 fn layers<'g>(call: &Call<'_, 'g>, run: fn(Layer<'g>) -> Run<'g>) -> Translated<Vec<Value<'g>>> {
-    let first_states = call.values("hx").or_else(|_| call.value("hx").map(|it| vec![it]))?;
-    let first_states =
-        first_states.into_iter().map(|it| it.of_rank(3..=3)).collect::<Translated<Vec<_>>>()?;
+    let first_states = first_states(call, 3)?;
     let (has_biases, time_axis) =
         (call.flag("has_biases", true)?, call.flag("batch_first", false)?.into());
     let (depth, directions) =

@@ -7,9 +7,12 @@ use super::arguments::wrong;
 use super::arithmetic::power;
 use super::indexing::picked;
 use super::logic::{differ, is_finite, is_nan, not, truth};
-use super::{Call, Rule, Table};
+use super::{Call, Rule, Table, cast};
 use crate::error::Translated;
 use crate::value::{Value, identity};
+
+/// `topk` finds up to so many values without sorting the rest.
+const FEW: usize = 16;
 
 pub const OPS: Table = &[
     ("sum", Rule::One(|call| reduce(call, |x, axes| x.sum(axes)))),
@@ -35,9 +38,15 @@ pub const OPS: Table = &[
     ("diff", Rule::One(difference)),
 ];
 
+/// The operand with at least one axis, in any type that the call asks for.
+fn converted<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
+    let (x, from) = (call.x()?.with_rank(1), call.operand()?.dtype);
+    Ok(if call.get("dtype").is_some() { cast(&x, from, call.result().dtype) } else { x })
+}
+
 /// The operand and the axes to combine, which are all unless some are named.
 fn operand<'g>(call: &Call<'_, 'g>) -> Translated<(Value<'g>, Vec<usize>)> {
-    let x = call.x()?.with_rank(1);
+    let x = converted(call)?;
     let axes = call.axes("dim", x.rank())?;
     let axes = if axes.is_empty() { identity(x.rank()) } else { axes };
     Ok((x, axes))
@@ -86,12 +95,51 @@ fn place_of_extreme<'g>(call: &Call<'_, 'g>, sign: Sign) -> Translated<Value<'g>
     Ok(x.along_rows(axis, |rows| sign(rows).argmax()).reshape(call.shape()))
 }
 
-/// As many of the sorted values as the result holds, and their places. An element's rank is a count of
-/// those that go before it, so the work grows with the square of the length. NaN is the largest.
+/// As many of the sorted values as the result holds, and their places. NaN is the largest.
 fn sorted<'g>(call: &Call<'_, 'g>, is_descending: bool) -> Translated<[Value<'g>; 2]> {
     ["k", "sorted", "stable"].into_iter().for_each(|name| _ = call.get(name));
     let x = call.x()?.of_rank(call.shape().len()..=call.shape().len())?;
-    let (axis, rank) = (call.axis("dim", -1, x.rank())?, x.rank() + 1);
+    let axis = call.axis("dim", -1, x.rank())?;
+    let is_few = call.shape()[axis] <= FEW.min(x.shape()[axis] / 2);
+    (if is_few { one_by_one } else { by_rank })(call, &x, axis, is_descending)
+}
+
+/// Takes the first of what is left, once for each of the results.
+fn one_by_one<'g>(
+    call: &Call<'_, 'g>,
+    x: &Value<'g>,
+    axis: usize,
+    is_descending: bool,
+) -> Translated<[Value<'g>; 2]> {
+    let (all, lowest) =
+        (call.counting(x.shape()[axis], axis, x.rank())?, call.graph.constant(f32::NEG_INFINITY));
+    let keys =
+        x.map(|x| if is_descending { x.detach() } else { is_nan(x).select(lowest, -x.detach()) });
+    let (mut is_left, mut values, mut places) = (call.constant(1.0), Vec::new(), Vec::new());
+    for _ in 0..call.shape()[axis] {
+        let left = keys.zip(&is_left, |key, is_left| is_left.select(key, lowest));
+        let best = left.along(&[axis], Tensor::max);
+        let is_best = Value::pointwise([&keys, &best, &is_left], |[key, best, is_left]| {
+            (key.equals(best) + is_nan(key)) * is_left
+        });
+        let place = is_best.along_rows(axis, Tensor::argmax);
+        is_left = Value::pointwise([&is_left, &all, &place], |[is_left, own, taken]| {
+            is_left * differ(own, taken)
+        });
+        values.push(picked(call, x, axis, &place)?);
+        places.push(place);
+    }
+    Ok([values, places].map(|parts| Value::concat(&parts, axis)))
+}
+
+/// An element's rank is a count of those that go before it, so the work grows with the square of the length.
+fn by_rank<'g>(
+    call: &Call<'_, 'g>,
+    x: &Value<'g>,
+    axis: usize,
+    is_descending: bool,
+) -> Translated<[Value<'g>; 2]> {
+    let rank = x.rank() + 1;
     let (own, other) = (x.unsqueeze(axis), x.unsqueeze(axis + 1));
     let (own_place, other_place) = (
         call.counting(x.shape()[axis], axis + 1, rank)?,
@@ -162,7 +210,7 @@ fn cosine_similarity<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
 
 /// Each sum is taken by itself, so the work grows with the square of the length.
 fn cumulative_sum<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
-    let x = call.x()?.with_rank(1);
+    let x = converted(call)?;
     let axis = call.axis("dim", 0, x.rank())?;
     let [to, from] = [axis, axis + 1].map(|at| call.counting(x.shape()[axis], at, x.rank() + 1));
     let terms = Value::pointwise([&x.unsqueeze(axis), &to?, &from?], |[x, to, from]| {

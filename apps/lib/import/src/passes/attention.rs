@@ -1,18 +1,20 @@
-//! Attention that is spelt out, as `softmax(q @ kᵀ * scale + bias) @ v`, becomes the one op. Keys and
-//! values that were repeated for a group of heads are read as they were before.
+//! Attention that is spelt out, as `softmax(q @ kᵀ * scale + bias) @ v` or with a `masked_fill` in the
+//! place of the bias, becomes the one op. Keys and values that were repeated for a group of heads are read as they were before.
 
-use xrun_pt2::{Argument, TensorId};
+use xrun_pt2::{Argument, Node, ScalarType, TensorId};
 
 use crate::ops::{View, find};
 use crate::program::{Instruction, Op, Program};
 
 const ATTENTION: &str = "aten.scaled_dot_product_attention.default";
+const NOT: &str = "aten.logical_not.default";
 
 struct Found {
     /// The queries, the transposed keys, and the values.
     operands: [TensorId; 3],
     scale: f64,
-    bias: Option<TensorId>,
+    /// What is added to the scores, or else is true where they are filled with -inf.
+    mask: Option<TensorId>,
     dropout: f64,
 }
 
@@ -26,7 +28,7 @@ pub fn recognise_attention(program: &mut Program) {
     let found: Vec<_> = program.instructions.iter().map(|last| search.attention(last)).collect();
     for (mut last, found) in std::mem::take(&mut program.instructions).into_iter().zip(found) {
         if let (
-            Some(Found { operands: [q, transposed, v], scale, bias, dropout }),
+            Some(Found { operands: [q, transposed, v], scale, mask, dropout }),
             (Some(rule), _),
         ) = (found, find(ATTENTION))
         {
@@ -42,11 +44,12 @@ pub fn recognise_attention(program: &mut Program) {
                 &[transposed],
                 k,
             ));
+            let mask = mask.map(|mask| as_the_op_takes_it(program, &last.node, mask));
             let arguments = [
                 ("query", Argument::Tensor(q)),
                 ("key", Argument::Tensor(k)),
                 ("value", Argument::Tensor(v)),
-                ("attn_mask", bias.map_or(Argument::None, Argument::Tensor)),
+                ("attn_mask", mask.map_or(Argument::None, Argument::Tensor)),
                 ("dropout_p", Argument::Float(dropout)),
                 ("scale", Argument::Float(scale)),
             ];
@@ -65,6 +68,18 @@ pub fn recognise_attention(program: &mut Program) {
             attention.set(name, Argument::Tensor(tensor));
         }
     }
+}
+
+/// To the op, a boolean says that a key is seen.
+fn as_the_op_takes_it(program: &mut Program, origin: &Node, mask: TensorId) -> TensorId {
+    let (ScalarType::Bool, (Some(rule), _)) = (program.tensors[mask].dtype, find(NOT)) else {
+        return mask;
+    };
+    let seen = program.new_tensor(mask, program.tensors[mask].shape.clone());
+    let mut not = Instruction::derived(origin, Op::Call(rule), &[mask], seen);
+    not.node.target = NOT.into();
+    program.instructions.push(not);
+    seen
 }
 
 impl<'p> Search<'p> {
@@ -87,9 +102,9 @@ impl<'p> Search<'p> {
         let (softmax, shape) = (self.call(weights, "softmax _softmax")?, self.shape(weights));
         let axis = self.program.arguments(&softmax.node).axis("dim", -1, shape.len()).ok()?;
         let mut scores = softmax.operands().next()?;
-        let mut bias = None;
-        if let Some([sum, added]) = self.call(scores, "add").and_then(two_tensors) {
-            (scores, bias) = (sum, Some(added));
+        let mut mask = None;
+        if let Some([unmasked, by]) = self.masking(scores) {
+            (scores, mask) = (unmasked, Some(by));
         }
         let mut scale = 1.0;
         while let Some(call) =
@@ -107,9 +122,20 @@ impl<'p> Search<'p> {
         let fits = axis + 1 == shape.len()
             && self.shape(scores) == shape
             && [q, transposed, v].into_iter().all(is_batched)
-            && bias.is_none_or(|bias| self.program.tensors[bias].dtype.is_float())
             && dropout < 1.0;
-        fits.then_some(Found { operands: [q, transposed, v], scale, bias, dropout })
+        fits.then_some(Found { operands: [q, transposed, v], scale, mask, dropout })
+    }
+
+    /// The scores before a bias was added or some were filled with -inf, and the bias or the mask.
+    fn masking(&self, scores: TensorId) -> Option<[TensorId; 2]> {
+        let dtype = |tensor: TensorId| self.program.tensors[tensor].dtype;
+        if let Some(sum) = self.call(scores, "add") {
+            return two_tensors(sum).filter(|&[_, bias]| dtype(bias).is_float());
+        }
+        let fill = self.call(scores, "masked_fill")?;
+        let mask = fill.tensor("mask").filter(|&mask| dtype(mask) == ScalarType::Bool)?;
+        let hides = fill.argument("value") == Some(&Argument::Float(f64::NEG_INFINITY));
+        hides.then_some([fill.operands().next()?, mask])
     }
 
     /// An attention's keys and values, if both are copies of fewer heads.

@@ -40,7 +40,8 @@ pub fn join_sibling_layers(program: &mut Program) {
         old.flat_map(|(at, old)| replacements.remove(&at).unwrap_or_else(|| vec![old])).collect();
 }
 
-/// Groups of layers that read one input, and whose parameters are alike and are theirs alone.
+/// Groups of layers that read one input, and whose parameters are alike and are theirs alone. Any
+/// output trains all of a group or none, as an optimiser leaves a weight alone that has no gradient.
 fn families(program: &Program) -> Vec<Vec<Layer>> {
     let users = program.users();
     let is_private = |leaf: &&Leaf| {
@@ -49,6 +50,7 @@ fn families(program: &Program) -> Vec<Vec<Layer>> {
             && program.results().all(|it| it != leaf.tensor)
     };
     let leaves: HashMap<_, _> = program.leaves.iter().map(|leaf| (leaf.tensor, leaf)).collect();
+    let gradients = Vec::from_iter(program.outputs.iter().map(|&(_, it)| program.gradients_of(it)));
     let mut families: BTreeMap<_, Vec<Layer>> = BTreeMap::new();
     for (at, layer) in program.instructions.iter().enumerate().filter(|(_, it)| it.calls("linear"))
     {
@@ -68,7 +70,10 @@ fn families(program: &Program) -> Vec<Vec<Layer>> {
                     .cloned()
             });
         if let Some(own) = own.collect::<Option<Vec<_>>>().filter(|own| !own.is_empty()) {
-            let trained: Vec<_> = own.iter().map(|leaf| leaf.is_trained).collect();
+            let trained_by = |leaf: &Leaf| {
+                leaf.is_trained.then(|| Vec::from_iter(gradients.iter().map(|it| it[leaf.tensor])))
+            };
+            let trained: Vec<_> = own.iter().map(trained_by).collect();
             families
                 .entry((input, trained, layer.node.tracks_gradients))
                 .or_default()

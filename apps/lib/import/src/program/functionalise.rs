@@ -3,14 +3,14 @@
 //! A write to a view becomes a new version of the tensor behind it. That tensor's other views are
 //! taken again when they are next read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use xrun_pt2::{Argument, Export, Kind, Node, Role, TensorId};
 
 use super::{Instruction, Leaf, Op, Program, Source};
 use crate::Mode;
 use crate::error::{Error, Translated, Unsupported, unsupported};
-use crate::ops::{self, Rule, Variant, View};
+use crate::ops::{self, Rule, Variant, View, base_name};
 use crate::value::Strides;
 
 /// Beyond this a GPU's kernels cannot count.
@@ -24,6 +24,8 @@ struct Builder<'e> {
     /// For each of those, its value so far.
     current: Vec<TensorId>,
     aliases: HashMap<TensorId, Alias>,
+    /// The last states of LSTMs, where PyTorch has recorded them with an axis too many.
+    misshapen: HashSet<TensorId>,
 }
 
 /// A tensor that shows the memory of another.
@@ -40,7 +42,8 @@ impl<'e> Program<'e> {
         let all = || (0..export.tensors().len()).collect();
         let (leaves, instructions, outputs) = Default::default();
         let program = Program { export, mode, tensors, leaves, instructions, outputs, ties };
-        let mut builder = Builder { program, same: all(), current: all(), aliases: HashMap::new() };
+        let (aliases, misshapen) = Default::default();
+        let mut builder = Builder { program, same: all(), current: all(), aliases, misshapen };
         builder.add_leaves()?;
         export.nodes().iter().for_each(|node| builder.add(node));
         builder.finish()
@@ -55,10 +58,23 @@ impl<'e> Builder<'e> {
             self.check(tensor).map_err(|why| self.refuse(format!("`{name}`: {}", why.0)))?;
         }
         let values: Vec<_> = export.stored().iter().map(|stored| export.values(stored)).collect();
+        let mode = self.program.mode;
+        let trains =
+            |index: usize| export.stored()[index].role == Role::Parameter && mode == Mode::Train;
         for (index, stored) in export.stored().iter().enumerate() {
-            let is_trained = stored.role == Role::Parameter && self.program.mode == Mode::Train;
-            match (0..index).find(|&earlier| values[earlier].starts_with(&values[index])) {
-                Some(first) if values[first].is_tied_to(&values[index]) => {
+            let is_trained = trains(index);
+            let mut sharing = (0..index).filter(|&it| values[it].starts_with(&values[index]));
+            let tied = sharing.clone().find(|&it| values[it].is_tied_to(&values[index]));
+            match tied.or_else(|| sharing.next()) {
+                Some(first) if trains(first) != is_trained => {
+                    return Err(self.refuse(format!(
+                        "`{}` and `{}` share memory, and only one of them is trained; \
+                         make the other a clone, or detach the parameter in forward",
+                        export.stored()[first].name,
+                        stored.name
+                    )));
+                }
+                Some(first) if tied.is_some() => {
                     self.same[stored.tensor] = export.stored()[first].tensor;
                     self.program.ties[index] = first;
                     continue;
@@ -111,6 +127,8 @@ impl<'e> Builder<'e> {
         } else if operands.iter().any(|&operand| self.check(operand).is_err()) {
             return self.add_refused(Op::Moot, node, target, variant);
         } else if let Err(why) = node.results.iter().try_for_each(|&result| self.check(result)) {
+            return self.add_refused(Op::Unsupported(why), node, target, variant);
+        } else if let Err(why) = self.check_states(&node, &operands) {
             return self.add_refused(Op::Unsupported(why), node, target, variant);
         }
 
@@ -303,6 +321,28 @@ impl<'e> Builder<'e> {
             return unsupported(format!("{:?} has more than {MOST_AXES} axes", meta.shape));
         }
         Ok(())
+    }
+
+    /// All that follows from a misshapen tensor is recorded wrongly too, so that an axis such as the 1 of
+    /// `h[-1].softmax(1)` would be another. Only a reshape puts that right.
+    fn check_states(&mut self, node: &Node, operands: &[TensorId]) -> Translated<()> {
+        let (name, tensors) = (base_name(&node.target), &self.program.tensors);
+        if name == "lstm" {
+            self.misshapen.extend(node.results.iter().filter(|&&it| tensors[it].shape.len() == 4));
+        }
+        match operands.iter().find(|&it| self.misshapen.contains(it)) {
+            Some(&state) if !["view", "reshape"].contains(&name) => {
+                let shape = &tensors[state].shape;
+                unsupported(format!(
+                    "it reads an LSTM's last state, which PyTorch has recorded with an axis too many; \
+                     call .view({}, {}, {}) on the state first",
+                    shape[0] * shape[1],
+                    shape[2],
+                    shape[3]
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn refuse(&self, why: String) -> Error {

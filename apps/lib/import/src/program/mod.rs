@@ -131,6 +131,15 @@ impl Program<'_> {
         reaches
     }
 
+    /// For each tensor, whether autograd would give it a gradient from this one.
+    pub fn gradients_of(&self, root: TensorId) -> Vec<bool> {
+        self.reaching([root], |Instruction { op, node }| {
+            node.tracks_gradients
+                && !matches!(op, Op::View(View::Detach))
+                && node.results.iter().any(|&it| self.tensors[it].dtype.is_float())
+        })
+    }
+
     /// Drops the instructions and leaves that no result depends on.
     pub fn prune(&mut self) {
         let is_live = self.reaching(self.results(), |_| true);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use xrun_import::Mode::{Infer, Train};
 
-use super::forms::attention;
+use super::forms::{Form, attention};
 use super::writer::archive;
 use super::{assert_refused, layer, open, run};
 
@@ -121,7 +121,7 @@ fn numbers(value: &Value, path: String) -> Vec<String> {
 
 #[test]
 fn a_graph_with_any_number_changed_runs_or_is_refused_but_never_panics() {
-    let (model, mut rng) = (attention(true), fastrand::Rng::with_seed(1));
+    let (model, mut rng) = (attention(Form::Added), fastrand::Rng::with_seed(1));
     let places = numbers(&model.program(), String::new());
     let refused = (0..300).filter(|round| {
         let mut program = model.program();

@@ -8,8 +8,16 @@ use super::{Ran, run};
 const TOKENS: [usize; 3] = [2, 5, 12];
 const HEADS: [usize; 4] = [2, 3, 5, 4];
 
+/// How attention is written: as the one op, or spelt out with a mask that is added or filled in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Op,
+    Added,
+    Filled,
+}
+
 /// Causal self-attention, with a linear layer each for queries, keys and values.
-pub fn attention(is_spelt_out: bool) -> Writer {
+pub fn attention(form: Form) -> Writer {
     let mut model = Writer::default();
     let (x, positions) = (model.input("x", &TOKENS), model.parameter("positions", &TOKENS[1..]));
     let x = model.call("add.Tensor", [("self", x), ("other", positions)], &TOKENS);
@@ -20,7 +28,7 @@ pub fn attention(is_spelt_out: bool) -> Writer {
         let y = model.call("view.default", [("self", y)], &[2, 5, 3, 4]);
         model.call("transpose.int", swap(y, 1, 2), &HEADS)
     });
-    let y = if is_spelt_out {
+    let y = if form != Form::Op {
         let square = [2, 3, 5, 5];
         let hidden = model.call(
             "full.default",
@@ -31,7 +39,14 @@ pub fn attention(is_spelt_out: bool) -> Writer {
         let k = model.call("transpose.int", swap(k, 2, 3), &[2, 3, 4, 5]);
         let scores = model.call("matmul.default", [("self", q), ("other", k)], &square);
         let scores = model.call("div.Tensor", [("self", scores), ("other", float(2.0))], &square);
-        let scores = model.call("add.Tensor", [("self", scores), ("other", mask)], &square);
+        let scores = if form == Form::Added {
+            model.call("add.Tensor", [("self", scores), ("other", mask)], &square)
+        } else {
+            let mask = model.call("ne.Scalar", [("self", mask), ("other", int(0))], &[5, 5]);
+            model.typed(BOOL);
+            let lowest = serde_json::json!({ "as_float": "-Infinity" });
+            model.call("masked_fill.Scalar", [("self", scores), ("mask", mask), ("value", lowest)], &square)
+        };
         let weights = model.call("softmax.int", [("self", scores), ("dim", int(-1))], &square);
         model.call("matmul.default", [("self", weights), ("other", v)], &HEADS)
     } else {
@@ -52,14 +67,14 @@ fn assert_alike(spelt_out: &Ran, whole: &Ran) {
 
 #[test]
 fn attention_that_is_spelt_out_with_a_causal_mask_costs_no_more_than_the_op() {
-    let [spelt_out, whole] =
-        [true, false].map(|form| run(&attention(form).bytes(), Infer).unwrap());
-    assert_alike(&spelt_out, &whole);
+    let [added, filled, whole] = [Form::Added, Form::Filled, Form::Op].map(|form| run(&attention(form).bytes(), Infer).unwrap());
+    assert_alike(&added, &whole);
+    assert_alike(&filled, &whole);
 }
 
 #[test]
 fn queries_keys_and_values_share_one_weight() {
-    assert_eq!(run(&attention(false).bytes(), Train).unwrap().parameters, ["positions", "q+k+v"]);
+    assert_eq!(run(&attention(Form::Op).bytes(), Train).unwrap().parameters, ["positions", "q+k+v"]);
 }
 
 #[test]

@@ -80,7 +80,6 @@ pub struct Name {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::enum_variant_names, reason = "they are the schema's")]
 pub enum Argument {
     AsNone(IgnoredAny),
     AsTensor(Name),

@@ -1,5 +1,6 @@
 //! Attention that is spelt out, as `softmax(q @ kᵀ * scale + bias) @ v` or with a `masked_fill` in the
-//! place of the bias, becomes the one op. Keys and values that were repeated for a group of heads are read as they were before.
+//! place of the bias, becomes the one op. Keys and values that were repeated for a group of heads
+//! are read as they were before.
 
 use xrun_pt2::{Argument, Node, ScalarType, TensorId};
 

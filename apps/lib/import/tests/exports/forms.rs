@@ -45,7 +45,11 @@ pub fn attention(form: Form) -> Writer {
             let mask = model.call("ne.Scalar", [("self", mask), ("other", int(0))], &[5, 5]);
             model.typed(BOOL);
             let lowest = serde_json::json!({ "as_float": "-Infinity" });
-            model.call("masked_fill.Scalar", [("self", scores), ("mask", mask), ("value", lowest)], &square)
+            model.call(
+                "masked_fill.Scalar",
+                [("self", scores), ("mask", mask), ("value", lowest)],
+                &square,
+            )
         };
         let weights = model.call("softmax.int", [("self", scores), ("dim", int(-1))], &square);
         model.call("matmul.default", [("self", weights), ("other", v)], &HEADS)
@@ -67,14 +71,18 @@ fn assert_alike(spelt_out: &Ran, whole: &Ran) {
 
 #[test]
 fn attention_that_is_spelt_out_with_a_causal_mask_costs_no_more_than_the_op() {
-    let [added, filled, whole] = [Form::Added, Form::Filled, Form::Op].map(|form| run(&attention(form).bytes(), Infer).unwrap());
+    let [added, filled, whole] = [Form::Added, Form::Filled, Form::Op]
+        .map(|form| run(&attention(form).bytes(), Infer).unwrap());
     assert_alike(&added, &whole);
     assert_alike(&filled, &whole);
 }
 
 #[test]
 fn queries_keys_and_values_share_one_weight() {
-    assert_eq!(run(&attention(Form::Op).bytes(), Train).unwrap().parameters, ["positions", "q+k+v"]);
+    assert_eq!(
+        run(&attention(Form::Op).bytes(), Train).unwrap().parameters,
+        ["positions", "q+k+v"]
+    );
 }
 
 #[test]

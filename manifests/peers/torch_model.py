@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.export.passes import move_to_device_pass
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch_graph import configure
-from torch_training import descend, time_training
+from torch_training import time_training, training_step
 
 
 def parse() -> argparse.Namespace:
@@ -87,8 +87,11 @@ def build_step(module: nn.Module, inputs: Any, options: argparse.Namespace) -> C
     def output() -> Tensor:
         result = module(*inputs[0], **inputs[1])
         name = "loss" if options.loss == "output" else "logits"
-        has_it = isinstance(result, dict) and name in result
-        return result[name] if has_it else tree_leaves(result)[0]
+        if isinstance(result, dict) and name in result:
+            return result[name]
+        tensors = [it for it in tree_leaves(result) if isinstance(it, Tensor)]
+        usual = (it for it in tensors if (it.dim() == 0) == (options.loss == "output"))
+        return next(usual, tensors[0])
 
     with torch.no_grad():
         try:
@@ -99,7 +102,7 @@ def build_step(module: nn.Module, inputs: Any, options: argparse.Namespace) -> C
             inputs = lay_out(module, inputs, torch.contiguous_format)
             example = output()
     if options.loss == "cross-entropy":
-        classes = example.movedim(1, -1) if example.dim() == 4 else example
+        classes = example.movedim(1, -1) if example.dim() >= 4 else example
         target = torch.randint(classes.shape[-1], classes.shape[:-1], device=options.device)
     else:
         target = torch.randn_like(example)
@@ -111,20 +114,12 @@ def build_step(module: nn.Module, inputs: Any, options: argparse.Namespace) -> C
             return y
         if options.loss == "mse":
             return nn.functional.mse_loss(y, target)
-        if y.dim() == 4:
+        if y.dim() >= 4:
             return nn.functional.cross_entropy(y, target)
         return nn.functional.cross_entropy(y.flatten(0, -2), target.flatten())
 
     weights = [weight for weight in module.parameters() if weight.requires_grad]
-    is_mixed = options.precision == "bf16"
-
-    def step() -> Tensor:
-        with torch.autocast(options.device, torch.bfloat16, is_mixed, cache_enabled=False):
-            value = loss()
-        descend(value, weights)
-        return value.detach()
-
-    return step
+    return training_step(loss, weights, options)
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch_graph import configure, has_tf32
 from torch_networks import densenet, mobilenet_v3
-from torch_training import descend, time_training
+from torch_training import time_training, training_step
 
 CLASSES = 1000
 
@@ -57,15 +57,7 @@ def build_step(options: argparse.Namespace) -> Callable[[], Tensor]:
     def loss() -> Tensor:
         return nn.functional.cross_entropy(net(images), labels)
 
-    is_mixed = options.precision == "bf16"
-
-    def step() -> Tensor:
-        with torch.autocast(options.device, torch.bfloat16, is_mixed, cache_enabled=False):
-            value = loss()
-        descend(value, weights)
-        return value.detach()
-
-    return step
+    return training_step(loss, weights, options)
 
 
 def initialise(weight: Tensor, scale: float | None) -> None:

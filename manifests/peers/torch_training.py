@@ -13,6 +13,20 @@ RATE = 1e-3
 WARM_UP_STEPS = 3
 
 
+def training_step(
+    loss: Callable[[], Tensor], weights: list[Tensor], options: argparse.Namespace
+) -> Callable[[], Tensor]:
+    is_mixed = options.precision == "bf16"
+
+    def step() -> Tensor:
+        with torch.autocast(options.device, torch.bfloat16, is_mixed, cache_enabled=False):
+            value = loss()
+        descend(value, weights)
+        return value.detach()
+
+    return step
+
+
 def descend(loss: Tensor, weights: list[Tensor]) -> None:
     gradients = torch.autograd.grad(loss, weights, allow_unused=True)
     pairs = [pair for pair in zip(gradients, weights, strict=True) if pair[0] is not None]

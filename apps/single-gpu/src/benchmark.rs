@@ -177,7 +177,7 @@ impl<'a> Benchmark<'a> {
     pub fn trace(&mut self, step: StepId) -> Result<()> {
         let Some(file) = self.trace_file.take() else { return Ok(()) };
         self.engine.run(step)?;
-        let spans = self.engine.trace(step)?;
+        let spans = self.engine.timeline(step)?;
         trace::write(file, &spans).context("cannot write the trace")?;
         say(trace::table(&spans))
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tabled::Table;
 use tabled::settings::{Alignment, Padding, Style, object::Columns};
 use xrun_engine::device::{Stream, View};
-use xrun_engine::{Ceilings, Span, Summary};
+use xrun_engine::{Ceilings, KernelSpan, Summary};
 
 /// Opened before training, so that a wrong path costs no time. An older trace stays until `write`.
 pub fn create(path: &Path) -> anyhow::Result<File> {
@@ -19,7 +19,7 @@ pub fn create(path: &Path) -> anyhow::Result<File> {
 }
 
 /// Chrome's trace format, with a track for each stream.
-pub fn write(file: File, spans: &[Span]) -> io::Result<()> {
+pub fn write(file: File, spans: &[KernelSpan]) -> io::Result<()> {
     let streams: BTreeSet<Stream> = spans.iter().map(|span| span.stream).collect();
     let tracks = streams.into_iter().map(|stream| {
         let name = if stream == Stream::MAIN { "main stream".into() } else { format!("stream {}", stream.0) };
@@ -27,7 +27,7 @@ pub fn write(file: File, spans: &[Span]) -> io::Result<()> {
     });
     let shapes =
         |views: &[View]| format!("{:?}", views.iter().map(|view| &view.shape).collect::<Vec<_>>());
-    let slices = spans.iter().map(|span @ Span { kernel, .. }| {
+    let slices = spans.iter().map(|span @ KernelSpan { kernel, .. }| {
         let details = json!({
             "inputs": shapes(&kernel.inputs),
             "outputs": shapes(&kernel.outputs),
@@ -56,7 +56,7 @@ struct Total {
 }
 
 /// Time and work by kind of kernel, the slowest first.
-pub fn table(spans: &[Span]) -> Table {
+pub fn table(spans: &[KernelSpan]) -> Table {
     let (mut kinds, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
     for span in spans {
         for total in [kinds.entry(span.kernel.kind()).or_default(), &mut all] {
@@ -100,6 +100,6 @@ pub fn floor(step: Summary, ceilings: Ceilings) -> String {
     )
 }
 
-fn length(span: &Span) -> std::time::Duration {
+fn length(span: &KernelSpan) -> std::time::Duration {
     span.time.end.saturating_sub(span.time.start)
 }

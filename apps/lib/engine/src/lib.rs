@@ -26,6 +26,7 @@ pub mod cuda;
 mod deprecated;
 pub mod device;
 mod graph;
+pub mod kernel;
 mod lower;
 mod ops;
 mod plan;
@@ -33,10 +34,13 @@ mod random;
 mod rewrite;
 mod runtime;
 
-pub use device::{DType, Integer, Math, Sliding, Window};
+#[allow(deprecated)]
+pub use deprecated::Span;
+pub use device::DType;
 pub use graph::{Axis, Graph, GraphError, Init, Tensor};
+pub use kernel::{Integer, Math, Sliding, Window};
 pub use ops::{AttentionSettings, LstmState, LstmWeights, Resampling};
 pub use plan::{Order, PlanError, Summary};
 pub use random::Random;
 pub use rewrite::Rewrites;
-pub use runtime::{Ceilings, Element, Engine, Error, Options, Span, StepId};
+pub use runtime::{Ceilings, Element, Engine, Error, KernelSpan, Options, StepId};

@@ -4,7 +4,8 @@ use super::denormals::flushing_denormals;
 use super::kernels::Routine;
 use super::memory::{Memory, MemorySpan};
 use super::workers::Workers;
-use crate::device::{Address, DeviceError, Kernel, KernelLaunch, Result, View};
+use crate::device::{Address, DeviceError, KernelLaunch, Result, View};
+use crate::kernel::Kernel;
 
 /// A valid kernel and the routine that computes it.
 pub struct Prepared {

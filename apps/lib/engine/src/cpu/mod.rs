@@ -15,9 +15,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use crate::device::{
-    Address, Buffer, Command, Device, Kernel, KernelId, Recording, Recordings, Result,
-};
+use crate::device::{Address, Buffer, Command, Device, KernelId, Recording, Recordings, Result};
+use crate::kernel::Kernel;
 use launch::{Launch, Prepared};
 use memory::Memory;
 use workers::{Threads, Workers};
@@ -92,7 +91,7 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+    fn prepare_kernels(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
         kernels.iter().map(|kernel| self.prepare_one(kernel)).collect()
     }
 

@@ -1,6 +1,7 @@
 //! Which pixels a sliding window ties together, for the kernels that keep channels apart.
 
-use crate::device::{View, Window};
+use crate::device::View;
+use crate::kernel::Window;
 
 /// Along one axis, place `tap` of the window at position `y` lies on pixel `x` of the image.
 #[derive(Clone, Copy)]

@@ -11,9 +11,9 @@ use super::autotuner::Autotuner;
 use super::kernels::recurrence;
 use super::{Cuda, Prepared};
 use crate::device::{
-    Address, Buffer, Command, DType, Device, DeviceError, Kernel, KernelId, Operation, Recording,
-    Recurrence, Result,
+    Address, Buffer, Command, DType, Device, DeviceError, KernelId, Recording, Result,
 };
+use crate::kernel::{Kernel, Operation, Recurrence};
 
 impl Device for Cuda {
     fn name(&self) -> String {
@@ -56,7 +56,7 @@ impl Device for Cuda {
         stream.synchronize()
     }
 
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+    fn prepare_kernels(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
         if self.is_strict && !self.chip.has_tf32() && kernels.iter().any(needs_ampere) {
             let name = &self.name;
             return Err(DeviceError::Unavailable(format!(

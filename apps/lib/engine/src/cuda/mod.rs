@@ -16,9 +16,8 @@ use cudarc::driver::result::{ctx, device as gpu, init, primary_ctx};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUevent, CUgraphExec};
 
-use crate::device::{
-    Address, Device, DeviceError, Event, Kernel, KernelId, Recordings, Result, Stream,
-};
+use crate::device::{Address, Device, DeviceError, Event, KernelId, Recordings, Result, Stream};
+use crate::kernel::Kernel;
 use driver::{Allocation, Allocator, CudaStream, Modules, Owned, Routine, Versions};
 use kernels::spec::{AMPERE, Chip};
 use vendor::nccl::Group;

@@ -1,6 +1,7 @@
 //! Checks that a launch's arguments are aligned and apart.
 
-use super::{ALIGNMENT, Address, Buffer, DeviceError, Kernel, Operation, Result, View};
+use super::{ALIGNMENT, Address, Buffer, DeviceError, Result, View};
+use crate::kernel::{Kernel, Operation};
 
 impl Kernel {
     /// Checks all but the bounds of a valid kernel's arguments, which only their device knows.

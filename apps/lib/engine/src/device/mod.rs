@@ -1,7 +1,6 @@
 //! The narrow interface between a plan and the hardware. Everything that crosses it is plain data.
 
 mod arguments;
-mod kernel;
 mod recordings;
 mod view;
 
@@ -11,9 +10,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-pub use crate::deprecated::{Pair, Product};
-pub use crate::ops::descriptions::*;
-pub use kernel::{Kernel, Math};
+pub use crate::deprecated::descriptions::*;
+use crate::{deprecated, kernel};
 pub(crate) use recordings::Recordings;
 pub use view::{DType, View};
 
@@ -33,7 +31,7 @@ pub struct Address {
     pub offset: usize,
 }
 
-/// A kernel that [`Device::prepare`] made ready to launch.
+/// A kernel that [`Device::prepare_kernels`] made ready to launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelId(pub usize);
 
@@ -166,12 +164,24 @@ pub trait Device {
     fn read(&mut self, from: Address, bytes: &mut [u8]) -> Result<()>;
 
     /// Compiles and tunes kernels. They come together so that this can be done in parallel.
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>>;
+    ///
+    /// A device must implement this. The default serves one that has only [`Device::prepare`].
+    #[allow(deprecated)]
+    fn prepare_kernels(&mut self, kernels: &[kernel::Kernel]) -> Result<Vec<KernelId>> {
+        self.prepare(&kernels.iter().map(deprecated::earlier).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The same, for the first release's kernels.
+    #[deprecated(note = "use `prepare_kernels`")]
+    #[allow(deprecated)]
+    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+        self.prepare_kernels(&kernels.iter().map(Kernel::current).collect::<Result<Vec<_>>>()?)
+    }
 
     /// The bytes that a stream needs, beside the operands, to run this kernel.
     fn workspace(&self, kernel: KernelId) -> usize;
 
-    /// Whether it has a kernel for this [`Operation::Recurrence`], which no device needs to have.
+    /// Whether it has a kernel for this [`kernel::Operation::Recurrence`], which no device needs to have.
     fn runs_whole(&self, _recurrence: Recurrence) -> bool {
         false
     }

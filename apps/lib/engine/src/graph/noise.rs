@@ -1,7 +1,7 @@
 //! Random numbers that are a function of their place and the step, so that they are never stored.
 
 use super::{Axis, Graph, Init, Tensor};
-use crate::device::{Binary, Unary};
+use crate::kernel::{Binary, Unary};
 
 impl Graph {
     /// The variable from which a step's noise is drawn. Its two numbers are the steps so far and a

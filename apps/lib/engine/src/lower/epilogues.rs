@@ -1,7 +1,8 @@
 //! Epilogue fusion: joins each matmul or convolution with the map that reads its result.
 
 use super::{Program, Storage, Task};
-use crate::device::{FusedEpilogue, Kernel, Operation, View};
+use crate::device::View;
+use crate::kernel::{FusedEpilogue, Kernel, Operation};
 
 pub fn fuse_epilogues(program: &mut Program) {
     let dependencies = program.dependencies();

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::fuse::{Group, Output};
-use crate::device::{DType, Map, MapResult, Step, Unary};
+use crate::device::DType;
 use crate::graph::node::{Ir, NodeId};
+use crate::kernel::{Map, MapResult, Step, Unary};
 use crate::ops::{Elementwise, Op};
 
 /// A group's map, and whether that computes integers. If it does, its i32 operands must be described

@@ -4,9 +4,10 @@ use super::expression::expression;
 use super::fuse::{Group, Output};
 use super::storage::Placement;
 use super::{Storage, Task};
-use crate::device::{DType, Kernel, Math, Operation, View};
+use crate::device::{DType, View};
 use crate::graph::Variable;
 use crate::graph::node::Ir;
+use crate::kernel::{Kernel, Math, Operation};
 use crate::ops::Op;
 
 pub fn task(ir: &Ir, group: &Group, placement: &Placement, math: Math) -> Task {

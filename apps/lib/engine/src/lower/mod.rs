@@ -8,8 +8,8 @@ mod program;
 mod storage;
 mod stored;
 
-use crate::device::Math;
 use crate::graph::node::Ir;
+use crate::kernel::Math;
 use crate::rewrite::Rewrites;
 pub use program::{Access, Dependency, Program, Storage, Task};
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::device::Kernel;
 use crate::graph::Variable;
+use crate::kernel::Kernel;
 
 #[derive(Clone)]
 pub struct Program {

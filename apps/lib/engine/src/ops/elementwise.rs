@@ -13,6 +13,7 @@ pub type Scalar = ordered_float::OrderedFloat<f32>;
 
 /// A function of one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Unary {
     /// `x`
     Copy,
@@ -54,6 +55,7 @@ pub enum Unary {
 
 /// A function of two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Binary {
     /// `a + b`
     Add,

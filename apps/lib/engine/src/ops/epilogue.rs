@@ -28,12 +28,12 @@ pub struct FusedEpilogue {
 
 /// Refuses one fused epilogue inside another, where a short message could otherwise nest deeply
 /// enough to overflow the stack. serde passes no state down, so the thread holds it.
-fn unnested<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Kernel, D::Error> {
+pub fn unnested<'de, D: Deserializer<'de>, K: Deserialize<'de>>(from: D) -> Result<K, D::Error> {
     thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
     if IS_INSIDE.replace(true) {
         return Err(de::Error::custom("a fused epilogue cannot hold another"));
     }
-    let kernel = Kernel::deserialize(deserializer);
+    let kernel = K::deserialize(from);
     IS_INSIDE.set(false);
     kernel
 }

@@ -23,6 +23,7 @@ pub struct Map {
 
 /// One value of a [`Map`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Step {
     /// The element of this input.
     Load(usize),

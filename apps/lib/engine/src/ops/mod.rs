@@ -25,7 +25,7 @@ mod sparse;
 mod view;
 mod window;
 
-/// What describes a kernel, which [`crate::device`] exports.
+/// What describes a kernel, which [`crate::kernel`] exports.
 pub mod descriptions {
     pub use super::Operation;
     pub use super::attention::Attention;
@@ -45,12 +45,13 @@ pub mod descriptions {
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::Math;
 use crate::graph::Tensor;
+use crate::kernel::Math;
 pub use attention_settings::AttentionSettings;
 use descriptions::*;
 pub use elementwise::Elementwise;
 pub use embedding::Embedding;
+pub use epilogue::unnested;
 pub use lstm::{LstmState, LstmWeights};
 pub use matmul::Linear;
 use matmul::{BatchMatmul, BatchMatmulKernel};
@@ -102,6 +103,7 @@ pub enum KernelOp {
 /// Arithmetic is in f32. The operands of a matmul, a convolution, a pool or an attention may
 /// all be of one 16-bit type, and a matmul's result may still be f32. Others are f32 unless said otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Operation {
     /// An element-wise expression, with reductions.
     Map(Map),

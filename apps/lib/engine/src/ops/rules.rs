@@ -1,8 +1,9 @@
 //! What an op with a kernel must say of itself.
 
 use super::Op;
-pub use crate::device::{DType, Kernel, Math, Operation, View};
+pub use crate::device::{DType, View};
 pub use crate::graph::{Axis, Tensor};
+pub use crate::kernel::{Kernel, Math, Operation};
 use crate::lower::Storage;
 
 /// What the compiler asks of a node.

@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use crate::device::ConvPass;
 use crate::graph::node::NodeId;
 use crate::graph::{Axis, Graph, Tensor};
+use crate::kernel::ConvPass;
 use crate::ops::Linear;
 
 /// The gradient of a slice, and where that slice starts.

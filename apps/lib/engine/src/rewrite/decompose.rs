@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::rebuild;
-use crate::device::Recurrence;
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, NodeId};
+use crate::kernel::Recurrence;
 use crate::ops::{Elementwise, Op};
 
 pub fn decompose(ir: &Ir, runs_whole: &dyn Fn(Recurrence) -> bool) -> Ir {
@@ -29,7 +29,7 @@ pub fn decompose(ir: &Ir, runs_whole: &dyn Fn(Recurrence) -> bool) -> Ir {
 
 #[cfg(test)]
 mod tests {
-    use crate::device::Operation;
+    use crate::kernel::Operation;
     use crate::runtime::program;
     use crate::{Axis, DType, Graph, LstmState, LstmWeights, Options};
 

@@ -1,9 +1,9 @@
 //! Merges what follows a linear layer into its kernel, which saves a pass over its result.
 
 use super::{Rebuild, rebuild};
-use crate::device::{Binary, Unary};
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, Node, NodeId};
+use crate::kernel::{Binary, Unary};
 use crate::ops::{Elementwise, KernelOp, Linear, Op};
 
 pub fn merge_epilogues(ir: &Ir) -> Ir {

@@ -4,9 +4,9 @@
 //! and `shift` also come from the small weight gradient rather than from a pass over `x`.
 
 use super::{Rebuild, rebuild};
-use crate::device::{Binary, ConvPass};
 use crate::graph::Axis;
 use crate::graph::node::{Ir, Node, NodeId};
+use crate::kernel::{Binary, ConvPass};
 use crate::ops::{Elementwise, Linear};
 
 pub fn fold_affine_maps(ir: &Ir) -> Ir {

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 
 use super::accumulate::Accumulator;
 use super::rebuild;
-use crate::device::{ConvPass, DType};
+use crate::device::DType;
 use crate::graph::Tensor;
 use crate::graph::node::{Ir, Node, NodeId};
+use crate::kernel::ConvPass;
 use crate::ops::rules::Backward;
 use crate::ops::{Linear, Op, ViewOp};
 

@@ -13,9 +13,10 @@ mod second_results;
 mod shared_sums;
 mod simplify;
 
-use crate::device::{DType, Recurrence};
+use crate::device::DType;
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
+use crate::kernel::Recurrence;
 use simplify::Views;
 
 /// The optimisations, each of which can be switched off to test it against the plain graph.

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 
 use super::rebuild;
-use crate::device::{Binary, Reduction};
 use crate::graph::node::{Ir, Node, NodeId};
 use crate::graph::{Axis, Tensor};
+use crate::kernel::{Binary, Reduction};
 use crate::ops::{Elementwise, Op};
 
 /// A tensor, and whether it is its squares that are summed.

@@ -4,9 +4,10 @@
 use std::collections::HashSet;
 
 use super::rebuild;
-use crate::device::{Unary, View};
+use crate::device::View;
 use crate::graph::node::{Ir, Node, NodeId};
 use crate::graph::{Graph, Tensor};
+use crate::kernel::Unary;
 use crate::ops::rules::Layout;
 use crate::ops::{Elementwise, Op, ViewOp};
 

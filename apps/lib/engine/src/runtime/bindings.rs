@@ -1,8 +1,7 @@
 //! Ties a program's tasks to kernels and memory on a device.
 
-use crate::device::{
-    ALIGNMENT, Address, Buffer, Command, Kernel, KernelId, KernelLaunch, Operation, View,
-};
+use crate::device::{ALIGNMENT, Address, Buffer, Command, KernelId, KernelLaunch, View};
+use crate::kernel::{Kernel, Operation};
 use crate::lower::Storage;
 use crate::plan::{Commands, Plan};
 

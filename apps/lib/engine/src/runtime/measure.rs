@@ -4,10 +4,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Result, StepId};
-use crate::device::{
-    Action, Address, Buffer, Command, DType, Kernel, KernelLaunch, Map, Math, Matmul, Operation,
-    Stream, View,
-};
+use crate::device::{Action, Address, Buffer, Command, DType, KernelLaunch, Stream, View};
+use crate::kernel::{Kernel, Map, Math, Matmul, Operation};
 use crate::random::noise;
 
 /// A ceiling is measured on ever larger operands until one launch takes this long.
@@ -19,7 +17,7 @@ const REPLAYS: usize = 4;
 /// One kernel of a traced step.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Span {
+pub struct KernelSpan {
     /// What ran.
     pub kernel: Kernel,
     /// Where it ran.
@@ -42,7 +40,7 @@ pub struct Ceilings {
 impl Engine {
     /// Runs a step and times each of its kernels, which slows it a little. A step that defers work
     /// must have run just before, for there to be any in the trace.
-    pub fn trace(&mut self, id: StepId) -> Result<Vec<Span>> {
+    pub fn timeline(&mut self, id: StepId) -> Result<Vec<KernelSpan>> {
         let continues = self.flush_unless(id)?;
         let step = &self.steps[id.0];
         let bound = if continues { &step.body } else { &step.prologue };
@@ -51,7 +49,7 @@ impl Engine {
         self.unfinished = Some(id);
         let kernel = |&task: &usize| step.plan.program.tasks[task].kernel.clone();
         let launches = planned.iter().filter_map(|it| Some((kernel(it.launch()?), it.stream)));
-        let span = |((kernel, stream), time)| Span { kernel, stream, time };
+        let span = |((kernel, stream), time)| KernelSpan { kernel, stream, time };
         Ok(launches.zip(times).map(span).collect())
     }
 
@@ -124,7 +122,7 @@ impl Engine {
     /// The best time for a kernel whose operands are all dense and of one size.
     fn time_alone(&mut self, kernel: &Kernel) -> Result<Duration> {
         const LAUNCHES: u32 = 4;
-        let id = self.device.prepare(std::slice::from_ref(kernel))?[0];
+        let id = self.device.prepare_kernels(std::slice::from_ref(kernel))?[0];
         let (bytes, count) = (kernel.outputs[0].byte_range().end, kernel.inputs.len() + 1);
         self.with_buffer(bytes * count, |engine, buffer| {
             let words = bytes.min(4 << 20) / 4;

@@ -12,16 +12,15 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use half::{bf16, f16};
 
-use crate::device::{
-    Address, Buffer, Command, DType, Device, DeviceError, Math, Recording, Recurrence,
-};
+use crate::device::{Address, Buffer, Command, DType, Device, DeviceError, Recording};
 use crate::graph::{Graph, GraphError};
+use crate::kernel::{Math, Recurrence};
 use crate::lower::{self, Program};
 use crate::plan::{Order, Plan, PlanError, Summary};
 use crate::rewrite::{self, Rewrites};
 use bindings::{Bindings, rebased};
 pub use element::Element;
-pub use measure::{Ceilings, Span};
+pub use measure::{Ceilings, KernelSpan};
 use store::Store;
 
 /// Why a step could not be compiled or run.
@@ -227,7 +226,7 @@ impl Engine {
     pub(crate) fn prepare(&mut self, program: &Program) -> Result<Bindings> {
         let kernels: Vec<_> = program.tasks.iter().map(|task| rebased(&task.kernel)).collect();
         // Tuning borrows memory, so it goes first, while there is most to spare.
-        let kernels = self.device.prepare(&kernels)?;
+        let kernels = self.device.prepare_kernels(&kernels)?;
         let provide = |variable: &Arc<_>| self.store.provide(self.device.as_mut(), variable);
         let variables = program.variables.iter().map(provide).collect::<Result<_>>()?;
         Ok(Bindings { kernels, variables })

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{Bindings, Engine, Error, Result};
-use crate::device::{Address, Command, Math, Stream};
+use crate::device::{Address, Command, Stream};
+use crate::kernel::Math;
 use crate::lower::Storage;
 use crate::plan::{Budget, Plan};
 

@@ -1,6 +1,7 @@
 //! Mixed precision, against f32.
 
-use xrun_engine::device::{Device, Operation};
+use xrun_engine::device::Device;
+use xrun_engine::kernel::Operation;
 use xrun_engine::{DType, Graph, Options, cpu::Cpu, cuda::Cuda};
 
 use crate::networks::{self, Network};
@@ -15,7 +16,7 @@ fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32>
         graph.output(&format!("{name}.gradient"), (loss * 256.0).gradient(*weight));
     }
     let (mut engine, step) = compile(device, seed, &graph, &Options::default());
-    for span in engine.trace(step).unwrap() {
+    for span in engine.timeline(step).unwrap() {
         let kernel = &span.kernel;
         let kernel = if let Operation::Pair(it) = &kernel.operation { &it.first } else { kernel };
         let is_exempt = kernel.operations() == 0 || kernel.kind().contains("depthwise");

@@ -151,7 +151,7 @@ fn cuda_goes_on_capturing_while_another_thread_opens_and_closes_the_gpu() {
     std::thread::scope(|scope| {
         let visitor = scope.spawn(|| (0..40).for_each(|_| drop(Cuda::open(0).unwrap())));
         while !visitor.is_finished() {
-            assert_eq!(engine.trace(step).unwrap().len(), engine.summary(step).kernels);
+            assert_eq!(engine.timeline(step).unwrap().len(), engine.summary(step).kernels);
         }
     });
 }

@@ -1,6 +1,7 @@
 //! The GPU's kernel for a whole LSTM layer, against the same layer step by step on the CPU.
 
-use xrun_engine::device::{Device, Recurrence};
+use xrun_engine::device::Device;
+use xrun_engine::kernel::Recurrence;
 use xrun_engine::{Graph, Init, LstmState, LstmWeights, Options, cpu::Cpu, cuda::Cuda};
 
 use crate::steps::{run_on, tf32};

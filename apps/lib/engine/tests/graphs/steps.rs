@@ -36,5 +36,5 @@ pub fn tf32() -> Options {
 /// What sort each of a graph's kernels is.
 pub fn kinds(graph: &Graph) -> Vec<String> {
     let (mut engine, step) = run_on(Cpu::new(), graph, &Options::default(), 0);
-    engine.trace(step).unwrap().iter().map(|span| span.kernel.kind()).collect()
+    engine.timeline(step).unwrap().iter().map(|span| span.kernel.kind()).collect()
 }

@@ -49,7 +49,7 @@ fn decode(open: Open, computed: DType, stored: DType) -> (Vec<f32>, usize) {
     let mut engine = Engine::new(open(), 0);
     let step = engine.compile(&graph, &Options::default()).unwrap();
     (0..4).for_each(|_| engine.run(step).unwrap());
-    let spans = engine.trace(step).unwrap();
+    let spans = engine.timeline(step).unwrap();
     let maps = spans.iter().filter(|span| span.kernel.kind() == "element-wise");
     let largest = maps.map(|span| span.kernel.outputs[0].elements()).max().unwrap();
     (engine.read("scores").unwrap(), largest)

@@ -3,9 +3,10 @@
 use fastrand::Rng;
 use half::{bf16, f16};
 use xrun_engine::device::{
-    ALIGNMENT, Action, Address, Buffer, Command, Convolution, DType, Device, Kernel, KernelId,
-    KernelLaunch, Math, Matmul, Operation, Result, Stream, View,
+    ALIGNMENT, Action, Address, Buffer, Command, DType, Device, KernelId, KernelLaunch, Result,
+    Stream, View,
 };
+use xrun_engine::kernel::{Convolution, Kernel, Math, Matmul, Operation};
 
 use crate::reference::Reference;
 
@@ -159,7 +160,7 @@ impl Case {
 /// Prepares all the cases at once and launches each twice, from the same memory.
 pub fn run_all(device: &mut dyn Device, cases: &[Case]) -> Vec<Result<[Image; 2]>> {
     let kernels: Vec<_> = cases.iter().map(|case| case.kernel.clone()).collect();
-    let kernels = device.prepare(&kernels).unwrap_or_else(|error| panic!("{error}"));
+    let kernels = device.prepare_kernels(&kernels).unwrap_or_else(|error| panic!("{error}"));
     let largest = cases.iter().map(|case| case.image.0.len()).max().unwrap();
     let buffer = device.allocate(largest).unwrap();
     let twice = |(case, kernel): (&Case, KernelId)| {

@@ -1,7 +1,8 @@
 //! The GPU's convolutions in full f32, by Winograd's method and by im2col.
 
 use xrun_engine::cuda::Cuda;
-use xrun_engine::device::{ConvPass, Convolution, DType, Math, Operation, Window};
+use xrun_engine::device::DType;
+use xrun_engine::kernel::{ConvPass, Convolution, Math, Operation, Window};
 
 use crate::case::{Case, check, dense, generate};
 use crate::reference;

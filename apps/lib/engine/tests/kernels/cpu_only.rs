@@ -3,7 +3,8 @@
 use std::hint::black_box;
 
 use xrun_engine::cpu::Cpu;
-use xrun_engine::device::{ALIGNMENT, Address, DType, Device, Kernel, Step, View};
+use xrun_engine::device::{ALIGNMENT, Address, DType, Device, View};
+use xrun_engine::kernel::{Kernel, Step};
 
 use crate::case::run_all;
 use crate::invalid::assert_refused;
@@ -100,7 +101,8 @@ fn an_output_that_partly_overlaps_another_operand_is_refused() {
         let mut arguments = vec![Address { buffer, offset: 0 }];
         arguments.resize(1 + outputs.len(), Address { buffer, offset });
         let operation = stores(vec![Step::Load(0)], &vec![0; outputs.len()]);
-        let kernels = cpu.prepare(&[Kernel { operation, inputs: vec![input], outputs }]).unwrap();
+        let kernels =
+            cpu.prepare_kernels(&[Kernel { operation, inputs: vec![input], outputs }]).unwrap();
         (name, cpu.submit(&[launch(0, kernels[0], &arguments)]))
     }));
 }

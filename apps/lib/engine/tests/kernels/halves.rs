@@ -1,8 +1,9 @@
 //! Kernels in each float type: batches of matmuls, maps that combine rows, and the others in 16 bits.
 
-use xrun_engine::device::{
-    Binary, ConvPass, Convolution, DType, Device, Map, MapResult, Math, Matmul, Operation,
-    Reduction, Step, Unary, View, Window,
+use xrun_engine::device::{DType, Device, View};
+use xrun_engine::kernel::{
+    Binary, ConvPass, Convolution, Map, MapResult, Math, Matmul, Operation, Reduction, Step, Unary,
+    Window,
 };
 
 use crate::case::{Case, check, dense, generate, length, pick, pitched};

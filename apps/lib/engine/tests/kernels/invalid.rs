@@ -1,9 +1,12 @@
 //! Requests that make no sense are refused, and harm nothing.
 
 use xrun_engine::device::{
-    ALIGNMENT, Address, Buffer, ConvPass, Convolution, DType, Device, DeviceError, Kernel,
-    KernelId, Map, MapResult, Math, Matmul, Operation, Recording, Reduction, Result, Step, Stream,
-    Unary, View, Window,
+    ALIGNMENT, Address, Buffer, DType, Device, DeviceError, KernelId, Recording, Result, Stream,
+    View,
+};
+use xrun_engine::kernel::{
+    ConvPass, Convolution, Kernel, Map, MapResult, Math, Matmul, Operation, Reduction, Step, Unary,
+    Window,
 };
 
 use crate::maps::stores;
@@ -44,7 +47,9 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
     let mut pool =
         kernel(Operation::MaxPool(window), &[&[1, 5, 5, 2]], &[&[1, 5, 5, 2], &[1, 5, 5, 2]]);
     pool.outputs[1].dtype = DType::U8;
-    device.prepare(&[&copy, &sums, &matmul, &convolution, &pool].map(Kernel::clone)).unwrap();
+    device
+        .prepare_kernels(&[&copy, &sums, &matmul, &convolution, &pool].map(Kernel::clone))
+        .unwrap();
 
     let circular = stores(vec![Step::Unary(Unary::Exp, 0)], &[0]);
     let clamp = Step::Unary(Unary::Clamp(1.0.into(), 0.0.into()), 0);
@@ -87,7 +92,7 @@ fn kernels_that_break_their_operation_s_rules_are_refused(device: &mut dyn Devic
     assert_refused(changes.iter().map(|&(name, valid, change)| {
         let mut kernel = valid.clone();
         change(&mut kernel);
-        (name, device.prepare(&[kernel]).map(drop))
+        (name, device.prepare_kernels(&[kernel]).map(drop))
     }));
 }
 

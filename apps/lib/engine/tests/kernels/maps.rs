@@ -1,9 +1,8 @@
 //! Random programs over random layouts.
 
 use fastrand::Rng;
-use xrun_engine::device::{
-    Binary, DType, Device, Map, MapResult, Operation, Reduction, Step, Unary, View,
-};
+use xrun_engine::device::{DType, Device, View};
+use xrun_engine::kernel::{Binary, Map, MapResult, Operation, Reduction, Step, Unary};
 
 use crate::case::{Case, Image, Operand, check, coarse, dense, generate, length, pick, pitched};
 use crate::reference;

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use xrun_engine::cuda::Cuda;
-use xrun_engine::device::{DType, Device, Matmul, Operation};
+use xrun_engine::device::{DType, Device};
+use xrun_engine::kernel::{Matmul, Operation};
 
 use crate::case::{Case, Image, any_math, check, dense, generate, length, pitched, real};
 use crate::reference;

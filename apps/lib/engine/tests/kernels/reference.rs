@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use xrun_engine::device::{
-    Binary, ConvPass, Convolution, DType, Kernel, Math, Matmul, Operation, Reduction, Step, Unary,
-    View, Window,
+use xrun_engine::device::{DType, View};
+use xrun_engine::kernel::{
+    Binary, ConvPass, Convolution, Kernel, Math, Matmul, Operation, Reduction, Step, Unary, Window,
 };
 
 use crate::case::offsets;
@@ -67,12 +67,12 @@ fn unary(function: Unary, Expected { value: x, error }: Expected) -> Expected {
         Unary::Sin => Expected::rounded(x.sin(), error + ROUNDING),
         Unary::Cos => Expected::rounded(x.cos(), error + ROUNDING),
         Unary::Floor => Expected::exactly(x.floor()),
-        Unary::ToInteger | Unary::FromInteger => unreachable!("integers are checked in graphs"),
         Unary::Rsqrt => Expected::rounded(x.powf(-0.5), error * x.powf(-1.5)),
         Unary::Clamp(low, high) => Expected { value: x.clamp(low.0.into(), high.0.into()), error },
         Unary::Between(low, high) => {
             Expected::exactly(f64::from(f64::from(low.0) < x && x < f64::from(high.0)))
         }
+        _ => no_reference(function),
     }
 }
 
@@ -97,9 +97,13 @@ fn binary(function: Binary, left: Expected, right: Expected) -> Expected {
             let relative = left.error * (b / a).abs() + right.error * a.abs().ln().abs();
             Expected::rounded(a.powf(b), a.powf(b).abs() * (relative + ROUNDING))
         }
-        Binary::Integer(_) => unreachable!("integers are checked in graphs"),
-        Binary::Noise => unreachable!("noise is checked in whole graphs"),
+        _ => no_reference(function),
     }
+}
+
+/// Integers and noise are checked in whole graphs.
+fn no_reference(op: impl std::fmt::Debug) -> ! {
+    panic!("{op:?} has no reference")
 }
 
 pub fn map(Kernel { operation, outputs, .. }: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
@@ -110,7 +114,6 @@ pub fn map(Kernel { operation, outputs, .. }: &Kernel, inputs: &[Vec<f64>]) -> V
         values.push(match step {
             Step::Load(input) => inputs[input].iter().copied().map(Expected::exactly).collect(),
             Step::Constant(number) => vec![Expected::exactly(number.0.into()); count],
-            Step::Integer(_) => unreachable!("integers are checked in graphs"),
             Step::Unary(function, x) => values[x].iter().map(|&x| unary(function, x)).collect(),
             Step::Binary(function, a, b) => {
                 values[a].iter().zip(&values[b]).map(|(&a, &b)| binary(function, a, b)).collect()
@@ -118,6 +121,7 @@ pub fn map(Kernel { operation, outputs, .. }: &Kernel, inputs: &[Vec<f64>]) -> V
             Step::Row(reduction, x) => {
                 reduce(reduction, &values[x], &(0..count).map(|at| at / row).collect::<Vec<_>>())
             }
+            _ => no_reference(step),
         });
     }
     let mut results: Vec<_> =

@@ -1,7 +1,8 @@
 //! Ops that one short test and one reference cover. A new op's go here, unless it needs a file of
 //! generators as convolutions do.
 
-use xrun_engine::device::{Attention, DType, Device, Kernel, Math, Operation, View};
+use xrun_engine::device::{DType, Device, View};
+use xrun_engine::kernel::{Attention, Kernel, Math, Operation};
 
 use crate::case::{Case, Image, check, coarse, dense, generate, length, pick, pitched, real};
 use crate::reference::{Expected, Reference};

@@ -1,9 +1,10 @@
 //! Streams, events, replay and memory.
 
 use xrun_engine::device::{
-    Action, Address, Binary, Command, DType, Device, DeviceError, Event, Kernel, KernelId,
-    KernelLaunch, Step, Stream, View,
+    Action, Address, Command, DType, Device, DeviceError, Event, KernelId, KernelLaunch, Stream,
+    View,
 };
+use xrun_engine::kernel::{Binary, Kernel, Step};
 
 use crate::maps::stores;
 
@@ -35,7 +36,7 @@ impl<const COUNT: usize> Adder<COUNT> {
             device.write(address, bytemuck::cast_slice(&vec![value; LENGTH])).unwrap();
             address
         });
-        Adder { kernel: device.prepare(&[add]).unwrap()[0], vectors }
+        Adder { kernel: device.prepare_kernels(&[add]).unwrap()[0], vectors }
     }
 
     /// Sets the third of these vectors to the sum of the first two.

@@ -1,7 +1,8 @@
 //! Convolutions and pooling.
 
 use fastrand::Rng;
-use xrun_engine::device::{ConvPass, Convolution, DType, Device, Operation, View, Window};
+use xrun_engine::device::{DType, Device, View};
+use xrun_engine::kernel::{ConvPass, Convolution, Operation, Window};
 
 use crate::case::{Case, Image, any_math, check, generate};
 use crate::case::{coarse, dense, length, pick, pitched, real};

@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use xrun_engine::device::{
-    Action, Address, Buffer, Command, Device, Kernel, KernelId, Recording, Recurrence, Result,
-    Stream,
+    Action, Address, Buffer, Command, Device, KernelId, Recording, Result, Stream,
 };
+use xrun_engine::kernel::{Kernel, Recurrence};
 use xrun_link::{Config, Switches};
 
 use crate::message::{Answer, Call, PIECE_BYTES, Query, arguments};
@@ -150,7 +150,7 @@ impl Device for Remote {
         Ok(())
     }
 
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+    fn prepare_kernels(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
         let first = self.create(Call::prepare(kernels)?, Resource::Kernel, kernels.len())?;
         Ok((first..first + kernels.len()).map(KernelId).collect())
     }

@@ -16,9 +16,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xrun_engine::device::{
-    Address, Buffer, Command, DeviceError, Kernel, KernelId, Operation, Recording, Recurrence,
-};
+use xrun_engine::device::{Address, Buffer, Command, DeviceError, KernelId, Recording};
+use xrun_engine::kernel::{Kernel, Operation, Recurrence};
 use xrun_link::{Channel, LinkError, Result};
 
 /// Copies travel in pieces of this many bytes.

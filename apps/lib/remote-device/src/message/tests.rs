@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use xrun_engine::device::{FusedEpilogue, Kernel, Operation, Recurrence};
+use xrun_engine::kernel::{FusedEpilogue, Kernel, Operation, Recurrence};
 use xrun_link::greeting::{Hello, Service, Verdict};
 use xrun_link::{Emulation, Timestamp};
 

@@ -1,9 +1,10 @@
 //! A device as one client sees it: through handles of its own, each of which is checked.
 
 use xrun_engine::device::{
-    Action, Address, Buffer, Command, Device, DeviceError, Kernel, KernelId, KernelLaunch,
-    Recording, Result,
+    Action, Address, Buffer, Command, Device, DeviceError, KernelId, KernelLaunch, Recording,
+    Result,
 };
+use xrun_engine::kernel::Kernel;
 
 use crate::message::{Answer, Query};
 
@@ -86,7 +87,7 @@ impl VirtualDevice {
 
     pub fn prepare(&mut self, kernels: Vec<Kernel>) -> Result<usize> {
         let valid = kernels.iter().try_for_each(Kernel::validate);
-        self.kernels.add(kernels.len(), valid.and_then(|()| self.inner.prepare(&kernels)))
+        self.kernels.add(kernels.len(), valid.and_then(|()| self.inner.prepare_kernels(&kernels)))
     }
 
     pub fn capture(&mut self, commands: Vec<Command>) -> Result<usize> {

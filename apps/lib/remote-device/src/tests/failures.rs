@@ -1,6 +1,5 @@
-use xrun_engine::device::{
-    Action, Address, Buffer, Device, DeviceError, FusedEpilogue, KernelId, KernelLaunch,
-};
+use xrun_engine::device::{Action, Address, Buffer, Device, DeviceError, KernelId, KernelLaunch};
+use xrun_engine::kernel::FusedEpilogue;
 
 use super::samples::{increment, kernels, on};
 use super::spy::{DAWDLES, PANICS};
@@ -10,7 +9,7 @@ use crate::Remote;
 #[test]
 fn the_first_error_surfaces_with_its_kind_at_the_next_call_that_waits() {
     let mut remote = Served::new("opt_local = false").client();
-    let kernel = remote.prepare(&[increment()]).unwrap()[0];
+    let kernel = remote.prepare_kernels(&[increment()]).unwrap()[0];
     let missing = start(remote.allocate(1 << 60).unwrap());
     let launch = KernelLaunch { kernel, arguments: vec![missing; 2] };
     remote.write(missing, &[1]).unwrap();
@@ -27,7 +26,7 @@ fn the_first_error_surfaces_with_its_kind_at_the_next_call_that_waits() {
 #[test]
 fn a_queued_launch_that_fails_is_reported_before_a_later_one() {
     let mut remote = Served::new(SHM).client();
-    let kernel = remote.prepare(&[increment()]).unwrap()[0];
+    let kernel = remote.prepare_kernels(&[increment()]).unwrap()[0];
     let arguments = vec![start(remote.allocate(2).unwrap()); 2];
     let launch =
         |kernel| on(0, Action::Launch(KernelLaunch { kernel, arguments: arguments.clone() }));
@@ -42,10 +41,10 @@ fn with_the_switches_off_a_call_reports_its_own_error_and_handles_stay_in_step()
     assert!(remote.allocate(1 << 60).unwrap_err().is_out_of_memory());
     let mut empty = increment();
     empty.inputs[0].shape[0] = 0;
-    let error = remote.prepare(&[increment(), empty]).unwrap_err().to_string();
+    let error = remote.prepare_kernels(&[increment(), empty]).unwrap_err().to_string();
     assert!(error.starts_with("invalid request: an axis is empty"), "{error}");
 
-    assert_eq!(remote.prepare(&[increment()]).unwrap(), [KernelId(2)]);
+    assert_eq!(remote.prepare_kernels(&[increment()]).unwrap(), [KernelId(2)]);
     let buffer = remote.allocate(8).unwrap();
     let error = remote.write(Address { buffer, offset: 7 }, &[0, 0]).unwrap_err().to_string();
     assert_eq!(error, "invalid request: 2 bytes at offset 7 pass the end of buffer 1, which has 8");
@@ -59,9 +58,9 @@ fn what_cannot_be_sent_is_refused_and_uses_no_handle() {
     let mut remote = Served::new(ALL_OFF).client();
     let first = kernels().swap_remove(2);
     let nested = FusedEpilogue { first, second: increment(), fed: 0, keeps_result: false }.kernel();
-    let error = remote.prepare(&[nested]).unwrap_err().to_string();
+    let error = remote.prepare_kernels(&[nested]).unwrap_err().to_string();
     assert_eq!(error, "invalid request: a pair cannot hold a pair");
-    assert_eq!(remote.prepare(&[increment()]).unwrap(), [KernelId(0)]);
+    assert_eq!(remote.prepare_kernels(&[increment()]).unwrap(), [KernelId(0)]);
 
     let arguments = vec![Address { buffer: Buffer(usize::MAX), offset: usize::MAX }; 1_700_000];
     let launch = on(0, Action::Launch(KernelLaunch { kernel: KernelId(0), arguments }));

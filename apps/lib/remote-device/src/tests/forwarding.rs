@@ -1,8 +1,7 @@
 use xrun_engine::cpu::Cpu;
 use xrun_engine::cuda::Cuda;
-use xrun_engine::device::{
-    Action, Address, Command, Device, Event, KernelId, KernelLaunch, Recurrence,
-};
+use xrun_engine::device::{Action, Address, Command, Device, Event, KernelId, KernelLaunch};
+use xrun_engine::kernel::Recurrence;
 use xrun_engine::{Axis, Engine, Graph, Init, Options};
 use xrun_link::Config;
 
@@ -34,7 +33,7 @@ fn descend(device: impl Device + 'static, seed: u64, replay: bool) -> Vec<f32> {
 fn counter(config: &Config) -> (Remote, KernelLaunch) {
     let mut remote = Remote::connect(config).unwrap();
     let place = start(remote.allocate(4).unwrap());
-    let kernel = remote.prepare(&[increment()]).unwrap()[0];
+    let kernel = remote.prepare_kernels(&[increment()]).unwrap()[0];
     (remote, KernelLaunch { kernel, arguments: vec![place, place] })
 }
 
@@ -97,7 +96,7 @@ fn every_method_reaches_the_device() {
         assert!(remote.overlaps_streams());
         assert_eq!(remote.workspace(launch.kernel), 1000);
         assert_eq!(remote.workspace(KernelId(1)), 0);
-        remote.prepare(&[increment()]).unwrap();
+        remote.prepare_kernels(&[increment()]).unwrap();
         assert_eq!(remote.workspace(KernelId(1)), 1001);
         assert!(remote.runs_whole(Recurrence { time: 1, batch: 1, cells: 64 }));
         assert!(!remote.runs_whole(Recurrence { time: 1, batch: 1, cells: 65 }));

@@ -1,4 +1,5 @@
-use xrun_engine::device::{Device, Kernel, Operation};
+use xrun_engine::device::Device;
+use xrun_engine::kernel::{Kernel, Operation};
 use xrun_link::{Channel, LinkError, Wait};
 
 use super::samples::{frame, kernels, later_kernels, mutate, session};
@@ -84,7 +85,7 @@ fn preparing_a_valid_kernel_of_vast_sizes_succeeds_or_runs_out_of_memory() {
             stretch(&mut kernel, from, to);
             if kernel != *sample && kernel.validate().is_ok() {
                 valid += 1;
-                let error = remote.prepare(std::slice::from_ref(&kernel)).err();
+                let error = remote.prepare_kernels(std::slice::from_ref(&kernel)).err();
                 let is_fine = error.as_ref().is_none_or(|it| it.is_out_of_memory());
                 assert!(is_fine, "{error:?}: {kernel:?}");
             }

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use xrun_engine::device::{
-    self, Action, Address, Attention, AttentionPass, Binary, Buffer, Command, ConvPass,
-    Convolution, DType, Event, FlashAttention, FusedEpilogue, GroupedConvolution, Kernel, KernelId,
-    KernelLaunch, Map, MapResult, Math, Matmul, Operation, Recording, Recurrence, Reduction,
-    Sliding, Step, Stream, Unary, View, Window,
+    Action, Address, Buffer, Command, DType, Event, KernelId, KernelLaunch, Recording, Stream, View,
+};
+use xrun_engine::kernel::{
+    Attention, AttentionPass, Binary, ConvPass, Convolution, FlashAttention, FusedEpilogue,
+    GroupedConvolution, Kernel, Map, MapResult, Math, Matmul, Operation, Recurrence, Reduction,
+    Sliding, Step, Unary, Window,
 };
 
 use crate::message::{Call, Query, Request, arguments, encode};
@@ -77,7 +79,7 @@ pub fn later_kernels() -> Vec<Kernel> {
     use {AttentionPass::*, Binary::*, Unary::*};
     let unary = [Abs, Sin, Cos, Floor, ToInteger, FromInteger].map(|op| Step::Unary(op, 0));
     let [quotient, rest] =
-        [device::Integer::FloorDivide, device::Integer::Remainder].map(Binary::Integer);
+        [xrun_engine::Integer::FloorDivide, xrun_engine::Integer::Remainder].map(Binary::Integer);
     let binary = [Less, Maximum, Minimum, Power, quotient, rest].map(|op| Step::Binary(op, 0, 1));
     let steps = [&[Step::Load(0), Step::Integer(-1)][..], &unary, &binary].concat();
 

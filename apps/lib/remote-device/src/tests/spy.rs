@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use xrun_engine::cpu::Cpu;
-use xrun_engine::device::{
-    Address, Buffer, Command, Device, Kernel, KernelId, Recording, Recurrence, Result,
-};
+use xrun_engine::device::{Address, Buffer, Command, Device, KernelId, Recording, Result};
+use xrun_engine::kernel::{Kernel, Recurrence};
 
 /// Allocating this many bytes panics.
 pub const PANICS: usize = 666_666;
@@ -50,8 +49,8 @@ impl Device for Spy {
         self.cpu.read(from, bytes)
     }
 
-    fn prepare(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
-        self.cpu.prepare(kernels)
+    fn prepare_kernels(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
+        self.cpu.prepare_kernels(kernels)
     }
 
     fn workspace(&self, kernel: KernelId) -> usize {

@@ -6,7 +6,8 @@ use crate::cpu::matrix::Matrix;
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Cut, Scratch, Workers};
-use crate::device::{Attention, View};
+use crate::device::View;
+use crate::kernel::Attention;
 
 const BLOCK_QUERIES: usize = 64;
 

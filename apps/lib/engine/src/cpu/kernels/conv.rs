@@ -12,7 +12,8 @@ use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::add;
 use crate::cpu::window::Geometry;
 use crate::cpu::workers::{Cut, Scratch, Workers, tiles};
-use crate::device::{ConvPass, Convolution, View, Window};
+use crate::device::View;
+use crate::kernel::{ConvPass, Convolution, Window};
 
 /// Floats of patches that a thread holds at once, to stay in its second-level cache.
 pub const PATCH_FLOATS: usize = 1 << 16;

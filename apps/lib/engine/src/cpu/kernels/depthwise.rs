@@ -6,7 +6,8 @@ use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{add, for_blocks, vectorized};
 use crate::cpu::window::{Geometry, Link};
 use crate::cpu::workers::{Cut, Scratch, Workers, task_count};
-use crate::device::{ConvPass, Convolution, View};
+use crate::device::View;
+use crate::kernel::{ConvPass, Convolution};
 
 /// What one axis adds to the offsets of two pixels that are multiplied.
 type Offsets = [usize; 2];

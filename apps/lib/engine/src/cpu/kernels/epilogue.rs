@@ -3,7 +3,8 @@
 use super::{Routine, routine};
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::workers::{Scratch, Workers};
-use crate::device::{FusedEpilogue, Result};
+use crate::device::Result;
+use crate::kernel::FusedEpilogue;
 
 /// Each routine, with the operands of the whole that it takes.
 pub struct InTurn([(Box<dyn Routine>, Vec<usize>); 2]);

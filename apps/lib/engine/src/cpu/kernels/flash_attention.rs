@@ -9,7 +9,8 @@ use crate::cpu::matrix::Matrix;
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Cut, Scratch, Workers};
-use crate::device::{AttentionPass, FlashAttention, View};
+use crate::device::View;
+use crate::kernel::{AttentionPass, FlashAttention};
 
 const BLOCK_QUERIES: usize = 64;
 

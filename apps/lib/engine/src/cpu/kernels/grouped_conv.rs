@@ -8,7 +8,8 @@ use crate::cpu::matrix::{Matrix, matmul_tasks};
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::add;
 use crate::cpu::workers::{Cut, Scratch, Workers, tiles};
-use crate::device::{ConvPass, GroupedConvolution, View};
+use crate::device::View;
+use crate::kernel::{ConvPass, GroupedConvolution};
 
 pub struct GroupedConvRoutine {
     convolution: GroupedConvolution,

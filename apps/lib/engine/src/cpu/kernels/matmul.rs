@@ -8,7 +8,7 @@ use crate::cpu::matrix::{Matrix, matmul_tasks};
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{add, block, for_blocks, vectorized};
 use crate::cpu::workers::{Cut, Scratch, Workers, task_count, tiles};
-use crate::device::{Kernel, Matmul};
+use crate::kernel::{Kernel, Matmul};
 
 /// Floats of the output computed at once, so that the epilogue finds them in cache.
 const BLOCK_FLOATS: usize = 1 << 15;

@@ -17,7 +17,8 @@ mod widen;
 
 use super::memory::MemorySpan;
 use super::workers::{Scratch, Workers};
-use crate::device::{DeviceError, Kernel, Operation, Result};
+use crate::device::{DeviceError, Result};
+use crate::kernel::{Kernel, Operation};
 use crate::ops::Embedding;
 use attention::AttentionRoutine;
 use batch_matmul::BatchMatmulRoutine;

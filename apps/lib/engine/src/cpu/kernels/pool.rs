@@ -7,7 +7,8 @@ use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::{block, for_blocks, vectorized};
 use crate::cpu::window::{Geometry, Link};
 use crate::cpu::workers::{Cut, Workers, task_count};
-use crate::device::{View, Window};
+use crate::device::View;
+use crate::kernel::Window;
 
 /// What one axis adds to the number of a pixel that is read, and to its place in the window.
 type Source = (usize, u8);

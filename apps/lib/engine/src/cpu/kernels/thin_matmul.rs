@@ -8,7 +8,7 @@ use sysinfo::{CpuRefreshKind, System};
 
 use crate::cpu::matrix::Matrix;
 use crate::cpu::workers::tiles;
-use crate::device::Kernel;
+use crate::kernel::Kernel;
 
 const MOST_INPUTS: usize = 4;
 

@@ -4,7 +4,8 @@ use super::Routine;
 use super::map::MapRoutine;
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::workers::{Scratch, Workers};
-use crate::device::{DType, Kernel, Map, Result, View};
+use crate::device::{DType, Result, View};
+use crate::kernel::{Kernel, Map};
 
 struct Widened {
     inner: Box<dyn Routine>,

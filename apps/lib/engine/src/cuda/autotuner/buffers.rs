@@ -9,7 +9,8 @@ use super::comparison::Sketch;
 use super::{Autotuner, Built, no_algorithm};
 use crate::cuda::driver::{Allocation, CudaStream, LaunchContext, Routine};
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass, type_letter};
-use crate::device::{ALIGNMENT, Kernel, Result, View};
+use crate::device::{ALIGNMENT, Result, View};
+use crate::kernel::Kernel;
 
 /// A NaN in every float type, and one that no arithmetic makes.
 const POISON: u32 = 0xffde_ffde;

@@ -7,7 +7,8 @@ use super::comparison::Comparison;
 use crate::cuda::cache::Entry;
 use crate::cuda::kernels::spec::LaunchSpec;
 use crate::cuda::kernels::{Implementations, too_large};
-use crate::device::{DeviceError, Kernel};
+use crate::device::DeviceError;
+use crate::kernel::Kernel;
 
 /// Trying every algorithm on more than this would take seconds, and the library's first choice for
 /// so large a problem is good.

@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Range;
 
 use super::candidates::Candidate;
-use crate::device::{DType, Kernel};
+use crate::device::DType;
+use crate::kernel::Kernel;
 
 /// The relative L2 error that a candidate may have: eight times the unit roundoff of bf16, or of f16
 /// and TF32. In f32 it leaves room for Winograd's transforms, which magnify rounding.

@@ -1,9 +1,9 @@
 use super::candidates::Candidate::{ByGemm, Library, Own};
 use super::comparison::Sketch;
 use super::*;
-use crate::device::{
-    Binary, DType, FusedEpilogue, Map, MapResult, Math, Matmul, Operation, Reduction, Step, Unary,
-    View,
+use crate::device::{DType, View};
+use crate::kernel::{
+    Binary, FusedEpilogue, Map, MapResult, Math, Matmul, Operation, Reduction, Step, Unary,
 };
 
 fn sketch(scale: f64) -> Sketch {

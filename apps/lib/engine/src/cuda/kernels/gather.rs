@@ -1,7 +1,8 @@
 //! Specialises `gather.cu`: an embedding's gather and its gradient, and a scatter.
 
 use super::spec::{Defines, LaunchSpec, Pass, THREADS, pack_width};
-use crate::device::{DType, Kernel, Operation};
+use crate::device::DType;
+use crate::kernel::{Kernel, Operation};
 
 pub fn spec(kernel: &Kernel) -> LaunchSpec {
     let gathers = kernel.operation == Operation::Gather;

@@ -16,9 +16,8 @@ pub mod stages;
 mod tests;
 
 use super::vendor::LibraryCall;
-use crate::device::{
-    DeviceError, FusedEpilogue, GroupedConvolution, Kernel, Matmul, Operation, Result, View,
-};
+use crate::device::{DeviceError, Result, View};
+use crate::kernel::{FusedEpilogue, GroupedConvolution, Kernel, Matmul, Operation};
 use spec::{Chip, LaunchSpec};
 use stages::Stages;
 

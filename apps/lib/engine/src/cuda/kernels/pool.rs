@@ -1,7 +1,8 @@
 //! Specialises `pool.cu`.
 
 use super::spec::{Defines, LaunchSpec, Pass, pack_width};
-use crate::device::{Kernel, View, Window};
+use crate::device::View;
+use crate::kernel::{Kernel, Window};
 
 pub fn spec(window: Window, is_gradient: bool, kernel: &Kernel) -> LaunchSpec {
     let (input, output) = (&kernel.inputs[0].shape, &kernel.outputs[0].shape);

@@ -1,7 +1,7 @@
 //! Specialises `recurrence.cu`, for layers whose recurrent weights fit on the chip.
 
 use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, THREADS};
-use crate::device::Recurrence;
+use crate::kernel::Recurrence;
 
 /// The cells of a block, and the terms of a chunk.
 const CHUNK: usize = 16;

@@ -1,7 +1,7 @@
 //! Specialises `sparse.cu`.
 
 use super::spec::{Defines, LaunchSpec, Pass, pack_width};
-use crate::device::Kernel;
+use crate::kernel::Kernel;
 
 pub fn spec(kernel: &Kernel) -> LaunchSpec {
     let (x, entries, y) = (&kernel.inputs[0], &kernel.inputs[2], &kernel.outputs[0]);

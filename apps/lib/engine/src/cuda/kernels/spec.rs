@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use crate::device::{DType, View, Window};
+use crate::device::{DType, View};
+use crate::kernel::Window;
 
 /// The threads of a block, as most of the `.cu` files assume.
 pub const THREADS: usize = 256;

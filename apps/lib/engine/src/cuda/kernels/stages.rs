@@ -2,7 +2,8 @@
 
 use super::spec::LaunchSpec;
 use crate::cuda::driver::{LaunchContext, Routine};
-use crate::device::{ALIGNMENT, Kernel, Result, View};
+use crate::device::{ALIGNMENT, Result, View};
+use crate::kernel::Kernel;
 
 #[derive(Clone, Copy, Hash)]
 pub enum Place {

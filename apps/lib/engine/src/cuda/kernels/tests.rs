@@ -8,7 +8,7 @@ use super::spec::Chip;
 use super::{Implementations, recurrence};
 use crate::cuda::autotuner::buffers::SOURCE;
 use crate::cuda::driver::compile;
-use crate::device::Recurrence;
+use crate::kernel::Recurrence;
 use crate::runtime::program;
 use crate::{
     AttentionSettings, Axis, DType, Graph, Init, Integer, Math, Options, Resampling, Sliding,

@@ -1,7 +1,7 @@
 //! Orders a map's steps by how often they change, and gives each a register of one tile.
 
 use super::nest::{COLUMNS, COMBINED, KEPT, Nest, ROWS};
-use crate::device::{Map, Step};
+use crate::kernel::{Map, Step};
 
 /// How often a step's value must be computed anew.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,6 @@
 //! Functions of i32s, as `code.rs` gives them to the GPU.
 
-use crate::device::Integer;
+use crate::kernel::Integer;
 
 #[inline(always)]
 pub fn apply(function: Integer, a: i32, b: i32) -> i32 {

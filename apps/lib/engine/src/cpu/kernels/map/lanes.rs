@@ -4,7 +4,7 @@
 use super::curves::{erf, sigmoid, tanh};
 use super::integers;
 use crate::cpu::rows::{for_blocks, update};
-use crate::device::{Binary, Reduction, Unary};
+use crate::kernel::{Binary, Reduction, Unary};
 
 #[inline(always)]
 fn each(out: &mut [f32], x: &[f32], function: impl Fn(f32) -> f32) {

@@ -4,7 +4,8 @@ use super::{FRAGMENT_SOURCE, WARP_QUERIES};
 use crate::cuda::kernels::spec::{
     Chip, Defines, LaunchSpec, NOISE_SOURCE, Pass, TF32_SOURCE, pack_width,
 };
-use crate::device::{AttentionPass, DType, FlashAttention, Kernel};
+use crate::device::DType;
+use crate::kernel::{AttentionPass, FlashAttention, Kernel};
 
 /// What the kernel declares for each column, beside its tiles.
 const QUERY_BYTES: usize = 16;

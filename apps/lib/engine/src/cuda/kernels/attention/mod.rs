@@ -3,7 +3,7 @@
 pub mod flash;
 
 use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, THREADS, pack_width};
-use crate::device::{Attention, Kernel};
+use crate::kernel::{Attention, Kernel};
 
 /// A warp keeps its queries and results in registers.
 const WIDEST_TILED_HEAD: usize = 160;

@@ -2,7 +2,7 @@
 
 use crate::cuda::kernels::map::expression::{self, Expression};
 use crate::cuda::kernels::spec::{Chip, LaunchSpec, Pass, THREADS, pack_width};
-use crate::device::{ConvPass, Convolution, Kernel};
+use crate::kernel::{ConvPass, Convolution, Kernel};
 
 /// For a depthwise convolution `first`, which is `kernel` or comes before its epilogue.
 pub fn spec(convolution: Convolution, first: &Kernel, kernel: &Kernel, chip: Chip) -> LaunchSpec {

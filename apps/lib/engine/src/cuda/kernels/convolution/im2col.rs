@@ -3,7 +3,8 @@
 use super::floats;
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass, pack_width};
 use crate::cuda::kernels::stages::{Place, Stages, Work};
-use crate::device::{ConvPass, Convolution, Kernel, Matmul, Operation, View, Window};
+use crate::device::View;
+use crate::kernel::{ConvPass, Convolution, Kernel, Matmul, Operation, Window};
 
 pub fn stages(Convolution { pass, window, math, .. }: Convolution, views: [&View; 3]) -> Stages {
     let [x, w, y] = views;

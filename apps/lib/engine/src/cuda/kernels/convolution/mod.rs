@@ -5,7 +5,8 @@ mod im2col;
 mod winograd;
 
 use super::stages::Stages;
-use crate::device::{ConvPass, Convolution, DType, Kernel, View};
+use crate::device::{DType, View};
+use crate::kernel::{ConvPass, Convolution, Kernel};
 
 const MOST_STAGED_BYTES: usize = 2 << 30;
 /// With fewer, tensor cores finish the matmul sooner than its patches can be written.

@@ -4,7 +4,8 @@
 use super::floats;
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass};
 use crate::cuda::kernels::stages::{Place, Stages, Work};
-use crate::device::{ConvPass, Convolution, Kernel, Operation, View, Window};
+use crate::device::View;
+use crate::kernel::{ConvPass, Convolution, Kernel, Operation, Window};
 
 /// With fewer, the transforms take longer than the matmuls that they save.
 const FEWEST_CHANNELS: usize = 16;

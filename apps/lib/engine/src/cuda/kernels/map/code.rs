@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::device::{Binary, Integer, Map, Reduction, Scalar, Step, Unary};
+use crate::kernel::{Binary, Integer, Map, Reduction, Scalar, Step, Unary};
 
 pub fn code(map: &Map) -> String {
     let lane = |step: usize| format!("v{step}.lane[l]");

@@ -2,7 +2,8 @@
 
 use super::code::code;
 use crate::cuda::kernels::spec::{Defines, pack_width, type_letter};
-use crate::device::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary, View};
+use crate::device::View;
+use crate::kernel::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary};
 
 pub const SOURCE: &str = concat!(include_str!("../noise.cu"), include_str!("expression.cu"));
 

@@ -4,7 +4,7 @@ mod code;
 pub mod expression;
 
 use super::spec::{Chip, LaunchSpec, Pass, THREADS};
-use crate::device::{Kernel, Map, Reduction, Step};
+use crate::kernel::{Kernel, Map, Reduction, Step};
 use expression::Expression;
 
 /// The rows that a thread loads before it computes any.

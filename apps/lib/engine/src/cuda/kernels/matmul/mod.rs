@@ -9,7 +9,8 @@ pub mod thin;
 
 use super::map::expression::{self, Expression};
 use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, pack_width};
-use crate::device::{ConvPass, Kernel, Operation, View};
+use crate::device::View;
+use crate::kernel::{ConvPass, Kernel, Operation};
 use problem::Problem;
 
 const TILE_SOURCE: &str = include_str!("tile.cu");

@@ -1,7 +1,8 @@
 //! A matmul or a dense convolution as the one matmul that `tile.cu` computes: an implicit GEMM.
 
 use crate::cuda::kernels::spec::{Defines, pack_width};
-use crate::device::{ConvPass, Convolution, Kernel, Operation, View, Window};
+use crate::device::View;
+use crate::kernel::{ConvPass, Convolution, Kernel, Operation, Window};
 use Form::{Filters, Mirrored, Patches, Plain};
 
 /// Where an operand's elements lie; `tile.cu` describes each.

@@ -1,7 +1,7 @@
 //! Specialises `thin.cu`, in a few shapes for the autotuner to choose from.
 
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass, THREADS, pack_width};
-use crate::device::{Kernel, Operation};
+use crate::kernel::{Kernel, Operation};
 
 const MOST_ROWS: usize = 8;
 const WARPS: usize = THREADS / 32;

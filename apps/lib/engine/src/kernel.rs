@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceError, Operation, Result, View};
+use crate::device::{DeviceError, Result, View};
+pub use crate::ops::descriptions::*;
 use crate::ops::rules::{Check, require};
 
 /// An operation and the layout of its operands. Inputs and outputs do not overlap, except where

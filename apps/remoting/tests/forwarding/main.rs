@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use tempfile::TempDir;
 use xrun_testing::{finish, number_after, succeed};
 
 use processes::*;
@@ -45,38 +44,16 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
-/// A server with `--cuda-api`, in a place that no other test's has.
-struct Server {
-    process: Running,
-    config: String,
-    folder: TempDir,
-}
-
 impl Server {
+    /// A server with `--cuda-api`, on the double.
     fn start(comm_type: &str) -> Server {
         let double = BUILT.join("double");
         Server::with(comm_type, &["--cuda-api", "--cuda-libraries", double.to_str().unwrap()])
     }
 
-    fn with(comm_type: &str, flags: &[&str]) -> Server {
-        let folder = TempDir::new().unwrap();
-        let name = folder.path().file_name().unwrap().display();
-        let config = format!("comm_type = '{comm_type}'\nctos_channel_name = '/{name}'\n");
-        let mut command = configured(folder.path(), &config);
-        let process =
-            Running::start(command.args(["server", "--listen", "127.0.0.1:0"]).args(flags));
-        let ready = process.line_with("listening on");
-        let port = ready.rsplit(':').next().unwrap();
-        Server {
-            process,
-            config: format!("{config}receiver_socket = '127.0.0.1:{port}'\n"),
-            folder,
-        }
-    }
-
     /// `run --traffic --`, with more lines in its config.
     fn run(&self, more: &str) -> Command {
-        let mut command = configured(self.folder.path(), &format!("{}{more}", self.config));
+        let mut command = self.client(more);
         command.env("XRUN_CACHE_DIR", &*BUILT).env_remove("CUDA_VISIBLE_DEVICES");
         command.args(["run", "--traffic", "--"]);
         command

@@ -7,10 +7,8 @@ mod refusals;
 mod survival;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
-use tempfile::TempDir;
 use xrun_testing::{fail, succeed};
 
 use processes::*;
@@ -27,30 +25,9 @@ fn last_line(output: &str) -> &str {
     output.lines().last().unwrap()
 }
 
-/// A server of the CPU, in a place that no other test's has.
-struct Server {
-    process: Running,
-    config: String,
-    folder: TempDir,
-}
-
 impl Server {
     fn start(comm_type: &str) -> Server {
-        let folder = TempDir::new().unwrap();
-        let name = folder.path().file_name().unwrap().display();
-        let config = format!("comm_type = '{comm_type}'\nctos_channel_name = '/{name}'\n");
-        let mut command = configured(folder.path(), &config);
-        let process =
-            Running::start(command.args(["server", "--device", "cpu", "--listen", "127.0.0.1:0"]));
-        let ready = process.line_with("listening on");
-        let port = ready.rsplit(':').next().unwrap();
-        let config = format!("{config}receiver_socket = '127.0.0.1:{port}'\n");
-        Server { process, config, folder }
-    }
-
-    /// The program as a client, with more lines in its config.
-    fn client(&self, more: &str) -> Command {
-        configured(self.folder.path(), &format!("{}{more}", self.config))
+        Server::with(comm_type, &["--device", "cpu"])
     }
 
     /// A client that has begun to use the device, and would go on for hours.

@@ -73,3 +73,30 @@ pub fn configured(folder: &Path, config: &str) -> Command {
     command.current_dir(folder).env("NETWORK_CONFIG", name);
     command
 }
+
+/// A server, in a place that no other test's has.
+pub struct Server {
+    pub process: Running,
+    pub config: String,
+    pub folder: TempDir,
+}
+
+impl Server {
+    pub fn with(comm_type: &str, flags: &[&str]) -> Server {
+        let folder = TempDir::new().unwrap();
+        let name = folder.path().file_name().unwrap().display();
+        let config = format!("comm_type = '{comm_type}'\nctos_channel_name = '/{name}'\n");
+        let mut command = configured(folder.path(), &config);
+        let process =
+            Running::start(command.args(["server", "--listen", "127.0.0.1:0"]).args(flags));
+        let ready = process.line_with("listening on");
+        let port = ready.rsplit(':').next().unwrap();
+        let config = format!("{config}receiver_socket = '127.0.0.1:{port}'\n");
+        Server { process, config, folder }
+    }
+
+    /// The program as a client, with more lines in its config.
+    pub fn client(&self, more: &str) -> Command {
+        configured(self.folder.path(), &format!("{}{more}", self.config))
+    }
+}

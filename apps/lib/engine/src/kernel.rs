@@ -40,6 +40,22 @@ impl Kernel {
         self.operation.with_rules(|rules| rules.operations(self))
     }
 
+    /// What it may trade for speed, if it is a kind that has the choice.
+    pub(crate) fn math(&self) -> Option<Math> {
+        match &self.operation {
+            Operation::Product(matmul) => Some(matmul.math),
+            Operation::BatchProduct(math) => Some(*math),
+            Operation::Convolution(convolution) => Some(convolution.math),
+            Operation::GroupedConvolution(convolution) => Some(convolution.math),
+            Operation::Attention(attention) => Some(attention.math),
+            Operation::FlashAttention(attention) => Some(attention.math),
+            Operation::Pair(fused) => fused.first.math(),
+            Operation::Map(_) | Operation::Recurrence(_) | Operation::SparseMatmul => None,
+            Operation::MaxPool(_) | Operation::MaxPoolGradient(_) => None,
+            Operation::Gather | Operation::GatherGradient | Operation::Scatter => None,
+        }
+    }
+
     /// The inputs, then the outputs.
     pub(crate) fn operands(&self) -> impl Iterator<Item = &View> {
         self.inputs.iter().chain(&self.outputs)

@@ -142,22 +142,7 @@ impl Device for Cuda {
 }
 
 fn needs_ampere(kernel: &Kernel) -> bool {
-    let is_tf32 = match &kernel.operation {
-        Operation::Product(matmul) => matmul.math.tf32,
-        Operation::BatchProduct(math) => math.tf32,
-        Operation::Convolution(convolution) => convolution.math.tf32,
-        Operation::GroupedConvolution(convolution) => convolution.math.tf32,
-        Operation::Attention(attention) => attention.math.tf32,
-        Operation::FlashAttention(attention) => attention.math.tf32,
-        Operation::Pair(fused) => needs_ampere(&fused.first),
-        Operation::Recurrence(_) => true,
-        Operation::Map(_)
-        | Operation::MaxPool(_)
-        | Operation::MaxPoolGradient(_)
-        | Operation::Gather
-        | Operation::GatherGradient
-        | Operation::SparseMatmul
-        | Operation::Scatter => false,
-    };
+    let is_tf32 = matches!(kernel.operation, Operation::Recurrence(_))
+        || kernel.math().is_some_and(|math| math.tf32);
     is_tf32 || kernel.operands().any(|view| view.dtype == DType::Bf16)
 }

@@ -118,8 +118,8 @@ impl Cuda {
         self
     }
 
-    /// Runs each matmul and convolution with the engine's own kernel number `variant`, modulo
-    /// how many it has, rather than with whichever is fastest. Checks reach every kernel this way.
+    /// Runs each kernel with the engine's own implementation number `variant`, modulo how many
+    /// it has, rather than with whichever is fastest. Checks reach every kernel this way.
     pub fn with_variant(mut self, variant: usize) -> Cuda {
         self.variant = Some(variant);
         self

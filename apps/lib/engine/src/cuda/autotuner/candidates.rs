@@ -57,19 +57,22 @@ impl Candidates<'_> {
     }
 
     pub fn is_tf32(&self) -> bool {
-        self.all.library.is_some_and(|call| call.math().tf32)
+        self.kernel.math().is_some_and(|math| math.tf32)
     }
 
-    pub fn choice(&self, variant: Option<usize>) -> Choice {
-        let Some(call) = self.all.library else { return Choice::Given(Candidate::Own(0)) };
+    pub fn choice(&self, variant: Option<usize>, is_tuned: bool) -> Choice {
         let wanted = variant.and_then(|variant| variant.checked_rem(self.ours().count()));
         if let Some(candidate) = wanted.and_then(|place| self.ours().nth(place)) {
             return Choice::Given(candidate);
         }
         let is_huge =
             too_large(self.kernel).is_some() || self.kernel.operations() > MOST_OPERATIONS_TO_TUNE;
-        if is_huge || !call.math().tuned {
-            return Choice::Untuned;
+        match (self.all.library, is_tuned && !is_huge) {
+            (None, tunes) if !tunes || self.all.own.len() == 1 => {
+                return Choice::Given(Candidate::Own(0));
+            }
+            (Some(_), false) => return Choice::Untuned,
+            _ => {}
         }
         let named = |name| self.ours().chain(self.theirs()).find(|one| one.name() == name);
         self.cache.read().and_then(named).map_or(Choice::Open, Choice::Cached)
@@ -94,7 +97,7 @@ impl Candidates<'_> {
     }
 
     /// Our kernels in a candidate.
-    fn specs(&self, candidate: Candidate) -> Vec<&LaunchSpec> {
+    pub fn specs(&self, candidate: Candidate) -> Vec<&LaunchSpec> {
         let epilogue = self.all.epilogue.iter().map(|(_, spec)| spec);
         match candidate {
             Candidate::Own(place) => vec![&self.all.own[place]],

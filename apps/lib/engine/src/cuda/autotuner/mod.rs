@@ -4,6 +4,7 @@
 pub mod buffers;
 mod candidates;
 mod comparison;
+mod log;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -55,9 +56,12 @@ impl<'a> Autotuner<'a> {
 
     pub fn prepare(&mut self, kernels: &[&Kernel]) -> Result<Vec<Box<dyn Routine>>> {
         let mut work = Vec::new();
+        // A kernel with no say in this, such as a map, follows those that it runs with.
+        let others_are_tuned = kernels.iter().any(|it| it.math().is_some_and(|math| math.tuned));
         for kernel in kernels {
             let candidates = self.candidates(kernel, Implementations::of(kernel, self.chip)?);
-            work.push((candidates.choice(self.variant), candidates));
+            let is_tuned = kernel.math().map_or(others_are_tuned, |math| math.tuned);
+            work.push((candidates.choice(self.variant, is_tuned), candidates));
         }
         // All at once, so that they compile in parallel.
         self.modules
@@ -101,13 +105,22 @@ impl<'a> Autotuner<'a> {
         let mut buffers = TrialBuffers::new(self, kernel)?;
 
         buffers.fill_inputs(Noise::Fine)?;
-        let all = ours.into_iter().chain(candidates.theirs().zip(self.library(candidates)?));
+        let theirs = candidates.all.library.map(|_| self.library(candidates)).transpose()?;
+        let all = ours.into_iter().chain(candidates.theirs().zip(theirs.into_iter().flatten()));
         let ranking = timing::rank(
             all.map(|(candidate, routine)| Ok((candidate, routine?))),
             |(_, routine)| timing::time(&mut buffers, routine.as_ref()),
             no_algorithm(kernel),
         )?;
+        log::record(candidates, ranking.iter().map(|&(time, (candidate, _))| (candidate, time)));
+        let mut ranking = Vec::from_iter(ranking.into_iter().map(|(_, entry)| entry));
 
+        // Noise is no valid input for every kernel, so tests hold these against a reference instead.
+        if candidates.all.library.is_none() {
+            let (winner, routine) = ranking.swap_remove(0);
+            candidates.remember(winner);
+            return Ok(routine);
+        }
         buffers.fill_inputs(Noise::Coarse)?;
         let mut outcomes = Vec::new();
         for &(candidate, ref routine) in &ranking {

@@ -111,7 +111,8 @@ fn a_fused_kernel_answers_for_all_that_it_must_store_and_the_library_for_its_mat
 #[test]
 fn untuned_kernels_are_ours_only_if_a_variant_is_asked_for() {
     let kernel = fused_matmul(false);
-    let choices = [None, Some(0), Some(3)].map(|variant| candidates(&kernel).choice(variant));
+    let choices =
+        [None, Some(0), Some(3)].map(|variant| candidates(&kernel).choice(variant, false));
     assert_eq!(choices, [Choice::Untuned, Choice::Given(Own(0)), Choice::Given(Own(1))]);
 }
 
@@ -125,7 +126,7 @@ fn cuda_refuses_and_never_caches_a_kernel_of_ours_that_is_wrong() {
         spoil(&mut all.own[1]);
         let candidates = autotuner.candidates(&kernel, all);
         let refusal = autotuner.tune(&candidates).err().map(|error| error.to_string());
-        assert!(refusal.is_none() || candidates.choice(None) == Choice::Open, "{refusal:?}");
+        assert!(refusal.is_none() || candidates.choice(None, true) == Choice::Open, "{refusal:?}");
         refusal
     };
     assert_eq!(tune(|_| ()), None);

@@ -32,13 +32,13 @@ pub fn time(buffers: &mut TrialBuffers, routine: &dyn Routine) -> Result<f32> {
     Ok(elapsed(stream, replay)? / TIMED_RUNS as f32)
 }
 
-/// The candidates that can run, the fastest first; if none can, the last failure. Long kernels change
-/// the card's clock, so those with a chance take turns, and each keeps its best time.
+/// The candidates that can run and their times, the fastest first; if none can, the last failure. Long
+/// kernels change the card's clock, so those with a chance take turns, and each keeps its best time.
 pub fn rank<T>(
     candidates: impl Iterator<Item = Result<T>>,
     mut time: impl FnMut(&T) -> Result<f32>,
     mut failure: DeviceError,
-) -> Result<Vec<T>> {
+) -> Result<Vec<(f32, T)>> {
     let mut timed = Vec::new();
     for candidate in candidates {
         let candidate = candidate?;
@@ -56,11 +56,7 @@ pub fn rank<T>(
         }
     }
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
-    if timed.is_empty() {
-        Err(failure)
-    } else {
-        Ok(timed.into_iter().map(|entry| entry.1).collect())
-    }
+    if timed.is_empty() { Err(failure) } else { Ok(timed) }
 }
 
 fn elapsed(stream: &CudaStream, queue: impl FnOnce() -> Result<()>) -> Result<f32> {
@@ -92,7 +88,7 @@ mod tests {
             };
             let ranking =
                 rank(milliseconds.map(Ok).into_iter(), time, DeviceError::Failed("".into()));
-            assert_eq!(ranking.unwrap()[0], 1.05, "low from trial {low_from}");
+            assert_eq!(ranking.unwrap()[0].1, 1.05, "low from trial {low_from}");
         }
     }
 }

@@ -86,3 +86,17 @@ template <typename T> __device__ void store_floats(T *at, Pack pack) {
 #endif
     }
 }
+
+// A pack as it would come back from memory of type T.
+template <typename T> __device__ Pack rounded(Pack pack) {
+    if constexpr (sizeof(T) == 2) {
+#if WIDTH > 1
+        UNROLLED for (int l = 0; l < WIDTH; l += 2) unpack(pack.lane + l, pair_of<T>(pack.lane[l], pack.lane[l + 1]), T());
+#else
+        T half;
+        narrow(half, pack.lane[0]);
+        pack.lane[0] = widen(half);
+#endif
+    }
+    return pack;
+}

@@ -102,12 +102,7 @@ impl Defines {
     }
 
     pub fn float_type(self, alias: &str, dtype: DType) -> Defines {
-        let name = match dtype {
-            DType::F16 => "F16",
-            DType::Bf16 => "Bf16",
-            DType::F32 | DType::I32 | DType::U8 => "float",
-        };
-        self.with(alias, name)
+        self.with(alias, type_name(dtype))
     }
 
     pub fn window(self, window: Window) -> Defines {
@@ -116,6 +111,15 @@ impl Defines {
 
     pub fn source(self, files: &[&str]) -> String {
         [&[&self.0, include_str!("pack.cu"), include_str!("half.cu")], files].concat().concat()
+    }
+}
+
+/// How `half.cu` names a float type.
+pub fn type_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F16 => "F16",
+        DType::Bf16 => "Bf16",
+        DType::F32 | DType::I32 | DType::U8 => "float",
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
+use crate::cuda::kernels::spec::type_name;
+use crate::device::DType;
 use crate::kernel::{Binary, Integer, Map, Reduction, Scalar, Step, Unary};
 
-pub fn code(map: &Map) -> String {
+pub fn code(map: &Map, rounded: Option<(usize, DType)>) -> String {
     let lane = |step: usize| format!("v{step}.lane[l]");
     let mut code = String::new();
     for (index, step) in map.steps.iter().enumerate() {
@@ -20,6 +22,9 @@ pub fn code(map: &Map) -> String {
             }
         };
         let _ = write!(code, "Pack v{index}{value}; ");
+        if let Some((_, dtype)) = rounded.filter(|&(step, _)| step == index) {
+            let _ = write!(code, "v{index} = rounded<{}>(v{index}); ", type_name(dtype));
+        }
     }
     for (index, result) in map.results.iter().enumerate() {
         let _ = write!(code, "out[{index}] = v{}; ", result.step);

@@ -88,7 +88,10 @@ template <typename Arguments> struct Expression {
 
     __device__ void prefetch_row(unsigned row) const {
         FOR_INPUTS(i) {
-            if (ROWS[i] == 'v' && TYPES[i] == 'f') asm volatile("prefetch.global.L2 [%0];" ::"l"(floats(i) + place(i, row)));
+            // One thread asks for each 32 bytes.
+            const unsigned size = TYPES[i] == 'f' ? 4 : TYPES[i] == 'h' || TYPES[i] == 'b' ? 2 : 0;
+            if (ROWS[i] != 'v' || size == 0 || column * size % 32 != 0) continue;
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(a.operand[i]) + size_t(place(i, row)) * size));
         }
     }
 
@@ -129,8 +132,6 @@ template <typename Arguments> struct Expression {
     __device__ float *left(const Scratch &scratch, unsigned splits, unsigned split, int slot) const {
         return scratch.workspace + ((outer * splits + split) * REDUCTIONS + slot) * a.layout.shape[RANK - 1] + column;
     }
-
-    __device__ float *floats(int operand) const { return static_cast<float *>(a.operand[operand]); }
 
     __device__ unsigned column_stride(int operand) const { return a.layout.strides[operand][RANK - 1]; }
 

@@ -2,7 +2,7 @@
 
 use super::code::code;
 use crate::cuda::kernels::spec::{Defines, pack_width, type_letter};
-use crate::device::View;
+use crate::device::{DType, View};
 use crate::kernel::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary};
 
 pub const SOURCE: &str = concat!(include_str!("../noise.cu"), include_str!("expression.cu"));
@@ -16,6 +16,8 @@ pub struct Expression {
     outer_rank: usize,
     /// Whether the kernel hands in the first input.
     is_fed: bool,
+    /// A step whose value is rounded to a 16-bit type.
+    rounded: Option<(usize, DType)>,
 }
 
 impl Expression {
@@ -40,7 +42,7 @@ impl Expression {
                 (views.iter().map(|view| view.permute(&order)).collect(), kept.len());
         }
         let operands = (0..views.len()).collect();
-        Expression { map: map.clone(), operands, views, outer_rank, is_fed: false }
+        Expression { map: map.clone(), operands, views, outer_rank, is_fed: false, rounded: None }
     }
 
     /// All that follows the sums of a matmul or a convolution: bias, addend, ReLU, the store, and
@@ -73,6 +75,9 @@ impl Expression {
             let relu = Unary::Clamp(0.0.into(), f32::INFINITY.into());
             steps.push(Step::Unary(relu, steps.len() - 1));
         }
+        // The map must see the result as it would be stored. A bare sum is handed in rounded.
+        let rounded = Some((steps.len() - 1, result.1.dtype))
+            .filter(|(step, dtype)| *step > 0 && dtype.is_half() && fused.is_some());
         let (mut outputs, mut results) = (Vec::new(), Vec::new());
         if fused.is_none_or(|fused| fused.keeps_result) {
             outputs.push(result);
@@ -100,7 +105,8 @@ impl Expression {
             outputs.extend(written.iter().copied().zip(second.outputs.clone()));
         }
         let (operands, views) = inputs.into_iter().chain(outputs).unzip();
-        Expression { map: Map { steps, results }, views, operands, outer_rank: 0, is_fed: true }
+        let map = Map { steps, results };
+        Expression { map, views, operands, outer_rank: 0, is_fed: true, rounded }
     }
 
     /// How many kept positions, rows and columns there are.
@@ -122,6 +128,12 @@ impl Expression {
             ..8 => pack_width(&self.views).min(4),
             _ => 1,
         }
+    }
+
+    /// For a matmul's tile, which has few registers to spare.
+    pub fn width_in_tile(&self) -> usize {
+        let is_light = self.reductions() <= 2 && self.views.len() <= 10;
+        if is_light { pack_width(&self.views) } else { self.width() }
     }
 
     /// The members of `Layout`.
@@ -154,6 +166,6 @@ impl Expression {
             .with("TYPES", letters(&|_, view| type_letter(view.dtype)))
             .with("COLUMNS", letters(&|_, view| ['b', 'p', 's'][view.strides[last].min(2)]))
             .with("ROWS", letters(&along_rows))
-            .with("EXPRESSION", code(&self.map))
+            .with("EXPRESSION", code(&self.map, self.rounded))
     }
 }

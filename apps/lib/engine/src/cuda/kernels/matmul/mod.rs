@@ -90,10 +90,10 @@ fn split_tiles(&Problem { m, n, .. }: &Problem) -> Vec<Tile> {
 
 fn whole(problem: &Problem, expression: &Expression, tile: Tile, chip: Chip) -> LaunchSpec {
     let (row_tiles, sums) = (problem.m.div_ceil(tile.size[0]), expression.reductions() * problem.n);
-    let least_shared = tile.threads() * expression.width() * expression.reductions() * 4;
+    let least_shared = tile.threads() * expression.width_in_tile() * expression.reductions() * 4;
     let mut pass = tile.pass("matmul", problem, 1);
     pass.shared_bytes = pass.shared_bytes.max(least_shared);
-    let defines = tile.defines(problem, expression.defines(expression.width()), chip);
+    let defines = tile.defines(problem, expression.defines(expression.width_in_tile()), chip);
     let files = [expression::SOURCE, TF32_SOURCE, TILE_SOURCE, include_str!("matmul.cu")];
     let totals = (sums > 0).then(|| column_sums("matmul_sums", row_tiles, sums));
     let factors = problem.factors.map(|factor| factor.operand);

@@ -73,9 +73,11 @@ impl Cuda {
             let processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
             let shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
             let allocator = Allocator::default();
+            let chip = Chip { generation: 10 * major + minor, processors, shared_bytes };
+            let (chip, architecture) = older_generation(chip)?;
             Ok(Cuda {
                 name: gpu::get_name(device)?,
-                chip: Chip { generation: 10 * major + minor, processors, shared_bytes },
+                chip,
                 versions,
                 variant: None,
                 is_repeatable: false,
@@ -84,7 +86,7 @@ impl Cuda {
                 recordings: Recordings::default(),
                 kernels: Vec::new(),
                 known: HashMap::new(),
-                modules: Modules::new(format!("sm_{major}{minor}"), versions.nvrtc),
+                modules: Modules::new(architecture, versions.nvrtc),
                 events: HashMap::new(),
                 streams: vec![CudaStream::main(&allocator)?],
                 buffers: Vec::new(),
@@ -156,6 +158,22 @@ impl Cuda {
                 "bytes {bytes:?} from {address:?} are outside every buffer"
             ))),
         }
+    }
+}
+
+/// The chip to write kernels for, and NVRTC's name for it. To check the kernels of older cards, a
+/// variable can name their generation. NVRTC then makes PTX, which the driver compiles for this card.
+fn older_generation(chip: Chip) -> Result<(Chip, String)> {
+    const VARIABLE: &str = "XRUN_CUDA_GENERATION";
+    let Ok(text) = std::env::var(VARIABLE) else { return Ok((chip, chip.architecture())) };
+    match text.parse() {
+        Ok(generation) if generation < chip.generation => {
+            Ok((Chip { generation, ..chip }, format!("compute_{generation}")))
+        }
+        _ => Err(DeviceError::Invalid(format!(
+            "{VARIABLE} is {text:?}; unset it, or give a compute capability below this GPU's {}, such as 80",
+            chip.generation
+        ))),
     }
 }
 

@@ -2,7 +2,9 @@
 //! so every kernel must give the very same results as the plain graph.
 
 use xrun_engine::device::Device;
-use xrun_engine::{Axis, Graph, Init, Options, Rewrites, Tensor, Window, cpu::Cpu, cuda::Cuda};
+use xrun_engine::{
+    Axis, DType, Graph, Init, Options, Rewrites, Tensor, Window, cpu::Cpu, cuda::Cuda,
+};
 
 use crate::steps::{run_on, tf32};
 
@@ -26,9 +28,18 @@ fn layers() -> Vec<Layers> {
 
 /// Every gradient of: norm, 1×1 convolution, ReLU, norm, convolution, norm, ReLU6, concatenation.
 fn gradients(device: impl Device + 'static, rewrites: Rewrites) -> Vec<(String, Vec<f32>)> {
-    let (graph, mut random) = (Graph::new(), fastrand::Rng::with_seed(5));
+    gradients_of(Graph::new(), layers(), device, rewrites)
+}
+
+fn gradients_of(
+    graph: Graph,
+    layers: Vec<Layers>,
+    device: impl Device + 'static,
+    rewrites: Rewrites,
+) -> Vec<(String, Vec<f32>)> {
+    let mut random = fastrand::Rng::with_seed(5);
     let mut names = Vec::new();
-    for (number, (image, wide, window, outputs)) in layers().into_iter().enumerate() {
+    for (number, (image, wide, window, outputs)) in layers.into_iter().enumerate() {
         let mut weights: Vec<(String, Tensor)> = Vec::new();
         // Mostly zeros, to keep sums small.
         let mut weight = |role: &str, shape: &[usize], one_in: u8| {
@@ -80,6 +91,26 @@ fn cuda_gives_the_same_numbers_with_each_of_its_own_kernels() {
         differing(&gradients(Cuda::open(0).unwrap().with_variant(variant), Rewrites::ALL), &plain)
     };
     let wrong: Vec<_> = (0..6).map(run).collect();
+    assert!(wrong.iter().all(Vec::is_empty), "by variant: {wrong:?}");
+}
+
+/// Here large numbers are rounded, so the kernels must also round where the CPU does.
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gives_the_same_numbers_with_each_of_its_own_kernels_in_bf16() {
+    let square = Window::square;
+    let layers = vec![
+        ([17, 63, 65, 16], 24, square(1), Some(8)),
+        ([2, 19, 17, 168], 96, square(3), Some(24)),
+        ([3, 7, 7, 205], 30, square(3), Some(32)),
+    ];
+    let graph = || Graph::mixed(DType::Bf16);
+    let expected = gradients_of(graph(), layers.clone(), Cpu::new(), Rewrites::ALL);
+    let run = |variant| {
+        let device = Cuda::open(0).unwrap().with_variant(variant);
+        differing(&gradients_of(graph(), layers.clone(), device, Rewrites::ALL), &expected)
+    };
+    let wrong: Vec<_> = (0..7).map(run).collect();
     assert!(wrong.iter().all(Vec::is_empty), "by variant: {wrong:?}");
 }
 

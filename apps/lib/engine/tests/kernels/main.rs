@@ -31,4 +31,5 @@ mod matmuls;
 mod reference;
 mod simple_ops;
 mod streams;
+mod tiles;
 mod windows;

@@ -49,7 +49,7 @@ impl Modules {
     }
 }
 
-/// Machine code rather than PTX, which a driver older than NVRTC would refuse.
+/// Machine code, unless the architecture is a virtual one: a driver older than NVRTC would refuse PTX.
 pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
     let source = c_string(source);
     let options = [format!("--gpu-architecture={architecture}"), "--std=c++17".into()];
@@ -61,6 +61,9 @@ pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
             let log = CStr::from_ptr(log.as_ptr()).to_string_lossy();
             let fault = format!("NVRTC could not compile a kernel for {architecture}: {log}");
             return Err(DeviceError::Failed(fault));
+        }
+        if architecture.starts_with("compute_") {
+            return Ok(nvrtc::get_ptx(program.raw)?.into_iter().map(|byte| byte as u8).collect());
         }
         let mut size = 0;
         sys::nvrtcGetCUBINSize(program.raw, &mut size).result()?;

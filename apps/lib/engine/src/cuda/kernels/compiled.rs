@@ -10,7 +10,7 @@ use cudarc::driver::sys::{
     CUlaunchAttributeValue as Value,
 };
 
-use super::spec::{Chip, LaunchSpec, Pass, TF32_SOURCE};
+use super::spec::{Chip, LaunchSpec, Pass, TF32_SOURCE, TensorMap};
 use crate::cuda::driver::{LaunchContext, Modules, Routine};
 use crate::device::Result;
 
@@ -68,7 +68,12 @@ impl Routine for Compiled {
         let mut arguments: Vec<u64> =
             self.operands.iter().map(|&operand| operands[operand]).collect();
         arguments.extend([workspace.start, stream.counters()].iter().chain(&self.numbers));
-        for (function, Pass { grid, block, shared_bytes, is_cooperative, .. }) in &self.passes {
+        for (function, pass) in &self.passes {
+            let Pass { grid, block, shared_bytes, is_cooperative, tensor_maps, .. } = pass;
+            let mut maps = [sys::CUtensorMap { opaque: [0; 16] }; 2];
+            for (encoded, map) in maps.iter_mut().zip(tensor_maps) {
+                map.map(|map| encode(encoded, map, operands[map.operand])).transpose()?;
+            }
             let (id, value) = if *is_cooperative {
                 (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, Value { cooperative: 1 })
             } else {
@@ -88,11 +93,34 @@ impl Routine for Compiled {
                 attrs: &mut attribute,
                 numAttrs: (self.launches_early || *is_cooperative).into(),
             };
-            let (mut parameter, extra) = (arguments.as_mut_ptr().cast(), std::ptr::null_mut());
+            let mut parameters = [arguments.as_mut_ptr().cast(), maps.as_mut_ptr().cast()];
+            let (parameters, extra) = (parameters.as_mut_ptr(), std::ptr::null_mut());
             // SAFETY: the arguments are laid out as the function's struct; the caller vouches for the memory.
-            unsafe { sys::cuLaunchKernelEx(&configuration, *function, &mut parameter, extra) }
+            unsafe { sys::cuLaunchKernelEx(&configuration, *function, parameters, extra) }
                 .result()?;
         }
         Ok(())
     }
+}
+
+fn encode(encoded: &mut sys::CUtensorMap, map: TensorMap, address: u64) -> Result<()> {
+    let TensorMap { shape: [rows, columns], pitch, piece, .. } = map;
+    // SAFETY: the driver lists the columns first, takes a stride for each other axis, and reads no more.
+    let status = unsafe {
+        sys::cuTensorMapEncodeTiled(
+            encoded,
+            sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+            2,
+            address as _,
+            [columns as u64, rows as u64].as_ptr(),
+            [2 * pitch as u64].as_ptr(),
+            [piece[1] as u32, piece[0] as u32].as_ptr(),
+            [1, 1].as_ptr(),
+            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    };
+    Ok(status.result()?)
 }

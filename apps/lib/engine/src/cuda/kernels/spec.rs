@@ -29,6 +29,16 @@ impl Chip {
     pub fn has_tf32(self) -> bool {
         self.generation >= AMPERE
     }
+
+    /// Whether it has `wgmma`, which no generation after Hopper kept.
+    pub fn has_warpgroups(self) -> bool {
+        self.generation == 90
+    }
+
+    /// What NVRTC compiles for.
+    pub fn architecture(self) -> String {
+        format!("sm_{}{}", self.generation, if self.has_warpgroups() { "a" } else { "" })
+    }
 }
 
 /// How to run an operation with functions from one source.
@@ -69,11 +79,25 @@ pub struct Pass {
     pub shared_bytes: usize,
     /// Whether its blocks wait for each other, so that all must run at once.
     pub is_cooperative: bool,
+    /// Its second argument, if it takes one.
+    pub tensor_maps: [Option<TensorMap>; 2],
+}
+
+/// A 16-bit matrix as Hopper's tensor copy engine needs it described. Pieces land swizzled.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct TensorMap {
+    /// Its index among the kernel's operands.
+    pub operand: usize,
+    /// Rows and columns, here and for a piece.
+    pub shape: [usize; 2],
+    pub pitch: usize,
+    pub piece: [usize; 2],
 }
 
 impl Pass {
     pub fn new(function: &'static str, grid: [usize; 3], block: [usize; 2]) -> Pass {
-        Pass { function, grid, block, shared_bytes: 0, is_cooperative: false }
+        let tensor_maps = [None; 2];
+        Pass { function, grid, block, shared_bytes: 0, is_cooperative: false, tensor_maps }
     }
 
     /// At least so many threads, in a row.
@@ -103,6 +127,15 @@ impl Defines {
 
     pub fn float_type(self, alias: &str, dtype: DType) -> Defines {
         self.with(alias, type_name(dtype))
+    }
+
+    /// `HALF`, which is PTX's name for the type, if it has 16 bits.
+    pub fn ptx_half(self, dtype: DType) -> Defines {
+        match dtype {
+            DType::F16 => self.with("HALF", r#""f16""#),
+            DType::Bf16 => self.with("HALF", r#""bf16""#),
+            DType::F32 | DType::I32 | DType::U8 => self,
+        }
     }
 
     pub fn window(self, window: Window) -> Defines {

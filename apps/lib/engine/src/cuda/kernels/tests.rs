@@ -57,6 +57,21 @@ fn imported(dtype: DType) -> Graph {
     graph
 }
 
+/// Layers with sums in their epilogues, tall enough for persistent blocks.
+fn convolutional(dtype: DType) -> Graph {
+    let graph = Graph::mixed(dtype);
+    let weights = [[96, 1, 1, 3], [96, 1, 1, 96], [24, 3, 3, 96]]
+        .map(|shape| graph.variable(&format!("{shape:?}"), &shape, Init::Fill(1.0)));
+    let mut x = graph.input("x", DType::F32, &[32, 56, 56, 3]);
+    for weight in weights {
+        x = x.conv(weight, Window::square(weight.length(Axis(1))));
+        x = (x - x.channel_sums()).relu();
+    }
+    let loss = x.sum(&[0, 1, 2, 3].map(Axis));
+    weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
+    graph
+}
+
 #[test]
 #[ignore = "needs NVRTC"]
 fn our_kernels_compile_for_old_and_new_gpus() {
@@ -99,11 +114,13 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let exact = lower(&graph, &plain);
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
     let graphs = graphs.into_iter().chain([DType::F32, DType::Bf16].map(imported));
+    let graphs = graphs.chain([convolutional(DType::Bf16)]);
     let tasks = Vec::from_iter(graphs.flat_map(|graph| lower(&graph, &options)));
 
-    let chips = [(75, 64 << 10, 15), (86, 99 << 10, 30), (90, 227 << 10, 30)];
-    for (generation, shared_bytes, least) in chips {
-        let chip = Chip { generation, processors: 132, shared_bytes };
+    let chips = [(75, 64), (80, 163), (89, 99), (90, 227), (100, 227)];
+    for (generation, kibibytes) in chips {
+        let chip = Chip { generation, processors: 132, shared_bytes: kibibytes << 10 };
+        let least = if chip.has_tf32() { 30 } else { 15 };
         let all = |kernel| Implementations::of(kernel, chip).unwrap();
         let specs = tasks.iter().flat_map(|task| all(&task.kernel).own);
         let recurrences = [(1, 1024), (64, 1024), (20, 1008), (100, 48)]
@@ -115,8 +132,8 @@ fn our_kernels_compile_for_old_and_new_gpus() {
             specs.map(|spec| spec.source).chain([SOURCE.clone()]).collect();
         assert!(sources.len() >= least, "{}", sources.len());
         sources.par_iter().for_each(|source| {
-            let cubin = compile(source, &format!("sm_{generation}"))
-                .unwrap_or_else(|error| panic!("{error}"));
+            let cubin =
+                compile(source, &chip.architecture()).unwrap_or_else(|error| panic!("{error}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         });
     }

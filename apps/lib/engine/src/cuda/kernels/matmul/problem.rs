@@ -1,11 +1,11 @@
 //! A matmul or a dense convolution as the one matmul that `tile.cu` computes: an implicit GEMM.
 
 use crate::cuda::kernels::spec::{Defines, pack_width};
-use crate::device::View;
+use crate::device::{DType, View};
 use crate::kernel::{ConvPass, Convolution, Kernel, Operation, Window};
 use Form::{Filters, Mirrored, Patches, Plain};
 
-/// Where an operand's elements lie; `tile.cu` describes each.
+/// Where an operand's elements lie; `pieces.cu` describes each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Plain,
@@ -22,13 +22,17 @@ pub struct Factor {
     /// Whether its rows run along the terms of the sum.
     pub deep: bool,
     pub width: usize,
-    pitch: usize,
+    pub pitch: usize,
+    /// Whether each row starts at a multiple of 16 bytes, wherever it ends.
+    pub is_aligned: bool,
 }
 
 pub struct Problem {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+    /// That of both factors.
+    pub dtype: DType,
     pub factors: [Factor; 2],
     pub result: Form,
     images: Option<Images>,
@@ -44,14 +48,13 @@ struct Images {
 }
 
 impl Problem {
-    /// None for what the kernel cannot do: full f32, 16 bits, or the input gradient of a strided convolution.
+    /// None for what the kernel cannot do: full f32, or the input gradient of a strided convolution.
     pub fn new(kernel: &Kernel) -> Option<Problem> {
-        if kernel.inputs[0].dtype.is_half() {
+        let dtype = kernel.inputs[0].dtype;
+        if !dtype.is_half() && !kernel.math()?.tf32 {
             return None;
         } else if let Operation::Convolution(convolution) = kernel.operation {
-            return convolution.math.tf32.then(|| Problem::of_convolution(convolution, kernel))?;
-        } else if !matches!(kernel.operation, Operation::Product(matmul) if matmul.math.tf32) {
-            return None;
+            return Problem::of_convolution(convolution, kernel);
         }
         let (a, b) = (&kernel.inputs[0], &kernel.inputs[1]);
         let factor = |operand: usize, view: &View, deep: bool| match view.as_rows() {
@@ -60,7 +63,7 @@ impl Problem {
         };
         let factors = [factor(0, a, false)?, factor(1, b, true)?];
         let (m, n, k) = (a.shape[0], b.shape[1], a.shape[1]);
-        Some(Problem { m, n, k, factors, result: Plain, images: None })
+        Some(Problem { m, n, k, dtype, factors, result: Plain, images: None })
     }
 
     fn of_convolution(convolution: Convolution, kernel: &Kernel) -> Option<Problem> {
@@ -97,13 +100,16 @@ impl Problem {
         let [_, height, width, channels] = walked.shape[..] else { return None };
         let divides_exactly = walked.elements() / channels * height.max(width) < 1 << 32;
         let images = Images { window, source: source.shape.clone(), walked: walked.shape.clone() };
-        divides_exactly.then_some(Problem { m, n, k, factors, result, images: Some(images) })
+        let (dtype, images) = (x.dtype, Some(images));
+        divides_exactly.then_some(Problem { m, n, k, dtype, factors, result, images })
     }
 
     pub fn defines(&self, defines: Defines) -> Defines {
         let window = self.images.as_ref().map_or(Window::square(1), |images| images.window);
         let channels = self.images.as_ref().map_or(1, |images| images.source[3]);
         let defines = defines
+            .element(self.dtype)
+            .ptx_half(self.dtype)
             .window(window)
             .with("CHANNELS", channels)
             .with("RESULT_FORM", self.result.name());
@@ -115,7 +121,7 @@ impl Problem {
         })
     }
 
-    /// The members of `Problem` in `tile.cu`.
+    /// The members of `Problem` in `pieces.cu`.
     pub fn numbers(&self) -> Vec<usize> {
         let divisor = |value: usize| [value, ((1 << 32) / value + 1) & 0xffff_ffff];
         let images =
@@ -129,7 +135,10 @@ impl Problem {
 
 impl Factor {
     fn new(operand: usize, rows: &View, form: Form, deep: bool) -> Factor {
-        Factor { operand, form, deep, width: pack_width([rows]), pitch: rows.strides[0] }
+        let (width, pitch) = (pack_width([rows]), rows.strides[0]);
+        let starts = (rows.offset | pitch) * rows.dtype.size();
+        let is_aligned = starts.is_multiple_of(16) && pitch >= rows.shape[1];
+        Factor { operand, form, deep, width, pitch, is_aligned }
     }
 }
 

@@ -1,0 +1,87 @@
+//! Our tensor-core tiles in 16 bits. Each variant is asked for in turn, as a tuner would hide the slow ones.
+
+use fastrand::Rng;
+use xrun_engine::cuda::Cuda;
+use xrun_engine::device::{DType, View};
+use xrun_engine::kernel::{ConvPass, Convolution, Math, Matmul, Operation, Window};
+
+use crate::case::{Case, check, generate, pick};
+use crate::reference;
+
+const HALVES: [DType; 2] = [DType::Bf16, DType::F16];
+const MOST_VARIANTS: usize = 7;
+
+fn check_each_variant(cases: &[Case]) {
+    for variant in 0..MOST_VARIANTS {
+        check(&mut Cuda::open(0).unwrap().with_variant(variant), cases);
+    }
+}
+
+/// A slice of wider rows, each of which starts at a multiple of `alignment` elements.
+fn rows(dtype: DType, shape: &[usize], alignment: usize) -> View {
+    let (mut wider, last) = (shape.to_vec(), shape.len() - 1);
+    wider[last] = (shape[last] + alignment).next_multiple_of(alignment);
+    View::dense(dtype, &wider).slice(last, alignment..alignment + shape[last])
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
+    // Rows, terms, columns and alignment. The first three are tall enough for persistent blocks.
+    let sizes = [
+        [68_001, 24, 16, 8],
+        [17_003, 72, 200, 8],
+        [68_100, 10, 6, 2],
+        [8_500, 136, 48, 8],
+        [9, 520, 256, 8],
+        [131, 197, 93, 8],
+        [150, 1300, 37, 1],
+        [24, 3000, 72, 4],
+    ];
+    let case = |rng: &mut Rng, number: usize| {
+        let ([m, k, n, alignment], dtype) = (sizes[number / 3], pick(rng, &HALVES));
+        // A layer's forward pass, its input gradient, and its weight gradient.
+        let [flip_a, flip_b] = [number % 3 == 2, number.is_multiple_of(3)];
+        let factor = |shape: [usize; 2], flip| match flip {
+            true => rows(dtype, &[shape[1], shape[0]], alignment).permute(&[1, 0]),
+            false => rows(dtype, &shape, alignment),
+        };
+        let (bias, addend) = (flip_b && rng.bool(), !flip_a && rng.bool());
+        let mut inputs = vec![factor([m, k], flip_a), factor([k, n], flip_b)];
+        let result = rows(dtype, &[m, n], alignment);
+        inputs.extend(bias.then(|| View::dense(dtype, &[n])));
+        inputs.extend(addend.then(|| result.clone()));
+        let output = if flip_a { View::dense(DType::F32, &[m, n]) } else { result };
+        let matmul = Matmul { bias, addend, relu: bias, math: Math::default() };
+        Case::coarse(rng, (Operation::Product(matmul), reference::matmul), [inputs, vec![output]])
+    };
+    check_each_variant(&generate(41, 3 * sizes.len(), case));
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_16_bit_convolutions_right_with_each_tile() {
+    let square = Window::square;
+    let layers = [
+        (square(3), [5, 41, 43, 24], 8),
+        (square(3), [2, 7, 9, 72], 136),
+        (square(1).stride(2), [3, 9, 8, 80], 64),
+        (square(7).stride(2), [2, 21, 24, 3], 24),
+        (square(5), [2, 6, 11, 10], 12),
+    ];
+    let case = |rng: &mut Rng, number: usize| {
+        let ((window, x, outputs), dtype) = (layers[number / 3], pick(rng, &HALVES));
+        let along = |side| window.positions(side).unwrap();
+        let w = [outputs, window.size, window.size, x[3]];
+        let [x, w, y] = [x, w, [x[0], along(x[1]), along(x[2]), outputs]];
+        let [x, w, y] = [x, w, y].map(|shape| View::dense(dtype, &shape));
+        let (pass, views) = match number % 3 {
+            0 => (ConvPass::Forward, [vec![x, w], vec![y]]),
+            1 => (ConvPass::InputGradient, [vec![y, w], vec![x]]),
+            _ => (ConvPass::WeightGradient, [vec![x, y], vec![w]]),
+        };
+        let convolution = Convolution { pass, window, depthwise: false, math: Math::default() };
+        Case::coarse(rng, (Operation::Convolution(convolution), reference::convolution), views)
+    };
+    check_each_variant(&generate(42, 3 * layers.len(), case));
+}

@@ -344,6 +344,7 @@ macro_rules! table { ($generate:ident) => { $generate! {
             descriptor: u64, name: i32, element: i32, room: i64, count: *mut i64,
             elements: *mut c_void);
         Dnn cudnnBackendExecute(handle: u64, plan: u64, pack: u64);
+        Runtime cudaHostRegister(memory: *mut c_void, size: usize, flags: u32);
     }
 } } }
 

@@ -36,6 +36,15 @@ fn a_step_costs_one_round_trip_and_each_switch_saves_some() {
 }
 
 #[test]
+fn a_download_into_pinned_memory_does_not_hold_up_later_launches() {
+    let server = Server::start("shm");
+    let _client = Running::start(&mut server.play("", "runs_ahead"));
+    eventually("a launch behind a copy that never ends", || {
+        (server.process.lines_with("spinning in ").len() == 2).then_some(())
+    });
+}
+
+#[test]
 fn a_program_may_use_more_shapes_than_the_server_keeps() {
     assert_passes(&Server::start("shm"), "", "shapes");
 }

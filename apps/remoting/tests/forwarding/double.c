@@ -81,7 +81,17 @@ int cudaMalloc(char **address, size_t size) {
 }
 int cudaFree(char *address) { return address ? munmap(address - 4096, *(size_t *)(address - 4096) + 4096) : 0; }
 int cudaMemGetInfo(size_t *free, size_t *total) { *free = MEMORY / 2, *total = MEMORY; return 0; }
-int cudaMemcpyAsync(void *to, void *from, size_t size) { memmove(to, from, size); return fault; }
+// A copy into pinned memory lands only at the next wait, which is also when it shows a fault.
+static char *pinned, *landing;
+static size_t pinned_size, landing_size;
+int cudaHostRegister(char *memory, size_t size) { pinned = memory, landing = malloc(pinned_size = size); return 0; }
+int cudaMemcpyAsync(char *to, void *from, size_t size) {
+  size_t offset = to - pinned;
+  if (offset >= pinned_size) return memmove(to, from, size), fault;
+  memcpy(landing + offset, from, size);
+  if (offset + size > landing_size) landing_size = offset + size;
+  return 0;
+}
 int cudaMemsetAsync(void *to, int value, size_t size) { memset(to, value, size); return fault; }
 int cudaMemset(void *to, int value, size_t size) { return cudaMemsetAsync(to, value, size); }
 
@@ -148,6 +158,7 @@ int cudaStreamCreateWithPriority(int **stream, int flags, int priority) {
 int cudaStreamGetPriority(int *stream, int *priority) { *priority = stream ? *stream : 0; return 0; }
 int cudaDeviceSynchronize(void) {
   while (spinning) pause();
+  if (landing_size) memcpy(pinned, landing, landing_size), landing_size = 0;
   return fault;
 }
 int cudaStreamSynchronize(void *stream) { return capturing && stream == capturing ? 900 : cudaDeviceSynchronize(); }

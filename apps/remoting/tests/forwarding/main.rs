@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 mod calls;
+mod gpu;
 #[path = "../server/processes.rs"]
 mod processes;
 mod pytorch;
@@ -19,6 +20,8 @@ use processes::*;
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/forwarding");
 const TRANSPORTS: [&str; 2] = ["shm", "tcp"];
+const COMPILERS_CACHES: [&str; 3] =
+    ["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH"];
 
 /// Holds `double/`, with the double under each library's name, and `program`. The C compiler is the
 /// one that Rust links with.
@@ -72,4 +75,8 @@ fn round_trips(command: &mut Command) -> usize {
     let (status, stdout, stderr) = finish(command);
     assert_eq!(status, Some(0), "{stdout}{stderr}");
     number_after(&stderr, " calls, ") as usize
+}
+
+fn signal(name: &str, process: &str) {
+    succeed(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]));
 }

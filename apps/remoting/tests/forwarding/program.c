@@ -283,6 +283,13 @@ static void report(int status) {
 }
 
 static void faults(void) { OK(launch(&fault, 1)), report(cudaDeviceSynchronize()); }
+static void download_after(void *kernel) {
+  float *x = on_device(1), *pinned;
+  OK(cudaHostAlloc(&pinned, 4L, 0) || launch(kernel, 1));
+  OK(cudaMemcpyAsync(pinned, x, 4L, DOWN, NONE));
+}
+static void runs_ahead(void) { download_after(&spin), OK(launch(&spin, 1)), pause(); }
+static void loses_a_download(void) { download_after(&fault), report(cudaMalloc(&(void *){0}, 1L)); }
 static void crashes(void) { launch(&crash, 1), report(cudaDeviceSynchronize()); }
 static void spins(void) { OK(launch(&spin, 1)), report(cudaDeviceSynchronize()); }
 static void overreaches(void) { OK(launch(&spin, 2000)), report(cudaMalloc(&(void *){0}, 1L)); }
@@ -317,5 +324,6 @@ int main(int count, char **words) {
     SCENE(devices) SCENE(names) SCENE(copies) SCENE(kernels) SCENE(graphs) SCENE(blas) SCENE(shapes)
     SCENE(dnn) SCENE(steps) SCENE(forks) SCENE(faults) SCENE(crashes) SCENE(spins) SCENE(overreaches)
     SCENE(idles) SCENE(pauses) SCENE(transforms) SCENE(rotates) SCENE(captures_a_copy)
+    SCENE(runs_ahead) SCENE(loses_a_download)
   }
 }

@@ -166,4 +166,4 @@ if __name__ == "__main__":
         for tensor in PROGRAMS[name]():
             assert tensor.is_cuda and tensor.numel() > 0 and tensor.isfinite().all()
             digest.update(tensor.detach().float().cpu().numpy().tobytes())
-        print(name, digest.hexdigest()[:16], flush=True)
+        print(f"bits of {name}:", digest.hexdigest()[:16], flush=True)

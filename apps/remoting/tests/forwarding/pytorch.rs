@@ -8,7 +8,7 @@ fn python(server: &Server) -> Command {
     let mut command = server.run("");
     command.arg("python3").env("PYTHONDONTWRITEBYTECODE", "1");
     // Code that was compiled and tuned against the double must reach no cache of the user's.
-    for variable in ["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH"] {
+    for variable in COMPILERS_CACHES {
         command.env(variable, server.folder.path());
     }
     command.env("TORCHINDUCTOR_COMPILE_THREADS", "1");
@@ -54,7 +54,7 @@ fn pytorch_steps_cost_a_round_trip_for_each_of_their_waits() {
 fn pytorch_loads_data_in_forked_workers_compiles_and_uses_streams() {
     let output = succeed(&mut workloads(&Server::start("shm"), "4 loader compiled streams"));
     // The start of the SHA-256 of the floats from 0 to 63.
-    assert!(output.starts_with("loader 21b9ca0f94efa26b\ncompiled "), "{output}");
+    assert!(output.starts_with("bits of loader: 21b9ca0f94efa26b\nbits of compiled: "), "{output}");
 }
 
 #[test]
@@ -78,17 +78,4 @@ fn pytorch_imports_no_function_that_would_reach_its_own_cublas_or_cudnn() {
     missing.dedup();
     // It needs no handle and no GPU.
     assert_eq!(missing, ["cudnnGetErrorString"]);
-}
-
-#[test]
-#[ignore = "needs a CUDA GPU and PyTorch"]
-fn cuda_workloads_give_the_bits_of_a_local_run() {
-    let mut local = Command::new("python3");
-    let expected = succeed(local.arg(Path::new(SOURCES).join("workloads.py")).arg("4"));
-    for transport in TRANSPORTS {
-        assert_eq!(
-            succeed(&mut workloads(&Server::with(transport, &["--cuda-api"]), "4")),
-            expected
-        );
-    }
 }

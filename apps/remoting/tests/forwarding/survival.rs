@@ -7,10 +7,6 @@ fn spinning_worker(server: &Server) -> String {
     server.process.line_with("spinning in ").rsplit(' ').next().unwrap().into()
 }
 
-fn signal(name: &str, process: &str) {
-    succeed(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]));
-}
-
 #[test]
 fn a_client_finishes_while_others_fault_crash_and_are_killed() {
     for transport in TRANSPORTS {
@@ -49,6 +45,12 @@ fn a_call_that_fails_unwaited_fails_every_later_one() {
         output.starts_with("status 1: other (on the server, Launch gave status 1)\n"),
         "{output}"
     );
+}
+
+#[test]
+fn a_download_that_fails_late_fails_the_next_call_that_waits() {
+    let output = succeed(&mut Server::start("shm").play("", "loses_a_download"));
+    assert!(output.starts_with("status 700: an illegal memory access (on the server, Download"));
 }
 
 #[test]

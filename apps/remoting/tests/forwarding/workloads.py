@@ -72,9 +72,11 @@ def graph() -> Step:
 
 
 def loader() -> Step:
-    rows = torch.arange(4000.0).view(-1, 4)
-    batches = iter(torch.utils.data.DataLoader(rows, 4, num_workers=2, pin_memory=True))
-    return lambda: next(batches).cuda(non_blocking=True)
+    rows = torch.arange(400.0).view(-1, 4)
+    batches = torch.utils.data.DataLoader(rows, 4, num_workers=2, pin_memory=True)
+    # An epoch that is left unfinished would leave its threads running at exit.
+    on_device = iter([batch.cuda(non_blocking=True) for batch in batches])
+    return lambda: next(on_device)
 
 
 def streams() -> Step:
@@ -146,4 +148,4 @@ if __name__ == "__main__":
         step, digest = WORKLOADS[name](), hashlib.sha256()
         for _ in range(int(sys.argv[1])):
             digest.update(step().float().cpu().numpy().tobytes())
-        print(name, digest.hexdigest()[:16], flush=True)
+        print(f"bits of {name}:", digest.hexdigest()[:16], flush=True)

@@ -151,6 +151,8 @@ extern "C" fn cudaEventDestroy(event: u64) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cudaStreamBeginCapture(stream: u64, _mode: i32) -> Status {
     Runtime.enter(|client| {
+        // The server would otherwise wait for them once their stream is being captured.
+        client.collect_downloads()?;
         // SAFETY: it takes no pointer.
         unsafe { stubs::cudaStreamBeginCapture(client, stream, RELAXED)? };
         client.streams.capturing.insert(stream);

@@ -111,11 +111,18 @@ impl Session {
 
     /// The frames for a client that waits.
     pub fn replies(&mut self) -> impl Iterator<Item = Vec<u8>> {
+        let mut downloads = Vec::new();
+        if self.failure.is_none() {
+            match self.downloads.collect(&mut self.libraries) {
+                Ok(frames) => downloads = frames,
+                Err(fault) => _ = self.fail(Call::Download, &fault),
+            }
+        }
         let last = self
             .failure
             .clone()
             .unwrap_or_else(|| [&[ANSWER][..], &self.status.to_ne_bytes(), &self.results].concat());
-        self.downloads.take().into_iter().chain([last])
+        downloads.into_iter().chain([last])
     }
 
     /// The library's handle for one of the client's. Null stays null.

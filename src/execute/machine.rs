@@ -1,6 +1,6 @@
 //! This machine: what it has, and the name that its baselines are kept under.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -20,6 +20,9 @@ use crate::record::Hardware;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// A command that decides a need, and its folder.
+type Probe = (Invocation, PathBuf);
+
 /// Looks each thing up when it is first asked for, and only once.
 #[derive(Default)]
 pub struct Machine {
@@ -28,7 +31,9 @@ pub struct Machine {
     site_launcher: Option<Result<Arc<Launcher>, String>>,
     gpus: Option<Gpus>,
     programs: HashMap<String, bool>,
-    probes: HashMap<(Invocation, PathBuf), bool>,
+    probes: HashMap<Probe, bool>,
+    /// While it is there, new probes are listed here and taken as met.
+    put_off: Option<HashSet<Probe>>,
     runtimes: HashMap<Request, (Arc<Runtime>, Option<String>)>,
     launchers: HashMap<Option<Words>, Result<Arc<Launcher>, String>>,
 }
@@ -46,6 +51,33 @@ impl Machine {
     /// For a job that decides the needs of a site's cases.
     pub fn for_probing(launcher: Result<Arc<Launcher>, String>) -> Self {
         Self { site_launcher: Some(launcher), ..Self::for_running() }
+    }
+
+    /// Runs the probes that `ask` needs side by side, and asks again with their answers.
+    pub fn probing_in_parallel<T>(&mut self, ask: impl Fn(&mut Self) -> T) -> T {
+        // A probe that fails brings in those of the fallback profile. Any after that run singly.
+        for _ in 0..2 {
+            self.put_off = Some(HashSet::new());
+            let answer = ask(self);
+            let probes = self.put_off.take().unwrap_or_default();
+            if probes.is_empty() {
+                return answer;
+            }
+            self.note(crate::parallel::map(&probes, |probe| (probe.clone(), run_probe(probe))));
+        }
+        ask(self)
+    }
+
+    /// No probe may still be running, as all their containers have one label.
+    fn note(&mut self, endings: Vec<(Probe, Option<Ending>)>) {
+        if endings.iter().any(|(_, ending)| !matches!(ending, Some(Ending::Exited(_)))) {
+            for (runtime, _) in self.runtimes.values().filter(|(_, unmet)| unmet.is_none()) {
+                remove_labelled(runtime.engine, &Occasion::probe_label());
+            }
+        }
+        // An interrupted probe says nothing about the machine.
+        let is_met = |ending| matches!(ending, Some(Ending::Exited(0) | Ending::Interrupted));
+        self.probes.extend(endings.into_iter().map(|(probe, ending)| (probe, is_met(ending))));
     }
 
     /// Waking the driver can take a second, so this is left until GPUs matter.
@@ -121,23 +153,22 @@ impl Host for Machine {
     }
 
     fn succeeds(&mut self, invocation: &Invocation, cwd: &Path) -> bool {
-        let words = &invocation.words;
-        let probe = || {
-            let mut command = Command::new(&words[0]);
-            command.args(&words[1..]).envs(invocation.env.iter().cloned()).current_dir(cwd);
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-            let ending = supervise(&mut command, PROBE_TIMEOUT, || None);
-            if !matches!(ending, Ok((Ending::Exited(_), _))) {
-                for (runtime, _) in self.runtimes.values().filter(|(_, unmet)| unmet.is_none()) {
-                    remove_labelled(runtime.engine, &Occasion::probe_label());
-                }
+        let probe = (invocation.clone(), cwd.to_owned());
+        if self.runs_probes && !self.probes.contains_key(&probe) {
+            match &mut self.put_off {
+                Some(put_off) => _ = put_off.insert(probe.clone()),
+                None => self.note(vec![(probe.clone(), run_probe(&probe))]),
             }
-            // An interrupted probe says nothing about the machine.
-            matches!(ending, Ok((Ending::Exited(0) | Ending::Interrupted, _)))
-        };
-        !self.runs_probes
-            || *self.probes.entry((invocation.clone(), cwd.to_owned())).or_insert_with(probe)
+        }
+        self.probes.get(&probe).is_none_or(|&is_met| is_met)
     }
+}
+
+fn run_probe((invocation, cwd): &Probe) -> Option<Ending> {
+    let mut command = Command::new(&invocation.words[0]);
+    command.args(&invocation.words[1..]).envs(invocation.env.iter().cloned()).current_dir(cwd);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    supervise(&mut command, PROBE_TIMEOUT, || None).ok().map(|(ending, _)| ending)
 }
 
 #[cfg(test)]

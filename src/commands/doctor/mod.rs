@@ -56,7 +56,8 @@ pub fn run(options: &Options) -> Result<Exit, Error> {
     let (libraries, has_cuda) = libraries(&machine);
     print(&format!("{text}{libraries}\nManifests\n"))?;
 
-    let (manifests, can_run) = readiness::report(&paths, &mut machine, has_cuda);
+    let (manifests, can_run) =
+        machine.probing_in_parallel(|machine| readiness::report(&paths, machine, has_cuda));
     if signals::interrupted() {
         return Ok(Exit::Interrupted);
     }

@@ -40,11 +40,13 @@ pub fn manifests(given: &[PathBuf]) -> Result<IndexSet<PathBuf>, Error> {
         files.sort();
         discover(&files, None)?
     };
-    // Tells a manifest, even a broken one, from the settings of other tools.
-    let manifest = regex!(r"(?m)^\W*(?:\[run\]|run\s*[.=]|extends\s*=)");
+    // Tells a manifest, even a broken one, from the settings of other tools and from a part that
+    // has only `[run.env]`.
+    let manifest = regex!(r"(?m)^\W*(?:\[run\]|run\s*=|extends\s*=)|^[^\w\[]*run\s*\.");
     found.retain(|path| {
         let mut folders = path.ancestors().take_while(|folder| *folder != root);
-        !folders.any(|folder| folder.join("CACHEDIR.TAG").exists())
+        // A folder with a root of its own is another project.
+        !folders.any(|folder| folder.join("CACHEDIR.TAG").exists() || manifest::is_root(folder))
             && fs::read_to_string(path).is_ok_and(|text| manifest.is_match(&text))
     });
     Ok(found)

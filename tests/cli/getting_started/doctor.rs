@@ -49,6 +49,32 @@ fn doctor_lists_every_unmet_need_and_not_just_the_first() {
 }
 
 #[test]
+fn doctor_leaves_out_other_projects_and_parts_that_name_no_program() {
+    let project = Project::with("run.command = 'true'");
+    project.write("part.toml", "[run.env]\nFORMAT = 'json'");
+    project.write("fixture/xrun.toml", "");
+    project.write("fixture/old.toml", "run.command = 'no-tool'");
+    let report = project.xrun("doctor").exits(0).stdout;
+    assert!(report.ends_with("Manifests\n  would run\n    - m.toml\n"), "{report}");
+    project.xrun("doctor fixture").fails_with("no-tool not found");
+}
+
+#[test]
+#[ignore = "needs two cores"]
+fn doctor_runs_each_probe_once_and_side_by_side_and_then_those_of_the_fallback() {
+    let project = Project::with(
+        "params = { own = ['a', 'b'], seed = [1, 2] }
+         run.command = 'true'
+         needs = { succeeds = ['sh', 'meet', '{{ own }}'], otherwise = 'cpu' }
+         profile.cpu.needs.succeeds = ['sh', '-c', 'echo fallback >> log']",
+    );
+    let wait = "for _ in $(seq 300); do [ -e a -a -e b ] && break; sleep 0.1; done";
+    project.write("meet", format!("touch $1; {wait}; [ -e a -a -e b ] && echo met >> log; false"));
+    project.xrun("doctor").exits(0).reports("would run with profile cpu");
+    assert_eq!(project.take_log(), "met met fallback");
+}
+
+#[test]
 fn doctor_goes_on_past_a_bad_manifest_and_names_a_missing_program() {
     let project = Project::with("params.tool = ['true', 'no-tool']\nrun.command = '{{ tool }}'");
     project.write("bad.toml", "[run]\ncomand = 'true'");

@@ -68,9 +68,8 @@ fn build<'g>(
         Norm::Batch => xrun_nn::Norm::Batch,
     };
     let mut net = Scope::new(graph, norm);
-    // The digits that one pass loses matter less than the rounding to 16 bits.
-    let is_mixed = precision.dtype() != DType::F32;
-    net.variance = if is_mixed { Variance::Moments } else { Variance::TwoPass };
+    // The digits that one pass loses matter less than the rounding to TF32 or 16 bits.
+    net.variance = if precision == Precision::F32 { Variance::TwoPass } else { Variance::Moments };
     if let Some(scale) = arguments.init_scale {
         net.initialiser = Initialiser::VarianceScaling(scale as f32);
     }

@@ -69,7 +69,8 @@ impl Graph {
     /// A variable that the caller writes before a step. It can be assigned to instead.
     pub fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Tensor<'_> {
         let (name, shape) = (name.into(), shape.into());
-        self.declare(Variable { name, dtype, shape, init: Init::Fill(0.0), is_input: true })
+        let init = Init::Fill(0.0);
+        self.declare(Variable { name, dtype, shape, init, is_input: true, rounds: None })
     }
 
     /// An f32 variable that starts as `init`: a weight, or state such as a running mean.
@@ -87,7 +88,7 @@ impl Graph {
         init: Init,
     ) -> Tensor<'_> {
         let (name, shape) = (name.into(), shape.into());
-        self.declare(Variable { name, dtype, shape, init, is_input: false })
+        self.declare(Variable { name, dtype, shape, init, is_input: false, rounds: None })
     }
 
     /// Stores `value` in a new variable, for the caller to read after a step.
@@ -102,9 +103,17 @@ impl Graph {
 
     /// The numbers from 0 to `count - 1`.
     pub fn count_to(&self, count: usize) -> Tensor<'_> {
-        let name = format!("count_to.{count}");
+        let name = count_name(count);
         let numbers = || Init::Values((0..count).map(|number| number as f32).collect());
         self.find(&name).unwrap_or_else(|| self.variable(&name, &[count], numbers()))
+    }
+
+    /// A new variable that holds another, rounded to `dtype`.
+    pub(crate) fn rounded(&self, variable: usize, dtype: DType) -> Tensor<'_> {
+        let source = self.ir.borrow().variables[variable].clone();
+        let (name, shape) = (format!("rounded.{dtype:?}.{}", source.name), source.shape.clone());
+        let (init, rounds) = (Init::Fill(0.0), Some(variable));
+        self.declare(Variable { name, dtype, shape, init, is_input: false, rounds })
     }
 
     /// The variable of this name, if it has been declared.
@@ -209,4 +218,9 @@ impl Graph {
         self.ir.borrow_mut().error.get_or_insert(GraphError(message));
         self.constant(f32::NAN)
     }
+}
+
+/// The variable behind [`Graph::count_to`].
+fn count_name(count: usize) -> String {
+    format!("count_to.{count}")
 }

@@ -93,6 +93,12 @@ impl<'g> Tensor<'g> {
         matches!(self.node().op, Op::Variable(_))
     }
 
+    /// Whether it came from [`Graph::count_to`].
+    pub(crate) fn is_count(self) -> bool {
+        let Op::Variable(variable) = self.node().op else { return false };
+        self.graph.ir.borrow().variables[variable].name == super::count_name(self.elements())
+    }
+
     pub(crate) fn node(self) -> Node {
         self.graph.ir.borrow().nodes[self.id].clone()
     }

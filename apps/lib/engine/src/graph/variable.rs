@@ -22,6 +22,8 @@ pub(crate) struct Variable {
     pub init: Init,
     /// Whether the caller writes it before a step.
     pub is_input: bool,
+    /// The variable of which this is a copy in 16 bits, that the engine keeps for itself.
+    pub rounds: Option<usize>,
 }
 
 impl Variable {

@@ -7,6 +7,7 @@ mod kernels;
 mod program;
 mod storage;
 mod stored;
+mod updates;
 
 use crate::graph::node::Ir;
 use crate::kernel::Math;
@@ -24,6 +25,10 @@ pub fn lower(ir: &Ir, rewrites: Rewrites, math: Math) -> Program {
     };
     if rewrites.pairs {
         epilogues::fuse_epilogues(&mut program);
+    }
+    // The shipped f32 networks were measured without it.
+    if rewrites.merge_updates && (ir.half.is_some() || ir.is_simplified) {
+        updates::merge_updates(&mut program);
     }
     program
 }

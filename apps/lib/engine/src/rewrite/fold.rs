@@ -17,7 +17,10 @@ pub fn fold_affine_maps(ir: &Ir) -> Ir {
         let (scaled, shift) = per_channel(pass, node.inputs[0], Binary::Add)?;
         let (x, scale) = per_channel(pass, scaled, Binary::Multiply)?;
         let [x, scale, shift, weight] = [x, scale, shift, node.inputs[1]].map(|id| pass.tensor(id));
-        if x.elements() <= weight.elements() {
+        // In 16 bits a scaled weight costs a cast in every step. That buys nothing if `x` is computed
+        // by a kernel that can scale it on the way, as in a layer norm.
+        let is_free = ir.half.is_some() && x.node().op.is_elementwise();
+        if is_free || x.elements() <= weight.elements() {
             return None;
         }
         let bias = (weight * shift).sum(&[Axis::CHANNEL]).reshape(&[weight.length(Axis(0))]);

@@ -8,10 +8,14 @@ mod epilogue;
 mod fold;
 mod gradient;
 mod nested_concats;
+mod odd_widths;
 mod precision;
+mod rounded_weights;
 mod second_results;
 mod shared_sums;
 mod simplify;
+mod small_tables;
+mod stems;
 
 use crate::device::DType;
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
@@ -42,6 +46,14 @@ pub struct Rewrites {
     pub recurrences: bool,
     /// Channels that several concatenations hold are summed over the batch once.
     pub shared_sums: bool,
+    /// In 16 bits, a large layer's outputs and a picture's channels are padded to a multiple of eight.
+    pub padding: bool,
+    /// A weight's 16-bit copy is kept between steps and written by its update, rather than cast in each.
+    pub rounded_weights: bool,
+    /// Short vectors of one length are updated several to a kernel, in a mixed or simplified graph.
+    pub merge_updates: bool,
+    /// An embedding of a few rows gets its gradient from a reduction.
+    pub small_tables: bool,
 }
 
 impl Rewrites {
@@ -51,17 +63,19 @@ impl Rewrites {
     pub const NONE: Rewrites = Rewrites::each(false);
 
     const fn each(on: bool) -> Rewrites {
-        let [fold, epilogues, fuse, in_place, pairs, batch_gradients, recurrences, shared_sums] =
-            [on; 8];
         Rewrites {
-            fold,
-            epilogues,
-            fuse,
-            in_place,
-            pairs,
-            batch_gradients,
-            recurrences,
-            shared_sums,
+            fold: on,
+            epilogues: on,
+            fuse: on,
+            in_place: on,
+            pairs: on,
+            batch_gradients: on,
+            recurrences: on,
+            shared_sums: on,
+            padding: on,
+            rounded_weights: on,
+            merge_updates: on,
+            small_tables: on,
         }
     }
 }
@@ -90,6 +104,13 @@ pub(crate) fn prepare(
     }
     ir = gradient::expand_gradients(&ir, rewrites.batch_gradients);
     ir = detach::drop_detaches(&ir);
+    if rewrites.padding && ir.half.is_some() {
+        ir = stems::reshape_stems(&ir);
+        ir = odd_widths::pad_odd_widths(&ir);
+    }
+    if rewrites.small_tables {
+        ir = small_tables::sum_small_tables(&ir);
+    }
     if ir.is_simplified {
         ir = simplify::simplify(&ir, Views::Strided);
     }
@@ -97,6 +118,9 @@ pub(crate) fn prepare(
         ir = epilogue::merge_epilogues(&ir);
     }
     ir = precision::settle_types(&ir);
+    if rewrites.rounded_weights && ir.half.is_some() {
+        ir = rounded_weights::keep_rounded_weights(&ir);
+    }
     ir = copies::insert_copies(&ir, rewrites.in_place);
     ir = second_results::settle_second_results(&ir);
     ir.error.clone().map_or(Ok(ir), Err)

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::rebuild;
 use crate::device::DType;
 use crate::graph::Tensor;
-use crate::graph::node::{Ir, NodeId};
+use crate::graph::node::{Ir, Node, NodeId};
 use crate::ops::rules::{InputType, ResultType};
 use crate::ops::{Elementwise, Op};
 
@@ -56,7 +56,7 @@ pub fn settle_types(ir: &Ir) -> Ir {
                 };
                 if input.dtype() != wanted {
                     input.id =
-                        *casts.entry((input.id, wanted)).or_insert_with(|| input.cast(wanted).id);
+                        *casts.entry((input.id, wanted)).or_insert_with(|| cast(*input, wanted).id);
                 }
             }
         }
@@ -64,6 +64,18 @@ pub fn settle_types(ir: &Ir) -> Ir {
         activations.extend((is_mixed && !node.op.is_weight_gradient()).then_some(typed.id));
         Some(typed)
     })
+}
+
+/// What is padded is cast on its way into the padding.
+fn cast(x: Tensor, dtype: DType) -> Tensor {
+    let node = x.node();
+    let is_padded = matches!(node.op, Op::Concat { .. })
+        && (0..node.inputs.len()).any(|part| is_constant(x.input(part)));
+    if is_padded && dtype.is_half() {
+        x.graph.insert(Node { dtype, ..node })
+    } else {
+        x.cast(dtype)
+    }
 }
 
 fn is_constant(x: Tensor) -> bool {

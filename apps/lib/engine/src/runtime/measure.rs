@@ -41,16 +41,17 @@ impl Engine {
     /// Runs a step and times each of its kernels, which slows it a little. A step that defers work
     /// must have run just before, for there to be any in the trace.
     pub fn timeline(&mut self, id: StepId) -> Result<Vec<KernelSpan>> {
-        let continues = self.flush_unless(id)?;
+        let continues = self.before(id)?;
         let step = &self.steps[id.0];
         let bound = if continues { &step.body } else { &step.prologue };
         let planned = if continues { &step.plan.body } else { &step.plan.prologue };
         let times = self.device.trace(bound)?;
-        self.unfinished = Some(id);
         let kernel = |&task: &usize| step.plan.program.tasks[task].kernel.clone();
         let launches = planned.iter().filter_map(|it| Some((kernel(it.launch()?), it.stream)));
         let span = |((kernel, stream), time)| KernelSpan { kernel, stream, time };
-        Ok(launches.zip(times).map(span).collect())
+        let spans = launches.zip(times).map(span).collect();
+        self.after(id);
+        Ok(spans)
     }
 
     /// Measures the device. This borrows up to 768 MiB of its memory.

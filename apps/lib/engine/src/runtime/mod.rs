@@ -3,6 +3,7 @@
 mod bindings;
 mod element;
 mod measure;
+mod rounded;
 mod search;
 mod store;
 
@@ -15,12 +16,13 @@ use half::{bf16, f16};
 use crate::device::{Address, Buffer, Command, DType, Device, DeviceError, Recording};
 use crate::graph::{Graph, GraphError};
 use crate::kernel::{Math, Recurrence};
-use crate::lower::{self, Program};
+use crate::lower::{self, Program, Storage};
 use crate::plan::{Order, Plan, PlanError, Summary};
 use crate::rewrite::{self, Rewrites};
 use bindings::{Bindings, rebased};
 pub use element::Element;
 pub use measure::{Ceilings, KernelSpan};
+use rounded::RoundedCopies;
 use store::Store;
 
 /// Why a step could not be compiled or run.
@@ -71,6 +73,7 @@ pub struct StepId(usize);
 pub struct Engine {
     device: Box<dyn Device>,
     store: Store,
+    rounded: RoundedCopies,
     steps: Vec<Loaded>,
     /// The step that has deferred work and not yet done it.
     unfinished: Option<StepId>,
@@ -84,13 +87,17 @@ struct Loaded {
     flush: Vec<Command>,
     /// The buffers that deferred work uses.
     flush_uses: HashSet<Buffer>,
+    /// The buffers of all its variables, and of those that it writes.
+    variables: HashSet<Buffer>,
+    assigned: HashSet<Buffer>,
     plan: Plan,
 }
 
 impl Engine {
     /// An engine with no variables yet. The seed decides their random first values.
     pub fn new(device: Box<dyn Device>, seed: u64) -> Engine {
-        Engine { device, store: Store::new(seed), steps: Vec::new(), unfinished: None }
+        let (store, rounded) = (Store::new(seed), RoundedCopies::default());
+        Engine { device, store, rounded, steps: Vec::new(), unfinished: None }
     }
 
     /// The device that it runs on.
@@ -128,14 +135,14 @@ impl Engine {
 
     /// Starts one step. Reading a variable, or [`Engine::synchronize`], waits for it.
     pub fn run(&mut self, id: StepId) -> Result<()> {
-        let continues = self.flush_unless(id)?;
+        let continues = self.before(id)?;
         let step = &self.steps[id.0];
         match step.recording {
             _ if !continues && !step.flush.is_empty() => self.device.submit(&step.prologue)?,
             Some(recording) => self.device.replay(recording)?,
             None => self.device.submit(&step.body)?,
         }
-        self.unfinished = Some(id);
+        self.after(id);
         Ok(())
     }
 
@@ -185,6 +192,7 @@ impl Engine {
         if given != count {
             return Err(Error::Variable(name.into(), format!("has {count} elements, not {given}")));
         }
+        self.rounded.after_write(address.buffer);
         Ok(self.device.write(address, bytes)?)
     }
 
@@ -201,6 +209,7 @@ impl Engine {
         if count != room {
             return Err(Error::Variable(to.into(), format!("has {room} elements, not {count}")));
         }
+        self.rounded.after_write(target.buffer);
         Ok(self.device.all_reduce(source, target, count)?)
     }
 
@@ -213,9 +222,25 @@ impl Engine {
         Ok((Address { buffer, offset: 0 }, count))
     }
 
-    /// Does the deferred work of any other step, and says whether this one has some to go on with.
-    fn flush_unless(&mut self, id: StepId) -> Result<bool> {
+    /// Does what a step must wait for, and says whether it has deferred work of its own to go on with.
+    fn before(&mut self, id: StepId) -> Result<bool> {
+        let casts = self.rounded.take_due(&self.steps[id.0].variables);
+        self.cast(&casts)?;
         if self.unfinished == Some(id) { Ok(true) } else { self.flush().map(|()| false) }
+    }
+
+    fn after(&mut self, id: StepId) {
+        self.rounded.after_step(&self.steps[id.0].assigned);
+        self.unfinished = Some(id);
+    }
+
+    /// Deferred work may yet change the weights that are to be cast.
+    fn cast(&mut self, casts: &[Command]) -> Result<()> {
+        if casts.is_empty() {
+            return Ok(());
+        }
+        self.flush()?;
+        Ok(self.device.submit(casts)?)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -228,7 +253,11 @@ impl Engine {
         // Tuning borrows memory, so it goes first, while there is most to spare.
         let kernels = self.device.prepare_kernels(&kernels)?;
         let provide = |variable: &Arc<_>| self.store.provide(self.device.as_mut(), variable);
-        let variables = program.variables.iter().map(provide).collect::<Result<_>>()?;
+        let variables: Vec<_> = program.variables.iter().map(provide).collect::<Result<_>>()?;
+        self.rounded.add(self.device.as_mut(), program, &variables)?;
+        // The search for an order should time real weights.
+        let casts = self.rounded.take_due(&variables.iter().copied().collect());
+        self.cast(&casts)?;
         Ok(Bindings { kernels, variables })
     }
 
@@ -245,7 +274,23 @@ impl Engine {
         let flush_uses =
             deferred.flat_map(|launch| &launch.arguments).map(|address| address.buffer).collect();
         let recording = replay.then(|| self.device.capture(&body)).transpose()?;
-        self.steps.push(Loaded { prologue, body, recording, flush, flush_uses, plan });
+        let buffer = |&storage: &Storage| match storage {
+            Storage::Variable(index) => Some(bindings.variables[index]),
+            Storage::Temporary(_) => None,
+        };
+        let outputs = plan.program.tasks.iter().flat_map(|task| task.outputs());
+        let (variables, assigned) =
+            (bindings.variables.iter().copied().collect(), outputs.filter_map(buffer).collect());
+        self.steps.push(Loaded {
+            prologue,
+            body,
+            recording,
+            flush,
+            flush_uses,
+            variables,
+            assigned,
+            plan,
+        });
         Ok(StepId(self.steps.len() - 1))
     }
 

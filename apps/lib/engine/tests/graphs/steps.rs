@@ -1,5 +1,6 @@
 //! Compiles and runs the graph of a test.
 
+use xrun_engine::kernel::Kernel;
 use xrun_engine::{Engine, Graph, Math, Options, StepId, cpu::Cpu, device::Device};
 
 type Loaded = (Engine, StepId);
@@ -35,6 +36,10 @@ pub fn tf32() -> Options {
 
 /// What sort each of a graph's kernels is.
 pub fn kinds(graph: &Graph) -> Vec<String> {
+    kernels(graph).iter().map(Kernel::kind).collect()
+}
+
+pub fn kernels(graph: &Graph) -> Vec<Kernel> {
     let (mut engine, step) = run_on(Cpu::new(), graph, &Options::default(), 0);
-    engine.timeline(step).unwrap().iter().map(|span| span.kernel.kind()).collect()
+    engine.timeline(step).unwrap().into_iter().map(|span| span.kernel).collect()
 }

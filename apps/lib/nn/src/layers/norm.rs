@@ -24,6 +24,7 @@ pub enum Variance {
     TwoPass,
     /// Both at once, which saves a pass over the images in each direction. The squares are taken
     /// about the running mean, so that little is lost when the mean's own square is taken off.
+    /// In a mixed graph, which rounds away more than that saves, it means [`Variance::Moments`].
     OnePass,
     /// Both at once, about zero. Norms that read the same channels then share their sums, and a norm
     /// before a linear layer moves into its weights. A variance loses the digits by which the square of

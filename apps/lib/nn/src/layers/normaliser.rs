@@ -43,7 +43,8 @@ impl<'g> Normaliser<'g> {
             })
         };
         let samples: Vec<_> = (0..).map(Axis).take(x.shape().len().saturating_sub(1)).collect();
-        match passes {
+        let is_mixed = x.graph().operand_type().is_half();
+        match if is_mixed && passes == Variance::OnePass { Variance::Moments } else { passes } {
             Variance::TwoPass => {
                 let mean = x.mean(&samples);
                 let centred = x - mean;

@@ -18,7 +18,11 @@ def resnet_basic() -> Case:
 
 @case
 def resnet_bottleneck() -> Case:
-    return classifier(resnet.ResNet(resnet.Bottleneck, [1, 1, 1, 1], CLASSES, width_per_group=8))
+    # One ReLU or maximum that rounding tips moves the stem's weight by many times its bound. With
+    # this seed and size, none in either step is within 8e-6 of a tie in f64.
+    torch.manual_seed(6)
+    model = resnet.ResNet(resnet.Bottleneck, [1, 1, 1, 1], CLASSES, width_per_group=8)
+    return classifier(model, side=33)
 
 
 @case

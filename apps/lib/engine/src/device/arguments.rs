@@ -75,6 +75,19 @@ impl<'a> Placed<'a> {
         self.buffer != other.buffer
             || distance >= self.view.byte_range().len()
             || (self.axes().chain(other.axes())).any(|(_, pitch)| pitch > 0 && interleave(pitch))
+            || (self.axes().eq(other.axes()) && self.nests_with(other, distance))
+    }
+
+    /// Whether this view and a like one further on form one view, of which each axis steps over all
+    /// the finer ones.
+    fn nests_with(self, other: Placed, distance: usize) -> bool {
+        let mut axes = Vec::from_iter(self.axes().chain([(2, distance)]));
+        axes.sort_by_key(|&(_, stride)| stride);
+        let element = self.view.dtype.size().max(other.view.dtype.size());
+        let span = axes.iter().try_fold(element, |span, &(length, stride)| {
+            (stride >= span).then(|| span.saturating_add((length - 1) * stride))
+        });
+        span.is_some()
     }
 
     /// The bytes that the view spans when addresses are taken modulo `pitch`.

@@ -79,7 +79,7 @@ impl Graph {
     }
 
     /// A variable of any type, whose first values are rounded to it. Weights and caches in the type of
-    /// a [mixed](Graph::mixed) graph take half the memory, and are not cast in each step.
+    /// a [mixed](Graph::mixed) graph take a third of the memory of f32 weights with their 16-bit copies.
     pub fn typed_variable(
         &self,
         name: &str,

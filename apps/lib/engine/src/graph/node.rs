@@ -51,6 +51,11 @@ impl Node {
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
     }
+
+    /// The length of its last axis, which is one if it has none.
+    pub fn columns(&self) -> usize {
+        self.shape.last().copied().unwrap_or(1)
+    }
 }
 
 impl Ir {

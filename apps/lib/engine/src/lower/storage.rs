@@ -13,6 +13,8 @@ pub struct Placement<'a> {
     own: Vec<Option<(Storage, View)>>,
     /// For each part of a concatenation: the whole, the axis, and where the part starts.
     part_of: Vec<Option<(NodeId, usize, usize)>>,
+    /// For each node that is written straight into a part: that part, which is a reshape of it.
+    reshaped_as: Vec<Option<NodeId>>,
     /// The size in bytes of each temporary.
     pub temporaries: Vec<usize>,
 }
@@ -43,7 +45,8 @@ pub fn place<'a>(
     in_place: bool,
 ) -> Placement<'a> {
     let (own, part_of) = (vec![None; ir.nodes.len()], vec![None; ir.nodes.len()]);
-    let mut placement = Placement { ir, own, part_of, temporaries: Vec::new() };
+    let reshaped_as = vec![None; ir.nodes.len()];
+    let mut placement = Placement { ir, own, part_of, reshaped_as, temporaries: Vec::new() };
     for &Assignment { variable, value } in direct {
         let view = View::dense(ir.nodes[value].dtype, &ir.nodes[value].shape);
         placement.own[value] = Some((Storage::Variable(variable), view));
@@ -56,6 +59,9 @@ pub fn place<'a>(
         let mut start = 0;
         for &part in &node.inputs {
             placement.part_of[part] = Some((id, axis, start));
+            if ir.nodes[part].op.is_view() {
+                placement.reshaped_as[ir.nodes[part].inputs[0]] = Some(part);
+            }
             start += ir.nodes[part].shape[axis];
         }
     }
@@ -107,6 +113,13 @@ impl Placement<'_> {
             let (storage, view) = self.locate(whole);
             return (storage, view.slice(axis, start..start + node.shape[axis]));
         }
+        if let Some(part) = self.reshaped_as[id] {
+            let (storage, view) = self.locate(part);
+            return (
+                storage,
+                view.reshape(&node.shape).expect("or a copy would have been inserted"),
+            );
+        }
         if let Op::Variable(variable) = node.op {
             return (Storage::Variable(variable), View::dense(node.dtype, &node.shape));
         }
@@ -118,7 +131,7 @@ impl Placement<'_> {
     }
 
     fn is_placed(&self, id: NodeId) -> bool {
-        self.own[id].is_some() || self.part_of[id].is_some()
+        self.own[id].is_some() || self.part_of[id].is_some() || self.reshaped_as[id].is_some()
     }
 
     fn allocate(&mut self, id: NodeId) {

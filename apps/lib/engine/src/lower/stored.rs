@@ -58,6 +58,5 @@ pub fn stored_nodes(ir: &Ir, fuse: bool) -> Vec<bool> {
 
 /// Whether it is a reduction that combines along its input's last axis.
 pub fn reduces_rows(ir: &Ir, node: &Node) -> bool {
-    let last = |node: &Node| node.shape.last().copied().unwrap_or(1);
-    matches!(node.op, Op::Reduce(_)) && last(node) < last(&ir.nodes[node.inputs[0]])
+    matches!(node.op, Op::Reduce(_)) && node.columns() < ir.nodes[node.inputs[0]].columns()
 }

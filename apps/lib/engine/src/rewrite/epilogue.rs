@@ -24,8 +24,10 @@ pub fn merge_epilogues(ir: &Ir) -> Ir {
 fn add<'a>(pass: &Rebuild<'a>, sum: &Node, matmul: NodeId, term: NodeId) -> Option<Tensor<'a>> {
     let (mut linear, mut matmul) = open_matmul(pass, sum, matmul)?;
     let term = pass.tensor(term);
-    let added = term.node();
-    if linear.addend || !added.dtype.is_float() {
+    let (added, source) = (term.node(), pass.graph.ir.borrow().source(term.id));
+    // A sum is made in f32, and a kernel would have to round it for the matmul.
+    let is_sum = matches!(pass.graph.ir.borrow().nodes[source].op, Op::Reduce(_));
+    if linear.addend || !added.dtype.is_float() || (is_sum && pass.old.half.is_some()) {
         return None;
     } else if added.shape == sum.shape && !added.op.is_elementwise() {
         // An element-wise term is left alone: its own kernel can do the sum for nothing.

@@ -7,6 +7,7 @@ mod detach;
 mod epilogue;
 mod fold;
 mod gradient;
+mod halves;
 mod nested_concats;
 mod odd_widths;
 mod precision;
@@ -54,6 +55,8 @@ pub struct Rewrites {
     pub merge_updates: bool,
     /// An embedding of a few rows gets its gradient from a reduction.
     pub small_tables: bool,
+    /// In a simplified graph, what follows an exchange of halves, as in rotary positions, is one kernel.
+    pub halves: bool,
 }
 
 impl Rewrites {
@@ -76,6 +79,7 @@ impl Rewrites {
             rounded_weights: on,
             merge_updates: on,
             small_tables: on,
+            halves: on,
         }
     }
 }
@@ -110,6 +114,9 @@ pub(crate) fn prepare(
     }
     if rewrites.small_tables {
         ir = small_tables::sum_small_tables(&ir);
+    }
+    if rewrites.halves && ir.is_simplified {
+        ir = halves::compute_by_halves(&ir);
     }
     if ir.is_simplified {
         ir = simplify::simplify(&ir, Views::Strided);

@@ -29,7 +29,7 @@ pub fn pad_odd_widths(ir: &Ir) -> Ir {
             padder.follows.insert(pass.id);
             None
         }
-        Op::View(ViewOp::Reshape) if columns(node) == columns(&ir.nodes[node.inputs[0]]) => {
+        Op::View(ViewOp::Reshape) if node.columns() == ir.nodes[node.inputs[0]].columns() => {
             let wide = padder.wide(pass, node.inputs[0]).reshape(&wide_shape(node));
             Some(padder.result(pass, wide))
         }
@@ -57,7 +57,7 @@ impl Padder {
     ) -> Option<Tensor<'a>> {
         let [x, weight, y] = role.roles([node.inputs[0], node.inputs[1], pass.id]);
         let (result, weight_shape) = (&pass.old.nodes[y], &pass.old.nodes[weight].shape);
-        let outputs = columns(result);
+        let outputs = result.columns();
         let spare = outputs.next_multiple_of(PACK) - outputs;
         let is_large = outputs >= LEAST_COLUMNS && result.elements() / outputs >= LEAST_ROWS;
         if spare == 0 || !is_large || weight_shape[0] != outputs {
@@ -86,8 +86,8 @@ impl Padder {
 
     fn reduce<'a>(&mut self, pass: &Rebuild<'a>, node: &Node, reduction: Reduction) -> Tensor<'a> {
         let (input, graph) = (node.inputs[0], pass.graph);
-        let (wide, width) = (self.wide(pass, input), columns(&pass.old.nodes[input]));
-        if columns(node) == width {
+        let (wide, width) = (self.wide(pass, input), pass.old.nodes[input].columns());
+        if node.columns() == width {
             let totals = graph.push(node.op.clone(), &[wide], wide_shape(node));
             return totals.narrow(Axis::CHANNEL, 0..width);
         }
@@ -102,13 +102,13 @@ impl Padder {
     fn result<'a>(&mut self, pass: &Rebuild<'a>, wide: Tensor<'a>) -> Tensor<'a> {
         self.follows.insert(pass.id);
         self.wide.insert(pass.id, wide.id);
-        wide.narrow(Axis::CHANNEL, 0..columns(&pass.old.nodes[pass.id]))
+        wide.narrow(Axis::CHANNEL, 0..pass.old.nodes[pass.id].columns())
     }
 
     /// A node with spare columns, unless it has only one column to broadcast.
     fn wide<'a>(&mut self, pass: &Rebuild<'a>, id: NodeId) -> Tensor<'a> {
         let (node, graph, narrow) = (&pass.old.nodes[id], pass.graph, pass.tensor(id));
-        let (width, padded) = (columns(node), columns(node).next_multiple_of(PACK));
+        let (width, padded) = (node.columns(), node.columns().next_multiple_of(PACK));
         let wide = match (self.wide.get(&id), &node.op) {
             (Some(&id), _) => Tensor { graph, id },
             _ if width == 1 => narrow,
@@ -125,7 +125,7 @@ impl Padder {
 
     /// A node with zeros in its spare columns.
     fn masked<'a>(&mut self, pass: &Rebuild<'a>, id: NodeId) -> Tensor<'a> {
-        let width = columns(&pass.old.nodes[id]);
+        let width = pass.old.nodes[id].columns();
         let masked = match self.masked.get(&id) {
             Some(&id) => Tensor { graph: pass.graph, id },
             None if self.follows.contains(&id) => {
@@ -146,10 +146,6 @@ fn is_real(wide: Tensor, width: usize) -> Tensor {
     wide.graph.count_to(wide.length(Axis::CHANNEL)).less(wide.graph.constant(width as f32))
 }
 
-fn columns(node: &Node) -> usize {
-    node.shape.last().copied().unwrap_or(1)
-}
-
 fn wide_shape(node: &Node) -> Vec<usize> {
-    [&node.shape[..node.shape.len() - 1], &[columns(node).next_multiple_of(PACK)]].concat()
+    [&node.shape[..node.shape.len() - 1], &[node.columns().next_multiple_of(PACK)]].concat()
 }

@@ -36,6 +36,7 @@ mod padding;
 mod precision;
 mod random_networks;
 mod recurrences;
+mod rotary;
 mod simplified;
 mod sliding;
 mod steps;

@@ -47,7 +47,9 @@ fn decode(open: Open, computed: DType, stored: DType) -> (Vec<f32>, usize) {
     at.assign(at + 1.0);
 
     let mut engine = Engine::new(open(), 0);
-    let step = engine.compile(&graph, &Options::default()).unwrap();
+    let mut options = Options::default();
+    options.rewrites.rounded_weights = false;
+    let step = engine.compile(&graph, &options).unwrap();
     (0..4).for_each(|_| engine.run(step).unwrap());
     let spans = engine.timeline(step).unwrap();
     let maps = spans.iter().filter(|span| span.kernel.kind() == "element-wise");

@@ -66,6 +66,7 @@ fn a_step_casts_no_weight_and_updates_many_in_a_kernel() {
         let kernels = kernels(&network(is_trained));
         kernels.iter().filter(|kernel| kernel.kind() == "element-wise").count()
     };
-    assert_eq!(maps(false), 0);
+    // That one stores the loss.
+    assert_eq!(maps(false), 1);
     assert!(maps(true) <= LAYERS / 2, "{} maps", maps(true));
 }

@@ -1,5 +1,7 @@
 //! A kernel with the memory it starts from, and the judging of what a device makes of it.
 
+use std::cell::OnceCell;
+
 use fastrand::Rng;
 use half::{bf16, f16};
 use xrun_engine::device::{
@@ -8,7 +10,7 @@ use xrun_engine::device::{
 };
 use xrun_engine::kernel::{Convolution, Kernel, Math, Matmul, Operation};
 
-use crate::reference::Reference;
+use crate::reference::{Expected, Reference};
 
 /// Fills outputs and gaps. Four of them are a NaN, which spoils any sum that strays into a gap.
 const POISON: u8 = 0xff;
@@ -79,6 +81,8 @@ pub struct Case {
     image: Image,
     inputs: Vec<Operand>,
     outputs: Vec<Operand>,
+    /// Kept, as a case may be tried with many variants.
+    expected: OnceCell<Vec<Vec<Expected>>>,
 }
 
 impl Case {
@@ -92,7 +96,7 @@ impl Case {
         let views =
             |operands: &[Operand]| operands.iter().map(|operand| operand.0.clone()).collect();
         let kernel = Kernel { operation, inputs: views(&inputs), outputs: views(&outputs) };
-        Case { kernel, reference, image, inputs, outputs }
+        Case { kernel, reference, image, inputs, outputs, expected: OnceCell::new() }
     }
 
     /// With inputs drawn from [`coarse`], which keeps sums exact so that only the storing rounds.
@@ -118,11 +122,13 @@ impl Case {
 
     /// What is wrong with the memory after each of two launches, if anything.
     fn fault(&self, runs: &[Image; 2]) -> Option<String> {
-        let inputs: Vec<_> = self.inputs.iter().map(|input| self.image.values(input)).collect();
-        let expected = (self.reference)(&self.kernel, &inputs);
+        let expected = self.expected.get_or_init(|| {
+            let inputs = Vec::from_iter(self.inputs.iter().map(|input| self.image.values(input)));
+            (self.reference)(&self.kernel, &inputs)
+        });
         for (run, after) in runs.iter().enumerate() {
             let mut untouched = after.0.clone();
-            for (number, (output, expected)) in self.outputs.iter().zip(&expected).enumerate() {
+            for (number, (output, expected)) in self.outputs.iter().zip(expected).enumerate() {
                 let found = after.values(output);
                 assert_eq!(found.len(), expected.len());
                 let is_wrong =

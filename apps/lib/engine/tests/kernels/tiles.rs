@@ -29,10 +29,10 @@ fn rows(dtype: DType, shape: &[usize], alignment: usize) -> View {
 fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
     // Rows, terms, columns and alignment. The first three are tall enough for persistent blocks.
     let sizes = [
-        [68_001, 24, 16, 8],
-        [17_003, 72, 200, 8],
-        [68_100, 10, 6, 2],
-        [8_500, 136, 48, 8],
+        [34_001, 72, 8, 8],
+        [17_003, 8, 72, 8],
+        [68_100, 6, 2, 2],
+        [8_500, 136, 8, 8],
         [9, 520, 256, 8],
         [131, 197, 93, 8],
         [150, 1300, 37, 1],

@@ -50,17 +50,13 @@ impl<'g> Tensor<'g> {
         } else if rate == 0.0 {
             return self;
         }
-        self.dropout_by(self.graph.uniform(&self.shape()), rate)
-    }
-
-    /// Dropout that keeps the elements whose uniform `noise` is low.
-    pub(crate) fn dropout_by(self, noise: Tensor<'g>, rate: f32) -> Self {
+        let noise = self.graph.uniform(&self.shape());
         let kept = Unary::Between((-1.0).into(), (1.0 - rate).into());
         self * (noise.unary(kept) * (1.0 - rate).recip())
     }
 
     /// Uniform numbers from these seeds, so many in each row.
-    pub(crate) fn noise(self, columns: usize) -> Self {
+    fn noise(self, columns: usize) -> Self {
         self.mix(self.graph.count_to(columns))
     }
 

@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::KernelOp;
 use super::rules::*;
+use super::{AttentionSettings, KernelOp};
 
 /// A score this much lower has no weight, and is still a finite f16.
 const HIDDEN: f32 = 3e4;
@@ -46,6 +46,12 @@ impl<'g> Tensor<'g> {
             return self.graph.fail(format!(
                 "attend: {features} features do not make {heads} heads of at most {most}"
             ));
+        }
+        if self.prefers_flash_attention(heads) {
+            let mut settings = AttentionSettings::new(heads);
+            settings.limits = limits.map(|limits| limits.float().clamp(1.0, f32::INFINITY));
+            settings.dropout = rate;
+            return self.attend_with([keys, values], settings);
         }
         let mut operands = [self, keys, values].map(Tensor::float).to_vec();
         operands.extend(limits.map(|limits| match limits.broadcasts_to(&[batch, queries]) {

@@ -52,6 +52,7 @@ use descriptions::*;
 pub use elementwise::Elementwise;
 pub use embedding::Embedding;
 pub use epilogue::unnested;
+pub use flash_attention::Dropout;
 pub use lstm::{LstmState, LstmWeights};
 pub use matmul::Linear;
 use matmul::{BatchMatmul, BatchMatmulKernel};

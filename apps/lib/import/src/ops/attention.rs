@@ -26,11 +26,13 @@ pub fn attention<'g>(call: &Call<'_, 'g>) -> Translated<Value<'g>> {
     settings.key_heads = k.shape()[1];
     settings.scale = call.number("scale")?.map(|scale| scale as f32);
     settings.dropout = call.float("dropout_p", 0.0)? * f32::from(call.mode == Mode::Train);
-    // The pass over masks gives these in the place of one that only hides the last keys.
+    // The pass over masks gives these in the place of one that they describe.
+    settings.is_causal = call.flag("is_causal", false)?;
     settings.limits = call.optional("limits")?.map(|limits| limits.plain());
-    if call.flag("is_causal", false)? {
-        settings.limits = Some(call.counting(queries, 0, 1)?.plain() + 1.0);
-    }
+    settings.key_mask = call.optional("key_mask")?.map(|mask| {
+        let length = mask.shape().last().map_or(1, |&length| length);
+        mask.reshape(&[mask.elements() / length, length]).plain()
+    });
     if let Some(mask) = call.optional("attn_mask")? {
         let is_boolean = call.meta("attn_mask").is_some_and(|mask| mask.dtype == ScalarType::Bool);
         let [seen, hidden] = [0.0, f32::NEG_INFINITY].map(|it| call.graph.constant(it));

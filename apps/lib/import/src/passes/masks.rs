@@ -1,62 +1,105 @@
-//! A constant mask that hides only the last keys from each query, as a causal one does, becomes a
-//! count of the keys that each sees. The fused kernel takes those.
+//! An attention's mask becomes what the fused kernels take in its place: a flag if it is causal, a count
+//! of the keys that each query sees if it is another constant that hides only the last ones, and a list
+//! of keys if it is the same for all queries, as that of padding is. It may be a conjunction of those.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use xrun_pt2::{Argument, ScalarType, TensorId};
 
 use crate::ops::View;
-use crate::program::{Op, Program};
+use crate::program::{Instruction, Op, Program};
 use crate::value::identity;
 
 /// A bias as low as this leaves a key no weight, unless all are hidden.
 const HIDING: f32 = -1e9;
 
+/// The arguments that say what a mask does.
+type Description = BTreeMap<&'static str, Argument>;
+
 pub fn limit_keys(program: &mut Program) {
-    let mut known: HashMap<TensorId, Option<Argument>> = HashMap::new();
+    let mut known: HashMap<(TensorId, [usize; 2]), Option<Description>> = HashMap::new();
     for at in 0..program.instructions.len() {
         let attention = &program.instructions[at];
-        let Some(mask) = attention
-            .tensor("attn_mask")
-            .filter(|_| attention.calls("scaled_dot_product_attention"))
-        else {
-            continue;
-        };
-        if program.tensors[attention.node.results[0]].shape.len() != 4
-            || attention.argument("is_causal") == Some(&Argument::Bool(true))
-        {
+        if !attention.calls("scaled_dot_product_attention") {
             continue;
         }
-        if let Some(limits) = known.entry(mask).or_insert_with(|| limits(program, mask)).clone() {
-            program.instructions[at].set("attn_mask", Argument::None);
-            program.instructions[at].set("limits", limits);
+        let [Some(mask), Some(k)] = ["attn_mask", "key"].map(|name| attention.tensor(name)) else {
+            continue;
+        };
+        let shapes = [attention.node.results[0], k].map(|it| &program.tensors[it].shape[..]);
+        let [&[_, _, queries, _], &[.., keys, _]] = shapes else { continue };
+        if attention.argument("is_causal") == Some(&Argument::Bool(true)) {
+            continue;
+        }
+        let lengths = [queries, keys];
+        let found =
+            known.entry((mask, lengths)).or_insert_with(|| describe(program, mask, lengths));
+        if let Some(description) = found.clone() {
+            let attention = &mut program.instructions[at];
+            attention.set("attn_mask", Argument::None);
+            description.into_iter().for_each(|(name, argument)| attention.set(name, argument));
         }
     }
 }
 
-/// A new tensor of `[batch, queries]`, or no argument if the mask hides nothing.
-fn limits(program: &mut Program, mask: TensorId) -> Option<Argument> {
-    let expansion = program.producers()[mask].filter(|it| matches!(it.op, Op::View(View::Expand)));
-    let source = expansion.and_then(|it| it.operands().next()).unwrap_or(mask);
-    let leaf = program.leaves.iter().find(|leaf| leaf.tensor == source && leaf.is_constant())?;
-    let meta = &program.tensors[source];
-    let numbers = program.numbers(leaf, &identity(meta.shape.len()));
+fn describe(program: &mut Program, mask: TensorId, lengths: [usize; 2]) -> Option<Description> {
+    let mut description = Description::new();
+    for term in terms(program, &program.producers(), mask) {
+        let meta = &program.tensors[term];
+        let [.., batch, 1, queries, keys] = [&[1; 4], &meta.shape[..]].concat()[..] else {
+            return None;
+        };
+        let is_list = meta.dtype == ScalarType::Bool && [queries, keys] == [1, lengths[1]];
+        let (name, argument) = match counts(program, term, keys) {
+            Some(counts) if counts.iter().all(|&count| count == keys) => continue,
+            Some(counts) if [queries, keys] == lengths && is_causal(&counts, lengths) => {
+                ("is_causal", Argument::Bool(true))
+            }
+            Some(counts) if counts.len() == batch * queries => {
+                let limits = program.new_tensor(term, vec![batch, queries]);
+                program.add_folded(limits, counts.into_iter().map(|count| count as f32).collect());
+                ("limits", Argument::Tensor(limits))
+            }
+            _ if is_list => ("key_mask", Argument::Tensor(term)),
+            _ => return None,
+        };
+        if description.insert(name, argument).is_some() {
+            return None;
+        }
+    }
+    Some(description)
+}
+
+/// The masks that must all show a key for this one to, each before it was broadcast.
+fn terms(program: &Program, producers: &[Option<&Instruction>], mask: TensorId) -> Vec<TensorId> {
+    let is_boolean = |tensor: TensorId| program.tensors[tensor].dtype == ScalarType::Bool;
+    let is_conjunction = |it: &Instruction| {
+        it.calls("__and bitwise_and logical_and")
+            && it.operands().map(is_boolean).eq([true, true])
+            && is_boolean(mask)
+    };
+    match producers[mask] {
+        Some(it) if matches!(it.op, Op::View(View::Expand)) || is_conjunction(it) => {
+            it.operands().flat_map(|operand| terms(program, producers, operand)).collect()
+        }
+        _ => vec![mask],
+    }
+}
+
+/// How many keys each row of a constant mask shows, if they are the first ones and there are some.
+fn counts(program: &Program, mask: TensorId, keys: usize) -> Option<Vec<usize>> {
+    let leaf = program.leaves.iter().find(|leaf| leaf.tensor == mask && leaf.is_constant())?;
+    let meta = &program.tensors[mask];
     let is_boolean = meta.dtype == ScalarType::Bool;
     let is_seen = |&number: &f32| (number != 0.0) == is_boolean;
-    if numbers.iter().all(is_seen) {
-        return Some(Argument::None);
-    }
-    let [.., batch, 1, queries, keys] = [&[1; 4], &meta.shape[..]].concat()[..] else {
-        return None;
-    };
-    let counts = numbers.chunks(keys).map(|row| {
+    let is_hidden = |&number: &f32| if is_boolean { number == 0.0 } else { number <= HIDING };
+    let count = |row: &[f32]| {
         let seen = row.iter().take_while(|it| is_seen(it)).count();
-        let is_hidden = |&number: &f32| if is_boolean { number == 0.0 } else { number <= HIDING };
-        (seen > 0 && row[seen..].iter().all(is_hidden)).then_some(seen as f32)
-    });
-    let counts =
-        counts.collect::<Option<Vec<_>>>().filter(|counts| counts.len() == batch * queries)?;
-    let limits = program.new_tensor(source, vec![batch, queries]);
-    program.add_folded(limits, counts);
-    Some(Argument::Tensor(limits))
+        (seen > 0 && row[seen..].iter().all(is_hidden)).then_some(seen)
+    };
+    program.numbers(leaf, &identity(meta.shape.len())).chunks(keys.max(1)).map(count).collect()
+}
+
+fn is_causal(counts: &[usize], [queries, keys]: [usize; 2]) -> bool {
+    counts.iter().enumerate().all(|(row, &count)| count == keys.min(row % queries + 1))
 }

@@ -91,7 +91,7 @@ pub fn later_kernels() -> Vec<Kernel> {
     let flash =
         |pass| Operation::FlashAttention(FlashAttention::new(pass, [2, 1], 0.5, 0.25, math));
     let (q, k, list): (&[_], &[_], &[_]) = (&[1, 3, 4], &[1, 5, 2], &[1, 3, 2]);
-    let inputs = |more: &[&'static [usize]]| [&[q, k, k, &[1, 3], list], more].concat();
+    let inputs = |more: &[&'static [usize]]| [&[q, k, k], more, &[list]].concat();
     vec![
         map(steps, None, &[3]),
         kernel(grouped(ConvPass::Forward), &[x, w], &[x]),

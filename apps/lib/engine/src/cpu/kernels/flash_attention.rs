@@ -1,33 +1,29 @@
 //! Attention and its gradients, a block of one head's queries at a time, whose scores stay in cache.
 
+use std::f32::consts::{LN_2, LOG2_E};
+use std::iter::successors;
 use std::ops::Range;
 
 use super::Routine;
 use super::map::curves::bounded_exp;
-use super::map::noise;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::memory::MemorySpan;
 use crate::cpu::rows::vectorized;
 use crate::cpu::workers::{Cut, Scratch, Workers};
 use crate::device::View;
 use crate::kernel::{AttentionPass, FlashAttention};
+use crate::ops::Dropout;
 
 const BLOCK_QUERIES: usize = 64;
 
-/// The places of the operands. Those after the seeds differ between the passes.
+/// The places of the first inputs. Those after the values differ between the passes.
 const Q: usize = 0;
 const K: usize = 1;
 const V: usize = 2;
-const LIMITS: usize = 3;
-const SEEDS: usize = 4;
-const DY: usize = 5;
-const LOGS: usize = 6;
-const FORWARD_Y: usize = 5;
-const BACKWARD_Y: usize = 7;
-const READ_DELTAS: usize = 7;
-/// `dq`, or `dk` beside `dv`.
-const GRADIENT: usize = 8;
-const WRITTEN_DELTAS: usize = 9;
+const DY: usize = 3;
+const READ_LOGS: usize = 4;
+const READ_Y: usize = 5;
+const READ_DELTAS: usize = 5;
 
 pub struct FlashAttentionRoutine {
     attention: FlashAttention,
@@ -37,18 +33,26 @@ pub struct FlashAttentionRoutine {
     queries: Cut,
     keys: usize,
     width: usize,
+    /// The place of the first output: `y`, `dq`, or `dk` beside `dv`. The logs or deltas follow it.
+    result: usize,
+    /// With dropout, what takes a query's first draw to that for each key.
+    leaps: Vec<u32>,
 }
 
 impl FlashAttentionRoutine {
     pub fn new(attention: FlashAttention, views: &[&View]) -> FlashAttentionRoutine {
         let rows = |view: &&View| view.as_rows().expect("the kernel is valid");
-        let queries = views[Q].shape[1];
+        let (queries, keys) = (views[Q].shape[1], views[K].shape[1]);
+        let outputs = if attention.pass == AttentionPass::KeyGradient { 1 } else { 2 };
+        let leaps = successors(Some(1_u32), |leap| Some(leap.wrapping_mul(Dropout::MULTIPLIER)));
         FlashAttentionRoutine {
             attention,
             views: views.iter().map(rows).collect(),
             batch: views[Q].shape[0],
             queries: Cut::new(queries, queries.div_ceil(BLOCK_QUERIES), 1),
-            keys: views[K].shape[1],
+            keys,
+            result: views.len() - outputs,
+            leaps: leaps.take(if attention.dropout == 0.0 { 0 } else { keys }).collect(),
             width: views[Q].shape[2] / attention.heads,
         }
     }
@@ -56,7 +60,11 @@ impl FlashAttentionRoutine {
 
 impl Routine for FlashAttentionRoutine {
     fn scratch(&self) -> Scratch {
-        Scratch { local: (2 * self.queries.piece).saturating_mul(self.keys), ..Scratch::default() }
+        // Two numbers for each score of a block, and one query's dropout.
+        Scratch {
+            local: (2 * self.queries.piece + 1).saturating_mul(self.keys),
+            ..Scratch::default()
+        }
     }
 
     unsafe fn run(&self, operands: &[MemorySpan<u8>], workers: &mut Workers) {
@@ -109,40 +117,51 @@ struct Block<'a> {
 impl Block<'_> {
     unsafe fn forward(&self, local: &mut [f32]) {
         let (seen, scale) = (self.seen(), self.routine.attention.scale.0);
-        let scores = &mut local[..self.queries.len() * seen];
+        let (scores, factors) = local.split_at_mut(self.queries.len() * seen);
         self.products(scores, Q, K);
         for (query, row) in self.queries.clone().zip(scores.chunks_mut(seen)) {
             let (visible, hidden) = row.split_at_mut(self.limit(query));
-            let (mut log, factor) = (0.0, self.dropout(query));
+            let (mut log, factors) = (0.0, &mut factors[..visible.len()]);
             hidden.fill(0.0);
             vectorized(
                 #[inline(always)]
                 || {
-                    let scaled = visible.iter().map(|score| score * scale);
-                    let Some(largest) = scaled.reduce(f32::max) else { return };
+                    self.mask(visible, f32::NEG_INFINITY);
+                    if visible.iter().all(|&score| score == f32::NEG_INFINITY) {
+                        return visible.fill(0.0);
+                    }
+                    let largest = visible.iter().fold(f32::MIN, |most, &it| most.max(it)) * scale;
                     visible.iter_mut().for_each(|it| *it = bounded_exp(*it * scale - largest));
+                    self.mask(visible, 0.0);
                     let total: f32 = visible.iter().sum();
-                    visible.iter_mut().enumerate().for_each(|(key, it)| *it *= factor(key) / total);
-                    log = largest + total.ln();
+                    self.dropout(query, factors);
+                    visible
+                        .iter_mut()
+                        .zip(&*factors)
+                        .for_each(|(it, factor)| *it *= factor / total);
+                    log = (largest + total.ln()) * LOG2_E;
                 },
             );
             // SAFETY: promised by the caller.
-            unsafe { self.entry(LOGS, query).all_mut()[0] = log }
+            unsafe { self.entry(self.routine.result + 1, query).all_mut()[0] = log }
         }
         let weights = Matrix::dense(MemorySpan::of(scores), seen);
         // SAFETY: promised by the caller.
-        unsafe { self.of_queries(FORWARD_Y).multiply(weights, self.of_keys(V, seen), false) }
+        unsafe {
+            self.of_queries(self.routine.result).multiply(weights, self.of_keys(V, seen), false)
+        }
     }
 
     unsafe fn query_gradient(&self, local: &mut [f32]) {
-        let [dy, y, dq] = [DY, BACKWARD_Y, GRADIENT].map(|operand| self.of_queries(operand));
+        let (result, deltas) = (self.routine.result, self.routine.result + 1);
+        let [dy, y, dq] = [DY, READ_Y, result].map(|operand| self.of_queries(operand));
         // SAFETY: promised by the caller.
         unsafe {
             for (row, query) in self.queries.clone().enumerate() {
                 let terms = dy.row(row).all().iter().zip(y.row(row).all());
-                self.entry(WRITTEN_DELTAS, query).all_mut()[0] = terms.map(|(dy, y)| dy * y).sum();
+                self.entry(deltas, query).all_mut()[0] = terms.map(|(dy, y)| dy * y).sum();
             }
-            let [_, slopes] = self.weights_and_slopes(local, WRITTEN_DELTAS);
+            let [_, slopes] = self.weights_and_slopes(local, deltas);
             dq.multiply(slopes, self.of_keys(K, slopes.shape()[1]), false);
         }
     }
@@ -160,24 +179,26 @@ impl Block<'_> {
     /// The weights after dropout, and the gradients of the products of queries and keys.
     fn weights_and_slopes(&self, local: &mut [f32], deltas: usize) -> [Matrix; 2] {
         let (seen, scale) = (self.seen(), self.routine.attention.scale.0);
-        let (weights, slopes) =
-            local[..2 * self.queries.len() * seen].split_at_mut(self.queries.len() * seen);
+        let (scores, factors) = local.split_at_mut(2 * self.queries.len() * seen);
+        let (weights, slopes) = scores.split_at_mut(self.queries.len() * seen);
         self.products(weights, Q, K);
         self.products(slopes, DY, V);
         let rows = weights.chunks_mut(seen).zip(slopes.chunks_mut(seen));
         for (query, (weights, slopes)) in self.queries.clone().zip(rows) {
-            let (limit, factor) = (self.limit(query), self.dropout(query));
-            let [log, delta] = [LOGS, deltas].map(|operand| self.number(operand, query));
+            let limit = self.limit(query);
+            let [log, delta] = [READ_LOGS, deltas].map(|operand| self.number(operand, query));
             vectorized(
                 #[inline(always)]
                 || {
-                    for (key, (weight, slope)) in
-                        weights[..limit].iter_mut().zip(&mut *slopes).enumerate()
-                    {
-                        let (share, factor) = (bounded_exp(*weight * scale - log), factor(key));
+                    self.dropout(query, &mut factors[..limit]);
+                    let row = weights.iter_mut().zip(&mut *slopes).zip(&factors[..limit]);
+                    for ((weight, slope), factor) in row {
+                        let share = bounded_exp(*weight * scale - log * LN_2);
                         (*weight, *slope) =
                             (share * factor, share * (*slope * factor - delta) * scale);
                     }
+                    self.mask(weights, 0.0);
+                    self.mask(slopes, 0.0);
                 },
             );
             weights[limit..].fill(0.0);
@@ -194,17 +215,37 @@ impl Block<'_> {
         unsafe { Matrix::dense(MemorySpan::of(to), seen).multiply(a, b, false) }
     }
 
-    /// What dropout multiplies a query's weight of each key by.
-    fn dropout(&self, query: usize) -> impl Fn(usize) -> f32 + use<> {
-        let ([kept, boost], seed) = (self.routine.attention.keeping(), self.number(SEEDS, query));
-        #[inline(always)]
-        move |key| if kept == 1.0 || noise(seed, key as f32) < kept { boost } else { 0.0 }
+    /// Fills `factors` with what dropout multiplies a query's weight of each key by.
+    #[inline(always)]
+    fn dropout(&self, query: usize, factors: &mut [f32]) {
+        let [_, _, Some(seeds)] = self.routine.attention.lists() else { return factors.fill(1.0) };
+        let Dropout { threshold, boost } = Dropout::new(self.routine.attention.dropout.0);
+        let first = Dropout::first_draw(self.number(seeds, query));
+        for (factor, &leap) in factors.iter_mut().zip(&self.routine.leaps) {
+            *factor = if first.wrapping_mul(leap) < threshold { boost } else { 0.0 };
+        }
     }
 
-    fn limit(&self, query: usize) -> usize {
+    /// Puts `filler` in a query's row wherever the mask hides a key.
+    #[inline(always)]
+    fn mask(&self, row: &mut [f32], filler: f32) {
+        let [_, Some(mask), _] = self.routine.attention.lists() else { return };
+        let mask = self.operands[mask].cast::<f32>().part(self.keys(0).0.start, row.len());
         // SAFETY: nothing writes an input.
-        let limit = unsafe { self.operands[LIMITS].cast::<f32>().all()[query] };
-        (limit as usize).min(self.routine.keys)
+        for (score, &shown) in row.iter_mut().zip(unsafe { mask.all() }) {
+            *score = if shown == 0.0 { filler } else { *score };
+        }
+    }
+
+    /// How many of the first keys a query sees, unless the mask hides them.
+    fn limit(&self, query: usize) -> usize {
+        let FlashAttentionRoutine { attention, queries, keys, .. } = self.routine;
+        let [limits, ..] = attention.lists();
+        // SAFETY: nothing writes an input.
+        let given =
+            limits.map(|at| unsafe { self.operands[at].cast::<f32>().all()[query] } as usize);
+        let causal = attention.causal.then_some(query % queries.length + 1);
+        given.into_iter().chain(causal).fold(*keys, usize::min)
     }
 
     /// How many keys the block needs. No matrix is empty.
@@ -247,6 +288,6 @@ impl Block<'_> {
     fn key_gradients(&self, count: usize) -> [Matrix; 2] {
         let (rows, head) = self.keys(count);
         [0, self.routine.attention.key_heads]
-            .map(|skip| self.part(GRADIENT, rows.clone(), skip + head))
+            .map(|skip| self.part(self.routine.result, rows.clone(), skip + head))
     }
 }

@@ -93,7 +93,7 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
         }
         Operation::Attention(attention) => only(attention::spec(attention, kernel, chip)),
         Operation::FlashAttention(attention) => {
-            only(attention::flash::spec(attention, kernel, chip))
+            Implementations { own: attention::flash::specs(attention, kernel, chip), ..none() }
         }
         Operation::Recurrence(sizes) => {
             let refusal = || DeviceError::Invalid(format!("this GPU has no kernel for {sizes:?}"));

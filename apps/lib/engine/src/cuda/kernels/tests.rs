@@ -42,7 +42,8 @@ fn imported(dtype: DType) -> Graph {
     scale.assign((rows.softmax() * scale).exp().sum(&[0, 1].map(Axis)).gradient(scale));
     let queries = graph.variable("queries", &[2, 70, 240], Init::Fill(1.0));
     let (keys, mut settings) = (queries.narrow(Axis::CHANNEL, 0..120), AttentionSettings::new(4));
-    (settings.key_heads, settings.dropout, settings.most_stored_scores) = (2, 0.1, 0);
+    (settings.key_heads, settings.dropout, settings.most_stored_scores) = (2, 0.1, Some(0));
+    (settings.is_causal, settings.key_mask) = (true, Some(graph.count_to(70)));
     queries.assign(queries.attend_with([keys, keys], settings).pull_back(queries, queries));
     let weight = graph.variable("weight", &[8, 1, 3, 4], Init::Fill(1.0));
     let x = graph.input("x", DType::F32, &[2, 9, 9, 8]);

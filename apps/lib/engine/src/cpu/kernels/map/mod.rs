@@ -17,7 +17,6 @@ use crate::cpu::workers::{Scratch, Workers, tiles};
 use crate::device::{DType, View};
 use crate::kernel::{Map, MapResult, Reduction, Step};
 use bytecode::{Bytecode, Rate};
-pub use lanes::noise;
 use nest::{COLUMNS, KEPT, Nest, ROWS};
 use tile::Tile;
 

@@ -18,29 +18,45 @@ __device__ void multiply_halves(float (&sum)[4], const unsigned (&a)[4], unsigne
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// The product of each of the warp's rows with each row of a tile.
-__device__ void products(float (&scores)[GROUPS][4], const ELEMENT *own, const ELEMENT *tile) {
-    FOR_SCORES(g, i) scores[g][i] = 0.0f;
+// The warp's rows of a tile. If HELD they are read once, and stay in registers.
+struct OwnRows {
+    const ELEMENT *tile;
+    unsigned held[SLABS][STEPS / 2][4];
+
+    __device__ OwnRows(const ELEMENT *tile) : tile(tile) {
+        if (HELD) FOR_SLABS(m) UNROLLED for (int s = 0; s < STEPS; s += 2) load_block<false>(held[m][s / 2], tile, warp_top() + 16 * m, 8 * s);
+    }
+};
+
+// The product of each of the warp's rows with each of COLUMNS others.
+__device__ void products(Scores &scores, const OwnRows &own, const ELEMENT *others) {
+    FOR_ROWS(r) FOR_COLUMNS(g, i) AT(scores, r, g, i) = 0.0f;
     UNROLLED for (int s = 0; s < STEPS; s += 2) {
-        unsigned rows[4], others[4];
-        load_block<false>(rows, own, threadIdx.x / 32 * 16, 8 * s);
+        unsigned rows[SLABS][4], block[4];
+        if (!HELD) FOR_SLABS(m) load_block<false>(rows[m], own.tile, warp_top() + 16 * m, 8 * s);
         UNROLLED for (int g = 0; g < GROUPS; g += 2) {
-            load_block<false>(others, tile, 8 * g, 8 * s);
-            multiply_halves(scores[g], rows, others[0], others[2]);
-            multiply_halves(scores[g + 1], rows, others[1], others[3]);
+            load_block<false>(block, others, 8 * g, 8 * s);
+            FOR_SLABS(m) {
+                multiply_halves(scores[m][g], HELD ? own.held[m][s / 2] : rows[m], block[0], block[2]);
+                multiply_halves(scores[m][g + 1], HELD ? own.held[m][s / 2] : rows[m], block[1], block[3]);
+            }
         }
     }
 }
 
-// Adds a tile's rows, so weighted. Two groups of scores already lie as a first factor must.
-__device__ void add_rows(float (&sums)[STEPS][4], const float (&weights)[GROUPS][4], const ELEMENT *tile) {
+// Adds COLUMNS rows, so weighted. Two groups of scores already lie as a first factor must.
+__device__ void add_rows(Sums &sums, const Scores &weights, const ELEMENT *others) {
     UNROLLED for (int g = 0; g < GROUPS; g += 2) {
-        unsigned rounded[4], rows[4];
-        UNROLLED for (int i = 0; i < 4; i++) rounded[i] = pair_of<ELEMENT>(weights[g + i / 2][i % 2 * 2], weights[g + i / 2][i % 2 * 2 + 1]);
+        unsigned rounded[SLABS][4], block[4];
+        FOR_SLABS(m) UNROLLED for (int i = 0; i < 4; i++) {
+            rounded[m][i] = pair_of<ELEMENT>(weights[m][g + i / 2][i % 2 * 2], weights[m][g + i / 2][i % 2 * 2 + 1]);
+        }
         UNROLLED for (int s = 0; s < STEPS; s += 2) {
-            load_block<true>(rows, tile, 8 * g, 8 * s);
-            multiply_halves(sums[s], rounded, rows[0], rows[1]);
-            multiply_halves(sums[s + 1], rounded, rows[2], rows[3]);
+            load_block<true>(block, others, 8 * g, 8 * s);
+            FOR_SLABS(m) {
+                multiply_halves(sums[m][s], rounded[m], block[0], block[1]);
+                multiply_halves(sums[m][s + 1], rounded[m], block[2], block[3]);
+            }
         }
     }
 }

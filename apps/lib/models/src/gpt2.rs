@@ -43,10 +43,11 @@ pub fn gpt2<'g>(
     let words = net.embedding("wte", config.vocab_size, width);
     let mut x =
         words.gather(tokens) + net.embedding("wpe", config.n_positions, width).gather(positions);
+    let limits = positions + 1.0;
     for layer in 0..config.n_layer {
         x = net.within(&format!("h.{layer}"), |net| {
             let y = net.layer_norm("ln_1", x, epsilon);
-            let x = x + attention(net, config, layer, [y, positions], capacity);
+            let x = x + attention(net, config, layer, [y, positions, limits], capacity);
             let y = net.layer_norm("ln_2", x, epsilon);
             let y = net.transposed_linear("mlp.c_fc", y, config.n_inner.unwrap_or(4 * width));
             x + net.transposed_linear("mlp.c_proj", config.activation_function.of(y), width)
@@ -65,7 +66,7 @@ fn attention<'g>(
     net: &mut Scope<'g>,
     config: &Gpt2Config,
     layer: usize,
-    [x, positions]: [Tensor<'g>; 2],
+    [x, positions, limits]: [Tensor<'g>; 3],
     capacity: usize,
 ) -> Tensor<'g> {
     let width = config.n_embd;
@@ -80,7 +81,7 @@ fn attention<'g>(
     let shape = [x.length(Axis::BATCH), capacity, 2 * width];
     let cache = x.graph().variable(&format!("cache.{layer}"), &shape, Init::Fill(0.0));
     let cache = cache.scatter(positions, joined.narrow(Axis::CHANNEL, width..3 * width));
-    let y = queries.attend(split(cache), config.n_head, Some(positions + 1.0));
+    let y = queries.attend(split(cache), config.n_head, Some(limits));
     net.transposed_linear("attn.c_proj", y, width)
 }
 

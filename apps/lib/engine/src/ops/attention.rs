@@ -49,13 +49,13 @@ impl<'g> Tensor<'g> {
         }
         if self.prefers_flash_attention(heads) {
             let mut settings = AttentionSettings::new(heads);
-            settings.limits = limits.map(|limits| limits.float().clamp(1.0, f32::INFINITY));
+            settings.limits = limits.map(|limits| limits.float().clamp(1.0, f32::INFINITY).once());
             settings.dropout = rate;
             return self.attend_with([keys, values], settings);
         }
         let mut operands = [self, keys, values].map(Tensor::float).to_vec();
         operands.extend(limits.map(|limits| match limits.broadcasts_to(&[batch, queries]) {
-            true if limits.shape() != [batch, queries] => limits.expand(&[batch, queries]),
+            true if limits.shape() != [batch, queries] => limits.expand(&[batch, queries]).once(),
             _ => limits.broadcast(&[batch, queries]).float(),
         }));
         let op = Attention { heads, limited: limits.is_some(), math: Math::default() };
@@ -63,6 +63,11 @@ impl<'g> Tensor<'g> {
             return op.decompose(&operands, rate);
         }
         self.graph.push(KernelOp::Attention(op), &operands, shape)
+    }
+
+    /// The same node for every layer that asks for this one, so that a step computes it once.
+    pub(super) fn once(self) -> Self {
+        self.graph.shared(self.node())
     }
 }
 

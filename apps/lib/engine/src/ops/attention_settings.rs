@@ -233,7 +233,7 @@ impl Sizes {
         let (Sizes { batch, queries, length, key_heads, .. }, heads) = (self, with.heads);
         let (graph, scale) = (operands[0].graph, with.scale.unwrap_or(self.usual_scale()));
         let list = |list: Tensor<'g>, shape: &[usize]| {
-            if list.shape() == shape { list.float() } else { list.expand(shape) }
+            if list.shape() == shape { list.float() } else { list.expand(shape).once() }
         };
         let rows = [batch, queries, heads];
         let lists = [

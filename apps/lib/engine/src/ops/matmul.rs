@@ -175,7 +175,7 @@ impl Kernel {
             return None;
         };
         let factors = [a.as_rows()?, b.permute(&[1, 0]).as_rows()?];
-        (a.shape[0] <= most_rows && a.dtype == DType::F32).then_some(factors)
+        (a.shape[0] <= most_rows).then_some(factors)
     }
 }
 

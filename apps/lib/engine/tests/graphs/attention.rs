@@ -1,6 +1,8 @@
 //! Attention with grouped key heads, masks, dropout, a scale and a bias.
 
 use fastrand::Rng;
+use xrun_engine::cuda::Cuda;
+use xrun_engine::device::Device;
 use xrun_engine::{AttentionSettings, Axis, DType, Graph, Init, Options, Rewrites, cpu::Cpu};
 
 use crate::oracle::{Array, Open, check, evaluate};
@@ -171,6 +173,16 @@ fn flash_attention_drops_weights_independently_and_the_same_ones_in_every_pass(o
             (weights * kept.variable(x[0].graph(), "kept") / (1.0 - RATE as f32)).matmul(x[2])
         });
         assert_near(&flash(&inputs), &expected, allowed, &format!("{dtype:?}"));
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_flash_attention_right_in_its_other_shapes_too() {
+    for variant in 1..3 {
+        let open = || Box::new(Cuda::open(0).unwrap().with_variant(variant)) as Box<dyn Device>;
+        computing_the_scores_again_gives_what_storing_them_does(&open);
+        flash_attention_drops_weights_independently_and_the_same_ones_in_every_pass(&open);
     }
 }
 

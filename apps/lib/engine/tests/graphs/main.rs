@@ -40,6 +40,7 @@ mod rotary;
 mod simplified;
 mod sliding;
 mod steps;
+mod thin_layers;
 mod typed_variables;
 mod updates;
 mod variables;

@@ -34,7 +34,7 @@ fn thin_matmuls_match_the_reference(device: &mut dyn Device) {
 #[ignore = "needs a CUDA GPU"]
 fn cuda_gets_thin_matmuls_right_with_each_of_its_own_kernels() {
     let cases = thin_matmuls();
-    (0..3).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
+    (0..5).for_each(|variant| check(&mut Cuda::open(0).unwrap().with_variant(variant), &cases));
 }
 
 /// Linear layers on up to eight rows.

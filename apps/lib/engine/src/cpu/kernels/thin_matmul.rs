@@ -25,7 +25,7 @@ static PREFETCHING_PAYS: LazyLock<bool> = LazyLock::new(|| {
 /// Whether the input has too few rows to pay for packing the weights. The rule looks at nothing
 /// else, so that small batches of different sizes round a sample alike.
 pub fn suits(kernel: &Kernel) -> bool {
-    kernel.thin_factors(64).is_some()
+    kernel.thin_factors(64).is_some_and(|[x, _]| !x.dtype.is_half())
 }
 
 /// Sets `y` to `x · weightsᵀ`, or adds that to it. All three have dense rows.

@@ -57,7 +57,11 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
     Ok(match first.operation {
         Operation::Map(ref map) => only(map::spec(map, kernel, chip)),
         Operation::Product(matmul) => Implementations {
-            own: [matmul::thin::specs(kernel), matmul::specs(first, kernel, chip)].concat(),
+            own: [
+                matmul::thin::specs(matmul, first, kernel, chip),
+                matmul::specs(first, kernel, chip),
+            ]
+            .concat(),
             library: Some(LibraryCall::Cublas(matmul, first)),
             ..none()
         },

@@ -36,10 +36,19 @@ __device__ void multiply_add(Pack &sum, Pack a, Pack b) {
     FOR_LANES(l) sum.lane[l] += a.lane[l] * b.lane[l];
 }
 
-// From Hopper on, a kernel's blocks may be placed while the kernel before it is still running,
-// which hides the latency of a launch. Every kernel calls this before it touches memory.
+// From Hopper on, a kernel's blocks may be placed while the kernel before it is still running, which hides
+// the latency of a launch. That happens once every block of the earlier one has ended or has called this.
+__device__ void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Waits until the kernel before has ended, and so all before that. Every kernel calls this before it touches
+// memory. One of a few blocks leaves most processors idle, so the next may as well wait there.
 __device__ void follow_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
+    if (gridDim.x * gridDim.y <= 32) admit_next_kernel();
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }

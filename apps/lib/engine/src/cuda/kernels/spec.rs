@@ -9,7 +9,7 @@ use crate::kernel::Window;
 pub const THREADS: usize = 256;
 
 pub const TF32_SOURCE: &str = include_str!("tf32.cu");
-pub const NOISE_SOURCE: &str = include_str!("noise.cu");
+pub const FRAGMENT_SOURCE: &str = include_str!("fragment.cu");
 
 /// The first generation that has TF32 and bf16.
 pub const AMPERE: usize = 80;
@@ -123,6 +123,11 @@ impl Defines {
     /// `ELEMENT`, for a kernel whose operands have one float type.
     pub fn element(self, dtype: DType) -> Defines {
         self.float_type("ELEMENT", dtype)
+    }
+
+    /// `HALF`, the name in PTX of a 16-bit type.
+    pub fn half(self, dtype: DType) -> Defines {
+        self.with("HALF", if dtype == DType::F16 { r#""f16""# } else { r#""bf16""# })
     }
 
     pub fn float_type(self, alias: &str, dtype: DType) -> Defines {

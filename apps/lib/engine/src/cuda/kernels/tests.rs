@@ -22,6 +22,7 @@ fn transformer(dtype: DType, trains: bool) -> Graph {
     let scale = graph.variable("scale", &[1024], Init::Fill(1.0));
     let x = table.gather(graph.input("ids", DType::I32, &[4, 20])).linear(weight);
     let x = x.attend([x, x], 16, None).dropout(0.1);
+    graph.output("first", x.narrow(Axis(1), 0..1).linear(weight));
     let y = ((x - x.row_mean()) * scale).reshape(&[4, 4, 5, 1024]).max_pool(Window::square(3));
     let loss = y.sum(&[0, 1, 2, 3].map(Axis));
     graph.output("loss", loss);
@@ -94,7 +95,7 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         loss = loss + (y - y.detached_max(&[Axis::CHANNEL])).exp().mean(&[0, 1, 2, 3].map(Axis));
     }
     weights.into_iter().for_each(|weight| weight.assign(weight - loss.gradient(weight)));
-    for (batch, side) in [(1, 4096), (5, 33)] {
+    for (batch, side) in [(1, 4096), (5, 33), (40, 64)] {
         let x = graph.input(&format!("thin{batch}"), DType::F32, &[batch, side]);
         let weight = graph.variable(&format!("square{side}"), &[side, side], Init::Fill(1.0));
         graph.output(&format!("y{batch}"), (x.linear(weight) + x).relu());

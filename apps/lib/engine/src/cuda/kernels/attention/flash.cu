@@ -58,5 +58,5 @@ __device__ constexpr unsigned leap(unsigned keys) {
 
 // The gradient of a score, but for the scale. `slope` is that of its weight after dropout.
 __device__ float score_gradient(const Arguments &a, float weight, float slope, float delta, bool is_kept) {
-    return weight * (!DROPS ? slope - delta : is_kept ? slope * a.boost - delta : -delta);
+    return weight * (!DROPS ? slope - delta : (is_kept ? slope : 0.0f) * a.boost - delta);
 }

@@ -1,7 +1,9 @@
-//! Specialises `flash.cu`, in one or two shapes for the autotuner to choose from.
+//! Specialises `flash.cu`, in up to three shapes for the autotuner to choose from.
 
-use super::{FRAGMENT_SOURCE, WARP_QUERIES};
-use crate::cuda::kernels::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, pack_width};
+use super::{POWER_SOURCE, WARP_QUERIES};
+use crate::cuda::kernels::spec::{
+    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, Pass, TF32_SOURCE, pack_width,
+};
 use crate::device::DType;
 use crate::kernel::{AttentionPass, FlashAttention, Kernel};
 use crate::ops::Dropout;
@@ -16,6 +18,7 @@ const OTHER_REGISTERS: usize = 40;
 #[derive(Clone, Copy)]
 struct Shape {
     warps: usize,
+    teams: usize,
     slabs: usize,
     tile: usize,
     columns: usize,
@@ -48,7 +51,14 @@ impl Problem {
     /// With one slab more warps fit, and hide each other's waits. With two, what a warp reads from
     /// shared memory serves twice as many products.
     fn shapes(self, chip: Chip) -> Vec<Shape> {
-        let shape = |slabs, columns, is_held| Shape { warps: 4, slabs, tile: 64, columns, is_held };
+        let shape = |slabs, columns, is_held| Shape {
+            warps: 4,
+            teams: 1,
+            slabs,
+            tile: 64,
+            columns,
+            is_held,
+        };
         let mut shapes = match (self.pass, self.depth) {
             _ if !self.is_native => vec![Shape { tile: 32, ..shape(1, 32, false) }],
             (AttentionPass::Forward, ..=64) => vec![shape(1, 64, true), shape(2, 64, true)],
@@ -56,7 +66,11 @@ impl Problem {
             (AttentionPass::Forward, _) => vec![shape(1, 32, true)],
             (AttentionPass::QueryGradient, ..=64) => vec![shape(1, 32, true), shape(2, 32, true)],
             (AttentionPass::QueryGradient, _) => vec![shape(1, 32, self.depth <= 128)],
-            (AttentionPass::KeyGradient, ..=64) => vec![shape(1, 32, true), shape(2, 16, false)],
+            (AttentionPass::KeyGradient, ..=64) => vec![
+                shape(1, 32, true),
+                shape(2, 32, false),
+                Shape { teams: 2, ..shape(1, 32, true) },
+            ],
             (AttentionPass::KeyGradient, ..=128) => vec![shape(1, 32, false)],
             (AttentionPass::KeyGradient, _) => vec![shape(1, 16, false)],
         };
@@ -95,13 +109,17 @@ impl Problem {
         let held = if shape.is_held { self.depth / 4 } else { 0 };
         let registers =
             shape.slabs * (sums + self.sides() * (held + shape.columns / 2)) + OTHER_REGISTERS;
-        let by_registers = PROCESSOR_REGISTERS / (32 * shape.warps * registers);
+        let by_registers = PROCESSOR_REGISTERS / (shape.threads() * registers);
         let by_memory = chip.shared_bytes / self.all_bytes(shape);
         if self.is_native { by_registers.min(by_memory).clamp(1, 4) } else { 1 }
     }
 }
 
 impl Shape {
+    fn threads(self) -> usize {
+        32 * self.warps * self.teams
+    }
+
     fn rows(self) -> usize {
         self.warps * self.slabs * WARP_QUERIES
     }
@@ -127,7 +145,7 @@ fn spec(
     let matrices = [0, 1, 2, dy, y, result]
         .map(|operand| views[operand].as_rows().expect("the kernel was validated"));
     let (batch, queries, keys) = (views[0].shape[0], views[0].shape[1], views[1].shape[1]);
-    let (head, threads) = (views[0].shape[2] / heads, 32 * shape.warps);
+    let (head, threads) = (views[0].shape[2] / heads, shape.threads());
 
     let width = pack_width(&matrices.each_ref().map(|view| view.split_last(head)));
     let defines = Defines::new(width)
@@ -135,6 +153,7 @@ fn spec(
         .with("HEAD", head)
         .with("DEPTH", depth)
         .with("WARPS", shape.warps)
+        .with("TEAMS", shape.teams)
         .with("SLABS", shape.slabs)
         .with("TILE", shape.tile)
         .with("COLUMNS", shape.columns)
@@ -149,9 +168,8 @@ fn spec(
         .with("DROPS", attention.dropout != 0.0)
         .with("SCRAMBLER", format!("{}u", Dropout::SCRAMBLER))
         .with("MULTIPLIER", format!("{}u", Dropout::MULTIPLIER));
-    let half = if dtype == DType::F16 { r#""f16""# } else { r#""bf16""# };
     let (defines, products) = match is_native {
-        true => (defines.with("HALF", half), include_str!("flash_half.cu")),
+        true => (defines.half(dtype), include_str!("flash_half.cu")),
         false => (defines, include_str!("flash_tf32.cu")),
     };
     let (owners, rows, body) = match pass == AttentionPass::KeyGradient {
@@ -161,6 +179,7 @@ fn spec(
     let source = defines.source(&[
         if chip.has_tf32() { TF32_SOURCE } else { include_str!("shuffles.cu") },
         FRAGMENT_SOURCE,
+        POWER_SOURCE,
         include_str!("flash_layout.cu"),
         products,
         include_str!("flash.cu"),

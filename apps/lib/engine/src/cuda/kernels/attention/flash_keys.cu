@@ -2,12 +2,30 @@
 // heads that share them.
 //
 // A key's sums depend on no other key. So the mask is applied once, to the sums.
+//
+// Where keys are too few to fill the GPU, a block has two TEAMS of warps, which take turns at the steps.
 
 // What is known of one head of a query. One past the end sees no key, and its `dy` is zero.
 struct alignas(16) Query {
     float log, delta;
     unsigned draw, limit;
 };
+
+__device__ unsigned team() { return TEAMS > 1 ? threadIdx.x / (32 * WARPS) : 0; }
+
+// Adds the second team's sums to the first's, through the stages.
+__device__ void join_teams(Sums &sums) {
+    static_assert(TEAMS == 1 || ROWS * DEPTH * sizeof(float) <= 4 * TILE_SIZE * sizeof(ELEMENT));
+    float *passed = reinterpret_cast<float *>(tiles) + threadIdx.x % (32 * WARPS);
+    UNROLLED for (unsigned turn = 0; turn < 2; turn++) {
+        __syncthreads();
+        if (team() != turn) FOR_ROWS(r) FOR_SUMS(s, i) {
+            float &place = passed[((r * STEPS + s) * 2 + i) * 32 * WARPS];
+            if (turn == 0) place = AT(sums, r, s, i);
+            else AT(sums, r, s, i) += place;
+        }
+    }
+}
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) flash_attention(const __grid_constant__ Arguments a) {
     static_assert(TILE <= THREADS && COLUMNS <= 32);
@@ -45,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) flash_attention(
         const Query next = head < end_head ? fetch_queries(stage ^ 1, head, left) : Query{};
 
 #pragma unroll 1
-        for (unsigned step = 0; step < TILE; step += COLUMNS) {
+        for (unsigned step = team() * COLUMNS; step < TILE; step += TEAMS * COLUMNS) {
             const Query *here = queries[stage] + step;
             const unsigned limit = here[threadIdx.x % COLUMNS].limit;
             if (!__any_sync(~0u, limit > top + warp_top())) continue;
@@ -73,6 +91,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) flash_attention(
         await_tiles();
     }
 
+    if (TEAMS > 1) join_teams(dk), join_teams(dv);
+    if (team() > 0) return;
     FOR_ROWS(r) {
         const bool is_seen = !MASKED || is_shown(a, sample, top + row_of(r));
         FOR_SUMS(s, i) {

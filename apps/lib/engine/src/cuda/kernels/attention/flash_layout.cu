@@ -1,7 +1,7 @@
 // Where the scores of `flash.cu` lie among a warp's threads, and how its tiles move to and from
 // shared memory. A tile's rows are padded with zeros to DEPTH, and are copied asynchronously if ASYNC.
 
-constexpr int THREADS = 32 * WARPS, WARP_ROWS = 16 * SLABS, ROWS = WARP_ROWS * WARPS;
+constexpr int THREADS = 32 * WARPS * TEAMS, WARP_ROWS = 16 * SLABS, ROWS = WARP_ROWS * WARPS;
 constexpr int GROUPS = COLUMNS / 8, STEPS = DEPTH / 8, PACKS = DEPTH / WIDTH;
 // The gap spreads a fragment over all banks.
 constexpr int PITCH = DEPTH + 16 / sizeof(ELEMENT);
@@ -13,7 +13,7 @@ using Sums = float[SLABS][STEPS][4];
 
 __device__ unsigned quad() { return threadIdx.x % 32 / 4; }
 __device__ unsigned seat() { return threadIdx.x % 4; }
-__device__ unsigned warp_top() { return threadIdx.x / 32 * WARP_ROWS; }
+__device__ unsigned warp_top() { return (TEAMS > 1 ? threadIdx.x / 32 % WARPS : threadIdx.x / 32) * WARP_ROWS; }
 __device__ unsigned row_of(int r) { return warp_top() + quad() + 8 * r; }
 __device__ unsigned column_of(int g, int i) { return 8 * g + 2 * seat() + i % 2; }
 
@@ -35,11 +35,11 @@ template <int COUNT> __device__ void fetch(ELEMENT *tile, const ELEMENT *rows, u
     constexpr int DOWN = THREADS / PACKS;
     const unsigned down = threadIdx.x / PACKS, column = threadIdx.x % PACKS * WIDTH;
     const unsigned to = __cvta_generic_to_shared(tile + down * PITCH + column);
+    const ELEMENT *from = rows + (down * pitch + column);
     if (THREADS % PACKS != 0 && down >= DOWN) return;
-    UNROLLED for (int row = 0; row < COUNT; row += DOWN) {
+    UNROLLED for (int row = 0; row < COUNT; row += DOWN, from += DOWN * pitch) {
         if (row + DOWN > COUNT && row + down >= COUNT) break;
         const bool exists = row + down < valid && (HEAD == DEPTH || column < HEAD);
-        const ELEMENT *from = rows + (exists ? (row + down) * pitch + column : 0);
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + unsigned(row * PITCH * sizeof(ELEMENT))), "l"(from), "r"(exists ? 16 : 0) : "memory");
     }
 #else

@@ -42,6 +42,7 @@ __device__ void weigh(Scores &scores, float scale, float (&peaks)[2 * SLABS], fl
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) flash_attention(const __grid_constant__ Arguments a) {
+    static_assert(TEAMS == 1);
     ELEMENT *q_tile = tiles + 4 * TILE_SIZE, *dy_tile = q_tile + ROWS * PITCH;
     const Share share(a.heads, a.queries, true);
     const unsigned sample = share.sample, head = share.head, top = share.top;
@@ -86,14 +87,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) flash_attention(
     unsigned leapt = leap(2 * seat());
     Sums sums = {};
     for (unsigned left = 0; left < end; left += TILE) {
-        Bits shown = MASKED ? 0 : ~0ull;
+        Bits shown = 0;
         UNROLLED for (int at = 0; MASKED && at < TILE; at += 32) shown |= Bits(__ballot_sync(~0u, is_shown(a, sample, left + at + threadIdx.x % 32))) << at;
         if (left > 0) await_tiles();
         if (left + TILE < end) fetch_keys(left + TILE);
 
 #pragma unroll 1
         for (unsigned key = left; key < min(left + TILE, most); key += COLUMNS, leapt *= STEP_LEAP) {
-            const Bits here = shown >> (key - left) & first_bits(COLUMNS);
+            const Bits here = (MASKED ? shown >> (key - left) : ~0ull) & first_bits(COLUMNS);
             if (here == 0) continue;
             const ELEMENT *k = tiles + left / TILE % 2 * 2 * TILE_SIZE + (key - left) * PITCH, *v = k + TILE_SIZE;
             Scores scores, slopes;

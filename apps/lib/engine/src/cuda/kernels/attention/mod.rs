@@ -2,7 +2,9 @@
 
 pub mod flash;
 
-use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, THREADS, pack_width};
+use super::spec::{
+    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, Pass, TF32_SOURCE, THREADS, pack_width,
+};
 use crate::kernel::{Attention, Kernel};
 
 /// A warp keeps its queries and results in registers.
@@ -10,7 +12,7 @@ const WIDEST_TILED_HEAD: usize = 160;
 /// With fewer queries, most of a tile would be empty.
 const FEWEST_TILED_QUERIES: usize = 5;
 const WARP_QUERIES: usize = 16;
-const FRAGMENT_SOURCE: &str = include_str!("fragment.cu");
+const POWER_SOURCE: &str = include_str!("power.cu");
 
 pub fn spec(attention: Attention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
     let Attention { heads, limited, math } = attention;
@@ -38,7 +40,7 @@ pub fn spec(attention: Attention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
             .with("WARPS", warps)
             .with("EXACT", !math.tf32 && !dtype.is_half());
         let pass = Pass::new("attention", [blocks(warps), 1, 1], [32 * warps, 1]);
-        let files = [TF32_SOURCE, shared, FRAGMENT_SOURCE, include_str!("tiles.cu")];
+        let files = [TF32_SOURCE, shared, FRAGMENT_SOURCE, POWER_SOURCE, include_str!("tiles.cu")];
         (defines.source(&files), Pass { shared_bytes, ..pass })
     } else {
         let pass = Pass::new("attention", [batch * heads * queries, 1, 1], [THREADS, 1]);

@@ -8,6 +8,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) attention(const __grid_
     __shared__ float partial[WARPS][HEAD], peaks[WARPS], totals[WARPS];
     const unsigned sample = blockIdx.x / a.queries / a.heads, left = blockIdx.x / a.queries % a.heads * HEAD;
     const unsigned row = sample * a.queries + blockIdx.x % a.queries, warp = threadIdx.x / 32;
+    admit_next_kernel();
     follow_previous_kernel();
 
     const unsigned limit = limit_of(a, row);

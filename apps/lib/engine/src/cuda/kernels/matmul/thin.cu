@@ -1,63 +1,69 @@
-// A linear layer on a BATCH of a few rows, in full f32. Its time is that of reading the weights.
+// What the kernels for a linear layer on a few rows share. Their time is that of reading the weights,
+// which go straight to registers, VECTOR at a time, as no other warp needs them.
 //
-// SPLIT warps share the sums of ROWS rows of weights. If STREAMED, the weights are too large to be
-// in the cache next time, and are marked so that they leave it to others.
-
-constexpr int WARPS = 8, UNROLL = 8 / ROWS;
+// A block has BLOCK_OUTPUTS rows of weights. Each sum goes into an expression, and is rounded first if ROUNDS.
 
 struct Arguments {
-    const float *x, *weights, *bias, *addend;
-    float *y;
+    const ELEMENT *x, *weights;
+    void *operand[OPERANDS];
     Scratch scratch;
-    unsigned outputs, terms, x_pitch, weight_pitch, addend_pitch, y_pitch;
+    Layout layout;
+    unsigned batch, outputs, terms, x_pitch, weight_pitch, early_blocks;
 };
 
-__device__ Pack load_weights(const float *at) {
-#if STREAMED && WIDTH == 4
-    const float4 values = __ldcs(reinterpret_cast<const float4 *>(at));
-    return {values.x, values.y, values.z, values.w};
+constexpr int VECTOR_BYTES = VECTOR * sizeof(ELEMENT);
+
+// Neighbouring terms as they lie in memory.
+struct alignas(VECTOR_BYTES) Terms {
+#if VECTOR == 1
+    ELEMENT only;
+
+    __device__ float operator[](int) const { return widen(only); }
 #else
-    return load(at);
+    unsigned word[VECTOR_BYTES / 4];
+
+    __device__ float operator[](int at) const { return term(at, ELEMENT()); }
+    __device__ float term(int at, float) const { return __uint_as_float(word[at]); }
+    __device__ float term(int at, Bf16) const { return __uint_as_float(at % 2 ? word[at / 2] & 0xffff0000 : word[at / 2] << 16); }
+    __device__ float term(int at, F16) const { return widen(F16{static_cast<unsigned short>(word[at / 2] >> at % 2 * 16)}); }
+#endif
+};
+
+// Those past the end of the row are zeros.
+__device__ Terms load_terms(const Arguments &a, const ELEMENT *row, unsigned term) {
+    Terms terms = {};
+    if (term < a.terms) terms = *reinterpret_cast<const Terms *>(row + term);
+    return terms;
+}
+
+// If STREAMED, the weights are too large to be in the cache next time, and are marked so that they leave
+// it to others.
+__device__ Terms load_weights(const Arguments &a, const ELEMENT *row, unsigned term) {
+#if STREAMED
+    float4 bits = {};
+    if (term < a.terms) bits = __ldcs(reinterpret_cast<const float4 *>(row + term));
+    return {__float_as_uint(bits.x), __float_as_uint(bits.y), __float_as_uint(bits.z), __float_as_uint(bits.w)};
+#else
+    return load_terms(a, row, term);
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS) thin_matmul(const __grid_constant__ Arguments a) {
-    __shared__ float partial[WARPS][ROWS][BATCH];
-    const unsigned warp = threadIdx.x / 32, first_row = blockIdx.x * (WARPS / SPLIT * ROWS);
-    const float *rows[ROWS];
-    UNROLLED for (int r = 0; r < ROWS; r++) rows[r] = a.weights + min(first_row + warp / SPLIT * ROWS + r, a.outputs - 1) * a.weight_pitch;
+// While the kernels before it finish, a block that was placed early brings its weights into the L2 cache.
+// That is right even if they are still being written. The next kernel is let in only afterwards, so that
+// the cache holds no more than one layer ahead.
+__device__ void prefetch_and_follow(const Arguments &a, unsigned first_output, bool is_early) {
+#if __CUDA_ARCH__ >= 900
+    if (VECTOR_BYTES == 16 && is_early && threadIdx.x < BLOCK_OUTPUTS && first_output + threadIdx.x < a.outputs) {
+        const ELEMENT *row = a.weights + (first_output + threadIdx.x) * a.weight_pitch;
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(row), "r"(a.terms * unsigned(sizeof(ELEMENT))));
+    }
+#endif
     follow_previous_kernel();
+    admit_next_kernel();
+}
 
-    constexpr int STRIDE = 32 * SPLIT * WIDTH;
-    float sums[ROWS][BATCH] = {};
-    for (unsigned term = threadIdx.x % (32 * SPLIT) * WIDTH; term < a.terms; term += UNROLL * STRIDE) {
-        Pack weights[UNROLL][ROWS];
-        UNROLLED for (int u = 0; u < UNROLL; u++) {
-            UNROLLED for (int r = 0; r < ROWS; r++) {
-                weights[u][r] = term + u * STRIDE < a.terms ? load_weights(rows[r] + term + u * STRIDE) : splat(0.0f);
-            }
-        }
-        UNROLLED for (int u = 0; u < UNROLL; u++) {
-            UNROLLED for (int b = 0; b < BATCH; b++) {
-                const Pack x = term + u * STRIDE < a.terms ? load(a.x + b * a.x_pitch + term + u * STRIDE) : splat(0.0f);
-                UNROLLED for (int r = 0; r < ROWS; r++) {
-                    FOR_LANES(l) sums[r][b] += weights[u][r].lane[l] * x.lane[l];
-                }
-            }
-        }
-    }
-    UNROLLED for (int i = 0; i < ROWS * BATCH; i++) {
-        float sum = sums[i / BATCH][i % BATCH];
-        UNROLLED for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
-        if (threadIdx.x % 32 == 0) partial[warp][i / BATCH][i % BATCH] = sum;
-    }
-    __syncthreads();
-
-    const unsigned r = threadIdx.x % (WARPS / SPLIT * ROWS), b = threadIdx.x / (WARPS / SPLIT * ROWS), row = first_row + r;
-    if (b >= BATCH || row >= a.outputs) return;
-    float sum = 0.0f;
-    UNROLLED for (int part = 0; part < SPLIT; part++) sum += partial[r / ROWS * SPLIT + part][r % ROWS][b];
-    if (BIAS) sum += a.bias[row];
-    if (ADDEND) sum += a.addend[b * a.addend_pitch + row];
-    a.y[b * a.y_pitch + row] = RELU && sum < 0.0f ? 0.0f : sum;
+__device__ Pack handed_in(float sum) {
+    ELEMENT rounded;
+    narrow(rounded, sum);
+    return splat(ROUNDS ? widen(rounded) : sum);
 }

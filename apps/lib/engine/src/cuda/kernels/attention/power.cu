@@ -1,0 +1,6 @@
+// The hardware's own exponential, with no care for denormals.
+
+__device__ float power_of_two(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}

@@ -1,9 +1,10 @@
 //! What can be spelt in several ways must cost the same in each.
 
+use xrun_engine::DType;
 use xrun_import::Mode::{Infer, Train};
 
 use super::writer::{BOOL, Writer, flag, float, int, ints};
-use super::{Ran, run};
+use super::{Ran, run, run_in};
 
 const TOKENS: [usize; 3] = [2, 5, 12];
 const HEADS: [usize; 4] = [2, 3, 5, 4];
@@ -75,6 +76,34 @@ fn attention_that_is_spelt_out_with_a_causal_mask_costs_no_more_than_the_op() {
         .map(|form| run(&attention(form).bytes(), Infer).unwrap());
     assert_alike(&added, &whole);
     assert_alike(&filled, &whole);
+}
+
+#[test]
+fn a_causal_mask_with_padding_anywhere_stores_no_scores_in_16_bits() {
+    let [described, as_bias] = [true, false].map(|is_boolean| {
+        let (mut model, square) = (Writer::default(), [2, 1, 5, 5]);
+        let [q, k, v] = ["q", "k", "v"].map(|name| model.parameter(name, &HEADS));
+        let ones = model.call("ones.default", [("size", ints(&[5, 5]))], &[5, 5]);
+        let lower = model.call("tril.default", [("self", ones)], &[5, 5]);
+        let padding = model.parameter("padding", &[2, 1, 1, 5]);
+        let [causal, shown] = [(lower, &[5, 5][..]), (padding, &[2, 1, 1, 5])].map(|(x, shape)| {
+            let mask = model.call("gt.Scalar", [("self", x), ("other", int(0))], shape);
+            model.typed(BOOL);
+            mask
+        });
+        let mut mask = model.call("__and__.Tensor", [("self", causal), ("other", shown)], &square);
+        model.typed(BOOL);
+        if !is_boolean {
+            let lowest = serde_json::json!({ "as_float": "-Infinity" });
+            let arguments = [("condition", mask), ("self", float(0.0)), ("other", lowest)];
+            mask = model.call("where.Scalar", arguments, &square);
+        }
+        let arguments = [("query", q), ("key", k), ("value", v), ("attn_mask", mask)];
+        model.call("scaled_dot_product_attention.default", arguments, &HEADS);
+        run_in(DType::F16, &model.bytes(), Train).unwrap()
+    });
+    assert_eq!([described.batched_matmuls, as_bias.batched_matmuls], [0, 2]);
+    assert!(described.output.iter().zip(&as_bias.output).all(|(a, b)| (a - b).abs() < 2e-3));
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod noise;
 mod refusals;
 mod writer;
 
-use xrun_engine::{Engine, Graph, Options, cpu::Cpu};
+use xrun_engine::{DType, Engine, Graph, Options, cpu::Cpu};
 use xrun_import::{Mode, Model};
 use xrun_pt2::Export;
 use xrun_testing::Folder;
@@ -24,12 +24,17 @@ fn open(bytes: &[u8]) -> Result<Export, String> {
 struct Ran {
     output: Vec<f32>,
     kernels: usize,
+    batched_matmuls: usize,
     parameters: Vec<String>,
 }
 
 /// Runs the forward pass once, on inputs of ones.
 fn run(bytes: &[u8], mode: Mode) -> Result<Ran, String> {
-    let (graph, export) = (Graph::new().simplified(), open(bytes)?);
+    run_in(DType::F32, bytes, mode)
+}
+
+fn run_in(dtype: DType, bytes: &[u8], mode: Mode) -> Result<Ran, String> {
+    let (graph, export) = (Graph::mixed(dtype).simplified(), open(bytes)?);
     let model = Model::new(&graph, &export, mode).map_err(|error| error.to_string())?;
     graph.output("y", model.outputs()[0].tensor());
     let mut engine = Engine::new(Box::new(Cpu::with_threads(1)), 0);
@@ -40,7 +45,10 @@ fn run(bytes: &[u8], mode: Mode) -> Result<Ran, String> {
     }
     engine.run(step).unwrap();
     let parameters = model.parameters().iter().map(|it| it.name.clone()).collect();
-    Ok(Ran { output: engine.read("y").unwrap(), kernels: engine.summary(step).kernels, parameters })
+    let (output, kernels) = (engine.read("y").unwrap(), engine.summary(step).kernels);
+    let spans = engine.timeline(step).unwrap();
+    let batched_matmuls = spans.iter().filter(|it| it.kernel.kind() == "batched matmul").count();
+    Ok(Ran { output, kernels, batched_matmuls, parameters })
 }
 
 #[track_caller]

@@ -125,11 +125,6 @@ impl Defines {
         self.float_type("ELEMENT", dtype)
     }
 
-    /// `HALF`, the name in PTX of a 16-bit type.
-    pub fn half(self, dtype: DType) -> Defines {
-        self.with("HALF", if dtype == DType::F16 { r#""f16""# } else { r#""bf16""# })
-    }
-
     pub fn float_type(self, alias: &str, dtype: DType) -> Defines {
         self.with(alias, type_name(dtype))
     }

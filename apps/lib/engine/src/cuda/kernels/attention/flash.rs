@@ -169,7 +169,7 @@ fn spec(
         .with("SCRAMBLER", format!("{}u", Dropout::SCRAMBLER))
         .with("MULTIPLIER", format!("{}u", Dropout::MULTIPLIER));
     let (defines, products) = match is_native {
-        true => (defines.half(dtype), include_str!("flash_half.cu")),
+        true => (defines.ptx_half(dtype), include_str!("flash_half.cu")),
         false => (defines, include_str!("flash_tf32.cu")),
     };
     let (owners, rows, body) = match pass == AttentionPass::KeyGradient {

@@ -111,8 +111,8 @@ impl Layer {
             .with("SLABS", slabs)
             .with("GROUPS", groups)
             .with("STAGES", (24 / (2 * slabs + groups)).min(4))
-            .with("EXACT", self.is_exact);
-        let defines = if self.x.dtype.is_half() { defines.half(self.x.dtype) } else { defines };
+            .with("EXACT", self.is_exact)
+            .ptx_half(self.x.dtype);
         let body = include_str!("thin_tiles.cu");
         let source =
             defines.source(&[expression::SOURCE, TF32_SOURCE, FRAGMENT_SOURCE, SOURCE, body]);

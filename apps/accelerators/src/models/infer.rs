@@ -30,6 +30,7 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
         Some(_) => Scope::pretrained(&graph),
         None => Scope::new(&graph, Norm::Frozen),
     };
+    net.operand_type = graph.operand_type();
     let outputs = predict(&bench, &graph, &mut net, &set);
     graph.check()?;
     let saved = weights.as_ref().map(|path| saved::open(path, common.model, &net)).transpose()?;

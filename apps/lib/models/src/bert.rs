@@ -147,7 +147,7 @@ pub(crate) fn predict_words<'g>(
     let is_tied = config.tie_word_embeddings != Some(false);
     let head = if is_tied { "cls.predictions" } else { "cls.predictions.decoder" };
     let decoder = if is_tied { words } else { net.embedding(head, config.vocab_size, width) };
-    x.linear(decoder) + net.parameter(head, "bias", &[config.vocab_size], Init::Fill(0.0))
+    x.linear(decoder) + net.operand(head, "bias", &[config.vocab_size], Init::Fill(0.0))
 }
 
 /// Our name for a tensor of a checkpoint. Those converted from TensorFlow keep its names for a norm's.

@@ -1,6 +1,6 @@
 //! A network's parameters, and their names.
 
-use xrun_engine::{Graph, Init, Tensor};
+use xrun_engine::{DType, Graph, Init, Tensor};
 
 use super::weights::{Layout, Stored};
 use super::{Initialiser, Norm, Variance};
@@ -22,6 +22,9 @@ pub struct Scope<'g> {
     pub norm_epsilon: f32,
     /// How they find that variance. At first they take two passes.
     pub variance: Variance,
+    /// The type of the next weights, biases and embeddings. At first it is f32, which training needs.
+    /// With [`Graph::operand_type`], inference in a mixed graph casts none of them in a step.
+    pub operand_type: DType,
     pub(crate) norm: Norm,
     graph: &'g Graph,
     /// Whether the weights will be loaded, so that drawing them would be wasted.
@@ -39,6 +42,7 @@ impl<'g> Scope<'g> {
             initialiser: Initialiser::Glorot,
             norm_epsilon: 1e-3,
             variance: Variance::TwoPass,
+            operand_type: DType::F32,
             norm,
             graph,
             is_pretrained: false,
@@ -74,12 +78,12 @@ impl<'g> Scope<'g> {
 
     /// A layer's `weight` of `[outputs, …, inputs]`, from the initialiser.
     pub fn weight(&mut self, layer: &str, shape: &[usize]) -> Tensor<'g> {
-        self.parameter(layer, "weight", shape, self.initialiser.weight(shape))
+        self.operand(layer, "weight", shape, self.initialiser.weight(shape))
     }
 
     /// The `bias` that goes with a weight of this shape.
     pub(crate) fn bias(&mut self, layer: &str, weight: &[usize]) -> Tensor<'g> {
-        self.parameter(layer, "bias", &weight[..1], self.initialiser.bias(weight))
+        self.operand(layer, "bias", &weight[..1], self.initialiser.bias(weight))
     }
 
     /// A trained tensor named `layer.part`. One with four axes is saved as a convolution's weight.
@@ -91,6 +95,16 @@ impl<'g> Scope<'g> {
         init: Init,
     ) -> Tensor<'g> {
         let tensor = self.buffer(layer, part, shape, init);
+        self.trained(layer, part, tensor)
+    }
+
+    /// A [parameter](Scope::parameter) that a matmul or a convolution reads, in the `operand_type`.
+    pub fn operand(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {
+        let tensor = self.variable(self.name(layer, part), self.operand_type, shape, init);
+        self.trained(layer, part, tensor)
+    }
+
+    fn trained(&mut self, layer: &str, part: &str, tensor: Tensor<'g>) -> Tensor<'g> {
         self.parameters.push(Parameter { name: self.name(layer, part), tensor });
         tensor
     }
@@ -105,9 +119,12 @@ impl<'g> Scope<'g> {
 
     /// A tensor that is saved but not trained, such as a running mean.
     pub fn buffer(&mut self, layer: &str, part: &str, shape: &[usize], init: Init) -> Tensor<'g> {
-        let name = self.name(layer, part);
+        self.variable(self.name(layer, part), DType::F32, shape, init)
+    }
+
+    fn variable(&mut self, name: String, dtype: DType, shape: &[usize], init: Init) -> Tensor<'g> {
         let init = if self.is_pretrained { Init::Fill(0.0) } else { init };
-        let tensor = self.graph.variable(&name, shape, init);
+        let tensor = self.graph.typed_variable(&name, dtype, shape, init);
         let layout = if shape.len() == 4 { Layout::ChannelsFirst } else { Layout::Same };
         self.stored.push(Stored { parts: vec![name.clone()], name, shape: shape.into(), layout });
         tensor

@@ -33,7 +33,7 @@ impl<'g> Scope<'g> {
         let mut y = x.linear(self.weight(&name, &[N * outputs, x.length(Axis::CHANNEL)]));
         self.stored_as(&names, "weight", Layout::Same);
         if bias == Bias::With {
-            y = y + self.parameter(&name, "bias", &[N * outputs], Init::Fill(0.0));
+            y = y + self.operand(&name, "bias", &[N * outputs], Init::Fill(0.0));
             self.stored_as(&names, "bias", Layout::Same);
         }
         split(y)
@@ -43,13 +43,13 @@ impl<'g> Scope<'g> {
     pub fn transposed_linear(&mut self, name: &str, x: Tensor<'g>, outputs: usize) -> Tensor<'g> {
         let weight = self.weight(name, &[outputs, x.length(Axis::CHANNEL)]);
         self.stored_as(&[name], "weight", Layout::Transposed);
-        x.linear(weight) + self.parameter(name, "bias", &[outputs], Init::Fill(0.0))
+        x.linear(weight) + self.operand(name, "bias", &[outputs], Init::Fill(0.0))
     }
 
     /// A table with a row for each of `count` tokens or positions.
     pub fn embedding(&mut self, name: &str, count: usize, width: usize) -> Tensor<'g> {
         let shape = [count, width];
-        self.parameter(name, "weight", &shape, Initialiser::Deviation(0.02).weight(&shape))
+        self.operand(name, "weight", &shape, Initialiser::Deviation(0.02).weight(&shape))
     }
 }
 

@@ -177,7 +177,7 @@ impl Weights {
                 values.append(&mut piece);
             }
             let [rows, columns] = stored.blocks();
-            engine.write(&stored.name, &transposed(values, [columns, rows]))?;
+            engine.write_floats(&stored.name, &transposed(values, [columns, rows]))?;
         }
         Ok(())
     }
@@ -188,7 +188,8 @@ impl Weights {
         engine: &mut Engine,
         metadata: HashMap<String, String>,
     ) -> Result<Vec<u8>, WeightsError> {
-        let read = |stored: &Stored| Ok(transposed(engine.read(&stored.name)?, stored.blocks()));
+        let read =
+            |stored: &Stored| Ok(transposed(engine.read_floats(&stored.name)?, stored.blocks()));
         let values = net.stored.iter().map(read).collect::<Result<Vec<_>, WeightsError>>()?;
         let mut views = Vec::new();
         for (stored, values) in net.stored.iter().zip(&values) {

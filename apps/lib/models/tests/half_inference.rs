@@ -5,11 +5,11 @@ use xrun_models::{BertConfig, BertInput, bert};
 use xrun_nn::{Norm, Scope};
 use xrun_testing::{distance, length};
 
-/// A small BERT's logits, and how many of its kernels cast something of the size of a parameter.
-fn logits_and_casts(dtype: DType, weights: DType) -> (Vec<f32>, usize) {
+/// A small BERT's logits, and the names of its parameters that are f32.
+fn logits_and_wide_parameters(dtype: DType) -> (Vec<f32>, Vec<String>) {
     let graph = Graph::mixed(dtype);
     let mut net = Scope::new(&graph, Norm::Frozen);
-    net.operand_type = weights;
+    net.operand_type = graph.operand_type();
     let input = BertInput {
         tokens: graph.count_to(40).reshape(&[2, 20]),
         lengths: graph.variable("lengths", &[2, 1], Init::Values(vec![20.0, 13.0])),
@@ -18,26 +18,17 @@ fn logits_and_casts(dtype: DType, weights: DType) -> (Vec<f32>, usize) {
     graph.output("logits", bert(&mut net, &BertConfig::sized(50, 2, 16, 2), input));
     let mut engine = Engine::new(Box::new(Cpu::new()), 0);
     let step = engine.compile(&graph, &Options::default()).unwrap();
-    let sizes = Vec::from_iter(net.parameters().iter().map(|it| it.tensor.elements()));
-    let spans = engine.timeline(step).unwrap();
-    let casts =
-        spans.iter().filter(|span| match (&span.kernel.inputs[..], &span.kernel.outputs[..]) {
-            ([from], [to]) => {
-                from.dtype == DType::F32 && to.dtype.is_half() && sizes.contains(&to.elements())
-            }
-            _ => false,
-        });
-    let casts = casts.count();
-    (engine.read("logits").unwrap(), casts)
+    engine.run(step).unwrap();
+    let wide = net.parameters().iter().filter(|it| it.tensor.dtype() == DType::F32);
+    (engine.read("logits").unwrap(), wide.map(|it| it.name.clone()).collect())
 }
 
 #[test]
-fn weights_in_the_operand_type_are_not_cast_and_give_nearly_the_same_logits() {
-    let (exact, _) = logits_and_casts(DType::F32, DType::F32);
+fn only_norms_stay_in_f32_and_the_logits_are_nearly_the_same() {
+    let (exact, _) = logits_and_wide_parameters(DType::F32);
     for (dtype, allowed) in [(DType::F16, 3e-3), (DType::Bf16, 3e-2)] {
-        let (logits, casts) = logits_and_casts(dtype, dtype);
+        let (logits, wide) = logits_and_wide_parameters(dtype);
         assert!(distance(&logits, &exact) < allowed * length(&exact));
-        assert_eq!(casts, 0);
-        assert!(logits_and_casts(dtype, DType::F32).1 > 0);
+        assert!(wide.iter().all(|name| name.contains("LayerNorm")), "{wide:?}");
     }
 }

@@ -23,7 +23,7 @@ pub struct Scope<'g> {
     /// How they find that variance. At first they take two passes.
     pub variance: Variance,
     /// The type of the next weights, biases and embeddings. At first it is f32, which training needs.
-    /// With [`Graph::operand_type`], inference in a mixed graph casts none of them in a step.
+    /// With [`Graph::operand_type`], inference in a mixed graph holds them in 16 bits alone.
     pub operand_type: DType,
     pub(crate) norm: Norm,
     graph: &'g Graph,

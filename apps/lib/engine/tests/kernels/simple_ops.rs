@@ -74,7 +74,9 @@ fn attend(kernel: &Kernel, inputs: &[Vec<f64>]) -> Vec<Vec<Expected>> {
 
 fn gathers_and_their_gradients_match_the_reference_whatever_the_numbers(device: &mut dyn Device) {
     let cases = generate(21, 40, |rng, number| {
-        let [rows, count, width] = [50, 600, 300].map(|most| length(rng, most));
+        // A few tables are as long as a vocabulary, most of whose rows are never asked for.
+        let most = if number % 20 < 2 { [40_000, 600, 8] } else { [50, 600, 300] };
+        let [rows, count, width] = most.map(|most| length(rng, most));
         let mut image = Image::default();
         let (operation, reference, from, to) = match number % 2 {
             0 => (Operation::Gather, gather as Reference, rows, count),

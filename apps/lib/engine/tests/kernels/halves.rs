@@ -6,14 +6,17 @@ use xrun_engine::kernel::{
     Window,
 };
 
-use crate::case::{Case, check, dense, generate, length, pick, pitched};
+use crate::case::{Case, Image, check, dense, generate, length, pick, pitched};
+use crate::maps::stores;
 use crate::reference::{self, Reference};
 
 on_each_device!(
     batches_of_matmuls_match_the_reference,
     matmuls_convolutions_and_pools_in_16_bits_match_the_reference,
     depthwise_convolutions_of_16_bit_images_match_the_reference,
-    maps_that_combine_rows_match_the_reference
+    maps_that_combine_rows_match_the_reference,
+    gated_maps_match_the_reference,
+    curves_of_16_bit_inputs_are_as_accurate_as_f32,
 );
 
 const FLOATS: [DType; 3] = [DType::F16, DType::Bf16, DType::F32];
@@ -119,4 +122,46 @@ fn maps_that_combine_rows_match_the_reference(device: &mut dyn Device) {
         Case::coarse(rng, (operation, reference::map), [inputs, outputs])
     });
     check(device, &cases);
+}
+
+/// With an input for each image, as in squeeze-and-excitation, or for each long row, as in a cross-entropy.
+fn gated_maps_match_the_reference(device: &mut dyn Device) {
+    // The shapes of the map, of its gate, and of its sums.
+    let layouts: [[&[usize]; 3]; 6] = [
+        [&[3, 301, 72], &[3, 1, 72], &[1, 1, 72]],
+        [&[2, 3, 49, 1160], &[2, 3, 1, 1160], &[1, 1, 1, 1160]],
+        [&[5, 1400, 3], &[5, 1, 3], &[1, 1, 3]],
+        [&[3, 5001], &[3, 1], &[3, 1]],
+        [&[2, 70_000], &[2, 1], &[2, 1]],
+        [&[4, 3, 4100], &[4, 3, 1], &[1, 3, 1]],
+    ];
+    let cases = generate(35, 2 * layouts.len(), |rng, number| {
+        let ([shape, gate, sums], dtype) = (layouts[number / 2], pick(rng, &FLOATS));
+        let repeated = |own| View::dense(DType::F32, own).broadcast(shape);
+        let steps = vec![Step::Load(0), Step::Load(1), Step::Binary(Binary::Multiply, 0, 1)];
+        let mut results = vec![MapResult { step: 2, reduction: None }];
+        let mut outputs = vec![View::dense(dtype, shape)];
+        for reduction in [Reduction::Sum, Reduction::Max].into_iter().filter(|_| number % 2 == 1) {
+            results.push(MapResult { step: 2, reduction: Some(reduction) });
+            outputs.push(repeated(sums));
+        }
+        let inputs = vec![View::dense(dtype, shape), repeated(gate)];
+        let operation = Operation::Map(Map { steps, results });
+        Case::coarse(rng, (operation, reference::map), [inputs, outputs])
+    });
+    check(device, &cases);
+}
+
+/// A GPU takes shorter formulas for these.
+fn curves_of_16_bit_inputs_are_as_accurate_as_f32(device: &mut dyn Device) {
+    let mut every_f16 = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f32());
+    let (mut image, shape) = (Image::default(), [1 << 16]);
+    let x = image.input(View::dense(DType::F16, &shape), || every_f16.next().unwrap());
+    let mut steps = vec![Step::Load(0)];
+    steps.extend([Unary::Sigmoid, Unary::Tanh, Unary::Erf].map(|curve| Step::Unary(curve, 0)));
+    steps.push(Step::Unary(Unary::Clamp((-8.0).into(), 8.0.into()), 0));
+    steps.extend([Step::Unary(Unary::Exp, 4), Step::Binary(Binary::Divide, 4, 5)]);
+    let results = [1, 2, 3, 5, 6];
+    let outputs = results.map(|_| image.output(View::dense(DType::F32, &shape))).into();
+    check(device, &[Case::new(stores(steps, &results), reference::map, image, vec![x], outputs)]);
 }

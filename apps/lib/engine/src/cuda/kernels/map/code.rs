@@ -1,35 +1,103 @@
 //! A map's steps as the CUDA source that `expression.cu` runs on packs.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::cuda::kernels::spec::type_name;
 use crate::device::DType;
 use crate::kernel::{Binary, Integer, Map, Reduction, Scalar, Step, Unary};
 
-pub fn code(map: &Map, rounded: Option<(usize, DType)>) -> String {
-    let lane = |step: usize| format!("v{step}.lane[l]");
-    let mut code = String::new();
-    for (index, step) in map.steps.iter().enumerate() {
-        let each = |value: String| format!("; FOR_LANES(l) {} = {value}", lane(index));
-        let value = match *step {
-            Step::Load(input) => format!(" = in[{input}]"),
-            Step::Constant(value) => each(literal(value)),
-            Step::Integer(value) => each(format!("__uint_as_float({value:#x}u)")),
-            Step::Unary(op, x) => each(unary(op, &lane(x))),
-            Step::Binary(op, a, b) => each(binary(op, &lane(a), &lane(b))),
-            Step::Row(reduction, x) => {
-                format!(" = along_row<{}, {index}>(v{x}, active())", reduction == Reduction::Sum)
-            }
-        };
-        let _ = write!(code, "Pack v{index}{value}; ");
+/// What the code needs to know of an input.
+#[derive(Clone, Copy)]
+pub struct Input {
+    pub is_half: bool,
+    /// Whether it changes from row to row.
+    pub varies: bool,
+}
+
+/// The macros of `expression.cu`.
+pub struct Code {
+    pub hoist: String,
+    /// The steps that are the same in every row, and that the others use.
+    pub hoisted: Vec<usize>,
+    pub expression: String,
+}
+
+/// `rounded` is a step whose value is rounded to a 16-bit type.
+pub fn code(map: &Map, inputs: &[Input], rounded: Option<(usize, DType)>) -> Code {
+    // The rounding of a 16-bit input dwarfs the errors of `approximate.cu`.
+    let is_coarse = downstream(map, |step| matches!(step, Step::Load(it) if inputs[it].is_half));
+    let varies = downstream(map, |step| match step {
+        Step::Load(input) => inputs[input].varies,
+        _ => matches!(step, Step::Row(..)),
+    });
+    // A quotient that is a little short of a whole number would round down to another.
+    let rounds_down = |step: &Step| matches!(step, Step::Unary(Unary::Floor | Unary::ToInteger, _));
+    let divides_exactly = map.steps.iter().any(rounds_down);
+
+    let varying = map.steps.iter().zip(&varies).filter(|&(_, &varies)| varies);
+    let used = varying.flat_map(|(step, _)| step.sources());
+    let used = used.chain(map.results.iter().map(|result| result.step));
+    let hoisted = Vec::from_iter(BTreeSet::from_iter(used.filter(|&step| !varies[step])));
+
+    let (mut hoist, mut expression) = (String::new(), String::new());
+    for (index, &step) in map.steps.iter().enumerate() {
+        let is_exact = divides_exactly && matches!(step, Step::Binary(Binary::Divide, ..));
+        let part = if varies[index] { &mut expression } else { &mut hoist };
+        *part += &statement(index, step, is_coarse[index] && !is_exact);
         if let Some((_, dtype)) = rounded.filter(|&(step, _)| step == index) {
-            let _ = write!(code, "v{index} = rounded<{}>(v{index}); ", type_name(dtype));
+            let _ = write!(part, "v{index} = rounded<{}>(v{index}); ", type_name(dtype));
+        }
+        if let Ok(slot) = hoisted.binary_search(&index) {
+            let _ = write!(hoist, "hoisted[{slot}] = v{index}; ");
+            let _ = write!(expression, "const Pack v{index} = hoisted[{slot}]; ");
         }
     }
     for (index, result) in map.results.iter().enumerate() {
-        let _ = write!(code, "out[{index}] = v{}; ", result.step);
+        let _ = write!(expression, "out[{index}] = v{}; ", result.step);
     }
-    code
+    Code { hoist, hoisted, expression }
+}
+
+/// Whether each step is one of these, or depends on one.
+pub fn downstream(map: &Map, is_start: impl Fn(Step) -> bool) -> Vec<bool> {
+    let mut is_reached: Vec<bool> = Vec::new();
+    for &step in &map.steps {
+        is_reached.push(is_start(step) || step.sources().any(|source| is_reached[source]));
+    }
+    is_reached
+}
+
+fn statement(index: usize, step: Step, may_approximate: bool) -> String {
+    let lane = |step: usize| format!("v{step}.lane[l]");
+    let each = |value: String| format!("; FOR_LANES(l) {} = {value}", lane(index));
+    let value = match step {
+        Step::Load(input) => format!(" = in[{input}]"),
+        Step::Constant(value) => each(literal(value)),
+        Step::Integer(value) => each(format!("__uint_as_float({value:#x}u)")),
+        Step::Unary(op, x) => each(match approximation(op).filter(|_| may_approximate) {
+            Some(function) => format!("{function}({})", lane(x)),
+            None => unary(op, &lane(x)),
+        }),
+        Step::Binary(Binary::Divide, a, b) if may_approximate => {
+            each(format!("approximate_quotient({}, {})", lane(a), lane(b)))
+        }
+        Step::Binary(op, a, b) => each(binary(op, &lane(a), &lane(b))),
+        Step::Row(reduction, x) => {
+            format!(" = along_row<{}, {index}>(v{x}, active())", reduction == Reduction::Sum)
+        }
+    };
+    format!("Pack v{index}{value}; ")
+}
+
+fn approximation(op: Unary) -> Option<&'static str> {
+    match op {
+        Unary::Exp => Some("approximate_exp"),
+        Unary::Sigmoid => Some("approximate_sigmoid"),
+        Unary::Tanh => Some("approximate_tanh"),
+        Unary::Erf => Some("approximate_erf"),
+        _ => None,
+    }
 }
 
 fn literal(value: Scalar) -> String {

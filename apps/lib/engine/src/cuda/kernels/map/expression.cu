@@ -1,14 +1,16 @@
 // A fused element-wise expression, which a kernel applies to one pack of columns, row after row.
 // Whatever does not change from row to row is loaded and computed once.
 //
-// The axes come in three runs: OUTER_RANK kept axes, then the rows, then one column axis.
-// Reductions combine the rows. Strings describe the operands, one letter each, inputs first:
+// The axes come in three runs: OUTER_RANK outer axes, then the rows, then one column axis.
+// Reductions combine the rows, and the lanes too if their result is broadcast along the columns.
+// Strings describe the operands, one letter each, inputs first:
 //   TYPES    f, i, u, h, b: f32, i32, u8, f16, bf16
 //   COLUMNS  p: packed, b: broadcast, s: any other stride
 //   ROWS     v: varies along the rows, c: constant, k: handed in by the kernel,
 //            +: their sum, >: their maximum
-// EXPRESSION sets the packs out[] from in[]. If it uses `along_row`, a row of the block holds a whole
-// row of columns, and all threads must apply it together.
+// HOIST sets the packs hoisted[] from the constant inputs in[], and EXPRESSION sets out[] from those and
+// the others. If it uses `along_row`, a row of the block holds a whole row of columns, and all threads
+// must apply it together.
 
 constexpr int OPERANDS = INPUTS + OUTPUTS;
 
@@ -26,7 +28,7 @@ struct Layout {
 __device__ float clamp(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
 
 #ifdef ROW_THREADS
-// The sum or maximum of a row that ROW_THREADS threads hold, which is a power of two. Each call in an
+// The sum or maximum of a row that ROW_THREADS threads hold, a power of two or whole warps. Each call in an
 // expression has a number, and so shared memory of its own, which the next call's barrier frees.
 template <bool SUMS, int CALL> __device__ Pack along_row(Pack pack, bool active) {
     const auto join = [](float a, float b) { return SUMS ? a + b : fmaxf(a, b); };
@@ -58,22 +60,71 @@ __device__ void combine(int output, Pack &total, Pack more) {
     }
 }
 
+// A pack as it lay in memory, or a word for each lane if it was not read in one piece. Nothing waits for a
+// load until it is widened, and halves take half the registers meanwhile.
+struct Raw {
+    unsigned word[WIDTH];
+};
+
 // The inputs of one row. Loading is a step of its own, so that a kernel can have several rows in
 // flight: an output may be an input, so the compiler would not move a load above a store.
 struct Loaded {
-    Pack input[INPUTS + 1];
+    Raw input[INPUTS + 1];
 };
+
+__device__ int element_bytes(int operand) { return TYPES[operand] == 'u' ? 1 : TYPES[operand] == 'h' || TYPES[operand] == 'b' ? 2 : 4; }
+
+__device__ bool moves_as_words(int input) { return COLUMNS[input] == 'p' && element_bytes(input) * WIDTH >= 4; }
+
+__device__ Pack widen_input(int input, const Raw &raw) {
+    const char type = TYPES[input];
+    const int bytes = element_bytes(input);
+    Pack pack;
+#if WIDTH > 1
+    if (bytes == 2 && moves_as_words(input)) {
+        UNROLLED for (int l = 0; l < WIDTH; l += 2) type == 'h' ? unpack(pack.lane + l, raw.word[l / 2], F16()) : unpack(pack.lane + l, raw.word[l / 2], Bf16());
+        return pack;
+    }
+#endif
+    FOR_LANES(l) {
+        const unsigned bits = moves_as_words(input) ? raw.word[l * bytes / 4] >> l * bytes % 4 * 8 : raw.word[l];
+        const unsigned short half = bits;
+        pack.lane[l] = type == 'f'   ? __uint_as_float(bits)
+                       : type == 'h' ? widen(F16{half})
+                       : type == 'b' ? __uint_as_float(bits << 16)
+                       : type == 'i' ? float(int(bits))
+                                     : float(bits & 0xff);
+    }
+    return pack;
+}
+
+// Passes over the processor's own cache, which knows nothing of other blocks' stores.
+__device__ Pack load_from_l2(const float *at) {
+    Pack pack;
+#if WIDTH % 4 == 0
+    UNROLLED for (int l = 0; l < WIDTH; l += 4) {
+        const float4 four = __ldcg(reinterpret_cast<const float4 *>(at + l));
+        pack.lane[l] = four.x, pack.lane[l + 1] = four.y, pack.lane[l + 2] = four.z, pack.lane[l + 3] = four.w;
+    }
+#else
+    FOR_LANES(l) pack.lane[l] = __ldcg(at + l);
+#endif
+    return pack;
+}
 
 // `Arguments` has the members `operand` and `layout`.
 template <typename Arguments> struct Expression {
     const Arguments &a;
     const unsigned outer, column;
-    Loaded fixed;
-    Pack totals[OUTPUTS];
+    Pack hoisted[HOISTED + 1], totals[OUTPUTS];
 
     __device__ Expression(const Arguments &a, unsigned outer, unsigned column) : a(a), outer(outer), column(column) {
         reset();
+        Loaded fixed = {};
         if (active()) FOR_INPUTS(i) if (ROWS[i] == 'c') fixed.input[i] = read(i, 0);
+        Pack in[INPUTS + 1];
+        FOR_INPUTS(i) in[i] = widen_input(i, fixed.input[i]);
+        HOIST
     }
 
     __device__ bool active() const { return column < a.layout.shape[RANK - 1]; }
@@ -86,18 +137,18 @@ template <typename Arguments> struct Expression {
         return loaded;
     }
 
-    __device__ void prefetch_row(unsigned row) const {
+    // Asks for a row to be brought to the cache. If neighbouring threads ask for the same row, only one
+    // needs to for each 32 bytes.
+    __device__ void prefetch_row(unsigned row, bool is_shared = true) const {
         FOR_INPUTS(i) {
-            // One thread asks for each 32 bytes.
-            const unsigned size = TYPES[i] == 'f' ? 4 : TYPES[i] == 'h' || TYPES[i] == 'b' ? 2 : 0;
-            if (ROWS[i] != 'v' || size == 0 || column * size % 32 != 0) continue;
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(a.operand[i]) + size_t(place(i, row)) * size));
+            if (ROWS[i] != 'v' || is_shared && column * element_bytes(i) % 32 != 0) continue;
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(a.operand[i]) + size_t(place(i, row)) * element_bytes(i)));
         }
     }
 
     __device__ void apply(unsigned row, const Loaded &loaded, Pack handed_in = {}, bool is_real = true) {
         Pack in[INPUTS + 1], out[OUTPUTS];
-        FOR_INPUTS(i) in[i] = ROWS[i] == 'k' ? handed_in : ROWS[i] == 'v' ? loaded.input[i] : fixed.input[i];
+        FOR_INPUTS(i) if (ROWS[i] != 'c') in[i] = ROWS[i] == 'k' ? handed_in : widen_input(i, loaded.input[i]);
         EXPRESSION
         if (is_real) FOR_OUTPUTS(o) {
             if (reduces(o)) combine(o, totals[o], out[o]);
@@ -150,25 +201,34 @@ template <typename Arguments> struct Expression {
         return offset<0, OUTER_RANK - 1>(operand, outer) + offset<OUTER_RANK, RANK - 2>(operand, row) + across;
     }
 
-    __device__ Pack read(int input, unsigned row) const {
-        const char type = TYPES[input];
-        return type == 'f'   ? read_as<float>(input, row)
-               : type == 'h' ? read_as<F16>(input, row)
-               : type == 'b' ? read_as<Bf16>(input, row)
-               : type == 'i' ? read_as<int, false>(input, row)
-                             : read_as<unsigned char, false>(input, row);
+    __device__ Raw read(int input, unsigned row) const {
+        const int bytes = element_bytes(input);
+        return bytes == 4 ? read_as<unsigned>(input, row) : bytes == 2 ? read_as<unsigned short>(input, row) : read_as<unsigned char>(input, row);
     }
 
-    template <typename T, bool IS_FLOAT = true> __device__ Pack read_as(int input, unsigned row) const {
-        const T *at = static_cast<const T *>(a.operand[input]) + place(input, row);
-        if constexpr (IS_FLOAT) if (COLUMNS[input] == 'p') return load_floats(at);
-        Pack pack;
-        FOR_LANES(l) pack.lane[l] = widen(COLUMNS[input] == 'b' ? *at : at[l * column_stride(input)]);
-        return pack;
+    template <typename Bits> __device__ Raw read_as(int input, unsigned row) const {
+        constexpr int WORDS = (sizeof(PackOf<Bits>) + 3) / 4;
+        struct alignas(alignof(PackOf<Bits>) < 4 ? 4 : alignof(PackOf<Bits>)) Piece {
+            unsigned word[WORDS];
+        };
+        const Bits *at = static_cast<const Bits *>(a.operand[input]) + place(input, row);
+        Raw raw = {};
+        if (moves_as_words(input)) {
+            const Piece piece = *reinterpret_cast<const Piece *>(at);
+            UNROLLED for (int i = 0; i < WORDS; i++) raw.word[i] = piece.word[i];
+        } else {
+            FOR_LANES(l) raw.word[l] = COLUMNS[input] == 'b' ? *at : at[l * column_stride(input)];
+        }
+        return raw;
     }
 
     __device__ void write(int output, unsigned row, Pack pack) const {
         const int operand = INPUTS + output;
+        if (reduces(output) && COLUMNS[operand] == 'b') {
+            const Pack lanes = pack;
+            pack = splat(lanes.lane[0]);
+            UNROLLED for (int l = 1; l < WIDTH; l++) combine(output, pack, splat(lanes.lane[l]));
+        }
         if (TYPES[operand] == 'h') write_as<F16>(operand, row, pack);
         else if (TYPES[operand] == 'b') write_as<Bf16>(operand, row, pack);
         else write_as<float>(operand, row, pack);
@@ -177,18 +237,20 @@ template <typename Arguments> struct Expression {
     template <typename T> __device__ void write_as(int operand, unsigned row, Pack pack) const {
         T *at = static_cast<T *>(a.operand[operand]) + place(operand, row);
         if (COLUMNS[operand] == 'p') return store_floats(at, pack);
+        if (COLUMNS[operand] == 'b') return narrow(*at, pack.lane[0]);
         FOR_LANES(l) narrow(at[l * column_stride(operand)], pack.lane[l]);
     }
 
-    // Leaves the block's totals with the threads of its first row.
+    // Leaves the block's totals with the threads of its first row. A thread writes to no place that
+    // another has read, so each round needs only one barrier.
     __device__ void combine_block() {
-        __shared__ Pack shared[REDUCTIONS + !REDUCTIONS][BLOCK_THREADS];
+        __shared__ Pack shared[REDUCTIONS + !REDUCTIONS][(BLOCK_THREADS < 256 ? 256 : BLOCK_THREADS) * 2 / 3];
         const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
         for (unsigned left = blockDim.y; left > 1; left = (left + 1) / 2) {
-            const unsigned kept = (left + 1) / 2;
-            if (threadIdx.y >= kept && threadIdx.y < left) FOR_REDUCTIONS(o, slot) shared[slot][thread] = totals[o];
+            const unsigned kept = (left + 1) / 2, partner = kept * blockDim.x, shift = left == blockDim.y ? partner : 0;
+            if (threadIdx.y >= kept && threadIdx.y < left) FOR_REDUCTIONS(o, slot) shared[slot][thread - shift] = totals[o];
             __syncthreads();
-            if (threadIdx.y + kept < left) FOR_REDUCTIONS(o, slot) combine(o, totals[o], shared[slot][thread + kept * blockDim.x]);
+            if (threadIdx.y + kept < left) FOR_REDUCTIONS(o, slot) combine(o, totals[o], shared[slot][thread + partner - shift]);
         }
     }
 
@@ -210,11 +272,7 @@ template <typename Arguments> struct Expression {
         reset();
 #pragma unroll 4
         for (unsigned split = threadIdx.y; split < gridDim.y; split += blockDim.y) {
-            FOR_REDUCTIONS(o, slot) {
-                Pack more;
-                FOR_LANES(l) more.lane[l] = __ldcg(partial(split, slot) + l);
-                combine(o, totals[o], more);
-            }
+            FOR_REDUCTIONS(o, slot) combine(o, totals[o], load_from_l2(partial(split, slot)));
         }
         combine_block();
         return true;

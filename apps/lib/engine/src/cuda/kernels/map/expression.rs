@@ -1,19 +1,26 @@
 //! Specialises `expression.cu`, for a map of its own or for one that ends another kernel.
 
-use super::code::code;
+use super::axes::Axes;
+use super::code::{Code, Input, code, downstream};
 use crate::cuda::kernels::spec::{Defines, pack_width, type_letter};
 use crate::device::{DType, View};
 use crate::kernel::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, Unary};
 
-pub const SOURCE: &str = concat!(include_str!("../noise.cu"), include_str!("expression.cu"));
+pub const SOURCE: &str = concat!(
+    include_str!("../noise.cu"),
+    include_str!("approximate.cu"),
+    include_str!("expression.cu")
+);
 
 pub struct Expression {
     map: Map,
-    /// Inputs, then outputs, each with kept axes, then rows, then one column axis.
+    /// Inputs, then outputs, each with outer axes, then rows, then one column axis.
     views: Vec<View>,
     /// The kernel's operand behind each view.
     pub operands: Vec<usize>,
     outer_rank: usize,
+    /// How many neighbouring outer positions each reduction combines.
+    pub groups: usize,
     /// Whether the kernel hands in the first input.
     is_fed: bool,
     /// A step whose value is rounded to a 16-bit type.
@@ -22,27 +29,10 @@ pub struct Expression {
 
 impl Expression {
     pub fn of_map(map: &Map, kernel: &Kernel) -> Expression {
-        let mut views: Vec<View> = kernel.operands().cloned().collect();
-        let mut outer_rank = 0;
-        if let Some(output) = map.results.iter().position(|result| result.reduction.is_some()) {
-            let reduced = kernel.inputs.len() + output;
-            if views[reduced].strides.last() == Some(&0) {
-                // The last axis joins the rows, which neighbouring threads then walk together.
-                for view in &mut views {
-                    view.shape.push(1);
-                    view.strides.push(1);
-                }
-            }
-            let strides = &views[reduced].strides;
-            let last = strides.len() - 1;
-            let (kept, rows): (Vec<usize>, Vec<usize>) =
-                (0..last).partition(|&axis| strides[axis] != 0);
-            let order = [&kept[..], &rows, &[last]].concat();
-            (views, outer_rank) =
-                (views.iter().map(|view| view.permute(&order)).collect(), kept.len());
-        }
-        let operands = (0..views.len()).collect();
-        Expression { map: map.clone(), operands, views, outer_rank, is_fed: false, rounded: None }
+        let widest = widest_pack(map);
+        let Axes { views, outer_rank, groups } = Axes::arrange(map, kernel, widest);
+        let (map, operands) = (map.clone(), (0..views.len()).collect());
+        Expression { map, operands, views, outer_rank, groups, is_fed: false, rounded: None }
     }
 
     /// All that follows the sums of a matmul or a convolution: bias, addend, ReLU, the store, and
@@ -106,10 +96,10 @@ impl Expression {
         }
         let (operands, views) = inputs.into_iter().chain(outputs).unzip();
         let map = Map { steps, results };
-        Expression { map, views, operands, outer_rank: 0, is_fed: true, rounded }
+        Expression { map, views, operands, outer_rank: 0, groups: 1, is_fed: true, rounded }
     }
 
-    /// How many kept positions, rows and columns there are.
+    /// How many outer positions, rows and columns there are.
     pub fn extent(&self) -> [usize; 3] {
         let shape = &self.views[0].shape;
         let last = shape.len() - 1;
@@ -118,22 +108,58 @@ impl Expression {
     }
 
     pub fn reductions(&self) -> usize {
-        self.map.results.iter().filter(|result| result.reduction.is_some()).count()
+        reductions(&self.map)
     }
 
     pub fn width(&self) -> usize {
-        // Each reduction takes a block's worth of packs in shared memory, of which there are 48 KiB.
-        match self.reductions() {
-            ..4 if !self.is_fed => pack_width(&self.views),
-            ..8 => pack_width(&self.views).min(4),
-            _ => 1,
-        }
+        pack_width(&self.views).min(widest_pack(&self.map)).min(if self.is_fed { 4 } else { 8 })
     }
 
     /// For a matmul's tile, which has few registers to spare.
     pub fn width_in_tile(&self) -> usize {
         let is_light = self.reductions() <= 2 && self.views.len() <= 10;
         if is_light { pack_width(&self.views) } else { self.width() }
+    }
+
+    /// Whether a reduction combines the columns, which must then be one pack.
+    pub fn combines_columns(&self) -> bool {
+        let mut results = self.map.results.iter().rev().zip(self.views.iter().rev());
+        results.any(|(result, view)| result.reduction.is_some() && view.strides.last() == Some(&0))
+    }
+
+    /// The registers in which a thread keeps its totals, and the values that are the same in every row.
+    pub fn held_registers(&self, width: usize) -> usize {
+        let has_lanes = |step| matches!(step, Step::Load(it) if lanes(&self.views[it], width) > 1);
+        let has_lanes = downstream(&self.map, has_lanes);
+        let hoisted = self.code().hoisted.into_iter().filter(|&step| has_lanes[step]);
+        (hoisted.count() + self.reductions()) * width
+    }
+
+    /// The registers in which a thread receives the inputs of one row.
+    pub fn loaded_registers(&self, width: usize) -> usize {
+        let loaded = self.inputs().iter().filter(|view| self.varies(view));
+        let words = |view: &View| match view.strides.last() {
+            Some(1) => (width * view.dtype.size()).div_ceil(4),
+            _ => lanes(view, width),
+        };
+        loaded.map(words).sum()
+    }
+
+    fn code(&self) -> Code {
+        let input = |(index, view): (usize, &View)| Input {
+            is_half: view.dtype.is_half(),
+            varies: self.varies(view) || self.is_fed && index == 0,
+        };
+        code(&self.map, &Vec::from_iter(self.views.iter().enumerate().map(input)), self.rounded)
+    }
+
+    /// Those that come from memory.
+    fn inputs(&self) -> &[View] {
+        &self.views[usize::from(self.is_fed)..self.views.len() - self.map.results.len()]
+    }
+
+    fn varies(&self, view: &View) -> bool {
+        view.strides[self.outer_rank..view.shape.len() - 1].iter().any(|&stride| stride != 0)
     }
 
     /// The members of `Layout`.
@@ -154,9 +180,10 @@ impl Expression {
             Some(Reduction::Sum) => '+',
             Some(Reduction::Max) => '>',
             None if self.is_fed && index == 0 => 'k',
-            None if view.strides[self.outer_rank..last].iter().all(|&stride| stride == 0) => 'c',
-            None => 'v',
+            None if self.varies(view) => 'v',
+            None => 'c',
         };
+        let Code { hoist, hoisted, expression } = self.code();
         Defines::new(width)
             .with("INPUTS", inputs)
             .with("OUTPUTS", self.map.results.len())
@@ -166,6 +193,26 @@ impl Expression {
             .with("TYPES", letters(&|_, view| type_letter(view.dtype)))
             .with("COLUMNS", letters(&|_, view| ['b', 'p', 's'][view.strides[last].min(2)]))
             .with("ROWS", letters(&along_rows))
-            .with("EXPRESSION", code(&self.map, self.rounded))
+            .with("HOISTED", hoisted.len())
+            .with("HOIST", hoist)
+            .with("EXPRESSION", expression)
     }
+}
+
+fn reductions(map: &Map) -> usize {
+    map.results.iter().filter(|result| result.reduction.is_some()).count()
+}
+
+/// Each reduction takes most of a block's packs in shared memory, of which there are 48 KiB.
+fn widest_pack(map: &Map) -> usize {
+    match reductions(map) {
+        ..4 => 8,
+        4..8 => 4,
+        _ => 1,
+    }
+}
+
+/// How many different values a pack of this view has.
+fn lanes(view: &View, width: usize) -> usize {
+    if view.strides.last() == Some(&0) { 1 } else { width }
 }

@@ -4,21 +4,16 @@ struct Arguments {
     void *operand[OPERANDS];
     Scratch scratch;
     Layout layout;
-    unsigned column_tiles;
+    // Reductions also combine `groups` neighbouring outer positions, each of which has `splits` blocks.
+    unsigned column_tiles, groups, splits;
 };
 
-extern "C" __global__ void __launch_bounds__(256) map(const __grid_constant__ Arguments a) {
+extern "C" __global__ void __launch_bounds__(256, RESIDENT) map(const __grid_constant__ Arguments a) {
+    const unsigned outer = blockIdx.x / a.column_tiles * a.groups + blockIdx.y / a.splits, split = blockIdx.y % a.splits;
+    const unsigned column = (blockIdx.x % a.column_tiles * blockDim.x + threadIdx.x) * WIDTH;
     follow_previous_kernel();
-    Expression<Arguments> expression(a, blockIdx.x / a.column_tiles, (blockIdx.x % a.column_tiles * blockDim.x + threadIdx.x) * WIDTH);
-    const unsigned rows = expression.active() ? a.layout.rows : 0;
-    for (unsigned first = blockIdx.y * blockDim.y * UNROLL + threadIdx.y; first < rows; first += gridDim.y * blockDim.y * UNROLL) {
-        Loaded loaded[UNROLL];
-        UNROLLED for (int u = 0; u < UNROLL; u++) {
-            if (first + u * blockDim.y < rows) loaded[u] = expression.load_row(first + u * blockDim.y);
-        }
-        UNROLLED for (int u = 0; u < UNROLL; u++) {
-            if (first + u * blockDim.y < rows) expression.apply(first + u * blockDim.y, loaded[u]);
-        }
-    }
+    admit_next_kernel();
+    Expression<Arguments> expression(a, outer, column);
+    apply_to_rows<false>(expression, split, a.splits);
     expression.finish(a.scratch);
 }

@@ -7,14 +7,9 @@ struct Arguments {
     unsigned splits;
 };
 
-extern "C" __global__ void __launch_bounds__(BLOCK_THREADS) row_map(const __grid_constant__ Arguments a) {
-    constexpr int DOWN = BLOCK_THREADS / ROW_THREADS;
+extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, RESIDENT) row_map(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
     Expression<Arguments> expression(a, blockIdx.x, threadIdx.x * WIDTH);
-    const unsigned rows = expression.active() ? a.layout.rows : 0;
-    for (unsigned first = blockIdx.y * DOWN; first < a.layout.rows; first += gridDim.y * DOWN) {
-        const unsigned row = first + threadIdx.y;
-        expression.apply(row, row < rows ? expression.load_row(row) : Loaded{}, {}, row < rows);
-    }
+    apply_to_rows<true>(expression, blockIdx.y, gridDim.y);
     expression.leave_totals(a.scratch);
 }

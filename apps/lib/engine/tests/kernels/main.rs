@@ -24,6 +24,7 @@ macro_rules! on_each_device {
 mod case;
 mod conv_by_matmul;
 mod cpu_only;
+mod depthwise;
 mod halves;
 mod invalid;
 mod maps;

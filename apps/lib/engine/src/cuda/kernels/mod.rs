@@ -70,7 +70,8 @@ fn dispatch<'k>(first: &'k Kernel, kernel: &Kernel, chip: Chip) -> Result<Implem
             Implementations { library, ..none() }
         }
         Operation::Convolution(convolution) if convolution.depthwise => {
-            only(convolution::depthwise::spec(convolution, first, kernel, chip))
+            let own = convolution::depthwise::specs(convolution, first, kernel, chip);
+            Implementations { own, ..none() }
         }
         Operation::Convolution(dense) => {
             let general = GroupedConvolution::new(dense.pass, dense.window.into(), 1, dense.math);

@@ -1,38 +1,25 @@
-// Depthwise convolution and its two gradients, for a window of SIZE, STRIDE and PADDING.
+// Depthwise convolution and its two gradients, straight from global memory, for any window and alignment.
 //
-// A block takes LANES packs of channels. A thread takes one pack along a strip of STRIP pixels of
-// a row, so that each pixel it loads serves several taps. Results go through an expression, apart
-// from the weight gradient, which is its only operand.
+// A thread takes one pack along a strip of STRIP pixels of a row, so that each pixel it loads serves
+// several taps. Results go through an expression, apart from the weight gradient, which is its only operand.
 
-constexpr int THREADS = 256, TAPS = SIZE * SIZE, CHANNELS = LANES * WIDTH;
+constexpr int THREADS = 256;
 // The columns of x that a strip of y depends on.
 constexpr int SPAN = (STRIP - 1) * STRIDE + SIZE;
-
-struct Arguments {
-    const ELEMENT *first;
-    const SECOND *second;
-    void *operand[OPERANDS];
-    Scratch scratch;
-    Layout layout;
-    unsigned channels, x_height, x_width, y_height, y_width;
-    // In the tensor that the threads walk: dx for the input gradient, else y.
-    unsigned strips, strips_per_row;
-    unsigned splits;
-};
 
 struct Strip {
     int image, row, column;
 };
 
-__device__ Strip locate(const Arguments &a, unsigned strip, unsigned height) {
-    const unsigned line = strip / a.strips_per_row;
-    return {int(line / height), int(line % height), int(strip % a.strips_per_row * STRIP)};
+__device__ unsigned strips_in(unsigned width) { return (width + STRIP - 1) / STRIP; }
+
+__device__ Strip locate(unsigned strip, unsigned height, unsigned width) {
+    const unsigned line = strip / strips_in(width);
+    return {int(line / height), int(line % height), int(strip % strips_in(width) * STRIP)};
 }
 
-__device__ unsigned channel() { return (blockIdx.x * LANES + threadIdx.x) * WIDTH; }
-
-#define FOR_STRIPS(strip) \
-    for (unsigned strip = blockIdx.y * blockDim.y + threadIdx.y; strip < a.strips; strip += gridDim.y * blockDim.y)
+#define FOR_STRIPS(strip, height, width) \
+    for (unsigned strip = blockIdx.y * blockDim.y + threadIdx.y; strip < a.images * height * strips_in(width); strip += gridDim.y * blockDim.y)
 
 // One image row of this thread's channels, which reads as zero outside the image.
 struct Row {
@@ -45,15 +32,6 @@ struct Row {
     __device__ Pack operator[](unsigned column) const { return column < width ? load_floats(start + column * channels) : splat(0.0f); }
 };
 
-// Turns the block's [channel][tap] weights into [tap][channel].
-__device__ void stage_weights(const Arguments &a, Pack (&weights)[TAPS][LANES]) {
-    for (unsigned i = threadIdx.y * LANES + threadIdx.x; i < CHANNELS * TAPS; i += THREADS) {
-        const unsigned c = i / TAPS, source = blockIdx.x * CHANNELS * TAPS + i;
-        weights[i % TAPS][c / WIDTH].lane[c % WIDTH] = source < a.channels * TAPS ? widen(a.second[source]) : 0.0f;
-    }
-    __syncthreads();
-}
-
 __device__ void finish_strip(Expression<Arguments> &expression, Strip at, unsigned height, unsigned width, const Pack (&sums)[STRIP]) {
     const unsigned pixel = (at.image * height + at.row) * width + at.column;
     Loaded loaded[STRIP];
@@ -61,18 +39,19 @@ __device__ void finish_strip(Expression<Arguments> &expression, Strip at, unsign
         if (at.column + s < width) loaded[s] = expression.load_row(pixel + s);
     }
     UNROLLED for (int s = 0; s < STRIP; s++) {
-        if (at.column + s < width) expression.apply(pixel + s, loaded[s], sums[s]);
+        if (at.column + s < width) expression.apply(pixel + s, loaded[s], rounded<HANDED>(sums[s]));
     }
 }
 
 #if defined(FORWARD)
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_forward(const __grid_constant__ Arguments a) {
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
     __shared__ Pack weights[TAPS][LANES];
     stage_weights(a, weights);
+    __syncthreads();
     Expression<Arguments> expression(a, 0, channel());
-    if (expression.active()) FOR_STRIPS(strip) {
-        const Strip at = locate(a, strip, a.y_height);
+    if (expression.active()) FOR_STRIPS(strip, a.y_height, a.y_width) {
+        const Strip at = locate(strip, a.y_height, a.y_width);
         Pack sums[STRIP] = {};
 #pragma unroll(SIZE > 3 ? 1 : SIZE)
         for (int down = 0; down < SIZE; down++) {
@@ -90,16 +69,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_forward(const __
 }
 
 #elif defined(INPUT_GRADIENT)
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_input_gradient(const __grid_constant__ Arguments a) {
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
     // A strip starts at a multiple of STRIDE, so which tap joins which two columns is known here.
     static_assert(STRIP % STRIDE == 0);
     constexpr int BEFORE = (SIZE - 1 - PADDING) / STRIDE, REACH = BEFORE + (STRIP - 1 + PADDING) / STRIDE + 1;
     __shared__ Pack weights[TAPS][LANES];
     stage_weights(a, weights);
+    __syncthreads();
     Expression<Arguments> expression(a, 0, channel());
-    if (expression.active()) FOR_STRIPS(strip) {
-        const Strip at = locate(a, strip, a.x_height);
+    if (expression.active()) FOR_STRIPS(strip, a.x_height, a.x_width) {
+        const Strip at = locate(strip, a.x_height, a.x_width);
         Pack sums[STRIP] = {};
 #pragma unroll(SIZE > 3 ? 1 : SIZE)
         for (int back = 0; back < (SIZE + STRIDE - 1) / STRIDE; back++) {
@@ -122,14 +102,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_input_gradient(c
 }
 
 #else
-// Leaves each block's sums in the workspace as [split][channel][tap]. blockIdx.z is the filter's row.
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_gradient(const __grid_constant__ Arguments a) {
+// blockIdx.z is the filter's row.
+extern "C" __global__ void __launch_bounds__(THREADS) depthwise(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
     const int down = blockIdx.z;
     Pack sums[SIZE] = {};
     if (channel() < a.channels) {
-        FOR_STRIPS(strip) {
-            const Strip at = locate(a, strip, a.y_height);
+        FOR_STRIPS(strip, a.y_height, a.y_width) {
+            const Strip at = locate(strip, a.y_height, a.y_width);
             const Row x(a.first, a, at.image, at.row * STRIDE - PADDING + down, a.x_height, a.x_width);
             const Row dy(a.second, a, at.image, at.row, a.y_height, a.y_width);
             Pack pixels[SPAN];
@@ -157,16 +137,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_gradient(
         const unsigned c = blockIdx.x * CHANNELS + i / SIZE;
         if (c < a.channels) a.scratch.workspace[(blockIdx.y * a.channels + c) * TAPS + down * SIZE + i % SIZE] = sum;
     }
-}
-
-// Adds up the splits, one warp for each weight.
-extern "C" __global__ void __launch_bounds__(THREADS) depthwise_weight_sum(const __grid_constant__ Arguments a) {
-    follow_previous_kernel();
-    const unsigned weights = a.channels * TAPS, weight = blockIdx.x * blockDim.y + threadIdx.y;
-    if (weight >= weights) return;
-    float sum = 0.0f;
-    for (unsigned split = threadIdx.x; split < a.splits; split += 32) sum += a.scratch.workspace[split * weights + weight];
-    UNROLLED for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
-    if (threadIdx.x == 0) static_cast<float *>(a.operand[INPUTS])[weight] = sum;
 }
 #endif

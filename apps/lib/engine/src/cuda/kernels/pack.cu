@@ -52,11 +52,3 @@ __device__ void follow_previous_kernel() {
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
-
-// Lets the next kernel's blocks be placed now, if this short kernel leaves most of the GPU idle. After
-// a larger one they would crowd onto the processors that finish first.
-__device__ void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-    if (gridDim.x * gridDim.y <= 64) asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}

@@ -12,7 +12,6 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) map(const __grid_con
     const unsigned outer = blockIdx.x / a.column_tiles * a.groups + blockIdx.y / a.splits, split = blockIdx.y % a.splits;
     const unsigned column = (blockIdx.x % a.column_tiles * blockDim.x + threadIdx.x) * WIDTH;
     follow_previous_kernel();
-    admit_next_kernel();
     Expression<Arguments> expression(a, outer, column);
     apply_to_rows<false>(expression, split, a.splits);
     expression.finish(a.scratch);

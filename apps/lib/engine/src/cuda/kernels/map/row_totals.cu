@@ -3,7 +3,6 @@
 #if REDUCTIONS > 0
 extern "C" __global__ void __launch_bounds__(256) row_map_totals(const __grid_constant__ Arguments a) {
     follow_previous_kernel();
-    admit_next_kernel();
     Expression<Arguments>(a, blockIdx.x, (blockIdx.y * blockDim.x + threadIdx.x) * WIDTH).gather_totals(a.scratch, a.splits);
 }
 #endif

@@ -5,7 +5,6 @@ extern "C" __global__ void __launch_bounds__(1024) depthwise_weight_sum(const __
     __shared__ float parts[32][32];
     const unsigned weights = a.channels * TAPS, weight = blockIdx.x * 32 + threadIdx.x;
     follow_previous_kernel();
-    admit_next_kernel();
     float sum = 0.0f;
 #pragma unroll 4
     for (unsigned split = threadIdx.y; weight < weights && split < a.splits; split += blockDim.y) sum += a.scratch.workspace[split * weights + weight];

@@ -22,7 +22,8 @@ template <int COUNT = SUMS, int DISTANCE = 16> __device__ float add_across_lanes
     }
 }
 
-extern "C" __global__ void __launch_bounds__(32 * WARPS) thin_matmul(const __grid_constant__ Arguments a) {
+// Without the second bound, the compiler would save registers by waiting for one load before the next.
+extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS) thin_matmul(const __grid_constant__ Arguments a) {
     static_assert(SUMS <= 32 && BLOCK_OUTPUTS * BATCH <= 32 * WARPS);
     __shared__ float partial[WARPS][SUMS];
     const unsigned warp = threadIdx.x / 32, first_output = blockIdx.x * BLOCK_OUTPUTS;

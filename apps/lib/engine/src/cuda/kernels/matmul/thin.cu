@@ -8,7 +8,7 @@ struct Arguments {
     void *operand[OPERANDS];
     Scratch scratch;
     Layout layout;
-    unsigned batch, outputs, terms, x_pitch, weight_pitch, early_blocks;
+    unsigned batch, outputs, terms, x_pitch, weight_pitch, early_blocks, early_outputs;
 };
 
 constexpr int VECTOR_BYTES = VECTOR * sizeof(ELEMENT);
@@ -48,14 +48,15 @@ __device__ Terms load_weights(const Arguments &a, const ELEMENT *row, unsigned t
 #endif
 }
 
-// While the kernels before it finish, a block that was placed early brings its weights into the L2 cache.
-// That is right even if they are still being written. The next kernel is let in only afterwards, so that
-// the cache holds no more than one layer ahead.
-__device__ void prefetch_and_follow(const Arguments &a, unsigned first_output, bool is_early) {
+// While the kernels before it finish, the first blocks bring weights into the L2 cache, also for those that
+// have found no room yet. That is right even if the weights are still being written. The next kernel is let
+// in only afterwards, so that the cache holds no more than one layer ahead.
+__device__ void prefetch_and_follow(const Arguments &a) {
 #if __CUDA_ARCH__ >= 900
-    if (VECTOR_BYTES == 16 && is_early && threadIdx.x < BLOCK_OUTPUTS && first_output + threadIdx.x < a.outputs) {
-        const ELEMENT *row = a.weights + (first_output + threadIdx.x) * a.weight_pitch;
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(row), "r"(a.terms * unsigned(sizeof(ELEMENT))));
+    if (VECTOR_BYTES == 16 && blockIdx.x < a.early_blocks && threadIdx.x % 32 == 0) {
+        for (unsigned row = blockIdx.x + threadIdx.x / 32 * a.early_blocks; row < a.early_outputs; row += WARPS * a.early_blocks) {
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.weights + row * a.weight_pitch), "r"(a.terms * unsigned(sizeof(ELEMENT))));
+        }
     }
 #endif
     follow_previous_kernel();

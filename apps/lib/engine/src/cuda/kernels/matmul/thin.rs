@@ -27,6 +27,7 @@ struct Layer {
     /// Whether the bare sum is the result, and has 16 bits.
     rounds: bool,
     is_exact: bool,
+    chip: Chip,
 }
 
 /// For the matmul `first`, which is `kernel` or comes before its epilogue. None unless it is
@@ -40,6 +41,7 @@ pub fn specs(matmul: Matmul, first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec
         is_exact: !matmul.math.tf32 && !x.dtype.is_half(),
         x,
         weights,
+        chip,
     };
     if layer.expression.reductions() > 0 {
         return Vec::new();
@@ -51,7 +53,7 @@ pub fn specs(matmul: Matmul, first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec
         specs.extend([(1, 8), (2, 6), (2, 16), (4, 12), (4, 32)].map(|it| layer.by_lanes(it)));
     }
     if chip.has_tf32() && layer.is_aligned() && (is_half || !has_few_rows) {
-        specs.extend(layer.tiles(chip).into_iter().map(|tile| layer.by_tiles(tile)));
+        specs.extend(layer.tiles().into_iter().map(|tile| layer.by_tiles(tile)));
     }
     specs.dedup_by(|a, b| a.source == b.source);
     specs
@@ -92,13 +94,13 @@ impl Layer {
     }
 
     /// The two shapes, as slabs and groups, in which the busiest processor reads least.
-    fn tiles(&self, chip: Chip) -> Vec<[usize; 2]> {
+    fn tiles(&self) -> Vec<[usize; 2]> {
         let mut tiles =
             vec![[1, 1], [2, 1], [1, 2], [2, 2], [2, 3], [2, 4], [3, 3], [3, 4], [3, 5]];
         tiles.retain(|&[_, groups]| groups <= self.batch().div_ceil(8));
         tiles.sort_by_key(|&[slabs, groups]| {
             let blocks = self.outputs().div_ceil(16 * slabs) * self.batch().div_ceil(8 * groups);
-            blocks.div_ceil(chip.processors) * (2 * slabs + groups)
+            blocks.div_ceil(self.chip.processors) * (2 * slabs + groups)
         });
         tiles.truncate(2);
         tiles
@@ -141,14 +143,15 @@ impl Layer {
     ) -> LaunchSpec {
         let blocks = self.outputs().div_ceil(block_outputs) * row_blocks;
         let pass = Pass::new("thin_matmul", [blocks, 1, 1], [32 * warps, 1]);
-        let block_bytes = block_outputs * self.terms() * self.x.dtype.size();
+        let row_bytes = self.terms() * self.x.dtype.size();
         let own = [
             self.batch(),
             self.outputs(),
             self.terms(),
             self.x.strides[0],
             self.weights.strides[0],
-            PREFETCHED_BYTES / block_bytes * row_blocks,
+            blocks.min(self.chip.processors),
+            self.outputs().min(PREFETCHED_BYTES / row_bytes),
         ];
         LaunchSpec::new(
             source,

@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 16 / WARPS) thin_matmul
     const unsigned warp = threadIdx.x / 32, first_output = blockIdx.x * BLOCK_OUTPUTS;
     const ELEMENT *rows[WARP_OUTPUTS];
     UNROLLED for (int r = 0; r < WARP_OUTPUTS; r++) rows[r] = a.weights + min(first_output + warp / SPLIT * WARP_OUTPUTS + r, a.outputs - 1) * a.weight_pitch;
-    prefetch_and_follow(a, first_output, blockIdx.x < a.early_blocks);
+    prefetch_and_follow(a);
 
     // What the expression reads is on its way while the sums are made.
     const unsigned output = threadIdx.x % BLOCK_OUTPUTS, sample = threadIdx.x / BLOCK_OUTPUTS;

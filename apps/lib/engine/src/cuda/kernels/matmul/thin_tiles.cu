@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS) thin_matmul(const __gri
         UNROLLED for (int g = 0; g < GROUPS; g++) factors.x[g] = load_terms(a, a.x + min(first_row + 8 * g + quad, a.batch - 1) * a.x_pitch, term);
         return factors;
     };
-    prefetch_and_follow(a, first_output, first_row == 0 && blockIdx.x < a.early_blocks);
+    prefetch_and_follow(a);
 
     // The loads of STAGES steps are in flight.
     float sums[SLABS][GROUPS][4] = {};

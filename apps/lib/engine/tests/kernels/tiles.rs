@@ -1,4 +1,4 @@
-//! Our tensor-core tiles in 16 bits. Each variant is asked for in turn, as a tuner would hide the slow ones.
+//! Our tensor-core tiles. Each variant is asked for in turn, as a tuner would hide the slow ones.
 
 use fastrand::Rng;
 use xrun_engine::cuda::Cuda;
@@ -9,7 +9,7 @@ use crate::case::{Case, check, generate, pick};
 use crate::reference;
 
 const HALVES: [DType; 2] = [DType::Bf16, DType::F16];
-const MOST_VARIANTS: usize = 7;
+const MOST_VARIANTS: usize = 8;
 
 fn check_each_variant(cases: &[Case]) {
     for variant in 0..MOST_VARIANTS {
@@ -60,17 +60,19 @@ fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
-fn cuda_gets_16_bit_convolutions_right_with_each_tile() {
+fn cuda_gets_convolutions_right_with_each_tile() {
     let square = Window::square;
     let layers = [
-        (square(3), [5, 41, 43, 24], 8),
+        (square(3), [10, 41, 43, 24], 8),
         (square(3), [2, 7, 9, 72], 136),
+        (square(3), [3, 6, 1, 80], 20),
         (square(1).stride(2), [3, 9, 8, 80], 64),
         (square(7).stride(2), [2, 21, 24, 3], 24),
         (square(5), [2, 6, 11, 10], 12),
     ];
     let case = |rng: &mut Rng, number: usize| {
-        let ((window, x, outputs), dtype) = (layers[number / 3], pick(rng, &HALVES));
+        let (window, x, outputs) = layers[number / 6];
+        let dtype = if number % 6 < 3 { pick(rng, &HALVES) } else { DType::F32 };
         let along = |side| window.positions(side).unwrap();
         let w = [outputs, window.size, window.size, x[3]];
         let [x, w, y] = [x, w, [x[0], along(x[1]), along(x[2]), outputs]];
@@ -80,8 +82,9 @@ fn cuda_gets_16_bit_convolutions_right_with_each_tile() {
             1 => (ConvPass::InputGradient, [vec![y, w], vec![x]]),
             _ => (ConvPass::WeightGradient, [vec![x, y], vec![w]]),
         };
-        let convolution = Convolution { pass, window, depthwise: false, math: Math::default() };
+        let math = Math { tf32: true, tuned: false };
+        let convolution = Convolution { pass, window, depthwise: false, math };
         Case::coarse(rng, (Operation::Convolution(convolution), reference::convolution), views)
     };
-    check_each_variant(&generate(42, 3 * layers.len(), case));
+    check_each_variant(&generate(42, 6 * layers.len(), case));
 }

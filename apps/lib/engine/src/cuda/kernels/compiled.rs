@@ -10,7 +10,7 @@ use cudarc::driver::sys::{
     CUlaunchAttributeValue as Value,
 };
 
-use super::spec::{Chip, LaunchSpec, Pass, TF32_SOURCE, TensorMap};
+use super::spec::{Chip, LaunchSpec, MMA_SOURCE, Pass, TensorMap};
 use crate::cuda::driver::{LaunchContext, Modules, Routine};
 use crate::device::Result;
 
@@ -47,7 +47,7 @@ impl Compiled {
             numbers: spec.numbers.chunks(2).map(word).collect(),
             workspace_bytes: spec.workspace_bytes,
             launches_early: chip.generation >= EARLY_LAUNCH_GENERATION,
-            uses_tensor_cores: spec.source.contains(TF32_SOURCE),
+            uses_tensor_cores: spec.source.contains(MMA_SOURCE),
         })
     }
 }

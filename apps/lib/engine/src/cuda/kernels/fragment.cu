@@ -1,5 +1,4 @@
-// Products on the tensor cores of factors that are in registers: in TF32, or in the 16-bit type that
-// PTX calls HALF.
+// Products in TF32 of factors that are in registers.
 //
 // If EXACT, each factor is split into two TF32 numbers, and three products give f32's accuracy
 // (Ootomo and Yokota, 2022).
@@ -24,12 +23,3 @@ __device__ void multiply(float (&sum)[4], const Fragment<4> &a, ELEMENT b0, ELEM
     }
     multiply_tf32(sum, a.high[0], a.high[1], a.high[2], a.high[3], b.high[0], b.high[1]);
 }
-
-#ifdef HALF
-// A warp adds the product of 16 × 16 values `a` and 16 × 8 values `b` to its sums.
-__device__ void multiply_halves(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." HALF "." HALF ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-#endif

@@ -1,6 +1,6 @@
 //! Specialises `recurrence.cu`, for layers whose recurrent weights fit on the chip.
 
-use super::spec::{Chip, Defines, LaunchSpec, Pass, TF32_SOURCE, THREADS};
+use super::spec::{Chip, Defines, LaunchSpec, MMA_SOURCE, Pass, THREADS};
 use crate::kernel::Recurrence;
 
 /// The cells of a block, and the terms of a chunk.
@@ -30,7 +30,7 @@ pub fn spec(Recurrence { time, batch, cells }: Recurrence, chip: Chip) -> Option
     let defines = defines.with("HELD", held).with("RING", ring);
     let steps = Pass { shared_bytes, is_cooperative: true, ..pass("recurrence") };
     (shared_bytes <= chip.shared_bytes).then(|| LaunchSpec {
-        source: defines.source(&[TF32_SOURCE, include_str!("recurrence.cu")]),
+        source: defines.source(&[MMA_SOURCE, include_str!("recurrence.cu")]),
         passes: vec![pass("recurrence_start"), steps],
         operands: (0..6).collect(),
         numbers: vec![time, batch],

@@ -8,7 +8,7 @@ use crate::kernel::Window;
 /// The threads of a block, as most of the `.cu` files assume.
 pub const THREADS: usize = 256;
 
-pub const TF32_SOURCE: &str = include_str!("tf32.cu");
+pub const MMA_SOURCE: &str = include_str!("mma.cu");
 pub const FRAGMENT_SOURCE: &str = include_str!("fragment.cu");
 
 /// The first generation that has TF32 and bf16.

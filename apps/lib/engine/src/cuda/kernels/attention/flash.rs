@@ -2,7 +2,7 @@
 
 use super::{POWER_SOURCE, WARP_QUERIES};
 use crate::cuda::kernels::spec::{
-    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, Pass, TF32_SOURCE, pack_width,
+    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, MMA_SOURCE, Pass, pack_width,
 };
 use crate::device::DType;
 use crate::kernel::{AttentionPass, FlashAttention, Kernel};
@@ -177,7 +177,7 @@ fn spec(
         false => (heads, queries, include_str!("flash_queries.cu")),
     };
     let source = defines.source(&[
-        if chip.has_tf32() { TF32_SOURCE } else { include_str!("shuffles.cu") },
+        if chip.has_tf32() { MMA_SOURCE } else { include_str!("shuffles.cu") },
         FRAGMENT_SOURCE,
         POWER_SOURCE,
         include_str!("flash_layout.cu"),

@@ -3,7 +3,7 @@
 pub mod flash;
 
 use super::spec::{
-    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, Pass, TF32_SOURCE, THREADS, pack_width,
+    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, MMA_SOURCE, Pass, THREADS, pack_width,
 };
 use crate::kernel::{Attention, Kernel};
 
@@ -40,7 +40,7 @@ pub fn spec(attention: Attention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
             .with("WARPS", warps)
             .with("EXACT", !math.tf32 && !dtype.is_half());
         let pass = Pass::new("attention", [blocks(warps), 1, 1], [32 * warps, 1]);
-        let files = [TF32_SOURCE, shared, FRAGMENT_SOURCE, POWER_SOURCE, include_str!("tiles.cu")];
+        let files = [MMA_SOURCE, shared, FRAGMENT_SOURCE, POWER_SOURCE, include_str!("tiles.cu")];
         (defines.source(&files), Pass { shared_bytes, ..pass })
     } else {
         let pass = Pass::new("attention", [batch * heads * queries, 1, 1], [THREADS, 1]);

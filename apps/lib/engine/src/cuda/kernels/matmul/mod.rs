@@ -38,8 +38,11 @@ pub fn specs(first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec<LaunchSpec> {
         let expression = Expression::epilogue(kernel);
         // A bias or an addend joins the sum before it is rounded.
         let handed = if first.inputs.len() == 2 { first.outputs[0].dtype } else { DType::F32 };
-        let tiles = shapes::whole(problem, chip).into_iter();
-        tiles.map(|tile| whole(Tiling { handed, ..tiling(tile) }, &expression)).collect()
+        let with_halo = problem.with_halo(&first.inputs[1]);
+        let each = |problem| shapes::whole(problem, chip).into_iter().map(move |it| (it, problem));
+        let tiles = with_halo.iter().chain([problem]).flat_map(each);
+        let tilings = tiles.map(|(tile, problem)| Tiling { handed, problem, ..tiling(tile) });
+        tilings.map(|tiling| whole(tiling, &expression)).collect()
     };
     specs.retain(|spec| spec.passes[0].shared_bytes <= chip.shared_bytes);
     specs

@@ -7,6 +7,10 @@
 //   PATCHES   row: a pixel; column: a tap and one of CHANNELS; the value under that tap
 //   MIRRORED  the same for the window turned round, as a gradient needs it; the stride is one
 //   FILTERS   row: a tap and one of CHANNELS filters, of weights stored as [filter][tap][column]
+//
+// Patches are fetched once for each tap. If the image keeps its size, a HALO of pixels before and after the
+// tile's own avoids that: the terms are then the channels, each tap reads the same piece some rows further
+// on, and the second operand has a piece for each tap.
 
 enum Form { PLAIN, PATCHES, MIRRORED, FILTERS };
 
@@ -31,6 +35,21 @@ struct Problem {
 template <Form FORM> __device__ unsigned stored_row(unsigned row) {
     return FORM == FILTERS ? row % CHANNELS * (SIZE * SIZE) + row / CHANNELS : row;
 }
+
+constexpr int TAPS = HALO > 0 ? SIZE * SIZE : 1, DIRECTION = A_FORM == MIRRORED ? -1 : 1;
+
+// The pixel under one tap of the window at another.
+struct Source {
+    unsigned pixel;
+    bool is_inside;
+
+    __device__ Source(const Problem &p, unsigned at, unsigned tap) {
+        const unsigned line = p.width.divide(at), image = p.height.divide(line);
+        const unsigned y = (line - image * p.height.value) * STRIDE + DIRECTION * (int(tap / SIZE) - PADDING);
+        const unsigned x = (at - line * p.width.value) * STRIDE + DIRECTION * (int(tap % SIZE) - PADDING);
+        pixel = (image * p.source_height + y) * p.source_width + x, is_inside = y < p.source_height && x < p.source_width;
+    }
+};
 
 extern __shared__ __align__(1024) float shared_floats[];
 
@@ -65,12 +84,8 @@ template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
             bool inside = row < (DEEP ? p.k : length) && column < (DEEP ? length : p.k);
             unsigned at = stored_row<FORM>(row) * pitch + column;
             if (FORM == PATCHES || FORM == MIRRORED) {
-                const unsigned line = p.width.divide(row), image = p.height.divide(line);
-                const int sign = FORM == PATCHES ? 1 : -1;
-                const unsigned y = (line - image * p.height.value) * STRIDE + sign * (int(tap / SIZE) - PADDING);
-                const unsigned x = (row - line * p.width.value) * STRIDE + sign * (int(tap % SIZE) - PADDING);
-                inside = inside && y < p.source_height && x < p.source_width;
-                at = ((image * p.source_height + y) * p.source_width + x) * CHANNELS + column % CHANNELS;
+                const Source source(p, row, tap);
+                inside = inside && source.is_inside, at = source.pixel * CHANNELS + column % CHANNELS;
             }
             const unsigned to = shared_address(piece + place(down + pass * DOWN, across)), bytes = inside ? BYTES : 0;
             const ELEMENT *from = operand + (inside ? at : 0);
@@ -89,12 +104,12 @@ template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
     }
 };
 
-using PieceA = Piece<TILE_M, A_DEEP, A_WIDTH, A_FORM>;
+using PieceA = Piece<TILE_M + 2 * HALO, A_DEEP, A_WIDTH, (HALO > 0 ? PLAIN : A_FORM)>;
 using PieceB = Piece<TILE_N, B_DEEP, B_WIDTH, B_FORM>;
 
 // Pairs of pieces are numbered by their turn, and go round STAGES places.
-__device__ ELEMENT *piece_of_a(unsigned turn) { return reinterpret_cast<ELEMENT *>(shared_floats) + turn % STAGES * (PieceA::ELEMENTS + PieceB::ELEMENTS); }
-__device__ ELEMENT *piece_of_b(unsigned turn) { return piece_of_a(turn) + PieceA::ELEMENTS; }
+__device__ ELEMENT *piece_of_a(unsigned turn) { return reinterpret_cast<ELEMENT *>(shared_floats) + turn % STAGES * (PieceA::ELEMENTS + TAPS * PieceB::ELEMENTS); }
+__device__ ELEMENT *piece_of_b(unsigned turn, int tap = 0) { return piece_of_a(turn) + PieceA::ELEMENTS + tap * PieceB::ELEMENTS; }
 
 // Which pieces to fetch at one turn.
 struct Wanted {

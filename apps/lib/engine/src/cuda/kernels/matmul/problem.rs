@@ -27,6 +27,7 @@ pub struct Factor {
     pub is_aligned: bool,
 }
 
+#[derive(Clone)]
 pub struct Problem {
     pub m: usize,
     pub n: usize,
@@ -35,10 +36,13 @@ pub struct Problem {
     pub dtype: DType,
     pub factors: [Factor; 2],
     pub result: Form,
+    /// The pixels on each side of a tile's own that are fetched with it.
+    pub halo: usize,
     images: Option<Images>,
 }
 
 /// Where a convolution's patches come from.
+#[derive(Clone)]
 struct Images {
     window: Window,
     /// The image that they are taken from.
@@ -63,7 +67,7 @@ impl Problem {
         };
         let factors = [factor(0, a, false)?, factor(1, b, true)?];
         let (m, n, k) = (a.shape[0], b.shape[1], a.shape[1]);
-        Some(Problem { m, n, k, dtype, factors, result: Plain, images: None })
+        Some(Problem { m, n, k, dtype, factors, result: Plain, halo: 0, images: None })
     }
 
     fn of_convolution(convolution: Convolution, kernel: &Kernel) -> Option<Problem> {
@@ -101,7 +105,23 @@ impl Problem {
         let divides_exactly = walked.elements() / channels * height.max(width) < 1 << 32;
         let images = Images { window, source: source.shape.clone(), walked: walked.shape.clone() };
         let (dtype, images) = (x.dtype, Some(images));
-        divides_exactly.then_some(Problem { m, n, k, dtype, factors, result, images })
+        divides_exactly.then_some(Problem { m, n, k, dtype, factors, result, halo: 0, images })
+    }
+
+    /// The same convolution with a halo, if it is 3×3, keeps its image's size, and sums over channels.
+    pub fn with_halo(&self, weights: &View) -> Option<Problem> {
+        let (Images { window, source, .. }, [a, b]) = (self.images.as_ref()?, self.factors);
+        if a.form == Plain || a.deep || *window != Window::square(3) {
+            return None;
+        }
+        let one_tap = Factor::new(b.operand, &weights.as_rows()?, Plain, b.deep);
+        let factors = [a, Factor { pitch: 9 * one_tap.pitch, ..one_tap }];
+        Some(Problem { k: source[3], factors, halo: source[2] + 1, ..self.clone() })
+    }
+
+    /// How many pieces of the second factor go with one of the first.
+    pub fn taps(&self) -> usize {
+        if self.halo > 0 { 9 } else { 1 }
     }
 
     pub fn defines(&self, defines: Defines) -> Defines {
@@ -112,6 +132,7 @@ impl Problem {
             .ptx_half(self.dtype)
             .window(window)
             .with("CHANNELS", channels)
+            .with("HALO", self.halo)
             .with("RESULT_FORM", self.result.name());
         ["A", "B"].into_iter().zip(self.factors).fold(defines, |defines, (name, factor)| {
             defines

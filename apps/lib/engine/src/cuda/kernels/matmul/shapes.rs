@@ -28,6 +28,7 @@ fn suits_warpgroups(problem: &Problem, chip: Chip) -> bool {
 pub fn whole(problem: &Problem, chip: Chip) -> Vec<Tile> {
     let blocks = |tile: &Tile| tile.counts(problem).iter().product::<usize>();
     let [mut tiles, persistent, small] = match suits_warpgroups(problem, chip) {
+        _ if problem.halo > 0 => whole_with_halo(problem),
         true => whole_for_warpgroups(problem),
         false => whole_for_warps(problem),
     };
@@ -57,6 +58,20 @@ fn whole_for_warps(&Problem { n, k, dtype, .. }: &Problem) -> [Vec<Tile>; 3] {
     [large, vec![narrow_persistent(narrow, k, unit)], small_for_warps(narrow, unit)]
 }
 
+fn whole_with_halo(&Problem { n, k, dtype, halo, .. }: &Problem) -> [Vec<Tile>; 3] {
+    // Wider layers are bound by arithmetic, and wider images would leave a tile mostly halo.
+    if n * k > 64 * 64 || halo > 128 {
+        return Default::default();
+    }
+    // The terms of one instruction.
+    let unit = 32 / dtype.size();
+    let terms = if k <= 4 * unit { k.next_multiple_of(unit) } else { 2 * unit };
+    let (narrow, tile) = (fitting(n, &NARROW_SIDES), Tile::of_warps);
+    let large = [8, 4].map(|warps| tile([32 * warps, narrow, terms], [warps, 1, 1], 2));
+    let small = (halo <= 32).then(|| tile([64, narrow.min(32), terms], [4, 1, 3], 3));
+    [large.into(), Vec::new(), small.into_iter().collect()]
+}
+
 fn narrow_persistent(columns: usize, k: usize, unit: usize) -> Tile {
     let terms = k.next_power_of_two().clamp(unit / 2, unit);
     Tile::of_warps([128, columns, terms], [4, halves(columns), 1], 4)
@@ -76,17 +91,17 @@ fn whole_for_warpgroups(&Problem { n, k, factors, .. }: &Problem) -> [Vec<Tile>;
     };
     let (tile, steps) = (Tile::of_warpgroups, k.div_ceil(SLAB));
     let mut large = vec![tile([128, wide], steps.clamp(2, 3))];
-    if n % 256 == 0 && steps >= 8 {
-        large.push(tile([128, 256], 4));
-    }
     let columns = fitting(n, &NARROW_SIDES);
-    if factors[0].form != Form::Plain && (n <= SLAB || k < SLAB) {
+    if factors[0].form != Form::Plain && k < 2 * SLAB {
         large.push(Tile::of_warps([128, columns, SLAB], [4, 1, 1], 3));
     }
     // If the steps divide the stages, the second factor's pieces stay where they are.
     let stages = if steps <= 2 { 2 } else { 3 };
     let mut persistent = vec![tile([64, wide], stages), tile([128, narrow], stages)];
-    if k < SLAB || n < SLAB {
+    if k.min(n) > 4 * SLAB {
+        // Such a layer is bound by arithmetic, which these small tiles are slow at.
+        persistent.clear();
+    } else if k < SLAB || n < SLAB {
         persistent.push(narrow_persistent(columns, k, 32));
     }
     let small = vec![tile([64, narrow], steps.clamp(2, 4)), small_for_warps(columns, 32)[1]];
@@ -104,9 +119,8 @@ pub fn split(problem: &Problem, chip: Chip) -> Vec<Tile> {
     };
     let mut tiles = vec![of_warps(size(&SIDES)), of_warps(size(&NARROW_SIDES))];
     if suits_warpgroups(problem, chip) {
-        let wide = Tile::of_warpgroups(size(&[SLAB, 2 * SLAB]), 3);
-        let is_thin = m.min(n) < SLAB;
-        tiles = vec![wide, if is_thin { tiles[0] } else { Tile::of_warpgroups([SLAB; 2], 3) }];
+        tiles.truncate(usize::from(m.min(n) < SLAB));
+        tiles.push(Tile::of_warpgroups(size(&[SLAB, 2 * SLAB]), 3));
     }
     tiles.dedup();
     tiles

@@ -2,7 +2,7 @@
 
 use crate::cuda::kernels::map::expression::{self, Expression};
 use crate::cuda::kernels::spec::{
-    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, Pass, TF32_SOURCE, pack_width,
+    Chip, Defines, FRAGMENT_SOURCE, LaunchSpec, MMA_SOURCE, Pass, pack_width,
 };
 use crate::device::View;
 use crate::kernel::{Kernel, Matmul};
@@ -117,7 +117,7 @@ impl Layer {
             .ptx_half(self.x.dtype);
         let body = include_str!("thin_tiles.cu");
         let source =
-            defines.source(&[expression::SOURCE, TF32_SOURCE, FRAGMENT_SOURCE, SOURCE, body]);
+            defines.source(&[expression::SOURCE, MMA_SOURCE, FRAGMENT_SOURCE, SOURCE, body]);
         let shared_bytes = MOST_WARPS * 8 * groups * (16 * slabs + 4) * 4;
         self.spec(source, [16 * slabs, self.batch().div_ceil(8 * groups)], MOST_WARPS, shared_bytes)
     }

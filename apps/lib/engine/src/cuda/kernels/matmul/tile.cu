@@ -31,7 +31,7 @@ struct Tiles {
     // Leaves the next tile in shared memory.
     __device__ void multiply() {
         Sums sums = {};
-        multiply_pieces(sums, turn, steps, [this] { fetch_next(); });
+        multiply_pieces(sums, p, row, turn, steps, [this] { fetch_next(); });
         if (PERSISTENT) turn += steps;
         // Otherwise the result takes the place of the pieces.
         else __syncthreads();

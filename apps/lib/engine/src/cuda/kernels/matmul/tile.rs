@@ -1,7 +1,7 @@
 //! Specialises `tile.cu` and the files under it.
 
 use super::problem::{Factor, Form, Problem};
-use crate::cuda::kernels::spec::{Chip, Defines, Pass, TF32_SOURCE, TensorMap};
+use crate::cuda::kernels::spec::{Chip, Defines, MMA_SOURCE, Pass, TensorMap};
 use crate::device::DType;
 
 /// The elements in one swizzled row of 128 bytes, and so the terms of a piece for `wgmma`.
@@ -81,7 +81,8 @@ impl Tiling<'_> {
             .with("RESIDENT", self.resident())
             .with("PERSISTENT", tile.is_persistent)
             .with("SWIZZLED", tile.uses_warpgroups)
-            .with("RESULT_AT", self.result_start());
+            .with("RESULT_AT", self.result_start())
+            .with("EXTRA_AT", self.extra_start());
         for (axis, name) in ["M", "N", "K"].into_iter().enumerate() {
             defines = defines.with(&format!("TILE_{name}"), tile.size[axis]);
             defines = defines.with(&format!("WARPS_{name}"), tile.warps[axis]);
@@ -91,11 +92,10 @@ impl Tiling<'_> {
             let [a, b] = self.tensor_maps().map(|map| map.is_some());
             multiplier = include_str!("warpgroups.cu");
             defines = defines.with("A_BULK", a).with("B_BULK", b);
-            defines = defines.with("BARRIERS_AT", self.barriers_start());
             defines = defines.with("MULTIPLY(a, b, s)", self.wgmma());
         }
         let (pieces, tile) = (include_str!("pieces.cu"), include_str!("tile.cu"));
-        defines.source(&[before, TF32_SOURCE, pieces, multiplier, tile, after])
+        defines.source(&[before, MMA_SOURCE, pieces, multiplier, tile, after])
     }
 
     /// The instruction, with a register for each of a thread's sums.
@@ -130,27 +130,32 @@ impl Tiling<'_> {
 
     /// As `pieces.cu` lays them out.
     fn stages_bytes(&self) -> usize {
-        let (Tile { size, stages, uses_warpgroups, .. }, terms) = (self.tile, self.tile.size[2]);
-        let element = self.problem.dtype.size();
-        let piece = |axis: usize| match self.problem.factors[axis].deep {
-            _ if uses_warpgroups => size[axis] * terms,
-            true => terms * (size[axis] + 8),
-            false => size[axis] * (terms + 16 / element),
+        let Tile { size: [rows, columns, terms], stages, uses_warpgroups, .. } = self.tile;
+        let Problem { k, dtype, factors: [a, b], halo, .. } = *self.problem;
+        let piece = |factor: Factor, length: usize| match factor.deep {
+            _ if uses_warpgroups => length * terms,
+            true => terms * (length + 8),
+            false => length * (terms + 16 / dtype.size()),
         };
-        stages * (piece(0) + piece(1)) * element
+        let stage = piece(a, rows + 2 * halo) + self.problem.taps() * piece(b, columns);
+        let used = if halo > 0 { stages.min(k.div_ceil(terms)) } else { stages };
+        used * stage * dtype.size()
     }
 
     fn result_start(&self) -> usize {
         if self.tile.is_persistent { self.stages_bytes() } else { 0 }
     }
 
-    fn barriers_start(&self) -> usize {
+    /// Where the barriers lie, or a halo's row of zeros.
+    fn extra_start(&self) -> usize {
         let Tile { size: [rows, columns, _], warps, .. } = self.tile;
         let result = warps[2] * rows * (columns + 8) * self.staged().size();
         (self.result_start() + result).max(self.stages_bytes()).max(self.final_bytes)
     }
 
     fn shared_bytes(&self) -> usize {
-        self.barriers_start() + if self.tile.uses_warpgroups { 8 * self.tile.stages } else { 0 }
+        let barriers = if self.tile.uses_warpgroups { 8 * self.tile.stages } else { 0 };
+        let zeros = if self.problem.halo > 0 { self.tile.size[2] } else { 0 };
+        self.extra_start() + barriers + zeros * self.problem.dtype.size()
     }
 }

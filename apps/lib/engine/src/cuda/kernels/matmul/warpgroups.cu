@@ -13,7 +13,7 @@ struct TensorMaps {
 
 constexpr bool ANY_BULK = A_BULK || B_BULK, ALL_BULK = A_BULK && B_BULK;
 
-__device__ unsigned barrier_of(unsigned turn) { return shared_address(shared_floats) + BARRIERS_AT + turn % STAGES * 8; }
+__device__ unsigned barrier_of(unsigned turn) { return shared_address(shared_floats) + EXTRA_AT + turn % STAGES * 8; }
 
 __device__ void prepare_stages(const TensorMaps &maps) {
     if (!ANY_BULK) return;
@@ -73,7 +73,7 @@ __device__ void pin(Sums &sums) {
 }
 
 // Adds the products of `steps` pairs of pieces, from the one at `turn`. `fetch_next` keeps STAGES - 1 ahead.
-template <typename Fetch> __device__ void multiply_pieces(Sums &sums, unsigned turn, int steps, Fetch fetch_next) {
+template <typename Fetch> __device__ void multiply_pieces(Sums &sums, const Problem &, unsigned, unsigned turn, int steps, Fetch fetch_next) {
     const auto fetch = [&] {
         fetch_next();
         if (!ALL_BULK) asm volatile("cp.async.commit_group;" ::: "memory");

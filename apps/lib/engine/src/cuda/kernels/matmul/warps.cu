@@ -1,22 +1,27 @@
 // Multiplies pieces with `mma.sync`, as every card from Ampere on can. The block's warps form a grid of
-// WARPS_M × WARPS_N × WARPS_K.
+// WARPS_M × WARPS_N × WARPS_K. The last of these share out the terms or, with a halo, the taps.
 
 struct TensorMaps {};
 
-#ifdef HALF
-// A warp adds the product of 16 × 16 values `a` and 16 × 8 values `b` to its sums.
-__device__ void multiply_halves(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." HALF "." HALF ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-#endif
+// One row of a piece, for the taps that fall outside the image.
+__device__ ELEMENT *zeros() { return reinterpret_cast<ELEMENT *>(shared_floats + EXTRA_AT / 4); }
 
-__device__ void prepare_stages(const TensorMaps &) {}
+__device__ void prepare_stages(const TensorMaps &) {
+    if (HALO > 0 && threadIdx.x < TILE_K) zeros()[threadIdx.x] = ELEMENT();
+}
+
+// A bit for each tap that falls inside the image.
+__device__ unsigned taps_inside(const Problem &p, unsigned pixel) {
+    unsigned inside = 0;
+    UNROLLED for (int tap = 0; tap < TAPS; tap++) inside |= Source(p, pixel, tap).is_inside << tap;
+    return inside;
+}
 
 __device__ void fetch_pieces(const ELEMENT *a, const ELEMENT *b, const TensorMaps &, const Problem &p, Wanted wanted) {
-    PieceA::fetch(piece_of_a(wanted.turn), a, p, p.a_pitch, wanted.row, p.m, wanted.term);
-    if (wanted.needs_b) PieceB::fetch(piece_of_b(wanted.turn), b, p, p.b_pitch, wanted.column, p.n, wanted.term);
+    PieceA::fetch(piece_of_a(wanted.turn), a, p, p.a_pitch, wanted.row - HALO, p.m, wanted.term);
+    if (wanted.needs_b) UNROLLED for (int tap = 0; tap < TAPS; tap++) {
+        PieceB::fetch(piece_of_b(wanted.turn, tap), b + tap * (p.b_pitch / TAPS), p, p.b_pitch, wanted.column, p.n, wanted.term);
+    }
 }
 
 // This thread's share of 16 rows or columns by two chunks of terms: the first 8 and the second 8 for
@@ -39,10 +44,33 @@ template <typename P, typename T> __device__ void load_fragment(unsigned (&value
     if (sizeof(T) == 4) UNROLLED for (int i = 0; i < 4; i++) values[i] = to_tf32(values[i]);
 }
 
-// Adds the products of `steps` pairs of pieces, from the one at `turn`. `fetch_next` keeps STAGES - 1 ahead.
-template <typename Fetch> __device__ void multiply_pieces(Sums &sums, unsigned turn, int steps, Fetch fetch_next) {
+// Adds the products of two chunks of terms. Each block of 16 rows may come from another place.
+__device__ void multiply_chunks(Sums &sums, const ELEMENT *(&a)[SUMS_DOWN], const ELEMENT *b, int row, int column, int term) {
+    unsigned left[SUMS_DOWN][4], right[SUMS_ACROSS / 2][4];
+    UNROLLED for (int i = 0; i < SUMS_DOWN; i++) load_fragment<PieceA>(left[i], a[i], row + 16 * i, term);
+    UNROLLED for (int j = 0; j < SUMS_ACROSS / 2; j++) load_fragment<PieceB>(right[j], b, column + 16 * j, term);
+    UNROLLED for (int i = 0; i < SUMS_DOWN; i++) {
+        UNROLLED for (int j = 0; j < SUMS_ACROSS; j++) {
+            const unsigned near = right[j / 2][j % 2], far = right[j / 2][2 + j % 2];
+#ifdef HALF
+            multiply_halves(sums[i][j], left[i], near, far);
+#else
+            multiply_tf32(sums[i][j], left[i][0], left[i][1], left[i][2], left[i][3], near, far);
+#endif
+        }
+    }
+}
+
+// Adds the products of `steps` pairs of pieces, from the one at `turn`, for the tile that starts at the
+// row `top`. `fetch_next` keeps STAGES - 1 ahead.
+template <typename Fetch> __device__ void multiply_pieces(Sums &sums, const Problem &p, unsigned top, unsigned turn, int steps, Fetch fetch_next) {
+    constexpr int TAP_WARPS = HALO > 0 ? WARPS_K : 1, TERM_WARPS = WARPS_K / TAP_WARPS;
     const int warp = threadIdx.x / 32, warp_k = warp / (WARPS_M * WARPS_N);
     const int warp_row = warp % WARPS_M * SUMS_DOWN * 16, warp_column = warp / WARPS_M % WARPS_N * SUMS_ACROSS * 8;
+    // The row whose address this thread gives to `ldmatrix`, in the first block of 16.
+    const int own_row = warp_row + threadIdx.x % 16;
+    unsigned inside[SUMS_DOWN];
+    if (HALO > 0) UNROLLED for (int i = 0; i < SUMS_DOWN; i++) inside[i] = taps_inside(p, top + own_row + 16 * i);
 #pragma unroll 1
     for (int step = turn == 0 ? 1 - STAGES : 0; step < steps; step++) {
         if (step >= 0) {
@@ -53,20 +81,18 @@ template <typename Fetch> __device__ void multiply_pieces(Sums &sums, unsigned t
         asm volatile("cp.async.commit_group;" ::: "memory");
         if (step < 0) continue;
 
-        UNROLLED for (int part = 0; part < TILE_K / (2 * CHUNK) / WARPS_K; part++) {
-            const int k = (part * WARPS_K + warp_k) * 2 * CHUNK;
-            unsigned left[SUMS_DOWN][4], right[SUMS_ACROSS / 2][4];
-            UNROLLED for (int i = 0; i < SUMS_DOWN; i++) load_fragment<PieceA>(left[i], piece_of_a(turn + step), warp_row + 16 * i, k);
-            UNROLLED for (int j = 0; j < SUMS_ACROSS / 2; j++) load_fragment<PieceB>(right[j], piece_of_b(turn + step), warp_column + 16 * j, k);
+#pragma unroll 3
+        for (int nth = 0; nth < TAPS / TAP_WARPS; nth++) {
+            const int tap = warp_k % TAP_WARPS * (TAPS / TAP_WARPS) + nth;
+            const int shift = HALO > 0 ? HALO + DIRECTION * (tap / SIZE * int(p.width.value) + tap % SIZE - HALO) : 0;
+            const ELEMENT *a[SUMS_DOWN];
             UNROLLED for (int i = 0; i < SUMS_DOWN; i++) {
-                UNROLLED for (int j = 0; j < SUMS_ACROSS; j++) {
-                    const unsigned near = right[j / 2][j % 2], far = right[j / 2][2 + j % 2];
-#ifdef HALF
-                    multiply_halves(sums[i][j], left[i], near, far);
-#else
-                    multiply_tf32(sums[i][j], left[i][0], left[i][1], left[i][2], left[i][3], near, far);
-#endif
-                }
+                const bool is_inside = HALO == 0 || inside[i] >> tap & 1;
+                a[i] = is_inside ? piece_of_a(turn + step) + shift * PieceA::PITCH : zeros() - (own_row + 16 * i) * PieceA::PITCH;
+            }
+            UNROLLED for (int part = 0; part < TILE_K / (2 * CHUNK) / TERM_WARPS; part++) {
+                const int term = (part * TERM_WARPS + warp_k / TAP_WARPS) * 2 * CHUNK;
+                multiply_chunks(sums, a, piece_of_b(turn + step, tap), warp_row, warp_column, term);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Depthwise convolutions: by tiles in shared memory where the operands allow, and by strips always.
+//! Depthwise convolutions: by tiles in shared memory where the operands allow, or else by strips.
 
 mod strips;
 mod tiles;
@@ -16,13 +16,16 @@ pub fn specs(
     kernel: &Kernel,
     chip: Chip,
 ) -> Vec<LaunchSpec> {
-    let Convolution { pass, window, .. } = convolution;
+    let Convolution { pass, window, math, .. } = convolution;
     let [x, _, y] = pass.views(first);
     let is_fused = matches!(kernel.operation, Operation::Pair(_));
     let (second, expression) = (first.inputs[1].dtype, Expression::epilogue(kernel));
     let problem = Problem { pass, window, x, y, second, is_fused, expression, chip };
     let mut specs = tiles::specs(&problem);
-    specs.insert(if x.dtype.is_half() { specs.len() } else { 0 }, strips::spec(&problem));
+    // Strips are never the faster.
+    if specs.is_empty() || !math.tuned {
+        specs.insert(if x.dtype.is_half() { specs.len() } else { 0 }, strips::spec(&problem));
+    }
     specs
 }
 

@@ -21,8 +21,7 @@ pub fn specs(problem: &Problem) -> Vec<LaunchSpec> {
     }
     // Wider packs take fewer instructions to move, and narrower ones leave registers for more pixels.
     let widths: &[usize] = match (pass, window.size) {
-        (ConvPass::WeightGradient, 6..) => &[2, 1],
-        (_, ..4) => &[2, 4],
+        (ConvPass::WeightGradient, 6..) => &[1],
         (ConvPass::InputGradient, ..6) if window.stride > 1 => &[2, 4],
         _ => &[2],
     };

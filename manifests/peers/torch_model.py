@@ -93,7 +93,8 @@ def build_step(module: nn.Module, inputs: Any, options: argparse.Namespace) -> C
         usual = (it for it in tensors if (it.dim() == 0) == (options.loss == "output"))
         return next(usual, tensors[0])
 
-    with torch.no_grad():
+    # This pass only finds the output's shape, and is not worth tuning.
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, benchmark=False):
         try:
             inputs = lay_out(module, inputs, torch.channels_last)
             example = output()

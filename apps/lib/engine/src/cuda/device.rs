@@ -8,12 +8,16 @@ use cudarc::driver::result as driver;
 use cudarc::driver::sys::cuMemsetD32Async;
 
 use super::autotuner::Autotuner;
+use super::driver::Landing;
 use super::kernels::recurrence;
 use super::{Cuda, Prepared};
 use crate::device::{
     Address, Buffer, Command, DType, Device, DeviceError, KernelId, Recording, Result,
 };
 use crate::kernel::{Kernel, Operation, Recurrence};
+
+/// A smaller copy takes less time than a second one would add.
+const LEAST_OVERLAPPED_BYTES: usize = 1 << 20;
 
 impl Device for Cuda {
     fn name(&self) -> String {
@@ -36,10 +40,20 @@ impl Device for Cuda {
     }
 
     fn write(&mut self, to: Address, bytes: &[u8]) -> Result<()> {
-        let (stream, start) = (self.enter()?, self.resolve(to, &(0..bytes.len()))?);
+        let (stream, start) = (self.enter()?.raw(), self.resolve(to, &(0..bytes.len()))?);
+        if self.is_busy && bytes.len() >= LEAST_OVERLAPPED_BYTES {
+            let fits = |landing: &Landing| landing.memory.bytes >= bytes.len();
+            // With no memory to spare, the copy waits its turn.
+            let new = || Landing::new(bytes.len(), &self.allocator).ok();
+            self.landing = self.landing.take().filter(fits).or_else(new);
+            if let Some(landing) = &self.landing {
+                // SAFETY: the landing fits the bytes, and the target is within its buffer.
+                return unsafe { landing.write(start, bytes, self.enter()?) };
+            }
+        }
         // SAFETY: the target is within its buffer, and the copy ends before `bytes` is given back.
-        unsafe { driver::memcpy_htod_async(start, bytes, stream.raw()) }?;
-        stream.synchronize()
+        unsafe { driver::memcpy_htod_async(start, bytes, stream) }?;
+        self.synchronize()
     }
 
     fn fill(&mut self, to: Address, count: usize, value: f32) -> Result<()> {
@@ -53,7 +67,7 @@ impl Device for Cuda {
         let (stream, start) = (self.enter()?, self.resolve(from, &(0..bytes.len()))?);
         // SAFETY: the source is within its buffer, and the copy ends before `bytes` is given back.
         unsafe { driver::memcpy_dtoh_async(bytes, start, stream.raw()) }?;
-        stream.synchronize()
+        self.synchronize()
     }
 
     fn prepare_kernels(&mut self, kernels: &[Kernel]) -> Result<Vec<KernelId>> {
@@ -93,6 +107,7 @@ impl Device for Cuda {
 
     fn submit(&mut self, commands: &[Command]) -> Result<()> {
         self.provide_for(commands)?;
+        self.is_busy = true;
         commands.iter().try_for_each(|command| self.issue(command))
     }
 
@@ -105,6 +120,7 @@ impl Device for Cuda {
     }
 
     fn replay(&mut self, recording: Recording) -> Result<()> {
+        self.is_busy = true;
         // SAFETY: a recording is dropped when any of its buffers is, and it holds its workspaces.
         unsafe { self.enter()?.replay(&self.recordings.get(recording)?.0) }
     }
@@ -128,6 +144,7 @@ impl Device for Cuda {
     }
 
     fn synchronize(&mut self) -> Result<()> {
+        self.is_busy = false;
         self.enter()?.synchronize()
     }
 

@@ -18,7 +18,7 @@ use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUevent, CUgraphExec
 
 use crate::device::{Address, Device, DeviceError, Event, KernelId, Recordings, Result, Stream};
 use crate::kernel::Kernel;
-use driver::{Allocation, Allocator, CudaStream, Modules, Owned, Routine, Versions};
+use driver::{Allocation, Allocator, CudaStream, Landing, Modules, Owned, Routine, Versions};
 use kernels::spec::{AMPERE, Chip};
 use vendor::nccl::Group;
 pub use vendor::nccl::Rendezvous;
@@ -31,6 +31,8 @@ pub struct Cuda {
     variant: Option<usize>,
     is_repeatable: bool,
     is_strict: bool,
+    /// Whether kernels were queued since the host last waited.
+    is_busy: bool,
     // Fields are dropped in order: graphs before what they use, the context last.
     group: Option<Group>,
     recordings: Recordings<(Owned<CUgraphExec>, Vec<Rc<Allocation>>)>,
@@ -39,6 +41,7 @@ pub struct Cuda {
     modules: Modules,
     events: HashMap<Event, Owned<CUevent>>,
     streams: Vec<CudaStream>,
+    landing: Option<Landing>,
     buffers: Vec<Option<Allocation>>,
     allocator: Allocator,
     context: CUcontext,
@@ -82,6 +85,7 @@ impl Cuda {
                 variant: None,
                 is_repeatable: false,
                 is_strict: false,
+                is_busy: false,
                 group: None,
                 recordings: Recordings::default(),
                 kernels: Vec::new(),
@@ -89,6 +93,7 @@ impl Cuda {
                 modules: Modules::new(architecture, versions.nvrtc),
                 events: HashMap::new(),
                 streams: vec![CudaStream::main(&allocator)?],
+                landing: None,
                 buffers: Vec::new(),
                 allocator,
                 context,

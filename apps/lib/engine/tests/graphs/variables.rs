@@ -1,8 +1,29 @@
 //! What steps see of variables, and what they leave in them.
 
+use xrun_engine::device::Device;
 use xrun_engine::{Axis, DType, Engine, Graph, Init, Options, Order, Window, cpu::Cpu};
 
 use crate::steps::{run, run_on};
+
+on_each_device!(a_large_input_that_is_written_during_a_step_reaches_only_the_next);
+
+fn a_large_input_that_is_written_during_a_step_reaches_only_the_next(
+    open: &dyn Fn() -> Box<dyn Device>,
+) {
+    const COUNT: usize = 1 << 19;
+    let graph = Graph::new();
+    let total = graph.variable("total", &[COUNT], Init::Fill(0.0));
+    let [x, y] = ["x", "y"].map(|name| graph.input(name, DType::F32, &[COUNT]));
+    total.assign(total * 10.0 + x - y);
+    let mut engine = Engine::new(open(), 0);
+    let step = engine.compile(&graph, &Options::default()).unwrap();
+    for (x, y) in [(3.0_f32, 2.0_f32), (7.0, 5.0), (4.0, 1.0), (9.0, 5.0)] {
+        engine.write("x", &vec![x; COUNT]).unwrap();
+        engine.write("y", &vec![y; COUNT]).unwrap();
+        engine.run(step).unwrap();
+    }
+    assert!(engine.read::<f32>("total").unwrap().iter().all(|&total| total == 1234.0));
+}
 
 #[test]
 fn two_variables_can_swap() {

@@ -90,7 +90,7 @@ fn cuda_gives_the_same_numbers_with_each_of_its_own_kernels() {
     let run = |variant| {
         differing(&gradients(Cuda::open(0).unwrap().with_variant(variant), Rewrites::ALL), &plain)
     };
-    let wrong: Vec<_> = (0..6).map(run).collect();
+    let wrong: Vec<_> = (0..8).map(run).collect();
     assert!(wrong.iter().all(Vec::is_empty), "by variant: {wrong:?}");
 }
 

@@ -1,6 +1,7 @@
 //! The CUDA driver and NVRTC: memory, streams, graphs and modules.
 
 mod compile;
+mod landing;
 mod libraries;
 mod memory;
 mod owned;
@@ -9,6 +10,7 @@ mod stream;
 pub use compile::Modules;
 #[cfg(test)]
 pub use compile::compile;
+pub use landing::Landing;
 pub use libraries::{Versions, has_driver, load_libraries};
 pub use memory::{Allocation, Allocator};
 pub use owned::Owned;

@@ -61,11 +61,10 @@ fn is_reshaped_map(pass: &Rebuild, id: NodeId) -> bool {
     }
     let is_private_map = |&id: &NodeId| pass.uses[id] == 1 && nodes[id].op.is_elementwise();
     let (source, last) = (node.inputs[0], node.shape.len() - 1);
-    let is_written = match nodes[source].op {
-        Op::Concat { .. } => {
-            pass.uses[source] == 1 && nodes[source].inputs.iter().all(is_private_map)
-        }
-        _ => is_private_map(&source),
+    let is_written = if matches!(nodes[source].op, Op::Concat { .. }) {
+        pass.uses[source] == 1 && nodes[source].inputs.iter().all(is_private_map)
+    } else {
+        is_private_map(&source)
     };
     let wider = View::dense(node.dtype, &[&node.shape[..last], &[node.columns() + 1]].concat());
     is_written && wider.slice(last, 0..node.columns()).reshape(&nodes[source].shape).is_some()

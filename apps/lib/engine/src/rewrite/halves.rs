@@ -50,13 +50,12 @@ pub fn compute_by_halves(ir: &Ir) -> Ir {
 /// The new form of a part that is only some columns of another tensor, or their negation.
 fn moved<'a>(pass: &Rebuild<'a>, id: NodeId) -> Option<Tensor<'a>> {
     let node = &pass.old.nodes[id];
-    match node.op {
-        Op::Elementwise(Elementwise::Unary(Unary::Negate)) => Some(-moved(pass, node.inputs[0])?),
-        Op::View(ViewOp::Slice { axis, start }) if axis + 1 == node.shape.len() => {
-            Some(part(pass, node.inputs[0], start..start + node.columns(), 2))
-        }
-        _ => None,
+    if node.op == Op::Elementwise(Elementwise::Unary(Unary::Negate)) {
+        return Some(-moved(pass, node.inputs[0])?);
     }
+    let Op::View(ViewOp::Slice { axis, start }) = node.op else { return None };
+    let columns = start..start + node.columns();
+    (axis + 1 == node.shape.len()).then(|| part(pass, node.inputs[0], columns, 2))
 }
 
 /// Some columns of a node. If it has no more than so many users, they are computed by themselves.

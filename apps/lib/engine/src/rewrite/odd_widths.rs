@@ -34,7 +34,8 @@ pub fn pad_odd_widths(ir: &Ir) -> Ir {
             Some(padder.result(pass, wide))
         }
         Op::Reduce(reduction) => Some(padder.reduce(pass, node, reduction)),
-        _ => None,
+        Op::Variable(_) | Op::View(_) | Op::Concat { .. } | Op::Kernel(_) => None,
+        Op::SecondResult | Op::Gradient => None,
     })
 }
 

@@ -8,7 +8,7 @@ use super::Fault;
 
 /// Raised whenever the encoding or the meaning of a message changes. A new operation needs none:
 /// it takes a new number, which an older server refuses.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 pub const PROTOCOL: Protocol = Protocol::new(Service::Device, VERSION);
 
 pub type Opened = Result<Facts, Fault>;

@@ -1,7 +1,6 @@
 //! Attention and its gradients, a block of one head's queries at a time, whose scores stay in cache.
 
 use std::f32::consts::{LN_2, LOG2_E};
-use std::iter::successors;
 use std::ops::Range;
 
 use super::Routine;
@@ -15,6 +14,7 @@ use crate::kernel::{AttentionPass, FlashAttention};
 use crate::ops::Dropout;
 
 const BLOCK_QUERIES: usize = 64;
+const DRAWS_AT_ONCE: usize = 32;
 
 /// The places of the first inputs. Those after the values differ between the passes.
 const Q: usize = 0;
@@ -35,8 +35,8 @@ pub struct FlashAttentionRoutine {
     width: usize,
     /// The place of the first output: `y`, `dq`, or `dk` beside `dv`. The logs or deltas follow it.
     result: usize,
-    /// With dropout, what takes a query's first draw to that for each key.
-    leaps: Vec<u32>,
+    /// What takes the draw for one key to those for the next few.
+    leaps: [u32; DRAWS_AT_ONCE + 1],
 }
 
 impl FlashAttentionRoutine {
@@ -44,7 +44,6 @@ impl FlashAttentionRoutine {
         let rows = |view: &&View| view.as_rows().expect("the kernel is valid");
         let (queries, keys) = (views[Q].shape[1], views[K].shape[1]);
         let outputs = if attention.pass == AttentionPass::KeyGradient { 1 } else { 2 };
-        let leaps = successors(Some(1_u32), |leap| Some(leap.wrapping_mul(Dropout::MULTIPLIER)));
         FlashAttentionRoutine {
             attention,
             views: views.iter().map(rows).collect(),
@@ -52,7 +51,7 @@ impl FlashAttentionRoutine {
             queries: Cut::new(queries, queries.div_ceil(BLOCK_QUERIES), 1),
             keys,
             result: views.len() - outputs,
-            leaps: leaps.take(if attention.dropout == 0.0 { 0 } else { keys }).collect(),
+            leaps: std::array::from_fn(|keys| Dropout::MULTIPLIER.wrapping_pow(keys as u32)),
             width: views[Q].shape[2] / attention.heads,
         }
     }
@@ -220,9 +219,13 @@ impl Block<'_> {
     fn dropout(&self, query: usize, factors: &mut [f32]) {
         let [_, _, Some(seeds)] = self.routine.attention.lists() else { return factors.fill(1.0) };
         let Dropout { threshold, boost } = Dropout::new(self.routine.attention.dropout.0);
-        let first = Dropout::first_draw(self.number(seeds, query));
-        for (factor, &leap) in factors.iter_mut().zip(&self.routine.leaps) {
-            *factor = if first.wrapping_mul(leap) < threshold { boost } else { 0.0 };
+        let (mut draw, leaps) =
+            (Dropout::first_draw(self.number(seeds, query)), self.routine.leaps);
+        for factors in factors.chunks_mut(DRAWS_AT_ONCE) {
+            for (factor, leap) in factors.iter_mut().zip(leaps) {
+                *factor = if draw.wrapping_mul(leap) < threshold { boost } else { 0.0 };
+            }
+            draw = draw.wrapping_mul(leaps[DRAWS_AT_ONCE]);
         }
     }
 

@@ -29,7 +29,8 @@ pub fn code(map: &Map, inputs: &[Input], rounded: Option<(usize, DType)>) -> Cod
     let is_coarse = downstream(map, |step| matches!(step, Step::Load(it) if inputs[it].is_half));
     let varies = downstream(map, |step| match step {
         Step::Load(input) => inputs[input].varies,
-        _ => matches!(step, Step::Row(..)),
+        Step::Row(..) => true,
+        Step::Constant(_) | Step::Integer(_) | Step::Unary(..) | Step::Binary(..) => false,
     });
     // A quotient that is a little short of a whole number would round down to another.
     let rounds_down = |step: &Step| matches!(step, Step::Unary(Unary::Floor | Unary::ToInteger, _));
@@ -91,13 +92,13 @@ fn statement(index: usize, step: Step, may_approximate: bool) -> String {
 }
 
 fn approximation(op: Unary) -> Option<&'static str> {
-    match op {
-        Unary::Exp => Some("approximate_exp"),
-        Unary::Sigmoid => Some("approximate_sigmoid"),
-        Unary::Tanh => Some("approximate_tanh"),
-        Unary::Erf => Some("approximate_erf"),
-        _ => None,
-    }
+    let functions = [
+        (Unary::Exp, "approximate_exp"),
+        (Unary::Sigmoid, "approximate_sigmoid"),
+        (Unary::Tanh, "approximate_tanh"),
+        (Unary::Erf, "approximate_erf"),
+    ];
+    functions.into_iter().find_map(|(exact, name)| (exact == op).then_some(name))
 }
 
 fn literal(value: Scalar) -> String {

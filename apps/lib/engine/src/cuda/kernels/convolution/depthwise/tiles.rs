@@ -93,7 +93,7 @@ impl<'p> Tiling<'p> {
             ConvPass::InputGradient => {
                 (size - 1 - padding) / stride + (run - 1 + padding) / stride + 1
             }
-            _ => (run - 1) * stride + size,
+            ConvPass::Forward | ConvPass::WeightGradient => (run - 1) * stride + size,
         };
         images
             * (reach(rows) * reach(columns)

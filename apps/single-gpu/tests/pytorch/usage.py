@@ -185,6 +185,53 @@ class Usage(unittest.TestCase):
         self.export(model(lambda _, ids: ids.masked_fill(ids > 2, 1 << 20) * 5000 % 7), self.ids)
         self.says("--infer", "its integers may be too large", 1)
 
+    def assert_close_in_16_bits(self, module: nn.Module, **inputs: Tensor) -> None:
+        """Holds inference, and the change that a step of training makes, against PyTorch's."""
+        self.export(module.train(), *inputs.values())
+        before = {name: it.clone() for name, it in module.state_dict().items()}
+        wanted = module.eval()(**inputs).detach()
+        target = torch.randn_like(wanted)
+        self.save(**inputs, target=target)
+        torch.autograd.backward(F.mse_loss(module.train()(**inputs), target))
+        torch.optim.SGD(module.parameters(), 0.1).step()
+        for precision, bound in ("bf16", 0.03), ("f16", 0.004):
+            flags = f"--data . --precision {precision}"
+            self.says(f"{flags} --infer --output out.npy", "output")
+            found = torch.from_numpy(np.load(self.folder / "out.npy"))
+            self.assertLess((found - wanted).norm(), bound * wanted.norm())
+            self.says(f"{flags} --loss mse --rate 0.1 --save out", "saved")
+            saved = load_file(self.folder / "out")
+            for name, after in module.state_dict().items():
+                if after.dim() > 1 or name.endswith("running_var"):
+                    error, change = saved[name] - after, after - before[name]
+                    self.assertLess(error.norm(), bound * change.norm(), name)
+
+    def test_raw_features_are_centred_before_they_are_rounded(self) -> None:
+        for norm, layer, shape in (
+            (nn.BatchNorm1d(3), nn.Linear(3, 8), (64, 3)),
+            (nn.BatchNorm2d(3), nn.Conv2d(3, 8, 1), (4, 3, 20, 20)),
+        ):
+            nn.init.constant_(norm.get_buffer("running_mean"), 300)
+            net = model(lambda self, x: self.layer(self.norm(x)), norm=norm, layer=layer)
+            self.assert_close_in_16_bits(net, x=300 + 2 * torch.randn(shape))
+
+    def test_masks_that_are_nearly_causal_or_hide_whole_rows_hold_in_16_bits(self) -> None:
+        def forward(self: nn.Module, x: Tensor, shown: Tensor) -> Tensor:
+            q, k, v = self.qkv(x).view(4, 20, 3, 2, 8).permute(2, 0, 3, 1, 4)
+            behind, keys = torch.arange(20)[:, None] - torch.arange(20), shown[:, None, None]
+            masks = [
+                (behind >= 0) & (behind < 5),
+                (behind >= 0) & keys,
+                ((behind >= 0) | (torch.arange(20) < 9)) & keys,
+                keys & keys.mT,
+                (behind * -0.5).masked_fill(behind < 0, -math.inf),
+            ]
+            return torch.cat([F.scaled_dot_product_attention(q, k, v, it) for it in masks], -1)
+
+        left_padded = torch.arange(20) >= torch.tensor([[0], [3], [11], [20]])
+        net = model(forward, qkv=nn.Linear(16, 48))
+        self.assert_close_in_16_bits(net, x=torch.randn(4, 20, 16), shown=left_padded)
+
 
 if __name__ == "__main__":
     unittest.main(warnings="ignore")

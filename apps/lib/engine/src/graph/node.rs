@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{GraphError, Variable};
 use crate::device::DType;
-use crate::ops::rules::Layout;
+use crate::ops::rules::{Layout, ResultType};
 use crate::ops::{KernelOp, Op, ViewOp};
 
 /// An index into [`Ir::nodes`].
@@ -97,6 +97,19 @@ impl Ir {
             }
         }
         wanted
+    }
+
+    /// [`Tensor::is_raw`](super::Tensor::is_raw) of each node.
+    pub fn raw(&self) -> Vec<bool> {
+        let mut raw: Vec<bool> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            raw.push(match node.op {
+                Op::Kernel(op) if op.signature().result == ResultType::Mixed => false,
+                Op::Concat { .. } => node.inputs.iter().any(|&part| raw[part]),
+                _ => !node.dtype.is_half() && node.inputs.iter().all(|&input| raw[input]),
+            });
+        }
+        raw
     }
 
     /// The node whose memory a view shows; any other node is its own source.

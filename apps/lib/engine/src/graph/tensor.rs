@@ -93,6 +93,12 @@ impl<'g> Tensor<'g> {
         matches!(self.node().op, Op::Variable(_))
     }
 
+    /// Whether some of it has come through no matmul or convolution, and so keeps all its digits at
+    /// any precision. Such numbers, as years or prices, may have a mean far larger than their spread.
+    pub fn is_raw(self) -> bool {
+        self.graph.ir.borrow().raw()[self.id]
+    }
+
     /// Whether it came from [`Graph::count_to`].
     pub(crate) fn is_count(self) -> bool {
         let Op::Variable(variable) = self.node().op else { return false };

@@ -10,12 +10,17 @@ use crate::kernel::{Binary, ConvPass};
 use crate::ops::{Elementwise, Linear};
 
 pub fn fold_affine_maps(ir: &Ir) -> Ir {
+    let raw = ir.raw();
     rebuild(ir, |pass, node| {
         if node.op != Linear::plain(ConvPass::Forward) {
             return None;
         }
         let (scaled, shift) = per_channel(pass, node.inputs[0], Binary::Add)?;
         let (x, scale) = per_channel(pass, scaled, Binary::Multiply)?;
+        // A matmul in TF32 or 16 bits would round away the digits that are left once `x` is centred.
+        if raw[x] && (ir.half.is_some() || ir.is_simplified) {
+            return None;
+        }
         let [x, scale, shift, weight] = [x, scale, shift, node.inputs[1]].map(|id| pass.tensor(id));
         // In 16 bits a scaled weight costs a cast in every step. That buys nothing if `x` is computed
         // by a kernel that can scale it on the way, as in a layer norm.

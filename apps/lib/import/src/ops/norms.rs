@@ -10,8 +10,8 @@ use crate::Mode;
 use crate::error::Translated;
 use crate::value::Value;
 
-/// A batch of images with this many pixels is normalised in one pass. That loses digits if a mean is far
-/// from the running one against the spread, as it can be for raw features or for a few samples.
+/// A batch of images with this many pixels is normalised in one pass, unless it is raw. That loses digits
+/// if a mean is far from the running one against the spread, as it can be for a few samples.
 const ONE_PASS_FROM: usize = 1024;
 
 pub const OPS: Table = &[
@@ -51,7 +51,8 @@ fn batch_norm<'g>(call: &Call<'_, 'g>) -> Translated<Vec<Value<'g>>> {
         _ => {
             let is_large =
                 running.is_some() && x.rank() == 4 && x.elements() / channels >= ONE_PASS_FROM;
-            let passes = if is_large { Variance::OnePass } else { Variance::TwoPass };
+            let passes =
+                if is_large && !rows.is_raw() { Variance::OnePass } else { Variance::TwoPass };
             let stored = running.unwrap_or([call.graph.constant(0.0); 2]);
             let (y, moved) = normaliser.over_batch(rows, stored, momentum, passes);
             updated = running.and(Some(moved));

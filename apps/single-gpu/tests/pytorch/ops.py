@@ -451,7 +451,11 @@ def norms() -> Case:
     return expressions(
         batch=nn.BatchNorm2d(6, eps=0.1),
         twice=nn.Sequential(shared, nn.Tanh(), shared),
-        many_pixels=nn.Sequential(nn.Upsample(scale_factor=3), nn.BatchNorm2d(6, affine=False)),
+        many_pixels=nn.Sequential(
+            nn.Upsample(scale_factor=3),
+            nn.Conv2d(6, 6, 1, bias=False),
+            nn.BatchNorm2d(6, affine=False),
+        ),
         sequence=nn.Sequential(nn.Flatten(2), nn.BatchNorm1d(6)),
         features=nn.Sequential(nn.Flatten(0, 2), nn.BatchNorm1d(8, track_running_stats=False)),
         layer=nn.LayerNorm((5, 8)),

@@ -8,14 +8,14 @@ use crate::steps::kinds;
 
 on_each_device!(shared_sums_and_nested_concatenations_change_only_rounding);
 
-/// Each layer reads all before it, joined anew from their list as torchvision does it.
+/// After a stem, each layer reads all before it, joined anew from their list as torchvision does it.
 fn block<'g>(operands: &[Tensor<'g>]) -> Tensor<'g> {
-    let (graph, mut layers) = (operands[0].graph(), vec![operands[0].tanh()]);
+    let (graph, mut layers) = (operands[0].graph(), vec![operands[0].linear(operands[1]).tanh()]);
     let joined = |layers: &[Tensor<'g>]| match layers {
         [only] => *only,
         _ => graph.join(layers, Axis::CHANNEL),
     };
-    for &weight in &operands[1..] {
+    for &weight in &operands[2..] {
         let x = joined(&layers);
         let share = x.length(Axis::CHANNEL) as f32 / x.elements() as f32;
         let [mean, square] = [x, x * x].map(|terms| terms.channel_sums() * share);
@@ -29,7 +29,7 @@ fn shared_sums_and_nested_concatenations_change_only_rounding(open: Open) {
     for seed in 0..8 {
         let rng = &mut Rng::with_seed(seed);
         let mut shape = [rng.usize(2..5), rng.usize(3..8), rng.usize(1..10)];
-        let mut operands = vec![Array::random(rng, &shape)];
+        let mut operands = vec![Array::random(rng, &shape), Array::random(rng, &[shape[2]; 2])];
         for _ in 0..rng.usize(2..5) {
             let growth = rng.usize(1..10);
             operands.push(Array::random(rng, &[growth, shape[2]]));
@@ -50,7 +50,7 @@ fn shared_sums_and_nested_concatenations_change_only_rounding(open: Open) {
 fn a_further_layer_adds_no_pass_for_its_norm_and_no_copy() {
     let kernels = |layers: usize| {
         let graph = Graph::new().simplified();
-        let shapes = (0..=layers).map(|at| if at == 0 { [99, 4] } else { [4, 4 * at] });
+        let shapes = [[99, 4], [4, 4]].into_iter().chain((1..=layers).map(|at| [4, 4 * at]));
         let operands = shapes
             .enumerate()
             .map(|(at, it)| graph.variable(&at.to_string(), &it, Init::Fill(0.1)));

@@ -45,7 +45,7 @@ fn the_encoding_changes_only_with_the_version() {
         bytes.iter().fold(0_u64, |sum, &byte| sum.wrapping_mul(257) ^ u64::from(byte))
     });
     let fix = "raise VERSION, then put the numbers here";
-    assert_eq!((VERSION, digests), (5, [7255337553890698840, 12434742348529709188]), "{fix}");
+    assert_eq!((VERSION, digests), (6, [7255337553890698840, 16875461963349092741]), "{fix}");
 }
 
 #[test]

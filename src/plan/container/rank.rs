@@ -20,7 +20,9 @@ const INSTALLATION: &str = "_(PREFIX|ROOT|HOME|component_path)$\
 
 /// UCX would read the memory and the open files of other ranks, which it may not in another user
 /// namespace. A site's own list of transports stays, and the module that reads memory is left out.
-const DEFAULTS: &str = r#"export ${UCX_TLS:+"UCX_MODULES=${UCX_MODULES-^cma}"} UCX_TLS="${UCX_TLS:-^cma}" UCX_POSIX_USE_PROC_LINK=n"#;
+/// UCX then falls back on TCP, over which MPICH 4.0 now and then hangs in `MPI_Finalize`. So TCP is left
+/// out too if Hydra says that all ranks are on this node.
+const DEFAULTS: &str = r#"tcp=; [ "${MPI_LOCALNRANKS-}" != "${PMI_SIZE-0}" ] || tcp=,tcp; export ${UCX_TLS:+"UCX_MODULES=${UCX_MODULES-^cma}"} UCX_TLS="${UCX_TLS:-^cma$tcp}" UCX_POSIX_USE_PROC_LINK=n"#;
 
 /// Where launchers keep the files that ranks share. Each rank's container sees it.
 pub fn shared_folder() -> PathBuf {

@@ -62,7 +62,18 @@ fn a_rank_gets_the_fabrics_settings_but_not_the_places_of_the_hosts_libraries() 
 #[ignore = "needs cc, MPICH and Apptainer: run .ci/containers"]
 fn a_sites_own_transports_do_not_make_ucx_read_another_containers_memory() {
     let project = two_ranks(MPICH, "launcher = 'mpiexec.mpich'");
-    Run::of(command_in(FILE, &project, "m.toml").env("UCX_TLS", "sm,self,tcp")).exits(0);
+    Run::of(command_in(FILE, &project, "m.toml").env("UCX_TLS", "sm,self")).exits(0);
+}
+
+#[test]
+#[ignore = "needs Open MPI, MPICH and Apptainer: run .ci/containers"]
+fn mpichs_ranks_on_one_node_do_not_fall_back_on_tcp() {
+    for (launcher, transports) in [("mpiexec.mpich", "^cma,tcp"), ("mpiexec.openmpi", "^cma")] {
+        let project = Project::running("echo $UCX_TLS", "launch.ranks = 2");
+        project.write("xrun.toml", format!("launcher = '{launcher}'"));
+        let run = run_in(FILE, &project, "m.toml --format json").exits(0);
+        assert_eq!(stdout_of(&run.cases()[0]), format!("{transports}\n").repeat(2));
+    }
 }
 
 #[test]

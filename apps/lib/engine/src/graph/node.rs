@@ -103,11 +103,15 @@ impl Ir {
     pub fn raw(&self) -> Vec<bool> {
         let mut raw: Vec<bool> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
-            raw.push(match node.op {
-                Op::Kernel(op) if op.signature().result == ResultType::Mixed => false,
-                Op::Concat { .. } => node.inputs.iter().any(|&part| raw[part]),
-                _ => !node.dtype.is_half() && node.inputs.iter().all(|&input| raw[input]),
-            });
+            let is_layer =
+                matches!(node.op, Op::Kernel(op) if op.signature().result == ResultType::Mixed);
+            let mut inputs = node.inputs.iter().map(|&input| raw[input]);
+            let is_raw = if matches!(node.op, Op::Concat { .. }) {
+                inputs.any(|is_raw| is_raw)
+            } else {
+                !is_layer && !node.dtype.is_half() && inputs.all(|is_raw| is_raw)
+            };
+            raw.push(is_raw);
         }
         raw
     }

@@ -93,7 +93,8 @@ impl<'g> Tensor<'g> {
             ));
         }
         let fits = |most_width| with.bias.is_none() && width == value_width && width <= most_width;
-        let usual_most = if self.is_mixed() { 0 } else { MOST_STORED_F32_SCORES };
+        let usual_most =
+            if self.graph.operand_type().is_half() { 0 } else { MOST_STORED_F32_SCORES };
         let is_flash = rows.saturating_mul(length) > with.most_stored_scores.unwrap_or(usual_most)
             && fits(FlashAttention::MOST_WIDTH)
             && with.scale.is_none_or(|scale| scale > 0.0);
@@ -109,13 +110,9 @@ impl<'g> Tensor<'g> {
 
     /// Whether these queries take flash attention in inference too. It alone has 16-bit products.
     pub(super) fn prefers_flash_attention(self, heads: usize) -> bool {
-        self.is_mixed()
+        self.graph.operand_type().is_half()
             && self.length(Axis(1)) >= FEWEST_FLASH_QUERIES
             && self.length(Axis::CHANNEL) / heads <= FlashAttention::MOST_WIDTH
-    }
-
-    fn is_mixed(self) -> bool {
-        self.graph.ir.borrow().half.is_some_and(DType::is_half)
     }
 
     /// The sequences of which these are some columns, and where those start.

@@ -5,7 +5,6 @@
 // blocks add to one place, and every run gives the same bits. The other side passes through shared memory
 // TILE rows at a time, while the next are on their way. A warp takes those in steps of COLUMNS.
 
-constexpr float LOG2_E = 1.44269504f;
 constexpr int TILE_SIZE = TILE * PITCH;
 
 // Two stages of two tiles of TILE rows, then one or two tiles of ROWS.

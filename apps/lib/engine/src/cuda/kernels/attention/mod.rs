@@ -12,7 +12,7 @@ const WIDEST_TILED_HEAD: usize = 160;
 /// With fewer queries, most of a tile would be empty.
 const FEWEST_TILED_QUERIES: usize = 5;
 const WARP_QUERIES: usize = 16;
-const POWER_SOURCE: &str = include_str!("power.cu");
+const POWER_SOURCE: &str = include_str!("../power.cu");
 
 pub fn spec(attention: Attention, kernel: &Kernel, chip: Chip) -> LaunchSpec {
     let Attention { heads, limited, math } = attention;

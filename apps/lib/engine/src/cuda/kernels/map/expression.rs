@@ -8,6 +8,7 @@ use crate::kernel::{Binary, Kernel, Map, MapResult, Operation, Reduction, Step, 
 
 pub const SOURCE: &str = concat!(
     include_str!("../noise.cu"),
+    include_str!("../power.cu"),
     include_str!("approximate.cu"),
     include_str!("expression.cu")
 );

@@ -49,8 +49,9 @@ pub fn specs(matmul: Matmul, first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec
     let (has_few_rows, is_half) = (layer.batch() <= MOST_LANE_ROWS, layer.x.dtype.is_half());
     let mut specs = Vec::new();
     if has_few_rows {
-        // A warp's outputs, and about how many loads of weights each thread makes.
-        specs.extend([(1, 8), (2, 6), (2, 16), (4, 12), (4, 32)].map(|it| layer.by_lanes(it)));
+        // A warp's outputs, about how many loads of weights each thread makes, and how many at once.
+        let shapes = [[1, 8, 8], [2, 6, 8], [2, 16, 8], [4, 12, 12], [4, 32, 8]];
+        specs.extend(shapes.map(|shape| layer.by_lanes(shape)));
     }
     if chip.has_tf32() && layer.is_aligned() && (is_half || !has_few_rows) {
         specs.extend(layer.tiles().into_iter().map(|tile| layer.by_tiles(tile)));
@@ -76,7 +77,7 @@ impl Layer {
         self.vector * self.x.dtype.size() == 16
     }
 
-    fn by_lanes(&self, (outputs, loads): (usize, usize)) -> LaunchSpec {
+    fn by_lanes(&self, [outputs, loads, in_flight]: [usize; 3]) -> LaunchSpec {
         let steps = self.terms().div_ceil(32 * self.vector);
         let split = (outputs * steps).div_ceil(loads).next_power_of_two().min(MOST_WARPS);
         // Small blocks share a small layer evenly among the processors.
@@ -88,7 +89,7 @@ impl Layer {
             .with("WARPS", warps)
             .with("WARP_OUTPUTS", outputs)
             .with("SPLIT", split)
-            .with("UNROLL", steps.div_ceil(split).min(if loads == 12 { 12 } else { 8 } / outputs));
+            .with("UNROLL", steps.div_ceil(split).min(in_flight / outputs));
         let source = defines.source(&[expression::SOURCE, SOURCE, include_str!("thin_lanes.cu")]);
         self.spec(source, [block_outputs, 1], warps, 0)
     }

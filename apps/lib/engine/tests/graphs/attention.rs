@@ -5,8 +5,7 @@ use xrun_engine::cuda::Cuda;
 use xrun_engine::device::Device;
 use xrun_engine::{AttentionSettings, Axis, DType, Graph, Init, Options, Rewrites, cpu::Cpu};
 
-use crate::oracle::{Array, Open, check, evaluate};
-use crate::random_networks::relative_error;
+use crate::oracle::{Array, Open, assert_near, check, evaluate};
 use crate::steps::{kinds, run_on};
 
 on_each_device!(
@@ -126,16 +125,6 @@ fn computing_the_scores_again_gives_what_storing_them_does(open: Open) {
         {
             assert_near(&results(dtype, 0), &stored, allowed, &format!("case {number}, {dtype:?}"));
         }
-    }
-}
-
-#[track_caller]
-fn assert_near(found: &[Array], expected: &[Array], allowed: f32, case: &str) {
-    for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
-        let [found, expected] =
-            [found, expected].map(|it| Vec::from_iter(it.values.iter().map(|&x| x as f32)));
-        let error = relative_error(&found, &expected);
-        assert!(error < allowed, "{case}, result {at}: {error}");
     }
 }
 

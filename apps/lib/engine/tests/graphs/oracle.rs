@@ -4,6 +4,8 @@ use fastrand::Rng;
 use xrun_engine::device::Device;
 use xrun_engine::{DType, Engine, Graph, Init, Options, Rewrites, Tensor};
 
+use crate::random_networks::relative_error;
+
 pub type Open<'a> = &'a dyn Fn() -> Box<dyn Device>;
 
 #[derive(Clone, Debug)]
@@ -76,6 +78,17 @@ pub fn evaluate(
         Array { shape: result.shape(), values: values.into_iter().map(f64::from).collect() }
     };
     results.iter().enumerate().map(read).collect()
+}
+
+/// By each array's relative L2 error.
+#[track_caller]
+pub fn assert_near(found: &[Array], expected: &[Array], allowed: f32, case: &str) {
+    for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
+        let [found, expected] =
+            [found, expected].map(|it| Vec::from_iter(it.values.iter().map(|&x| x as f32)));
+        let error = relative_error(&found, &expected);
+        assert!(error < allowed, "{case}, result {at}: {error}");
+    }
 }
 
 /// The type and rewrites, and whether the graph is simplified and is trained.

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use xrun_engine::{Axis, DType, Graph, Init, Rewrites, Tensor, Window};
 
-use crate::oracle::{Array, Open, evaluate};
+use crate::oracle::{Array, Open, assert_near, evaluate};
 use crate::steps::kernels;
 
 on_each_device!(
@@ -24,12 +24,7 @@ fn check(open: Open, case: &str, operands: &[Array], model: Model) {
     let expected = evaluate(open, (mixed(), plain), given, model);
     for graph in [mixed(), mixed().simplified()] {
         let found = evaluate(open, (graph, Rewrites::ALL), given, model);
-        for (at, (found, expected)) in found.iter().zip(&expected).enumerate() {
-            let pairs = || found.values.iter().zip(&expected.values);
-            let miss: f64 = pairs().map(|(a, b)| (a - b).powi(2)).sum();
-            let size: f64 = pairs().map(|(_, b)| b * b).sum();
-            assert!(miss.sqrt() <= size.sqrt() / 128.0, "{case}: result {at} misses by {miss}");
-        }
+        assert_near(&found, &expected, 1.0 / 128.0, case);
     }
 }
 

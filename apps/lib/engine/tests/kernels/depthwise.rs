@@ -11,6 +11,7 @@ use xrun_engine::kernel::{
 
 use crate::case::{Case, check, generate, pick};
 use crate::reference::{self, Expected};
+use crate::windows::{PASSES, operands, positions};
 
 const VARIANTS: usize = 3;
 
@@ -29,9 +30,8 @@ fn cuda_gets_depthwise_convolutions_right_with_each_of_its_kernels() {
         (Window { size: 4, stride: 2, padding: 3 }, [2, 9, 19, 8], DType::Bf16),
         (square(2).unpadded(), [9, 3, 5, 24], DType::F32),
     ];
-    let passes = [ConvPass::Forward, ConvPass::InputGradient, ConvPass::WeightGradient];
     let cases = generate(51, 3 * layers.len(), |rng, number| {
-        let ((window, x, dtype), pass) = (layers[number / 3], passes[number % 3]);
+        let ((window, x, dtype), pass) = (layers[number / 3], PASSES[number % 3]);
         let first = convolution(pass, window, x, dtype);
         if pass == ConvPass::WeightGradient || number % 4 == 3 {
             let views = [first.inputs, first.outputs];
@@ -46,15 +46,10 @@ fn cuda_gets_depthwise_convolutions_right_with_each_of_its_kernels() {
 }
 
 fn convolution(pass: ConvPass, window: Window, shape: [usize; 4], dtype: DType) -> Kernel {
-    let [images, rows, columns, channels] = shape;
-    let [rows, columns] = [rows, columns].map(|side| window.positions(side).unwrap());
-    let [x, y] = [shape, [images, rows, columns, channels]].map(|it| View::dense(dtype, &it));
+    let channels = shape[3];
+    let [x, y] = [shape, positions(window, shape, channels)].map(|it| View::dense(dtype, &it));
     let w = View::dense(DType::F32, &[channels, window.size, window.size, 1]);
-    let (inputs, output) = match pass {
-        ConvPass::Forward => ([x, w], y),
-        ConvPass::InputGradient => ([y, w], x),
-        ConvPass::WeightGradient => ([x, y], w),
-    };
+    let [inputs @ .., output] = operands(pass, [x, w, y]);
     let convolution = Convolution { pass, window, depthwise: true, math: Math::default() };
     let operation = Operation::Convolution(convolution);
     Kernel { operation, inputs: inputs.into(), outputs: vec![output] }

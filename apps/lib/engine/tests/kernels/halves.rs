@@ -9,6 +9,7 @@ use xrun_engine::kernel::{
 use crate::case::{Case, Image, check, dense, generate, length, pick, pitched};
 use crate::maps::stores;
 use crate::reference::{self, Reference};
+use crate::windows::{PASSES, operands};
 
 on_each_device!(
     batches_of_matmuls_match_the_reference,
@@ -76,20 +77,16 @@ fn matmuls_convolutions_and_pools_in_16_bits_match_the_reference(device: &mut dy
 }
 
 fn depthwise_convolutions_of_16_bit_images_match_the_reference(device: &mut dyn Device) {
-    let passes = [ConvPass::Forward, ConvPass::InputGradient, ConvPass::WeightGradient];
     let cases = generate(34, 24, |rng, number| {
-        let (dtype, pass, channels) = (FLOATS[number % 2], passes[number % 3], length(rng, 40));
+        let (dtype, pass, channels) = (FLOATS[number % 2], PASSES[number % 3], length(rng, 40));
         let window = Window::square(pick(rng, &[3, 5, 7])).stride(rng.usize(1..=2));
         let [rows, columns] = [6, 9].map(|side| window.positions(side).unwrap());
         let own = if pass == ConvPass::WeightGradient { DType::F32 } else { pick(rng, &FLOATS) };
         let x = dense(rng, dtype, &[2, 6, 9, channels]);
         let w = dense(rng, own, &[channels, window.size, window.size, 1]);
         let y = dense(rng, dtype, &[2, rows, columns, channels]);
-        let views = match pass {
-            ConvPass::Forward => [vec![x, w], vec![y]],
-            ConvPass::InputGradient => [vec![y, w], vec![x]],
-            ConvPass::WeightGradient => [vec![x, y], vec![w]],
-        };
+        let [first, second, output] = operands(pass, [x, w, y]);
+        let views = [vec![first, second], vec![output]];
         let convolution = Convolution { pass, window, depthwise: true, math: Math::default() };
         Case::coarse(rng, (Operation::Convolution(convolution), reference::convolution), views)
     });

@@ -3,10 +3,11 @@
 use fastrand::Rng;
 use xrun_engine::cuda::Cuda;
 use xrun_engine::device::{DType, View};
-use xrun_engine::kernel::{ConvPass, Convolution, Math, Matmul, Operation, Window};
+use xrun_engine::kernel::{Convolution, Math, Matmul, Operation, Window};
 
 use crate::case::{Case, check, generate, pick};
 use crate::reference;
+use crate::windows::{PASSES, operands, positions};
 
 const HALVES: [DType; 2] = [DType::Bf16, DType::F16];
 const MOST_VARIANTS: usize = 8;
@@ -73,15 +74,10 @@ fn cuda_gets_convolutions_right_with_each_tile() {
     let case = |rng: &mut Rng, number: usize| {
         let (window, x, outputs) = layers[number / 6];
         let dtype = if number % 6 < 3 { pick(rng, &HALVES) } else { DType::F32 };
-        let along = |side| window.positions(side).unwrap();
         let w = [outputs, window.size, window.size, x[3]];
-        let [x, w, y] = [x, w, [x[0], along(x[1]), along(x[2]), outputs]];
-        let [x, w, y] = [x, w, y].map(|shape| View::dense(dtype, &shape));
-        let (pass, views) = match number % 3 {
-            0 => (ConvPass::Forward, [vec![x, w], vec![y]]),
-            1 => (ConvPass::InputGradient, [vec![y, w], vec![x]]),
-            _ => (ConvPass::WeightGradient, [vec![x, y], vec![w]]),
-        };
+        let (pass, y) = (PASSES[number % 3], positions(window, x, outputs));
+        let [first, second, output] = operands(pass, [x, w, y]).map(|it| View::dense(dtype, &it));
+        let views = [vec![first, second], vec![output]];
         let math = Math { tf32: true, tuned: false };
         let convolution = Convolution { pass, window, depthwise: false, math };
         Case::coarse(rng, (Operation::Convolution(convolution), reference::convolution), views)

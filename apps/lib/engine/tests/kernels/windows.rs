@@ -16,7 +16,7 @@ on_each_device!(
     pools_like_a_network_s_match_the_reference,
 );
 
-const PASSES: [ConvPass; 3] =
+pub const PASSES: [ConvPass; 3] =
     [ConvPass::Forward, ConvPass::InputGradient, ConvPass::WeightGradient];
 
 fn small_dense_convolutions_match_the_reference(device: &mut dyn Device) {
@@ -94,9 +94,22 @@ fn small_image(rng: &mut Rng, most_channels: usize) -> (Window, [usize; 4]) {
     (window, [rng.usize(1..=3), height, width, length(rng, most_channels)])
 }
 
-fn positions(window: Window, [batch, height, width, _]: [usize; 4], channels: usize) -> [usize; 4] {
+pub fn positions(
+    window: Window,
+    [batch, height, width, _]: [usize; 4],
+    channels: usize,
+) -> [usize; 4] {
     let along = |length| window.positions(length).unwrap();
     [batch, along(height), along(width), channels]
+}
+
+/// A pass's two inputs and its output.
+pub fn operands<T>(pass: ConvPass, [x, w, y]: [T; 3]) -> [T; 3] {
+    match pass {
+        ConvPass::Forward => [x, w, y],
+        ConvPass::InputGradient => [y, w, x],
+        ConvPass::WeightGradient => [x, y, w],
+    }
 }
 
 /// With no number of outputs, the convolution is depthwise.
@@ -109,12 +122,8 @@ fn convolution(
 ) -> Case {
     let y = positions(window, x, outputs.unwrap_or(x[3]));
     let w = [y[3], window.size, window.size, outputs.map_or(1, |_| x[3])];
-    let [first, second, output] = match pass {
-        ConvPass::Forward => [x, w, y],
-        ConvPass::InputGradient => [y, w, x],
-        ConvPass::WeightGradient => [x, y, w],
-    }
-    .map(|shape| dense(rng, DType::F32, &shape));
+    let [first, second, output] =
+        operands(pass, [x, w, y]).map(|shape| dense(rng, DType::F32, &shape));
     let mut image = Image::default();
     let inputs = [first, second].map(|view| image.input(view, || real(rng)));
     let output = image.output(output);

@@ -59,6 +59,17 @@ fn imported(dtype: DType) -> Graph {
     graph
 }
 
+/// Attention in inference: by rows for a lone query, and by tiles for too few to take flash attention.
+fn inference_attention(dtype: DType) -> Graph {
+    let graph = Graph::mixed(dtype);
+    let keys = graph.input("keys", dtype, &[2, 40, 128]);
+    for count in [1, 8] {
+        let queries = keys.narrow(Axis(1), 0..count);
+        graph.output(&format!("y{count}"), queries.attend([keys, keys], 2, None));
+    }
+    graph
+}
+
 /// Layers with sums in their epilogues, tall enough for persistent blocks.
 fn convolutional(dtype: DType) -> Graph {
     let graph = Graph::mixed(dtype);
@@ -116,6 +127,7 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let exact = lower(&graph, &plain);
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
     let graphs = graphs.into_iter().chain([DType::F32, DType::Bf16].map(imported));
+    let graphs = graphs.chain([DType::F32, DType::Bf16].map(inference_attention));
     let graphs = graphs.chain([convolutional(DType::Bf16)]);
     let tasks = Vec::from_iter(graphs.flat_map(|graph| lower(&graph, &options)));
 
@@ -133,6 +145,9 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         let sources: BTreeSet<String> =
             specs.map(|spec| spec.source).chain([SOURCE.clone()]).collect();
         assert!(sources.len() >= least, "{}", sources.len());
+        for kernel in [" attention(", " flash_attention("] {
+            assert!(sources.iter().any(|source| source.contains(kernel)), "none has{kernel})");
+        }
         sources.par_iter().for_each(|source| {
             let cubin =
                 compile(source, &chip.architecture()).unwrap_or_else(|error| panic!("{error}"));

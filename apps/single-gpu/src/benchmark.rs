@@ -1,11 +1,10 @@
 //! One run on one device: how a schedule compiles the step, how steps are timed, and what is printed.
 
-use std::fs::File;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, say, spelling};
+use xrun_cli::{DeviceSpec, Hardware, Precision, TimingLoop, Trace, floor, say, spelling};
 use xrun_engine::device::Device;
 use xrun_engine::{Engine, Graph, Math, Options, Order, StepId};
 use xrun_link::Config;
@@ -14,7 +13,6 @@ use xrun_remote::Remote;
 use crate::arguments::{Arguments, Schedule};
 use crate::feed::Feed;
 use crate::step::Training;
-use crate::trace;
 use crate::weights::Snapshot;
 
 pub struct Benchmark<'a> {
@@ -25,13 +23,13 @@ pub struct Benchmark<'a> {
     is_gpu: bool,
     is_remote: bool,
     started: Instant,
-    trace_file: Option<File>,
+    trace: Option<Trace>,
 }
 
 impl<'a> Benchmark<'a> {
     /// Opens this machine's device, or that of a server.
     pub fn start(arguments: &'a Arguments, server: Option<Config>) -> Result<Benchmark<'a>> {
-        let trace_file = arguments.trace.as_deref().map(trace::create).transpose()?;
+        let trace = arguments.trace.as_deref().map(Trace::create).transpose()?;
         let (started, is_remote) = (Instant::now(), server.is_some());
         let (device, is_gpu, precision): (Box<dyn Device>, _, _) = match server {
             Some(server) => {
@@ -53,7 +51,7 @@ impl<'a> Benchmark<'a> {
             }
         };
         let (engine, math) = (Engine::new(device, arguments.seed), arguments.math.math(precision));
-        Ok(Benchmark { engine, precision, arguments, math, is_gpu, is_remote, started, trace_file })
+        Ok(Benchmark { engine, precision, arguments, math, is_gpu, is_remote, started, trace })
     }
 
     /// Under `ooo-fixed`, the gradients of the weights in `put_off` wait for the next step.
@@ -175,16 +173,12 @@ impl<'a> Benchmark<'a> {
 
     /// Writes the trace, if one is wanted. It takes two more steps, which change the weights.
     pub fn trace(&mut self, step: StepId) -> Result<()> {
-        let Some(file) = self.trace_file.take() else { return Ok(()) };
-        self.engine.run(step)?;
-        let spans = self.engine.timeline(step)?;
-        trace::write(file, &spans).context("cannot write the trace")?;
-        say(trace::table(&spans))
+        self.trace.take().map_or(Ok(()), |trace| trace.record(&mut self.engine, step))
     }
 
     pub fn say_floor(&mut self, step: StepId) -> Result<()> {
         say(match self.engine.ceilings_in(self.precision.dtype(), self.math) {
-            Ok(ceilings) => trace::floor(self.engine.summary(step), ceilings),
+            Ok(ceilings) => floor(self.engine.summary(step), ceilings),
             Err(error) => format!("no floor, as the device could not be measured: {error}"),
         })
     }

@@ -7,7 +7,6 @@ mod feed;
 mod model;
 mod network;
 mod step;
-mod trace;
 mod weights;
 
 use std::process::ExitCode;

@@ -68,6 +68,9 @@ pub struct Common {
     /// The samples to generate, which are used over and over [default: the model's]
     #[arg(long, value_parser = within(1..=MOST_ROWS))]
     pub samples: Option<usize>,
+    /// Time each kernel of one more batch: write a Chrome trace for Perfetto, and print a table
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
     #[command(flatten)]
     pub sizes: Sizes,
 }

@@ -1,11 +1,12 @@
 //! What training and inference share: the settings, the engine, and the lines that they print.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use xrun_cli::{DeviceSpec, Precision, Round, Rounds, TimingLoop, say_once};
+use xrun_cli::{DeviceSpec, Precision, Round, Rounds, TimingLoop, Trace, floor, say_once};
 use xrun_engine::{Engine, Graph, Random, StepId};
 use xrun_mpi::World;
 use xrun_nn::Scope;
@@ -25,6 +26,7 @@ pub struct Benchmark<'a> {
     pub batch: usize,
     pub device: DeviceSpec,
     start: Instant,
+    trace: Cell<Option<Trace>>,
 }
 
 impl<'a> Benchmark<'a> {
@@ -37,7 +39,19 @@ impl<'a> Benchmark<'a> {
         device.check(precision)?;
         device.warn_if_shared(world)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
-        Ok(Benchmark { arguments, world, workload, defaults, precision, batch, device, start })
+        let trace = arguments.trace.as_deref().filter(|_| world.rank() == 0);
+        let trace = trace.map(Trace::create).transpose()?.into();
+        Ok(Benchmark {
+            arguments,
+            world,
+            workload,
+            defaults,
+            precision,
+            batch,
+            device,
+            start,
+            trace,
+        })
     }
 
     /// The user's arrays for these columns, or else samples that are yet to be generated.
@@ -129,5 +143,13 @@ impl<'a> Benchmark<'a> {
         self.say(format!("timed: {samples} samples, {steps} steps, {seconds:.3} s"))?;
         let mebibytes = engine.device().peak_memory() as f64 / f64::from(1 << 20);
         self.say(format!("peak device memory: {mebibytes:.1} MiB"))
+    }
+
+    /// Writes the trace and prints the floor, if they are wanted. This changes the weights in training.
+    pub fn trace(&self, engine: &mut Engine, step: StepId) -> Result<()> {
+        let Some(trace) = self.trace.take() else { return Ok(()) };
+        trace.record(engine, step)?;
+        let ceilings = engine.ceilings_in(self.precision.dtype(), self.precision.options().math)?;
+        self.say(floor(engine.summary(step), ceilings))
     }
 }

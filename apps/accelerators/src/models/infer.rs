@@ -61,7 +61,8 @@ pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<(
         Ok((0..round.runs).try_for_each(|_| engine.run(step))?)
     })?;
     bench.report(&engine, "infer", timed, 1)?;
-    score.map_or(Ok(()), |line| bench.say(line))
+    score.map_or(Ok(()), |line| bench.say(line))?;
+    bench.trace(&mut engine, step)
 }
 
 /// How many of a set's samples are kept from training: a fifth.

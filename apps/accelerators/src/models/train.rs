@@ -85,7 +85,8 @@ pub fn run(arguments: &Training, world: &World) -> Result<()> {
     ensure!(last_loss.is_finite(), "the loss is not finite; try a lower --rate, or scale the data");
     writer.map_or(Ok(()), |file| file.write(&net, &mut engine))?;
     let held_out = held_out.filter(|_| world.rank() == 0);
-    held_out.map_or(Ok(()), |set| infer::assess(&bench, &mut engine, &set))
+    held_out.map_or(Ok(()), |set| infer::assess(&bench, &mut engine, &set))?;
+    bench.trace(&mut engine, backward)
 }
 
 /// The samples to train on, shuffled once, and the last fifth if the model is scored.
@@ -118,5 +119,9 @@ fn options(bench: &Benchmark, arguments: &Training) -> Options {
     let streams =
         arguments.streams.unwrap_or(if bench.device.is_gpu() { bench.defaults.streams } else { 1 });
     let order = if streams > 1 { Order::TwoStreams { put_off: Vec::new() } } else { Order::Usual };
+        Order::Profiled { memory_cap: 1.1 }
+    } else {
+        order
+    };
     Options { order, ..bench.precision.options() }
 }

@@ -4,4 +4,5 @@ mod learning;
 mod own_arrays;
 mod program;
 mod ranks;
+mod trace;
 mod weights;

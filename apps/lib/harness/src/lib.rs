@@ -1,5 +1,5 @@
-//! The harness of the suites' programs: their flags, the opening of a device, the timing loop, and
-//! what they print.
+//! The harness of the suites' programs: their flags, the opening of a device, the timing loop, the
+//! trace, and what they print.
 
 mod deprecated;
 mod device;
@@ -8,6 +8,7 @@ mod output;
 mod precision;
 mod sharing;
 mod timing;
+mod trace;
 
 pub use deprecated::*;
 pub use device::{DeviceSpec, Hardware};
@@ -15,3 +16,4 @@ pub use flags::{between, rate, seconds, spelling, with_two_dashes, within};
 pub use output::{exit, run_ranks, say, say_once};
 pub use precision::{MathFlags, Precision};
 pub use timing::{Round, Rounds, TimingLoop, Timings, median};
+pub use trace::{Trace, floor};

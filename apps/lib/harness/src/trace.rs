@@ -5,21 +5,36 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use serde_json::json;
 use tabled::Table;
 use tabled::settings::{Alignment, Padding, Style, object::Columns};
 use xrun_engine::device::{Stream, View};
-use xrun_engine::{Ceilings, KernelSpan, Summary};
+use xrun_engine::{Ceilings, Engine, KernelSpan, StepId, Summary};
 
-/// Opened before training, so that a wrong path costs no time. An older trace stays until `write`.
-pub fn create(path: &Path) -> anyhow::Result<File> {
-    let file = File::options().append(true).create(true).open(path);
-    file.with_context(|| format!("cannot write the trace to {}", path.display()))
+use crate::say;
+
+/// A file that is waiting for the timeline of a step.
+pub struct Trace(File);
+
+impl Trace {
+    /// Call this before the work, so that a wrong path costs no time. An older trace stays until `record`.
+    pub fn create(path: &Path) -> Result<Trace> {
+        let file = File::options().append(true).create(true).open(path);
+        file.map(Trace).with_context(|| format!("cannot write the trace to {}", path.display()))
+    }
+
+    /// Runs a step twice more, writes the second's timeline, and prints its table.
+    pub fn record(self, engine: &mut Engine, step: StepId) -> Result<()> {
+        engine.run(step)?;
+        let spans = engine.timeline(step)?;
+        write(self.0, &spans).context("cannot write the trace")?;
+        say(table(&spans))
+    }
 }
 
 /// Chrome's trace format, with a track for each stream.
-pub fn write(file: File, spans: &[KernelSpan]) -> io::Result<()> {
+fn write(file: File, spans: &[KernelSpan]) -> io::Result<()> {
     let streams: BTreeSet<Stream> = spans.iter().map(|span| span.stream).collect();
     let tracks = streams.into_iter().map(|stream| {
         let name = if stream == Stream::MAIN { "main stream".into() } else { format!("stream {}", stream.0) };
@@ -56,7 +71,7 @@ struct Total {
 }
 
 /// Time and work by kind of kernel, the slowest first.
-pub fn table(spans: &[KernelSpan]) -> Table {
+fn table(spans: &[KernelSpan]) -> Table {
     let (mut kinds, mut all) = (BTreeMap::<String, Total>::new(), Total::default());
     for span in spans {
         for total in [kinds.entry(span.kernel.kind()).or_default(), &mut all] {

@@ -119,9 +119,5 @@ fn options(bench: &Benchmark, arguments: &Training) -> Options {
     let streams =
         arguments.streams.unwrap_or(if bench.device.is_gpu() { bench.defaults.streams } else { 1 });
     let order = if streams > 1 { Order::TwoStreams { put_off: Vec::new() } } else { Order::Usual };
-        Order::Profiled { memory_cap: 1.1 }
-    } else {
-        order
-    };
     Options { order, ..bench.precision.options() }
 }

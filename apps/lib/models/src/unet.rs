@@ -42,7 +42,7 @@ fn up_conv<'g>(net: &mut Scope<'g>, name: &str, x: Tensor<'g>, outputs: usize) -
         [Axis::BATCH, Axis::HEIGHT, Axis::WIDTH, Axis::CHANNEL].map(|axis| x.length(axis));
     let shape = [inputs, 2, 2, outputs];
     let weight = net.weight(name, &shape).reshape(&[inputs, 4 * outputs]).permute(&[1, 0]);
-    let squares = x.linear(weight).reshape(&[batch * height, width, 2, 2 * outputs]);
-    squares.permute(&[0, 2, 1, 3]).reshape(&[batch, 2 * height, 2 * width, outputs])
-        + net.parameter(name, "bias", &[outputs], net.initialiser.bias(&shape))
+    let squares = x.linear(weight).reshape(&[batch * height, width, 2, 2, outputs]);
+    let bias = net.parameter(name, "bias", &[outputs], net.initialiser.bias(&shape));
+    (squares.permute(&[0, 2, 1, 3, 4]) + bias).reshape(&[batch, 2 * height, 2 * width, outputs])
 }

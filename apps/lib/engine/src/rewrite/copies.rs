@@ -21,7 +21,7 @@ pub fn insert_copies(ir: &Ir, in_place: bool) -> Ir {
             if let Op::Concat { axis } = node.op {
                 let is_placeable = ir.nodes[id].op.writes(InPlace::Concat)
                     || is_channel_sums(&ir.nodes[id])
-                    || (ir.is_simplified && is_reshaped_map(pass, id));
+                    || is_reshaped_map(pass, id);
                 let fits = in_place
                     && Layout::Rows.survives_cut(axis, &node.shape)
                     && is_placeable

@@ -103,6 +103,7 @@ fn cuda_gives_the_same_numbers_with_each_of_its_own_kernels_in_bf16() {
         ([17, 63, 65, 16], 24, square(1), Some(8)),
         ([2, 19, 17, 168], 96, square(3), Some(24)),
         ([3, 7, 7, 205], 30, square(3), Some(32)),
+        ([140, 9, 11, 16], 48, square(3), Some(24)),
     ];
     let graph = || Graph::mixed(DType::Bf16);
     let expected = gradients_of(graph(), layers.clone(), Cpu::new(), Rewrites::ALL);
@@ -125,4 +126,33 @@ fn cuda_does_not_round_a_nan_into_a_number() {
     let (mut engine, _) = run_on(Cuda::open(0).unwrap().with_variant(0), &graph, &tf32(), 1);
     let y = engine.read::<f32>("y").unwrap();
     assert!(y[..4].iter().all(|value| value.is_nan()) && y[4..] == [8.0; 2], "{y:?}");
+}
+
+/// Left to themselves the tensor cores would truncate, which makes every product too small.
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_rounds_each_factor_to_the_nearest_tf32_with_each_of_its_own_kernels() {
+    let results = |value: f32, variant: usize| {
+        let (graph, mut names) = (Graph::new(), Vec::new());
+        for size in [1, 3] {
+            let shapes =
+                [("x", [2, 9, 12, 40]), ("w", [16, size, size, 40]), ("dy", [2, 9, 12, 16])];
+            let [x, w, dy] = shapes.map(|(name, shape)| {
+                graph.variable(&format!("{name}{size}"), &shape, Init::Fill(value))
+            });
+            let y = x.conv(w, Window::square(size));
+            for result in [y, y.pull_back(dy, x), y.pull_back(dy, w)] {
+                names.push(format!("result{}", names.len()));
+                graph.output(&names[names.len() - 1], result);
+            }
+        }
+        let (mut engine, _) =
+            run_on(Cuda::open(0).unwrap().with_variant(variant), &graph, &tf32(), 1);
+        Vec::from_iter(names.into_iter().map(|name| (name.clone(), engine.read(&name).unwrap())))
+    };
+    let step = 2_f32.powi(-10);
+    for variant in 0..4 {
+        let [between, nearest] = [0.75, 1.0].map(|steps| results(1.0 + steps * step, variant));
+        assert_eq!(differing(&between, &nearest), [""; 0], "variant {variant}");
+    }
 }

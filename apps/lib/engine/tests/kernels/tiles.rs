@@ -28,6 +28,16 @@ fn rows(dtype: DType, shape: &[usize], alignment: usize) -> View {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
+    check_matmuls(&HALVES);
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn cuda_gets_tf32_matmuls_right_with_each_tile() {
+    check_matmuls(&[DType::F32]);
+}
+
+fn check_matmuls(dtypes: &[DType]) {
     // Rows, terms, columns and alignment. The first three are tall enough for persistent blocks.
     let sizes = [
         [34_001, 72, 8, 8],
@@ -38,9 +48,11 @@ fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
         [131, 197, 93, 8],
         [150, 1300, 37, 1],
         [24, 3000, 72, 4],
+        [20_008, 93, 203, 8],
+        [200, 20, 52, 4],
     ];
     let case = |rng: &mut Rng, number: usize| {
-        let ([m, k, n, alignment], dtype) = (sizes[number / 3], pick(rng, &HALVES));
+        let ([m, k, n, alignment], dtype) = (sizes[number / 3], pick(rng, dtypes));
         // A layer's forward pass, its input gradient, and its weight gradient.
         let [flip_a, flip_b] = [number % 3 == 2, number.is_multiple_of(3)];
         let factor = |shape: [usize; 2], flip| match flip {
@@ -53,7 +65,8 @@ fn cuda_gets_16_bit_matmuls_right_with_each_tile() {
         inputs.extend(bias.then(|| View::dense(dtype, &[n])));
         inputs.extend(addend.then(|| result.clone()));
         let output = if flip_a { View::dense(DType::F32, &[m, n]) } else { result };
-        let matmul = Matmul { bias, addend, relu: bias, math: Math::default() };
+        let math = Math { tf32: true, tuned: false };
+        let matmul = Matmul { bias, addend, relu: bias, math };
         Case::coarse(rng, (Operation::Product(matmul), reference::matmul), [inputs, vec![output]])
     };
     check_each_variant(&generate(41, 3 * sizes.len(), case));
@@ -70,6 +83,9 @@ fn cuda_gets_convolutions_right_with_each_tile() {
         (square(1).stride(2), [3, 9, 8, 80], 64),
         (square(7).stride(2), [2, 21, 24, 3], 24),
         (square(5), [2, 6, 11, 10], 12),
+        // These have enough squares of pixels for Hopper to take them so in 16 bits too.
+        (square(3).unpadded(), [90, 11, 19, 40], 16),
+        (Window { padding: 2, ..square(3) }, [140, 9, 10, 8], 72),
     ];
     let case = |rng: &mut Rng, number: usize| {
         let (window, x, outputs) = layers[number / 6];

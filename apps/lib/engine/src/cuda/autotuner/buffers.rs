@@ -10,7 +10,7 @@ use super::{Autotuner, Built, no_algorithm};
 use crate::cuda::driver::{Allocation, CudaStream, LaunchContext, Routine};
 use crate::cuda::kernels::spec::{Defines, LaunchSpec, Pass, type_letter};
 use crate::device::{ALIGNMENT, Result, View};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Operation};
 
 /// A NaN in every float type, and one that no arithmetic makes.
 const POISON: u32 = 0xffde_ffde;
@@ -90,7 +90,15 @@ impl<'a> TrialBuffers<'a> {
         self.kernel.inputs.iter().enumerate().try_for_each(|(input, view)| {
             let settings = [(noise == Noise::Coarse).into(), if input == 1 { halvings } else { 0 }];
             self.launch("fill", input, view, settings)
-        })
+        })?;
+        // As limits, noise would hide nearly every key, and leave nothing to time.
+        if let Operation::FlashAttention(attention) = self.kernel.operation
+            && let [Some(limits), ..] = attention.lists()
+        {
+            let end = |input| self.kernel.inputs[..input].iter().map(room).sum();
+            self.memory.fill(end(limits)..end(limits + 1), f32::MAX.to_bits(), self.stream())?;
+        }
+        Ok(())
     }
 
     /// What one run writes to each output. It finds nothing that an earlier run has left.

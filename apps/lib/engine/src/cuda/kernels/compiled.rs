@@ -12,7 +12,7 @@ use cudarc::driver::sys::{
 
 use super::spec::{Chip, LaunchSpec, MMA_SOURCE, Pass, TensorMap};
 use crate::cuda::driver::{LaunchContext, Modules, Routine};
-use crate::device::Result;
+use crate::device::{DType, Result};
 
 /// The first that can place a kernel's blocks early; see `follow_previous_kernel` in `pack.cu`.
 const EARLY_LAUNCH_GENERATION: usize = 90;
@@ -72,7 +72,7 @@ impl Routine for Compiled {
             let Pass { grid, block, shared_bytes, is_cooperative, tensor_maps, .. } = pass;
             let mut maps = [sys::CUtensorMap { opaque: [0; 16] }; 2];
             for (encoded, map) in maps.iter_mut().zip(tensor_maps) {
-                map.map(|map| encode(encoded, map, operands[map.operand])).transpose()?;
+                map.as_ref().map(|map| encode(encoded, map, operands[map.operand])).transpose()?;
             }
             let (id, value) = if *is_cooperative {
                 (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, Value { cooperative: 1 })
@@ -103,21 +103,37 @@ impl Routine for Compiled {
     }
 }
 
-fn encode(encoded: &mut sys::CUtensorMap, map: TensorMap, address: u64) -> Result<()> {
-    let TensorMap { shape: [rows, columns], pitch, piece, .. } = map;
-    // SAFETY: the driver lists the columns first, takes a stride for each other axis, and reads no more.
+fn encode(encoded: &mut sys::CUtensorMap, map: &TensorMap, address: u64) -> Result<()> {
+    use sys::{CUtensorMapDataType::*, CUtensorMapSwizzle::*};
+    let TensorMap { view, piece, is_swizzled, .. } = map;
+    let size = view.dtype.size();
+    // The driver lists the last axis first, and takes no stride for it.
+    let shape = Vec::from_iter(view.shape.iter().rev().map(|&length| length as u64));
+    let strides = Vec::from_iter(view.strides.iter().rev().skip(1).map(|it| (it * size) as u64));
+    let piece = Vec::from_iter(piece.iter().rev().map(|&length| length as u32));
+    let element = match view.dtype == DType::F32 {
+        true => CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
+        false => CU_TENSOR_MAP_DATA_TYPE_UINT16,
+    };
+    let swizzle = match piece[0] as usize * size {
+        _ if !is_swizzled => CU_TENSOR_MAP_SWIZZLE_NONE,
+        32 => CU_TENSOR_MAP_SWIZZLE_32B,
+        64 => CU_TENSOR_MAP_SWIZZLE_64B,
+        _ => CU_TENSOR_MAP_SWIZZLE_128B,
+    };
+    // SAFETY: each list is as long as the rank requires.
     let status = unsafe {
         sys::cuTensorMapEncodeTiled(
             encoded,
-            sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
-            2,
+            element,
+            shape.len() as u32,
             address as _,
-            [columns as u64, rows as u64].as_ptr(),
-            [2 * pitch as u64].as_ptr(),
-            [piece[1] as u32, piece[0] as u32].as_ptr(),
-            [1, 1].as_ptr(),
+            shape.as_ptr(),
+            strides.as_ptr(),
+            piece.as_ptr(),
+            vec![1; shape.len()].as_ptr(),
             sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+            swizzle,
             sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
             sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )

@@ -58,6 +58,11 @@ template <> __device__ unsigned pair_of<Bf16>(float low, float high) {
 }
 #endif
 
+template <typename T> __device__ void store_pair(T *at, float low, float high) {
+    if constexpr (sizeof(T) == 4) *reinterpret_cast<float2 *>(at) = make_float2(low, high);
+    else *reinterpret_cast<unsigned *>(at) = pair_of<T>(low, high);
+}
+
 template <typename T> __device__ Pack load_floats(const T *at) {
     Pack pack;
     if constexpr (sizeof(T) == 4) {

@@ -35,6 +35,13 @@ impl Chip {
         self.generation == 90
     }
 
+    /// How many blocks a processor has shared memory for.
+    pub fn blocks_with(self, shared_bytes: usize) -> usize {
+        // The driver keeps some for each block.
+        const RESERVED_BYTES: usize = 1 << 10;
+        (self.shared_bytes + RESERVED_BYTES) / (shared_bytes + RESERVED_BYTES)
+    }
+
     /// What NVRTC compiles for.
     pub fn architecture(self) -> String {
         format!("sm_{}{}", self.generation, if self.has_warpgroups() { "a" } else { "" })
@@ -83,20 +90,21 @@ pub struct Pass {
     pub tensor_maps: [Option<TensorMap>; 2],
 }
 
-/// A 16-bit matrix as Hopper's tensor copy engine needs it described. Pieces land swizzled.
-#[derive(Clone, Copy, Debug, Hash)]
+/// An operand as Hopper's tensor copy engine needs it described.
+#[derive(Clone, Debug, Hash)]
 pub struct TensorMap {
     /// Its index among the kernel's operands.
     pub operand: usize,
-    /// Rows and columns, here and for a piece.
-    pub shape: [usize; 2],
-    pub pitch: usize,
-    pub piece: [usize; 2],
+    pub view: View,
+    /// The shape of what one copy fetches.
+    pub piece: Vec<usize>,
+    /// If so, a piece's rows have 32, 64 or 128 bytes.
+    pub is_swizzled: bool,
 }
 
 impl Pass {
     pub fn new(function: &'static str, grid: [usize; 3], block: [usize; 2]) -> Pass {
-        let tensor_maps = [None; 2];
+        let tensor_maps = [None, None];
         Pass { function, grid, block, shared_bytes: 0, is_cooperative: false, tensor_maps }
     }
 

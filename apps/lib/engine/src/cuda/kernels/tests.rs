@@ -128,7 +128,7 @@ fn our_kernels_compile_for_old_and_new_gpus() {
     let graphs = [graph, transformer(DType::F16, true), transformer(DType::Bf16, false)];
     let graphs = graphs.into_iter().chain([DType::F32, DType::Bf16].map(imported));
     let graphs = graphs.chain([DType::F32, DType::Bf16].map(inference_attention));
-    let graphs = graphs.chain([convolutional(DType::Bf16)]);
+    let graphs = graphs.chain([DType::F32, DType::Bf16].map(convolutional));
     let tasks = Vec::from_iter(graphs.flat_map(|graph| lower(&graph, &options)));
 
     let chips = [(75, 64), (80, 163), (89, 99), (90, 227), (100, 227)];

@@ -41,10 +41,11 @@ pub fn specs(attention: FlashAttention, kernel: &Kernel, chip: Chip) -> Vec<Laun
     let is_native = q.dtype.is_half() && chip.has_tf32();
     let depth = (q.shape[2] / attention.heads).next_multiple_of(if is_native { 16 } else { 8 });
     let problem = Problem { pass: attention.pass, dtype: q.dtype, is_native, depth };
-    let mut shapes = problem.shapes(chip);
-    // The autotuner's made-up limits would hide every key, and its times mean nothing.
-    shapes.truncate(if attention.limited { 1 } else { shapes.len() });
-    shapes.into_iter().map(|shape| spec(attention, kernel, problem, shape, chip)).collect()
+    problem
+        .shapes(chip)
+        .into_iter()
+        .map(|shape| spec(attention, kernel, problem, shape, chip))
+        .collect()
 }
 
 impl Problem {

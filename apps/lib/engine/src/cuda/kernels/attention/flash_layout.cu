@@ -60,11 +60,6 @@ __device__ void await_tiles() {
     __syncthreads();
 }
 
-template <typename T> __device__ void store_pair(T *at, float left, float right) {
-    if constexpr (sizeof(T) == 2) *reinterpret_cast<unsigned *>(at) = pair_of<T>(left, right);
-    else at[0] = left, at[1] = right;
-}
-
 // Writes those of the warp's rows that are among the block's first `valid`. They pass through the warp's
 // own rows of `tile`, so that they leave in whole packs.
 __device__ void write(ELEMENT *rows, unsigned pitch, unsigned valid, const Sums &sums, ELEMENT *tile) {

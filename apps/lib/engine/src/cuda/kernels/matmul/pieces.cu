@@ -1,41 +1,11 @@
 // The pieces of a matmul's operands that a block keeps in shared memory, and how threads fetch them.
 //
-// An operand is a matrix of ELEMENT with dense rows, read A_WIDTH or B_WIDTH elements at a time. Its
-// rows run along the terms if A_DEEP or B_DEEP. A_FORM and B_FORM say where its elements lie, which is
-// how a convolution becomes a matmul with no copy of its patches:
-//   PLAIN     rows a pitch apart
-//   PATCHES   row: a pixel; column: a tap and one of CHANNELS; the value under that tap
-//   MIRRORED  the same for the window turned round, as a gradient needs it; the stride is one
-//   FILTERS   row: a tap and one of CHANNELS filters, of weights stored as [filter][tap][column]
-//
 // Patches are fetched once for each tap. If the image keeps its size, a HALO of pixels before and after the
 // tile's own avoids that: the terms are then the channels, each tap reads the same piece some rows further
 // on, and the second operand has a piece for each tap.
 
-enum Form { PLAIN, PATCHES, MIRRORED, FILTERS };
-
-constexpr int THREADS = 32 * WARPS_M * WARPS_N * WARPS_K;
-// The elements in 16 bytes, and in the 128 that make one row of a swizzled slab.
-constexpr int CHUNK = 16 / sizeof(ELEMENT), SLAB = 8 * CHUNK;
-
-struct Divisor {
-    // 2^32 / value + 1, which divides exactly while the dividend times the value fits in 32 bits.
-    unsigned value, inverse;
-
-    __device__ unsigned divide(unsigned number) const { return value == 1 ? number : __umulhi(number, inverse); }
-};
-
-struct Problem {
-    unsigned m, n, k, a_pitch, b_pitch;
-    // The image that patches are taken from, and the pixels that they are taken at.
-    unsigned source_height, source_width;
-    Divisor height, width;
-};
-
-template <Form FORM> __device__ unsigned stored_row(unsigned row) {
-    return FORM == FILTERS ? row % CHANNELS * (SIZE * SIZE) + row / CHANNELS : row;
-}
-
+// The elements in the 128 bytes that make one row of a swizzled slab.
+constexpr int SLAB = 8 * CHUNK;
 constexpr int TAPS = HALO > 0 ? SIZE * SIZE : 1, DIRECTION = A_FORM == MIRRORED ? -1 : 1;
 
 // The pixel under one tap of the window at another.
@@ -50,10 +20,6 @@ struct Source {
         pixel = (image * p.source_height + y) * p.source_width + x, is_inside = y < p.source_height && x < p.source_width;
     }
 };
-
-extern __shared__ __align__(1024) float shared_floats[];
-
-__device__ unsigned shared_address(const void *at) { return __cvta_generic_to_shared(at); }
 
 // LENGTH of an operand's rows or columns, by TILE_K terms.
 template <int LENGTH, bool DEEP, int COUNT, Form FORM> struct Piece {
@@ -117,7 +83,3 @@ struct Wanted {
     // False if the place still holds the same piece.
     bool needs_b;
 };
-
-// A thread's share of its warp's results, in blocks of 16 × 8.
-constexpr int SUMS_DOWN = TILE_M / WARPS_M / 16, SUMS_ACROSS = TILE_N / WARPS_N / 8;
-using Sums = float[SUMS_DOWN][SUMS_ACROSS][4];

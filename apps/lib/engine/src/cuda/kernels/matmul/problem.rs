@@ -1,11 +1,11 @@
 //! A matmul or a dense convolution as the one matmul that `tile.cu` computes: an implicit GEMM.
 
-use crate::cuda::kernels::spec::{Defines, pack_width};
+use crate::cuda::kernels::spec::{Defines, TensorMap, pack_width};
 use crate::device::{DType, View};
 use crate::kernel::{ConvPass, Convolution, Kernel, Operation, Window};
 use Form::{Filters, Mirrored, Patches, Plain};
 
-/// Where an operand's elements lie; `pieces.cu` describes each.
+/// Where an operand's elements lie; `problem.cu` describes each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Plain,
@@ -38,20 +38,22 @@ pub struct Problem {
     pub result: Form,
     /// The pixels on each side of a tile's own that are fetched with it.
     pub halo: usize,
-    images: Option<Images>,
+    pub images: Option<Images>,
 }
 
 /// Where a convolution's patches come from.
 #[derive(Clone)]
-struct Images {
-    window: Window,
+pub struct Images {
+    pub window: Window,
     /// The image that they are taken from.
-    source: Vec<usize>,
+    pub source: Vec<usize>,
     /// The image at whose pixels they are taken.
-    walked: Vec<usize>,
+    pub walked: Vec<usize>,
 }
 
 impl Problem {
+    pub const SOURCE: &str = concat!(include_str!("problem.cu"), include_str!("column_sum.cu"));
+
     /// None for what the kernel cannot do: full f32, or the input gradient of a strided convolution.
     pub fn new(kernel: &Kernel) -> Option<Problem> {
         let dtype = kernel.inputs[0].dtype;
@@ -119,6 +121,14 @@ impl Problem {
         Some(Problem { k: source[3], factors, halo: source[2] + 1, ..self.clone() })
     }
 
+    /// A matmul as the 1×1 convolution of one image, so many pixels wide, if its rows make up such a one.
+    pub fn as_image(&self, width: usize) -> Option<Problem> {
+        let [source, walked] = [self.k, self.n].map(|last| vec![1, self.m / width, width, last]);
+        let images = Some(Images { window: Window::square(1), source, walked });
+        let fits = self.images.is_none() && !self.factors[0].deep && self.m.is_multiple_of(width);
+        fits.then(|| Problem { images, ..self.clone() })
+    }
+
     /// How many pieces of the second factor go with one of the first.
     pub fn taps(&self) -> usize {
         if self.halo > 0 { 9 } else { 1 }
@@ -142,7 +152,7 @@ impl Problem {
         })
     }
 
-    /// The members of `Problem` in `pieces.cu`.
+    /// The members of `Problem` in `problem.cu`.
     pub fn numbers(&self) -> Vec<usize> {
         let divisor = |value: usize| [value, ((1 << 32) / value + 1) & 0xffff_ffff];
         let images =
@@ -160,6 +170,14 @@ impl Factor {
         let starts = (rows.offset | pitch) * rows.dtype.size();
         let is_aligned = starts.is_multiple_of(16) && pitch >= rows.shape[1];
         Factor { operand, form, deep, width, pitch, is_aligned }
+    }
+
+    /// For the tensor copy engine, which needs it aligned. Its rows count through all axes but the last.
+    pub fn tensor_map(self, dtype: DType, shape: &[usize], piece: &[usize]) -> TensorMap {
+        let last = shape.len() - 1;
+        let pitched = View::dense(dtype, &[&shape[..last], &[self.pitch]].concat());
+        let view = pitched.slice(last, 0..shape[last]);
+        TensorMap { operand: self.operand, view, piece: piece.into(), is_swizzled: true }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The shapes of tile that are worth trying on a problem.
 
-use super::problem::{Form, Problem};
+use super::problem::{Factor, Form, Problem};
 use super::tile::{SLAB, Tile};
 use crate::cuda::kernels::spec::Chip;
 
@@ -20,8 +20,12 @@ fn halves(side: usize) -> usize {
 }
 
 fn suits_warpgroups(problem: &Problem, chip: Chip) -> bool {
-    let is_aligned = problem.factors.iter().all(|it| it.width == 8 || it.is_aligned);
-    chip.has_warpgroups() && problem.dtype.is_half() && is_aligned
+    let suits = |factor: &Factor| match problem.dtype.is_half() {
+        true => factor.width == 8 || factor.is_aligned,
+        // `wgmma` would truncate f32, so the copy engine must round it on the way.
+        false => factor.is_aligned && factor.form == Form::Plain && !factor.deep,
+    };
+    chip.has_warpgroups() && problem.factors.iter().all(suits)
 }
 
 /// For blocks that each sum all the terms.
@@ -84,12 +88,17 @@ fn small_for_warps(columns: usize, unit: usize) -> Vec<Tile> {
     ]
 }
 
-fn whole_for_warpgroups(&Problem { n, k, factors, .. }: &Problem) -> [Vec<Tile>; 3] {
+fn whole_for_warpgroups(&Problem { n, k, factors, dtype, .. }: &Problem) -> [Vec<Tile>; 3] {
     let [wide, narrow] = match factors[1].deep {
         true => [fitting(n, &[SLAB, 2 * SLAB]), SLAB],
         false => [fitting(n, &SIDES), fitting(n, &NARROW_SIDES)],
     };
-    let (tile, steps) = (Tile::of_warpgroups, k.div_ceil(SLAB));
+    // The terms in 64 bytes.
+    let unit = 64 / dtype.size();
+    let tile = |[rows, columns]: [usize; 2], stages| {
+        Tile::of_warpgroups([rows, columns, 2 * unit], stages)
+    };
+    let steps = k.div_ceil(2 * unit);
     let mut large = vec![tile([128, wide], steps.clamp(2, 3))];
     let columns = fitting(n, &NARROW_SIDES);
     if factors[0].form != Form::Plain && k < 2 * SLAB {
@@ -101,10 +110,10 @@ fn whole_for_warpgroups(&Problem { n, k, factors, .. }: &Problem) -> [Vec<Tile>;
     if k.min(n) > 4 * SLAB {
         // Such a layer is bound by arithmetic, which these small tiles are slow at.
         persistent.clear();
-    } else if k < SLAB || n < SLAB {
-        persistent.push(narrow_persistent(columns, k, 32));
+    } else if k < 2 * unit || n < SLAB {
+        persistent.push(narrow_persistent(columns, k, unit));
     }
-    let small = vec![tile([64, narrow], steps.clamp(2, 4)), small_for_warps(columns, 32)[1]];
+    let small = vec![tile([64, narrow], steps.clamp(2, 4)), small_for_warps(columns, unit)[1]];
     [large, persistent, small]
 }
 
@@ -120,7 +129,8 @@ pub fn split(problem: &Problem, chip: Chip) -> Vec<Tile> {
     let mut tiles = vec![of_warps(size(&SIDES)), of_warps(size(&NARROW_SIDES))];
     if suits_warpgroups(problem, chip) {
         tiles.truncate(usize::from(m.min(n) < SLAB));
-        tiles.push(Tile::of_warpgroups(size(&[SLAB, 2 * SLAB]), 3));
+        let [rows, columns] = size(&[SLAB, 2 * SLAB]);
+        tiles.push(Tile::of_warpgroups([rows, columns, SLAB], 3));
     }
     tiles.dedup();
     tiles

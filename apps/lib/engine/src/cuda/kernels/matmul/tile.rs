@@ -4,10 +4,10 @@ use super::problem::{Factor, Form, Problem};
 use crate::cuda::kernels::spec::{Chip, Defines, MMA_SOURCE, Pass, TensorMap};
 use crate::device::DType;
 
-/// The elements in one swizzled row of 128 bytes, and so the terms of a piece for `wgmma`.
+/// The 16-bit elements in one swizzled row of 128 bytes.
 pub const SLAB: usize = 64;
-/// What the driver keeps of a processor's shared memory for each block.
-const RESERVED_BYTES: usize = 1 << 10;
+
+pub const BULK_SOURCE: &str = include_str!("bulk.cu");
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Tile {
@@ -15,7 +15,7 @@ pub struct Tile {
     pub size: [usize; 3],
     /// The warps along each of those.
     warps: [usize; 3],
-    stages: usize,
+    pub stages: usize,
     uses_warpgroups: bool,
     pub is_persistent: bool,
 }
@@ -27,8 +27,8 @@ impl Tile {
     }
 
     /// For `wgmma`. The rows are a multiple of a slab, and so are the columns if the second factor is deep.
-    pub fn of_warpgroups([rows, columns]: [usize; 2], stages: usize) -> Tile {
-        let tile = Tile::of_warps([rows, columns, SLAB], [rows / 16, 1, 1], stages);
+    pub fn of_warpgroups(size: [usize; 3], stages: usize) -> Tile {
+        let tile = Tile::of_warps(size, [size[0] / 16, 1, 1], stages);
         Tile { uses_warpgroups: true, ..tile }
     }
 
@@ -44,6 +44,55 @@ impl Tile {
     pub fn counts(self, problem: &Problem) -> [usize; 2] {
         [problem.m.div_ceil(self.size[0]), problem.n.div_ceil(self.size[1])]
     }
+
+    /// `handed` is the type that sums are rounded to before anything else reads them.
+    pub fn defines(self, problem: &Problem, defines: Defines, handed: DType) -> Defines {
+        let defines = problem
+            .defines(defines)
+            .float_type("STAGED", self.staged(handed))
+            .float_type("HANDED", handed)
+            .with("STAGES", self.stages);
+        ["M", "N", "K"].into_iter().enumerate().fold(defines, |defines, (axis, name)| {
+            defines
+                .with(&format!("TILE_{name}"), self.size[axis])
+                .with(&format!("WARPS_{name}"), self.warps[axis])
+        })
+    }
+
+    /// The instruction, with a register for each of a thread's sums. In TF32 no factor can be deep.
+    pub fn with_wgmma(self, defines: Defines, dtype: DType, are_deep: [bool; 2]) -> Defines {
+        let columns = self.size[1];
+        let list = |each: &dyn Fn(usize) -> String| Vec::from_iter((0..columns / 2).map(each));
+        let registers = list(&|sum| format!("%{}", sum + 2)).join(", ");
+        let sums = list(&|sum| format!(r#""+f"(s[{}][{}])"#, sum / 4, sum % 4)).join(", ");
+        let [a, b] = are_deep.map(u8::from);
+        let (kind, layouts) = match dtype.is_half() {
+            true => (r#"k16.f32." HALF "." HALF ""#, format!(", {a}, {b}")),
+            false => ("k8.f32.tf32.tf32", String::new()),
+        };
+        // The three ones: add to the sums, and negate neither factor.
+        let operands = format!("{{{registers}}}, %0, %1, 1, 1, 1{layouts}");
+        let text = format!("wgmma.mma_async.sync.aligned.m64n{columns}{kind} {operands};");
+        let statement = format!(r#"asm volatile("{text}" : "+l"(a), "+l"(b), {sums})"#);
+        defines.with("MULTIPLY(a, b, s)", statement)
+    }
+
+    /// What every kernel with such a tile is built on.
+    pub fn files(self) -> Vec<&'static str> {
+        let hopper = self.uses_warpgroups.then_some([BULK_SOURCE, include_str!("wgmma.cu")]);
+        let common = [MMA_SOURCE, Problem::SOURCE, include_str!("result.cu")];
+        common.into_iter().chain(hopper.into_iter().flatten()).collect()
+    }
+
+    /// As `result.cu` lays it out.
+    pub fn result_bytes(self, handed: DType) -> usize {
+        self.warps[2] * self.size[0] * (self.size[1] + 8) * self.staged(handed).size()
+    }
+
+    /// Parts of a sum are added in f32.
+    fn staged(self, handed: DType) -> DType {
+        if self.warps[2] == 1 { handed } else { DType::F32 }
+    }
 }
 
 /// A tile at work on a problem.
@@ -51,7 +100,7 @@ impl Tile {
 pub struct Tiling<'a> {
     pub tile: Tile,
     pub problem: &'a Problem,
-    /// The type that sums are rounded to before anything else reads them.
+    /// See [`Tile::defines`].
     pub handed: DType,
     /// What the kernel needs once its last tile is done, at the start of shared memory.
     pub final_bytes: usize,
@@ -61,8 +110,7 @@ pub struct Tiling<'a> {
 impl Tiling<'_> {
     /// How many blocks a processor should hold at once, if each thread may have 128 registers.
     pub fn resident(&self) -> usize {
-        let room = self.chip.shared_bytes + RESERVED_BYTES;
-        (room / (self.shared_bytes() + RESERVED_BYTES)).clamp(1, 512 / self.tile.threads())
+        self.chip.blocks_with(self.shared_bytes()).clamp(1, 512 / self.tile.threads())
     }
 
     pub fn pass(&self, function: &'static str, blocks: usize, splits: usize) -> Pass {
@@ -73,59 +121,34 @@ impl Tiling<'_> {
     /// With the files that hold a kernel's own functions: one before the tile's, and one after.
     pub fn source(&self, defines: Defines, [before, after]: [&str; 2]) -> String {
         let Tiling { tile, problem, .. } = *self;
-        let mut defines = problem
-            .defines(defines)
-            .float_type("STAGED", self.staged())
-            .float_type("HANDED", self.handed)
-            .with("STAGES", tile.stages)
+        let mut defines = tile
+            .defines(problem, defines, self.handed)
+            .with("TEAM", "THREADS")
             .with("RESIDENT", self.resident())
             .with("PERSISTENT", tile.is_persistent)
             .with("SWIZZLED", tile.uses_warpgroups)
             .with("RESULT_AT", self.result_start())
             .with("EXTRA_AT", self.extra_start());
-        for (axis, name) in ["M", "N", "K"].into_iter().enumerate() {
-            defines = defines.with(&format!("TILE_{name}"), tile.size[axis]);
-            defines = defines.with(&format!("WARPS_{name}"), tile.warps[axis]);
-        }
         let mut multiplier = include_str!("warps.cu");
         if tile.uses_warpgroups {
             let [a, b] = self.tensor_maps().map(|map| map.is_some());
             multiplier = include_str!("warpgroups.cu");
             defines = defines.with("A_BULK", a).with("B_BULK", b);
-            defines = defines.with("MULTIPLY(a, b, s)", self.wgmma());
+            defines = tile.with_wgmma(defines, problem.dtype, problem.factors.map(|it| it.deep));
         }
-        let (pieces, tile) = (include_str!("pieces.cu"), include_str!("tile.cu"));
-        defines.source(&[before, MMA_SOURCE, pieces, multiplier, tile, after])
-    }
-
-    /// The instruction, with a register for each of a thread's sums.
-    fn wgmma(&self) -> String {
-        let columns = self.tile.size[1];
-        let list = |each: &dyn Fn(usize) -> String| Vec::from_iter((0..columns / 2).map(each));
-        let registers = list(&|sum| format!("%{}", sum + 2)).join(", ");
-        let sums = list(&|sum| format!(r#""+f"(s[{}][{}])"#, sum / 4, sum % 4)).join(", ");
-        let [a, b] = self.problem.factors.map(|factor| u8::from(factor.deep));
-        let name =
-            format!(r#"wgmma.mma_async.sync.aligned.m64n{columns}k16.f32." HALF "." HALF ""#);
-        // The three ones: add to the sums, and negate neither factor.
-        let text = format!("{name} {{{registers}}}, %0, %1, 1, 1, 1, {a}, {b};");
-        format!(r#"asm volatile("{text}" : "+l"(a), "+l"(b), {sums})"#)
+        let (pieces, own) = (include_str!("pieces.cu"), include_str!("tile.cu"));
+        defines.source(&[&[before][..], &tile.files(), &[pieces, multiplier, own, after]].concat())
     }
 
     fn tensor_maps(&self) -> [Option<TensorMap>; 2] {
-        let Problem { m, n, k, factors, .. } = *self.problem;
-        [(0, m), (1, n)].map(|(axis, length)| {
-            let Factor { operand, form, deep, pitch, is_aligned, .. } = factors[axis];
+        let (Problem { m, n, k, factors, dtype, .. }, size) = (self.problem, self.tile.size);
+        [(0, *m), (1, *n)].map(|(axis, length)| {
+            let factor @ Factor { form, deep, is_aligned, .. } = factors[axis];
             let (shape, rows) =
-                if deep { ([k, length], SLAB) } else { ([length, k], self.tile.size[axis]) };
-            let map = TensorMap { operand, shape, pitch, piece: [rows, SLAB] };
-            (self.tile.uses_warpgroups && form == Form::Plain && is_aligned).then_some(map)
+                if deep { ([*k, length], SLAB) } else { ([length, *k], size[axis]) };
+            let is_bulk = self.tile.uses_warpgroups && form == Form::Plain && is_aligned;
+            is_bulk.then(|| factor.tensor_map(*dtype, &shape, &[rows, size[2]]))
         })
-    }
-
-    /// Parts of a sum are added in f32.
-    fn staged(&self) -> DType {
-        if self.tile.warps[2] == 1 { self.handed } else { DType::F32 }
     }
 
     /// As `pieces.cu` lays them out.
@@ -148,8 +171,7 @@ impl Tiling<'_> {
 
     /// Where the barriers lie, or a halo's row of zeros.
     fn extra_start(&self) -> usize {
-        let Tile { size: [rows, columns, _], warps, .. } = self.tile;
-        let result = warps[2] * rows * (columns + 8) * self.staged().size();
+        let result = self.tile.result_bytes(self.handed);
         (self.result_start() + result).max(self.stages_bytes()).max(self.final_bytes)
     }
 

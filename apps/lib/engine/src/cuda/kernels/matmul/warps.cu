@@ -68,9 +68,9 @@ template <typename Fetch> __device__ void multiply_pieces(Sums &sums, const Prob
     const int warp = threadIdx.x / 32, warp_k = warp / (WARPS_M * WARPS_N);
     const int warp_row = warp % WARPS_M * SUMS_DOWN * 16, warp_column = warp / WARPS_M % WARPS_N * SUMS_ACROSS * 8;
     // The row whose address this thread gives to `ldmatrix`, in the first block of 16.
-    const int own_row = warp_row + threadIdx.x % 16;
+    const int given_row = warp_row + threadIdx.x % 16;
     unsigned inside[SUMS_DOWN];
-    if (HALO > 0) UNROLLED for (int i = 0; i < SUMS_DOWN; i++) inside[i] = taps_inside(p, top + own_row + 16 * i);
+    if (HALO > 0) UNROLLED for (int i = 0; i < SUMS_DOWN; i++) inside[i] = taps_inside(p, top + given_row + 16 * i);
 #pragma unroll 1
     for (int step = turn == 0 ? 1 - STAGES : 0; step < steps; step++) {
         if (step >= 0) {
@@ -88,7 +88,7 @@ template <typename Fetch> __device__ void multiply_pieces(Sums &sums, const Prob
             const ELEMENT *a[SUMS_DOWN];
             UNROLLED for (int i = 0; i < SUMS_DOWN; i++) {
                 const bool is_inside = HALO == 0 || inside[i] >> tap & 1;
-                a[i] = is_inside ? piece_of_a(turn + step) + shift * PieceA::PITCH : zeros() - (own_row + 16 * i) * PieceA::PITCH;
+                a[i] = is_inside ? piece_of_a(turn + step) + shift * PieceA::PITCH : zeros() - (given_row + 16 * i) * PieceA::PITCH;
             }
             UNROLLED for (int part = 0; part < TILE_K / (2 * CHUNK) / TERM_WARPS; part++) {
                 const int term = (part * TERM_WARPS + warp_k / TAP_WARPS) * 2 * CHUNK;

@@ -1,0 +1,119 @@
+//! Specialises `outputs.cu`.
+
+use super::{SIDE, span};
+use crate::cuda::kernels::map::expression;
+use crate::cuda::kernels::matmul::epilogue::Epilogue;
+use crate::cuda::kernels::matmul::problem::{Images, Problem};
+use crate::cuda::kernels::matmul::tile::Tile;
+use crate::cuda::kernels::spec::{Chip, LaunchSpec, Pass};
+use crate::device::DType;
+
+const WARPGROUP: usize = 128;
+/// With more, too few warpgroups would have room for their results.
+const MOST_COLUMNS: usize = 64;
+
+/// A block at work on a problem. Its tile has a square for each warpgroup.
+#[derive(Clone, Copy)]
+struct Block<'a> {
+    tile: Tile,
+    problem: &'a Problem,
+    images: &'a Images,
+    epilogue: &'a Epilogue,
+}
+
+pub fn specs(problem: &Problem, epilogue: &Epilogue, chip: Chip) -> Vec<LaunchSpec> {
+    // In TF32 a matmul's deep factor cannot reach `wgmma` but through registers, as filters do here.
+    let is_stuck = problem.dtype == DType::F32 && problem.factors[1].deep;
+    let as_image = problem.as_image(SIDE).filter(|_| is_stuck);
+    let (problem, size) = as_image.as_ref().map_or((problem, 3), |image| (image, 1));
+    let is_narrow = |_: &&Images| size == 1 || problem.n <= 2 * MOST_COLUMNS;
+    let Some(images) = super::images(problem, size, chip).filter(is_narrow) else {
+        return Vec::new();
+    };
+
+    // In 16 bits tiles are as fast on so few, and leave room for another stream's blocks.
+    if problem.dtype.is_half() && super::count(images) < 4 * chip.processors {
+        return Vec::new();
+    }
+
+    // An instruction takes 32 bytes of terms, and a piece up to 128.
+    let bytes = (images.source[3] * problem.dtype.size()).next_multiple_of(32);
+    let piece = if bytes <= 128 { bytes } else { 1 << (bytes | 128).trailing_zeros() };
+    let (terms, pieces) = (piece / problem.dtype.size(), bytes / piece);
+    let fitting = |columns: usize| {
+        let block = |groups: usize, stages| {
+            let tile = Tile::of_warpgroups([groups * SIDE * SIDE, columns, terms], stages);
+            Block { tile, problem, images, epilogue }
+        };
+        let stages = (pieces.min(2)..=(pieces + 1).min(4)).rev();
+        let mut all =
+            [4, 3, 2].into_iter().flat_map(|groups| stages.clone().map(move |it| (groups, it)));
+        all.find_map(|(groups, stages)| {
+            Some(block(groups, stages)).filter(|it| it.shared_bytes() <= chip.shared_bytes)
+        })
+    };
+    let parts = |most: usize| problem.n.div_ceil(problem.n.div_ceil(most)).next_multiple_of(8);
+    let Some(wide) = fitting(parts(MOST_COLUMNS)) else { return Vec::new() };
+    // With few squares, fetching the filters takes most of the time, so more blocks should share that.
+    let columns = (problem.n / 24 * 8).clamp(8, MOST_COLUMNS / 2);
+    let is_small = super::count(images) < 2 * chip.processors && columns < wide.tile.size[1];
+    let narrow = fitting(columns).filter(|_| is_small);
+    let xx = fitting(parts(96)).filter(|it| size == 1 && it.tile != wide.tile);
+    [wide].into_iter().chain(narrow).chain(xx).map(|block| block.spec(chip)).collect()
+}
+
+impl Block<'_> {
+    fn groups(&self) -> usize {
+        self.tile.threads() / WARPGROUP
+    }
+
+    fn row_bytes(&self) -> usize {
+        (self.tile.size[2] * self.problem.dtype.size()).next_power_of_two()
+    }
+
+    /// After the pieces and the filters.
+    fn result_start(&self) -> usize {
+        let Tile { size: [_, columns, terms], stages, .. } = self.tile;
+        let pieces = self.groups()
+            * stages
+            * span(self.images).pow(2).next_multiple_of(8)
+            * self.row_bytes();
+        let filter = self.images.window.size.pow(2) * self.images.source[3].next_multiple_of(terms);
+        pieces + columns * filter * self.problem.dtype.size()
+    }
+
+    fn barriers_start(&self) -> usize {
+        let end = self.result_start() + self.tile.result_bytes(self.epilogue.handed);
+        end.max(self.epilogue.final_bytes(self.tile))
+    }
+
+    fn shared_bytes(&self) -> usize {
+        self.barriers_start() + 8 * self.groups() * self.tile.stages
+    }
+
+    fn spec(&self, chip: Chip) -> LaunchSpec {
+        let Block { tile, problem, images, epilogue } = *self;
+        let defines = tile
+            .defines(problem, epilogue.defines(), epilogue.handed)
+            .with("TEAM", WARPGROUP)
+            .with("ROW_BYTES", self.row_bytes())
+            .with("RESULT_AT", self.result_start())
+            .with("EXTRA_AT", self.barriers_start());
+        let own = [include_str!("../epilogue.cu"), super::SOURCE, include_str!("outputs.cu")];
+        let files = [&[expression::SOURCE][..], &tile.files(), &own].concat();
+        let source = tile.with_wgmma(defines, problem.dtype, [false; 2]).source(&files);
+
+        let column_tiles = tile.counts(problem)[1];
+        let row_blocks = (chip.processors / column_tiles).clamp(1, super::count(images));
+        let piece = [1, span(images), span(images), self.row_bytes() / problem.dtype.size()];
+        let pass = Pass {
+            shared_bytes: self.shared_bytes(),
+            tensor_maps: [
+                Some(problem.factors[0].tensor_map(problem.dtype, &images.source, &piece)),
+                None,
+            ],
+            ..Pass::new("matmul", [row_blocks * column_tiles, 1, 1], [tile.threads(), 1])
+        };
+        epilogue.spec(source, pass, problem, row_blocks)
+    }
+}

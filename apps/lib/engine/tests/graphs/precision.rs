@@ -1,5 +1,8 @@
 //! Mixed precision, against f32.
 
+use std::convert::identity;
+
+use half::{bf16, f16};
 use xrun_engine::device::Device;
 use xrun_engine::kernel::Operation;
 use xrun_engine::{DType, Graph, Options, cpu::Cpu, cuda::Cuda};
@@ -8,14 +11,21 @@ use crate::networks::{self, Network};
 use crate::random_networks::relative_error;
 use crate::steps::compile;
 
-/// All gradients of a network with no kinks, across which rounding could carry a value.
-fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32> {
+type Round = fn(f32) -> f32;
+
+/// All gradients of a network with no kinks, across which rounding could carry a value. Its weights
+/// first go through `round`.
+fn gradients(device: impl Device + 'static, seed: u64, dtype: DType, round: Round) -> Vec<f32> {
     let graph = Graph::mixed(dtype);
     let Network { loss, weights } = networks::build(&graph, seed, true);
     for (name, weight) in &weights {
         graph.output(&format!("{name}.gradient"), (loss * 256.0).gradient(*weight));
     }
     let (mut engine, step) = compile(device, seed, &graph, &Options::default());
+    for (name, _) in &weights {
+        let rounded = Vec::from_iter(engine.read(name).unwrap().into_iter().map(round));
+        engine.write(name, &rounded).unwrap();
+    }
     for span in engine.timeline(step).unwrap() {
         let kernel = &span.kernel;
         let kernel = if let Operation::Pair(it) = &kernel.operation { &it.first } else { kernel };
@@ -26,14 +36,19 @@ fn gradients(device: impl Device + 'static, seed: u64, dtype: DType) -> Vec<f32>
 }
 
 fn check<D: Device + 'static>(open: impl Fn() -> D, seeds: u64) {
-    for (dtype, rounding) in [(DType::F16, 2f32.powi(-11)), (DType::Bf16, 2f32.powi(-8))] {
-        let exact = |seed| gradients(Cpu::new(), seed, DType::F32);
-        let error = |seed| relative_error(&gradients(open(), seed, dtype), &exact(seed));
-        let errors: Vec<_> = (0..seeds).map(|seed| error(seed) / rounding).collect();
-        // A few networks magnify any error, as with a norm over two channels.
-        let large = errors.iter().filter(|&&error| error > 6.0).count() as u64;
-        let is_bounded = errors.iter().all(|&error| error < 64.0);
-        assert!(large <= seeds / 16 && is_bounded, "{dtype:?}: {errors:?}");
+    let types: [(DType, f32, Round); 2] = [
+        (DType::F16, 2f32.powi(-11), |x| f16::from_f32(x).into()),
+        (DType::Bf16, 2f32.powi(-8), |x| bf16::from_f32(x).into()),
+    ];
+    for seed in 0..seeds {
+        let exact = gradients(Cpu::new(), seed, DType::F32, identity);
+        for (dtype, rounding, round) in types {
+            let error = relative_error(&gradients(open(), seed, dtype, identity), &exact);
+            // A network that magnifies errors does so in f32 too, once its weights are rounded.
+            let inherent = relative_error(&gradients(Cpu::new(), seed, DType::F32, round), &exact);
+            let allowed = f32::max(6.0 * rounding, 2.0 * inherent);
+            assert!(error <= allowed, "seed {seed} in {dtype:?}: {error} is over {allowed}");
+        }
     }
 }
 

@@ -21,7 +21,7 @@ mod stems;
 use crate::device::DType;
 use crate::graph::node::{Assignment, Ir, Node, NodeId};
 use crate::graph::{Graph, GraphError, Tensor};
-use crate::kernel::Recurrence;
+use crate::kernel::{Math, Recurrence};
 use simplify::Views;
 
 /// The optimisations, each of which can be switched off to test it against the plain graph.
@@ -48,6 +48,7 @@ pub struct Rewrites {
     /// Channels that several concatenations hold are summed over the batch once.
     pub shared_sums: bool,
     /// In 16 bits, a large layer's outputs and a picture's channels are padded to a multiple of eight.
+    /// In TF32, a picture under a large window gets four.
     pub padding: bool,
     /// A weight's 16-bit copy is kept between steps and written by its update, rather than cast in each.
     pub rounded_weights: bool,
@@ -88,6 +89,7 @@ impl Rewrites {
 pub(crate) fn prepare(
     graph: &Graph,
     rewrites: Rewrites,
+    math: Math,
     runs_whole: &dyn Fn(Recurrence) -> bool,
 ) -> Result<Ir, GraphError> {
     let mut ir = graph.ir.borrow().clone();
@@ -108,8 +110,10 @@ pub(crate) fn prepare(
     }
     ir = gradient::expand_gradients(&ir, rewrites.batch_gradients);
     ir = detach::drop_detaches(&ir);
-    if rewrites.padding && ir.half.is_some() {
+    if rewrites.padding && (ir.half.is_some() || math.tf32) {
         ir = stems::reshape_stems(&ir);
+    }
+    if rewrites.padding && ir.half.is_some() {
         ir = odd_widths::pad_odd_widths(&ir);
     }
     if rewrites.small_tables {

@@ -1,4 +1,4 @@
-//! A convolution of a few channels, such as a picture's three, takes a form that suits 16-bit kernels.
+//! A convolution of a few channels, such as a picture's three, takes a form that suits the tensor cores.
 //!
 //! If its windows tile the image it is a linear layer on the patches. Otherwise the image and the
 //! weight gain channels of zeros.
@@ -12,7 +12,13 @@ use crate::graph::{Axis, Tensor};
 use crate::kernel::{ConvPass, Convolution, Window};
 use crate::ops::{KernelOp, Linear, Op};
 
+/// In f32, a smaller window gains less from wider reads than the copy of its image costs.
+const SMALLEST_F32_WINDOW: usize = 5;
+
 pub fn reshape_stems(ir: &Ir) -> Ir {
+    // The elements in 16 bytes.
+    let (pack, smallest) =
+        if ir.half.is_some() { (PACK, 1) } else { (PACK / 2, SMALLEST_F32_WINDOW) };
     // The forward pass and the weight gradient share their image.
     let mut images: HashMap<(NodeId, Window), NodeId> = HashMap::new();
     rebuild(ir, |pass, node| {
@@ -28,26 +34,30 @@ pub fn reshape_stems(ir: &Ir) -> Ir {
         else {
             return None;
         };
-        if role == ConvPass::InputGradient || channels >= PACK || outputs % PACK != 0 {
+        if role == ConvPass::InputGradient
+            || channels >= pack
+            || outputs % pack != 0
+            || size < smallest
+        {
             return None;
         }
         let tiles = window == Window::square(size).stride(size).unpadded()
             && height % size == 0
             && width % size == 0
-            && size * size * channels % PACK == 0;
+            && size * size * channels % pack == 0;
         let id = *images.entry((x, window)).or_insert_with(|| {
-            if tiles { patches(pass.tensor(x), size) } else { widened(pass.tensor(x)) }.id
+            if tiles { patches(pass.tensor(x), size) } else { widened(pass.tensor(x), pack) }.id
         });
         let (graph, matrix) = (pass.graph, vec![outputs, size * size * channels]);
         let x = Tensor { graph, id };
         Some(match (role, tiles) {
             (ConvPass::Forward, true) => x.linear(pass.tensor(weight).reshape(&matrix)),
-            (ConvPass::Forward, false) => x.conv(widened(pass.tensor(weight)), window),
+            (ConvPass::Forward, false) => x.conv(widened(pass.tensor(weight), pack), window),
             (_, true) => {
                 graph.push(Linear::plain(role), &[x, pass.tensor(y)], matrix).reshape(&node.shape)
             }
             (_, false) => graph
-                .push(node.op.clone(), &[x, pass.tensor(y)], vec![outputs, size, size, PACK])
+                .push(node.op.clone(), &[x, pass.tensor(y)], vec![outputs, size, size, pack])
                 .narrow(Axis::CHANNEL, 0..channels),
         })
     })
@@ -65,11 +75,11 @@ fn patches(x: Tensor, size: usize) -> Tensor {
     ])
 }
 
-/// With [`PACK`] channels. One kernel then writes whole pixels, where a concatenation would take two
+/// With so many channels. One kernel then writes whole pixels, where a concatenation would take two
 /// that each write a part.
-fn widened(x: Tensor) -> Tensor {
+fn widened(x: Tensor, channels: usize) -> Tensor {
     let place = |channel: usize| {
-        let is_here = x.graph.count_to(PACK).equals(x.graph.constant(channel as f32));
+        let is_here = x.graph.count_to(channels).equals(x.graph.constant(channel as f32));
         x.narrow(Axis::CHANNEL, channel..channel + 1).when(is_here)
     };
     (1..x.length(Axis::CHANNEL)).fold(place(0), |sum, channel| sum + place(channel))

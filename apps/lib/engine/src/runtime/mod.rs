@@ -309,6 +309,6 @@ pub(crate) fn program(
     options: &Options,
     runs_whole: &dyn Fn(Recurrence) -> bool,
 ) -> Result<Program> {
-    let ir = rewrite::prepare(graph, options.rewrites, runs_whole)?;
+    let ir = rewrite::prepare(graph, options.rewrites, options.math, runs_whole)?;
     Ok(lower::lower(&ir, options.rewrites, options.math))
 }

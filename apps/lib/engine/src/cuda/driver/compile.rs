@@ -12,6 +12,9 @@ use super::owned::Owned;
 use crate::cuda::cache::Entry;
 use crate::device::{DeviceError, Result};
 
+/// From 12.9 on NVRTC keeps a cache on disk, which would only repeat ours.
+const FIRST_WITH_CACHE: usize = 12_090;
+
 pub struct Modules {
     /// Such as `sm_90`.
     architecture: String,
@@ -31,7 +34,8 @@ impl Modules {
         let (architecture, version) = (&self.architecture, self.nvrtc_version);
         let build = |source: &'a str| {
             let entry = Entry::new("cubin", (source, architecture, version));
-            let compiled = || compile(source, architecture).inspect(|cubin| entry.write(cubin));
+            let compiled =
+                || compile(source, architecture, version).inspect(|cubin| entry.write(cubin));
             Ok((source, entry.read().map_or_else(compiled, Ok)?))
         };
         for (source, cubin) in new.into_par_iter().map(build).collect::<Result<Vec<_>>>()? {
@@ -50,9 +54,11 @@ impl Modules {
 }
 
 /// Machine code, unless the architecture is a virtual one: a driver older than NVRTC would refuse PTX.
-pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
+pub fn compile(source: &str, architecture: &str, nvrtc_version: Option<usize>) -> Result<Vec<u8>> {
     let source = c_string(source);
-    let options = [format!("--gpu-architecture={architecture}"), "--std=c++17".into()];
+    let target = format!("--gpu-architecture={architecture}");
+    let mut options = vec![target, "--std=c++17".into(), "--minimal".into()];
+    options.extend((nvrtc_version >= Some(FIRST_WITH_CACHE)).then(|| "--no-cache".into()));
     // SAFETY: the program lives to the end of the block, and each buffer has the size NVRTC asked for.
     unsafe {
         let program = Owned::new(nvrtc::create_program(&source, None)?, nvrtc::destroy_program);

@@ -149,8 +149,8 @@ fn our_kernels_compile_for_old_and_new_gpus() {
             assert!(sources.iter().any(|source| source.contains(kernel)), "none has{kernel})");
         }
         sources.par_iter().for_each(|source| {
-            let cubin =
-                compile(source, &chip.architecture()).unwrap_or_else(|error| panic!("{error}"));
+            let cubin = compile(source, &chip.architecture(), None)
+                .unwrap_or_else(|error| panic!("{error}"));
             assert!(cubin.starts_with(b"\x7fELF"));
         });
     }

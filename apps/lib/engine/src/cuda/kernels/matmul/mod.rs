@@ -40,8 +40,8 @@ pub fn specs(first: &Kernel, kernel: &Kernel, chip: Chip) -> Vec<LaunchSpec> {
         Some(epilogue) => squares::outputs::specs(problem, epilogue, chip),
         None => squares::weights::specs(problem, kernel, chip),
     };
-    // No tile comes near those on a convolution, and each takes a while to compile.
-    if !specs.is_empty() && problem.images.is_some() {
+    // No tile would be much faster, and each takes a while to compile.
+    if !specs.is_empty() && squares::are_well_filled(problem) {
         return specs;
     }
     if let Some(epilogue) = &epilogue {

@@ -42,7 +42,8 @@ pub fn whole(problem: &Problem, chip: Chip) -> Vec<Tile> {
         |tile: &Tile| problem.factors[0].form == Form::Plain && blocks(tile) >= 4 * chip.processors;
     tiles.extend(persistent.into_iter().filter(goes_far).map(Tile::persistent));
     // Small problems need every processor, and a short way through their terms.
-    tiles.extend(small.into_iter().filter(|tile| blocks(tile) <= 8 * chip.processors));
+    let is_small = |tile: &Tile| blocks(tile) <= tile.size[0] / 8 * chip.processors;
+    tiles.extend(small.into_iter().filter(is_small));
     tiles.dedup();
     tiles
 }
@@ -106,7 +107,8 @@ fn whole_for_warpgroups(&Problem { n, k, factors, dtype, .. }: &Problem) -> [Vec
     }
     // If the steps divide the stages, the second factor's pieces stay where they are.
     let stages = if steps <= 2 { 2 } else { 3 };
-    let mut persistent = vec![tile([64, wide], stages), tile([128, narrow], stages)];
+    let mut persistent = vec![tile([64, wide], stages)];
+    persistent.extend((!dtype.is_half()).then(|| tile([128, narrow], stages)));
     if k.min(n) > 4 * SLAB {
         // Such a layer is bound by arithmetic, which these small tiles are slow at.
         persistent.clear();

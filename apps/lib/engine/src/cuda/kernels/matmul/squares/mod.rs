@@ -25,3 +25,9 @@ fn span(images: &Images) -> usize {
 fn count(Images { walked, .. }: &Images) -> usize {
     walked[0] * walked[1].div_ceil(SIDE) * walked[2].div_ceil(SIDE)
 }
+
+/// Whether it is a convolution whose pixels fill at least two thirds of its squares.
+pub fn are_well_filled(problem: &Problem) -> bool {
+    let pixels = |images: &Images| images.walked[..3].iter().product::<usize>();
+    problem.images.as_ref().is_some_and(|it| 3 * pixels(it) >= 2 * count(it) * SIDE * SIDE)
+}

@@ -6,11 +6,12 @@ use crate::cuda::kernels::matmul::epilogue::Epilogue;
 use crate::cuda::kernels::matmul::problem::{Images, Problem};
 use crate::cuda::kernels::matmul::tile::Tile;
 use crate::cuda::kernels::spec::{Chip, LaunchSpec, Pass};
-use crate::device::DType;
 
 const WARPGROUP: usize = 128;
 /// With more, too few warpgroups would have room for their results.
 const MOST_COLUMNS: usize = 64;
+/// With more, a matmul is bound by arithmetic, which so few columns are slow at.
+const MOST_MATMUL_TERMS: usize = 256;
 
 /// A block at work on a problem. Its tile has a square for each warpgroup.
 #[derive(Clone, Copy)]
@@ -22,19 +23,12 @@ struct Block<'a> {
 }
 
 pub fn specs(problem: &Problem, epilogue: &Epilogue, chip: Chip) -> Vec<LaunchSpec> {
-    // In TF32 a matmul's deep factor cannot reach `wgmma` but through registers, as filters do here.
-    let is_stuck = problem.dtype == DType::F32 && problem.factors[1].deep;
-    let as_image = problem.as_image(SIDE).filter(|_| is_stuck);
+    let as_image = problem.as_image(SIDE);
     let (problem, size) = as_image.as_ref().map_or((problem, 3), |image| (image, 1));
-    let is_narrow = |_: &&Images| size == 1 || problem.n <= 2 * MOST_COLUMNS;
-    let Some(images) = super::images(problem, size, chip).filter(is_narrow) else {
+    let images = super::images(problem, size, chip);
+    let Some(images) = images.filter(|images| may_win(problem, images, chip)) else {
         return Vec::new();
     };
-
-    // In 16 bits tiles are as fast on so few, and leave room for another stream's blocks.
-    if problem.dtype.is_half() && super::count(images) < 4 * chip.processors {
-        return Vec::new();
-    }
 
     // An instruction takes 32 bytes of terms, and a piece up to 128.
     let bytes = (images.source[3] * problem.dtype.size()).next_multiple_of(32);
@@ -57,9 +51,18 @@ pub fn specs(problem: &Problem, epilogue: &Epilogue, chip: Chip) -> Vec<LaunchSp
     // With few squares, fetching the filters takes most of the time, so more blocks should share that.
     let columns = (problem.n / 24 * 8).clamp(8, MOST_COLUMNS / 2);
     let is_small = super::count(images) < 2 * chip.processors && columns < wide.tile.size[1];
-    let narrow = fitting(columns).filter(|_| is_small);
-    let xx = fitting(parts(96)).filter(|it| size == 1 && it.tile != wide.tile);
-    [wide].into_iter().chain(narrow).chain(xx).map(|block| block.spec(chip)).collect()
+    let narrow = fitting(columns).filter(|_| is_small && size > 1);
+    [wide].into_iter().chain(narrow).map(|block| block.spec(chip)).collect()
+}
+
+/// A block fills a processor's shared memory, so on few squares tiles are kinder to other streams.
+fn may_win(problem: &Problem, images: &Images, chip: Chip) -> bool {
+    let (is_half, rounds) = (problem.dtype.is_half(), super::count(images) / chip.processors);
+    match images.window.size {
+        // In TF32 a deep factor can reach `wgmma` only through registers, as filters do here.
+        1 => !is_half && problem.factors[1].deep && problem.k <= MOST_MATMUL_TERMS && rounds > 0,
+        _ => problem.n <= 2 * MOST_COLUMNS && (!is_half || rounds >= 4),
+    }
 }
 
 impl Block<'_> {

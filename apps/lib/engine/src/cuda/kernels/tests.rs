@@ -145,7 +145,9 @@ fn our_kernels_compile_for_old_and_new_gpus() {
         let sources: BTreeSet<String> =
             specs.map(|spec| spec.source).chain([SOURCE.clone()]).collect();
         assert!(sources.len() >= least, "{}", sources.len());
-        for kernel in [" attention(", " flash_attention("] {
+        let by_squares = [" fetch_filters(", " add_square("].into_iter();
+        let by_squares = by_squares.filter(|_| chip.has_warpgroups());
+        for kernel in [" attention(", " flash_attention("].into_iter().chain(by_squares) {
             assert!(sources.iter().any(|source| source.contains(kernel)), "none has{kernel})");
         }
         sources.par_iter().for_each(|source| {

@@ -39,7 +39,8 @@ template <typename P, typename T> __device__ void load_fragment(unsigned (&value
                      : "r"(shared_address(piece + P::place(term + lane / 16 * 8 + lane % 8, start + lane / 8 % 2 * 8)))
                      : "memory");
     } else {
-        UNROLLED for (int i = 0; i < 4; i++) values[i] = __float_as_uint(piece[P::place(term + lane % 4 + i / 2 * 4, start + lane / 4 + i % 2 * 8)]);
+        // Unlike the unsigned `place`, a signed index lets the compiler fold the constants into each load.
+        UNROLLED for (int i = 0; i < 4; i++) values[i] = __float_as_uint(piece[(term + lane % 4 + i / 2 * 4) * P::PITCH + start + lane / 4 + i % 2 * 8]);
     }
     if (sizeof(T) == 4) UNROLLED for (int i = 0; i < 4; i++) values[i] = to_tf32(values[i]);
 }

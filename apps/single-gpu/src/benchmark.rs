@@ -177,10 +177,7 @@ impl<'a> Benchmark<'a> {
     }
 
     pub fn say_floor(&mut self, step: StepId) -> Result<()> {
-        say(match self.engine.ceilings_in(self.precision.dtype(), self.math) {
-            Ok(ceilings) => floor(self.engine.summary(step), ceilings),
-            Err(error) => format!("no floor, as the device could not be measured: {error}"),
-        })
+        say(floor(&mut self.engine, step, self.precision.dtype(), self.math))
     }
 }
 

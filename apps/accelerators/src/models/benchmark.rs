@@ -149,7 +149,6 @@ impl<'a> Benchmark<'a> {
     pub fn trace(&self, engine: &mut Engine, step: StepId) -> Result<()> {
         let Some(trace) = self.trace.take() else { return Ok(()) };
         trace.record(engine, step)?;
-        let ceilings = engine.ceilings_in(self.precision.dtype(), self.precision.options().math)?;
-        self.say(floor(engine.summary(step), ceilings))
+        self.say(floor(engine, step, self.precision.dtype(), self.precision.options().math))
     }
 }

@@ -15,5 +15,6 @@ fn a_trace_holds_every_kernel_of_a_batch_and_leaves_the_saved_weights_alone() {
     run(folder, &format!("train {UNET} --steps 2 --save plain"));
     let [traced, plain] = ["traced", "plain"].map(|name| xrun_testing::tensors(&folder.read(name)));
     assert_eq!(traced, plain);
+    refuses(folder, &format!("train {UNET} --save both --trace both"), "name the same file");
     refuses(folder, &format!("infer {UNET} --trace no/step.json"), "cannot write the trace to no/");
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tabled::Table;
 use tabled::settings::{Alignment, Padding, Style, object::Columns};
 use xrun_engine::device::{Stream, View};
-use xrun_engine::{Ceilings, Engine, KernelSpan, StepId, Summary};
+use xrun_engine::{DType, Engine, KernelSpan, Math, StepId};
 
 use crate::say;
 
@@ -103,8 +103,13 @@ fn table(spans: &[KernelSpan]) -> Table {
     table
 }
 
-/// The time of a step whose kernels all ran at the device's bandwidth, or at its arithmetic rate.
-pub fn floor(step: Summary, ceilings: Ceilings) -> String {
+/// A line with the time of a step whose kernels all ran at the device's bandwidth, or at its arithmetic rate.
+pub fn floor(engine: &mut Engine, step: StepId, dtype: DType, math: Math) -> String {
+    let ceilings = match engine.ceilings_in(dtype, math) {
+        Ok(ceilings) => ceilings,
+        Err(error) => return format!("no floor, as the device could not be measured: {error}"),
+    };
+    let step = engine.summary(step);
     let [bytes, operations] = [step.bytes, step.operations].map(|count| count as f64 / 1e9);
     let [bandwidth, rate] = [ceilings.bandwidth, ceilings.rate].map(|ceiling| ceiling / 1e9);
     let (moving, computing) = (bytes / bandwidth * 1e3, operations / rate * 1e3);

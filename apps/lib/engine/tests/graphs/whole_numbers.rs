@@ -19,6 +19,8 @@ fn layers() -> Vec<Layers> {
         ([5, 45, 40, 100], 128, square(3), Some(32)),
         ([3, 7, 7, 205], 128, square(3), Some(32)),
         ([11, 61, 66, 5], 3, square(7).stride(2), Some(48)),
+        ([3, 13, 10, 4], 1, square(5), Some(8)),
+        ([3, 16, 24, 4], 2, square(8).stride(8).unpadded(), Some(12)),
         ([6, 39, 41, 16], 18, square(1), Some(200)),
         ([2, 9, 1, 7], 21, square(5), Some(33)),
         ([4, 50, 47, 16], 72, square(3).stride(2), None),
@@ -154,5 +156,9 @@ fn cuda_rounds_each_factor_to_the_nearest_tf32_with_each_of_its_own_kernels() {
     for variant in 0..4 {
         let [between, nearest] = [0.75, 1.0].map(|steps| results(1.0 + steps * step, variant));
         assert_eq!(differing(&between, &nearest), [""; 0], "variant {variant}");
+        // Rounding by an addition would carry this NaN over into a zero.
+        for (name, values) in results(f32::from_bits(0x7fff_ffff), variant) {
+            assert!(values.iter().all(|value| value.is_nan()), "{name}, variant {variant}");
+        }
     }
 }

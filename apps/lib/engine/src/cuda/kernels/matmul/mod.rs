@@ -1,5 +1,5 @@
-//! Specialises `matmul.cu` and `split_k.cu`, in several shapes of tile for
-//! the autotuner to choose from.
+//! Our kernels for a matmul or a dense convolution, for the autotuner to choose from: `matmul.cu` and
+//! `split_k.cu` in several shapes of tile, and those of `squares`.
 //!
 //! The libraries are built for large square matmuls. Those of a network are thin, and bound by
 //! memory or latency, so a tile that fits them and an epilogue that saves a pass count for more.

@@ -1,4 +1,4 @@
-//! A matmul or a dense convolution as the one matmul that `tile.cu` computes: an implicit GEMM.
+//! A matmul or a dense convolution as the one matmul that our kernels compute: an implicit GEMM.
 
 use crate::cuda::kernels::spec::{Defines, TensorMap, pack_width};
 use crate::device::{DType, View};

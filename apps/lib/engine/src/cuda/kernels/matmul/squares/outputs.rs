@@ -30,28 +30,13 @@ pub fn specs(problem: &Problem, epilogue: &Epilogue, chip: Chip) -> Vec<LaunchSp
         return Vec::new();
     };
 
-    // An instruction takes 32 bytes of terms, and a piece up to 128.
-    let bytes = (images.source[3] * problem.dtype.size()).next_multiple_of(32);
-    let piece = if bytes <= 128 { bytes } else { 1 << (bytes | 128).trailing_zeros() };
-    let (terms, pieces) = (piece / problem.dtype.size(), bytes / piece);
-    let fitting = |columns: usize| {
-        let block = |groups: usize, stages| {
-            let tile = Tile::of_warpgroups([groups * SIDE * SIDE, columns, terms], stages);
-            Block { tile, problem, images, epilogue }
-        };
-        let stages = (pieces.min(2)..=(pieces + 1).min(4)).rev();
-        let mut all =
-            [4, 3, 2].into_iter().flat_map(|groups| stages.clone().map(move |it| (groups, it)));
-        all.find_map(|(groups, stages)| {
-            Some(block(groups, stages)).filter(|it| it.shared_bytes() <= chip.shared_bytes)
-        })
-    };
-    let parts = |most: usize| problem.n.div_ceil(problem.n.div_ceil(most)).next_multiple_of(8);
-    let Some(wide) = fitting(parts(MOST_COLUMNS)) else { return Vec::new() };
+    let fitting = |columns| Block::largest(problem, images, epilogue, columns, chip);
+    let widest = problem.n.div_ceil(problem.n.div_ceil(MOST_COLUMNS)).next_multiple_of(8);
+    let Some(wide) = fitting(widest) else { return Vec::new() };
     // With few squares, fetching the filters takes most of the time, so more blocks should share that.
-    let columns = (problem.n / 24 * 8).clamp(8, MOST_COLUMNS / 2);
-    let is_small = super::count(images) < 2 * chip.processors && columns < wide.tile.size[1];
-    let narrow = fitting(columns).filter(|_| is_small && size > 1);
+    let a_third = (problem.n / 3 / 8 * 8).clamp(8, MOST_COLUMNS / 2);
+    let is_small = size > 1 && super::count(images) < 2 * chip.processors;
+    let narrow = fitting(a_third).filter(|_| is_small && a_third < widest);
     [wide].into_iter().chain(narrow).map(|block| block.spec(chip)).collect()
 }
 
@@ -65,7 +50,30 @@ fn may_win(problem: &Problem, images: &Images, chip: Chip) -> bool {
     }
 }
 
-impl Block<'_> {
+impl<'a> Block<'a> {
+    /// With as many warpgroups as fit beside the filters of so many columns, and then as many stages.
+    fn largest(
+        problem: &'a Problem,
+        images: &'a Images,
+        epilogue: &'a Epilogue,
+        columns: usize,
+        chip: Chip,
+    ) -> Option<Block<'a>> {
+        // An instruction takes 32 bytes of a pixel. A piece takes them all, or else an even share that
+        // makes a swizzled row.
+        let bytes = (images.source[3] * problem.dtype.size()).next_multiple_of(32);
+        let share = [128, 64, 32].into_iter().find(|&row| bytes.is_multiple_of(row))?;
+        let piece = if bytes <= 128 { bytes } else { share };
+        let (terms, pieces) = (piece / problem.dtype.size(), bytes / piece);
+        let with_groups = |groups: usize| {
+            let size = [groups * SIDE * SIDE, columns, terms];
+            (pieces.min(2)..=(pieces + 1).min(4)).rev().map(move |it| Tile::of_warpgroups(size, it))
+        };
+        let tiles = [4, 3, 2].into_iter().flat_map(with_groups);
+        let mut blocks = tiles.map(|tile| Block { tile, problem, images, epilogue });
+        blocks.find(|block| block.shared_bytes() <= chip.shared_bytes)
+    }
+
     fn groups(&self) -> usize {
         self.tile.threads() / WARPGROUP
     }

@@ -118,6 +118,17 @@ impl Arguments {
         mistake.map_or(arguments, |text| command.error(ErrorKind::ArgumentConflict, text).exit())
     }
 
+    /// The user's model, data and weights.
+    pub fn files(&self) -> Vec<&PathBuf> {
+        let Work::Model(model) = &self.work else { return Vec::new() };
+        [&model.file, &self.data]
+            .into_iter()
+            .chain(&model.weights)
+            .chain(&model.save)
+            .chain(&model.output)
+            .collect()
+    }
+
     /// How many of so many steps the throughput leaves out.
     pub fn discard(&self, steps: usize, default: usize) -> Result<usize> {
         let discard = self.discard.map_or(default, |given| given as usize);

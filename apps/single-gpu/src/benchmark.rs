@@ -29,7 +29,8 @@ pub struct Benchmark<'a> {
 impl<'a> Benchmark<'a> {
     /// Opens this machine's device, or that of a server.
     pub fn start(arguments: &'a Arguments, server: Option<Config>) -> Result<Benchmark<'a>> {
-        let trace = arguments.trace.as_deref().map(Trace::create).transpose()?;
+        let trace = arguments.trace.as_deref().map(|path| Trace::create(path, arguments.files()));
+        let trace = trace.transpose()?;
         let (started, is_remote) = (Instant::now(), server.is_some());
         let (device, is_gpu, precision): (Box<dyn Device>, _, _) = match server {
             Some(server) => {

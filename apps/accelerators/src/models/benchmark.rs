@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -30,7 +31,12 @@ pub struct Benchmark<'a> {
 }
 
 impl<'a> Benchmark<'a> {
-    pub fn new(arguments: &'a Common, world: &'a World) -> Result<Benchmark<'a>> {
+    /// `weights` is the file that the run reads them from or saves them to.
+    pub fn new(
+        arguments: &'a Common,
+        weights: Option<&PathBuf>,
+        world: &'a World,
+    ) -> Result<Benchmark<'a>> {
         let (start, workload) = (Instant::now(), arguments.model.workload(arguments.sizes)?);
         let (defaults, device) =
             (workload.defaults(), DeviceSpec::for_rank(arguments.device, world));
@@ -40,7 +46,8 @@ impl<'a> Benchmark<'a> {
         device.warn_if_shared(world)?;
         let batch = arguments.batch.unwrap_or(defaults.batch);
         let trace = arguments.trace.as_deref().filter(|_| world.rank() == 0);
-        let trace = trace.map(Trace::create).transpose()?.into();
+        let trace = trace.map(|path| Trace::create(path, arguments.data.iter().chain(weights)));
+        let trace = trace.transpose()?.into();
         Ok(Benchmark {
             arguments,
             world,

@@ -15,7 +15,7 @@ use super::set::{Part, Set, Source};
 const FEED: &str = "inference";
 
 pub fn run(Inference { common, weights }: &Inference, world: &World) -> Result<()> {
-    let bench = Benchmark::new(common, world)?;
+    let bench = Benchmark::new(common, weights.as_ref(), world)?;
     let mut columns = bench.workload.columns();
     if bench.workload.scorer().is_none() {
         columns.truncate(bench.workload.inputs());

@@ -17,9 +17,7 @@ use super::{infer, losses, saved};
 const EPOCHS: usize = 50;
 
 pub fn run(arguments: &Training, world: &World) -> Result<()> {
-    let is_apart = arguments.save.is_none() || arguments.save != arguments.common.trace;
-    ensure!(is_apart, "--save and --trace name the same file; give each its own");
-    let bench = Benchmark::new(&arguments.common, world)?;
+    let bench = Benchmark::new(&arguments.common, arguments.save.as_ref(), world)?;
     let writer = arguments.save.as_deref().filter(|_| world.rank() == 0);
     let writer = writer.map(|path| saved::writer(path, arguments.common.model)).transpose()?;
     let (set, held_out) = split(&bench, bench.set(bench.workload.columns())?)?;

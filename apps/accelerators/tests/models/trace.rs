@@ -15,6 +15,24 @@ fn a_trace_holds_every_kernel_of_a_batch_and_leaves_the_saved_weights_alone() {
     run(folder, &format!("train {UNET} --steps 2 --save plain"));
     let [traced, plain] = ["traced", "plain"].map(|name| xrun_testing::tensors(&folder.read(name)));
     assert_eq!(traced, plain);
-    refuses(folder, &format!("train {UNET} --save both --trace both"), "name the same file");
     refuses(folder, &format!("infer {UNET} --trace no/step.json"), "cannot write the trace to no/");
+}
+
+#[test]
+fn a_trace_replaces_neither_weights_nor_data() {
+    let folder = &Folder::empty();
+    folder.write("data/x.npy", "kept").write("kept", "kept");
+    for (flags, file) in [
+        ("train --save new", "new"),
+        ("train --data data", "data/x.npy"),
+        ("train --data kept", "kept"),
+        ("infer --weights kept", "kept"),
+    ] {
+        refuses(
+            folder,
+            &format!("{flags} unet --trace ./{file}"),
+            &format!("would replace {file},"),
+        );
+    }
+    assert_eq!(["data/x.npy", "kept"].map(|name| folder.read(name)), [b"kept"; 2]);
 }

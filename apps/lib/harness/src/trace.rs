@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tabled::Table;
 use tabled::settings::{Alignment, Padding, Style, object::Columns};
@@ -19,9 +19,20 @@ pub struct Trace(File);
 
 impl Trace {
     /// Call this before the work, so that a wrong path costs no time. An older trace stays until `record`.
-    pub fn create(path: &Path) -> Result<Trace> {
+    /// It may replace none of `kept`: the files, and the folders of arrays, that the run reads or saves.
+    pub fn create<'a>(path: &Path, kept: impl IntoIterator<Item = &'a PathBuf>) -> Result<Trace> {
         let file = File::options().append(true).create(true).open(path);
-        file.map(Trace).with_context(|| format!("cannot write the trace to {}", path.display()))
+        let file = file.with_context(|| format!("cannot write the trace to {}", path.display()))?;
+        // Only now that the file exists can two spellings of it be compared.
+        let own = path.canonicalize().ok();
+        for other in kept.into_iter().flat_map(|it| arrays_in(it).chain([it.clone()])) {
+            ensure!(
+                own.is_none() || other.canonicalize().ok() != own,
+                "the trace would replace {}, which this run reads or saves; give --trace another file",
+                other.display()
+            );
+        }
+        Ok(Trace(file))
     }
 
     /// Runs a step twice more, writes the second's timeline, and prints its table.
@@ -31,6 +42,11 @@ impl Trace {
         write(self.0, &spans).context("cannot write the trace")?;
         say(table(&spans))
     }
+}
+
+fn arrays_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|file| file.extension().is_some_and(|it| it == "npy"))
 }
 
 /// Chrome's trace format, with a track for each stream.

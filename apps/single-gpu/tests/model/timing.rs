@@ -43,3 +43,21 @@ fn flags_that_cannot_apply_are_refused_with_what_to_do() {
     let help = run(folder, "--help");
     assert!(help.contains("--schedule") && !help.contains("--batch"), "{help}");
 }
+
+#[test]
+fn a_trace_replaces_no_other_file_of_the_run() {
+    let folder = &fixture("images");
+    run(folder, "--data . --save old --trace step.json");
+    let read = || ["model.pt2", "x.npy", "old"].map(|name| folder.read(name));
+    let before = read();
+    for (flags, file) in [
+        ("", "model.pt2"),
+        ("--data .", "x.npy"),
+        ("--weights old", "old"),
+        ("--save new", "new"),
+        ("--infer --data . --output out", "out"),
+    ] {
+        refuses(folder, &format!("{flags} --trace ./{file}"), &["the trace would replace", file]);
+    }
+    assert_eq!(read(), before);
+}
